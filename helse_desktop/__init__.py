@@ -1,0 +1,1 @@
+"""Helse Desktop: run code that an AI wrote."""

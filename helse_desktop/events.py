@@ -1,0 +1,141 @@
+"""What a run reports while it lives. Every face follows the same events."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    PACKAGE = "package"
+    START = "start"
+    EXECUTE = "execute"
+    COLLECT = "collect"
+    REPORT = "report"
+
+
+class Stream(StrEnum):
+    STDOUT = "stdout"
+    STDERR = "stderr"
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    OK = "ok"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    LIMIT_EXCEEDED = "limit_exceeded"
+    STOPPED = "stopped"
+    REFUSED = "refused"
+    ERROR = "error"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def label(self) -> str:
+        return "OK" if self is Status.OK else self.value.replace("_", " ").capitalize()
+
+
+@dataclass(frozen=True, slots=True)
+class StageStarted:
+    stage: Stage
+
+
+@dataclass(frozen=True, slots=True)
+class StageFinished:
+    stage: Stage
+    duration_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Bytes that the program wrote. A chunk never ends inside a UTF-8 character that a later one completes."""
+
+    stream: Stream
+    untrusted_data: bytes
+
+    @property
+    def text(self) -> str:
+        return self.untrusted_data.decode("utf-8", "replace")
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Helse's own words, to be drawn so that a program cannot imitate them."""
+
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SetupOutput:
+    """The log of an image build, a pull or a package install."""
+
+    untrusted_text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far the current piece of work is. `total` is 0 when it is not known."""
+
+    label: str
+    done: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    elapsed_s: float
+    cpu_s: float
+    memory_mb: int
+    peak_memory_mb: int
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """One attempt to leave the box through the gateway. A later event with the same `number` replaces this one."""
+
+    number: int
+    host: str
+    port: int
+    allowed: bool
+    reason: str = ""
+    sent_bytes: int = 0
+    received_bytes: int = 0
+
+
+class HostDecision(StrEnum):
+    ONCE = "once"
+    ALWAYS = "always"
+    DENY = "deny"
+
+
+@dataclass(frozen=True, slots=True)
+class HostAsked:
+    """A connection is being held until a person decides about its host."""
+
+    host: str
+    port: int
+
+
+@dataclass(frozen=True, slots=True)
+class HostAnswered:
+    host: str
+    port: int
+    decision: HostDecision
+
+
+Event = (
+    StageStarted
+    | StageFinished
+    | Output
+    | Notice
+    | SetupOutput
+    | Progress
+    | Usage
+    | Connection
+    | HostAsked
+    | HostAnswered
+)
+Emit = Callable[[Event], None]

@@ -1,0 +1,68 @@
+"""Which Helse process something belongs to, so that another can tell when it has been orphaned.
+
+An owner holds a lock on a file for as long as it lives. The system drops the lock however the process ends,
+and unlike a process id, a lock is never mistaken for a newer process.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from pathlib import Path
+
+_OWNER_ID = re.compile(r"[0-9a-f]{16}")
+
+
+class Owner:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder = folder
+        # Another process may take a new file for an orphan's and remove it before we have locked it.
+        while True:
+            self.id = os.urandom(8).hex()
+            self._descriptor = os.open(folder / self.id, os.O_CREAT | os.O_RDWR, 0o600)
+            if _try_lock(self._descriptor) and (folder / self.id).exists():
+                break
+            os.close(self._descriptor)
+
+    def is_alive(self, owner_id: str) -> bool:
+        """Whether that owner, of the same home, still runs."""
+        if owner_id == self.id:
+            return True
+        if not _OWNER_ID.fullmatch(owner_id):
+            return False
+        try:
+            descriptor = os.open(self._folder / owner_id, os.O_RDWR)
+        except FileNotFoundError:
+            return False
+        try:
+            if not _try_lock(descriptor):
+                return True
+            with contextlib.suppress(OSError):
+                (self._folder / owner_id).unlink()
+            return False
+        finally:
+            os.close(descriptor)
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+            (self._folder / self.id).unlink(missing_ok=True)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True

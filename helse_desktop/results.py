@@ -1,0 +1,104 @@
+"""Everything that is known about one run, live or from history."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from helse_desktop.auditing.findings import Finding
+from helse_desktop.events import Connection, Status
+from helse_desktop.languages import Language
+from helse_desktop.outputs.artifact import Artifact
+from helse_desktop.policy import Level, Policy
+from helse_desktop.workspace.changes import Change, ReviewState
+
+TIMING_KEYS = ("package", "start", "execute", "collect", "report", "total")
+
+
+class Origin(StrEnum):
+    WINDOW = "window"
+    COMMAND_LINE = "command_line"
+    PYTHON = "python"
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A next step after a failure: run again with `options` changed. A list adds to the one in force."""
+
+    label: str
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    id: str
+    status: Status
+    started_at: str  # ISO 8601, UTC
+    message: str = ""
+    exit_code: int | None = None  # only when the program itself exited
+    project: str | None = None
+    language: Language | None = None
+    stdout: str = ""
+    stderr: str = ""
+    truncated: bool = False
+    findings: tuple[Finding, ...] = ()
+    changes: tuple[Change, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    connections: tuple[Connection, ...] = ()
+    not_enforced: tuple[str, ...] = ()
+    peak_memory_mb: int = 0
+    cpu_s: float = 0
+    timings_ms: Mapping[str, int] = field(default_factory=dict)
+    unforeseen: tuple[str, ...] = ()  # what it did that the audit did not expect
+    remedies: tuple[Remedy, ...] = ()
+    review: ReviewState = ReviewState.NONE
+    pinned: bool = False
+
+    # What it takes to run it again.
+    code: str = ""
+    name: str = ""  # the script's file name
+    path: str | None = None  # the script's file, when it has one
+    args: tuple[str, ...] = ()
+    policy: Policy = field(default_factory=Policy)
+    origin: Origin = Origin.COMMAND_LINE
+
+    @property
+    def level(self) -> Level:
+        return self.policy.level
+
+    @property
+    def applied(self) -> bool:
+        return self.review in (ReviewState.APPLIED, ReviewState.PARTLY_APPLIED)
+
+    def to_json(self) -> dict[str, Any]:
+        """The public form, as `--json` prints it."""
+        return {
+            "id": self.id,
+            "status": self.status,
+            "exit_code": self.exit_code,
+            "message": self.message,
+            "project": self.project,
+            "started_at": self.started_at,
+            "applied": self.applied,
+            "level": self.level,
+            "language": self.language,
+            "stdout": self.stdout,
+            "stderr": self.stderr,
+            "truncated": self.truncated,
+            "findings": [asdict(finding) for finding in self.findings],
+            "changes": [asdict(change) for change in self.changes],
+            "artifacts": [asdict(artifact) for artifact in self.artifacts],
+            "connections": [asdict(connection) for connection in self.connections],
+            "not_enforced": list(self.not_enforced),
+            "peak_memory_mb": self.peak_memory_mb,
+            "cpu_s": self.cpu_s,
+            "timings_ms": {key: self.timings_ms.get(key, 0) for key in TIMING_KEYS},
+            "unforeseen": list(self.unforeseen),
+            "remedies": [asdict(remedy) for remedy in self.remedies],
+            "review": self.review,
+            "pinned": self.pinned,
+            "name": self.name,
+            "origin": self.origin,
+        }

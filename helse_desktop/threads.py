@@ -1,0 +1,43 @@
+"""Blocking work, awaited in such a way that cancelling never abandons it half-way."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class AbandonedError(Exception):
+    """Raised by blocking work that saw its cancel flag."""
+
+
+async def finish(work: Awaitable[T]) -> T:
+    """Await `work` to its end even if the caller is cancelled meanwhile; the cancellation is raised afterwards."""
+    task = asyncio.ensure_future(work)
+    cancellation = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation is None:
+        return task.result()
+    if not task.cancelled():
+        task.exception()  # The cancellation takes its place, so mark it as seen.
+    raise cancellation
+
+
+async def cancellable(work: Callable[[threading.Event], T]) -> T:
+    """Run `work` in a thread. On cancellation, set the flag that it was given and wait until it has returned."""
+    cancel = threading.Event()
+    task = asyncio.ensure_future(asyncio.to_thread(work, cancel))
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        cancel.set()
+        await finish(asyncio.gather(task, return_exceptions=True))
+        raise
+    return task.result()

@@ -1,0 +1,31 @@
+"""What a run changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class ChangeKind(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+    RENAMED = "renamed"
+
+
+class ReviewState(StrEnum):
+    NONE = "none"  # the run changed nothing
+    PENDING = "pending"
+    PARTLY_APPLIED = "partly_applied"
+    APPLIED = "applied"
+    DISCARDED = "discarded"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of a run's summary. Paths are relative to the project, with `/` between their parts."""
+
+    path: str
+    kind: ChangeKind
+    old_path: str | None = None
+    held_back: bool = False

@@ -1,0 +1,13 @@
+# The default sandbox image, `helse-sandbox`.
+FROM python:3.11-slim
+
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        build-essential ca-certificates curl esbuild git jq nodejs npm procps \
+ && rm -rf /var/lib/apt/lists/*
+
+RUN pip install --no-cache-dir pandas numpy matplotlib scikit-learn scipy
+
+# A run's root is read-only, so Python cannot cache bytecode there, and the base image ships none for the
+# standard library. Some packages hold samples that are not valid Python; those are skipped.
+RUN python -c "import compileall, sysconfig; [compileall.compile_dir(sysconfig.get_path(name), quiet=2, workers=0) for name in ('stdlib', 'purelib')]"
