@@ -1,0 +1,78 @@
+"""What a secret is, apart from its value: where it may be sent, in which header, and where its value comes from."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+VALUE_MARK = "{value}"
+
+_GIT_PATH = re.compile(r"/(?:info/refs|git-upload-pack|git-receive-pack)$|/info/lfs/")
+
+
+@dataclass(frozen=True)
+class OAuthClient:
+    """For the client-credentials grant. The client's secret is the stored value."""
+
+    token_url: str
+    client_id: str
+    scope: str = ""
+    audience: str = ""
+
+
+@dataclass(frozen=True)
+class Secret:
+    name: str
+    hosts: tuple[str, ...] = ()  # HOST[:PORT] patterns; with none, it can only be given as an environment variable
+    header: str = "Authorization"
+    template: str = f"Bearer {VALUE_MARK}"
+    methods: tuple[str, ...] = ()  # empty allows all
+    path_prefixes: tuple[str, ...] = ()  # empty allows all
+    git_user: str = ""  # when set, git's requests get Basic authentication as this user instead of the template
+    command: str = ""  # prints the value
+    oauth: OAuthClient | None = None
+    preset: str = ""
+
+    @property
+    def kind(self) -> str:
+        return "command" if self.command else "oauth" if self.oauth else "stored"
+
+    @property
+    def needs_value(self) -> bool:
+        return not self.command
+
+    @property
+    def header_line(self) -> str:
+        return f"{self.header}: {self.template}"
+
+    def header_value(self, value: str, path: str = "") -> str:
+        if self.git_user and _GIT_PATH.search(path.partition("?")[0]):
+            return _basic(f"{self.git_user}:{value}")
+        filled = self.template.replace(VALUE_MARK, value)
+        scheme, _, credentials = filled.partition(" ")
+        # Base64 has no colon, so credentials that hold one have yet to be encoded.
+        return _basic(credentials) if scheme.lower() == "basic" and ":" in credentials else filled
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Secret:
+        """Raises TypeError or ValueError for anything that `to_json` would not have written."""
+        values = dict(stored)
+        oauth = values.pop("oauth", None)
+        lists = {name: values.pop(name, []) for name in ("hosts", "methods", "path_prefixes")}
+        if not all(isinstance(items, list) for items in lists.values()):
+            raise TypeError("expected a list")
+        texts = [*values.values(), *dict(oauth or {}).values(), *(item for items in lists.values() for item in items)]
+        if not all(isinstance(text, str) for text in texts):
+            raise TypeError("expected text")
+        values |= {name: tuple(items) for name, items in lists.items()}
+        return cls(**values, oauth=OAuthClient(**oauth) if oauth else None)
+
+
+def _basic(credentials: str) -> str:
+    return "Basic " + base64.b64encode(credentials.encode()).decode()
