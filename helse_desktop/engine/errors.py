@@ -1,0 +1,52 @@
+"""The SDK's failures, and those of the libraries under it, as errors that say what to do."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from helse_desktop.errors import HelseError, UnavailableError
+from helse_desktop.text import printable
+
+_MAX_REASON_CHARACTERS = 600
+
+
+@contextlib.contextmanager
+def engine_errors(doing: str = "do what was asked") -> Iterator[None]:
+    """`doing` completes "Docker could not ...". The SDK's own error stays available as `__cause__`."""
+    import http.client
+
+    import docker.errors
+    import requests
+    import urllib3.exceptions
+
+    try:
+        yield
+    except docker.errors.APIError as error:
+        raise refusal(doing, str(error.explanation or error)) from error
+    except docker.errors.DockerException as error:
+        raise refusal(doing, str(error)) from error
+    except (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException) as error:
+        raise lost_contact(doing) from error
+
+
+def refusal(doing: str, untrusted_reason: str) -> HelseError:
+    """The error for something that the engine refused, or failed at, for the reason that it gave."""
+    if is_disk_full(untrusted_reason):
+        return HelseError(
+            f"Docker could not {doing}: its disk is full.",
+            "Free some space with `helse image prune`; `docker system df` shows what else takes it up.",
+        )
+    reason = printable(" ".join(untrusted_reason.split()))[:_MAX_REASON_CHARACTERS].rstrip(".")
+    return HelseError(f"Docker could not {doing}: {reason}.")
+
+
+def lost_contact(doing: str) -> UnavailableError:
+    return UnavailableError(
+        f"Docker stopped answering, so it could not {doing}.", "Check that it is still running, and try again."
+    )
+
+
+def is_disk_full(untrusted_text: str) -> bool:
+    signs = ("no space left on device", "disk quota exceeded", "have enough free space")
+    return any(sign in untrusted_text.lower() for sign in signs)
