@@ -1,0 +1,1 @@
+"""Follows a Python script with `ast`."""

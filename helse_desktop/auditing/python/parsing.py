@@ -1,0 +1,95 @@
+"""Parses Python without side effects, including syntax that is newer than the Python running Helse."""
+
+from __future__ import annotations
+
+import ast
+import re
+import threading
+import warnings
+from dataclasses import dataclass
+
+from helse_desktop.auditing.python.newer_syntax import Rewritten, rewrite
+
+_FILE_NAME = "<audited>"
+_MAX_REPAIRS = 4
+_MAX_REPAIRED_LENGTH = 100_000  # each repair parses everything again
+_TOO_DEEP = re.compile("too many (nested|levels)")
+# Two threads in `ast.parse` can corrupt each other's depth count: python/cpython#106905, fixed in 3.11.8.
+_parsing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Parsed:
+    tree: ast.Module | None  # after an error, what is left without the broken lines
+    error: str = ""
+    line: int = 1  # of the error, or of the first newer syntax
+    is_newer: bool = False
+
+
+def parse_exactly(code: str) -> ast.Module:
+    """Raises SyntaxError, or RecursionError for code that is nested too deeply."""
+    # The script's invalid escapes are not our warnings. `catch_warnings` would not be thread-safe.
+    warnings.filterwarnings("ignore", module=_FILE_NAME)
+    try:
+        with _parsing:
+            return ast.parse(code, _FILE_NAME)
+    except MemoryError as error:  # how the parser reports that its own stack is full
+        raise RecursionError from error
+    except ValueError as error:  # a null byte or a lone surrogate
+        raise SyntaxError("it holds a character that Python cannot read") from error
+    except SyntaxError as error:
+        if _TOO_DEEP.search(error.msg):
+            raise RecursionError from error
+        raise
+
+
+def parse(code: str) -> Parsed:
+    """Raises RecursionError for code that is nested too deeply."""
+    try:
+        return Parsed(parse_exactly(code))
+    except SyntaxError as error:
+        failure = error
+    first_line = failure.lineno or 1
+    older = rewrite(code)
+    if older.code != code:
+        try:
+            return Parsed(_restore(older), line=first_line, is_newer=True)
+        except SyntaxError as error:
+            if (error.lineno or 1) > first_line:
+                failure = error
+    line = min(failure.lineno or 1, code.rstrip("\n").count("\n") + 1)
+    return Parsed(_without_broken_lines(older, line), failure.msg, line)
+
+
+def _restore(older: Rewritten) -> ast.Module:
+    """Parse the rewritten code, and put each f-string's expressions back in place of their stand-ins."""
+    tree = parse_exactly(older.code)
+    for node in ast.walk(tree) if older.expressions else ():
+        if isinstance(node, ast.FormattedValue) and isinstance(node.value, ast.Name):
+            if node.value.id not in older.expressions:
+                continue
+            source, line = older.expressions[node.value.id]
+            statements = _restore(rewrite("\n" * (line - 1) + f"({source}\n)")).body
+            if isinstance(statements[0], ast.Expr):
+                node.value = statements[0].value
+    return tree
+
+
+def _without_broken_lines(older: Rewritten, line: int) -> ast.Module | None:
+    """Keeps the other findings on screen while a line is half typed."""
+    lines = older.code.split("\n")
+    for _ in range(_MAX_REPAIRS if len(older.code) <= _MAX_REPAIRED_LENGTH else 0):
+        if line > len(lines):
+            break
+        indent = _indent_of(lines[line - 1])
+        following = next((text for text in lines[line:] if text.strip()), "")
+        lines[line - 1] = indent + ("if _:" if len(_indent_of(following)) > len(indent) else "pass")
+        try:
+            return _restore(Rewritten("\n".join(lines), older.expressions))
+        except SyntaxError as error:
+            line = error.lineno or 1
+    return None
+
+
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]

@@ -1,0 +1,52 @@
+"""Parses JavaScript, TypeScript and Bash with tree-sitter. Importing it is slow, so Python scripts never do."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import importlib
+import re
+
+import tree_sitter
+from tree_sitter import Node
+
+from helse_desktop.languages import Language
+
+_GRAMMARS = {
+    Language.JAVASCRIPT: ("tree_sitter_javascript", "language"),
+    Language.TYPESCRIPT: ("tree_sitter_typescript", "language_typescript"),
+    Language.BASH: ("tree_sitter_bash", "language"),
+}
+
+
+@functools.cache
+def _grammar(language: Language) -> tree_sitter.Language:
+    module, function = _GRAMMARS[language]
+    return tree_sitter.Language(getattr(importlib.import_module(module), function)())
+
+
+class Tree:
+    def __init__(self, code: str, language: Language) -> None:
+        self._source = code.encode(errors="replace")
+        self._line_ends = [match.start() for match in re.finditer(b"\n", self._source)]
+        self.root = tree_sitter.Parser(_grammar(language)).parse(self._source).root_node
+
+    def text(self, node: Node | None) -> str:
+        return self.between(node.start_byte, node.end_byte) if node else ""
+
+    def between(self, start_byte: int, end_byte: int) -> str:
+        return self._source[start_byte:end_byte].decode(errors="replace")
+
+    def line(self, node: Node) -> int:
+        return bisect.bisect_left(self._line_ends, min(node.start_byte, len(self._source) - 1)) + 1
+
+    def first_error(self) -> tuple[int, str] | None:
+        """The line of the first thing that the grammar rejects, and what it is."""
+        node = self.root
+        if not node.has_error:
+            return None
+        while child := next((child for child in node.children if child.has_error), None):
+            node = child
+        if node.is_missing:
+            return self.line(node), f"{node.type} is missing" if node.is_named else f"`{node.type}` is missing"
+        return self.line(node), "something is unexpected or left open"
