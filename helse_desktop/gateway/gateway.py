@@ -1,0 +1,104 @@
+"""One run's gateway. Every run has one, so HTTP, TLS and cryptography are imported only when a box needs them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.events import Connection, Emit, Notice
+from helse_desktop.gateway.admission import Admission, Ask
+from helse_desktop.gateway.allowlist import parse_entry
+from helse_desktop.gateway.box_setup import box_environment, box_files
+from helse_desktop.gateway.grants import Grants
+from helse_desktop.gateway.hosts import USER_LOOPBACK
+from helse_desktop.gateway.ledger import Ledger
+from helse_desktop.gateway.trust import trusted_certificates
+
+if TYPE_CHECKING:
+    from helse_desktop.credentials.secret import BoundSecret
+    from helse_desktop.gateway.authority import Authority
+    from helse_desktop.gateway.proxy import Proxy
+
+
+class Gateway:
+    def __init__(
+        self,
+        *,
+        allowed_hosts: Iterable[str],
+        project: Path | None,
+        grants: Grants | None,
+        secrets: Sequence[BoundSecret],
+        environ: Mapping[str, str],
+        emit: Emit,
+        ask: Ask | None,
+    ) -> None:
+        """`ask` puts an unknown host to a person, one at a time; with None, unknown hosts are refused."""
+        entries = [parse_entry(host) for host in (*allowed_hosts, *(h for secret in secrets for h in secret.hosts))]
+        self._secrets = secrets
+        self._environ = environ
+        self._emit = emit
+        self._admission = Admission(entries, project, grants, emit, ask)
+        self._ledger = Ledger(emit)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
+        if any(entry.host == "localhost" for entry in entries):
+            emit(Notice(f"In a sandbox, localhost is the sandbox itself. Your own machine is {USER_LOOPBACK}."))
+
+    @property
+    def connections(self) -> tuple[Connection, ...]:
+        return self._ledger.connections
+
+    def box_setup(self, port: int, folder: str) -> tuple[dict[str, str], dict[str, bytes]]:
+        """The box's variables, and the files to write to `folder` there. `port` is the proxy's, on the box's loopback."""
+        env = box_environment(port, folder) | {secret.name: secret.placeholder for secret in self._secrets}
+        certificates = trusted_certificates(self._environ)
+        if self._authority:
+            certificates = self._authority.certificate_pem + certificates
+        return env, box_files(certificates)
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Carry one connection that the box made to the proxy port until it ends, then close `writer`."""
+        try:
+            if self._closed:
+                return
+            task = asyncio.create_task(self._proxy.serve(reader, writer))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+            try:
+                await asyncio.wait([task])
+            finally:
+                task.cancel()
+            if not task.cancelled():
+                task.result()
+        finally:
+            writer.close()
+
+    async def close(self) -> None:
+        """End every connection and question. The last byte counts are emitted before this returns."""
+        self._closed = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._admission.close()
+        self._ledger.flush()
+
+    @cached_property
+    def _authority(self) -> Authority | None:
+        if not self._secrets:
+            return None
+        from helse_desktop.gateway.authority import Authority
+
+        return Authority()
+
+    @cached_property
+    def _proxy(self) -> Proxy:
+        from helse_desktop.gateway.injection import Injector
+        from helse_desktop.gateway.proxy import Proxy
+        from helse_desktop.gateway.upstream import Upstream
+
+        upstream = Upstream(self._environ, self._admission.entries)
+        injector = Injector(self._secrets, self._emit)
+        return Proxy(self._admission, upstream, injector, self._authority, self._ledger, self._emit)
