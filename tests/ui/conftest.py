@@ -1,0 +1,69 @@
+"""Real widgets on a real qasync loop. The tests are plain functions: the loop turns whenever the driver waits."""
+
+import asyncio
+import logging
+import os
+import sys
+
+import pytest
+import qasync
+from PySide6.QtCore import QCoreApplication, Qt
+
+from helse_desktop.ui.theme.current import Appearance, theme
+from tests.ui.driving import Driver
+
+# Without a window manager, test processes that share a display take the keyboard from each other.
+if sys.platform == "linux" and (not os.environ.get("DISPLAY") or os.environ.get("PYTEST_XDIST_WORKER")):
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+
+_OFFSCREEN_COMPLAINTS = "This plugin does not support"
+
+
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.qt_log_ignore(_OFFSCREEN_COMPLAINTS, extend=True))
+
+
+@pytest.fixture
+def ui(qapp, qtbot, caplog):
+    """The driver. A logged error, such as an exception that no task handled, fails the test."""
+    qapp.setQuitOnLastWindowClosed(False)
+    theme().install(qapp)
+    theme().set_appearance(Appearance.LIGHT)
+    loop = qasync.QEventLoop(qapp, already_running=True)
+    asyncio.set_event_loop(loop)
+    driver = Driver(qtbot)
+    try:
+        yield driver
+        driver.close()
+        left = asyncio.all_tasks(loop)
+        for task in left:
+            task.cancel()
+        driver.until(lambda: all(task.done() for task in left))
+    finally:
+        # `loop.stop()` would also tell Qt to quit, after which it refuses to start another event loop.
+        loop._QEventLoop__is_running = False
+        qapp.aboutToQuit.disconnect(loop._after_run_forever)
+        loop.close()
+        asyncio._set_running_loop(None)
+        asyncio.set_event_loop(None)
+    records = [record for when in ("setup", "call", "teardown") for record in caplog.get_records(when)]
+    assert [record.getMessage() for record in records if record.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def ui_environ():
+    """The environment of `ui_service`. Change it in a fixture that comes first."""
+    return dict(os.environ)
+
+
+@pytest.fixture
+def ui_service(ui, ui_environ):
+    """An open service on the window's loop."""
+    from helse_desktop.service.core import Service
+
+    service = Service(ui_environ)
+    ui.wait(service.open())
+    yield service
+    ui.close()
+    ui.wait(service.close())
