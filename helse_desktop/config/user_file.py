@@ -1,0 +1,70 @@
+"""The person's own settings file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from helse_desktop.config import envfile
+from helse_desktop.config.options import Option, find_option
+from helse_desktop.config.sources import Entry, Layer, Source, from_file, read_settings_file
+from helse_desktop.config.values import format_value
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.home import Home
+
+_HEADING = "# Your settings for Helse, one NAME=value a line. `helse config` shows what is in force.\n"
+_LOCK_TIMEOUT_S = 30
+
+
+class UserFile:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.path = home.config / "settings.env"
+
+    def read(self) -> Layer:
+        return from_file(self.path, Source.USER)
+
+    def save(self, changes: Mapping[str, object]) -> None:
+        """Set options, or unset those whose value is None. Nothing is written unless every value is valid."""
+        import filelock
+
+        lines: dict[str, str | None] = {}
+        for name, raw in changes.items():
+            option = find_option(name)
+            text = None if raw is None else _text_to_save(option, raw)
+            lines |= dict.fromkeys(option.variables) | {option.variable: text}
+        self._home.create()
+        try:
+            with filelock.FileLock(self.path.with_suffix(".lock"), timeout=_LOCK_TIMEOUT_S, mode=0o600):
+                before = read_settings_file(self.path)
+                after = envfile.rewrite(before.text or _HEADING, lines)
+                try:
+                    data = before.encode(after)
+                except UnicodeEncodeError:
+                    data = after.encode()
+                # The file may be a link into a repository of dotfiles, and has to stay one.
+                _replace(Path(os.path.realpath(self.path)), data)
+        except OSError as error:
+            raise HelseError(f"Your settings cannot be saved in {self.path}: {error.strerror or error}.") from error
+
+
+def _text_to_save(option: Option, raw: object) -> str:
+    if option.secret:
+        raise InputError(f"Helse does not write {option.variable} to a plain file.", "Set it in the environment.")
+    if not option.variable:
+        flag = option.name.replace("_", "-")
+        raise InputError(f"{option.name} cannot be saved as a setting.", f"Give --{flag} to the run that needs it.")
+    return format_value(Entry(option, raw, Source.USER, option.name).parse())
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,107 @@
+"""Kinds of setting. Each reads what a person typed or a program passed, and raises ValueError with what it expects."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+Value = str | int | float | bool | tuple[str, ...] | None
+
+_MAX_ITEMS = 1000
+_MAX_NAME_LENGTH = 500
+_YES = ("on", "true", "yes", "y", "1", "enable", "enabled")
+_NO = ("off", "false", "no", "n", "0", "disable", "disabled")
+_NUMBER = re.compile(
+    r"\+?(?P<digits>[1-9]\d{0,2}(?:[,_ \xa0\u202f]\d{3}){1,5}|\d{1,18}|(?=\.\d))(?P<fraction>\.\d{1,18})?"
+    r"(?P<exponent>e[-+]?\d{1,2})?[ \xa0]*(?P<unit>[a-z]*)",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    choices: tuple[str, ...]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    def parse(self, raw: object) -> str:
+        word = str(raw).strip().lower().replace("_", "-")
+        word = self.aliases.get(word, word)
+        if word not in self.choices:
+            raise ValueError(f"Use {', '.join(self.choices[:-1])} or {self.choices[-1]}.")
+        return word
+
+
+@dataclass(frozen=True)
+class Switch:
+    def parse(self, raw: object) -> bool:
+        word = str(raw).strip().lower()
+        if word not in _YES + _NO:
+            raise ValueError("Use on or off.")
+        return word in _YES
+
+
+@dataclass(frozen=True)
+class Number:
+    unit: str
+    least: float
+    most: int
+    suffixes: Mapping[str, float] = field(default_factory=dict)  # how many of `unit` each stands for
+    whole: bool = True
+
+    def parse(self, raw: object) -> int | float:
+        number = self._read(str(raw).strip().lower())
+        if number is None or not self.least <= number <= self.most or (self.whole and not number.is_integer()):
+            kind = "a whole number" if self.whole else "a number"
+            raise ValueError(f"Use {kind} of {self.unit} from {self.least:,} to {self.most:,}.")
+        return int(number) if number.is_integer() else number
+
+    def _read(self, text: str) -> float | None:
+        match = _NUMBER.fullmatch(text)
+        if not match or match["unit"] not in ("", *self.suffixes):
+            return None
+        fraction = match["fraction"] or ""
+        if self.whole and len(fraction) == 4:
+            return None  # "2.000" is two thousand in much of the world
+        digits = re.sub(r"\D", "", match["digits"])
+        return float(digits + fraction + (match["exponent"] or "")) * self.suffixes.get(match["unit"], 1)
+
+
+@dataclass(frozen=True)
+class Name:
+    pattern: str
+    expected: str
+    tidy: Callable[[str], str] = str
+
+    def parse(self, raw: object) -> str:
+        name = self.tidy(raw.strip()) if isinstance(raw, str) else ""
+        if len(name) > _MAX_NAME_LENGTH or not name.isprintable() or not re.fullmatch(self.pattern, name):
+            raise ValueError(f"Use {self.expected}.")
+        return name
+
+
+@dataclass(frozen=True)
+class Names:
+    each: Name
+    separator: str = r"[,;\s]+"
+
+    def parse(self, raw: object) -> tuple[str, ...]:
+        given = list(raw) if isinstance(raw, list | tuple | set | frozenset) else [raw]
+        if not all(isinstance(item, str) for item in given):
+            raise ValueError(f"Use {self.each.expected}.")
+        parts = [part for item in given for part in re.split(self.separator, str(item)) if part.strip()]
+        if len(parts) > _MAX_ITEMS:
+            raise ValueError(f"Give at most {_MAX_ITEMS:,}.")
+        return tuple(dict.fromkeys(self.each.parse(part) for part in parts))
+
+
+Kind = Choice | Switch | Number | Name | Names
+
+
+def format_value(value: Value) -> str:
+    """As it is written in a settings file."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, tuple):
+        return ",".join(value)
+    return "" if value is None else str(value)

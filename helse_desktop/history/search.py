@@ -1,0 +1,46 @@
+"""Turns a run into searchable text, and whatever a person types into terms to look for in it.
+
+A term matches anywhere, also inside a word, in any letter case. There are no operators, so no query is invalid.
+"""
+
+from __future__ import annotations
+
+import re
+
+from helse_desktop.errors import InputError
+from helse_desktop.results import RunResult
+
+MAX_QUERY_LENGTH = 10_000
+_MAX_TERMS = 200
+_MAX_TRIGRAMS = 24  # More would barely narrow the search, and each costs a walk of the index.
+
+TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\))")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_TERM = re.compile(r'"([^"\n]+)"(?!\S)|(\S+)')
+
+
+def searchable_text(result: RunResult) -> str:
+    output = TERMINAL_CODES.sub("", f"{result.stdout}\n{result.stderr}")
+    paths = (change.path for change in result.changes)
+    text = _fold("\n".join([result.id, result.name, result.message, result.code, output, *paths]))
+    # No term reaches over a line end, so a repeated line adds nothing.
+    return "\n".join(dict.fromkeys(text.split("\n")))
+
+
+def terms_of(query: str) -> list[str]:
+    """Words, and phrases in double quotes. A run has to hold them all."""
+    if len(query) > MAX_QUERY_LENGTH:
+        raise InputError(f"The search text is too long: the limit is {MAX_QUERY_LENGTH:,} characters.")
+    terms = dict.fromkeys(phrase or word for phrase, word in _TERM.findall(_fold(query)))
+    return sorted(terms, key=len, reverse=True)[:_MAX_TERMS]
+
+
+def index_query(terms: list[str]) -> str:
+    """An FTS5 query that every matching run satisfies. Empty when the terms are too short for the index."""
+    trigrams = list(dict.fromkeys(term[at : at + 3] for term in terms for at in range(len(term) - 2)))
+    step = len(trigrams) // _MAX_TRIGRAMS + 1
+    return " AND ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams[::step])
+
+
+def _fold(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text).casefold()
