@@ -34,6 +34,7 @@ class Secret:
     git_user: str = ""  # when set, git's requests get Basic authentication as this user instead of the template
     command: str = ""  # prints the value
     oauth: OAuthClient | None = None
+    lifetime_s: int = 0  # of a minted token that does not state its own; 0 is the default
     preset: str = ""
 
     @property
@@ -64,14 +65,15 @@ class Secret:
         """Raises TypeError or ValueError for anything that `to_json` would not have written."""
         values = dict(stored)
         oauth = values.pop("oauth", None)
+        lifetime_s = values.pop("lifetime_s", 0)
         lists = {name: values.pop(name, []) for name in ("hosts", "methods", "path_prefixes")}
         if not all(isinstance(items, list) for items in lists.values()):
             raise TypeError("expected a list")
         texts = [*values.values(), *dict(oauth or {}).values(), *(item for items in lists.values() for item in items)]
-        if not all(isinstance(text, str) for text in texts):
-            raise TypeError("expected text")
+        if not all(isinstance(text, str) for text in texts) or not isinstance(lifetime_s, int):
+            raise TypeError("a field has the wrong type")
         values |= {name: tuple(items) for name, items in lists.items()}
-        return cls(**values, oauth=OAuthClient(**oauth) if oauth else None)
+        return cls(**values, oauth=OAuthClient(**oauth) if oauth else None, lifetime_s=lifetime_s)
 
 
 def _basic(credentials: str) -> str:

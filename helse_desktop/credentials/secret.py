@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
+from helse_desktop.credentials.checks import fits_header
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.errors import HelseError, InputError
 
@@ -60,7 +61,7 @@ class BoundSecret:
     async def header_value(self, path: str = "") -> str:
         """What to send in `header`. The request's path matters, since git wants another form than an API does."""
         filled = self._secret.header_value(await self.value(), path)
-        if not (filled.isascii() and filled.isprintable()):
+        if not fits_header(filled):
             raise InputError(
                 f"The secret {self.name} holds a line break or another character that a header cannot carry.",
                 "Set it again, or give it to the code with --env-secret.",
