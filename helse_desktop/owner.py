@@ -46,6 +46,11 @@ class Owner:
         finally:
             os.close(descriptor)
 
+    def any_died(self) -> bool:
+        """Whether an owner has ended without closing since anyone last looked."""
+        dead = [name for name in os.listdir(self._folder) if _OWNER_ID.fullmatch(name) and not self.is_alive(name)]
+        return bool(dead)
+
     def close(self) -> None:
         if self._descriptor >= 0:
             os.close(self._descriptor)

@@ -1,0 +1,96 @@
+"""What every command shares: the service, `--json`, and Helse's own lines on the terminal."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from helse_desktop.errors import InputError, RefusedError
+from helse_desktop.text import printable
+
+if TYPE_CHECKING:
+    from helse_desktop.service.core import Service
+
+T = TypeVar("T")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+project_option = click.option(
+    "--project", type=click.Path(path_type=Path), metavar="DIR", help="The project.  [default: the current folder]"
+)
+
+
+def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
+    """Run `work` with an open service. `main` turns a HelseError into a message and exit code 1."""
+    from helse_desktop.service.core import Service
+
+    async def session() -> T:
+        async with Service() as service:
+            return await work(service)
+
+    return asyncio.run(session())
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise InputError("The current folder no longer exists.", "Change to another one.") from error
+
+
+def project_of(service: Service, given: Path | None) -> Path | None:
+    """The folder of `--project`, or else the current one; None in the home or root folder."""
+    if given is None:
+        return service.default_project(current_folder())
+    if not given.expanduser().is_dir():
+        raise InputError(f"The project folder {given} does not exist.", "Check its name.")
+    return given.expanduser().resolve()
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def say(untrusted_text: str, *, colour: str | None = None) -> None:
+    """Print Helse's own words on stderr, with control characters spelled out."""
+    for line in untrusted_text.split("\n"):
+        mark = click.style("helse:", dim=True)
+        click.echo(f"{mark} {click.style(printable(line), fg=colour)}", err=True, color=_wants_colour())
+
+
+def warn(untrusted_text: str) -> None:
+    say(untrusted_text, colour="yellow")
+
+
+def has_terminal() -> bool:
+    """Whether a person can be asked."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def ask(question: str) -> bool:
+    try:
+        return click.confirm(printable(question), default=False, err=True)
+    except click.Abort:
+        click.echo(err=True)
+        return False
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Raise RefusedError unless `--yes` was given or the person agrees."""
+    if yes:
+        return
+    if not has_terminal():
+        raise RefusedError(f"{question} There is no terminal to ask on.", "Add --yes to go ahead.")
+    if not ask(question):
+        raise RefusedError("Nothing was done.")
+
+
+def _wants_colour() -> bool:
+    return sys.stderr.isatty() and not os.environ.get("NO_COLOR")

@@ -1,0 +1,91 @@
+"""The entry point of `helse`."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from helse_desktop.cli.common import print_json, say
+from helse_desktop.errors import HelseError
+from helse_desktop.version import __version__
+
+# Each command with the module that holds it, in the order of the help page.
+_COMMANDS = {
+    "run": "run",
+    "audit": "audit",
+    "diff": "review",
+    "apply": "review",
+    "undo": "review",
+    "discard": "review",
+    "history": "history",
+    "show": "history",
+    "rerun": "run",
+    "compare": "history",
+    "export": "history",
+    "pin": "history",
+    "unpin": "history",
+    "delete": "history",
+    "prune": "history",
+    "image": "image",
+    "host": "network",
+    "secret": "secret",
+    "config": "config",
+    "doctor": "doctor",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"helse_desktop.cli.{_COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="helse")
+def helse() -> None:
+    """Run code that an AI wrote: read what it will do, isolate it, and review what it changed."""
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        returned = helse.main(arguments, prog_name="helse", standalone_mode=False)
+        code = returned if isinstance(returned, int) else 0
+    except click.ClickException as error:
+        if as_json:
+            print_json({"status": "error", "message": error.format_message()})
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = _fail("Stopped.", as_json, 130)
+    except HelseError as error:
+        code = _fail(str(error), as_json, 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would complain.
+        code = 141
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        code = _fail(f"The system refused: {error.strerror or error}{place}.", as_json, 1)
+    sys.exit(code)
+
+
+def _fail(message: str, as_json: bool, code: int) -> int:
+    if as_json:
+        print_json({"status": "error", "message": message})
+    else:
+        say(message, colour="red")
+    return code

@@ -1,0 +1,119 @@
+"""The one place that builds the core. Each part is imported and made when first needed, so commands start fast."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from helse_desktop.home import Home
+from helse_desktop.owner import Owner
+
+if TYPE_CHECKING:
+    from helse_desktop.config.configuration import Configuration
+    from helse_desktop.credentials.vault import Vault
+    from helse_desktop.engine.discovery import Engines
+    from helse_desktop.gateway.grants import Grants
+    from helse_desktop.history.history import History
+    from helse_desktop.images.manager import Images
+    from helse_desktop.sandboxes.levels import Levels
+    from helse_desktop.store.database import Database
+    from helse_desktop.workspace.change_store import ChangeStore
+    from helse_desktop.workspace.staging import Stages
+
+T = TypeVar("T")
+
+
+class _part(Generic[T]):
+    """Like `cached_property`, but made only once even when two threads ask together."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+        self._lock = threading.Lock()
+
+    def __get__(self, parts: Parts, _: object) -> T:
+        with self._lock:
+            if self._make.__name__ not in vars(parts):
+                vars(parts)[self._make.__name__] = self._make(parts)
+        made: T = vars(parts)[self._make.__name__]
+        return made
+
+
+class Parts:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.environ = environ
+
+    def close(self) -> None:
+        for name in ("engines", "database", "owner"):
+            if name in vars(self):
+                getattr(self, name).close()
+
+    @_part
+    def home(self) -> Home:
+        home = Home.locate(self.environ)
+        home.create()
+        return home
+
+    @_part
+    def owner(self) -> Owner:
+        return Owner(self.home.state / "owners")
+
+    @_part
+    def database(self) -> Database:
+        from helse_desktop.store.database import Database
+
+        return Database(self.home)
+
+    @_part
+    def history(self) -> History:
+        from helse_desktop.history.history import History
+
+        return History(self.database)
+
+    @_part
+    def changes(self) -> ChangeStore:
+        from helse_desktop.workspace.change_store import ChangeStore
+
+        return ChangeStore(self.home)
+
+    @_part
+    def stages(self) -> Stages:
+        from helse_desktop.workspace.staging import Stages
+
+        return Stages(self.home)
+
+    @_part
+    def configuration(self) -> Configuration:
+        from helse_desktop.config.configuration import Configuration
+
+        return Configuration(self.home, self.environ, self.database)
+
+    @_part
+    def engines(self) -> Engines:
+        from helse_desktop.engine.discovery import Engines
+
+        return Engines(self.environ)
+
+    @_part
+    def images(self) -> Images:
+        from helse_desktop.images.manager import Images
+
+        return Images(self.home, self.environ, self.database, self.engines)
+
+    @_part
+    def vault(self) -> Vault:
+        from helse_desktop.credentials.vault import Vault
+
+        return Vault(self.home, self.environ)
+
+    @_part
+    def grants(self) -> Grants:
+        from helse_desktop.gateway.grants import Grants
+
+        return Grants(self.database)
+
+    @_part
+    def levels(self) -> Levels:
+        from helse_desktop.sandboxes.levels import Levels
+
+        return Levels(self.home, self.environ, self.owner, lambda: self.engines)

@@ -1,0 +1,85 @@
+"""What a person asks for, and what they are shown before it runs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.auditing.findings import Audit, Severity
+from helse_desktop.config.settings import Settings
+from helse_desktop.languages import Language
+from helse_desktop.policy import Mode, Policy
+from helse_desktop.results import Origin
+from helse_desktop.sandboxes.base import Probe
+
+if TYPE_CHECKING:
+    from helse_desktop.images.need import ImageNeed
+
+
+@dataclass(frozen=True)
+class Request:
+    code: str
+    path: Path | None = None  # the file that the code came from; `code` is what runs, even if the file differs
+    name: str = ""  # a file name for code that has no file
+    project: Path | None = None
+    args: tuple[str, ...] = ()
+    options: Mapping[str, object] = field(default_factory=dict)  # keyed as in `config.options`
+    trust_project: bool = False  # accept the project's own settings and Dockerfile
+    origin: Origin = Origin.COMMAND_LINE
+
+
+@dataclass(frozen=True)
+class Script:
+    """The code as it will run."""
+
+    code: str
+    language: Language
+    name: str
+    path: Path | None = None
+    sure: bool = True  # False when the language is a guess
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    script: Script
+    project: Path | None
+    settings: Settings
+    policy: Policy  # with `auto` resolved, unless no level is available
+    audit: Audit
+    probe: Probe  # when it is not available, starting the plan ends in an error with its words
+    image: ImageNeed | None = None
+    notices: tuple[str, ...] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with anything that a person approves."""
+        approved = [
+            self.script.code,
+            self.script.language,
+            str(self.project),
+            self.request.args,
+            self.policy.to_json(),
+            self.image.digest if self.image else None,
+        ]
+        return hashlib.sha256(json.dumps(approved).encode()).hexdigest()
+
+    @property
+    def access(self) -> list[str]:
+        """What approving it allows, beyond running in a closed box."""
+        build = [self.image.summary] if self.image and self.image.action.name != "NONE" else []
+        return [*self.policy.widened_access(), *build]
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether there is something to weigh. If not, a person who sees the audit approves by pressing Run."""
+        return bool(self.access) or any(finding.severity is not Severity.INFO for finding in self.audit.findings)
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.settings.mode is Mode.STANDARD or self.needs_attention

@@ -1,0 +1,147 @@
+"""What every level offers the runner."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from helse_desktop.errors import HelseError
+from helse_desktop.events import Emit, Stream, Usage
+from helse_desktop.policy import Level, Policy
+
+ConnectionHandler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+class BoxLostError(HelseError):
+    """The box ended, or stopped making sense, before Helse was done with it."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Whether a level works here, and what it would enforce of one policy."""
+
+    level: Level
+    summary: str  # what it is made of, or else why it does not work
+    available: bool = True
+    fix: str = ""
+    not_enforced: Mapping[str, str] = field(default_factory=dict)  # a short key, and the same in words
+    cautions: tuple[str, ...] = ()
+
+    @classmethod
+    def failed(cls, level: Level, error: HelseError) -> Probe:
+        return cls(level, error.problem, available=False, fix=error.fix)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The folder that a box works in. Relative paths use `/`."""
+
+    root: Path
+    size_bytes: int = 0
+    dependencies: Sequence[str] = ()  # folders of the project that are attached read-only at the same place
+    masked: Sequence[tuple[str, bool]] = ()  # paths to hide, each with whether it is a folder
+
+
+@dataclass(frozen=True)
+class BoxSpec:
+    run_id: str
+    policy: Policy
+    folder: Folder
+    project: Path | None = None  # only to find its dependency folders and its interpreter
+    image: str = ""
+    attachments: Mapping[str, Path] = field(default_factory=dict)  # read-only folders; see `Box.attached`
+    docker_network: str | None = None  # the network to join when the policy allows one
+
+
+@dataclass(frozen=True)
+class BoxPaths:
+    """Places as the code in the box sees them."""
+
+    project: str
+    home: str
+    tmp: str
+    support: str  # Helse's own files
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)  # added to `Box.environment`
+
+
+class Breach(StrEnum):
+    MEMORY = "memory"
+    DISK = "disk"
+    PROCESSES = "processes"
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int  # 128 + the signal's number when one ended it, as a shell reports it
+    usage: Usage
+    signal: int = 0
+    breach: Breach | None = None
+    left_running: int = 0  # background processes that were ended with it
+
+
+class Process(Protocol):
+    """One command, with everything that it starts."""
+
+    def output(self) -> AsyncIterator[tuple[Stream, bytes] | Usage]:
+        """Follow it to its end. A process whose output is not read is made to wait."""
+
+    async def write(self, data: bytes) -> None: ...
+
+    def close_stdin(self) -> None: ...
+
+    def stop(self) -> None:
+        """Ask the whole tree to end, and force it soon after."""
+
+    async def wait(self) -> Exit: ...
+
+
+class Box(Protocol):
+    """One environment. Its methods raise `BoxLostError` once it is gone."""
+
+    paths: BoxPaths
+    environment: Mapping[str, str]
+    tools: Mapping[str, str]  # the interpreters on its PATH, by name
+    attached: Mapping[str, str]  # where each of the spec's attachments is
+
+    async def put(self, untrusted_files: Mapping[str, bytes]) -> None:
+        """Write small files, given by their paths in the box."""
+
+    async def spawn(self, command: Command) -> Process:
+        """Start a command in the project folder, under the policy's limits. One runs at a time."""
+
+    async def listen(self, handler: ConnectionHandler) -> int:
+        """Open a port on the box's loopback, and hand each connection made to it to `handler`."""
+
+    async def download(self, source: str, target: Path, max_bytes: int) -> None:
+        """Copy a folder out. It may hold links, so look at what arrives without following them."""
+
+    async def collect(self) -> None:
+        """Once its process has ended: bring the spec's folder up to date with what the box did."""
+
+    async def close(self) -> None:
+        """End everything in it. Nothing can write to the spec's folder afterwards."""
+
+
+class Backend(Protocol):
+    """One level, for as long as Helse runs."""
+
+    level: Level
+
+    async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe: ...
+
+    async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
+        """The user and group that must own a staged copy for this level to write it, if not our own."""
+
+    async def open(self, spec: BoxSpec, emit: Emit) -> Box: ...
+
+    async def sweep(self) -> None:
+        """Remove the boxes whose owner has died."""

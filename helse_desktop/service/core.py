@@ -1,0 +1,158 @@
+"""Preparing, starting and owning runs."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from helse_desktop.parts import Parts
+from helse_desktop.policy import Level, Policy
+from helse_desktop.threads import finish
+
+if TYPE_CHECKING:
+    from helse_desktop.auditing.findings import Audit
+    from helse_desktop.results import RunResult
+    from helse_desktop.runner.plan import Plan, Request
+    from helse_desktop.runner.planning import Planner
+    from helse_desktop.runner.run import Run
+    from helse_desktop.sandboxes.base import Probe
+    from helse_desktop.service.history import HistoryService
+    from helse_desktop.service.images import ImageService
+    from helse_desktop.service.network import NetworkService
+    from helse_desktop.service.reviews import ReviewService
+    from helse_desktop.service.secrets import SecretService
+    from helse_desktop.service.settings import SettingsService
+
+
+class Service:
+    """Use it with `async with`, or between `open()` and `close()`, on one event loop."""
+
+    def __init__(self, environ: Mapping[str, str] | None = None) -> None:
+        self.parts = Parts(dict(os.environ if environ is None else environ))
+        self._runs: set[Run] = set()
+        self._sweeping: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.open()
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def open(self) -> None:
+        """Put right what a Helse that died left behind."""
+        if await asyncio.to_thread(self._recover):
+            self._sweeping = asyncio.create_task(self._sweep())
+
+    async def close(self) -> None:
+        """Stop the runs that are still going, and wait until they are in history."""
+        for run in self._runs:
+            run.stop()
+        pending = [*(run.wait() for run in self._runs), *([self._sweeping] if self._sweeping else [])]
+        try:
+            await finish(asyncio.gather(*pending, return_exceptions=True))
+        finally:
+            self.parts.close()
+
+    async def probe(self, policy: Policy | None = None, *, refresh: bool = False) -> dict[Level, Probe]:
+        """Every level that Helse has, with what it would enforce of `policy`."""
+        levels = await asyncio.to_thread(lambda: self.parts.levels)
+        return await levels.probe_all(policy or Policy(), refresh=refresh)
+
+    async def audit(self, request: Request) -> Audit:
+        """The findings alone, without asking any level whether it works."""
+        return await asyncio.to_thread(lambda: self._planner.audit(request))
+
+    async def prepare(self, request: Request) -> Plan:
+        """Raises InputError for code or settings that cannot be used, and RefusedError for code that is too long."""
+        planner = await asyncio.to_thread(lambda: self._planner)
+        return await planner.prepare(request)
+
+    def start(self, plan: Plan, approval: str | None, *, can_ask: bool = False) -> Run:
+        """Run `plan`. `approval` is the digest of the plan that a person approved, if one did.
+
+        Without a matching approval, a plan that needs one ends as refused. With `can_ask`, a connection to an
+        unknown host is held until `Run.answer` is called.
+        """
+        from helse_desktop.runner.pipeline import start_run
+
+        run = start_run(self.parts, plan, approval, can_ask=can_ask)
+        self._runs.add(run)
+        run.when_ended(self._runs.discard)
+        return run
+
+    def request_again(self, result: RunResult, options: Mapping[str, object] | None = None) -> Request:
+        """The request that repeats a past run, with `options` changed. A list adds to the one that it had."""
+        from helse_desktop.runner.planning import request_again
+
+        return request_again(result, options or {})
+
+    def default_project(self, folder: Path) -> Path | None:
+        """The project for someone who is in `folder` and named none. The home and root folders are never one."""
+        from helse_desktop.runner.projects import is_too_broad
+
+        return None if is_too_broad(folder.resolve(), self.parts.environ) else folder.resolve()
+
+    @cached_property
+    def reviews(self) -> ReviewService:
+        from helse_desktop.service.reviews import ReviewService
+
+        return ReviewService(self.parts)
+
+    @cached_property
+    def history(self) -> HistoryService:
+        from helse_desktop.service.history import HistoryService
+
+        return HistoryService(self.parts)
+
+    @cached_property
+    def settings(self) -> SettingsService:
+        from helse_desktop.service.settings import SettingsService
+
+        return SettingsService(self.parts)
+
+    @cached_property
+    def images(self) -> ImageService:
+        from helse_desktop.service.images import ImageService
+
+        return ImageService(self.parts)
+
+    @cached_property
+    def secrets(self) -> SecretService:
+        from helse_desktop.service.secrets import SecretService
+
+        return SecretService(self.parts)
+
+    @cached_property
+    def network(self) -> NetworkService:
+        from helse_desktop.service.network import NetworkService
+
+        return NetworkService(self.parts)
+
+    @cached_property
+    def _planner(self) -> Planner:
+        from helse_desktop.runner.planning import Planner
+
+        return Planner(self.parts)
+
+    def _recover(self) -> bool:
+        """Returns whether an owner has died, and so may have left boxes."""
+        parts = self.parts
+        orphaned = parts.owner.any_died()
+        parts.history.mark_interrupted(parts.owner.is_alive)
+        for run_id in parts.changes.recover():
+            parts.history.set_review(run_id, parts.changes.state(run_id))
+        return orphaned
+
+    async def _sweep(self) -> None:
+        await asyncio.to_thread(lambda: self.parts.stages.sweep())
+        levels = await asyncio.to_thread(lambda: self.parts.levels)
+        await levels.sweep()

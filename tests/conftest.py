@@ -1,0 +1,91 @@
+"""Fixtures for every test: a private Helse home, a project, a service, and the real levels."""
+
+import os
+
+import hypothesis
+import pytest
+
+from helse_desktop.service.core import Service
+from tests.support.levels import ISOLATED_LEVELS, LEVELS, require_level
+from tests.support.running import CommandLine, Runner
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+_TEST_SETTINGS = ("HELSE_TEST_", "HELSE_BUILD_NETWORK")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call):
+    report = yield
+    if report.skipped and os.environ.get("HELSE_TEST_REQUIRE") == "all":
+        report.outcome = "failed"
+        report.longrepr = f"Every backend is required here, but this test was skipped: {call.excinfo.value}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def helse_home(tmp_path_factory, monkeypatch):
+    """Keeps every test away from the settings, history and keyring of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(("HELSE_", "E2B_", "E2_")) and not name.startswith(_TEST_SETTINGS):
+            monkeypatch.delenv(name)
+    folder = tmp_path_factory.mktemp("helse")
+    monkeypatch.setenv("HELSE_HOME", str(folder))
+    monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={folder}/no-bus")
+    # Without this, Helse would look for the engine at its usual sockets, which are not the tests' to use.
+    monkeypatch.setenv("DOCKER_HOST", os.environ.get("DOCKER_HOST") or f"unix://{folder}/no-engine")
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+async def service():
+    async with Service() as opened:
+        yield opened
+
+
+@pytest.fixture(params=LEVELS)
+def level(request):
+    """Each level in turn, as a value for `--level`."""
+    return require_level(request.param)
+
+
+@pytest.fixture(params=ISOLATED_LEVELS)
+def isolated_level(request):
+    return require_level(request.param)
+
+
+@pytest.fixture
+def jail():
+    return require_level("bwrap")
+
+
+@pytest.fixture
+def docker():
+    return require_level("docker")
+
+
+@pytest.fixture
+def run(service, project):
+    """`await run(code, level=..., **options)` approves and runs code on `project`, and gives its result."""
+    return Runner(service, project)
+
+
+@pytest.fixture
+def helse(project):
+    """`helse("run", ...)` runs the real command in `project`."""
+    return CommandLine(project)
