@@ -1,0 +1,122 @@
+"""File contents, each kept once under its SHA-256."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from helse_desktop.errors import HelseError
+
+CHUNK_BYTES = 1 << 20
+_ZEROS = bytes(CHUNK_BYTES)
+
+
+class Blobs:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def has(self, digest: str) -> bool:
+        return os.path.isfile(self._path(digest))
+
+    def put(self, chunks: Iterable[bytes]) -> str:
+        """Store the bytes and return their digest. A blob appears whole or not at all."""
+        draft = os.path.join(self._folder, f"draft-{os.urandom(8).hex()}")
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                digest = write_chunks(file, chunks)
+            # Replacing a blob that is there already also mends one that a power cut damaged.
+            os.replace(draft, self._path(digest))
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.unlink(draft)
+            raise
+        return digest
+
+    def chunks(self, digest: str) -> Iterator[bytes]:
+        """The blob's bytes. Raises after the last chunk if they no longer match their digest."""
+        hasher = hashlib.sha256()
+        with contextlib.suppress(FileNotFoundError), open(self._path(digest), "rb") as file:
+            for chunk in read_chunks(file):
+                hasher.update(chunk)
+                yield chunk
+        if hasher.hexdigest() != digest:
+            raise HelseError("A file that Helse stored for this run is missing or damaged.", "Run the script again.")
+
+    def read(self, digest: str) -> bytes:
+        return b"".join(self.chunks(digest))
+
+    def make_durable(self, digests: Iterable[str]) -> None:
+        for digest in digests:
+            with open(self._path(digest), "r+b") as file:
+                os.fsync(file.fileno())
+        flush_folder(self._folder)
+
+    def keep_only(self, digests: Container[str]) -> int:
+        """Delete every other blob, and return the bytes freed. Nobody may be storing one meanwhile."""
+        freed = 0
+        with contextlib.suppress(FileNotFoundError):
+            for path in self._folder.iterdir():
+                if path.name not in digests:
+                    freed += path.stat().st_size
+                    path.unlink()
+        return freed
+
+    def _path(self, digest: str) -> str:
+        return os.path.join(self._folder, digest)
+
+
+def read_chunks(file: BinaryIO) -> Iterator[bytes]:
+    while chunk := file.read(CHUNK_BYTES):
+        yield chunk
+
+
+def write_chunks(file: BinaryIO, chunks: Iterable[bytes]) -> str:
+    """Write the chunks and return their digest. Runs of zeros become holes, so a sparse file stays small."""
+    hasher = hashlib.sha256()
+    has_holes = False
+    for chunk in chunks:
+        hasher.update(chunk)
+        if chunk == _ZEROS:
+            file.seek(len(chunk), os.SEEK_CUR)
+            has_holes = True
+        else:
+            file.write(chunk)
+    if has_holes:
+        file.truncate()
+    file.flush()
+    return hasher.hexdigest()
+
+
+def digest_of(chunks: Iterable[bytes]) -> str:
+    hasher = hashlib.sha256()
+    for chunk in chunks:
+        hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Replace a file whole. The caller holds whatever lock makes it the only writer."""
+    draft = path.with_name(path.name + ".draft")
+    with draft.open("wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    draft.replace(path)
+    if durable:
+        flush_folder(path.parent)
+
+
+def flush_folder(folder: Path) -> None:
+    # Windows and some network file systems cannot flush a folder.
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,143 @@
+"""A run's changes in full, and how far their review has come."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from helse_desktop.workspace.changes import Change, ChangeKind, ReviewState
+
+
+class EntryKind(StrEnum):
+    FILE = "file"
+    LINK = "link"
+    FOLDER = "folder"
+    SPECIAL = "special"  # a pipe, socket or device: seen on disk, never part of a change
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What stands at a path."""
+
+    kind: EntryKind
+    mode: int = 0
+    size: int = 0
+    content: str = ""  # a file's digest, or a link's target
+
+    @classmethod
+    def link(cls, target: str) -> Entry:
+        return cls(EntryKind.LINK, 0, len(os.fsencode(target)), target)
+
+    @classmethod
+    def folder(cls, mode: int) -> Entry:
+        return cls(EntryKind.FOLDER, mode)
+
+
+def is_file(entry: Entry | None) -> bool:
+    return entry is not None and entry.kind is EntryKind.FILE
+
+
+def is_folder(entry: Entry | None) -> bool:
+    return entry is not None and entry.kind is EntryKind.FOLDER
+
+
+def parents_of(path: str) -> Iterator[str]:
+    """The folders that lead to `path`, outermost first."""
+    end = path.find("/")
+    while end > 0:
+        yield path[:end]
+        end = path.find("/", end + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    before: Entry | None
+    after: Entry | None
+    old_path: str | None = None
+    held_back: str = ""  # why it is applied only when chosen by name
+    secrets: tuple[str, ...] = ()  # the secrets whose values the new content holds
+
+    @property
+    def name(self) -> str:
+        """Unique in its set. A folder's ends in `/`, since a file of the same name may have made way for it."""
+        return self.path + "/" if is_folder(self.after or self.before) else self.path
+
+    @property
+    def source(self) -> str:
+        """Where `before` stood."""
+        return self.old_path or self.path
+
+    @property
+    def kind(self) -> ChangeKind:
+        if self.old_path is not None:
+            return ChangeKind.RENAMED
+        if self.before is None:
+            return ChangeKind.ADDED
+        return ChangeKind.DELETED if self.after is None else ChangeKind.MODIFIED
+
+    def summary(self) -> Change:
+        return Change(self.name, self.kind, self.old_path, bool(self.held_back))
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    """`changes` lists a folder only when no other change implies it. The two mappings hold every changed folder."""
+
+    project: str | None
+    changes: tuple[FileChange, ...]
+    folders_before: Mapping[str, int] = field(default_factory=dict)  # path to mode
+    folders_after: Mapping[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def by_name(self) -> dict[str, FileChange]:
+        return {change.name: change for change in self.changes}
+
+    @cached_property
+    def before(self) -> dict[str, Entry]:
+        """What stood at each changed path before the run."""
+        folders = {path: Entry.folder(mode) for path, mode in self.folders_before.items()}
+        return folders | {change.source: change.before for change in self.changes if change.before}
+
+    @cached_property
+    def after(self) -> dict[str, Entry]:
+        folders = {path: Entry.folder(mode) for path, mode in self.folders_after.items()}
+        return folders | {change.path: change.after for change in self.changes if change.after}
+
+
+class Outcome(StrEnum):
+    APPLIED = "applied"
+    KEPT_MINE = "kept_mine"
+    SAVED_COPY = "saved_copy"
+
+
+@dataclass
+class Ledger:
+    """What has been done with a change set so far, and what it takes to undo that."""
+
+    settled: dict[str, Outcome] = field(default_factory=dict)  # by the change's name
+    hunks: dict[str, list[int]] = field(default_factory=dict)  # the applied hunks of changes that are not settled
+    copies: dict[str, str] = field(default_factory=dict)  # where the run's version was saved
+    originals: dict[str, Entry | None] = field(default_factory=dict)  # by path: what the first apply found
+    written: dict[str, Entry | None] = field(default_factory=dict)  # by path: what the last apply left
+    discarded: bool = False
+
+    @classmethod
+    def of_live_run(cls, change_set: ChangeSet) -> Ledger:
+        paths = change_set.before.keys() | change_set.after.keys()
+        return cls(
+            settled=dict.fromkeys(change_set.by_name, Outcome.APPLIED),
+            originals={path: change_set.before.get(path) for path in paths},
+            written={path: change_set.after.get(path) for path in paths},
+        )
+
+    def state(self, total_changes: int) -> ReviewState:
+        if not total_changes:
+            return ReviewState.NONE
+        closed = self.discarded or len(self.settled) == total_changes
+        if self.written or Outcome.APPLIED in self.settled.values():
+            return ReviewState.APPLIED if closed else ReviewState.PARTLY_APPLIED
+        return ReviewState.DISCARDED if closed else ReviewState.PENDING

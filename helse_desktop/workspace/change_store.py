@@ -1,0 +1,209 @@
+"""Change sets on disk, by run id, and the only code that writes them to a project.
+
+An apply or an undo backs up what it will replace, writes a journal, changes the project, and then stores the run's
+ledger with the journal's token. That last write is the commit: a journal found without it is rolled back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.home import Home
+from helse_desktop.store.blobs import Blobs
+from helse_desktop.text import printable
+from helse_desktop.workspace import records
+from helse_desktop.workspace.change_set import ChangeSet, Ledger, is_file
+from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.workspace.locks import locked, try_lock
+from helse_desktop.workspace.planning import ApplyPlanner, Conflict, plan_undo
+from helse_desktop.workspace.selection import Selection
+from helse_desktop.workspace.transaction import Step, Transaction
+from helse_desktop.workspace.tree import Tree, remove_tree
+
+_RUN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
+
+
+class ChangeStore:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._folder = home.state / "changes"
+        self._journals = self._folder / "journals"
+        self._writing_lock = self._folder / "writing.lock"
+        self._blobs_lock = self._folder / "blobs.lock"
+        self.blobs = Blobs(home.state / "blobs")
+
+    @contextlib.contextmanager
+    def storing(self) -> Iterator[Blobs]:
+        """Keeps the garbage collector away until what refers to the new blobs has been saved."""
+        self._home.create()
+        with locked(self._blobs_lock, shared=True):
+            yield self.blobs
+
+    def save(self, run_id: str, change_set: ChangeSet, ledger: Ledger) -> None:
+        if ledger.written:  # After a live run, these are the only copies of what it replaced.
+            self.blobs.make_durable(
+                {e.content for e in change_set.before.values() if is_file(e) and self.blobs.has(e.content)}
+            )
+        records.write_record(
+            self._run(run_id) / "changes.json", records.pack_change_set(change_set), durable=bool(ledger.written)
+        )
+        self._save_ledger(run_id, change_set, ledger, durable=bool(ledger.written))
+
+    def load(self, run_id: str) -> tuple[ChangeSet, Ledger]:
+        """A run that changed nothing has an empty set."""
+        changes, ledger = (records.read_record(self._run(run_id) / name) for name in ("changes.json", "ledger.json"))
+        if changes is None or ledger is None:
+            return ChangeSet(None, ()), Ledger()
+        return records.unpack_change_set(changes), records.unpack_ledger(ledger)
+
+    def state(self, run_id: str) -> ReviewState:
+        ledger = records.read_record(self._run(run_id) / "ledger.json")
+        return ReviewState.NONE if ledger is None else ReviewState(ledger["state"])
+
+    def read(self, run_id: str, path: str) -> bytes | None:
+        """The new bytes of a file that the run added or changed."""
+        entry = self.load(run_id)[0].after.get(path)
+        return self.blobs.read(entry.content) if entry and is_file(entry) and self.blobs.has(entry.content) else None
+
+    def conflicts(self, change_set: ChangeSet, ledger: Ledger) -> list[Conflict]:
+        with _project_errors():
+            return ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).conflicts()
+
+    def apply(self, run_id: str, selection: Selection | None = None) -> ReviewState:
+        """Write the chosen changes to the project, all or none. Raises ConflictError before anything is written."""
+        selection = selection or Selection()
+        with self._writing():
+            change_set, ledger = self.load(run_id)
+            if ledger.discarded:
+                raise InputError("The changes of this run were discarded.", "`helse undo RUN` brings them back.")
+            if selection.choose(change_set).keys() - ledger.settled.keys():
+                steps = ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).plan(selection)
+                self._carry_out(run_id, change_set, steps, ledger)
+            return ledger.state(len(change_set.changes))
+
+    def undo(self, run_id: str, *, keep_edited: bool = False) -> ReviewState:
+        """Take back every apply of this run, and a discard. Its changes are pending again afterwards."""
+        with self._writing():
+            change_set, ledger = self.load(run_id)
+            if ledger == Ledger():
+                raise InputError("Nothing of this run has been applied, so there is nothing to undo.")
+            if ledger.written:
+                steps = plan_undo(ledger, _project_of(change_set), keep_edited=keep_edited)
+                self._carry_out(run_id, change_set, steps, Ledger())
+            else:
+                self._save_ledger(run_id, change_set, Ledger())
+            return ReviewState.PENDING
+
+    def discard(self, run_id: str) -> ReviewState:
+        """Give up what has not been applied. The files stay stored for as long as the run does."""
+        with self._writing():
+            change_set, ledger = self.load(run_id)
+            if ledger.state(len(change_set.changes)) in (ReviewState.NONE, ReviewState.APPLIED):
+                raise InputError("This run has no pending changes to discard.")
+            ledger.discarded = True
+            self._save_ledger(run_id, change_set, ledger)
+            return ledger.state(len(change_set.changes))
+
+    def recover(self) -> list[str]:
+        """Settle the journals of processes that died, and return the ids of their runs."""
+        if not any(self._journals.glob("*.json")) or (lock := try_lock(self._writing_lock)) is None:
+            return []  # Whoever holds the lock is alive, and began by recovering.
+        try:
+            return self._recover()
+        finally:
+            os.close(lock)
+
+    def delete(self, run_id: str) -> None:
+        if self._run(run_id).exists():
+            with self._writing():
+                remove_tree(self._run(run_id))
+
+    def collect_garbage(self) -> int:
+        """Delete the blobs that no run needs, and return the bytes freed."""
+        with locked(self._blobs_lock):
+            needed = set()
+            # Reading digests as text keeps the blobs of a damaged record, and of a newer version's.
+            for path in (*self._folder.glob("runs/*/*.json"), *self._journals.glob("*.json")):
+                needed.update(re.findall(r'"([0-9a-f]{64})"', path.read_text("latin-1")))
+            return self.blobs.keep_only(needed)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with _project_errors(), self.storing(), locked(self._writing_lock):
+            self._recover()
+            yield
+
+    def _carry_out(self, run_id: str, change_set: ChangeSet, steps: Sequence[Step], ledger: Ledger) -> None:
+        journal, token = self._journals / f"{run_id}.json", os.urandom(8).hex()
+        if journal.exists():
+            raise HelseError(
+                "An earlier apply or undo of this run was cut short, and cannot be rolled back yet.",
+                "Check that you can write to the project's folders, and that its disk has space.",
+            )
+        transaction = Transaction(_project_of(change_set), self.blobs, steps, token)
+        transaction.back_up()
+        packed = [[step.path, records.pack_entry(step.old), records.pack_entry(step.new)] for step in steps]
+        records.write_record(journal, {"project": change_set.project, "token": token, "steps": packed}, durable=True)
+        try:
+            transaction.perform()
+            self._save_ledger(run_id, change_set, ledger, token=token)
+        except BaseException:
+            self._recover()
+            raise
+        journal.unlink()
+
+    def _recover(self) -> list[str]:
+        recovered = []
+        for path in sorted(self._journals.glob("*.json")):
+            # One that cannot be rolled back now (its disk is not mounted, say) is tried again next time.
+            with contextlib.suppress(OSError, HelseError):
+                journal = records.read_record(path) or {}
+                ledger = records.read_record(self._run(path.stem) / "ledger.json") or {}
+                if ledger.get("token") != journal["token"]:
+                    steps = [Step(name, *map(records.unpack_entry, sides)) for name, *sides in journal["steps"]]
+                    tree = _project_of(ChangeSet(journal["project"], ()))
+                    Transaction(tree, self.blobs, steps, journal["token"]).roll_back()
+                path.unlink()
+                recovered.append(path.stem)
+        return recovered
+
+    def _save_ledger(
+        self, run_id: str, change_set: ChangeSet, ledger: Ledger, *, token: str = "", durable: bool = True
+    ) -> None:
+        record = {"state": ledger.state(len(change_set.changes)), "token": token, **records.pack_ledger(ledger)}
+        records.write_record(self._run(run_id) / "ledger.json", record, durable=durable)
+
+    def _run(self, run_id: str) -> Path:
+        if not _RUN_ID.fullmatch(run_id):
+            raise InputError(f'"{printable(run_id)}" is not the id of a run.', "`helse history` lists them.")
+        return self._folder / "runs" / run_id
+
+
+def _project_of(change_set: ChangeSet) -> Tree:
+    if change_set.project is None:
+        raise InputError(
+            "This run had no project, so there is nowhere to apply its files.",
+            "Run it again in a project, or take them from `helse diff RUN`.",
+        )
+    project = Path(change_set.project)
+    if project.is_symlink() or not project.is_dir():
+        raise InputError(
+            f"The project folder {printable(change_set.project)} is no longer there.",
+            "Move it back, or apply the patch from `helse diff RUN` where it is now.",
+        )
+    return Tree(project)
+
+
+@contextlib.contextmanager
+def _project_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({printable(str(error.filename2 or error.filename))})" if error.filename else ""
+        fix = "Check the project's permissions and the disk's free space, then try again."
+        raise HelseError(f"Nothing was changed, because of an error: {error.strerror}{where}.", fix) from error

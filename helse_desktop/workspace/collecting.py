@@ -1,0 +1,238 @@
+"""Finding what a run changed, and storing both sides of it. Every process of the run has ended by now."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from helse_desktop.errors import LimitError
+from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
+from helse_desktop.text import format_size
+from helse_desktop.workspace import held_back
+from helse_desktop.workspace.change_set import ChangeSet, Entry, EntryKind, FileChange, is_file, is_folder, parents_of
+from helse_desktop.workspace.exclusions import BYTECODE_FOLDER, is_dependency_folder
+from helse_desktop.workspace.kept_copy import KeptCopy, staged_target
+from helse_desktop.workspace.renames import pair_renames
+from helse_desktop.workspace.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, scan, signature_of
+from helse_desktop.workspace.survey import Survey, some_paths
+from helse_desktop.workspace.tree import Tree, is_real_folder, unread_entry
+
+MAX_NEW_FILES = 100_000
+_SECRET_OVERLAP_BYTES = 16 * 1024
+
+SecretScan = Callable[[bytes], Sequence[str]]
+
+
+@dataclass
+class Collector:
+    """Compares a tree with what was staged. A live run has already written the project, so there a broken limit is a
+    notice, never an error: refusing would take away its undo."""
+
+    project: Path | None
+    tree: Tree
+    kept: KeptCopy
+    survey: Survey
+    live: bool
+    placed: set[str]  # the script, and the folders made for it
+    hidden_inodes: set[int]  # of what a live run could not see, though it could move the folder around it
+    blobs: Blobs
+    max_bytes: int
+    find_secrets: SecretScan | None
+    max_new_files: int = MAX_NEW_FILES
+    notices: list[str] = field(default_factory=list)
+    _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def collect(self) -> ChangeSet:
+        baseline = self.kept.source if self.live else self.kept.copied
+        found = self._scan(baseline)
+        touched = {} if found == baseline else {p: s for p, s in found.items() if baseline.get(p) != s}
+        touched = {p: s for p, s in touched.items() if p not in self.placed or stat.S_ISDIR(s[0])}
+        too_large = self._past_the_budget(touched)
+        pairs = {path: (self.kept.entry(path), self._read(path, s, path in too_large)) for path, s in touched.items()}
+        if len(found) - sum(path not in baseline for path in touched) != len(baseline) or self.placed:
+            pairs |= {path: (self.kept.entry(path), None) for path in baseline.keys() - found.keys() - self.placed}
+        pairs = {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+        self._keep_earlier_versions(pairs)
+        return self._assemble(pairs)
+
+    def _scan(self, baseline: dict[str, Signature]) -> dict[str, Signature]:
+        root = self.tree.root
+        if not os.path.lexists(root) or not is_real_folder(root.lstat()):
+            return {}
+        unseen = {*self.survey.dependencies, *(self.survey.left_out + self.survey.unreachable if self.live else ())}
+        new_dependencies, moved = [], []
+
+        def admit(path: str, _name: str) -> bool:
+            if path in unseen:
+                return False
+            if self.hidden_inodes and path not in baseline and os.lstat(root / path).st_ino in self.hidden_inodes:
+                moved.append(path)
+                return False
+            return True
+
+        def enter(path: str, name: str) -> bool:
+            if path in baseline and stat.S_ISDIR(baseline[path][0]):
+                return True
+            if name == BYTECODE_FOLDER or not admit(path, name):
+                return False
+            if is_dependency := is_dependency_folder(root, path, name):
+                new_dependencies.append(path)
+            return not is_dependency
+
+        def check(so_far: Scan) -> None:
+            if len(so_far.found) + len(so_far.special) + len(so_far.passed_over) > most:
+                raise LimitError(
+                    f"The run made more than {self.max_new_files:,} files, which is the limit for a review.",
+                    "Have it write fewer files, or one archive.",
+                )
+
+        most = len(baseline) + len(unseen) + len(self.placed) + self.max_new_files
+        try:
+            listing = scan(root, enter=enter, admit=admit if self.live else None, check=check, unlock=True)
+        except LimitError as error:
+            if not self.live:
+                raise
+            self.notices.append(f"{error.problem} Undo restores your files, but leaves the new ones.")
+            return {path: signature_of(status) for path in baseline if (status := self.tree.status(path))}
+        for path in unseen:
+            listing.found.pop(path, None)
+        for folder in listing.unreadable:  # What we cannot see has not been deleted.
+            listing.found.update({p: s for p, s in baseline.items() if (p + "/").startswith(folder + "/")})
+        if too_deep := sorted(set(listing.too_deep) - unseen):
+            problem = f"The run nested folders past the limit of {MAX_DEPTH} levels or {MAX_PATH_BYTES:,} bytes a path."
+            if not self.live:
+                raise LimitError(problem, "Have it write a flatter tree.")
+            self.notices.append(f"{problem} Undo leaves what lies deeper: {some_paths(too_deep, 1)}.")
+        for paths, words in (
+            (set(listing.special) - unseen, "Pipes, sockets and devices are not part of the changes"),
+            (listing.unreadable, "These folders could not be read, so their changes are missing"),
+            (new_dependencies, "New dependency folders are not part of the changes"),
+            (moved, "The run moved left-out files along with their folder, and undo will not move them back"),
+        ):
+            if paths:
+                self.notices.append(f"{words}: {some_paths(sorted(paths))}.")
+        return listing.found
+
+    def _past_the_budget(self, touched: dict[str, Signature]) -> set[str]:
+        """Sizes are apparent ones and are added up before anything is read, so a sparse file cannot stall us."""
+        staged = self.kept.source
+        # A file that was only moved, touched or edited in place takes no more room than it did.
+        growth = {
+            path: signature[1] - min(signature[1], staged[path][1] if path in staged else 0)
+            for path, signature in touched.items()
+            if stat.S_ISREG(signature[0])
+        }
+        if sum(growth.values()) <= self.max_bytes:
+            return set()
+        moved = {(s[4], s[1]) for s in (staged if self.live else self.kept.copied).values()}
+        growth = {path: size for path, size in growth.items() if (touched[path][4], touched[path][1]) not in moved}
+        # Hard links make many names for one moved file, and each name would have to be read.
+        spare = sum(touched[path][1] for path in touched.keys() - growth.keys()) - self.survey.size_bytes
+        if spare > 0:
+            growth = {path: signature[1] for path, signature in touched.items() if stat.S_ISREG(signature[0])}
+        total, excess = 0, set()
+        for path in sorted(growth, key=growth.__getitem__):
+            total += growth[path]
+            if total > self.max_bytes:
+                excess.add(path)
+        if excess:
+            problem = f"The run wrote {format_size(total)} of files, and the limit is {format_size(self.max_bytes)}."
+            if not self.live:
+                raise LimitError(problem, "Raise the disk limit (--disk), or have it write less.")
+            self.notices.append(f"{problem} These can be undone, but not shown: {some_paths(sorted(excess))}.")
+        return excess
+
+    def _read(self, path: str, signature: Signature, too_large: bool) -> Entry | None:
+        mode, size, mtime_ns = signature[:3]
+        before = self.kept.entry(path)
+        if stat.S_ISDIR(mode):
+            if self.live:
+                return Entry.folder(stat.S_IMODE(mode))
+            # Folders always stay open to their owner, in the copy and after an apply.
+            unchanged = before and is_folder(before) and before.mode & 0o77 == mode & 0o77
+            return before if unchanged else Entry.folder(mode & 0o777 | 0o700)
+        if stat.S_ISLNK(mode):
+            target = self.tree.link_target(path)
+            was_link = self.project and before and before.kind is EntryKind.LINK and not self.live
+            if self.project and before and was_link and staged_target(self.project, path, before.content) == target:
+                return before
+            return Entry.link(target)
+        if too_large:
+            return unread_entry(mode, size, mtime_ns)
+        if before and is_file(before) and before.size == size and before.mode == mode & 0o777:
+            with self.tree.open(path, unlock=True) as file:
+                if digest_of(read_chunks(file)) == before.content:
+                    return before
+        return Entry(EntryKind.FILE, mode & 0o777, size, self.blobs.put(self._new_bytes(path, size)))
+
+    def _new_bytes(self, path: str, size: int) -> Iterator[bytes]:
+        names: set[str] = set()
+        tail = b""
+        with self.tree.open(path, unlock=True) as file:
+            for chunk in read_chunks(file):
+                if self.find_secrets is not None:
+                    names.update(self.find_secrets(tail + chunk))
+                    tail = chunk[-_SECRET_OVERLAP_BYTES:]
+                yield chunk[:size]
+                if (size := size - len(chunk)) <= 0:  # On Host, a process that escaped may still be appending.
+                    break
+        if names:
+            self._secrets[path] = tuple(sorted(names))
+
+    def _keep_earlier_versions(self, pairs: dict[str, tuple[Entry | None, Entry | None]]) -> None:
+        if self.project is None:
+            return
+        untouched, edited = self.kept.tree if self.live else Tree(self.project), []
+        for path, (before, _) in pairs.items():
+            if before is None or not is_file(before):
+                continue
+            digest = None
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+                if (
+                    (status := untouched.status(path))
+                    and stat.S_ISREG(status.st_mode)
+                    and status.st_size == before.size
+                ):
+                    with untouched.open(path, unlock=self.live) as file:
+                        digest = self.blobs.put(read_chunks(file))
+            if digest != before.content:
+                edited.append(path)
+                if (data := self.kept.original(path)) is not None:
+                    self.blobs.put([data])
+        if edited and not self.live:
+            self.notices.append(f"Changed both by the run and in your project while it ran: {some_paths(edited)}.")
+
+    def _assemble(self, pairs: dict[str, tuple[Entry | None, Entry | None]]) -> ChangeSet:
+        files, folders_before, folders_after = [], {}, {}
+        for path, (before, after) in pairs.items():
+            if before and is_folder(before):
+                folders_before[path], before = before.mode, None
+            if after and is_folder(after):
+                folders_after[path], after = after.mode, None
+            if before or after:
+                secrets = self._secrets.get(path, ())
+                files.append(FileChange(path, before, after, None, self._reason(path, after), secrets))
+        changes = pair_renames(files, self.blobs)
+        implied = {parent for path in pairs for parent in parents_of(path)}
+        for path in folders_before.keys() | folders_after.keys():
+            old, new = (Entry.folder(side[path]) if path in side else None for side in (folders_before, folders_after))
+            if (old and new) or (path not in implied and path not in self.placed):
+                reason = held_back.reason_for_path(path, self.survey.exclusions, is_folder=True)
+                changes.append(FileChange(path, old, new, held_back=reason))
+        for change in changes:
+            if change.secrets:
+                self.notices.append(f"{some_paths([change.path])} holds the secret {', '.join(change.secrets)}.")
+        if self.live and (risky := sorted(change.name for change in changes if change.held_back)):
+            self.notices.append(f"Written live, though a review would hold them back: {some_paths(risky)}.")
+        changes.sort(key=lambda change: change.name)
+        return ChangeSet(str(self.project) if self.project else None, tuple(changes), folders_before, folders_after)
+
+    def _reason(self, path: str, after: Entry | None) -> str:
+        reason = held_back.reason_for_path(path, self.survey.exclusions)
+        if not reason and after is not None and after.kind is EntryKind.LINK:
+            return held_back.reason_for_link(self.tree.root, path, after.content, self.survey.exclusions)
+        return reason

@@ -1,0 +1,236 @@
+"""A copy of a project that is kept between runs, and brought back in step by comparing stat data.
+
+The last run was free to do anything to it. So nothing in it is written in place: whatever is not exactly as we left
+it is removed and made again. The manifest lies beside the copy, out of a box's reach.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import marshal
+import os
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from helse_desktop.errors import InputError
+from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_atomically
+from helse_desktop.text import format_size
+from helse_desktop.workspace.change_set import Entry, EntryKind
+from helse_desktop.workspace.scanning import Signature, scan, signature_of
+from helse_desktop.workspace.survey import Survey
+from helse_desktop.workspace.tree import Tree, User, is_real_folder, remove_tree
+
+# A manifest of another format is dropped, and the project copied afresh.
+_FORMAT = (1, *sys.version_info[:2])
+_SLACK_BYTES = 16 << 20
+
+
+class KeptCopy:
+    def __init__(self, folder: Path, user: User | None) -> None:
+        self.tree = Tree(folder / "copy")
+        self._folder = folder
+        self._user = user
+        # The run may overwrite a file in the copy while the person edits it in the project. So that the diff still
+        # has its "before" side, small text files are also appended to this one file.
+        self._originals = folder / "originals"
+        self.source: dict[str, Signature] = {}  # each path in the project, when it was copied
+        self.copied: dict[str, Signature] = {}  # and in the copy, just afterwards
+        self._contents: dict[str, tuple[str, int]] = {}  # digest or link target, and offset in the originals or -1
+
+    def entry(self, path: str) -> Entry | None:
+        """What was staged at `path`."""
+        if (signature := self.source.get(path)) is None:
+            return None
+        if stat.S_ISDIR(signature[0]):
+            return Entry.folder(stat.S_IMODE(signature[0]))
+        if stat.S_ISLNK(signature[0]):
+            return Entry.link(self._contents[path][0])
+        return Entry(EntryKind.FILE, signature[0] & 0o777, signature[1], self._contents[path][0])
+
+    def original(self, path: str) -> bytes | None:
+        digest, offset = self._contents[path]
+        if offset < 0:
+            return None
+        with contextlib.suppress(OSError), self._originals.open("rb") as file:
+            file.seek(offset)
+            data = file.read(self.source[path][1])
+            return data if digest_of([data]) == digest else None
+        return None
+
+    def sync(self, project: Path | None, survey: Survey, tick: Callable[[int], None]) -> None:
+        """Make the copy hold exactly `survey.files`. A file that cannot be read moves to `survey.unreachable`."""
+        self._load()
+        wanted = survey.files
+        present = self._clear_out(wanted, lambda: tick(len(wanted)))
+        if present == self.copied and wanted == self.source:
+            return
+        stale = [
+            path
+            for path, signature in wanted.items()
+            if self.source.get(path) != signature or self.copied.get(path, ()) != present.get(path)
+        ]
+        for path in self.source.keys() - wanted.keys():
+            self._forget(path)
+        self._require_space(sum(wanted[path][1] - present.get(path, (0, 0))[1] for path in stale))
+        try:
+            if project is not None:
+                self._refresh(Tree(project), stale, present, survey, tick)
+            self._compact_originals()
+            self._wait_for_the_clock()
+        finally:  # What was copied before a cancellation need not be copied again.
+            state = (_FORMAT, self.source, self.copied, self._contents)
+            write_atomically(self._folder / "manifest", marshal.dumps(state))
+
+    def _load(self) -> None:
+        self.source, self.copied, self._contents = {}, {}, {}
+        with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
+            version, *state = marshal.loads((self._folder / "manifest").read_bytes())
+            if version == _FORMAT:
+                self.source, self.copied, self._contents = state
+
+    def _clear_out(self, wanted: dict[str, Signature], tick: Callable[[], None]) -> dict[str, Signature]:
+        """Remove all that does not belong, and return what is left."""
+        root = self.tree.root
+        if not os.path.lexists(root) or not is_real_folder(root.lstat()):
+            remove_tree(root)
+            root.mkdir(parents=True)
+        if self._user is not None and sys.platform != "win32":
+            os.chown(root, *self._user)
+        root.chmod(0o755)
+
+        def enter(path: str, _name: str) -> bool:
+            if path not in wanted or not stat.S_ISDIR(wanted[path][0]):
+                return False
+            if not os.access(location := f"{root}/{path}", os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(location, 0o700)
+                self._forget(path)
+            return True
+
+        listing = scan(root, enter=enter, check=lambda _: tick())
+        strangers = listing.found.keys() - wanted.keys()
+        for path in itertools.chain(strangers, listing.passed_over, listing.special, listing.too_deep):
+            remove_tree(root / path)
+            listing.found.pop(path, None)
+        if listing.unreadable:
+            raise PermissionError(13, "Permission denied", str(root / listing.unreadable[0]))
+        return listing.found
+
+    def _refresh(
+        self,
+        project: Tree,
+        stale: list[str],
+        present: dict[str, Signature],
+        survey: Survey,
+        tick: Callable[[int], None],
+    ) -> None:
+        with self._originals.open("ab") as originals:
+
+            def keep_original(data: bytes) -> int:
+                offset = originals.tell()
+                originals.write(data)
+                return offset
+
+            # A scan lists a folder before what it holds.
+            for done, path in enumerate(stale):
+                if done % 256 == 0:
+                    tick(done)
+                signature = survey.files[path]
+                self._forget(path)
+                is_folder = stat.S_ISDIR(signature[0])
+                if path in present and not stat.S_ISDIR(present[path][0]):
+                    self.tree.unlink(path)
+                    del present[path]
+                if is_folder and path in present:
+                    self.tree.set_folder_mode(path, signature[0] & 0o777 | 0o700)
+                elif is_folder:
+                    self.tree.make_folder(path, signature[0] & 0o777 | 0o700, user=self._user)
+                elif not self._copy(project, path, signature, keep_original, lambda: tick(done)):  # noqa: B023
+                    survey.unreachable.append(path)
+                    continue
+                status = os.lstat(f"{self.tree.root}/{path}")
+                self.copied[path] = signature_of(status)
+                self.source[path] = signature if is_folder else _as_copied(signature, status)
+
+    def _copy(
+        self, project: Tree, path: str, signature: Signature, keep: Callable[[bytes], int], tick: Callable[[], None]
+    ) -> bool:
+        try:
+            source = project.link_target(path) if stat.S_ISLNK(signature[0]) else project.open(path)
+        except OSError:
+            return False
+        if isinstance(source, str):
+            self.tree.make_link(path, staged_target(project.root, path, source), user=self._user)
+            self._contents[path] = source, -1
+            return True
+        with source:
+            first = source.read(min(CHUNK_BYTES, signature[1] + 1))
+
+            def chunks() -> Iterator[bytes]:
+                yield first
+                if len(first) != signature[1]:
+                    for chunk in read_chunks(source):
+                        tick()
+                        yield chunk
+
+            digest = self.tree.create(path, chunks(), signature[0] & 0o777, user=self._user, mtime_ns=signature[2])
+        is_small_text = len(first) == signature[1] and b"\0" not in first[:8192]
+        self._contents[path] = digest, keep(first) if is_small_text else -1
+        return True
+
+    def _forget(self, path: str) -> None:
+        for table in (self.source, self.copied, self._contents):
+            table.pop(path, None)
+
+    def _require_space(self, needed_bytes: int) -> None:
+        free = shutil.disk_usage(self._folder).free
+        if needed_bytes > free:
+            raise InputError(
+                f"Copying the project takes {format_size(needed_bytes)}, and the disk has {format_size(free)} free.",
+                "Free some space (`helse prune` helps), or list large folders in .helseignore.",
+            )
+
+    def _compact_originals(self) -> None:
+        kept = {path: offset for path, (_, offset) in self._contents.items() if offset >= 0}
+        in_use = sum(self.source[path][1] for path in kept)
+        if not self._originals.exists() or self._originals.stat().st_size < 2 * in_use + _SLACK_BYTES:
+            return
+        draft = self._originals.with_suffix(".draft")
+        with self._originals.open("rb") as old, draft.open("wb") as new:
+            for path, offset in kept.items():
+                old.seek(offset)
+                self._contents[path] = self._contents[path][0], new.tell()
+                new.write(old.read(self.source[path][1]))
+        draft.replace(self._originals)
+
+    def _wait_for_the_clock(self) -> None:
+        """File times move in ticks. An edit within the tick in which we wrote a file would leave no trace."""
+        probe = self._folder / "clock"
+        probe.touch()
+        written, deadline = probe.stat().st_mtime_ns, time.monotonic() + 2.1
+        while time.monotonic() < deadline:
+            probe.touch()
+            if probe.stat().st_mtime_ns > written:
+                return
+            time.sleep(0.001)
+
+
+def _as_copied(signature: Signature, copy: os.stat_result) -> Signature:
+    """The signature to remember for a project file: one that never matches if it changed too recently to trust."""
+    mode, size, mtime_ns, ctime_ns, inode = signature
+    changed_ns = ctime_ns or mtime_ns
+    tick_ns = 20_000_000 if changed_ns % 1_000_000_000 else 2_000_000_000
+    if stat.S_ISREG(mode) and (size != copy.st_size or abs(time.time_ns() - changed_ns) < tick_ns):
+        return mode, copy.st_size, mtime_ns, -1, inode
+    return signature
+
+
+def staged_target(project: Path, path: str, target: str) -> str:
+    """An absolute link into the project becomes relative, or it would lead a run from the copy to the real files."""
+    if os.path.isabs(target) and Path(os.path.normpath(target)).is_relative_to(project):
+        return os.path.relpath(target, (project / path).parent)
+    return target

@@ -1,0 +1,265 @@
+"""Deciding what an apply or an undo must write. Nothing here changes the project."""
+
+from __future__ import annotations
+
+import itertools
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from helse_desktop.errors import ConflictError, InputError
+from helse_desktop.store.blobs import Blobs
+from helse_desktop.text import count
+from helse_desktop.workspace.change_set import (
+    ChangeSet,
+    Entry,
+    EntryKind,
+    FileChange,
+    Ledger,
+    Outcome,
+    is_file,
+    is_folder,
+    parents_of,
+)
+from helse_desktop.workspace.exclusions import BYTECODE_FOLDER
+from helse_desktop.workspace.line_diff import MAX_TEXT_BYTES, LineDiff, is_diffable
+from helse_desktop.workspace.selection import Resolution, Selection
+from helse_desktop.workspace.survey import some_paths
+from helse_desktop.workspace.transaction import Step
+from helse_desktop.workspace.tree import Tree, is_unread
+
+_Targets = dict[str, Entry | None]
+
+
+@dataclass(frozen=True)
+class Conflict:
+    name: str  # the change's
+    path: str  # where the project differs
+    reason: str
+    can_overwrite: bool = True  # false when a folder with files in it, or something above the path, is in the way
+
+
+class _Draft:
+    """The project as it is on disk, and as it will be once `targets` are written."""
+
+    def __init__(self, tree: Tree, unread: Iterable[str] = ()) -> None:
+        self.tree = tree
+        self.targets: _Targets = {}
+        self._unread = set(unread)
+        self._disk: _Targets = {}
+
+    def now(self, path: str) -> Entry | None:
+        if path not in self._disk:
+            self._disk[path] = self.tree.entry(path, read=path not in self._unread)
+        return self._disk[path]
+
+    def then(self, path: str) -> Entry | None:
+        return self.targets[path] if path in self.targets else self.now(path)
+
+    def empty_out(self, folder: str) -> bool:
+        """Whether nothing will be left in `folder`. Python's bytecode does not count, and is set to go too."""
+        left = [path for name in self.tree.names(folder) if self.targets.get(path := f"{folder}/{name}", True)]
+        if left == [cache := f"{folder}/{BYTECODE_FOLDER}"] and is_folder(self.now(cache)):
+            compiled = [f"{cache}/{name}" for name in self.tree.names(cache)]
+            if all(path.endswith(".pyc") and is_file(self.now(path)) for path in compiled):
+                self.targets |= dict.fromkeys([cache, *compiled])
+                return True
+        return not left
+
+    def remove_folders_if_empty(self, folders: Iterable[str]) -> None:
+        needed = {parent for path, entry in self.targets.items() if entry for parent in parents_of(path)}
+        for folder in sorted(folders, key=len, reverse=True):
+            if folder not in needed and is_folder(self.then(folder)) and is_folder(self.now(folder)):  # noqa: SIM102
+                if self.empty_out(folder):
+                    self.targets[folder] = None
+
+    def obstacle_above(self, path: str) -> str | None:
+        return next((p for p in parents_of(path) if self.then(p) and not is_folder(self.then(p))), None)
+
+    def add_parents(self, modes: dict[str, int]) -> None:
+        for path in [path for path, entry in self.targets.items() if entry]:
+            for parent in parents_of(path):
+                if self.then(parent) is None:
+                    self.targets[parent] = Entry.folder(modes.get(parent, 0o755))
+
+    def steps(self) -> list[Step]:
+        return [Step(path, self.now(path), new) for path, new in self.targets.items() if new != self.now(path)]
+
+
+def diff_of(change: FileChange, blobs: Blobs) -> LineDiff | None:
+    """The change as hunks, or None when it is not text that we hold in full."""
+    sides = []
+    for entry in (change.before, change.after):
+        if entry is not None and not (is_file(entry) and entry.size <= MAX_TEXT_BYTES and blobs.has(entry.content)):
+            return None
+        sides.append(blobs.read(entry.content) if entry else b"")
+    return LineDiff.between(*sides) if all(map(is_diffable, sides)) else None
+
+
+class ApplyPlanner:
+    def __init__(self, change_set: ChangeSet, ledger: Ledger, tree: Tree, blobs: Blobs) -> None:
+        self._set, self._blobs = change_set, blobs
+        self._ledger = ledger
+        self._begun = set(ledger.hunks)
+        self._draft = _Draft(tree)
+
+    def conflicts(self) -> list[Conflict]:
+        """What would stand in the way of applying all that is left."""
+        waiting = [change for change in self._set.changes if change.name not in self._ledger.settled]
+        return self._lay_out({change.name: change.after for change in waiting})
+
+    def plan(self, selection: Selection) -> list[Step]:
+        """Also brings the ledger up to date, as it must be stored once the steps are done."""
+        ledger, draft = self._ledger, self._draft
+        chosen = {n: hunks for n, hunks in selection.choose(self._set).items() if n not in ledger.settled}
+        results = {name: self._result(self._set.by_name[name], hunks) for name, hunks in chosen.items()}
+        copies, overwritten = {}, set()
+        while conflicts := [c for c in self._lay_out(results) if not (c.can_overwrite and c.name in overwritten)]:
+            self._require_companions(conflicts, chosen)
+            choices = {c: selection.resolutions.get(c.name, selection.on_conflict) for c in conflicts}
+            if unsettled := [
+                c for c, how in choices.items() if not how or (how is Resolution.USE_RUN and not c.can_overwrite)
+            ]:
+                raise _refusal(unsettled)
+            for conflict, how in choices.items():
+                if how is Resolution.USE_RUN:
+                    overwritten.add(conflict.name)
+                    continue
+                result = results.pop(conflict.name)
+                ledger.hunks.pop(conflict.name, None)
+                ledger.settled[conflict.name] = Outcome.KEPT_MINE
+                if how is Resolution.SAVE_COPY and result is not None and not is_folder(result):
+                    copies[conflict.name] = result
+        for name, result in copies.items():
+            ledger.settled[name] = Outcome.SAVED_COPY
+            draft.targets[ledger.copies.setdefault(name, self._free_name(name))] = result
+        for name, result in results.items():
+            if result == self._set.by_name[name].after:
+                ledger.hunks.pop(name, None)
+                ledger.settled[name] = Outcome.APPLIED
+        draft.add_parents({**self._set.folders_before, **self._set.folders_after})
+        for path, entry in draft.targets.items():
+            # What the person wrote over an earlier apply is what an undo must bring back.
+            if path not in ledger.written or ledger.written[path] != draft.now(path):
+                ledger.originals[path] = draft.now(path)
+            ledger.written[path] = entry
+        return draft.steps()
+
+    def _result(self, change: FileChange, hunks: frozenset[int] | None) -> Entry | None:
+        """What the change's path should hold once these hunks are added to those already applied."""
+        if is_unread(change.after):
+            raise InputError(f"{some_paths([change.name])} was too large to keep.", "Run the script again to make it.")
+        if hunks is None:
+            return change.after
+        if (diff := diff_of(change, self._blobs)) is None:
+            raise InputError(f"{some_paths([change.name])} has no hunks to choose from.", "Apply the whole file.")
+        every = set(range(1, len(diff.hunks) + 1))
+        if unknown := hunks - every:
+            problem = (
+                f"{some_paths([change.name])} has {count(len(every), 'hunk')}, so there is no hunk {min(unknown)}."
+            )
+            raise InputError(problem, "`helse diff RUN --hunks` numbers them.")
+        applied = hunks.union(self._ledger.hunks.get(change.name, ()))
+        if applied == every or change.after is None:
+            return change.after
+        self._ledger.hunks[change.name] = sorted(applied)
+        data = diff.with_hunks(applied)
+        return replace(change.after, size=len(data), content=self._blobs.put([data]))
+
+    def _lay_out(self, results: _Targets) -> list[Conflict]:
+        """Set the draft's targets from each change's result, and return the conflicts."""
+        draft, changes = self._draft, [self._set.by_name[name] for name in results]
+        draft.targets = {c.source: None for c in changes if c.before and not is_folder(c.before) and self._moves(c)}
+        draft.targets |= {change.path: results[change.name] for change in changes if change.after}
+        removed = self._set.folders_before.keys() - self._set.folders_after.keys()
+        emptied = {path for c in changes for path in (*parents_of(c.source), c.source)} & removed
+        draft.remove_folders_if_empty(emptied)
+        return [conflict for change in changes if (conflict := self._conflict(change))]
+
+    def _moves(self, change: FileChange) -> bool:
+        """A rename happens with its first hunk. What stands at the old path afterwards is none of its business."""
+        return change.name not in self._begun
+
+    def _conflict(self, change: FileChange) -> Conflict | None:
+        draft = self._draft
+        if change.after is None and is_folder(change.before):
+            return None  # A folder that has gained files simply stays.
+        if change.after is not None and (obstacle := draft.obstacle_above(change.path)):
+            return Conflict(change.name, obstacle, f"{some_paths([obstacle])} is not a folder in your project", False)
+        for path in dict.fromkeys([change.path, *([change.source] if self._moves(change) else [])]):
+            now, target = draft.now(path), draft.targets.get(path)
+            expected = self._ledger.written.get(path, self._set.before.get(path))
+            if is_folder(now) and is_folder(target):
+                continue
+            if is_folder(now) and not draft.empty_out(path):
+                return Conflict(change.name, path, "It is a folder with other files in your project", False)
+            if now is not None and now.kind is EntryKind.SPECIAL:
+                return Conflict(change.name, path, "It is a pipe, socket or device in your project", False)
+            if now not in (expected, target) and not (is_folder(expected) and (now is None or is_folder(now))):
+                if now is None and is_folder(target):
+                    continue
+                if expected is None:
+                    return Conflict(change.name, path, "Your project has a file here that the run never saw")
+                return Conflict(change.name, path, f"It was {'changed' if now else 'deleted'} in your project")
+        return None
+
+    def _require_companions(self, conflicts: list[Conflict], chosen: Iterable[str]) -> None:
+        """When a file and a folder swap places, the one cannot arrive unless the other is chosen to go."""
+        others = [self._set.by_name[name] for name in self._set.by_name.keys() - chosen - self._ledger.settled.keys()]
+        for conflict in conflicts:
+            if conflict.can_overwrite:
+                continue
+            needed = sorted(c.name for c in others if c.before and (c.source + "/").startswith(conflict.path + "/"))
+            if needed:
+                problem = f"{some_paths([conflict.name])} cannot be applied without {some_paths(needed)}."
+                raise InputError(problem, "Choose them together.")
+
+    def _free_name(self, path: str) -> str:
+        if obstacle := self._draft.obstacle_above(path):
+            path = posixpath.join(posixpath.dirname(obstacle), posixpath.basename(path))
+        folder, name = posixpath.split(path)
+        stem, suffix = posixpath.splitext(name)
+        labels = itertools.chain([".from-run"], (f".from-run-{number}" for number in itertools.count(2)))
+        candidates = (posixpath.join(folder, stem[:50] + label + suffix[:10]) for label in labels)
+        return next(c for c in candidates if self._draft.then(c) is None and c not in self._set.after)
+
+
+def plan_undo(ledger: Ledger, tree: Tree, *, keep_edited: bool = False) -> list[Step]:
+    """The steps that put back what every apply so far replaced."""
+    draft = _Draft(tree, unread=(path for path, entry in ledger.written.items() if is_unread(entry)))
+    wanted = {path: entry for path, entry in ledger.originals.items() if entry != ledger.written[path]}
+    while True:
+        made = {path for path, entry in wanted.items() if entry is None and is_folder(ledger.written[path])}
+        draft.targets = {path: entry for path, entry in wanted.items() if path not in made}
+        draft.remove_folders_if_empty(made)
+        edited = sorted(path for path in wanted.keys() - made if _was_edited(draft, path, ledger.written[path]))
+        if not edited:
+            draft.add_parents({})
+            return draft.steps()
+        if not keep_edited:
+            raise ConflictError(
+                f"Nothing was undone, because you have since changed {some_paths(edited)}.",
+                "Undo the other files and keep those as they are (--keep-mine), or take your edits back first.",
+                paths=edited,
+            )
+        for path in edited:
+            del wanted[path]
+
+
+def _was_edited(draft: _Draft, path: str, written: Entry | None) -> bool:
+    now, original = draft.now(path), draft.targets[path]
+    if original is not None and draft.obstacle_above(path):
+        return True
+    if is_folder(now):
+        return not is_folder(original) and not (is_folder(written) and draft.empty_out(path))
+    return now not in (written, original)
+
+
+def _refusal(conflicts: list[Conflict]) -> ConflictError:
+    names = [conflict.name for conflict in conflicts]
+    ways = "keep-mine, use-run or save-copy" if all(c.can_overwrite for c in conflicts) else "keep-mine or save-copy"
+    return ConflictError(
+        f"Nothing was written, because of a conflict in {some_paths(names)}. {conflicts[0].reason}.",
+        f"Apply other paths, or settle it with --on-conflict {ways}.",
+        paths=names,
+    )

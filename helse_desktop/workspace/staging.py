@@ -1,0 +1,255 @@
+"""Lending each run a copy of its project."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+import posixpath
+import stat
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.home import Home
+from helse_desktop.store.blobs import digest_of, write_atomically
+from helse_desktop.text import printable
+from helse_desktop.threads import AbandonedError
+from helse_desktop.workspace.change_set import Ledger, parents_of
+from helse_desktop.workspace.change_store import ChangeStore
+from helse_desktop.workspace.changes import Change, ReviewState
+from helse_desktop.workspace.collecting import Collector, SecretScan
+from helse_desktop.workspace.exclusions import Exclusions
+from helse_desktop.workspace.kept_copy import KeptCopy
+from helse_desktop.workspace.locks import try_lock
+from helse_desktop.workspace.survey import ProjectLimits, Survey, some_paths, survey_project
+from helse_desktop.workspace.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
+
+_FIRST_COPY_KEPT_S = 14 * 24 * 3600
+_EXTRA_COPY_KEPT_S = 3600  # those made for runs at the same time
+_MAX_READ_BYTES = 64 << 20
+_PLACED = "placed.json"
+
+
+@dataclass(frozen=True)
+class Collected:
+    changes: tuple[Change, ...]
+    review: ReviewState
+    notices: tuple[str, ...]
+
+
+class Stages:
+    def __init__(self, home: Home, limits: ProjectLimits | None = None) -> None:
+        self._home = home
+        self._folder = home.cache / "stages"
+        self._limits = limits or ProjectLimits()
+
+    def acquire(
+        self,
+        project: Path | None,
+        *,
+        live: bool = False,
+        link_dependencies: bool = False,
+        cancel: threading.Event | None = None,
+        progress: Callable[[int], None] | None = None,
+        owner: User | None = None,
+    ) -> StagedCopy:
+        """`progress` gets a count of files. `owner` (uid, gid) is who must own the copy, when Helse runs as root."""
+
+        def tick(files: int) -> None:
+            if cancel is not None and cancel.is_set():
+                raise AbandonedError
+            if progress is not None and files:
+                progress(files)
+
+        project = project and project.resolve()
+        if project is not None and any(project.is_relative_to(own.resolve()) for own in self._home.folders):
+            raise InputError(f"{printable(str(project))} is one of Helse's own folders.", "Choose another project.")
+        with _as_helse_error("The project could not be copied"), contextlib.ExitStack() as on_failure:
+            self._home.create()
+            folder, lock = self._free_slot(project, owner)
+            on_failure.callback(os.close, lock)
+            _remove_placed(folder)
+            exclusions = Exclusions(project, self._home.folders)
+            survey = survey_project(project, exclusions, self._limits, tick) if project else Survey(exclusions)
+            kept = KeptCopy(folder, owner)
+            try:
+                folder.mkdir(mode=0o700, exist_ok=True)
+                kept.sync(project, survey, tick)
+            except PermissionError:
+                # The last run left files that belong to another user. Set them aside and start afresh.
+                folder.rename(folder.with_name(f"spoiled-{os.urandom(8).hex()}"))
+                folder.mkdir(mode=0o700)
+                kept.sync(project, survey, tick)
+            os.utime(folder)
+            copy = StagedCopy(project, kept, survey, lock, live=live and project is not None, user=owner)
+            if project is not None and not live:
+                for path in survey.dependencies:
+                    if link_dependencies:
+                        kept.tree.make_link(path, str(project / path))
+                    else:
+                        kept.tree.make_folder(path, 0o755, user=owner)
+            on_failure.pop_all()
+            return copy
+
+    def sweep(self) -> None:
+        """Clean up after runs whose process died, and drop copies that have not been used for a while."""
+        for folder in self._idle_slots():
+            kept_s = _FIRST_COPY_KEPT_S if folder.name.endswith("-0") else _EXTRA_COPY_KEPT_S
+            with contextlib.suppress(OSError):
+                if time.time() - folder.stat().st_mtime > kept_s:
+                    remove_tree(folder)
+
+    def prune(self) -> int:
+        """Drop every copy that is not in use, and return the bytes freed."""
+        freed = 0
+        for folder in self._idle_slots():
+            with contextlib.suppress(OSError):
+                freed += remove_tree(folder)
+        return freed
+
+    def _free_slot(self, project: Path | None, user: User | None) -> tuple[Path, int]:
+        key = hashlib.sha256(os.fsencode(f"{project}\0{user}")).hexdigest()[:16]
+        number = 0
+        while (lock := try_lock(self._folder / f"{key}-{number}.lock")) is None:
+            number += 1
+        return self._folder / f"{key}-{number}", lock
+
+    def _idle_slots(self) -> Iterator[Path]:
+        """Each is locked while the caller looks at it. Lock files stay: removing one would let two holders in."""
+        for folder in sorted(self._folder.glob("*")):
+            if folder.is_dir() and (lock := try_lock(folder.with_suffix(".lock"))) is not None:
+                try:
+                    _remove_placed(folder)
+                    yield folder
+                finally:
+                    os.close(lock)
+
+
+class StagedCopy:
+    """One run's files. When live, the box works in the project itself and the kept copy is the snapshot."""
+
+    def __init__(
+        self, project: Path | None, kept: KeptCopy, survey: Survey, lock: int, *, live: bool, user: User | None
+    ) -> None:
+        self._project, self._kept, self._survey, self._live = project, kept, survey, live
+        self._lock: int | None = lock
+        self._user = user
+        self._slot = kept.tree.root.parent
+        self._tree = Tree(project) if live and project else kept.tree
+        self._placed: dict[str, str | None] = {}  # a script's digest, or None for a folder made for it
+        self.root = self._tree.root
+        self.size_bytes = survey.size_bytes
+        self.dependencies = tuple(survey.dependencies)
+        hidden = {path: status for path in survey.left_out if live and (status := self._tree.status(path))}
+        self._hidden_inodes = {status.st_ino for status in hidden.values()}
+        # A mount would follow a link. What a left-out link leads to is masked itself, or is outside the box.
+        self.masked = tuple((path, is_real_folder(s)) for path, s in hidden.items() if not stat.S_ISLNK(s.st_mode))
+
+    def read(self, relative: str) -> bytes | None:
+        """The bytes of a regular file under `root`, reached through no link."""
+        with contextlib.suppress(OSError), self._tree.open(relative) as file:
+            if os.fstat(file.fileno()).st_size <= _MAX_READ_BYTES:
+                return file.read()
+        return None
+
+    def place(self, relative: str, data: bytes) -> str:
+        """Put the script under `root` for this run only, and return its path there, which may not be `relative`."""
+        if not is_plain_path(relative):
+            raise InputError(f"{printable(relative)} is not a path inside the project.")
+        with _as_helse_error("The script could not be put into the project's copy"):
+            if not self._has_open_way(relative):
+                relative = posixpath.basename(relative)
+            if relative in self._kept.source and self.read(relative) == data:
+                return relative
+            mode, status = 0o644, self._tree.status(relative)
+            if status is not None and not self._live and not is_real_folder(status):
+                mode |= status.st_mode & 0o111
+                self._tree.unlink(relative)
+            stem, suffix = posixpath.splitext(relative)
+            names = itertools.chain([relative], (f"{stem}-helse{number}{suffix}" for number in itertools.count(1)))
+            path = next(name for name in names if self._tree.status(name) is None)
+            folders = [folder for folder in parents_of(path) if self._tree.status(folder) is None]
+            self._placed |= {**dict.fromkeys(folders), path: digest_of([data])}
+            if self._live:
+                note = {"version": 1, "project": str(self.root), "placed": self._placed}
+                write_atomically(self._slot / _PLACED, json.dumps(note).encode())
+            for folder in folders:
+                self._tree.make_folder(folder, 0o755, user=self._user)
+            self._tree.create(path, [data], mode, user=self._user)
+            return path
+
+    def _has_open_way(self, path: str) -> bool:
+        """Whether the folders above `path` are real or missing, and no mount will cover them."""
+        covered = {*self.dependencies, *(masked for masked, _ in self.masked)}
+        statuses = {folder: self._tree.status(folder) for folder in parents_of(path)}
+        return covered.isdisjoint(statuses) and all(s is None or is_real_folder(s) for s in statuses.values())
+
+    def collect(
+        self, changes: ChangeStore, run_id: str, *, max_bytes: int, scan: SecretScan | None = None
+    ) -> Collected:
+        """Store what the run changed. `scan` names the secrets whose values some bytes hold."""
+        with _as_helse_error("The run's changes could not be stored"), changes.storing() as blobs:
+            collector = Collector(
+                self._project,
+                self._tree,
+                self._kept,
+                self._survey,
+                self._live,
+                set(self._placed),
+                self._hidden_inodes,
+                blobs,
+                max_bytes,
+                scan,
+            )
+            if unreachable := self._survey.unreachable:
+                collector.notices.append(f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
+            change_set = collector.collect()
+            ledger = Ledger.of_live_run(change_set) if self._live else Ledger()
+            if change_set.changes:
+                changes.save(run_id, change_set, ledger)
+        summaries = tuple(change.summary() for change in change_set.changes)
+        return Collected(summaries, ledger.state(len(summaries)), tuple(collector.notices))
+
+    def release(self) -> None:
+        if self._lock is not None:
+            lock, self._lock = self._lock, None
+            try:
+                _remove_placed(self._slot, even_if_edited=True)
+                if not self._live:  # A script can be private, so it does not wait in the cache for the next run.
+                    for path in self._placed:
+                        with contextlib.suppress(OSError):
+                            self._tree.unlink(path)
+            finally:
+                os.close(lock)
+
+
+def _remove_placed(slot: Path, *, even_if_edited: bool = False) -> None:
+    """Take a live run's script out of the project. After a crash, a file that differs may be the person's own."""
+    try:
+        note = json.loads((slot / _PLACED).read_bytes())
+    except (OSError, ValueError):
+        return
+    project = Tree(Path(note["project"]))
+    for path, digest in reversed(note["placed"].items()):
+        with contextlib.suppress(OSError):
+            if digest is None:
+                project.remove_empty_folder(path)
+            elif even_if_edited or ((entry := project.entry(path)) and entry.content == digest):
+                project.unlink(path)
+    (slot / _PLACED).unlink()
+
+
+@contextlib.contextmanager
+def _as_helse_error(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({printable(str(error.filename))})" if error.filename else ""
+        fix = "Check the disk's free space and permissions; `helse prune` frees what Helse can spare."
+        raise HelseError(f"{problem}: {error.strerror}{where}.", fix) from error
