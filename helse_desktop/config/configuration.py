@@ -9,7 +9,7 @@ from pathlib import Path
 
 from helse_desktop.config import sources, trust
 from helse_desktop.config.options import OPTIONS
-from helse_desktop.config.settings import HIDDEN, Setting, Settings
+from helse_desktop.config.settings import HIDDEN, Retention, Setting, Settings
 from helse_desktop.config.sources import Entry, Layer
 from helse_desktop.config.user_file import UserFile
 from helse_desktop.errors import ConflictError, InputError
@@ -71,6 +71,19 @@ class Configuration:
             problems=problems,
             e2b_api_key=str(key.value) if key.value else None,
         )
+
+    def own(self) -> Settings:
+        """The person's file over the defaults, and nothing else."""
+        entries = {name: entry for name, entry in self.user_file.read().entries.items() if not entry.option.secret}
+        values, problems = _parse(entries)
+        return Settings(values, problems=problems)
+
+    def retention(self) -> Retention:
+        """Raises InputError for a nonsense limit, where falling back on the default could delete runs."""
+        settings = self.inspect(None, {})
+        for name in settings.problems.keys() & {"history_runs", "history_days"}:
+            raise settings.problems[name]
+        return settings.retention
 
     def project_lines(self, project: Path) -> tuple[tuple[str, ...], str]:
         """Everything that consent to the project's `.env` would let in, and the digest to give it by."""

@@ -61,9 +61,10 @@ _LANGUAGE = Choice(
 )
 _MOUNT = Choice(tuple(map(str, Mount)), {"readonly": "read-only", "readwrite": "read-write"})
 _MODULES = Names(Name(r"[^\W\d]\w*(\.\w+)*", "module names with commas between them, such as json,os.path"))
+# Only the outline of a host. The gateway has the last word on what one is.
 _HOSTS = Names(
     Name(
-        r"(\*|(\*\.)?\w[\w.-]*|\[[0-9a-f:.]+\])(:([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?",
+        r"(\*|(\*\.)?[^\s*/:@?#\"'=$\[\]]+|\[[0-9a-f:.]+\])(:[1-9]\d{0,4})?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*",
         "HOST or HOST:PORT, such as api.example.org, without https:// or a path",
         str.lower,
     )

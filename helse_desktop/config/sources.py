@@ -79,6 +79,15 @@ def from_project(project: Path) -> Layer:
         return Layer(notices=(f"{printable(error.problem)} Any settings in it are ignored.",))
 
 
+def project_variables(project: Path) -> list[tuple[str, str]]:
+    """Every name and value in the project's `.env`, whichever program it is for."""
+    try:
+        text = read_settings_file(project / ".env").text
+    except InputError:
+        return []
+    return [(line.name, line.value) for line in envfile.parse(text) if line.value]
+
+
 def from_file(path: Path, source: Source) -> Layer:
     text = read_settings_file(path).text
     shown_path = printable(str(path))

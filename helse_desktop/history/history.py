@@ -6,14 +6,14 @@ import contextlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Event, Status
 from helse_desktop.history import records, search
-from helse_desktop.history.listing import WAITING_FOR_REVIEW, RunFilter, RunSummary, title_of
+from helse_desktop.history.listing import WAITING_FOR_REVIEW, WORTH_KEEPING, RunFilter, RunSummary, title_of
 from helse_desktop.languages import Language
 from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
@@ -77,12 +77,12 @@ class History:
             rows = connection.execute(query, (*parameters, -1 if limit is None else limit)).fetchall()
         return [_summary(row) for row in rows]
 
-    def count(self) -> int:
-        with self._database.read() as connection:
-            return int(connection.execute("SELECT count(*) FROM runs").fetchone()[0])
+    def beyond(self, *, newest: int | None, since_s: float | None, expendable: bool = False) -> list[RunSummary]:
+        """The runs that are not among the `newest`, or started before `since_s`. Oldest first.
 
-    def beyond(self, *, newest: int | None, since_s: float | None) -> list[RunSummary]:
-        """The runs that are not among the `newest`, or started before `since_s`. Oldest first."""
+        With `expendable`, only those that can go without anything else being lost.
+        """
+        spare = f"AND NOT pinned AND status != '{Status.RUNNING}' AND NOT {_review_in(WORTH_KEEPING)}"
         with self._database.read() as connection:
             rows = connection.execute(
                 f"""SELECT {_SUMMARY_COLUMNS} FROM runs WHERE number IN (
@@ -91,7 +91,7 @@ class History:
                         SELECT number FROM runs ORDER BY number
                         LIMIT coalesce(max(0, (SELECT count(*) FROM runs) - :newest), 0)
                     )
-                ) ORDER BY number""",
+                ) {spare if expendable else ""} ORDER BY number""",
                 {"since": since_s, "newest": newest},
             ).fetchall()
         return [_summary(row) for row in rows]
@@ -235,6 +235,10 @@ def _summary(row: tuple[Any, ...]) -> RunSummary:
     )
 
 
+def _review_in(states: Iterable[ReviewState]) -> str:
+    return "review IN ({})".format(", ".join(f"'{state}'" for state in sorted(states)))
+
+
 def _page_query(wanted: RunFilter, before: int | None) -> tuple[str, list[object]]:
     terms = search.terms_of(wanted.search)
     conditions: list[tuple[str, object]] = []
@@ -258,7 +262,7 @@ def _page_query(wanted: RunFilter, before: int | None) -> tuple[str, list[object
     if wanted.pinned:
         clauses.append("pinned")
     if wanted.pending:
-        clauses.append("review IN ({})".format(", ".join(f"'{state}'" for state in WAITING_FOR_REVIEW)))
+        clauses.append(_review_in(WAITING_FOR_REVIEW))
     where = " AND ".join(clauses) or "1"
     query = f"SELECT {_SUMMARY_COLUMNS} FROM {tables} WHERE {where} ORDER BY {order} DESC LIMIT ?"
     return query, [value for _, value in conditions]

@@ -14,6 +14,7 @@ from helse_desktop.results import RunResult
 from helse_desktop.workspace.changes import ReviewState
 
 WAITING_FOR_REVIEW = (ReviewState.PENDING, ReviewState.PARTLY_APPLIED)
+WORTH_KEEPING = frozenset({*WAITING_FOR_REVIEW, ReviewState.APPLIED})  # there is something to apply or to undo
 _TITLE_LENGTH = 80
 _TITLE_SEARCH_LENGTH = 4000
 _SAYS_LITTLE = re.compile(r"#!|#.*coding[:=]|import\b|from \S+ import\b|set -|.*\brequire\(|['\"]use strict|\W*$")
@@ -28,6 +29,11 @@ class RunFilter:
     status: Status | None = None
     pinned: bool = False
     pending: bool = False  # only runs whose changes wait for review
+
+    @classmethod
+    def of_project(cls, project: Path | None) -> RunFilter:
+        """The runs of `project`. For None, those that had no project."""
+        return cls(project, without_project=project is None)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,10 @@ class RunSummary:
     @property
     def applied(self) -> bool:
         return self.review in (ReviewState.APPLIED, ReviewState.PARTLY_APPLIED)
+
+    @property
+    def may_have_changes(self) -> bool:
+        return self.review is not ReviewState.NONE or self.status is Status.INTERRUPTED
 
     def to_json(self) -> dict[str, Any]:
         """The public form, as `helse history --json` prints it."""

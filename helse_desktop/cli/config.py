@@ -1,0 +1,168 @@
+"""`helse config`: see the settings in force, change your own, and trust or distrust a project."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.cli.common import (
+    confirm,
+    json_option,
+    print_json,
+    project_of,
+    project_option,
+    say,
+    warn,
+    with_service,
+    yes_option,
+)
+from helse_desktop.cli.history_text import aligned
+from helse_desktop.config.options import OPTIONS, find_option
+from helse_desktop.config.settings import Settings
+from helse_desktop.config.sources import Source
+from helse_desktop.config.values import format_value
+from helse_desktop.errors import InputError
+from helse_desktop.text import printable
+
+if TYPE_CHECKING:
+    from helse_desktop.service.core import Service
+
+
+@click.group(invoke_without_command=True)
+@project_option
+@click.option("--trust-project", is_flag=True, help="Accept the project's own settings first.")
+@json_option
+@click.pass_context
+def config(context: click.Context, project: Path | None, trust_project: bool, as_json: bool) -> None:
+    """Show the settings in force, and where each comes from."""
+    if context.invoked_subcommand:
+        # The options count on either side of the subcommand's name.
+        context.default_map = {context.invoked_subcommand: {"project": project, "as_json": as_json}}
+        return
+    settings = with_service(
+        lambda service: service.settings.resolve(project_of(service, project), trust_project=trust_project)
+    )
+    if as_json:
+        print_json(settings.to_json())
+    else:
+        _print_table(settings)
+    for notice in settings.notices:
+        warn(notice)
+    if settings.untrusted:
+        say("`helse config trust` accepts it.")
+
+
+def _print_table(settings: Settings) -> None:
+    rows = [["SETTING", "VALUE", "SOURCE"]]
+    for name, setting in settings.values.items():
+        if OPTIONS[name].variable:
+            source = f"{setting.source}: {setting.where}" if setting.where else setting.source
+            rows.append([name, format_value(setting.value) or "-", source])
+    for row in aligned(rows):
+        click.echo("".join(row))
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("name")
+@click.argument("value", required=False)
+@project_option
+@json_option
+def set_(name: str, value: str | None, project: Path | None, as_json: bool) -> None:
+    """Save a setting in your own file: `set timeout 120`, or `set HELSE_TIMEOUT=120`."""
+    if value is None:
+        name, sign, value = name.partition("=")
+        if not sign:
+            raise click.UsageError("Give a value too, as in `helse config set timeout 120`.")
+    _save(name, value, project, as_json)
+
+
+@config.command()
+@click.argument("name")
+@project_option
+@json_option
+def unset(name: str, project: Path | None, as_json: bool) -> None:
+    """Remove a setting from your own file."""
+    _save(name, None, project, as_json)
+
+
+def _save(name: str, value: str | None, project: Path | None, as_json: bool) -> None:
+    option = find_option(name)
+
+    async def work(service: Service) -> tuple[Settings, Settings]:
+        folder = project_of(service, project)
+        await service.settings.save({option.name: value})
+        return await service.settings.own(), await service.settings.inspect(folder)
+
+    own, in_force = with_service(work)
+    setting = in_force.values[option.name]
+    if as_json:
+        print_json({option.name: own.to_json()[option.name]})
+    else:
+        shown = format_value(own.values[option.name].value) or "empty"
+        say(
+            f"{option.name} is now {shown}." if value is not None else f"{option.name} is back at its default, {shown}."
+        )
+    if setting.source in (Source.ENVIRONMENT, Source.PROJECT):
+        warn(f"Here, {setting.where} overrides it.")
+
+
+@config.command()
+@json_option
+def path(as_json: bool) -> None:
+    """Print where your own settings file is."""
+
+    async def work(service: Service) -> str:
+        return str(service.settings.path)
+
+    found = with_service(work)
+    if as_json:
+        print_json({"path": found})
+    else:
+        click.echo(printable(found))
+
+
+@config.command()
+@project_option
+@yes_option
+@json_option
+def trust(project: Path | None, yes: bool, as_json: bool) -> None:
+    """Accept what the project's .env loosens, until that file changes."""
+
+    async def work(service: Service) -> tuple[str, ...]:
+        folder = _required_project(service, project)
+        lines, digest = await service.settings.project_lines(folder)
+        if lines:
+            warn("\n".join([f"{folder / '.env'} loosens your settings:", *(f"  {line}" for line in lines)]))
+            confirm("Trust it?", yes=yes)
+            await service.settings.trust_project(folder, digest)
+        return lines
+
+    lines = with_service(work)
+    if as_json:
+        print_json({"status": "ok", "trusted": lines})
+    else:
+        say(
+            "Trusted, until the file changes."
+            if lines
+            else "This project's .env loosens nothing, so it needs no trust."
+        )
+
+
+@config.command()
+@project_option
+@json_option
+def distrust(project: Path | None, as_json: bool) -> None:
+    """Withdraw your consent to the project's .env and Dockerfile."""
+    withdrawn = with_service(lambda service: service.settings.distrust_project(_required_project(service, project)))
+    if as_json:
+        print_json({"status": "ok", "withdrawn": withdrawn})
+    else:
+        say("The project is no longer trusted." if withdrawn else "The project was not trusted.")
+
+
+def _required_project(service: Service, given: Path | None) -> Path:
+    if folder := project_of(service, given):
+        return folder
+    raise InputError("Your home folder and the root folder are not projects.", "Name one with --project.")

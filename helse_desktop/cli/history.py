@@ -1,0 +1,263 @@
+"""`helse history`, and the commands on past runs: show, compare, export, pin, unpin, delete and prune."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from helse_desktop.cli import history_text
+from helse_desktop.cli.common import (
+    confirm,
+    json_option,
+    print_json,
+    project_of,
+    project_option,
+    say,
+    warn,
+    with_service,
+    yes_option,
+)
+from helse_desktop.config.options import JAIL_TOOLS, parse_option
+from helse_desktop.errors import HelseError
+from helse_desktop.events import Status
+from helse_desktop.history.listing import RunFilter, RunSummary
+from helse_desktop.history.retention import Pruned, loss_of
+from helse_desktop.policy import Level
+from helse_desktop.text import count, format_size
+
+if TYPE_CHECKING:
+    from helse_desktop.history.comparison import Comparison
+    from helse_desktop.service.core import Service
+
+T = TypeVar("T")
+
+_PAGE = 30
+_MOST = 10**9
+
+
+def _in_project(given: Path | None, work: Callable[[Service, Path | None], Awaitable[T]]) -> T:
+    async def session(service: Service) -> T:
+        try:
+            return await work(service, project_of(service, given))
+        finally:
+            for notice in service.history.take_notices():
+                warn(notice)
+
+    return with_service(session)
+
+
+@click.command()
+@click.option("--all", "everywhere", is_flag=True, help="The runs of every project.")
+@click.option("--search", default="", metavar="TEXT", help="Words that the code or the output holds.")
+@click.option("--level", metavar="LEVEL", help="Only runs at this level.")
+@click.option("--status", type=click.Choice([each.value for each in Status], case_sensitive=False), metavar="STATUS")
+@click.option("--pinned", is_flag=True, help="Only pinned runs.")
+@click.option("--pending", is_flag=True, help="Only runs whose changes wait for review.")
+@click.option(
+    "--limit", type=click.IntRange(0, _MOST), metavar="N", help=f"0 is all.  [default: {_PAGE}; all with --json]"
+)
+@click.option("--before", metavar="RUN", help="Only runs older than this one: the next page.")
+@project_option
+@json_option
+def history(
+    everywhere: bool,
+    search: str,
+    level: str | None,
+    status: str | None,
+    pinned: bool,
+    pending: bool,
+    limit: int | None,
+    before: str | None,
+    project: Path | None,
+    as_json: bool,
+) -> None:
+    """List this project's runs, newest first."""
+    page_size = (None if as_json else _PAGE) if limit is None else limit or None
+    wanted = RunFilter(
+        search=search, level=_level(level), status=Status(status) if status else None, pinned=pinned, pending=pending
+    )
+
+    async def work(service: Service, folder: Path | None) -> Sequence[RunSummary]:
+        narrowed = wanted if everywhere else replace(wanted, project=folder, without_project=folder is None)
+        start = (await service.history.summary(before, folder)).number if before else None
+        return await service.history.list(narrowed, before=start, limit=page_size and page_size + 1)
+
+    found = _in_project(project, work)
+    runs = found[:page_size]
+    if as_json:
+        print_json([run.to_json() for run in runs])
+    elif not runs:
+        nothing = "No runs yet." if wanted == RunFilter() and not before else "No run matches."
+        say(nothing if everywhere else f"{nothing} Add --all to look in every project.")
+    else:
+        history_text.print_runs(runs, with_project=everywhere)
+        if len(found) > len(runs):
+            say(f"There are more. Add --before {runs[-1].id} for the next page, or --limit 0 for all.")
+
+
+def _level(raw: str | None) -> Level | None:
+    if raw is None:
+        return None
+    name = parse_option("level", raw)
+    return Level.JAIL if name in JAIL_TOOLS else Level(str(name))
+
+
+@click.command()
+@click.argument("run")
+@click.option("--code", "only_code", is_flag=True, help="Print only the script.")
+@project_option
+@json_option
+def show(run: str, only_code: bool, project: Path | None, as_json: bool) -> None:
+    """Show a past run. RUN is its id, the start of it, or `last`."""
+    result = _in_project(project, lambda service, folder: service.history.find(run, folder))
+    if as_json:
+        print_json({"code": result.code} if only_code else result.to_json())
+    elif only_code:
+        history_text.print_code(result.code)
+    else:
+        history_text.print_run(result)
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new", default="last")
+@project_option
+@json_option
+def compare(old: str, new: str, project: Path | None, as_json: bool) -> None:
+    """Show how two runs differ. NEW is the last run unless given."""
+
+    async def work(service: Service, folder: Path | None) -> Comparison:
+        runs = service.history
+        return await runs.compare(await runs.find(old, folder), await runs.find(new, folder))
+
+    comparison = _in_project(project, work)
+    if as_json:
+        print_json(comparison.to_json())
+    else:
+        history_text.print_comparison(comparison)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--for-ai", is_flag=True, help="A shorter report, to paste back into the chat.")
+@click.option("--output", "-o", type=click.Path(path_type=Path), metavar="FILE", help="Write it to this file.")
+@project_option
+@json_option
+def export(run: str, for_ai: bool, output: Path | None, project: Path | None, as_json: bool) -> None:
+    """Write a run as Markdown, with secrets redacted."""
+
+    async def work(service: Service, folder: Path | None) -> tuple[str, str]:
+        run_id = (await service.history.summary(run, folder)).id
+        return run_id, await (service.history.report_for_ai if for_ai else service.history.export)(run_id)
+
+    run_id, markdown = _in_project(project, work)
+    if output:
+        try:
+            output.write_text(markdown, encoding="utf-8")
+        except OSError as error:
+            raise HelseError(f"The report cannot be written to {output}: {error.strerror}.") from error
+        say(f"Wrote {output}.")
+    if as_json:
+        print_json({"id": run_id, "markdown": markdown})
+    elif not output:
+        click.echo(markdown.encode(), nl=False)
+
+
+@click.command()
+@click.argument("run")
+@project_option
+@json_option
+def pin(run: str, project: Path | None, as_json: bool) -> None:
+    """Keep a run, whatever the retention limit."""
+    _set_pinned(run, project, as_json, pinned=True)
+
+
+@click.command()
+@click.argument("run")
+@project_option
+@json_option
+def unpin(run: str, project: Path | None, as_json: bool) -> None:
+    """Let the retention limit apply to a run again."""
+    _set_pinned(run, project, as_json, pinned=False)
+
+
+def _set_pinned(run: str, project: Path | None, as_json: bool, *, pinned: bool) -> None:
+    async def work(service: Service, folder: Path | None) -> RunSummary:
+        found = await service.history.summary(run, folder)
+        await service.history.set_pinned(found.id, pinned)
+        return replace(found, pinned=pinned)
+
+    summary = _in_project(project, work)
+    if as_json:
+        print_json(summary.to_json())
+    else:
+        say(f"{'Pinned' if pinned else 'Unpinned'} run {summary.id}.")
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@yes_option
+@project_option
+@json_option
+def delete(runs: tuple[str, ...], yes: bool, project: Path | None, as_json: bool) -> None:
+    """Delete runs from history. The project's files are not touched."""
+
+    async def work(service: Service, folder: Path | None) -> list[str]:
+        found = list(dict.fromkeys([await service.history.summary(run, folder) for run in runs]))
+        for run in found:
+            if loss := loss_of(run):
+                warn(f"Run {run.id}: {loss}")
+        confirm(f"Delete {f'run {found[0].id}' if len(found) == 1 else count(len(found), 'run')}?", yes=yes)
+        await service.history.delete(found)
+        return [run.id for run in found]
+
+    deleted = _in_project(project, work)
+    if as_json:
+        print_json({"status": "ok", "deleted": deleted})
+    else:
+        say(f"Deleted {count(len(deleted), 'run')}.")
+
+
+@click.command()
+@click.option("--keep", type=click.IntRange(0, _MOST), metavar="N", help="Delete all but the newest N runs.")
+@click.option("--older-than", type=click.FloatRange(0, _MOST), metavar="DAYS", help="Delete runs older than this.")
+@click.option("--give-up-undo", is_flag=True, help="Also delete applied runs, which can then not be undone.")
+@click.option("--dry-run", is_flag=True, help="Only say which runs would go.")
+@yes_option
+@json_option
+def prune(
+    keep: int | None, older_than: float | None, give_up_undo: bool, dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    """Free space: old runs of every project, and cached copies.
+
+    Pinned runs and changes that wait for review always stay.
+    """
+    if older_than is not None and math.isnan(older_than):
+        raise click.BadParameter("give a number of days.", param_hint="--older-than")
+
+    async def work(service: Service, _: Path | None) -> Pruned:
+        plan = await service.history.plan_prune(keep=keep, older_than_days=older_than, give_up_undo=give_up_undo)
+        if plan.loss():
+            warn(plan.loss())
+        if dry_run:
+            return Pruned(plan, tuple(run.id for run in plan.dropped), 0)
+        # What the retention limit would drop anyway needs no question.
+        if plan.dropped and (keep is not None or older_than is not None or plan.loss()):
+            confirm(f"Delete {count(len(plan.dropped), 'run')}?", yes=yes)
+        return await service.history.prune(plan)
+
+    pruned = _in_project(None, work)
+    runs = count(len(pruned.deleted), "run")
+    if as_json:
+        print_json(pruned.to_json() | {"dry_run": dry_run})
+        return
+    if dry_run and pruned.plan.dropped:
+        history_text.print_runs(pruned.plan.dropped[::-1], with_project=True)
+    say(f"Would delete {runs}." if dry_run else f"Deleted {runs} and freed {format_size(pruned.freed_bytes)}.")
+    if pruned.plan.kept():
+        say(pruned.plan.kept())

@@ -1,0 +1,111 @@
+"""Past runs as text for a terminal."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.events import Status
+from helse_desktop.history.facts import (
+    REVIEW_WORDS,
+    describe_change,
+    describe_connections,
+    describe_findings,
+    facts_of,
+    lines_of,
+    plain_output,
+)
+from helse_desktop.history.listing import RunSummary
+from helse_desktop.results import RunResult
+from helse_desktop.text import count, printable
+
+if TYPE_CHECKING:
+    from helse_desktop.history.comparison import Comparison
+
+_DIFF_STYLES = {"same": (" ", None), "removed": ("-", "red"), "added": ("+", "green"), "gap": ("@", "cyan")}
+_STATUS_COLOURS = {Status.OK: "green", Status.FAILED: "red", Status.ERROR: "red", Status.RUNNING: "cyan"}
+
+
+def print_runs(runs: Sequence[RunSummary], *, with_project: bool) -> None:
+    def cells(run: RunSummary) -> list[str]:
+        changes = f"{count(run.change_count, 'file')} {REVIEW_WORDS[run.review]}" if run.change_count else ""
+        project = [PurePath(run.project or "").name] if with_project else []
+        title = ("(pinned) " if run.pinned else "") + run.title
+        return [run.id, _local_time(run.started_at), run.status.label, run.level.label, changes, *project, title]
+
+    heading = ["RUN", "STARTED", "STATUS", "LEVEL", "CHANGES", *(["PROJECT"] if with_project else []), "SCRIPT"]
+    table = aligned([heading, *map(cells, runs)])
+    _echo(click.style("".join(table[0]), dim=True))
+    for run, row in zip(runs, table[1:], strict=True):
+        row[2] = click.style(row[2], fg=_STATUS_COLOURS.get(run.status, "yellow"))
+        _echo("".join(row).rstrip())
+
+
+def print_run(result: RunResult) -> None:
+    facts = {"Run": result.id + (" (pinned)" if result.pinned else ""), "Started": _local_time(result.started_at)}
+    facts |= {"Project": result.project or "", "Script": result.name, "Ending": result.message} | facts_of(result)
+    facts["Stages"] = ", ".join(f"{stage} {ms:,} ms" for stage, ms in result.timings_ms.items() if stage != "total")
+    for label, value in aligned([label, value] for label, value in facts.items() if value):
+        _echo(click.style(label, dim=True) + value)
+    cut = " (its middle was not kept)" if result.truncated else ""
+    state = REVIEW_WORDS[result.review]
+    _section("Code", lines_of(result.code))
+    _section(f"Output{cut}", lines_of(plain_output(result.stdout)))
+    _section("Error output", lines_of(plain_output(result.stderr)))
+    _section("Findings", describe_findings(result))
+    _section(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
+    _section("Connections", describe_connections(result))
+    _section("Figures and other outputs", [artifact.path for artifact in result.artifacts])
+    _section("Not foreseen by the audit", result.unforeseen)
+    _section("What might help", [remedy.label for remedy in result.remedies])
+
+
+def print_code(untrusted_code: str) -> None:
+    """Exact into a file or a pipe, and harmless on a terminal."""
+    if sys.stdout.isatty():
+        _echo(printable(untrusted_code.removesuffix("\n"), keep_newlines=True))
+    else:
+        click.echo(untrusted_code.encode("utf-8", "backslashreplace"), nl=False)
+
+
+def print_comparison(comparison: Comparison) -> None:
+    rows = [["", comparison.old.id, comparison.new.id]]
+    rows += [[fact.label, fact.old or "-", fact.new or "-"] for fact in comparison.facts if fact.differs]
+    for label, old, new in aligned(rows):
+        _echo(click.style(label, dim=True) + old + new)
+    for section in comparison.sections:
+        if section.lines:
+            _echo(click.style(f"\n{section.title} (+{section.added:,} -{section.removed:,})", bold=True))
+        for line in section.lines:
+            mark, colour = _DIFF_STYLES[line.kind]
+            _echo(click.style(f"{mark} {printable(line.text)}", fg=colour))
+    if same := [section.title.lower() for section in comparison.sections if not section.lines]:
+        _echo(f"\nThe same in both: {', '.join(same)}.")
+
+
+def aligned(untrusted_rows: Iterable[Sequence[str]]) -> list[list[str]]:
+    """The cells made printable, and all but the last of each row padded into columns."""
+    rows = [[printable(cell) for cell in row] for row in untrusted_rows]
+    widths = [max(map(len, cells)) + 2 for cells in zip(*rows, strict=True)]
+    return [[*(cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)), row[-1]] for row in rows]
+
+
+def _section(title: str, untrusted_lines: Sequence[str]) -> None:
+    if untrusted_lines:
+        _echo(click.style(f"\n{title}", bold=True))
+        # The margin keeps a program from passing off its output as a heading of ours.
+        _echo("\n".join(f"  | {printable(line)}" for line in untrusted_lines))
+
+
+def _local_time(started_at: str) -> str:
+    return datetime.fromisoformat(started_at).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def _echo(text: str) -> None:
+    click.echo(text, color=False if os.environ.get("NO_COLOR") else None)

@@ -1,0 +1,74 @@
+"""Which runs may go, and what would be lost with one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from helse_desktop.events import Status
+from helse_desktop.history.listing import RunSummary
+from helse_desktop.text import count
+from helse_desktop.workspace.changes import ReviewState
+
+
+@dataclass(frozen=True)
+class PrunePlan:
+    """The runs beyond a limit: those that would go, and the number that stay for each reason."""
+
+    dropped: tuple[RunSummary, ...] = ()
+    kept_pinned: int = 0
+    kept_pending: int = 0
+    kept_undo: int = 0
+
+    def loss(self) -> str:
+        undoable = sum(run.applied for run in self.dropped)
+        return f"The changes of {count(undoable, 'run')} can then no longer be undone." if undoable else ""
+
+    def kept(self) -> str:
+        reasons = (
+            (self.kept_pinned, "pinned"),
+            (self.kept_pending, "with changes that wait for review"),
+            (self.kept_undo, "whose changes can still be undone"),
+        )
+        parts = [f"{number:,} {reason}" for number, reason in reasons if number]
+        return f"Kept beyond the limit: {', '.join(parts)}." if parts else ""
+
+
+@dataclass(frozen=True)
+class Pruned:
+    plan: PrunePlan
+    deleted: tuple[str, ...]
+    freed_bytes: int
+
+    def to_json(self) -> dict[str, Any]:
+        kept = {"pinned": self.plan.kept_pinned, "pending": self.plan.kept_pending, "undo": self.plan.kept_undo}
+        return {"status": "ok", "deleted": list(self.deleted), "kept": kept, "freed_bytes": self.freed_bytes}
+
+
+def plan_prune(beyond_limit: Iterable[RunSummary], *, give_up_undo: bool = False) -> PrunePlan:
+    dropped, pinned, pending, undo = [], 0, 0, 0
+    for run in beyond_limit:
+        if run.status is Status.RUNNING:
+            continue
+        if run.pinned:
+            pinned += 1
+        elif run.pending:
+            pending += 1
+        elif run.applied and not give_up_undo:
+            undo += 1
+        else:
+            dropped.append(run)
+    return PrunePlan(tuple(dropped), pinned, pending, undo)
+
+
+def loss_of(run: RunSummary) -> str:
+    """What deleting this run costs besides its record, for the person who is asked. Empty when nothing."""
+    sentences = ["It is pinned."] if run.pinned else []
+    if run.review is ReviewState.PENDING:
+        sentences.append("Its changes have not been applied, and will be lost.")
+    elif run.review is ReviewState.PARTLY_APPLIED:
+        sentences.append("The changes that were applied can no longer be undone, and the others will be lost.")
+    elif run.review is ReviewState.APPLIED:
+        sentences.append("Its changes can no longer be undone.")
+    return " ".join(sentences)

@@ -1,0 +1,208 @@
+"""Finding, comparing, exporting and deleting past runs."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.errors import ConflictError, HelseError, InputError, RefusedError
+from helse_desktop.events import Event, Status
+from helse_desktop.history.history import no_such_run
+from helse_desktop.history.listing import WORTH_KEEPING, RunFilter, RunSummary
+from helse_desktop.history.retention import Pruned, PrunePlan, plan_prune
+from helse_desktop.results import RunResult
+from helse_desktop.service.parts import Parts
+from helse_desktop.store.keyvalue import KeyValues
+from helse_desktop.text import count, printable
+from helse_desktop.threads import finish
+
+if TYPE_CHECKING:
+    from helse_desktop.history.comparison import Comparison
+
+_DAY_S = 86400
+_CANDIDATES_SHOWN = 5
+# Other processes can write between two batches, and the end of a run never waits for more than one.
+_BATCH = 500
+
+
+class HistoryService:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    async def find(self, ref: str, project: Path | None) -> RunResult:
+        """`ref` is a run's id, the start of one, or `last`: the newest run of `project`."""
+        return await asyncio.to_thread(lambda: self._parts.history.get(self._identify(ref, project)))
+
+    async def get(self, run_id: str) -> RunResult:
+        return await asyncio.to_thread(lambda: self._parts.history.get(run_id))
+
+    async def summary(self, ref: str, project: Path | None) -> RunSummary:
+        return await asyncio.to_thread(lambda: self._parts.history.summary(self._identify(ref, project)))
+
+    async def events(self, run_id: str) -> Sequence[Event]:
+        """What the run reported while it lived, to replay into the widgets that follow a live one."""
+        return await asyncio.to_thread(lambda: self._parts.history.events(run_id))
+
+    async def list(
+        self, wanted: RunFilter | None = None, *, before: int | None = None, limit: int | None = None
+    ) -> Sequence[RunSummary]:
+        """Newest first. For the next page, `before` is the `number` of the last run on this one."""
+
+        def page() -> Sequence[RunSummary]:
+            history = self._parts.history
+            history.mark_interrupted(self._parts.owner.is_alive)
+            return history.page(wanted or RunFilter(), before=before, limit=limit)
+
+        return await asyncio.to_thread(page)
+
+    async def change_marker(self) -> Path:
+        """A file that is written whenever any process changes history."""
+
+        def existing() -> Path:
+            history = self._parts.history
+            if not history.change_marker.exists():
+                history.touch_marker()
+            return history.change_marker
+
+        return await asyncio.to_thread(existing)
+
+    def take_notices(self) -> Sequence[str]:
+        """News about the database, such as that a damaged one was set aside."""
+        return self._parts.database.take_notices()
+
+    async def set_pinned(self, run_id: str, pinned: bool) -> None:
+        await asyncio.to_thread(lambda: self._parts.history.set_pinned(run_id, pinned))
+
+    async def compare(self, old: RunResult, new: RunResult) -> Comparison:
+        from helse_desktop.history.comparison import compare_runs
+
+        return await asyncio.to_thread(compare_runs, old, new)
+
+    async def export(self, run_id: str) -> str:
+        """The whole run as Markdown, with secrets redacted."""
+        return await asyncio.to_thread(self._report, run_id, for_ai=False)
+
+    async def report_for_ai(self, run_id: str) -> str:
+        """As `export`, but short enough to paste into a chat."""
+        return await asyncio.to_thread(self._report, run_id, for_ai=True)
+
+    async def delete(self, runs: Sequence[RunSummary]) -> None:
+        """Delete runs that a person was asked about, with their changes and outputs. The project is not touched."""
+        for run in runs:
+            if run.status is Status.RUNNING:
+                raise RefusedError(f"Run {run.id} is still going.", "Stop it first.")
+        deleted = await finish(asyncio.to_thread(self._remove, runs))
+        if spared := sorted({run.id for run in runs} - set(deleted)):
+            raise ConflictError(f"Run {', '.join(spared)} changed in the meantime, so it was kept.", "Try again.")
+
+    async def enforce_retention(self) -> Sequence[str]:
+        """Drop runs beyond the limit, unless something would be lost with them. Returns what the person should hear."""
+        return await finish(asyncio.to_thread(self._enforce_retention))
+
+    async def plan_prune(
+        self, *, keep: int | None = None, older_than_days: float | None = None, give_up_undo: bool = False
+    ) -> PrunePlan:
+        """With neither `keep` nor `older_than_days`, the limit is the one in the settings."""
+
+        def plan() -> PrunePlan:
+            newest, days = self._limit() if keep is None and older_than_days is None else (keep, older_than_days)
+            return plan_prune(self._beyond(newest, days), give_up_undo=give_up_undo)
+
+        return await asyncio.to_thread(plan)
+
+    async def prune(self, plan: PrunePlan) -> Pruned:
+        """Carry out `plan`, and remove whatever can be made again, such as idle copies of projects."""
+
+        def carry_out() -> Pruned:
+            parts = self._parts
+            before = _size_of(parts.home.state)
+            deleted = self._remove(plan.dropped)
+            parts.changes.collect_garbage()
+            parts.history.compact()
+            freed = max(0, before - _size_of(parts.home.state)) + parts.stages.prune()
+            return Pruned(plan, tuple(deleted), freed)
+
+        return await finish(asyncio.to_thread(carry_out))
+
+    def _identify(self, ref: str, project: Path | None) -> str:
+        history = self._parts.history
+        ref = ref.strip().lower()
+        if ref == "last":
+            if newest := history.page(RunFilter.of_project(project), limit=1):
+                return newest[0].id
+            place = f"in {printable(str(project))}" if project else "outside a project"
+            raise InputError(f"There are no runs {place} yet.", "`helse history --all` lists those of every project.")
+        ids = history.ids_starting_with(ref, _CANDIDATES_SHOWN) if ref else []
+        if not ids:
+            raise no_such_run(ref)
+        if len(ids) > 1 and ids[0] != ref:
+            raise InputError(f'More than one run starts with "{ref}": {", ".join(ids)}.', "Give more of its id.")
+        return ids[0]
+
+    def _report(self, run_id: str, *, for_ai: bool) -> str:
+        from helse_desktop.config.sources import project_variables
+        from helse_desktop.history.report import likely_secrets, write_report
+
+        result = self._parts.history.get(run_id)
+        secrets = likely_secrets(self._parts.environ.items())
+        if result.project:
+            secrets |= likely_secrets(project_variables(Path(result.project)))
+        return write_report(result, secrets, for_ai=for_ai)
+
+    def _limit(self) -> tuple[int | None, float | None]:
+        retention = self._parts.configuration.retention()
+        return retention.runs or None, retention.days or None
+
+    def _beyond(self, newest: int | None, days: float | None, *, expendable: bool = False) -> Sequence[RunSummary]:
+        since_s = None if days is None else time.time() - days * _DAY_S
+        return self._parts.history.beyond(newest=newest, since_s=since_s, expendable=expendable)
+
+    def _enforce_retention(self) -> Sequence[str]:
+        try:
+            limit = self._limit()
+            deleted = self._remove(self._beyond(*limit, expendable=True)[:_BATCH])
+            told = KeyValues(self._parts.database, "history/1")
+            if not deleted or told.get("announced_limit") == [*limit]:
+                return []
+            told.set("announced_limit", limit)
+        except HelseError as error:
+            return [f"Old runs could not be cleared away. {error}"]
+        return [
+            f"History has reached its limit, so {count(len(deleted), 'old run')} went, and more will as new ones come. "
+            "Pinned runs, changes that wait for review and the means to undo always stay. "
+            "HELSE_HISTORY_RUNS and HELSE_HISTORY_DAYS set the limit."
+        ]
+
+    def _remove(self, runs: Sequence[RunSummary]) -> Sequence[str]:
+        """Delete the runs that are still as they were seen."""
+        parts = self._parts
+        with_changes = {run.id for run in runs if run.may_have_changes}
+        for run in runs:
+            # The change store knows best. History can lag behind it when a process died between the two.
+            if run.id in with_changes and (state := parts.changes.state(run.id)) in WORTH_KEEPING - {run.review}:
+                parts.history.set_review(run.id, state)
+        deleted = [
+            run_id for at in range(0, len(runs), _BATCH) for run_id in parts.history.delete(runs[at : at + _BATCH])
+        ]
+        for run_id in deleted:
+            shutil.rmtree(parts.home.state / "artifacts" / run_id, ignore_errors=True)
+            if run_id in with_changes:
+                parts.changes.delete(run_id)
+        if with_changes.intersection(deleted):
+            parts.changes.collect_garbage()
+        return deleted
+
+
+def _size_of(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total
