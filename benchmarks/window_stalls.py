@@ -1,0 +1,102 @@
+"""How long the window stalls under a flood of output, and under a long file.
+
+    python benchmarks/window_stalls.py
+
+A stall is the longest gap between the ticks of a 2 ms timer. Each case is set against a plain Qt text area, or the
+plain way of colouring, in the same run. "CPU" is the most processor time that the UI thread spent within one gap, which
+other programs on a busy machine do not inflate.
+"""
+
+import asyncio
+import sys
+import time
+
+import psutil
+import qasync
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
+
+from helse_desktop.ui.console.view import Console
+from helse_desktop.ui.theme.current import theme
+
+BATCH = 256 * 1024  # the most that a run hands its readers at once
+
+
+class Stalls:
+    def __enter__(self):
+        self.worst = self.worst_cpu = 0
+        self._memory = psutil.Process().memory_info().rss
+        self._started = self._last = time.perf_counter()
+        self._last_cpu = time.thread_time()
+        self._timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        return self
+
+    def __exit__(self, *_):
+        self._tick()
+        self._timer.stop()
+        self.seconds = time.perf_counter() - self._started
+        self.grown_mb = (psutil.Process().memory_info().rss - self._memory) / 2**20
+
+    def _tick(self):
+        now, cpu = time.perf_counter(), time.thread_time()
+        self.worst, self.worst_cpu = max(self.worst, now - self._last), max(self.worst_cpu, cpu - self._last_cpu)
+        self._last, self._last_cpu = now, cpu
+
+    def report(self, name, plain=None):
+        ratio = f"  {plain.worst / self.worst:5.0f}x shorter" if plain else ""
+        sys.stdout.write(
+            f"{name:42} stall {self.worst * 1000:6.0f} ms (CPU {self.worst_cpu * 1000:5.0f})"
+            f"  all {self.seconds:5.1f} s  memory {self.grown_mb:+5.0f} MB{ratio}\n"
+        )
+
+
+async def shown(widget):
+    widget.resize(1000, 500)
+    widget.show()
+    await asyncio.sleep(0.3)
+    return widget
+
+
+async def flood(console, text, times=1):
+    console.clear()
+    with Stalls() as stalls:
+        for _ in range(times):
+            for start in range(0, len(text), BATCH):
+                console.write(text[start : start + BATCH])
+                await asyncio.sleep(0)
+        while not console.display.is_drawn:
+            await asyncio.sleep(0.01)
+    return stalls
+
+
+async def console_cases():
+    lines = "".join(f"{number}\n" for number in range(1_000_000))
+    coloured = "".join(f"\x1b[3{number % 8}mrow\x1b[0m {number}\n" for number in range(1_000_000))
+    area = await shown(QPlainTextEdit(readOnly=True, maximumBlockCount=10_000))
+    with Stalls() as plain:
+        area.appendPlainText(lines[:BATCH])
+        await asyncio.sleep(0.05)
+    area.close()
+    plain.report("plain Qt: one batch of lines")
+    console = await shown(Console())
+    await flood(console, "warm up\n")
+    (await flood(console, lines)).report("console: 1,000,000 lines", plain)
+    (await flood(console, lines, 20)).report("console: 20,000,000 lines", plain)
+    (await flood(console, coloured)).report("console: 1,000,000 coloured lines", plain)
+    (await flood(console, "x" * 5_000_000)).report("console: one 5 MB line", plain)
+    (await flood(console, "\r 50%|#####     |" * 500_000)).report("console: 500,000 progress updates", plain)
+    console.close()
+
+
+async def main():
+    await console_cases()
+
+
+if __name__ == "__main__":
+    app = QApplication([])
+    app.setQuitOnLastWindowClosed(False)
+    theme().install(app)
+    with qasync.QEventLoop(app) as loop:
+        loop.run_until_complete(main())
