@@ -1,0 +1,107 @@
+"""Reading a file for the editor, and saving it again in the form that it had."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from helse_desktop.errors import ConflictError, InputError
+from helse_desktop.text import Decoded, read_text_file
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+MAX_LINE_LENGTH = 100_000
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+class UnencodableError(InputError):
+    """The text holds a character that the file's encoding lacks."""
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    decoded: Decoded
+    stamp: tuple[int, int] | None = None  # its time and size when it was read, or None if it was not there
+
+    def is_changed_on_disk(self) -> bool:
+        return _stamp(self.path) not in (self.stamp, None)
+
+    def as_utf8(self) -> TextFile:
+        return replace(self, decoded=replace(self.decoded, encoding="utf-8", mark=b""))
+
+
+def read_file(path: Path) -> TextFile:
+    if path.exists() and not path.is_file() and not path.is_dir():
+        raise InputError(f"{path} is not an ordinary file.")  # Opening a pipe would wait for ever.
+    stamp = _stamp(path)
+    decoded = read_text_file(path, MAX_FILE_BYTES)
+    check_line_lengths(decoded.text, path.name)
+    return TextFile(path, decoded, stamp)
+
+
+def check_line_lengths(text: str, name: str) -> None:
+    if max(map(len, text.split("\n"))) > MAX_LINE_LENGTH:
+        raise InputError(
+            f"{name} has a line of more than {MAX_LINE_LENGTH:,} characters, which the editor cannot show.",
+            "Run it with `helse run` instead.",
+        )
+
+
+def save_file(file: TextFile, text: str, *, overwrite: bool = False) -> TextFile:
+    """Write all of `text` or none of it. Raises ConflictError if something else has changed the file."""
+    path, decoded = file.path, file.decoded
+    if not overwrite and file.is_changed_on_disk():
+        raise ConflictError(f"{path.name} has changed on disk since it was opened.")
+    try:
+        _write_whole(path.resolve(), decoded.mark + _with_line_ends(text, file).encode(decoded.encoding))
+    except UnicodeEncodeError as error:
+        character = error.object[error.start]
+        raise UnencodableError(f"{path.name} is saved as {decoded.encoding}, which has no {character!r}.") from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be saved: {error.strerror}.", "Your text is still in the editor.") from error
+    return TextFile(path, replace(decoded, text=text), _stamp(path))
+
+
+def _with_line_ends(text: str, file: TextFile) -> str:
+    """In a file that mixes line ends, each line that was not edited keeps its own."""
+    decoded, lines = file.decoded, text.split("\n")
+    ends = [decoded.newline] * (len(lines) - 1) + [""]
+    old = ""
+    with contextlib.suppress(OSError, UnicodeError):
+        if file.stamp is not None and not file.is_changed_on_disk():
+            old = file.path.read_bytes().removeprefix(decoded.mark).decode(decoded.encoding)
+    old_ends = _LINE_END.findall(old)
+    if len(set(old_ends)) > 1:
+        from rapidfuzz.distance import Indel
+
+        for same in Indel.opcodes(_LINE_END.split(old)[:-1], lines[:-1]).as_matching_blocks():
+            ends[same.b : same.b + same.size] = old_ends[same.a : same.a + same.size]
+    return "".join(line + end for line, end in zip(lines, ends, strict=True))
+
+
+def _write_whole(path: Path, data: bytes) -> None:
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(0, "it is read-only")  # Replacing it would get round that.
+    temporary = path.with_name(f".helse-{os.urandom(6).hex()}")
+    try:
+        with temporary.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, temporary)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
