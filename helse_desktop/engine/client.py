@@ -13,6 +13,10 @@ import weakref
 from typing import Any
 
 import docker
+import docker.auth
+import docker.credentials
+import docker.errors
+import docker.utils
 import requests.adapters
 import urllib3
 import urllib3.connection
@@ -20,6 +24,8 @@ import urllib3.connection
 from helse_desktop.engine.dialing import Dialer
 
 _IDLE_CONNECTIONS = 16
+# A credential helper that is locked, or was uninstalled with Docker Desktop, must not keep public images from us.
+_CREDENTIAL_HELPER_ERRORS = (docker.errors.DockerException, docker.credentials.StoreError)
 
 
 class Client(docker.APIClient):
@@ -33,6 +39,17 @@ class Client(docker.APIClient):
     def interrupt(self) -> None:
         """From any thread, fail every request of this client, present and future. The engine drops their work."""
         self._pool.interrupt()
+
+    def login_for(self, image: str) -> dict[str, Any]:
+        """What `docker login` stored for the image's registry, if anything."""
+        with contextlib.suppress(*_CREDENTIAL_HELPER_ERRORS):
+            registry, _ = docker.auth.resolve_repository_name(docker.utils.parse_repository_tag(image)[0])
+            return dict(self._auth_configs.resolve_authconfig(registry) or {})  # type: ignore[attr-defined]
+        return {}
+
+    def _set_auth_headers(self, headers: dict[str, str]) -> None:
+        with contextlib.suppress(*_CREDENTIAL_HELPER_ERRORS):
+            super()._set_auth_headers(headers)  # type: ignore[misc]
 
 
 class _Pool(urllib3.HTTPConnectionPool):

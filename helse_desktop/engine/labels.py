@@ -10,5 +10,4 @@ KEEP = "helse.keep"  # "1" when the container is to outlive its run
 IMAGE_FORMAT = "helse.image.format"
 IMAGE_NAME = "helse.image.name"
 IMAGE_DIGEST = "helse.image.digest"  # of the Dockerfile and the files that it copies
-IMAGE_PRESET = "helse.image.preset"
 IMAGE_PROJECT = "helse.image.project"

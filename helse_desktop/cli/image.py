@@ -1,0 +1,298 @@
+"""`helse image`: the images that the Docker level runs in, and the containers that runs have kept."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.cli.common import (
+    ask,
+    confirm,
+    has_terminal,
+    json_option,
+    print_json,
+    project_of,
+    project_option,
+    say,
+    warn,
+    with_service,
+    yes_option,
+)
+from helse_desktop.errors import InputError
+from helse_desktop.events import Event, Notice, Progress, SetupOutput
+from helse_desktop.policy import DEFAULT_IMAGE
+from helse_desktop.text import count, format_size, printable
+
+if TYPE_CHECKING:
+    from helse_desktop.images.catalog import ImageInfo
+    from helse_desktop.images.need import ImageNeed
+    from helse_desktop.service.core import Service
+
+
+@click.group()
+def image() -> None:
+    """List, build, pull and remove sandbox images.
+
+    NAME is an image's name, or a preset: science (the default, helse-sandbox), minimal or browser.
+    """
+
+
+@image.command("list")
+@click.option("--all", "everything", is_flag=True, help="Also those that Helse has neither made nor used.")
+@project_option
+@json_option
+def list_images(everything: bool, project: Path | None, as_json: bool) -> None:
+    """List images, with their size, age and last use."""
+    from helse_desktop.images.wording import ago
+
+    overview = with_service(
+        lambda service: service.images.overview(project_of(service, project), everything=everything)
+    )
+    if as_json:
+        print_json([found.to_json() | {"in_use": found.name == overview.in_use} for found in overview.images])
+        return
+    rows = [
+        (
+            f"{'*' if found.name == overview.in_use else ' '} {found.name}",
+            found.state.label,
+            format_size(found.size_bytes),
+            ago(found.created_at),
+            ago(found.last_used_at),
+        )
+        for found in overview.images
+    ]
+    _print_table(("  IMAGE", "STATE", "SIZE", "CREATED", "LAST USED"), rows, "There are no images yet.")
+    if all(found.name != overview.in_use for found in overview.images):
+        say(f"Runs here use {overview.in_use}, which the first of them will ask to build or pull.")
+
+
+@image.command()
+@click.argument("name", required=False)
+@click.option("--trust-project", is_flag=True, help="Accept the project's Dockerfile and the files that it copies.")
+@click.option("--force", "--no-cache", "fresh", is_flag=True, help="Repeat every step, even if the image is current.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask. A project's Dockerfile then needs --trust-project.")
+@project_option
+@json_option
+def build(name: str | None, trust_project: bool, fresh: bool, yes: bool, project: Path | None, as_json: bool) -> None:
+    """Build the project's sandbox.Dockerfile, or else helse-sandbox, or the preset NAME."""
+
+    async def work(service: Service) -> tuple[str, bool]:
+        need = await service.images.need_to_build(project_of(service, project), name)
+        if need.untrusted and (trust_project or (not yes and has_terminal() and _approves(need))):
+            await service.images.trust(need)
+        return need.name, await service.images.build(need, _show_log, fresh=fresh)
+
+    built_name, built = with_service(work)
+    if as_json:
+        print_json({"status": "ok", "name": built_name, "built": built})
+    else:
+        click.echo(f"Built {built_name}." if built else f"{built_name} needs no build; --force builds it anyway.")
+
+
+@image.command()
+@click.argument("name", default=DEFAULT_IMAGE)
+@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@json_option
+def pull(name: str, as_json: bool) -> None:
+    """Pull NAME from its registry, or else helse-sandbox from HELSE_REGISTRY_IMAGE."""
+    with _PullDisplay() as display:
+        pulled = with_service(lambda service: service.images.pull(name, display.show))
+    if as_json:
+        print_json({"status": "ok", "name": pulled})
+    else:
+        click.echo(f"Pulled {pulled}.")
+
+
+@image.command("rm")
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@yes_option
+@json_option
+def remove(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """Remove images that Helse made."""
+
+    async def work(service: Service) -> list[str]:
+        images = list(dict.fromkeys([await service.images.removable(name) for name in names]))
+        confirm(f"Remove {', '.join(found.name for found in images)}?", yes=yes)
+        for found in images:
+            await service.images.remove(found)
+        return [found.name for found in images]
+
+    _report_removed(with_service(work), as_json)
+
+
+@image.command()
+@click.option("--all", "everything", is_flag=True, help="Every image that Helse made, presets included.")
+@click.option("--dry-run", is_flag=True, help="Only list what would go.")
+@yes_option
+@json_option
+def prune(everything: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Remove Helse's leftovers of builds, and project images that are orphaned or unused for 30 days."""
+
+    async def work(service: Service) -> tuple[Sequence[ImageInfo], int]:
+        images = await service.images.prunable(everything=everything)
+        for found in images:
+            say(f"{found.name}: {found.state.label.lower()}, {format_size(found.size_bytes)}")
+        if dry_run or not images:
+            return images, 0
+        confirm(f"Remove {count(len(images), 'image')}?", yes=yes)
+        pruned = await service.images.prune(images)
+        for found in pruned.in_use:
+            warn(f"{found.name} stays: a container or another image uses it.")
+        return pruned.removed, pruned.freed_bytes
+
+    images, freed_bytes = with_service(work)
+    if as_json:
+        names = [found.name for found in images]
+        print_json({"status": "ok", "removed": names, "freed_bytes": freed_bytes, "dry_run": dry_run})
+    elif dry_run:
+        click.echo(f"{count(len(images), 'image')} would be removed.")
+    else:
+        click.echo(f"Removed {count(len(images), 'image')}, which freed {format_size(freed_bytes)}.")
+
+
+@image.command()
+@click.argument("name", required=False)
+@click.option("--system", is_flag=True, help="Also the operating system's packages.")
+@project_option
+@json_option
+def packages(name: str | None, system: bool, project: Path | None, as_json: bool) -> None:
+    """List the packages in NAME, or else in the image that this project uses."""
+
+    async def work(service: Service) -> list[dict[str, str]]:
+        wanted = name or (await service.images.overview(project_of(service, project))).in_use
+        found = await service.images.packages(wanted)
+        return [dataclasses.asdict(package) for package in found if system or package.kind != "system"]
+
+    listed = with_service(work)
+    if as_json:
+        print_json(listed)
+    else:
+        _print_table(("KIND", "PACKAGE", "VERSION"), [tuple(row.values()) for row in listed], "It has no packages.")
+
+
+@image.command()
+@click.argument("name", required=False)
+@click.option("--reset", is_flag=True, help="Go back to the project's Dockerfile, or else the default image.")
+@project_option
+@json_option
+def use(name: str | None, reset: bool, project: Path | None, as_json: bool) -> None:
+    """Choose the image for this project's runs. With no NAME, print the one in use."""
+    if name and reset:
+        raise click.UsageError("Give either NAME or --reset.")
+
+    async def work(service: Service) -> str:
+        folder = project_of(service, project)
+        if name or reset:
+            if folder is None:
+                raise InputError("This folder is not a project.", "Name one with --project.")
+            await service.images.use(folder, name)
+        overview = await service.images.overview(folder)
+        if overview.overridden_by:
+            warn(f"{overview.overridden_by} names the image, and outranks a choice made with this command.")
+        return overview.in_use
+
+    in_use = with_service(work)
+    if as_json:
+        print_json({"status": "ok", "name": in_use})
+    else:
+        click.echo(in_use)
+
+
+@image.command()
+@click.option("--rm", "to_remove", metavar="NAME", multiple=True, help="Remove this one, named by itself or its run.")
+@click.option("--rm-all", is_flag=True, help="Remove all that have ended.")
+@yes_option
+@json_option
+def containers(to_remove: tuple[str, ...], rm_all: bool, yes: bool, as_json: bool) -> None:
+    """List or remove the containers that `helse run --keep` left."""
+    from helse_desktop.images.wording import ago
+
+    async def remove_them(service: Service) -> list[str]:
+        names = [kept.id for kept in await service.images.containers() if not kept.running] if rm_all else to_remove
+        if names:
+            confirm(f"Remove {count(len(names), 'kept container')}?", yes=yes)
+        return [(await service.images.remove_container(name)).name for name in names]
+
+    if to_remove or rm_all:
+        _report_removed(with_service(remove_them), as_json)
+        return
+    found = with_service(lambda service: service.images.containers())
+    if as_json:
+        print_json([kept.to_json() for kept in found])
+    else:
+        rows = [
+            (kept.name, kept.run_id, kept.image, ago(kept.created_at), "Running" if kept.running else "Ended")
+            for kept in found
+        ]
+        _print_table(("CONTAINER", "RUN", "IMAGE", "CREATED", "STATE"), rows, "No containers are kept.")
+
+
+def _approves(need: ImageNeed) -> bool:
+    from helse_desktop.images.wording import copied_files
+
+    for number, line in enumerate(need.dockerfile.removesuffix("\n").split("\n"), 1):
+        click.echo(f"{number:>4} | {printable(line)}", err=True)
+    say(copied_files(need))
+    return ask("Building it runs these steps with the network on. Build it?")
+
+
+def _show_log(event: Event) -> None:
+    if isinstance(event, SetupOutput):
+        text = event.untrusted_text.replace("\r\n", "\n").replace("\r", "\n")
+        click.echo(printable(text, keep_newlines=True), nl=False, err=True)
+    elif isinstance(event, Notice):
+        (warn if event.warning else say)(event.text)
+
+
+class _PullDisplay:
+    """A bar on a terminal; elsewhere, a line for each thing that happens to a layer."""
+
+    def __enter__(self) -> _PullDisplay:
+        from rich import console, progress
+
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            console=console.Console(stderr=True),
+            transient=True,
+        )
+        self._task = self._bar.add_task("", total=None)
+        if sys.stderr.isatty():
+            self._bar.start()
+        return self
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self._bar.update(self._task, description=event.label, completed=event.done, total=event.total or None)
+        elif isinstance(event, Notice) or not sys.stderr.isatty():
+            self._end()
+            _show_log(event)
+
+    def __exit__(self, *_exception: object) -> None:
+        self._end()
+
+    def _end(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+
+def _report_removed(names: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"status": "ok", "removed": names})
+    else:
+        click.echo(printable(f"Removed {', '.join(names) or 'nothing'}."))
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], when_empty: str) -> None:
+    if not rows:
+        say(when_empty)
+        return
+    lines = [[printable(cell) for cell in line] for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
