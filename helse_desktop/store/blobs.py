@@ -50,6 +50,10 @@ class Blobs:
     def read(self, digest: str) -> bytes:
         return b"".join(self.chunks(digest))
 
+    def read_start(self, digest: str, most_bytes: int) -> bytes:
+        with open(self._path(digest), "rb") as file:
+            return file.read(most_bytes)
+
     def make_durable(self, digests: Iterable[str]) -> None:
         for digest in digests:
             with open(self._path(digest), "r+b") as file:

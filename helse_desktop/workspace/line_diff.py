@@ -9,6 +9,9 @@ from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from helse_desktop.store.blobs import Blobs
+from helse_desktop.workspace.change_set import FileChange, is_file
+
 CONTEXT_LINES = 3
 MAX_TEXT_BYTES = 16 << 20
 MAX_LINES = 400_000
@@ -65,6 +68,16 @@ class LineDiff:
                 lines += self.new[hunk.span.new_start : hunk.span.new_end]
                 position = hunk.span.old_end
         return b"".join([*lines, *self.old[position:]])
+
+
+def diff_of(change: FileChange, blobs: Blobs) -> LineDiff | None:
+    """The change as hunks, or None when it is not text that we hold in full."""
+    sides = []
+    for entry in (change.before, change.after):
+        if entry is not None and not (is_file(entry) and entry.size <= MAX_TEXT_BYTES and blobs.has(entry.content)):
+            return None
+        sides.append(blobs.read(entry.content) if entry else b"")
+    return LineDiff.between(*sides) if all(map(is_diffable, sides)) else None
 
 
 def is_diffable(data: bytes) -> bool:

@@ -22,7 +22,7 @@ from helse_desktop.workspace.change_set import (
     parents_of,
 )
 from helse_desktop.workspace.exclusions import BYTECODE_FOLDER
-from helse_desktop.workspace.line_diff import MAX_TEXT_BYTES, LineDiff, is_diffable
+from helse_desktop.workspace.line_diff import diff_of
 from helse_desktop.workspace.selection import Resolution, Selection
 from helse_desktop.workspace.survey import some_paths
 from helse_desktop.workspace.transaction import Step
@@ -84,16 +84,6 @@ class _Draft:
 
     def steps(self) -> list[Step]:
         return [Step(path, self.now(path), new) for path, new in self.targets.items() if new != self.now(path)]
-
-
-def diff_of(change: FileChange, blobs: Blobs) -> LineDiff | None:
-    """The change as hunks, or None when it is not text that we hold in full."""
-    sides = []
-    for entry in (change.before, change.after):
-        if entry is not None and not (is_file(entry) and entry.size <= MAX_TEXT_BYTES and blobs.has(entry.content)):
-            return None
-        sides.append(blobs.read(entry.content) if entry else b"")
-    return LineDiff.between(*sides) if all(map(is_diffable, sides)) else None
 
 
 class ApplyPlanner:

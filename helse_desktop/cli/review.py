@@ -1,0 +1,242 @@
+"""`helse diff`, `apply`, `undo` and `discard`."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
+from helse_desktop.text import count, printable
+from helse_desktop.workspace.change_set import Outcome
+from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.workspace.selection import Resolution
+from helse_desktop.workspace.survey import some_paths
+
+if TYPE_CHECKING:
+    from helse_desktop.service.core import Service
+    from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
+
+_HUNK_NUMBERS = re.compile(r"(\d{1,6})(?:-(\d{1,6}))?")
+_MOST_NOTES = 10
+
+_run_argument = click.argument("run", metavar="RUN")
+_paths_argument = click.argument("paths", metavar="[PATH]...", nargs=-1)
+
+
+@click.command()
+@_run_argument
+@_paths_argument
+@click.option("--stat", is_flag=True, help="List the changes, with line counts and conflicts, in place of the patch.")
+@click.option("--hunks", "number_hunks", is_flag=True, help="Number each file's hunks, for `helse apply --hunk`.")
+@project_option
+@json_option
+def diff(run: str, paths: tuple[str, ...], stat: bool, number_hunks: bool, project: Path | None, as_json: bool) -> None:
+    """Print a run's changes as a patch that `git apply` accepts. RUN is an id, or `last`."""
+
+    async def work(service: Service) -> None:
+        review = await service.reviews.review(await _find(service, run, project), paths)
+        if as_json or stat:
+            counts = await service.reviews.line_counts([item.change for item in review.items])
+        if as_json:
+            patch = b"" if stat else await service.reviews.patch(review.run_id, paths, number_hunks=number_hunks)
+            changes = [_item_json(item, counts.get(item.change.name)) for item in review.items]
+            text = None if stat else patch.decode("utf-8", "surrogateescape")
+            print_json({"id": review.run_id, "review": review.state, "changes": changes, "patch": text})
+        elif not review.items:
+            say("This run changed no files.")
+        elif stat:
+            _print_stat(review, counts)
+        else:
+            write = _TerminalPatch().write if sys.stdout.isatty() else sys.stdout.buffer.write
+            await service.reviews.write_patch(review.run_id, write, paths, number_hunks=number_hunks)
+            sys.stdout.buffer.flush()
+            _warn_about(review.pending)
+
+    with_service(work)
+
+
+def _parse_hunks(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, set[int]]:
+    hunks: dict[str, set[int]] = {}
+    for value in values:
+        path, _, listed = value.rpartition(":")
+        for part in listed.replace(" ", "").split(","):
+            match = _HUNK_NUMBERS.fullmatch(part)
+            numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
+            if not path or not numbers:
+                raise click.BadParameter(f'"{printable(value)}" is not PATH:NUMBERS, such as src/app.py:1,3-4.')
+            hunks.setdefault(path, set()).update(numbers)
+    return hunks
+
+
+@click.command()
+@_run_argument
+@_paths_argument
+@click.option(
+    "--hunk",
+    "hunks",
+    metavar="PATH:NUMBERS",
+    multiple=True,
+    callback=_parse_hunks,
+    help="Apply just these hunks of a file, such as app.py:1,3-4. Repeatable.",
+)
+@click.option(
+    "--on-conflict",
+    type=click.Choice([resolution.value for resolution in Resolution], case_sensitive=False),
+    help="Settle conflicts this way. Without it, a conflict writes nothing.",
+)
+@project_option
+@json_option
+def apply(
+    run: str,
+    paths: tuple[str, ...],
+    hunks: Mapping[str, set[int]],
+    on_conflict: str | None,
+    project: Path | None,
+    as_json: bool,
+) -> None:
+    """Write a run's changes to its project: all that are not held back, or just the PATHs."""
+
+    async def work(service: Service) -> None:
+        run_id = await _find(service, run, project)
+        earlier = None if as_json else await service.reviews.review(run_id)
+        resolution = Resolution(on_conflict) if on_conflict else None
+        result = await service.reviews.apply(run_id, paths or None, hunks=hunks, on_conflict=resolution)
+        if earlier is None:
+            print_json(result.to_json())
+        else:
+            _report_apply(earlier, await service.reviews.review(run_id))
+
+    with_service(work)
+
+
+@click.command()
+@_run_argument
+@click.option("--keep-mine", is_flag=True, help="Leave the files that you have edited since, and undo the rest.")
+@project_option
+@json_option
+def undo(run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
+    """Put back, byte for byte, what applying a run replaced. Also brings back discarded changes."""
+
+    async def work(service: Service) -> None:
+        result = await service.reviews.undo(await _find(service, run, project), keep_edited=keep_mine)
+        if as_json:
+            print_json(result.to_json())
+        else:
+            say(f"Undone. The run's changes are pending again; `helse apply {result.id}` applies them.")
+
+    with_service(work)
+
+
+@click.command()
+@_run_argument
+@project_option
+@json_option
+def discard(run: str, project: Path | None, as_json: bool) -> None:
+    """Give up a run's pending changes. The project is not touched."""
+
+    async def work(service: Service) -> None:
+        result = await service.reviews.discard(await _find(service, run, project))
+        if as_json:
+            print_json(result.to_json())
+        elif result.review is ReviewState.DISCARDED:
+            say(f"Discarded. `helse undo {result.id}` brings the changes back.")
+        else:
+            say("Discarded what was still pending. What you applied stays, and can still be undone.")
+
+    with_service(work)
+
+
+async def _find(service: Service, reference: str, project: Path | None) -> str:
+    return (await service.history.find(reference, project_of(service, project))).id
+
+
+def _item_json(item: ReviewItem, counts: LineCounts | None) -> dict[str, object]:
+    return {
+        **asdict(item.change.summary()),
+        "held_back_reason": item.change.held_back or None,
+        "secrets": item.change.secrets,
+        "lines_added": counts and counts.added,
+        "lines_removed": counts and counts.removed,
+        "hunks": counts and counts.hunks,
+        "applied_hunks": item.applied_hunks,
+        "outcome": item.outcome,
+        "conflict": item.conflict and item.conflict.reason,
+    }
+
+
+def _remarks(item: ReviewItem) -> list[str]:
+    remarks = [f"holds the secret {name}" for name in item.change.secrets]
+    if item.outcome is not None:
+        return [*remarks, item.outcome.replace("_", " ")]
+    if item.applied_hunks:
+        remarks.append(f"hunks applied: {', '.join(map(str, item.applied_hunks))}")
+    for label, reason in (("held back", item.change.held_back), ("conflict", item.conflict and item.conflict.reason)):
+        if reason:
+            remarks.append(f"{label} ({reason})")
+    return remarks
+
+
+def _print_stat(review: Review, counts: Mapping[str, LineCounts]) -> None:
+    for item in review.items:
+        change, lines = item.change, counts.get(item.change.name)
+        name = change.name if change.old_path is None else f"{change.old_path} -> {change.name}"
+        size = f"+{lines.added} -{lines.removed}" if lines else ""
+        click.echo(printable(f"{change.kind:<9}{size:>13}  {name}  {'; '.join(_remarks(item))}".rstrip()))
+    added, removed = sum(c.added for c in counts.values()), sum(c.removed for c in counts.values())
+    click.echo(f"{count(len(review.items), 'change')}, +{added} -{removed}, {review.state.replace('_', ' ')}")
+
+
+def _warn_about(items: list[ReviewItem]) -> None:
+    notable = [item for item in items if item.change.held_back or item.change.secrets or item.conflict]
+    for item in notable[:_MOST_NOTES]:
+        warn(f"{printable(item.change.name)}: {'; '.join(_remarks(item))}")
+    if len(notable) > _MOST_NOTES:
+        warn(f"And {len(notable) - _MOST_NOTES:,} more, which `helse diff RUN --stat` lists.")
+
+
+def _report_apply(earlier: Review, review: Review) -> None:
+    was = {item.change.name: (item.outcome, item.applied_hunks) for item in earlier.items}
+    moved = [item for item in review.items if was[item.change.name] != (item.outcome, item.applied_hunks)]
+    if applied := [item for item in moved if item.outcome in (Outcome.APPLIED, None)]:
+        partly = sum(item.outcome is None for item in applied)
+        amount = count(len(applied), "change") + (f" ({partly:,} in part)" if partly else "")
+        say(f"Applied {amount}. `helse undo {review.run_id}` takes it back.")
+    elif not moved:
+        say("Nothing was applied." if review.items else "This run changed no files.")
+    if kept := [item.change.name for item in moved if item.outcome is Outcome.KEPT_MINE]:
+        say(f"Kept your version of {some_paths(kept)}.")
+    if copies := [item.saved_as for item in moved if item.saved_as]:
+        say(f"Saved the run's version as {some_paths(copies)}.")
+    held_back = [item for item in review.pending if item.change.held_back]
+    _warn_about(held_back + [item for item in applied if item.outcome and item.change.secrets])
+    if held_back:
+        say(f"To apply a held-back change, name it: helse apply {review.run_id} PATH")
+    if others := len(review.pending) - len(held_back):
+        say(f"Still pending: {count(others, 'change')}.")
+
+
+class _TerminalPatch:
+    """A patch for a person: coloured, with control characters spelled out and binary data left off."""
+
+    def __init__(self) -> None:
+        self._in_binary = False
+        self._in_hunk = False
+
+    def write(self, line: bytes) -> None:
+        if line.startswith((b"diff --git ", b"# ")):
+            self._in_binary = self._in_hunk = False
+        if self._in_binary:
+            return
+        self._in_binary = line == b"GIT binary patch\n"
+        self._in_hunk |= line.startswith(b"@@")
+        text = "Binary content differs" if self._in_binary else line[:-1].decode("utf-8", "surrogateescape")
+        colour = {"+": "green", "-": "red", "@": "cyan"}.get(text[:1]) if self._in_hunk else None
+        styled = click.style(printable(text), fg=colour, bold=not self._in_hunk)
+        click.echo(styled, color=False if os.environ.get("NO_COLOR") else None)

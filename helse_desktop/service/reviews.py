@@ -1,0 +1,195 @@
+"""Reviewing a run's changes: reading them, applying some or all, undoing and discarding."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.events import Status
+from helse_desktop.parts import Parts
+from helse_desktop.policy import Level
+from helse_desktop.results import RunResult
+from helse_desktop.threads import cancellable, finish
+from helse_desktop.workspace.change_set import Entry, FileChange, Outcome
+from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.workspace.line_diff import diff_of
+from helse_desktop.workspace.planning import Conflict
+from helse_desktop.workspace.selection import Resolution, Selection, changes_under
+from helse_desktop.workspace.tree import Tree
+
+if TYPE_CHECKING:
+    from helse_desktop.workspace.pages import Page
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewItem:
+    change: FileChange
+    outcome: Outcome | None = None  # None while it is pending
+    applied_hunks: tuple[int, ...] = ()  # of a change that is partly applied
+    conflict: Conflict | None = None
+    saved_as: str | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    run_id: str
+    project: str | None
+    state: ReviewState
+    items: tuple[ReviewItem, ...]
+    isolated: bool = True  # false when the run could also write outside its copy
+    problem: HelseError | None = None  # why nothing can be applied just now
+
+    @property
+    def pending(self) -> list[ReviewItem]:
+        is_open = self.state in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED)
+        return [item for item in self.items if is_open and item.outcome is None]
+
+
+@dataclass(frozen=True, slots=True)
+class LineCounts:
+    added: int
+    removed: int
+    hunks: int
+
+
+class ReviewService:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    async def review(self, run_id: str, paths: Collection[str] | None = None) -> Review:
+        """The run's changes, each with what has become of it and whether it conflicts with the project as it is now."""
+        return await asyncio.to_thread(self._review, run_id, paths)
+
+    async def line_counts(self, changes: Sequence[FileChange]) -> dict[str, LineCounts]:
+        """By name, for those of the changes that are text."""
+
+        def work(cancel: threading.Event) -> dict[str, LineCounts]:
+            counts = {}
+            for change in changes:
+                if not cancel.is_set() and (diff := diff_of(change, self._parts.changes.blobs)) is not None:
+                    counts[change.name] = LineCounts(*diff.counts, len(diff.hunks))
+            return counts
+
+        return await cancellable(work)
+
+    async def page(self, review: Review, item: ReviewItem, *, against_project: bool = False) -> Page:
+        """What the run did to one path, or with `against_project`, what applying it would do to the file as it is."""
+        return await asyncio.to_thread(self._page, review, item.change, against_project)
+
+    async def patch(self, run_id: str, paths: Collection[str] | None = None, *, number_hunks: bool = False) -> bytes:
+        lines: list[bytes] = []
+        await self.write_patch(run_id, lines.append, paths, number_hunks=number_hunks)
+        return b"".join(lines)
+
+    async def write_patch(
+        self,
+        run_id: str,
+        write: Callable[[bytes], object],
+        paths: Collection[str] | None = None,
+        *,
+        number_hunks: bool = False,
+    ) -> None:
+        """Hand each line of the patch to `write`, which is called in another thread."""
+
+        def work(cancel: threading.Event) -> None:
+            from helse_desktop.workspace.patch import patch_lines
+
+            self._ended(run_id)
+            change_set, _ = self._parts.changes.load(run_id)
+            changes = changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes
+            for line in patch_lines(changes, self._parts.changes.blobs, number_hunks=number_hunks):
+                if cancel.is_set():
+                    return
+                write(line)
+
+        await cancellable(work)
+
+    async def apply(
+        self,
+        run_id: str,
+        paths: Iterable[str] | None = None,
+        *,
+        hunks: Mapping[str, Collection[int]] | None = None,
+        resolutions: Mapping[str, Resolution] | None = None,
+        on_conflict: Resolution | None = None,
+        exact: bool = False,
+    ) -> RunResult:
+        """Apply all that is not held back, or just `paths` and `hunks`. On a ConflictError, nothing was written."""
+        named = None if paths is None else [paths] if isinstance(paths, str) else [str(path) for path in paths]
+        selection = Selection(named, hunks or {}, resolutions or {}, on_conflict, exact)
+        return await self._change(run_id, lambda: self._parts.changes.apply(run_id, selection))
+
+    async def undo(self, run_id: str, *, keep_edited: bool = False) -> RunResult:
+        """Raises ConflictError when a file was edited since, unless `keep_edited` says to leave those alone."""
+        return await self._change(run_id, lambda: self._parts.changes.undo(run_id, keep_edited=keep_edited))
+
+    async def discard(self, run_id: str) -> RunResult:
+        return await self._change(run_id, lambda: self._parts.changes.discard(run_id))
+
+    async def _change(self, run_id: str, action: Callable[[], ReviewState]) -> RunResult:
+        def work() -> RunResult:
+            result = self._ended(run_id)
+            return replace(result, review=self._note_state(result, action()))
+
+        return await finish(asyncio.to_thread(work))
+
+    def _ended(self, run_id: str) -> RunResult:
+        result = self._parts.history.get(run_id)
+        if result.status is Status.RUNNING:
+            raise InputError("This run has not ended, so its changes are not known yet.", "Wait for it, or stop it.")
+        return result
+
+    def _note_state(self, result: RunResult, state: ReviewState) -> ReviewState:
+        if state is not result.review:
+            self._parts.history.set_review(result.id, state)
+        return state
+
+    def _review(self, run_id: str, paths: Collection[str] | None) -> Review:
+        result = self._ended(run_id)
+        change_set, ledger = self._parts.changes.load(run_id)
+        state = self._note_state(result, ledger.state(len(change_set.changes)))
+        conflicts, problem = {}, None
+        if state in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED):
+            try:
+                conflicts = {conflict.name: conflict for conflict in self._parts.changes.conflicts(change_set, ledger)}
+            except HelseError as error:
+                problem = error
+        items = tuple(
+            ReviewItem(
+                change,
+                ledger.settled.get(change.name),
+                tuple(ledger.hunks.get(change.name, ())),
+                conflicts.get(change.name),
+                ledger.copies.get(change.name),
+            )
+            for change in (changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes)
+        )
+        return Review(run_id, change_set.project, state, items, result.level is not Level.HOST, problem)
+
+    def _page(self, review: Review, change: FileChange, against_project: bool) -> Page:
+        from helse_desktop.workspace.pages import page_of
+
+        blobs = self._parts.changes.blobs
+        project = Tree(Path(review.project)) if against_project and review.project else None
+
+        def read(entry: Entry, is_new: bool, most_bytes: int) -> bytes | None:
+            if project is not None and not is_new:
+                with project.open(change.source) as file:
+                    return file.read(most_bytes)
+            return blobs.read_start(entry.content, most_bytes) if blobs.has(entry.content) else None
+
+        try:
+            if project is None:
+                return page_of(change, read)
+            # Where a renamed file is to land may be taken, or else the trouble is at its old path.
+            if change.old_path is not None and project.status(change.path) is not None:
+                change = replace(change, old_path=None)
+            change = replace(change, before=project.entry(change.source))
+            return replace(page_of(change, read), has_hunks=False)
+        except OSError as error:
+            raise HelseError(f"The file cannot be read: {error.strerror}.", "Check its permissions.") from error
