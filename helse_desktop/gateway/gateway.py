@@ -52,7 +52,7 @@ class Gateway:
         return self._ledger.connections
 
     def box_setup(self, port: int, folder: str) -> tuple[dict[str, str], dict[str, bytes]]:
-        """The box's variables, and the files to write to `folder` there. `port` is the proxy's, on the box's loopback."""
+        """The box's variables, and the files to write to `folder` there. The box has the proxy on loopback `port`."""
         env = box_environment(port, folder) | {secret.name: secret.placeholder for secret in self._secrets}
         certificates = trusted_certificates(self._environ)
         if self._authority:

@@ -6,14 +6,12 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from helse_desktop.gateway.allowlist import normalise_entry
+from helse_desktop.store.database import Database
+from helse_desktop.store.keyvalue import KeyValues
 
-if TYPE_CHECKING:
-    from helse_desktop.store.database import Database
-
-_NAMESPACE = "host_grants.v1"
+_NAMESPACE = "host_grants/1"
 
 
 @dataclass(frozen=True, order=True)
@@ -27,15 +25,13 @@ class Grants:
     """Blocking. Each grant is a row of its own, so two Helse processes never overwrite each other's."""
 
     def __init__(self, database: Database) -> None:
-        from helse_desktop.store.keyvalue import KeyValues
-
         self._rows = KeyValues(database, _NAMESPACE)
 
     def list(self, project: Path | None = None) -> tuple[Grant, ...]:
         """The grants of `project`, or of every project."""
         wanted = str(project.resolve()) if project else None
         grants = []
-        for key, granted_at in dict(self._rows.items()).items():
+        for key, granted_at in self._rows.items():
             folder, host = json.loads(key)
             if wanted in (None, folder):
                 grants.append(Grant(folder, host, str(granted_at)))

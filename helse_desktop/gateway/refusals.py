@@ -7,6 +7,7 @@ from helse_desktop.gateway.hosts import Target
 
 NOT_ALLOWED = "Not an allowed host"
 DENIED = "You denied it"
+UNANSWERED = "The run ended before you answered"
 TOO_MANY_QUESTIONS = "Not asked: too many unknown hosts"
 
 
@@ -36,6 +37,6 @@ def not_allowed(target: Target, reason: str) -> RefusalError:
 
 def entry_to_allow(connection: Connection) -> str | None:
     """The entry that a single click may add for a refused attempt. A private address has to be typed."""
-    if connection.allowed or connection.reason not in (NOT_ALLOWED, DENIED, TOO_MANY_QUESTIONS):
+    if connection.allowed or connection.reason not in (NOT_ALLOWED, DENIED, UNANSWERED, TOO_MANY_QUESTIONS):
         return None
     return str(Target(connection.host, connection.port))
