@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 VALUE_MARK = "{value}"
@@ -48,6 +48,26 @@ class Secret:
     @property
     def header_line(self) -> str:
         return f"{self.header}: {self.template}"
+
+    @property
+    def origin(self) -> str:
+        """Where the value comes from, in words."""
+        if self.command:
+            return f"Minted by the command: {self.command}"
+        return f"Minted by OAuth at {self.oauth.token_url}" if self.oauth else "A stored value"
+
+    @property
+    def reach(self) -> str:
+        """Where the value may go, in words."""
+        if not self.hosts:
+            return "No hosts: only as a variable that the code can read"
+        methods = f" with {', '.join(self.methods)}" if self.methods else ""
+        paths = f" under {', '.join(self.path_prefixes)}" if self.path_prefixes else ""
+        return f"Sent to {', '.join(self.hosts)}{methods}{paths}"
+
+    def unminted(self) -> Secret:
+        """The same secret with a value that is given, not minted."""
+        return replace(self, command="", oauth=None, lifetime_s=0)
 
     def header_value(self, value: str, path: str = "") -> str:
         if self.git_user and _GIT_PATH.search(path.partition("?")[0]):

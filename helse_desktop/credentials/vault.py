@@ -10,13 +10,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
 
 from helse_desktop.credentials import master_key
 from helse_desktop.credentials.checks import checked_value
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.credentials.envelope import BrokenSealError, Envelope
-from helse_desktop.credentials.locks import Lock, LockedError
+from helse_desktop.credentials.locks import Lock, LockedError, Obstacle
 from helse_desktop.credentials.master_key import MasterKey
 from helse_desktop.credentials.secret import BoundSecret
 from helse_desktop.credentials.system_keyring import SystemKeyring
@@ -30,16 +29,21 @@ _E2B = Secret("e2b-key")
 _MAX_KEYRING_CHARACTERS = 1280  # Windows' limit
 
 
-class Health(NamedTuple):
+@dataclass(frozen=True)
+class Health:
     works: bool
     message: str
     fix: str = ""
+    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True)
 class Entry:
     secret: Secret
     launch_only: bool = False
+
+    def to_json(self) -> dict[str, object]:
+        return {**self.secret.to_json(), "kind": self.secret.kind}
 
 
 class Vault:
@@ -73,8 +77,10 @@ class Vault:
         return record.lock if record else None
 
     def remove(self, name: str, cancel: Event | None = None) -> None:
+        """Of a saved secret and one that stands in for it during this launch, only the stand-in goes."""
         self.describe(name)
-        self._discard(name, cancel)
+        if not self._for_launch.pop(name, None):
+            self._discard(name, cancel)
 
     def reset(self, cancel: Event | None = None) -> Path | None:
         """Start again with no saved secrets. Returns where the old file now is."""
@@ -153,7 +159,11 @@ class Vault:
                 self._master, self._passphrase = new, phrase
             return lock
 
-    def check(self, cancel: Event | None = None) -> Health:
+    def check(self) -> tuple[bool, str, str]:
+        health = self.health()
+        return health.works, health.message, health.fix
+
+    def health(self, cancel: Event | None = None) -> Health:
         """Whether secrets can be saved and used now. This never brings up the keyring's prompt."""
         try:
             with self._file.turn(cancel):
@@ -162,7 +172,7 @@ class Vault:
                     return self._check_unused(cancel)
                 lock = self._unlocked(contents, cancel, may_prompt=False).record.lock
         except HelseError as error:
-            return Health(False, error.problem, error.fix)
+            return Health(False, error.problem, error.fix, error.obstacle if isinstance(error, LockedError) else None)
         if lock is Lock.PASSPHRASE:
             return Health(True, "Secrets are encrypted with your passphrase.")
         return Health(True, "Secrets are encrypted, and their master key is in the system keyring.")
@@ -198,7 +208,8 @@ class Vault:
         except LockedError as error:
             if self._passphrase:
                 return Health(True, f"{error.problem} Secrets will be encrypted with your passphrase.")
-            return Health(False, error.problem, f"{error.fix} Or save secrets with a passphrase (HELSE_PASSPHRASE).")
+            fix = f"{error.fix} Or save secrets with a passphrase (HELSE_PASSPHRASE)."
+            return Health(False, error.problem, fix, Obstacle.NO_STORE)
         return Health(True, "The system keyring is ready to hold the master key of your secrets.")
 
     def _open(self, name: str, cancel: Event | None) -> tuple[Secret, str]:
