@@ -1,0 +1,41 @@
+"""The real command on a terminal of its own."""
+
+import contextlib
+import os
+import select
+import subprocess
+import sys
+
+# The first terminal that a session's leader opens becomes its controlling one, which hidden prompts go through.
+_TAKE_TERMINAL = "import os, sys; os.close(os.open(os.ttyname(2), os.O_RDWR)); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+def converse(helse, arguments, answers, *, piped=None):
+    """Type each answer when its prompt appears. Returns the exit code and all that the terminal showed."""
+    ours, theirs = os.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-c", _TAKE_TERMINAL, *helse.argv(*arguments)],
+        stdin=theirs if piped is None else subprocess.PIPE,
+        stdout=theirs,
+        stderr=theirs,
+        cwd=helse.folder,
+        start_new_session=True,
+    )
+    os.close(theirs)
+    shown, answered, pending = b"", 0, list(answers)
+    try:
+        if piped is not None:
+            with process.stdin:
+                process.stdin.write(piped)
+        with contextlib.suppress(OSError):  # Linux reports the other end's closing as an error.
+            while select.select([ours], [], [], 60)[0] and (chunk := os.read(ours, 4096)):
+                shown += chunk
+                if pending and pending[0][0].encode() in shown[answered:]:
+                    answered = len(shown)
+                    os.write(ours, pending.pop(0)[1].encode())
+        assert not pending, shown
+        return process.wait(30), shown.decode()
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
