@@ -95,7 +95,7 @@ def _starts(data: bytes, form: bytes, end: int) -> Iterator[int]:
 def _start_of_partial(data: bytes, form: bytes) -> int:
     """Where the longest ending of `data` starts that more bytes could turn into `form`."""
     start = data.find(form[0], max(0, len(data) - len(form) + 1))
-    while start >= 0 and not form.startswith(data[start:]):
+    while start >= 0 and not form.startswith(memoryview(data)[start:]):
         start = data.find(form[0], start + 1)
     return len(data) if start < 0 else start
 

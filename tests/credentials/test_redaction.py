@@ -165,3 +165,7 @@ def test_ordinary_code_is_left_alone(text):
 @pytest.mark.parametrize("unit", ["token=", "sk-", "://a:", "eyJ", "Bearer ", PEM.format("BEGIN"), "password='", " "])
 def test_a_flood_of_near_misses_is_got_through(unit):
     assert redact_patterns(unit * 30_000 + "\n!end").endswith("\n!end")
+
+
+def test_keys_are_found_all_through_a_long_text():
+    assert redact_patterns(f"line with ghp_{BODY}\n" * 2000) == "line with [redacted]\n" * 2000

@@ -45,7 +45,7 @@ class SecretsPage(QWidget):
         self._empty = EmptyState(
             "key", "No secrets yet", "Add a key or a token, and choose it for the runs that need it."
         )
-        self._list.hide()
+        self._empty.hide()
         self._status_icon = IconLabel("shield")
         self._status = Label(role=Role.MUTED, wrap=True, scale=SMALL)
         self._rotate = Button("Rotate master key", partial(self._do, self._rotate_key), icon="refresh", small=True)
