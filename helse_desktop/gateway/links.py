@@ -85,6 +85,7 @@ class TlsLink:
         """With no `server_name`, this is the server's side."""
         self._link = link
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._fault: ssl.SSLError | None = None
         self._tls = context.wrap_bio(
             self._incoming, self._outgoing, server_side=server_name is None, server_hostname=server_name
         )
@@ -103,7 +104,7 @@ class TlsLink:
 
     async def read(self) -> bytes:
         pieces: list[bytes] = []
-        while True:
+        while self._fault is None:
             try:
                 while piece := self._tls.read(16384):
                     pieces.append(piece)
@@ -114,6 +115,10 @@ class TlsLink:
                 # Many servers hang up without TLS's goodbye. HTTP's own framing tells whether a message was cut.
                 if pieces or not await self._fill():
                     break
+            except ssl.SSLError as error:
+                self._fault = error  # What arrived before it is delivered first.
+        if self._fault and not pieces:
+            raise self._fault
         return b"".join(pieces)
 
     async def write(self, data: bytes) -> None:

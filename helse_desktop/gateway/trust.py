@@ -28,7 +28,7 @@ def trusted_certificates(environ: Mapping[str, str]) -> bytes:
     found: dict[bytes, None] = {}
     for path in _bundles(environ):
         try:
-            blocks = path.read_bytes().split(_BEGIN)[1:]
+            blocks = path.read_bytes().replace(b"\r", b"").split(_BEGIN)[1:]
         except OSError:
             continue  # `verifying_context` reports it, when it matters.
         found.update((block.partition(_END)[0].strip(), None) for block in blocks if _END in block)

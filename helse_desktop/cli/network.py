@@ -1,0 +1,94 @@
+"""`helse host`: the hosts that are remembered for a project."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
+from helse_desktop.errors import InputError
+from helse_desktop.text import printable
+
+if TYPE_CHECKING:
+    from helse_desktop.gateway.grants import Grant
+    from helse_desktop.service.core import Service
+
+
+@click.group()
+def host() -> None:
+    """See, add and revoke the hosts that a project's runs may always contact."""
+
+
+@host.command("list")
+@click.option("--all", "every_project", is_flag=True, help="List those of every project.")
+@project_option
+@json_option
+def list_hosts(every_project: bool, project: Path | None, as_json: bool) -> None:
+    """List the remembered hosts."""
+
+    async def work(service: Service) -> Sequence[Grant]:
+        return await service.network.grants(None if every_project else _project(service, project))
+
+    grants = with_service(work)
+    if as_json:
+        print_json([asdict(grant) for grant in grants])
+        return
+    if not grants:
+        say(f"No host is remembered for {'any' if every_project else 'this'} project.")
+    width = max((len(grant.host) for grant in grants), default=0)
+    for folder, its_grants in groupby(grants, lambda grant: grant.project):
+        if every_project:
+            click.echo(printable(folder))
+        for grant in its_grants:
+            click.echo(f"{'  ' if every_project else ''}{grant.host:{width}}  since {grant.granted_at[:10]}")
+
+
+@host.command()
+@click.argument("hosts", metavar="HOST[:PORT]...", nargs=-1, required=True)
+@project_option
+@json_option
+def allow(hosts: tuple[str, ...], project: Path | None, as_json: bool) -> None:
+    """Let every run in the project contact these hosts."""
+    grants = with_service(lambda service: service.network.allow(_project(service, project), hosts))
+    _report("Allowed", grants, as_json)
+
+
+@host.command()
+@click.argument("hosts", metavar="[HOST[:PORT]]...", nargs=-1)
+@click.option("--all", "every_host", is_flag=True, help="Revoke every host of the project.")
+@project_option
+@json_option
+def revoke(hosts: tuple[str, ...], every_host: bool, project: Path | None, as_json: bool) -> None:
+    """Forget remembered hosts. A host without a port is forgotten for every port."""
+    if bool(hosts) == every_host:
+        raise click.UsageError("Name the hosts to revoke, or give --all.")
+
+    async def work(service: Service) -> Sequence[Grant]:
+        # A project's grants can be revoked after its folder is gone.
+        folder = project.expanduser() if project else _project(service, None)
+        grants = await (service.network.grants(folder) if every_host else service.network.find(folder, hosts))
+        await service.network.revoke(grants)
+        return grants
+
+    _report("Revoked", with_service(work), as_json)
+
+
+def _project(service: Service, given: Path | None) -> Path:
+    project = project_of(service, given)
+    if project is None:
+        raise InputError("Hosts are remembered for a project, and this folder is not one.", "Give --project DIR.")
+    return project
+
+
+def _report(verb: str, grants: Sequence[Grant], as_json: bool) -> None:
+    if as_json:
+        print_json([asdict(grant) for grant in grants])
+    elif grants:
+        say(f"{verb} {', '.join(grant.host for grant in grants)} for {printable(grants[0].project)}.")
+    else:
+        say("No host is remembered for this project.")

@@ -1,0 +1,98 @@
+"""The strip that asks about a host while its connection waits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QFrame
+
+from helse_desktop.events import Event, HostAnswered, HostAsked, HostDecision
+from helse_desktop.gateway.hosts import USER_LOOPBACK, Target
+from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.widgets.buttons import Button
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
+from helse_desktop.ui.widgets.layout import column, row
+
+Answer = Callable[[str, int, HostDecision], object]
+
+# The code decides when a question appears. A click that was meant for whatever stood here must not answer it.
+_SETTLE_MS = 500
+
+
+class HostQuestion(QFrame):
+    """Hidden unless a connection is held. It never takes the keyboard by itself."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._answer: Answer | None = None
+        self._waiting: list[Target] = []
+        self._shown: Target | None = None
+        self.setProperty("banner", "square")
+        self.setProperty("tone", Tone.WARNING.value)
+        # The end of a name tells whose it is, so that is the part that stays when space is short.
+        self._host = ElidedLabel(mode=Qt.TextElideMode.ElideLeft, bold=True)
+        self._detail = ElidedLabel(role=Role.MUTED, scale=SMALL)
+        self._deny = Button("Deny", lambda: self._decide(HostDecision.DENY), tooltip="Refuse it for this run")
+        self._always = Button(
+            "Always for this project", lambda: self._decide(HostDecision.ALWAYS), tooltip="Revoke it in Settings"
+        )
+        self._once = Button(
+            "Allow once", lambda: self._decide(HostDecision.ONCE), kind="primary", tooltip="Until this run ends"
+        )
+        words = column(self._host, self._detail, spacing=2)
+        buttons = row(self._deny, self._always, self._once, spacing=6)
+        self.setLayout(row(IconLabel("globe", Role.WARNING), words, buttons, spacing=10, margins=(12, 8), grow=words))
+        self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._settling.timeout.connect(self._enable_allowing)
+        self.setFocusProxy(self._deny)
+        self.hide()
+
+    def begin(self, answer: Answer, *, has_project: bool) -> None:
+        """Follow a new run. `answer` is its `Run.answer`."""
+        self.clear()
+        self._answer = answer
+        self._always.setVisible(has_project)
+
+    def add_events(self, events: Iterable[Event]) -> None:
+        """Takes any batch of the run's events."""
+        for event in events:
+            if isinstance(event, HostAsked):
+                self._waiting.append(Target(event.host, event.port))
+            elif isinstance(event, HostAnswered):
+                self._settle(Target(event.host, event.port))
+        self._show_first()
+
+    def clear(self) -> None:
+        """The run has ended, and its questions with it."""
+        self._answer, self._waiting = None, []
+        self._show_first()
+
+    def _settle(self, target: Target) -> None:
+        self._waiting = [waiting for waiting in self._waiting if waiting != target]
+
+    def _decide(self, decision: HostDecision) -> None:
+        if self._answer and self._shown:
+            self._answer(self._shown.host, self._shown.port, decision)
+            self._settle(self._shown)
+            self._show_first()
+
+    def _show_first(self) -> None:
+        target = self._waiting[0] if self._waiting else None
+        if target == self._shown:
+            return
+        self._shown = target
+        self.setVisible(target is not None)
+        if target is None:
+            return
+        place = "your own machine" if target.host == USER_LOOPBACK else "this host"
+        self._host.setText(str(target))
+        self._detail.setText(f"The code wants to contact {place}. The clock is paused.")
+        self.setAccessibleName(f"The code wants to contact {target}")
+        self._once.setEnabled(False)
+        self._always.setEnabled(False)
+        self._settling.start()
+
+    def _enable_allowing(self) -> None:
+        self._once.setEnabled(True)
+        self._always.setEnabled(True)
