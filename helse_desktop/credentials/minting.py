@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import tempfile
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
@@ -21,6 +22,9 @@ DEFAULT_LIFETIME_S = 600  # when neither the answer nor the user says
 def minter(
     secret: Secret, client_secret: str, environ: Mapping[str, str], scratch: Path, project: Path | None
 ) -> Callable[[], Awaitable[Token]]:
+    if project and scratch.is_relative_to(project):  # HELSE_HOME may lie inside the project.
+        scratch = Path(tempfile.gettempdir())
+
     async def fetch() -> str:
         if client := secret.oauth:
             from helse_desktop.credentials.oauth import request_token

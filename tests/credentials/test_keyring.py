@@ -15,6 +15,7 @@ from helse_desktop.credentials.locks import Lock, LockedError, Obstacle
 from helse_desktop.credentials.vault import Vault
 from helse_desktop.home import Home
 from helse_desktop.threads import AbandonedError
+from tests.support.keyring import keyring_helpers
 from tests.support.running import wait_until
 
 API = Secret("API", ("api.example.org",))
@@ -31,10 +32,6 @@ def vault(gnome_keyring, launch):
     made = launch()
     made.save(API, VALUE)
     return made
-
-
-def helpers_of(process):
-    return [child for child in process.children() if "keyring_helper" in " ".join(child.cmdline())]
 
 
 def test_the_keyring_holds_one_master_key_and_no_value(gnome_keyring, vault, launch, home):
@@ -130,13 +127,13 @@ def test_a_keyring_that_never_answers_is_given_up_on(gnome_keyring, vault, launc
     monkeypatch.setattr(system_keyring, "PROMPT_TIMEOUT_S", 1)
     with pytest.raises(LockedError, match="did not answer in time"):
         launch().bind("API")
-    assert helpers_of(psutil.Process()) == []
+    assert keyring_helpers(psutil.Process()) == []
 
 
 def test_killing_helse_while_it_waits_for_the_keyring_leaves_no_process(gnome_keyring, vault):
     gnome_keyring.freeze()
     with subprocess.Popen([sys.executable, "-c", OPEN_VAULT + "vault.bind('API')"]) as helse:
-        (helper,) = wait_until(lambda: helpers_of(psutil.Process(helse.pid)))
+        (helper,) = wait_until(lambda: keyring_helpers(psutil.Process(helse.pid)))
         wait_until(lambda: helper.num_threads() > 1)
         helse.kill()
 

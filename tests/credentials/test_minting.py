@@ -19,6 +19,8 @@ from helse_desktop.credentials.oauth import proxies_for
 from helse_desktop.credentials.secret import BoundSecret
 from helse_desktop.credentials.token_answers import parse_token
 from helse_desktop.errors import HelseError, UnavailableError
+from helse_desktop.gateway.authority import Authority
+from tests.gateway.servers import Web
 from tests.support.running import eventually
 
 CLIENT_SECRET = "client secret/7731"
@@ -121,6 +123,22 @@ async def test_a_bad_answer_is_explained_and_the_client_secret_goes_nowhere_else
     assert {path for path, _, _ in server.requests} == {"/token"}
 
 
+async def test_a_token_server_gets_the_client_secret_only_if_its_certificate_is_trusted(minted, tmp_path, monkeypatch):
+    authority = Authority()
+    secure = Web(authority.server_context("127.0.0.1"))
+    secure.fallback = lambda request: request.reply(b'{"access_token": "over-tls"}')
+    client = OAuthClient(f"https://127.0.0.1:{secure.port}/token", "app")
+    try:
+        with pytest.raises(UnavailableError, match="certificate"):
+            await minted(oauth=client).value()
+        assert secure.seen == []
+        (tmp_path / "company.pem").write_bytes(authority.certificate_pem)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "company.pem"))
+        assert await minted(oauth=client).value() == "over-tls"
+    finally:
+        secure.stop()
+
+
 async def test_a_failed_mint_is_not_repeated_at_once_but_is_later(server, minted, clock):
     server.answer = 500, {}
     bound = minted(oauth=OAuthClient(server.url, "app"))
@@ -150,6 +168,12 @@ async def test_a_saved_command_runs_outside_the_project_and_never_finds_a_progra
     assert (word, listing, passphrase) == ("user", "", "")
     assert not folder.startswith(str(project))
     assert not os.path.exists(folder)
+
+
+async def test_a_command_stays_out_of_a_project_that_holds_helses_home(launch, helse_home):
+    vault = launch()
+    vault.save(Secret("API", command="pwd"), None, launch_only=True)
+    assert not (await vault.bind("API", project=helse_home).value()).startswith(str(helse_home))
 
 
 async def test_a_command_runs_again_when_its_lifetime_is_over(minted, clock, tmp_path):

@@ -1,5 +1,10 @@
+import io
+import json
+import sys
+
 import pytest
 
+from helse_desktop.cli.main import main
 from helse_desktop.credentials.definition import OAuthClient, Secret
 from helse_desktop.credentials.locks import Lock
 from tests.credentials.terminal import converse
@@ -16,16 +21,29 @@ def vault(launch, monkeypatch):
     return made
 
 
-def test_a_secret_is_set_listed_rotated_and_removed(gnome_keyring, helse, launch):
+@pytest.fixture
+def secret(monkeypatch, capsys):
+    """`helse secret ... --json` in this process, which is quicker. Gives the exit code and what it printed."""
+
+    def call(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as exited:
+            main(["secret", *arguments, "--json"])
+        return exited.value.code, json.loads(capsys.readouterr().out)
+
+    return call
+
+
+def test_a_secret_is_set_listed_rotated_and_removed(gnome_keyring, helse, secret, launch):
     options = ("--host", "api.example.org", "--header", "X-Key", "--method", "get", "--path", "/v1")
     saved = helse("secret", "set", "API", *options, stdin=VALUE + "\n")
     assert (saved.returncode, saved.stdout) == (0, "")
     assert "helse run --secret API" in saved.stderr
     assert helse("secret", "list").stdout == "API  Sent to api.example.org with GET under /v1, as X-Key: {value}\n"
-    assert helse.json("secret list") == [{**API.to_json(), "kind": "stored"}]
-    assert helse.json("secret rotate")["lock"] == "keyring"
+    assert secret("list") == (0, [{**API.to_json(), "kind": "stored"}])
+    assert secret("rotate")[1]["lock"] == "keyring"
     assert launch().bind("API").seen_values == (VALUE,)
-    assert helse.json("secret rm", "API")["status"] == "ok"
+    assert secret("rm", "API")[0] == 0
     assert launch().entries() == []
 
 
@@ -35,16 +53,16 @@ def test_with_no_keyring_and_no_terminal_saving_names_the_fall_back(helse):
     assert "HELSE_PASSPHRASE" in answer["message"]
 
 
-def test_with_no_options_a_new_value_keeps_the_settings_however_its_file_was_saved(vault, helse):
-    assert helse("secret", "set", "API", stdin=" new-value \r\n".encode("utf-16")).returncode == 0
+def test_with_no_options_a_new_value_keeps_the_settings_however_its_file_was_saved(vault, secret):
+    assert secret("set", "API", stdin=" new-value \r\n".encode("utf-16"))[0] == 0
     assert (vault.describe("API"), vault.bind("API").seen_values) == (API, ("new-value",))
 
 
-def test_minted_secrets_are_described_by_options(vault, helse):
-    assert helse.json("secret set", "GH", "--preset", "github", "--command", "gh auth token")["kind"] == "command"
+def test_minted_secrets_are_described_by_options(vault, secret):
+    assert secret("set", "GH", "--preset", "github", "--command", "gh auth token")[1]["kind"] == "command"
     assert "api.github.com" in vault.describe("GH").hosts
     options = ("--host", "a.example", "--token-url", "https://a.example/t", "--client-id", "app", "--scope", "read")
-    assert helse.json("secret set", "APP", *options, stdin="client-secret")["kind"] == "oauth"
+    assert secret("set", "APP", *options, stdin=b"client-secret")[1]["kind"] == "oauth"
     assert vault.describe("APP").oauth == OAuthClient("https://a.example/t", "app", "read")
 
 
@@ -67,11 +85,10 @@ def test_a_value_as_an_argument_is_refused_and_not_echoed(helse):
     ],
     ids=["empty", "huge", "binary", "preset", "unknown", "nothing to rotate"],
 )
-def test_bad_input_gets_a_message_and_no_traceback(helse, arguments, stdin, words):
-    failed = helse("secret", *arguments, stdin=stdin)
-    assert failed.returncode == 1
-    assert words.encode() in failed.stderr
-    assert b"Traceback" not in failed.stderr
+def test_bad_input_gets_a_message_that_names_the_cause(secret, arguments, stdin, words):
+    code, answer = secret(*arguments, stdin=stdin)
+    assert (code, answer["status"]) == (1, "error")
+    assert words in answer["message"]
 
 
 def test_a_terminal_asks_for_the_value_and_a_passphrase_and_shows_neither(helse, launch):
@@ -97,12 +114,12 @@ def test_ctrl_c_leaves_a_prompt(helse):
     assert "Traceback" not in shown
 
 
-def test_the_passphrase_is_changed_from_standard_input(vault, helse, launch):
-    assert helse.json("secret rotate", "--to", "passphrase", stdin="another\r\n")["lock"] == Lock.PASSPHRASE
+def test_the_passphrase_is_changed_from_standard_input(vault, secret, launch):
+    assert secret("rotate", "--to", "passphrase", stdin=b"another\r\n")[1]["lock"] == Lock.PASSPHRASE
     assert launch(HELSE_PASSPHRASE="another").bind("API").seen_values == (VALUE,)
 
 
-def test_reset_needs_agreement_and_keeps_the_old_file(vault, helse, home):
-    assert "--yes" in helse.json("secret reset")["message"]
-    assert helse.json("secret reset", "--yes")["set_aside"] == str(home.state / "secrets.set-aside-1.json")
+def test_reset_needs_agreement_and_keeps_the_old_file(vault, secret, home):
+    assert "--yes" in secret("reset")[1]["message"]
+    assert secret("reset", "--yes")[1]["set_aside"] == str(home.state / "secrets.set-aside-1.json")
     assert vault.entries() == []

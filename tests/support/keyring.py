@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.running import wait_until
@@ -102,6 +103,16 @@ class GnomeKeyring:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
+
+
+def keyring_helpers(parent):
+    """The processes through which `parent`, a psutil process, is talking to the keyring."""
+    found = []
+    for child in parent.children():
+        with contextlib.suppress(psutil.Error):
+            if "keyring_helper" in " ".join(child.cmdline()):
+                found.append(child)
+    return found
 
 
 def _end(process):
