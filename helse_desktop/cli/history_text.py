@@ -28,7 +28,7 @@ from helse_desktop.text import count, printable
 if TYPE_CHECKING:
     from helse_desktop.history.comparison import Comparison
 
-_DIFF_STYLES = {"same": (" ", None), "removed": ("-", "red"), "added": ("+", "green"), "gap": ("@", "cyan")}
+_DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 _STATUS_COLOURS = {Status.OK: "green", Status.FAILED: "red", Status.ERROR: "red", Status.RUNNING: "cyan"}
 
 
@@ -80,12 +80,10 @@ def print_comparison(comparison: Comparison) -> None:
     for label, old, new in aligned(rows):
         _echo(click.style(label, dim=True) + old + new)
     for section in comparison.sections:
-        if section.lines:
-            _echo(click.style(f"\n{section.title} (+{section.added:,} -{section.removed:,})", bold=True))
-        for line in section.lines:
-            mark, colour = _DIFF_STYLES[line.kind]
-            _echo(click.style(f"{mark} {printable(line.text)}", fg=colour))
-    if same := [section.title.lower() for section in comparison.sections if not section.lines]:
+        if section.differs:
+            _echo(click.style("\n{} (+{:,} -{:,})".format(section.title, *section.diff.counts), bold=True))
+            _echo("\n".join(click.style(line, fg=_DIFF_COLOURS.get(line[0])) for line in section.unified_lines()))
+    if same := [section.title.lower() for section in comparison.sections if not section.differs]:
         _echo(f"\nThe same in both: {', '.join(same)}.")
 
 

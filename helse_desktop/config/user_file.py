@@ -55,7 +55,7 @@ def _text_to_save(option: Option, raw: object) -> str:
     if not option.variable:
         flag = option.name.replace("_", "-")
         raise InputError(f"{option.name} cannot be saved as a setting.", f"Give --{flag} to the run that needs it.")
-    return format_value(Entry(option, raw, Source.USER, option.name).parse())
+    return format_value(Entry(option, raw, Source.USER, option.label).parse())
 
 
 def _replace(path: Path, data: bytes) -> None:

@@ -16,8 +16,8 @@ from helse_desktop.events import Event, Status
 from helse_desktop.history.history import no_such_run
 from helse_desktop.history.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.history.retention import Pruned, PrunePlan, plan_prune
+from helse_desktop.parts import Parts
 from helse_desktop.results import RunResult
-from helse_desktop.service.parts import Parts
 from helse_desktop.store.keyvalue import KeyValues
 from helse_desktop.text import count, printable
 from helse_desktop.threads import finish

@@ -10,7 +10,7 @@ from helse_desktop.config.options import find_option
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.values import Value
 from helse_desktop.errors import HelseError
-from helse_desktop.service.parts import Parts
+from helse_desktop.parts import Parts
 from helse_desktop.threads import finish
 
 
@@ -53,7 +53,7 @@ class SettingsService:
         def write() -> None:
             for name, raw in changes.items():
                 if raw is not None and (option := find_option(name)).name == "allow_host":
-                    _check_hosts(option.parse(raw, option.name))
+                    _check_hosts(option.parse(raw, option.label))
             self._parts.configuration.user_file.save(changes)
 
         async with self._saving:

@@ -1,0 +1,172 @@
+"""The rows of the run list: their model, and how one is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import PurePath
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtGui import QFont, QFontMetrics, QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from helse_desktop.history.facts import REVIEW_WORDS
+from helse_desktop.history.listing import RunSummary
+from helse_desktop.text import count, format_duration, printable
+from helse_desktop.ui.theme.current import color
+from helse_desktop.ui.theme.fonts import ui_font
+from helse_desktop.ui.theme.icons import paint_icon, status_icon_name
+from helse_desktop.ui.theme.roles import Role, Tone, status_tone
+from helse_desktop.ui.widgets.plain import plain_tooltip
+from helse_desktop.workspace.changes import ReviewState
+
+Index = QModelIndex | QPersistentModelIndex
+
+_ROW_HEIGHT = 48
+_LINE_HEIGHT = 18
+_GAP = 6
+_MARKS = {
+    ReviewState.PENDING: ("{:,} to review", Tone.WARNING),
+    ReviewState.PARTLY_APPLIED: ("Partly applied", Tone.WARNING),
+    ReviewState.APPLIED: ("Applied", Tone.NEUTRAL),
+}
+
+
+def short_time(started_at: str, now: datetime) -> str:
+    """A time of day or a date. "5 minutes ago" would have to be redrawn all the time."""
+    started = datetime.fromisoformat(started_at).astimezone()
+    if started.date() == now.date():
+        return f"{started:%H:%M}"
+    return f"{started.day} {started:%b}" if started.year == now.year else f"{started:%b %Y}"
+
+
+def full_time(started_at: str) -> str:
+    started = datetime.fromisoformat(started_at).astimezone()
+    return f"{started.day} {started:%b %Y, %H:%M:%S}"
+
+
+def describe(run: RunSummary) -> list[str]:
+    """All that a row shows and more, for its tooltip and for a screen reader."""
+    took = f", {format_duration(run.total_ms / 1000)}" if run.total_ms else ""
+    lines = [
+        run.title,
+        f"{run.status.label}. {run.message}".strip(),
+        f"{run.level.label}, {full_time(run.started_at)}{took}",
+        f"{count(run.change_count, 'file')} changed, {REVIEW_WORDS[run.review]}" if run.change_count else "",
+        f"Run {run.id}" + (", pinned" if run.pinned else ""),
+    ]
+    return [printable(line) for line in lines if line]
+
+
+class RunModel(QAbstractListModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.runs: list[RunSummary] = []
+
+    def replace(self, runs: Sequence[RunSummary]) -> None:
+        """Row by row rather than by a reset, so that the selection and the keyboard's place survive a refresh."""
+        staying = {run.id for run in runs}
+        if not any(run.id in staying for run in self.runs):
+            self.beginResetModel()
+            self.runs = list(runs)
+            self.endResetModel()
+            return
+        for row in reversed(range(len(self.runs))):
+            if self.runs[row].id not in staying:
+                self.beginRemoveRows(QModelIndex(), row, row)
+                del self.runs[row]
+                self.endRemoveRows()
+        for row, run in enumerate(runs):
+            if row == len(self.runs) or self.runs[row].id != run.id:
+                self.beginInsertRows(QModelIndex(), row, row)
+                self.runs.insert(row, run)
+                self.endInsertRows()
+            elif self.runs[row] != run:
+                self.runs[row] = run
+                self.dataChanged.emit(self.index(row), self.index(row))
+
+    def row_of(self, run_id: str) -> int | None:
+        return next((row for row, run in enumerate(self.runs) if run.id == run_id), None)
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.runs)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role == Qt.ItemDataRole.DisplayRole:
+            return printable(self.runs[index.row()].title)
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tooltip("\n".join(describe(self.runs[index.row()])))
+        if role == Qt.ItemDataRole.AccessibleTextRole:
+            return "; ".join(describe(self.runs[index.row()]))
+        return None
+
+
+class RunDelegate(QStyledItemDelegate):
+    def __init__(self, model: RunModel) -> None:
+        super().__init__(model)
+        self._model = model
+        self.with_project = False
+        self._title_font = ui_font(1, QFont.Weight.Medium)
+        self._small_font = ui_font(0.88)
+        self._mark_font = ui_font(0.82, QFont.Weight.DemiBold)
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(0, _ROW_HEIGHT)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        run = self._model.runs[index.row()]
+        card = option.rect.adjusted(6, 1, -6, -1)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._background(painter, card, option.state)
+        top = QRect(card.left() + 32, card.top() + 5, card.width() - 40, _LINE_HEIGHT)
+        bottom = top.translated(0, _LINE_HEIGHT)
+        tone = status_tone(run.status)
+        paint_icon(
+            painter, QRect(card.left() + 8, top.top(), 16, _LINE_HEIGHT), status_icon_name(run.status), tone.role
+        )
+
+        self._text(painter, top, short_time(run.started_at, datetime.now()), self._small_font, Role.MUTED, right=True)
+        if run.pinned:
+            paint_icon(painter, QRect(top.right() - 12, top.top(), 13, _LINE_HEIGHT), "pin", Role.ACCENT)
+            top.setRight(top.right() - 13 - _GAP)
+        self._text(painter, top, run.title or "Empty script", self._title_font, Role.TEXT)
+
+        if run.review in _MARKS:
+            words, mark_tone = _MARKS[run.review]
+            self._mark(painter, bottom, words.format(run.change_count), mark_tone)
+        self._text(painter, bottom, run.status.label, self._small_font, tone.role)
+        place = PurePath(run.project).name if run.project else "No project"
+        details = f"{place} · {run.level.label}" if self.with_project else run.level.label
+        self._text(painter, bottom, f"· {details}", self._small_font, Role.MUTED)
+        painter.restore()
+
+    def _background(self, painter: QPainter, card: QRect, state: QStyle.StateFlag) -> None:
+        selected = bool(state & QStyle.StateFlag.State_Selected)
+        by_keyboard = state & QStyle.StateFlag.State_HasFocus and state & QStyle.StateFlag.State_KeyboardFocusChange
+        if selected or by_keyboard or state & QStyle.StateFlag.State_MouseOver:
+            painter.setPen(color(Role.ACCENT if by_keyboard else Role.SELECTED if selected else Role.HOVER))
+            painter.setBrush(color(Role.SELECTED if selected else Role.HOVER))
+            painter.drawRoundedRect(card.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+
+    def _text(self, painter: QPainter, room: QRect, text: str, font: QFont, role: Role, *, right: bool = False) -> None:
+        """Draw at one end of `room`, and take that part out of it."""
+        metrics = QFontMetrics(font)
+        shown = metrics.elidedText(printable(text).replace("\t", " "), Qt.TextElideMode.ElideRight, room.width())
+        side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
+        painter.setFont(font)
+        painter.setPen(color(role))
+        painter.drawText(room, side | Qt.AlignmentFlag.AlignVCenter, shown)
+        used = metrics.horizontalAdvance(shown)
+        room.adjust(0 if right else used + 4, 0, -used - _GAP if right else 0, 0)
+
+    def _mark(self, painter: QPainter, room: QRect, text: str, tone: Tone) -> None:
+        width = QFontMetrics(self._mark_font).horizontalAdvance(text) + 12
+        pill = QRect(room.right() - width + 1, room.top() + 1, width, room.height() - 1)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(color(tone.soft_role))
+        painter.drawRoundedRect(pill, 8, 8)
+        painter.setFont(self._mark_font)
+        painter.setPen(color(tone.role))
+        painter.drawText(pill, Qt.AlignmentFlag.AlignCenter, text)
+        room.setRight(pill.left() - _GAP)
