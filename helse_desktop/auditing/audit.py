@@ -1,26 +1,85 @@
-"""The audit of one script."""
+"""The audit of one script: walk it, then word what was found for the policy."""
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
-from helse_desktop.auditing.findings import Audit, Finding, Severity
-from helse_desktop.auditing.python.parsing import parse
+from helse_desktop.auditing.findings import Audit, Finding, Needs
+from helse_desktop.auditing.report import MAX_SECONDS, OutOfTimeError, Report
+from helse_desktop.auditing.rules import RULES
+from helse_desktop.auditing.values import HOLE
+from helse_desktop.auditing.wording import action_of, listing, outcome_of
 from helse_desktop.languages import Language
-from helse_desktop.policy import Policy
+from helse_desktop.policy import Mount, Policy
+from helse_desktop.text import normalise_newlines, printable
+
+MAX_LENGTH = 2_000_000
 
 
 def audit_code(
     code: str, language: Language, policy: Policy, *, project: Path | None = None, path: Path | None = None
 ) -> Audit:
-    if language is Language.PYTHON:
-        parsed = parse(code)
-        error = (parsed.line, parsed.error) if parsed.error else None
+    """`path` is the script's file, which decides where its own imports are looked for."""
+    code = normalise_newlines(code).removeprefix("\ufeff")
+    project = Path(os.path.realpath(project)) if project and policy.mount is not Mount.NONE else None
+    report = Report(project, _place_in_project(path, project))
+    refusal = ""
+    if len(code) > policy.max_code_length:
+        refusal = f"The code has {len(code):,} characters, and the limit is {policy.max_code_length:,}."
+    if len(code) > (limit := min(MAX_LENGTH, policy.max_code_length)):
+        report.add("not-analysed", f"it is longer than {limit:,} characters")
     else:
-        from helse_desktop.auditing.trees import Tree
+        _walk(report, code, language)
+    if language is Language.PYTHON and policy.allowed_imports:
+        refusal = refusal or _refuse_imports(report, policy.allowed_imports)
+    return Audit(
+        language,
+        _findings(report, policy) if policy.validation else (),
+        Needs(**{kind: tuple(names) for kind, names in report.needs.items()}),
+        refusal,
+        analysed=not any(rule in ("not-analysed", "syntax-error") for *_, rule in report.found),
+        validated=policy.validation,
+    )
 
-        error = Tree(code, language).first_error()
-    if error and policy.validation:
-        finding = Finding("syntax-error", Severity.WARNING, error[0], f"Has a syntax error: {error[1]}.")
-        return Audit(language, (finding,), analysed=False)
-    return Audit(language, validated=policy.validation)
+
+def _place_in_project(path: Path | None, project: Path | None) -> str:
+    if path and project and (real := Path(os.path.realpath(path.parent), path.name)).is_relative_to(project):
+        return real.relative_to(project).as_posix()
+    return "<script>"
+
+
+def _walk(report: Report, code: str, language: Language) -> None:
+    try:
+        report.follow(code, language)
+        report.follow_uncalled()
+    except OutOfTimeError:
+        report.add("not-analysed", f"the audit gave up after {MAX_SECONDS} seconds")
+
+
+def _findings(report: Report, policy: Policy) -> tuple[Finding, ...]:
+    findings = []
+    for (line, source, rule_id), found in report.found.items():
+        rule, subjects = RULES[rule_id], sorted(found, key=lambda subject: subject == HOLE)
+        action, outcome = action_of(rule, subjects), outcome_of(rule, subjects, policy)
+        if source := printable(source):
+            action = f"In {source}: {action[0].lower()}{action[1:]}"
+        findings.append(Finding(rule.id, rule.severity, line, f"{action} {outcome}".strip(), action, outcome, source))
+    return tuple(sorted(findings, key=lambda finding: (finding.line, -finding.severity.rank)))
+
+
+def _refuse_imports(report: Report, allowed: tuple[str, ...]) -> str:
+    prefixes = tuple(f"{name.strip().lower()}." for name in (*allowed, "__future__", "__main__"))
+
+    def is_allowed(module: str) -> bool:
+        return f"{module.lower()}.".startswith(prefixes)
+
+    refused = [
+        f"{module} ({source or f'line {line}'})"
+        for (module, members), (line, source) in sorted(report.imports.items(), key=lambda entry: entry[1])
+        if not is_allowed(module) and not (members and all(is_allowed(f"{module}.{name}") for name in members))
+    ]
+    if not refused:
+        return ""
+    shown = refused if len(refused) <= 10 else [*refused[:10], f"{len(refused) - 10:,} more"]
+    return printable(f"The code imports {listing(shown)}, but the allowed imports are only {listing(allowed)}.")

@@ -6,6 +6,7 @@ import bisect
 import functools
 import importlib
 import re
+from collections.abc import Container, Iterator
 
 import tree_sitter
 from tree_sitter import Node
@@ -50,3 +51,13 @@ class Tree:
         if node.is_missing:
             return self.line(node), f"{node.type} is missing" if node.is_named else f"`{node.type}` is missing"
         return self.line(node), "something is unexpected or left open"
+
+
+def descendants(node: Node, *, skip: Container[str] = ()) -> Iterator[Node]:
+    """Every named node below `node`, but for what is inside those of a type in `skip`."""
+    pending = [node]
+    while pending:
+        for child in pending.pop().named_children:
+            yield child
+            if child.type not in skip:
+                pending.append(child)

@@ -35,8 +35,8 @@ class _Guard:
     def _is_users_frame(self, frame):
         # Text given to `exec` or `eval` belongs to whoever ran it.
         while frame.f_code.co_filename.startswith("<") and not frame.f_code.co_filename.startswith("<frozen "):
-            if frame.f_back is None:
-                return True
+            if frame.f_back is None:  # `python -c`, which is how libraries start their workers
+                return False
             frame = frame.f_back
         return self._is_users_file(frame.f_code.co_filename)
 

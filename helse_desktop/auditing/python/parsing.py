@@ -61,6 +61,13 @@ def parse(code: str) -> Parsed:
     return Parsed(_without_broken_lines(older, line), failure.msg, line)
 
 
+def is_valid(code: str) -> bool:
+    try:
+        return not parse(code).error
+    except RecursionError:
+        return False
+
+
 def _restore(older: Rewritten) -> ast.Module:
     """Parse the rewritten code, and put each f-string's expressions back in place of their stand-ins."""
     tree = parse_exactly(older.code)

@@ -1,0 +1,1 @@
+"""Follows JavaScript and TypeScript with tree-sitter."""

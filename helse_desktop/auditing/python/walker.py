@@ -1,0 +1,271 @@
+"""Walks Python statements: imports, assignments, functions, classes and loops."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+
+from helse_desktop.auditing import effects
+from helse_desktop.auditing.characters import check_characters
+from helse_desktop.auditing.python.expressions import INSTANCE, Expressions
+from helse_desktop.auditing.python.imports import import_module
+from helse_desktop.auditing.python.library import ATTRIBUTES, qualified
+from helse_desktop.auditing.python.parsing import parse
+from helse_desktop.auditing.report import TOO_DEEP, Report
+from helse_desktop.auditing.values import NOTHING, UNKNOWN, Function, Scope, Value, merge, record, sequence
+from helse_desktop.languages import Language
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_ENDING_CALLS = {"exit", "quit", "_exit", "abort", "next", "input"}  # the last two raise when their input ends
+_WAITING_CALLS = {"sleep", "wait", "waitpid", "join", "communicate", "accept", "get", "recv"}
+
+
+def follow(report: Report, code: str, _language: Language) -> Value:
+    if not report.origin.file_line:
+        check_characters(report, code)
+    parsed = parse(code.strip() if report.origin.file_line else code)
+    if parsed.error:
+        report.syntax_error(parsed.line, parsed.error.rstrip("."))
+    elif parsed.is_newer:
+        report.line = parsed.line
+        report.add("newer-syntax")
+    walker = _Walker(report)
+    for statement in parsed.tree.body if parsed.tree else ():
+        try:
+            walker.block([statement])
+        except RecursionError:
+            report.add("not-analysed", TOO_DEEP)
+    return Value(members=walker.module, name="module")
+
+
+class _Walker(Expressions):
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.module = self.scope
+        self._returned: list[Value] = []
+        self._shared: set[str] = set()  # the names that the current function declares global
+        self._class: Scope | None = None  # the class whose body is being walked
+        self._loops = 0
+
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        self.report.check_time()
+        for statement in statements:
+            self.report.line = statement.lineno
+            self.visit(statement)
+
+    def _maybe(self, statements: Sequence[ast.stmt]) -> None:
+        if statements:
+            with self.branches.maybe():
+                self.block(statements)
+
+    def bind(self, target: ast.AST, value: Value) -> None:
+        if isinstance(target, ast.Name) and target.id in self._shared:
+            self.report.activity += 1
+            self.branches.assign(self.scope.owner(target.id) or self.module, target.id, value)
+        else:
+            super().bind(target, value)
+
+    def _visit_expr(self, node: ast.Expr) -> None:
+        value = self.visit(node.value) if not isinstance(node.value, ast.Constant) else UNKNOWN
+        # With its result ignored, parent and child both go round the loop again.
+        if self._loops and value.name == "os.fork()":
+            self.report.add("fork-bomb")
+
+    def _visit_import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            module, top = import_module(self.report, alias.name), alias.name.partition(".")[0]
+            if not alias.asname and top != alias.name:
+                module = import_module(self.report, top) if module.members else Value(name=top)
+            self.scope.names[alias.asname or top] = module
+
+    def _visit_importfrom(self, node: ast.ImportFrom) -> None:
+        module = import_module(self.report, node.module or "", [alias.name for alias in node.names], node.level)
+        for alias in node.names:
+            if alias.name == "*":
+                self.scope.names.update(module.members.names if module.members else {})
+                self.starred.append(module.name)
+            elif module.members or not module.name:
+                self.scope.names[alias.asname or alias.name] = module.member(alias.name) or UNKNOWN
+            else:
+                name = qualified(module.name, alias.name)
+                self.scope.names[alias.asname or alias.name] = ATTRIBUTES.get(name) or Value(name=name)
+
+    def _visit_assign(self, node: ast.Assign | ast.AnnAssign) -> None:
+        if node.value is None:
+            return
+        value = self.visit(node.value)
+        self.report.line = node.lineno
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            if value.texts and isinstance(target, ast.Name) and isinstance(node.value, ast.Constant):
+                effects.check_assignment(self.report, target.id, value)
+            self.bind(target, value)
+
+    _visit_annassign = _visit_assign
+
+    def _visit_augassign(self, node: ast.AugAssign) -> None:
+        self.bind(node.target, self.operate(self.visit(node.target), node.op, self.visit(node.value)))
+
+    def _visit_global(self, node: ast.Global | ast.Nonlocal) -> None:
+        self._shared.update(node.names)
+
+    _visit_nonlocal = _visit_global
+
+    def _visit_return(self, node: ast.Return) -> None:
+        self._returned.append(self.visit(node.value) if node.value else NOTHING)
+
+    def _visit_yield(self, node: ast.Yield) -> None:
+        self._returned.append(sequence([self.visit(node.value) if node.value else UNKNOWN]))
+
+    def _visit_if(self, node: ast.If) -> None:
+        while True:  # a long `elif` chain is deep
+            self.report.line = node.lineno
+            self.visit(node.test)
+            if not (self.report.origin.is_module and _is_main_guard(node.test) and self._is_imported):
+                self._maybe(node.body)
+            if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
+                break
+            node = node.orelse[0]
+        self._maybe(node.orelse)
+
+    @property
+    def _is_imported(self) -> bool:
+        return self.report.origin.file not in self.report.started
+
+    def _visit_try(self, node: ast.Try) -> None:
+        self.block(node.body)
+        for handler in node.handlers:
+            if handler.type:
+                self.visit(handler.type)
+            self.scope.names[handler.name or ""] = UNKNOWN
+            self._maybe(handler.body)
+        self.block([*node.orelse, *node.finalbody])
+
+    _visit_trystar = _visit_try
+
+    def _visit_match_case(self, node: ast.match_case) -> None:
+        if node.guard:
+            self.visit(node.guard)
+        self._maybe(node.body)
+
+    def _visit_with(self, node: ast.With | ast.AsyncWith) -> None:
+        for item in node.items:
+            value = self.visit(item.context_expr)
+            if item.optional_vars:
+                self.bind(item.optional_vars, value)
+        self.block(node.body)
+
+    _visit_asyncwith = _visit_with
+
+    def _visit_for(self, node: ast.For | ast.AsyncFor) -> None:
+        source = self.visit(node.iter)
+        is_environment = source.name == "os.environ"
+        self.bind(node.target, effects.read_environment(self.report) if is_environment else source.element())
+        self._loop(node, is_unbounded=source.name in ("itertools.count()", "itertools.cycle()"))
+
+    _visit_asyncfor = _visit_for
+
+    def _visit_while(self, node: ast.While) -> None:
+        self.visit(node.test)
+        self._loop(node, is_unbounded=isinstance(node.test, ast.Constant) and bool(node.test.value))
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While, *, is_unbounded: bool) -> None:
+        was_spinning = self.report.is_spinning
+        if is_unbounded and not _has_way_out(node.body):
+            self.report.line = node.lineno
+            self.report.add("endless-loop")
+            self.report.is_spinning = not any(_called(inner) in _WAITING_CALLS for inner, _ in _inside(node.body))
+        self._loops += 1
+        self._maybe(node.body)
+        self._loops -= 1
+        self.report.is_spinning = was_spinning
+        self._maybe(node.orelse)
+
+    def _visit_classdef(self, node: ast.ClassDef) -> None:
+        bases = [self.visit(base) for base in (*node.bases, *node.decorator_list, *node.keywords)]
+        members = Scope(next((base.members for base in bases if base.members), None))
+        outer, outer_class = self.scope, self._class
+        self.scope, self._class = Scope(outer, members.names), members
+        try:
+            self.block(node.body)
+        finally:
+            self.scope, self._class = outer, outer_class
+        self.scope.names[node.name] = Value(members=members)
+
+    def _visit_functiondef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        decorators = {self.visit(decorator).name for decorator in node.decorator_list}
+        self.scope.names[node.name] = self._define(node, None if "staticmethod" in decorators else self._class)
+
+    _visit_asyncfunctiondef = _visit_functiondef
+
+    def _visit_lambda(self, node: ast.Lambda) -> Value:
+        return self._define(node, None)
+
+    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, owner: Scope | None) -> Value:
+        signature, origin = node.args, self.report.origin
+        # A method does not see the names of its class's body.
+        enclosing = self.scope.parent if self._class and self.scope.names is self._class.names else self.scope
+        names = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
+        defaults = dict(zip(reversed(names), [self.visit(d) for d in reversed(signature.defaults)], strict=False))
+        for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
+            defaults[parameter.arg] = self.visit(default) if default else UNKNOWN
+
+        def follow_body(arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+            if owner:
+                arguments = [keywords.get(INSTANCE) or Value(name=INSTANCE, members=owner), *arguments]
+            bound = dict.fromkeys(names, UNKNOWN) | defaults | dict(zip(names, arguments, strict=False))
+            bound |= {name: value for name, value in keywords.items() if name in bound}
+            if signature.vararg:
+                bound[signature.vararg.arg] = sequence(arguments[len(names) :] or [UNKNOWN])
+            if signature.kwarg:
+                bound[signature.kwarg.arg] = record(keywords)
+            before = self.scope, self._returned, self._shared, self._class, self._loops
+            self.scope, self._returned, self._shared, self._class = Scope(enclosing, bound), [], set(), None
+            self._loops = 0
+            try:
+                with self.report.inside(origin):
+                    if isinstance(node, ast.Lambda):
+                        return self.visit(node.body)
+                    self.block(node.body)
+                    return merge(self._returned)
+            finally:
+                self.scope, self._returned, self._shared, self._class, self._loops = before
+
+        lines = (node.end_lineno or node.lineno) - node.lineno + 1
+        return self.report.define(Function(follow_body, 40 * lines))
+
+
+def _is_main_guard(test: ast.expr) -> bool:
+    return (
+        isinstance(test, ast.Compare)
+        and isinstance(test.left, ast.Name)
+        and test.left.id == "__name__"
+        and isinstance(test.ops[0], ast.Eq)
+        and isinstance(test.comparators[0], ast.Constant)
+        and test.comparators[0].value == "__main__"
+    )
+
+
+def _inside(body: Sequence[ast.stmt]) -> Iterator[tuple[ast.AST, bool]]:
+    """The nodes that run as part of `body`, each with whether it is in an inner loop."""
+    pending: list[tuple[ast.AST, bool]] = [(statement, False) for statement in body]
+    while pending:
+        node, is_inner = pending.pop()
+        yield node, is_inner
+        if not isinstance(node, _DEFINITIONS):
+            after = node.orelse if isinstance(node, _LOOPS) else ()
+            for child in ast.iter_child_nodes(node):
+                pending.append((child, is_inner or (isinstance(node, _LOOPS) and child not in after)))
+
+
+def _called(node: ast.AST) -> str:
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
+
+
+def _has_way_out(body: Sequence[ast.stmt]) -> bool:
+    return any(
+        isinstance(node, ast.Return | ast.Raise | ast.Yield | ast.YieldFrom)
+        or (isinstance(node, ast.Break) and not is_inner)
+        or _called(node) in _ENDING_CALLS
+        for node, is_inner in _inside(body)
+    )

@@ -1,0 +1,190 @@
+"""Gathers what the walkers of every language find, and holds the state that they share."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from helse_desktop.auditing.places import Place, place_of
+from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Value
+from helse_desktop.errors import InputError
+from helse_desktop.languages import Language
+from helse_desktop.text import read_text_file
+
+MAX_MODULES = 200
+MAX_MODULE_BYTES = 1024 * 1024
+MAX_SECONDS = 10
+TOO_DEEP = "it is nested too deeply"
+
+_MAX_NESTED_TEXTS = 8
+_MAX_CALL_DEPTH = 12
+_REVISIT_BUDGET = 200_000  # characters of function bodies that are followed again for other arguments
+_WALKERS = {
+    Language.PYTHON: "python.walker",
+    Language.JAVASCRIPT: "javascript.walker",
+    Language.TYPESCRIPT: "javascript.walker",
+    Language.BASH: "shell.walker",
+}
+
+
+class OutOfTimeError(Exception):
+    """The audit has had its time."""
+
+
+class Origin:
+    """A piece of code: the script, a project module, or text inside either."""
+
+    def __init__(self, file: str, script_line: int = 0, file_line: int = 0, *, is_module: bool = False) -> None:
+        self.file = file  # relative to the project
+        self.script_line = script_line  # the script's line that leads here; 0 in the script itself
+        self.file_line = file_line  # for nested text, the line of `file` that holds it
+        self.is_module = is_module
+
+
+class Report:
+    def __init__(self, project: Path | None, file: str) -> None:
+        self.project = project
+        self.script = file
+        self.origin = Origin(file)
+        self.line = 1  # within `origin`
+        self.folder = "."  # the working folder
+        self.is_spinning = False  # inside a loop that neither ends nor waits
+        self.found: dict[tuple[int, str, str], dict[str, None]] = {}  # (line, source, rule) -> subjects
+        self.needs: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self.imports: dict[tuple[str, tuple[str, ...]], tuple[int, str]] = {}  # (module, members) -> (line, source)
+        self.files: dict[str, Value] = {}  # what the script has written so far
+        self.variables: dict[str, Value] = {}  # the environment variables that it has set
+        self.modules: dict[str, Value] = {}
+        self.started: set[str] = set()  # the modules that are run as programs, not imported
+        self.activity = 0  # goes up whenever code touches something that could matter
+        self._uncalled: list[Function] = []
+        self._call_depth = self._nested_texts = 0
+        self._revisit_budget = _REVISIT_BUDGET
+        self._deadline = time.thread_time() + MAX_SECONDS
+
+    @property
+    def position(self) -> tuple[int, str]:
+        """The script's line, and the place in a project module if that is where we are."""
+        origin = self.origin
+        source = f"{origin.file}:{origin.file_line or self.line}" if origin.is_module else ""
+        return origin.script_line or self.line, source
+
+    def add(self, rule: str, subject: str = HOLE) -> None:
+        self.activity += 1
+        self.found.setdefault((*self.position, rule), {})[subject] = None
+
+    def need(self, kind: str, name: str) -> None:
+        self.needs[kind][name] = None
+
+    def syntax_error(self, line: int, problem: str) -> None:
+        self.line = line
+        if self.origin.file_line:
+            self.add("not-analysed", "the code inside this text could not be parsed")
+        else:
+            self.add("syntax-error", problem)
+
+    def check_time(self) -> None:
+        if time.thread_time() > self._deadline:
+            raise OutOfTimeError
+
+    @contextmanager
+    def inside(self, origin: Origin) -> Iterator[None]:
+        before = self.origin, self.line
+        self.origin = origin
+        try:
+            yield
+        finally:
+            self.origin, self.line = before
+
+    def follow(self, code: str, language: Language) -> Value:
+        """Walk `code` at the current origin. Returns what it exports or prints."""
+        walker = importlib.import_module(f"{__package__}.{_WALKERS[language]}")
+        try:
+            result: Value = walker.follow(self, code, language)
+        except RecursionError:
+            self.add("not-analysed", TOO_DEEP)
+            return UNKNOWN
+        return result
+
+    def follow_text(self, code: str, language: Language) -> Value:
+        """Code inside a string. Its findings are shown at the line that runs it."""
+        if self._nested_texts >= _MAX_NESTED_TEXTS:
+            self.add("not-analysed", TOO_DEEP)
+            return UNKNOWN
+        outer, folder = self.origin, self.folder
+        self._nested_texts += 1
+        try:
+            origin = Origin(outer.file, self.position[0], outer.file_line or self.line, is_module=outer.is_module)
+            with self.inside(origin):
+                return self.follow(code, language)
+        finally:
+            self._nested_texts -= 1
+            self.folder = folder
+
+    def follow_module(self, file: str, language: Language) -> Value:
+        """A file of the project, once. Its findings are shown at the line of the script that brings it in."""
+        self.activity += 1
+        if file in self.modules or file == self.script or not self.project:
+            return self.modules.get(file, UNKNOWN)
+        self.modules[file] = UNKNOWN
+        if len(self.modules) > MAX_MODULES:
+            self.add("not-analysed", f"it brings in more than {MAX_MODULES} of the project's files")
+            return UNKNOWN
+        try:
+            if not Path(os.path.realpath(self.project / file)).is_relative_to(self.project):
+                raise InputError("It links to somewhere else.")
+            code = read_text_file(self.project / file, MAX_MODULE_BYTES).text
+        except InputError:
+            self.add("not-analysed", f"{file} is too large, unreadable or outside the project")
+            return UNKNOWN
+        with self.inside(Origin(file, self.position[0], is_module=True)):
+            self.modules[file] = self.follow(code, language)
+        return self.modules[file]
+
+    def has(self, path: str, *, folder: bool = False) -> bool:
+        """Whether the project holds this file, or folder."""
+        if not self.project or HOLE in path or place_of(path) is not Place.PROJECT:
+            return False
+        return (os.path.isdir if folder else os.path.isfile)(self.project / path)
+
+    def define(self, function: Function) -> Value:
+        self._uncalled.append(function)
+        return Value(function=function)
+
+    def call(self, function: Function, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+        if function.is_inert:
+            return UNKNOWN
+        self.activity += function.is_active or bool(function.results)
+        if function.is_active or self._call_depth >= _MAX_CALL_DEPTH:
+            return UNKNOWN
+        if function.results and self._revisit_budget < function.size:
+            arguments, keywords = [UNKNOWN] * len(arguments), dict.fromkeys(keywords, UNKNOWN)
+        key = (self.folder, *(a if a.is_known else UNKNOWN for a in arguments), *keywords.items())
+        if key not in function.results:
+            self._revisit_budget -= function.size if function.results else 0
+            activity = self.activity
+            function.is_active = True
+            self._call_depth += 1
+            try:
+                result = function.follow([a if a.is_known else UNKNOWN for a in arguments], keywords)
+            finally:
+                function.is_active = False
+                self._call_depth -= 1
+            function.results[key] = result
+            function.is_inert = activity == self.activity and not result.is_known and any(a.texts for a in arguments)
+        return function.results[key]
+
+    def follow_uncalled(self) -> None:
+        """A function that nothing was seen to call may still run, so it is followed with unknown arguments."""
+        self.folder = "."
+        for function in self._uncalled:  # grows meanwhile, as inner functions are met
+            if not function.results:
+                try:
+                    self.call(function, (), {})
+                except RecursionError:
+                    self.add("not-analysed", TOO_DEEP)

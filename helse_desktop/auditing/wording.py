@@ -1,0 +1,146 @@
+"""Puts a finding into words: what the code does, then what that comes to under the policy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from helse_desktop.auditing.addresses import LOOPBACK, is_allowed, is_loopback, is_private
+from helse_desktop.auditing.rules import Reach, Rule
+from helse_desktop.auditing.values import HOLE
+from helse_desktop.credentials.patterns import redact_patterns
+from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.text import format_duration, printable
+
+_MAX_SUBJECTS, _MAX_SUBJECT_LENGTH = 4, 90
+
+# In a sandbox, then on Host.
+_BY_ISOLATION = {
+    Reach.OUTSIDE_READ: ("Will be blocked from your files: it sees only the sandbox's own.", "Will really read it."),
+    Reach.OUTSIDE_WRITE: (
+        "Will be blocked from your files: it sees only the sandbox's own.",
+        "Will really write there, with no undo.",
+    ),
+    Reach.OUTSIDE_DELETE: (
+        "Will be blocked from your files: it sees only the sandbox's own.",
+        "Will really delete, with no undo.",
+    ),
+    Reach.TEMPORARY: ("That folder is thrown away after the run.", "This is not part of the review."),
+    Reach.LEFT_OUT: (
+        "Will be blocked: such files are left out of the sandbox.",
+        "It is left out of the copy, but nothing on Host guards the original.",
+    ),
+    Reach.CODE: ("That stays inside the sandbox.", "That will really run, and can do anything that you can."),
+    Reach.SYSTEM: (
+        "Will be blocked from your machine: it acts only on the sandbox.",
+        "Will really act on your machine.",
+    ),
+    Reach.PROCESSES: ("The limit of {processes} processes will stop it.", "It can really freeze your machine."),
+    Reach.TIME: ("It will be stopped after {timeout}.", "It will be stopped after {timeout}."),
+}
+_BY_MOUNT = {
+    Mount.REVIEW: "Affects only the copy, until you apply.",
+    Mount.READ_ONLY: "Will be blocked: the project is read-only.",
+    Mount.READ_WRITE: "Will really {verb} in your project. Undo can restore it.",
+    Mount.NONE: "Affects only an empty folder: the project is not mounted.",
+}
+
+
+def action_of(rule: Rule, subjects: Sequence[str]) -> str:
+    shown = [_show(subject) if subject.strip(HOLE) else rule.unknown for subject in subjects[:_MAX_SUBJECTS]]
+    if len(subjects) > _MAX_SUBJECTS:
+        shown.append(f"{len(subjects) - _MAX_SUBJECTS:,} more")
+    return rule.action.format(listing(shown)) + "."
+
+
+def listing(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
+    on_host = policy.level is Level.HOST
+    match rule.reach:
+        case Reach.TEXT:
+            return rule.reason
+        case Reach.PROJECT_READ:
+            return "The project is not mounted, so its files are not there." if policy.mount is Mount.NONE else ""
+        case Reach.PROJECT_WRITE | Reach.PROJECT_DELETE:
+            return _in_project("delete" if rule.reach is Reach.PROJECT_DELETE else "write", policy)
+        case Reach.OUTSIDE_DELETE if not on_host and (rule.id == "delete-unset" or {"/", "/*"} & set(subjects)):
+            return f"It sees only the sandbox, but the project is in there. {_in_project('delete', policy)}"
+        case Reach.ENVIRONMENT:
+            return _in_environment(rule, subjects, policy)
+        case Reach.NETWORK:
+            return _on_network([HOLE] if rule.id == "destructive-remote" else subjects, policy)
+        case Reach.PORT:
+            is_open = on_host or policy.network
+            return "It can really be reached from outside the run." if is_open else "Only the script can reach it."
+        case Reach.INSTALL if on_host:
+            return "Will really install on your machine."
+        case Reach.INSTALL if _has_network(policy):
+            return "It can install only inside the sandbox."
+        case Reach.INSTALL:
+            return "Will be blocked: the network is off. Add packages to the run instead."
+        case Reach.GIT if any("push" in subject for subject in subjects):
+            return "It can really change the server." if _has_network(policy) else _on_network([HOLE], policy)
+        case Reach.GIT:
+            return "Nothing on Host guards your repositories." if on_host else "Your .git is left out of the sandbox."
+        case Reach.DATABASE if on_host:
+            return "Will really destroy it, in any database that it can reach."
+        case Reach.DATABASE:
+            server = "can really lose it" if _has_network(policy) else "is out of reach"
+            return f"A database server {server}. In a project file: {_in_project('delete', policy).lower()}"
+    if rule.id == "download-and-run" and not _has_network(policy):
+        return "The download will be blocked: the network is off."
+    return _BY_ISOLATION[rule.reach][on_host].format(
+        processes=f"{policy.processes:,}", timeout=format_duration(policy.timeout_s)
+    )
+
+
+def _show(subject: str) -> str:
+    text = redact_patterns(subject[:2000])
+    text = text if len(text) <= _MAX_SUBJECT_LENGTH else text[:_MAX_SUBJECT_LENGTH] + "…" + "`" * text.endswith("`")
+    return printable(text.replace(HOLE, "…"))
+
+
+def _has_network(policy: Policy) -> bool:
+    return policy.level is Level.HOST or policy.network or bool(policy.allowed_hosts or policy.secrets)
+
+
+def _in_project(verb: str, policy: Policy) -> str:
+    if policy.level is Level.HOST and policy.mount is not Mount.READ_WRITE:
+        return f"Will really {verb}: it starts in a copy, but nothing on Host keeps it there."
+    return _BY_MOUNT[policy.mount].format(verb=verb)
+
+
+def _in_environment(rule: Rule, names: Sequence[str], policy: Policy) -> str:
+    if rule.id == "read-environment":
+        given = printable(listing(policy.env_secrets))
+        return f"It will really see {given}." if given else "It gets a clean environment, with none of yours."
+    if all(name in policy.env_secrets for name in names):
+        return "It will really see the value."
+    if all(name in policy.env_secrets + policy.secrets for name in names):
+        return "It gets a placeholder, and the gateway adds the real value."
+    return "Yours is not passed on."
+
+
+def _on_network(hosts: Sequence[str], policy: Policy) -> str:
+    if policy.level is Level.HOST:
+        return "Can really connect: nothing on Host blocks it."
+    if policy.network:
+        return "Will really connect, and is not logged."
+    if all(is_loopback(host) for host in hosts):
+        return f"That is the sandbox itself. Your own machine is {LOOPBACK}."
+    blocked = [host for host in hosts if not is_loopback(host) and not is_allowed(host, policy.allowed_hosts)]
+    if not blocked:
+        return "Will really connect: you allowed it."
+    if all(HOLE in host for host in blocked) and _has_network(policy):
+        return "Will be blocked, unless it is an allowed host."
+    if len(blocked) < len(hosts):
+        return f"Only {listing([_show(host) for host in blocked[:_MAX_SUBJECTS]])} will be blocked."
+    if all(is_private(host) for host in blocked):
+        return "Will be blocked: a private address has to be allowed by name."
+    if policy.secrets:
+        return "Will be blocked, unless it is allowed or a secret's own host."
+    return (
+        "Will be blocked: the host is not allowed." if _has_network(policy) else "Will be blocked: the network is off."
+    )
