@@ -98,6 +98,15 @@ class _Adapter(requests.adapters.HTTPAdapter):
     def __init__(self, pool: _Pool) -> None:
         super().__init__()
         self._pool = pool
+        self._responses: list[requests.Response] = []
+        self._lock = threading.Lock()
+
+    def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
+        """The SDK never closes a streamed response that its caller leaves half-read, so keep it for `close`."""
+        response = super().build_response(req, resp)
+        with self._lock:
+            self._responses = [*(kept for kept in self._responses if not kept.raw.closed), response]
+        return response
 
     def get_connection_with_tls_context(self, *_arguments: Any, **_options: Any) -> _Pool:
         return self._pool
@@ -106,4 +115,6 @@ class _Adapter(requests.adapters.HTTPAdapter):
         return request.path_url
 
     def close(self) -> None:
+        for response in self._responses:
+            response.close()
         self._pool.close()

@@ -79,7 +79,7 @@ class BuildLog:
         self._step = step
         self._tail.clear()
         if step is not None:
-            total = len(self._dockerfile.instructions)
+            total = len(self._dockerfile.instructions) + 1  # The last step is ours, and labels the image.
             number = self._dockerfile.instructions.index(step) + 1
             self._job.emit(Progress(f"Step {number} of {total}: {_brief(step)}", number - 1, total))
 

@@ -48,7 +48,7 @@ class Builder:
         job.check()
         with engine_errors(f"name the image {stamp.name}"):
             self.engine.api.tag(image_id, stamp.name, force=True)
-        job.emit(Progress(f"Built {stamp.name}", len(dockerfile.instructions), len(dockerfile.instructions)))
+        job.emit(Progress(f"Built {stamp.name}", 1, 1))
 
     def _pack(self, context: Context, stamp: Stamp, job: Job) -> IO[bytes]:
         archive = None

@@ -122,13 +122,13 @@ def _run(engine: Engine, image: str, command: list[str]) -> str:
         deadline = threading.Timer(_TIMEOUT_S, remove)
         deadline.start()
         try:
-            with contextlib.closing(client.attach(container, stream=True)) as stream:
-                client.start(container)
-                output = bytearray()
-                for chunk in stream:
-                    output += chunk
-                    if len(output) > _MAX_OUTPUT_BYTES:
-                        break
+            stream = client.attach(container, stream=True)
+            client.start(container)
+            output = bytearray()
+            for chunk in stream:
+                output += chunk
+                if len(output) > _MAX_OUTPUT_BYTES:
+                    break
             return output.decode(errors="replace")
         finally:
             deadline.cancel()

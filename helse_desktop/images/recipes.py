@@ -30,8 +30,12 @@ def find_project_dockerfile(project: Path) -> Path | None:
     return next((project / name for name in names if (project / name).is_file()), None)
 
 
+def read_text(path: Path) -> str:
+    return read_text_file(path, _MAX_FILE_BYTES).text
+
+
 def read_dockerfile(path: Path) -> Dockerfile:
-    return parse_dockerfile(read_text_file(path, _MAX_FILE_BYTES).text, path)
+    return parse_dockerfile(read_text(path), path)
 
 
 def preset_context(preset: Preset) -> Context:
@@ -41,17 +45,17 @@ def preset_context(preset: Preset) -> Context:
 def preset_copied_to(path: Path) -> Preset | None:
     """An unchanged copy of a preset is that preset: it needs neither consent nor an image of its own."""
     try:
-        text = read_text_file(path, _MAX_FILE_BYTES).text
+        text = read_text(path)
     except InputError:
         return None
-    return next((preset for preset in PRESETS if read_text_file(preset.dockerfile, _MAX_FILE_BYTES).text == text), None)
+    return next((preset for preset in PRESETS if read_text(preset.dockerfile) == text), None)
 
 
 def project_context(dockerfile: Dockerfile, home: Home) -> Context:
     """What a run may not see, a build may not copy."""
     project = dockerfile.path.parent
     candidates = (project / f"{dockerfile.path.name}.dockerignore", project / ".dockerignore")
-    rules = next((read_text_file(path, _MAX_FILE_BYTES).text for path in candidates if path.is_file()), "")
+    rules = next((read_text(path) for path in candidates if path.is_file()), "")
     return select_context(dockerfile, DockerIgnore(rules), Exclusions(project, home.folders))
 
 

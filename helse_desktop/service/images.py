@@ -124,6 +124,9 @@ class ImageService:
     async def create_dockerfile(self, project: Path) -> Path:
         return await asyncio.to_thread(recipes.create_project_dockerfile, project)
 
+    async def dockerfile_text(self, path: Path) -> str:
+        return await asyncio.to_thread(recipes.read_text, path)
+
     async def packages(self, name: str) -> list[InstalledPackage]:
         def work() -> list[InstalledPackage]:
             image = self._catalog().find(image_or_preset_name(name))
