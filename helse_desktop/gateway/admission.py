@@ -28,14 +28,14 @@ class Admission:
         self._ask = ask
         self._questions: dict[Target, asyncio.Task[bool]] = {}
         self._asking = asyncio.Lock()
-        self._reading = asyncio.Lock()
+        self._using_grants = asyncio.Lock()
         self._told_of_fault = False
 
     async def entries(self) -> list[Entry]:
         """All that is allowed now. Grants are read each time, so that revoking one also acts on a run under way."""
         if not (self._grants and self._project):
             return self._entries
-        async with self._reading:  # A flood must not take every worker thread.
+        async with self._using_grants:  # A flood must not take every worker thread.
             try:
                 remembered = await asyncio.to_thread(self._grants.hosts, self._project)
             except HelseError as error:
@@ -81,7 +81,8 @@ class Admission:
             self._emit(Notice(f"This run has no project, so {target} is allowed for this run only."))
             return False
         try:
-            await asyncio.to_thread(self._grants.allow, self._project, str(target))
+            async with self._using_grants:
+                await asyncio.to_thread(self._grants.allow, self._project, str(target))
         except HelseError as error:
             self._tell_of_fault(f"{target} is allowed for this run only, because it could not be saved. {error}")
             return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import h11
 
 from helse_desktop.gateway.hosts import Target, parse_target
-from helse_desktop.gateway.peer import MAX_HEAD_BYTES, MAX_HEADERS, header
+from helse_desktop.gateway.peer import MAX_HEAD_BYTES, MAX_HEADERS, has_body, header
 from helse_desktop.gateway.refusals import RefusalError
 
 _URL = re.compile(r"(https?)://([^/?#]*)([^#]*)", re.IGNORECASE)
@@ -41,7 +41,7 @@ def check_head(request: h11.Request) -> None:
 
 
 def tunnel_target(request: h11.Request) -> Target:
-    if header(request.headers, b"transfer-encoding") or int(header(request.headers, b"content-length") or 0):
+    if has_body(request.headers):
         raise RefusalError(400, "CONNECT cannot have a body.")
     return _parse(request.target.decode(), None)
 

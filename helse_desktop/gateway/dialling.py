@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import concurrent.futures
+import contextlib
 import socket
 import threading
 from collections.abc import Sequence
 
-from helse_desktop.gateway.hosts import USER_LOOPBACK, Scope, address_of, normalise_host, scope_of
+from helse_desktop.gateway.hosts import Scope, address_of, normalise_host, scope_of
 from helse_desktop.gateway.links import CHUNK_BYTES, PlainLink
 
 _MAX_LOOK_UPS = 16
@@ -25,23 +25,28 @@ class Resolver:
     async def addresses(self, host: str) -> list[str]:
         if address_of(host):
             return [host]
-        if host == USER_LOOPBACK or scope_of(host) is Scope.LOOPBACK:
+        if scope_of(host) is Scope.LOOPBACK:
             return ["127.0.0.1", "::1"]
         await self._slots.acquire()
-        answer: concurrent.futures.Future[list[str]] = concurrent.futures.Future()
-        threading.Thread(target=_look_up, args=(host, answer), name="helse-look-up", daemon=True).start()
-        waiting = asyncio.wrap_future(answer)
-        waiting.add_done_callback(lambda _: self._slots.release())
-        return await asyncio.shield(waiting)
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[list[str]] = loop.create_future()
+        answer.add_done_callback(lambda _: self._slots.release())
+
+        def look_up() -> None:
+            found = _addresses_of(host)
+            with contextlib.suppress(RuntimeError):  # The loop may be closed by now.
+                loop.call_soon_threadsafe(answer.set_result, found)
+
+        threading.Thread(target=look_up, name="helse-look-up", daemon=True).start()
+        return await asyncio.shield(answer)
 
 
-def _look_up(host: str, answer: concurrent.futures.Future[list[str]]) -> None:
+def _addresses_of(name: str) -> list[str]:
     try:
-        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        found = []
-    addresses = (normalise_host(str(address[0]).partition("%")[0]) for *_, address in found)
-    answer.set_result(list(dict.fromkeys(addresses)))
+        found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+        return list(dict.fromkeys(normalise_host(str(address[0]).partition("%")[0]) for *_, address in found))
+    except (OSError, ValueError):
+        return []
 
 
 def alternate_families(addresses: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ import h11
 
 from helse_desktop.credentials.redaction import Redactor
 from helse_desktop.gateway.links import Background, splice
-from helse_desktop.gateway.peer import Headers, Peer, end_to_end, header, upgrade_headers, without
+from helse_desktop.gateway.peer import Headers, Peer, end_to_end, has_body, header, upgrade_headers, without
 from helse_desktop.gateway.refusals import RefusalError
 from helse_desktop.gateway.scrubbing import BodyScrubber, scrub_headers
 
@@ -39,6 +39,15 @@ class Exchange:
             await sending.alongside(self._relay_reply(stop_at_basic_challenge))
         if self.status == 101:
             await splice(self._box.detach(), self._server.detach())
+
+    def left_server_in_step(self) -> bool:
+        """Whether the next request on this connection is sure to be read, and answered, as one of its own."""
+        if self._server.http.trailing_data[0]:
+            return False
+        if not self._redactor or not has_body(self._request.headers):
+            return True
+        # A server that skipped the body reads it as a request, whose own body could be the next secret header.
+        return self._request.method in (b"POST", b"PUT", b"PATCH") and (self.status or 0) // 100 == 2
 
     async def _send_request(self) -> None:
         event: object = self._request

@@ -16,7 +16,7 @@ from helse_desktop.events import Emit, Notice
 from helse_desktop.gateway.allowlist import ANY_HOST, is_allowed, parse_entry
 from helse_desktop.gateway.destinations import Origin
 from helse_desktop.gateway.hosts import Scope, Target, scope_of
-from helse_desktop.gateway.peer import Headers, header, without
+from helse_desktop.gateway.peer import Headers, has_body, without
 from helse_desktop.gateway.refusals import RefusalError
 
 _MAX_DECODINGS = 3
@@ -100,8 +100,7 @@ class Injector:
                 if origin.target in self._basic_git_hosts:
                     value = b"Basic " + base64.b64encode(_GIT_USER + b":" + value[len(b"bearer ") :])
                 else:
-                    may_retry = method == "GET" and not header(headers, b"content-length")
-                    may_retry &= not header(headers, b"transfer-encoding")
+                    may_retry = method == "GET" and not has_body(headers)
             headers.append((secret.header.encode(), value))
         names = ", ".join(secret.name for secret in chosen.values())
         return Injected(headers, tuple(chosen.values()), f"With the secret {names}", may_retry)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import h11
 
@@ -45,6 +45,10 @@ class Peer:
 
 def header(headers: Iterable[tuple[bytes, bytes]], name: bytes) -> bytes:
     return b", ".join(value for key, value in headers if key.lower() == name)
+
+
+def has_body(headers: Sequence[tuple[bytes, bytes]]) -> bool:
+    return bool(header(headers, b"transfer-encoding") or header(headers, b"content-length").lstrip(b"0"))
 
 
 def tokens(value: bytes) -> list[bytes]:

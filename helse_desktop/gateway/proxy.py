@@ -236,8 +236,7 @@ class _Conversation:
         if exchange.status == 401:
             for secret in injected.secrets:
                 secret.rejected()
-        # Bytes beyond the reply would be taken for the next request's.
-        if visit.server.http.trailing_data[0] or not visit.server.start_next_cycle():
+        if not exchange.left_server_in_step() or not visit.server.start_next_cycle():
             visit.hang_up()
 
     async def _outgoing_headers(self, visit: _Visit, request: h11.Request, path: str) -> Injected:

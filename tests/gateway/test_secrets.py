@@ -179,6 +179,18 @@ async def test_the_placeholder_chooses_between_two_secrets_for_one_header(open_g
     assert [seen.headers["Authorization"] for seen in web.seen] == [BEARER, "Bearer second-value"]
 
 
+async def test_a_secret_never_follows_a_body_that_the_server_may_have_skipped(door, secure_web):
+    secure_web.fallback = lambda request: request.reply(b"%d" % request.client_address[1])
+
+    def send():
+        with door.client(secure_web.url) as connection:
+            requests = [("GET", None), ("POST", b"x"), ("GET", b"x"), ("GET", None)]
+            return [ask_on(connection, secure_web.url, method, body=body).body for method, body in requests]
+
+    first, second, third, fourth = await asyncio.to_thread(send)
+    assert first == second == third != fourth
+
+
 ECHO = f"a {VALUE} b {quote(VALUE, safe='')} c".encode()
 PADDING = b"." * 300_000
 ECHOES = {
