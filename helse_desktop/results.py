@@ -72,6 +72,14 @@ class RunResult:
     def applied(self) -> bool:
         return self.review in (ReviewState.APPLIED, ReviewState.PARTLY_APPLIED)
 
+    def to_text(self) -> str:
+        """One string for whoever wants only the answer: stdout on success, else the status first and then the errors."""
+        if self.status is Status.OK:
+            return self.stdout
+        status = self.message if self.status is Status.FAILED else f"{self.status.label}. {self.message}"
+        parts = [status, self.stderr, f"Output:\n{self.stdout}" if self.stdout else ""]
+        return "".join(part.removesuffix("\n") + "\n" for part in parts if part)
+
     def to_json(self) -> dict[str, Any]:
         """The public form, as `--json` prints it."""
         return {

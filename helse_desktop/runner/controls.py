@@ -89,7 +89,7 @@ class Questions:
     async def ask(self, host: str, port: int) -> HostDecision:
         if (host, port) in self._open:
             return await asyncio.shield(self._open[host, port])
-        answer = self._open[host, port] = asyncio.get_running_loop().create_future()
+        answer = self._open[host, port] = asyncio.Future[HostDecision]()
         self._emit(HostAsked(host, port))
         try:
             with self._clock.paused():

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from helse_desktop.auditing.findings import Audit, Severity
+from helse_desktop.auditing.findings import Audit
 from helse_desktop.config.settings import Settings
+from helse_desktop.events import Status
+from helse_desktop.images.need import ImageAction, ImageNeed
 from helse_desktop.languages import Language
-from helse_desktop.policy import Mode, Policy
-from helse_desktop.results import Origin
+from helse_desktop.policy import Mode, Mount, Policy
+from helse_desktop.results import Origin, RunResult
 from helse_desktop.sandboxes.base import Probe
-
-if TYPE_CHECKING:
-    from helse_desktop.images.need import ImageNeed
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Request:
     options: Mapping[str, object] = field(default_factory=dict)  # keyed as in `config.options`
     trust_project: bool = False  # accept the project's own settings and Dockerfile
     origin: Origin = Origin.COMMAND_LINE
+    blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Plan:
     probe: Probe  # when it is not available, starting the plan ends in an error with its words
     image: ImageNeed | None = None
     notices: tuple[str, ...] = ()
+    remembered_hosts: tuple[str, ...] = ()  # those that were allowed for this project before
+
+    @property
+    def staged_project(self) -> Path | None:
+        return None if self.policy.mount is Mount.NONE else self.project
 
     @cached_property
     def digest(self) -> str:
@@ -72,14 +78,36 @@ class Plan:
     @property
     def access(self) -> list[str]:
         """What approving it allows, beyond running in a closed box."""
-        build = [self.image.summary] if self.image and self.image.action.name != "NONE" else []
+        build = [self.image.summary] if self.image and self.image.action is not ImageAction.NONE else []
         return [*self.policy.widened_access(), *build]
 
     @property
     def needs_attention(self) -> bool:
         """Whether there is something to weigh. If not, a person who sees the audit approves by pressing Run."""
-        return bool(self.access) or any(finding.severity is not Severity.INFO for finding in self.audit.findings)
+        return bool(self.access) or self.audit.needs_attention
 
     @property
     def needs_approval(self) -> bool:
         return self.settings.mode is Mode.STANDARD or self.needs_attention
+
+
+def draft_result(plan: Plan) -> RunResult:
+    """What history holds of a run until it ends."""
+    return replace(
+        blank_result(Status.RUNNING),
+        project=str(plan.project) if plan.project else None,
+        language=plan.script.language,
+        findings=plan.audit.findings,
+        not_enforced=tuple(plan.probe.not_enforced),
+        code=plan.script.code,
+        name=plan.script.name,
+        path=str(plan.script.path) if plan.script.path else None,
+        args=plan.request.args,
+        policy=plan.policy,
+        origin=plan.request.origin,
+    )
+
+
+def blank_result(status: Status, message: str = "") -> RunResult:
+    started_at = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return RunResult(os.urandom(6).hex(), status, started_at, message)

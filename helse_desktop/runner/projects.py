@@ -25,7 +25,7 @@ def checked_project(folder: Path, environ: Mapping[str, str]) -> Path:
         raise InputError(f"You have no permission to read the project folder {folder}.")
     if is_too_broad(resolved, environ):
         raise InputError(
-            f"{resolved} is your home folder or holds it, so it cannot be a project: the code would see all your files.",
+            f"{resolved} cannot be a project: it is or holds your home folder, so the code would see all your files.",
             "Choose the folder that the script works on.",
         )
     return resolved

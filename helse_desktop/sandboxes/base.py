@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Stream, Usage
 from helse_desktop.policy import Level, Policy
 
-ConnectionHandler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+ConnectionHandler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 
 
 class BoxLostError(HelseError):
     """The box ended, or stopped making sense, before Helse was done with it."""
+
+
+class BoxOutOfMemoryError(BoxLostError):
+    """The memory limit took the supervisor along with the code."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,146 @@
+"""The Python API: a thin, blocking layer on the service. Keyword arguments are named after the options."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict, TypeVar, Unpack
+
+from helse_desktop.auditing.findings import Audit
+from helse_desktop.events import Status
+from helse_desktop.history.listing import RunFilter
+from helse_desktop.results import Origin, RunResult
+from helse_desktop.runner.plan import Request
+from helse_desktop.service.core import Service
+from helse_desktop.workspace.changes import ReviewState
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The options of `helse run`. `packages` stands for `--with`, which Python keeps for itself."""
+
+    level: str
+    language: str
+    mount: str
+    timeout: float
+    memory: int
+    processes: int
+    disk: int
+    max_output: int
+    max_code_length: int
+    allow_imports: str | Sequence[str]
+    validation: bool
+    network: bool
+    allow_host: str | Sequence[str]
+    secret: str | Sequence[str]
+    env_secret: str | Sequence[str]
+    packages: str | Sequence[str]
+    image: str
+    runtime: str
+    keep: bool
+
+
+def audit(code: str, *, project: PathLike | None = None, **options: Unpack[Options]) -> Audit:
+    """Say what `code` will do, without running it."""
+    return _call(lambda service: service.audit(_request(service, code, project, options)))
+
+
+def run(
+    code: str,
+    *,
+    project: PathLike | None = None,
+    args: Iterable[str] = (),
+    stdin: str | bytes = b"",
+    trust_project: bool = False,
+    apply: bool = False,
+    **options: Unpack[Options],
+) -> RunResult:
+    """Run `code` on a copy of `project`, the current folder by default. Calling this is the approval.
+
+    However the run ends, that is a result. HelseError means that no run could be made of the arguments, or that
+    `apply` met a conflict.
+    """
+
+    async def work(service: Service) -> RunResult:
+        request = replace(_request(service, code, project, options), args=tuple(args), trust_project=trust_project)
+        plan = await service.prepare(request)
+        live = service.start(plan, plan.digest)
+        await live.write(stdin.encode() if isinstance(stdin, str) else stdin)
+        live.close_stdin()
+        result = await live.wait()
+        has_changes = result.review is ReviewState.PENDING and not all(change.held_back for change in result.changes)
+        if apply and result.status is Status.OK and has_changes:
+            result = await service.reviews.apply(result.id)
+        await service.history.enforce_retention()
+        return result
+
+    return _call(work)
+
+
+def history(
+    *, project: PathLike | None = None, all: bool = False, search: str = "", limit: int | None = 100
+) -> list[RunResult]:
+    """The runs of `project`, or with `all` of every project, newest first."""
+
+    async def work(service: Service) -> list[RunResult]:
+        wanted = replace(RunFilter() if all else RunFilter.of_project(_project(service, project)), search=search)
+        return [await service.history.get(summary.id) for summary in await service.history.list(wanted, limit=limit)]
+
+    return _call(work)
+
+
+def apply(run_id: str, paths: Iterable[PathLike] | None = None) -> RunResult:
+    """Write a run's changes, or those under `paths`, to its project. On ConflictError, nothing was written."""
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    chosen = None if paths is None else [os.fspath(path) for path in paths]
+
+    async def work(service: Service) -> RunResult:
+        return await service.reviews.apply(await _identify(service, run_id), chosen)
+
+    return _call(work)
+
+
+def undo(run_id: str) -> RunResult:
+    """Put back, byte for byte, what applying a run replaced."""
+
+    async def work(service: Service) -> RunResult:
+        return await service.reviews.undo(await _identify(service, run_id))
+
+    return _call(work)
+
+
+def _project(service: Service, project: PathLike | None) -> Path | None:
+    return service.default_project(Path.cwd()) if project is None else Path(project).expanduser().resolve()
+
+
+async def _identify(service: Service, reference: str) -> str:
+    return (await service.history.summary(reference, _project(service, None))).id
+
+
+def _request(service: Service, code: str, project: PathLike | None, options: Options) -> Request:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"There is no option named {', '.join(sorted(unknown))}")
+    named = {"with" if name == "packages" else name: value for name, value in options.items()}
+    return Request(code, project=_project(service, project), options=named, origin=Origin.PYTHON)
+
+
+def _call(work: Callable[[Service], Awaitable[T]]) -> T:
+    async def session() -> T:
+        async with Service() as service:
+            return await work(service)
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:  # A notebook already has a loop running in this one.
+            return thread.submit(asyncio.run, session()).result()
+    return asyncio.run(session())

@@ -1,0 +1,46 @@
+"""`helse doctor`."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import click
+
+from helse_desktop.cli.common import json_option, print_json, with_service
+from helse_desktop.policy import Level
+from helse_desktop.service.core import Service
+from helse_desktop.text import printable
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check each level and the keyring, and say how to fix what does not work."""
+    report = with_service(_examine)
+    if as_json:
+        print_json(report)
+        return
+    for name, check in report.items():
+        label = "Keyring" if name == "keyring" else Level(name).label
+        verdict = (
+            click.style("works      ", fg="green") if check["available"] else click.style("unavailable", fg="yellow")
+        )
+        click.echo(f"{label:<8} {verdict}  {printable(check['message'])}")
+        for line in filter(None, [check["fix"], *(f"Not enforced: {gap}" for gap in check["not_enforced"].values())]):
+            click.echo(f"{'':<22}{printable(line)}")
+
+
+async def _examine(service: Service) -> dict[str, dict[str, Any]]:
+    probes, (works, message, fix) = await asyncio.gather(
+        service.probe(), asyncio.to_thread(lambda: service.parts.vault.check())
+    )
+    report = {
+        level.value: _check(probe.available, probe.summary, probe.fix, dict(probe.not_enforced))
+        for level, probe in probes.items()
+    }
+    return {**report, "keyring": _check(works, message, fix, {})}
+
+
+def _check(available: bool, message: str, fix: str, not_enforced: dict[str, str]) -> dict[str, Any]:
+    return {"available": available, "message": message, "fix": fix, "not_enforced": not_enforced}

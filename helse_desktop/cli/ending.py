@@ -1,0 +1,63 @@
+"""What the terminal says, and the exit code, when a run has ended."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+
+from helse_desktop.cli.common import say, warn
+from helse_desktop.events import Status
+from helse_desktop.policy import Level, Mount
+from helse_desktop.results import RunResult
+from helse_desktop.text import count, printable
+from helse_desktop.workspace.changes import ReviewState
+
+_EXIT_CODES = {
+    Status.TIMED_OUT: 124,
+    Status.REFUSED: 126,
+    Status.STOPPED: 130,
+    Status.OUT_OF_MEMORY: 137,
+    Status.LIMIT_EXCEEDED: 137,
+}
+_LISTED = 10
+
+
+def exit_code_of(result: RunResult) -> int:
+    return _EXIT_CODES.get(result.status, 125) if result.exit_code is None else result.exit_code
+
+
+def describe(result: RunResult) -> None:
+    say(result.message, colour="green" if result.status is Status.OK else "red")
+    if result.changes:
+        _describe_changes(result)
+    for surprise in result.unforeseen:
+        warn(surprise)
+    for remedy in result.remedies:
+        say(f"{remedy.label}: helse rerun {result.id} {_flags(remedy.options)}")
+
+
+def _describe_changes(result: RunResult) -> None:
+    changed = f"{count(len(result.changes), 'file')} changed"
+    if result.applied:
+        say(f"{changed} in your project:" if result.policy.mount is Mount.READ_WRITE else f"{changed}, and applied:")
+    elif result.level is Level.HOST:
+        say(f"{changed} in the copy:")
+    else:
+        say(f"{changed} in the copy. Your project is unchanged.")
+    for change in result.changes[:_LISTED]:
+        path = f"{change.old_path} -> {change.path}" if change.old_path else change.path
+        held = change.held_back and result.review is not ReviewState.APPLIED
+        say(f"  {change.kind:<9}{printable(path)}{'  (held back)' if held else ''}")
+    if len(result.changes) > _LISTED:
+        say(f"  and {len(result.changes) - _LISTED:,} more")
+    action = f"undo with `helse undo {result.id}`" if result.applied else f"apply with `helse apply {result.id}`"
+    can_act = result.project and result.policy.mount is not Mount.NONE
+    say(f"See them with `helse diff {result.id}`{', and ' + action if can_act else ''}.")
+
+
+def _flags(options: Mapping[str, object]) -> str:
+    words = []
+    for name, value in options.items():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            words += [f"--{name.replace('_', '-')}", str(item)]
+    return shlex.join(words)

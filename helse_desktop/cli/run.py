@@ -1,0 +1,161 @@
+"""`helse run` and `helse rerun`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from helse_desktop.cli.approval import approve
+from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
+from helse_desktop.cli.ending import describe, exit_code_of
+from helse_desktop.cli.live import Terminal
+from helse_desktop.cli.options import code_option, given, read_script, run_options, trust_option
+from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.events import Status
+from helse_desktop.results import Origin, RunResult
+from helse_desktop.runner.plan import Request, blank_result
+from helse_desktop.service.core import Service
+from helse_desktop.workspace.changes import ReviewState
+
+_COULD_NOT_RUN = 125
+
+
+@dataclass(frozen=True)
+class _Manner:
+    """How the command behaves, as opposed to what the run may do."""
+
+    yes: bool
+    trust_project: bool
+    apply: bool
+    as_json: bool
+    text_format: str | None
+
+
+def _manner_options(command: Callable[..., int]) -> Callable[..., int]:
+    for option in (
+        click.option(
+            "--format",
+            "text_format",
+            type=click.Choice(["text"], case_sensitive=False),
+            help="Print one string at the end: stdout on success, else the status and the errors.",
+        ),
+        json_option,
+        click.option("--apply", is_flag=True, help="Apply the changes if it ends well, held-back paths aside."),
+        trust_option,
+        click.option("--yes", "-y", is_flag=True, help="Approve the script and all that these options ask for."),
+    ):
+        command = option(command)
+    return command
+
+
+def _take_manner(options: dict[str, Any]) -> _Manner:
+    manner = _Manner(*(options.pop(name) for name in ("yes", "trust_project", "apply", "as_json", "text_format")))
+    if manner.as_json and manner.text_format:
+        raise click.UsageError("Give --json or --format text, not both.")
+    return manner
+
+
+class _CommandWithArguments(click.Command):
+    """Hands whatever follows `--` to the script, so that it is never taken for FILE."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["arguments"] = tuple(args[end + 1 :]) if end < len(args) else None
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- ARGS]"]
+
+
+@click.command(cls=_CommandWithArguments)
+@click.argument("file", required=False)
+@code_option
+@project_option
+@click.option(
+    "--block",
+    "blocks",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="N",
+    help="Run this block of a chat answer. Repeatable.",
+)
+@run_options()
+@_manner_options
+def run(
+    file: str | None,
+    code: str | None,
+    project: Path | None,
+    blocks: tuple[int, ...],
+    arguments: tuple[str, ...] | None,
+    **options: Any,
+) -> int:
+    """Run a script on a copy of the project. FILE may be - for standard input, or a chat answer in a .md file."""
+    manner = _take_manner(options)
+
+    async def request(service: Service) -> Request:
+        text, path = read_script(file, code)
+        folder = project or project_of(service, None)
+        if folder is None:
+            say("This is your home or root folder, so the run has no project. Name one with --project.")
+        return Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
+
+    return _run(request, manner, forward_stdin=file != "-")
+
+
+@click.command(cls=_CommandWithArguments)
+@click.argument("reference", metavar="RUN")
+@project_option
+@run_options()
+@_manner_options
+def rerun(reference: str, project: Path | None, arguments: tuple[str, ...] | None, **options: Any) -> int:
+    """Run the code of a past run again, with any option changed. RUN is an id, or `last`."""
+    manner = _take_manner(options)
+
+    async def request(service: Service) -> Request:
+        earlier = await service.history.find(reference, project_of(service, project))
+        again = service.request_again(earlier, given(options))
+        args = again.args if arguments is None else arguments
+        return replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
+
+    return _run(request, manner, forward_stdin=True)
+
+
+def _run(make_request: Callable[[Service], Awaitable[Request]], manner: _Manner, *, forward_stdin: bool) -> int:
+    terminal = Terminal(shows_output=not manner.as_json and not manner.text_format)
+
+    async def work(service: Service) -> tuple[RunResult, int]:
+        request = replace(await make_request(service), trust_project=manner.trust_project)
+        plan, approval = await approve(service, request, yes=manner.yes)
+        result = await terminal.watch(service, plan, approval, forward_stdin=forward_stdin)
+        code = exit_code_of(result)
+        if manner.apply and result.status is Status.OK and result.review is ReviewState.PENDING:
+            try:
+                if not all(change.held_back for change in result.changes):
+                    result = await service.reviews.apply(result.id)
+            except HelseError as error:
+                result, code = replace(result, message=f"{result.message} {error}"), _COULD_NOT_RUN
+        for notice in await service.history.enforce_retention():
+            say(notice)
+        return result, code
+
+    try:
+        result, code = with_service(work)
+    except HelseError as error:
+        result = blank_result(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
+        code = exit_code_of(result)
+    except (KeyboardInterrupt, click.Abort):
+        result = blank_result(Status.STOPPED, "Stopped before the code started.")
+        code = exit_code_of(result)
+    if manner.as_json:
+        print_json(result.to_json())
+    elif manner.text_format:
+        sys.stdout.write(result.to_text())
+    else:
+        describe(result)
+    return code

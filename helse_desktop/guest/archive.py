@@ -1,0 +1,207 @@
+"""Moves a folder, or what changed in it, to or from a box that shares no disk with Helse. Both ends use it.
+
+Each entry is one line of JSON, followed by the content if it is a file. Unlike tar, this can say that a path is gone,
+and it has no way to name a device, a hard link or an owner.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import stat
+from typing import IO, Any, Collection, Dict, Generator, Iterator, Tuple
+
+Snapshot = Dict[str, Tuple[int, ...]]
+
+_CHUNK_BYTES = 128 * 1024
+_MAX_LINE_BYTES = 64 * 1024
+_MAX_DEPTH = 200
+_BLOCK_BYTES = 4096
+
+
+class ArchiveError(Exception):
+    """The archive is malformed, or tries to leave its folder."""
+
+
+class TooLargeError(ArchiveError):
+    pass
+
+
+def walk(root: str, skipped: Collection[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """Every entry, parents first, without following links. Locked ones are opened for as long as they are read."""
+    locked: list[tuple[str, int]] = []
+    unread = [""]
+    try:
+        while unread:
+            folder = unread.pop()
+            for name in sorted(os.listdir(os.path.join(root, folder))):
+                path = f"{folder}/{name}" if folder else name
+                if path in skipped:
+                    continue
+                full = os.path.join(root, path)
+                info = os.lstat(full)
+                is_folder = stat.S_ISDIR(info.st_mode)
+                needed = 0o500 if is_folder else 0o400
+                if (is_folder or stat.S_ISREG(info.st_mode)) and info.st_mode & needed != needed:
+                    os.chmod(full, info.st_mode | needed)
+                    locked.append((full, info.st_mode))
+                if is_folder:
+                    unread.append(path)
+                yield path, info
+    finally:
+        for full, mode in reversed(locked):
+            os.chmod(full, mode)
+
+
+def snapshot(root: str, skipped: Collection[str] = ()) -> Snapshot:
+    return {path: _signature(info) for path, info in walk(root, skipped)}
+
+
+def pack(root: str, skipped: Collection[str] = (), since: Snapshot | None = None) -> Generator[bytes, None, None]:
+    before = dict(since or {})
+    for path, info in walk(root, skipped):
+        if not (stat.S_ISDIR(info.st_mode) or stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)):
+            continue
+        if before.pop(path, None) == _signature(info):
+            continue
+        full = os.path.join(root, path)
+        if stat.S_ISDIR(info.st_mode):
+            yield _line(path=path, kind="folder", mode=info.st_mode & 0o777)
+        elif stat.S_ISLNK(info.st_mode):
+            yield _line(path=path, kind="link", target=os.readlink(full))
+        else:
+            yield _line(path=path, kind="file", mode=info.st_mode & 0o777, size=info.st_size, mtime=info.st_mtime_ns)
+            with open(full, "rb") as file:
+                for start in range(0, info.st_size, _CHUNK_BYTES):
+                    wanted = min(_CHUNK_BYTES, info.st_size - start)
+                    yield file.read(wanted).ljust(wanted, b"\0")
+    for path in before:
+        yield _line(path=path, kind="gone")
+    yield _line(kind="end")
+
+
+def _signature(info: os.stat_result) -> tuple[int, ...]:
+    return info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
+
+
+def _line(**fields: object) -> bytes:
+    return json.dumps(fields).encode() + b"\n"
+
+
+class Unpacker:
+    """Writes an untrusted archive into `root`, which nothing else is changing, and never anywhere else."""
+
+    def __init__(self, root: str, max_bytes: int) -> None:
+        self._root = root
+        self._left_bytes = max_bytes
+        self._buffer = bytearray()
+        self._file: IO[bytes] | None = None
+        self._entry: dict[str, Any] = {}
+        self._folder_modes: dict[str, int] = {}  # set last, because a mode may forbid writing
+        self._ended = False
+
+    def feed(self, untrusted_data: bytes) -> None:
+        self._buffer += untrusted_data
+        while True:
+            if self._file is not None:
+                if not self._continue_file(self._file):
+                    return
+                continue
+            end = self._buffer.find(b"\n", 0, _MAX_LINE_BYTES)
+            if end < 0:
+                if len(self._buffer) >= _MAX_LINE_BYTES:
+                    raise ArchiveError("an entry's description is too long")
+                return
+            line = bytes(self._buffer[:end])
+            del self._buffer[: end + 1]
+            try:
+                self._begin(json.loads(line))
+            except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+                raise ArchiveError("an entry's description is malformed") from error
+
+    def close(self) -> bool:
+        """Returns whether the archive was whole."""
+        if self._file is not None:
+            self._file.close()
+        for full in sorted(self._folder_modes, reverse=True):
+            os.chmod(full, self._folder_modes[full])
+        return self._ended
+
+    def _begin(self, entry: dict[str, Any]) -> None:
+        kind = entry["kind"]
+        if self._ended or kind not in ("file", "folder", "link", "gone", "end"):
+            raise ArchiveError("an entry is of no known kind")
+        if kind == "end":
+            self._ended = True
+            return
+        size = int(entry.get("size", 0))
+        self._left_bytes -= max(size, _BLOCK_BYTES) if kind != "gone" else 0
+        if size < 0 or self._left_bytes < 0:
+            raise TooLargeError("it holds too much")
+        full = self._locate(entry["path"], must_exist=kind != "gone")
+        if full is None:
+            return
+        if not (kind == "folder" and self._open_folder(full)):
+            self._remove(full)
+        if kind == "folder":
+            os.makedirs(full, 0o700, exist_ok=True)
+            self._folder_modes[full] = entry["mode"] & 0o777
+        elif kind == "link":
+            os.symlink(entry["target"], full)
+        elif kind == "file":
+            mtime = max(0, min(int(entry["mtime"]), 1 << 62))
+            self._entry = {"full": full, "left": size, "mode": entry["mode"] & 0o777, "mtime": mtime}
+            self._file = open(full, "xb")  # noqa: SIM115 (it stays open across calls)
+
+    def _continue_file(self, file: IO[bytes]) -> bool:
+        entry = self._entry
+        written = file.write(self._buffer[: entry["left"]])
+        del self._buffer[:written]
+        entry["left"] -= written
+        if entry["left"]:
+            return False
+        file.close()
+        self._file = None
+        os.chmod(entry["full"], entry["mode"])
+        os.utime(entry["full"], ns=(entry["mtime"], entry["mtime"]))
+        return True
+
+    def _locate(self, untrusted_path: str, *, must_exist: bool) -> str | None:
+        """Its place on disk, provided that each folder above it is a real one."""
+        parts = untrusted_path.split("/")
+        if len(parts) > _MAX_DEPTH:
+            raise TooLargeError("its folders are nested too deeply")
+        if any(part in ("", ".", "..") or (os.name == "nt" and set(part) & set("\\:")) for part in parts):
+            raise ArchiveError("a path leaves the folder")
+        folder = self._root
+        for part in parts[:-1]:
+            folder = os.path.join(folder, part)
+            if not self._open_folder(folder):
+                if must_exist:
+                    raise ArchiveError("a path leads through something that is not a folder")
+                return None
+        return os.path.join(folder, parts[-1])
+
+    def _open_folder(self, full: str) -> bool:
+        """Whether it is a real folder. If so, it can be written until the archive ends."""
+        try:
+            mode = os.lstat(full).st_mode
+        except FileNotFoundError:
+            return False
+        if stat.S_ISDIR(mode) and mode & 0o700 != 0o700:
+            self._folder_modes.setdefault(full, mode & 0o777)
+            os.chmod(full, mode | 0o700)
+        return stat.S_ISDIR(mode)
+
+    def _remove(self, full: str) -> None:
+        if not self._open_folder(full):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(full)
+            return
+        for name in os.listdir(full):
+            self._remove(os.path.join(full, name))
+        os.rmdir(full)
+        # A link may take the folder's place, and its mode must not be set through that. On a disk that ignores
+        # letter case, the folder may have been named otherwise.
+        self._folder_modes = {path: mode for path, mode in self._folder_modes.items() if os.path.lexists(path)}

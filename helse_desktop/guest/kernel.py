@@ -1,0 +1,44 @@
+"""What the supervisor asks of Linux to keep its hold on the box."""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+import sys
+
+_SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
+_SECCOMP_MODE_FILTER = 2
+
+
+def _prctl(option: int, *arguments: int) -> None:
+    import ctypes
+
+    padded = [ctypes.c_ulong(value) for value in (*arguments, 0, 0, 0, 0)[:4]]
+    if ctypes.CDLL(None, use_errno=True).prctl(option, *padded) != 0:
+        raise OSError(ctypes.get_errno(), f"prctl {option} was refused")
+
+
+def take_charge() -> None:
+    """Adopt orphans, and keep the code, which runs as the same user, out of our memory and descriptors."""
+    if sys.platform == "linux":
+        with contextlib.suppress(ImportError, OSError):  # An image's Python may have been built without ctypes.
+            _prctl(_SET_CHILD_SUBREAPER, 1)
+            _prctl(_SET_DUMPABLE, 0)
+
+
+def offer_to_oom_killer() -> None:
+    """In a new child: when memory runs out, be chosen before the supervisor, which can then say what happened."""
+    with contextlib.suppress(ImportError, OSError):
+        _prctl(_SET_DUMPABLE, 1)  # Our own files in /proc are closed to us until then.
+        with open("/proc/self/oom_score_adj", "w") as file:
+            file.write("1000")
+
+
+def install_filter(program: bytes) -> None:
+    """Bind this process and all that it starts to a seccomp program, for good."""
+    import ctypes
+
+    instructions = ctypes.create_string_buffer(program)
+    header = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(instructions)))
+    _prctl(_SET_NO_NEW_PRIVS, 1)
+    _prctl(_SET_SECCOMP, _SECCOMP_MODE_FILTER, ctypes.addressof(header))

@@ -1,0 +1,188 @@
+"""The supervisor's main loop, and the requests that it answers."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import resource
+import signal
+import sys
+from typing import Any, Callable
+
+from . import frames, kernel
+from .job import Job
+from .relay import Relay
+
+_TEND_EVERY_S = 0.015
+
+
+def main() -> None:
+    kernel.take_charge()
+    # Process 1 gets from inside its box only the signals that it handles, so the code cannot end it. Anywhere else,
+    # a signal must not end it before it has ended the code.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL if os.getpid() == 1 else signal.SIG_IGN)
+    Supervisor().serve()
+    os._exit(0)
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self._relay = Relay(self._answer)
+        self._job: Job | None = None
+        self._listener: Any = None
+        self._next_connection = frames.FIRST_CONNECTION
+        self._snapshots: dict[str, dict[str, tuple[int, ...]]] = {}
+
+    def serve(self) -> None:
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._relay.watch(woken, lambda: os.read(woken, 4096))
+        self._relay.send(frames.REPLY, 0, b"{}")
+        try:
+            while self._relay.connected:
+                if self._listener is not None:
+                    has_room = self._relay.connections < frames.MAX_CONNECTIONS
+                    self._relay.watch(self._listener.fileno(), self._accept if has_room else None)
+                self._relay.turn(_TEND_EVERY_S if self._job else None)
+                if self._job:
+                    self._job.tend()
+                    self._job = None if self._job.done else self._job
+        finally:
+            if self._job:
+                self._job.kill()
+
+    def _answer(self, number: int, payload: bytes) -> None:
+        header, _, data = payload.partition(b"\0")
+        request = json.loads(header)
+        try:
+            reply = getattr(self, "_do_" + request.pop("do"))(number, data, **request) or {}
+        except (OSError, ImportError, ValueError) as error:
+            reply = {"error": str(error)}
+        self._relay.send(frames.REPLY, number, json.dumps(reply).encode())
+
+    def _do_prepare(
+        self, _: int, seccomp: bytes, folders: list[str], project: str, tools: list[str], user: str
+    ) -> dict[str, Any]:
+        if seccomp:
+            kernel.install_filter(seccomp)
+        for folder in folders:
+            os.makedirs(folder, exist_ok=True)
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        with contextlib.suppress(ValueError, OSError):  # Room for every connection, and the same for the code.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if hard < 0 else min(4096, hard), hard))
+        found = {name: _which(name) for name in tools}
+        return {
+            "environment": dict(os.environ),
+            "tools": {name: path for name, path in found.items() if path},
+            "writable": os.access(project, os.W_OK | os.X_OK),
+            "user_home": os.path.expanduser("~" + user) if user else "",
+        }
+
+    def _do_put(self, _: int, data: bytes, sizes: dict[str, int]) -> None:
+        start = 0
+        for path, size in sizes.items():
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                start += file.write(data[start : start + size])
+
+    def _do_spawn(
+        self, number: int, _: bytes, argv: list[str], env: dict[str, str], cwd: str, limits: dict[str, Any]
+    ) -> None:
+        def execute() -> None:
+            if limits["own_cgroup"]:
+                kernel.offer_to_oom_killer()
+            os.chdir(cwd)
+            try:
+                os.execvpe(argv[0], argv, env)
+            except OSError as error:
+                raise RuntimeError(f"{argv[0]}: {error.strerror}") from error
+
+        self._start(number, execute, limits)
+
+    def _do_stop(self, _: int, __: bytes) -> None:
+        if self._job:
+            self._job.stop()
+
+    def _do_unpack(self, number: int, _: bytes, folder: str, read_only: bool, links: dict[str, str]) -> None:
+        from . import archive
+
+        def unpack() -> None:
+            unpacker = archive.Unpacker(folder, sys.maxsize)
+            for chunk in iter(lambda: os.read(0, frames.CHUNK_BYTES), b""):
+                unpacker.feed(chunk)
+            unpacker.close()
+            for path, target in links.items():
+                os.symlink(target, os.path.join(folder, path))
+            if read_only:
+                for path, info in [("", os.stat(folder)), *archive.walk(folder)]:
+                    if not os.path.islink(os.path.join(folder, path)):
+                        os.chmod(os.path.join(folder, path), info.st_mode & 0o555)
+
+        os.makedirs(folder, exist_ok=True)
+        self._start(number, unpack, None)
+
+    def _do_mark(self, _: int, __: bytes, folder: str, skipped: list[str]) -> None:
+        """Remember a folder as it is, so that `pack` sends only what has changed since."""
+        from . import archive
+
+        self._snapshots[folder] = archive.snapshot(folder, skipped)
+
+    def _do_pack(self, number: int, _: bytes, folder: str, skipped: list[str]) -> None:
+        from . import archive
+
+        def pack() -> None:
+            os.chmod(folder, os.stat(folder).st_mode | 0o500)
+            with open(1, "wb", frames.CHUNK_BYTES) as stdout:
+                stdout.writelines(archive.pack(folder, skipped, self._snapshots.get(folder)))
+
+        os.makedirs(folder, exist_ok=True)
+        self._start(number, pack, None)
+
+    def _do_listen(self, _: int, __: bytes) -> dict[str, int]:
+        import _socket  # `socket` takes ten times as long to import, and every run listens.
+
+        self._listener = _socket.socket()
+        self._listener.bind(("127.0.0.1", 0))
+        self._listener.listen(1024)
+        self._listener.setblocking(False)
+        return {"port": self._listener.getsockname()[1]}
+
+    def _accept(self) -> None:
+        import _socket
+
+        try:
+            fd = self._listener._accept()[0]
+        except (BlockingIOError, ConnectionError):
+            return
+
+        def with_socket(act: Callable[[Any], None]) -> None:
+            connection = _socket.socket(fileno=fd)
+            try:
+                act(connection)
+            finally:
+                connection.detach()
+
+        with_socket(lambda connection: connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1))
+        self._relay.add(
+            self._next_connection,
+            fd,
+            reads=True,
+            writes=True,
+            half_close=lambda: with_socket(lambda connection: connection.shutdown(_socket.SHUT_WR)),
+        )
+        self._relay.send(frames.ACCEPTED, self._next_connection)
+        self._next_connection += 1
+
+    def _start(self, number: int, work: Callable[[], None], limits: dict[str, Any] | None) -> None:
+        if self._job:
+            raise ValueError("a command is already running")
+        self._job = Job(self._relay, number, work, limits)
+
+
+def _which(name: str) -> str | None:
+    candidates = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
+    return next((path for path in candidates if os.path.isfile(path) and os.access(path, os.X_OK)), None)

@@ -1,0 +1,59 @@
+"""The processes below the supervisor: finding them, measuring them and ending them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+HAS_PROC = os.path.exists("/proc/self/stat")
+
+
+def read(path: str) -> bytes:
+    """A small file from /proc or /sys; nothing when it is gone or closed to us."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return b""
+
+
+def numbers(text: bytes) -> dict[bytes, int]:
+    """The numeric lines of a file such as /proc/PID/status."""
+    rows = (line.split() for line in text.splitlines())
+    return {row[0].rstrip(b":"): int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
+
+
+def stat_fields(pid: int) -> list[bytes]:
+    """/proc/PID/stat from the state on. The name before it may hold anything."""
+    return read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+class Tree:
+    def __init__(self) -> None:
+        self._own = os.getpid()
+        self._strangers: set[int] = set()  # A process that is not ours never becomes ours.
+
+    def members(self) -> list[int]:
+        if not HAS_PROC:
+            return []
+        everyone = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {self._own}
+        if self._own == 1:
+            return list(everyone)
+        self._strangers &= everyone
+        parents = {pid: int(fields[1]) for pid in everyone - self._strangers for fields in [stat_fields(pid)] if fields}
+        ours = {self._own}
+        while True:
+            found = {pid for pid, parent in parents.items() if parent in ours} - ours
+            if not found:
+                break
+            ours |= found
+        # One whose parent ended while we were reading is about to be handed to us, so it stays undecided.
+        self._strangers |= {pid for pid, parent in parents.items() if parent == 0 or parent in self._strangers}
+        return list(ours - {self._own})
+
+    def signal(self, number: int, group: int) -> None:
+        """Signal every member. `group` is the command's process group, which is all that there is without /proc."""
+        # As process 1 of a namespace, -1 means all of the box, with no race against a fork.
+        for target in [-1] if self._own == 1 else [-group, *self.members()]:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(target, number)

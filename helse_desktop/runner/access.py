@@ -1,0 +1,68 @@
+"""A run's way out of its box: the gateway, and the secrets that it may use."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING
+
+from helse_desktop.events import Connection, Emit
+from helse_desktop.gateway.gateway import Gateway
+from helse_desktop.parts import Parts
+from helse_desktop.policy import Level
+from helse_desktop.runner.controls import Controls
+from helse_desktop.runner.launch import Kit
+from helse_desktop.runner.plan import Plan
+from helse_desktop.threads import cancellable
+
+if TYPE_CHECKING:
+    from helse_desktop.credentials.secret import BoundSecret
+
+
+class Access:
+    def __init__(self, parts: Parts, plan: Plan, controls: Controls, emit: Emit) -> None:
+        self._parts = parts
+        self._plan = plan
+        self._controls = controls
+        self._emit = emit
+        self._secrets: dict[str, BoundSecret] = {}
+        self._gateway: Gateway | None = None
+
+    @property
+    def connections(self) -> tuple[Connection, ...]:
+        return self._gateway.connections if self._gateway else ()
+
+    def secret_values(self) -> dict[str, str]:
+        """Every value that must not be shown or stored, each with its secret's name."""
+        return {value: name for name, secret in self._secrets.items() for value in secret.seen_values}
+
+    async def unlock(self) -> None:
+        for name in (*self._plan.policy.secrets, *self._plan.policy.env_secrets):
+            if name not in self._secrets:
+                vault = await asyncio.to_thread(lambda: self._parts.vault)
+                self._secrets[name] = await cancellable(partial(vault.bind, name, project=self._plan.project))
+                await self._secrets[name].value()
+
+    async def connect(self, kit: Kit) -> None:
+        policy = self._plan.policy
+        is_direct = policy.network or policy.level is Level.HOST
+        if not is_direct or policy.secrets or policy.allowed_hosts:
+            self._gateway = gateway = Gateway(
+                allowed_hosts=(*policy.allowed_hosts, *(["*"] if policy.network else [])),
+                project=self._plan.project,
+                grants=self._parts.grants,
+                secrets=[self._secrets[name] for name in policy.secrets],
+                environ=self._parts.environ,
+                emit=self._emit,
+                ask=self._controls.questions.ask if self._controls.can_ask else None,
+            )
+            port = await kit.box.listen(gateway.serve)
+            folder = f"{kit.box.paths.support}/gateway"
+            env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
+            kit.set(env)
+            kit.files |= {f"{folder}/{name}": data for name, data in files.items()}
+        kit.set({name: await self._secrets[name].value() for name in policy.env_secrets})
+
+    async def close(self) -> None:
+        if self._gateway:
+            await self._gateway.close()

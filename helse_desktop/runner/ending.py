@@ -1,0 +1,113 @@
+"""How a run ended, in words, and what to try next."""
+
+from __future__ import annotations
+
+import re
+import signal
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from helse_desktop.errors import HelseError, LimitError, RefusedError
+from helse_desktop.events import Connection, Status
+from helse_desktop.languages import Language
+from helse_desktop.policy import Mount, Policy
+from helse_desktop.results import Remedy
+from helse_desktop.runner.execution import Cut, Outcome
+from helse_desktop.sandboxes.base import BoxOutOfMemoryError, Breach
+from helse_desktop.text import format_duration
+
+_MAX_HOST_REMEDIES = 3
+_MISSING_PYTHON_MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w.]+)'", re.MULTILINE)
+_MISSING_NODE_MODULE = re.compile(r"Cannot find (?:module|package) '([^'\n]{1,200})'")
+_CANNOT_FORK = re.compile(r"fork: (?:retry: )?Resource|can't start new thread|BlockingIOError: \[Errno 11\]|EAGAIN")
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    message: str
+    exit_code: int | None = None
+    remedies: tuple[Remedy, ...] = ()
+
+
+STOPPED_EARLY = Ending(Status.STOPPED, "Stopped before the code started.")
+
+
+def ending_of_error(error: HelseError, policy: Policy) -> Ending:
+    if isinstance(error, LimitError):
+        return Ending(Status.LIMIT_EXCEEDED, str(error), remedies=(_more_disk(policy),))
+    if isinstance(error, BoxOutOfMemoryError):
+        return _out_of_memory(policy)
+    return Ending(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
+
+
+def ending_of(outcome: Outcome, policy: Policy) -> Ending:
+    took = format_duration(outcome.usage.elapsed_s)
+    breach = outcome.exit.breach if outcome.exit else None
+    if outcome.cut is Cut.STOPPED:
+        return Ending(Status.STOPPED, f"Stopped after {took}.")
+    if outcome.cut is Cut.TIME:
+        longer = max(round(policy.timeout_s * 5), 1)
+        remedy = Remedy(f"Allow {format_duration(longer)}", {"timeout": longer})
+        return _limit(Status.TIMED_OUT, f"Timed out: the limit is {format_duration(policy.timeout_s)}.", remedy)
+    if outcome.cut is Cut.OUTPUT:
+        remedy = Remedy(f"Allow {policy.max_output_mb * 4:,} MB of output", {"max_output": policy.max_output_mb * 4})
+        return _limit(Status.LIMIT_EXCEEDED, f"It passed the output limit of {policy.max_output_mb} MB.", remedy)
+    if breach is Breach.MEMORY:
+        return _out_of_memory(policy)
+    if breach is Breach.DISK:
+        return _limit(Status.LIMIT_EXCEEDED, f"It passed the disk limit of {policy.disk_mb} MB.", _more_disk(policy))
+    if breach is Breach.PROCESSES:
+        message = f"It passed the limit of {policy.processes} processes and threads."
+        return _limit(Status.LIMIT_EXCEEDED, message, _more_processes(policy))
+    if outcome.exit is None:
+        return ending_of_error(outcome.lost or HelseError("The sandbox stopped answering."), policy)
+    code = outcome.exit.code
+    if outcome.exit.signal:
+        return Ending(Status.FAILED, f"Ended by {_signal_name(outcome.exit.signal)} after {took} (exit {code}).", code)
+    return Ending(Status.FAILED if code else Status.OK, f"Exit {code} in {took}.", code)
+
+
+def remedies_for_failure(
+    policy: Policy, language: Language, untrusted_stderr: str, connections: Iterable[Connection]
+) -> Iterator[Remedy]:
+    """Guesses from what the program said and tried. A person always chooses whether to take one."""
+    from helse_desktop.auditing.distributions import distribution_of, npm_package_of
+    from helse_desktop.gateway.refusals import entry_to_allow
+
+    said = untrusted_stderr[-8000:]
+    hosts = [host for connection in connections if (host := entry_to_allow(connection))]
+    for host in list(dict.fromkeys(hosts))[:_MAX_HOST_REMEDIES]:
+        yield Remedy(f"Allow {host}", {"allow_host": [host]})
+    package = None
+    if language is Language.PYTHON and (missing := _MISSING_PYTHON_MODULE.findall(said)):
+        package = distribution_of(missing[-1])
+    elif language in (Language.JAVASCRIPT, Language.TYPESCRIPT) and (missing := _MISSING_NODE_MODULE.findall(said)):
+        package = npm_package_of(missing[0])
+    if package and package not in policy.packages:
+        yield Remedy(f"Add the package {package}", {"with": [package]})
+    if _CANNOT_FORK.search(said):
+        yield _more_processes(policy)
+    if policy.mount is Mount.READ_ONLY and "read-only file system" in said.lower():
+        yield Remedy("Let it write to the copy", {"mount": Mount.REVIEW.value})
+
+
+def _limit(status: Status, message: str, remedy: Remedy) -> Ending:
+    return Ending(status, message, remedies=(remedy,))
+
+
+def _out_of_memory(policy: Policy) -> Ending:
+    remedy = Remedy(f"Allow {policy.memory_mb * 4:,} MB of memory", {"memory": policy.memory_mb * 4})
+    return _limit(Status.OUT_OF_MEMORY, f"Out of memory: the limit is {policy.memory_mb} MB.", remedy)
+
+
+def _more_disk(policy: Policy) -> Remedy:
+    return Remedy(f"Allow {policy.disk_mb * 4:,} MB of disk", {"disk": policy.disk_mb * 4})
+
+
+def _more_processes(policy: Policy) -> Remedy:
+    return Remedy(f"Allow {policy.processes * 4:,} processes", {"processes": policy.processes * 4})
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")

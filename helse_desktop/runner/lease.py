@@ -1,0 +1,97 @@
+"""A run's hold on a folder and a box."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from helse_desktop.events import Emit, Progress
+from helse_desktop.parts import Parts
+from helse_desktop.policy import Level, Mount
+from helse_desktop.runner.plan import Plan
+from helse_desktop.sandboxes.base import Box, BoxSpec, Folder
+from helse_desktop.threads import cancellable
+from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.workspace.staging import Collected, StagedCopy
+
+SecretScan = Callable[[bytes], Sequence[str]]
+NOTHING_COLLECTED = Collected((), ReviewState.NONE, ())
+
+
+class Lease(Protocol):
+    """A run calls these in order, and `release` however far it got."""
+
+    async def stage(self, plan: Plan, emit: Emit) -> StagedCopy: ...
+
+    async def open_box(
+        self, run_id: str, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit
+    ) -> Box: ...
+
+    async def collect(self, run_id: str, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+        """Store what the run changed. When the box does not answer, that is whatever can be had without it."""
+
+    async def release(self) -> None: ...
+
+
+class OneShot:
+    """A fresh copy and a fresh box, for one run."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._copy: StagedCopy | None = None
+        self._box: Box | None = None
+
+    async def stage(self, plan: Plan, emit: Emit) -> StagedCopy:
+        policy, loop = plan.policy, asyncio.get_running_loop()
+        backend = await self._parts.levels.backend(policy.level)
+        live = policy.mount is Mount.READ_WRITE
+        owner = None if live else await backend.folder_owner(policy)
+
+        def progress(files: int) -> None:
+            loop.call_soon_threadsafe(emit, Progress(f"Copying the project ({files:,} files)"))
+
+        def acquire(cancel: threading.Event) -> StagedCopy:
+            # Kept here at once, so that a copy which is ready just as Stop comes is still released.
+            self._copy = self._parts.stages.acquire(
+                plan.staged_project,
+                live=live,
+                link_dependencies=policy.level is Level.HOST,
+                cancel=cancel,
+                progress=progress,
+                owner=owner,
+            )
+            return self._copy
+
+        return await cancellable(acquire)
+
+    async def open_box(self, run_id: str, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
+        assert self._copy
+        folder = Folder(self._copy.root, self._copy.size_bytes, self._copy.dependencies, self._copy.masked)
+        spec = BoxSpec(run_id, plan.policy, folder, plan.staged_project, image, attachments)
+        self._box = await (await self._parts.levels.backend(plan.policy.level)).open(spec, emit)
+        return self._box
+
+    async def collect(self, run_id: str, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+        assert self._box and self._copy
+        if box_answers:
+            await self._box.collect()
+        await self._close_box()
+        if plan.policy.mount is Mount.READ_ONLY:
+            return NOTHING_COLLECTED
+        copy, budget = self._copy, plan.policy.disk_mb << 20
+        return await asyncio.to_thread(lambda: copy.collect(self._parts.changes, run_id, max_bytes=budget, scan=scan))
+
+    async def release(self) -> None:
+        try:
+            await self._close_box()
+        finally:
+            if self._copy:
+                await asyncio.to_thread(self._copy.release)
+
+    async def _close_box(self) -> None:
+        if box := self._box:
+            self._box = None
+            await box.close()

@@ -1,0 +1,200 @@
+"""Takes an approved plan through the five stages, and into history whatever happens."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Coroutine, Iterator
+from dataclasses import replace
+from typing import Any
+
+from helse_desktop.credentials.redaction import Redactor
+from helse_desktop.errors import HelseError, RefusedError, UnavailableError
+from helse_desktop.events import Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
+from helse_desktop.parts import Parts
+from helse_desktop.results import RunResult
+from helse_desktop.runner.access import Access
+from helse_desktop.runner.controls import Controls
+from helse_desktop.runner.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
+from helse_desktop.runner.execution import Execution, Outcome
+from helse_desktop.runner.launch import Kit, command_for, place_script
+from helse_desktop.runner.lease import NOTHING_COLLECTED, Lease, OneShot
+from helse_desktop.runner.log import EventLog
+from helse_desktop.runner.plan import Plan, draft_result
+from helse_desktop.runner.run import Run
+from helse_desktop.runner.transcript import Transcript
+from helse_desktop.sandboxes.base import Process
+from helse_desktop.text import count
+from helse_desktop.threads import finish
+
+
+def start_run(parts: Parts, plan: Plan, approval: str | None, *, can_ask: bool, lease: Lease | None = None) -> Run:
+    pipeline = _Pipeline(parts, plan, lease or OneShot(parts), can_ask=can_ask)
+    return Run(pipeline.result.id, plan, pipeline.log, pipeline.controls, pipeline.carry_out(approval))
+
+
+def check_approval(plan: Plan, approval: str | None) -> None:
+    if plan.audit.refusal:
+        raise RefusedError(plan.audit.refusal)
+    if not plan.probe.available:
+        raise UnavailableError(plan.probe.summary, plan.probe.fix)
+    if approval is not None and approval != plan.digest:
+        raise RefusedError("The code or its policy has changed since it was approved.", "Approve it again.")
+    if approval is None and plan.needs_approval:
+        raise RefusedError("The run was not approved.", "Approve it when asked, or add --yes.")
+
+
+class _Pipeline:
+    def __init__(self, parts: Parts, plan: Plan, lease: Lease, *, can_ask: bool) -> None:
+        self.result = draft_result(plan)
+        self.log = EventLog(parts.home.cache)
+        self.controls = Controls(self._emit, can_ask=can_ask)
+        self._parts = parts
+        self._plan = plan
+        self._lease = lease
+        self._access = Access(parts, plan, self.controls, self._emit)
+        self._transcript = Transcript()
+        self._timings_ms: dict[str, int] = {}
+        self._collected = NOTHING_COLLECTED
+        self._began = time.monotonic()
+
+    async def carry_out(self, approval: str | None) -> RunResult:
+        try:
+            check_approval(self._plan, approval)
+            ending = await self._run()
+        except HelseError as error:
+            ending = ending_of_error(error, self._plan.policy)
+        except OSError as error:
+            ending = Ending(
+                Status.ERROR, f"The system refused something that the run needs: {error.strerror or error}."
+            )
+        except Exception as error:
+            logging.getLogger(__name__).exception("A run failed inside Helse")
+            ending = Ending(Status.ERROR, f"Helse has a fault: {error!r}. Please report it.")
+        finally:
+            self.controls.stdin.close()
+            await finish(self._release())
+        return await self._report(ending)
+
+    async def _run(self) -> Ending:
+        process = await self._unless_stopped(self._bring_up())
+        if process is None:
+            return STOPPED_EARLY
+        with self._stage(Stage.EXECUTE):
+            execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
+            outcome = await execution.finish()
+            await self._access.close()
+        self.result = replace(self.result, peak_memory_mb=outcome.usage.peak_memory_mb, cpu_s=outcome.usage.cpu_s)
+        ending = ending_of(outcome, self._plan.policy)
+        if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
+            left = count(outcome.exit.left_running, "background process", "background processes")
+            self._emit(Notice(f"Ended {left} that the script left running."))
+        try:
+            with self._stage(Stage.COLLECT):
+                await self._collect(outcome)
+        except HelseError as error:
+            if ending.exit_code is not None:
+                return ending_of_error(error, self._plan.policy)
+            self._emit(Notice(str(error), warning=True))  # What cut the program short is the more useful ending.
+        return ending
+
+    async def _bring_up(self) -> Process:
+        plan = self._plan
+        with self._stage(Stage.PACKAGE):
+            await self._access.unlock()
+            redact = Redactor(self._access.secret_values).text
+            self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
+            await finish(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
+            copy = await self._lease.stage(plan, self._emit)
+            placement = await finish(asyncio.to_thread(place_script, plan.script, plan.staged_project, copy))
+        with self._stage(Stage.START):
+            image = await self._parts.images.provide(plan.image, plan.settings, self._emit) if plan.image else ""
+            kit = Kit(await self._lease.open_box(self.result.id, plan, image, {}, self._emit))
+            await self._access.connect(kit)
+            command = await command_for(plan, placement, kit)
+            await kit.box.put(kit.files)
+            return await kit.box.spawn(command)
+
+    async def _collect(self, outcome: Outcome) -> None:
+        scan = Redactor(self._access.secret_values).holds if self._access.secret_values() else None
+        self._collected = await self._lease.collect(self.result.id, self._plan, scan, box_answers=bool(outcome.exit))
+        for notice in self._collected.notices:
+            self._emit(Notice(notice, warning=True))
+
+    async def _release(self) -> None:
+        try:
+            await self._access.close()
+        finally:
+            await self._lease.release()
+
+    async def _report(self, ending: Ending) -> RunResult:
+        self._emit(StageStarted(Stage.REPORT))
+        began = time.monotonic()
+        result = await asyncio.to_thread(self._result, ending)
+        self._finish_stage(Stage.REPORT, began)
+        result = replace(result, timings_ms={**self._timings_ms, "total": _ms_since(self._began)})
+        try:
+            await asyncio.to_thread(lambda: self._parts.history.finish(result, self._transcript.events()))
+        except HelseError as error:
+            self._emit(Notice(f"This run could not be saved in history. {error}", warning=True))
+        return result
+
+    def _result(self, ending: Ending) -> RunResult:
+        plan, changes, connections = self._plan, self._collected.changes, self._access.connections
+        stderr = self._transcript.text(Stream.STDERR)
+        remedies = ending.remedies
+        if ending.status is Status.FAILED or any(not connection.allowed for connection in connections):
+            remedies += tuple(remedies_for_failure(plan.policy, plan.script.language, stderr, connections))
+        surprises: list[str] = []
+        if plan.policy.validation and (changes or connections):
+            from helse_desktop.auditing.hindsight import unforeseen
+
+            hosts = [connection.host for connection in connections if connection.port]
+            surprises = unforeseen(plan.audit, [(change.path, change.kind) for change in changes], hosts)
+        return replace(
+            self.result,
+            status=ending.status,
+            exit_code=ending.exit_code,
+            message=Redactor(self._access.secret_values).text(ending.message),
+            stdout=self._transcript.text(Stream.STDOUT),
+            stderr=stderr,
+            truncated=self._transcript.truncated or any("max_output" in remedy.options for remedy in ending.remedies),
+            changes=changes,
+            review=self._collected.review,
+            connections=connections,
+            unforeseen=tuple(surprises),
+            remedies=remedies,
+        )
+
+    async def _unless_stopped(self, work: Coroutine[Any, Any, Process]) -> Process | None:
+        working, stopping = asyncio.create_task(work), asyncio.create_task(self.controls.stop.wait())
+        try:
+            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            working.cancel()
+            stopping.cancel()
+            await finish(asyncio.wait([working, stopping]))
+        return None if working.cancelled() else working.result()
+
+    @contextlib.contextmanager
+    def _stage(self, stage: Stage) -> Iterator[None]:
+        self._emit(StageStarted(stage))
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._finish_stage(stage, began)
+
+    def _finish_stage(self, stage: Stage, began: float) -> None:
+        self._timings_ms[stage.value] = _ms_since(began)
+        self._emit(StageFinished(stage, self._timings_ms[stage.value]))
+
+    def _emit(self, event: Event) -> None:
+        self._transcript.add(event)
+        self.log.append(event)
+
+
+def _ms_since(began: float) -> int:
+    return round((time.monotonic() - began) * 1000)

@@ -1,0 +1,175 @@
+"""Turns a request into a plan: the settings in force, the language, the level and the audit."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from helse_desktop.auditing.audit import audit_code
+from helse_desktop.auditing.detection import detect_language
+from helse_desktop.auditing.findings import Audit
+from helse_desktop.config.options import options_of
+from helse_desktop.config.settings import Settings
+from helse_desktop.errors import InputError, RefusedError, UnavailableError
+from helse_desktop.gateway.allowlist import normalise_entry
+from helse_desktop.images.need import ImageNeed
+from helse_desktop.languages import Language
+from helse_desktop.parts import Parts
+from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.results import RunResult
+from helse_desktop.runner.plan import Plan, Request, Script
+from helse_desktop.runner.projects import checked_project
+from helse_desktop.sandboxes.base import Probe
+from helse_desktop.text import normalise_newlines
+
+_ANSWER_EXTENSIONS = (".md", ".markdown")
+_MAX_ARGUMENT_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class _Reading:
+    project: Path | None
+    settings: Settings
+    script: Script
+    notices: tuple[str, ...]
+
+
+class Planner:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def audit(self, request: Request) -> Audit:
+        reading = self._read(request)
+        return self._audit(reading, reading.settings.policy, self._remembered_hosts(reading.project))
+
+    async def prepare(self, request: Request) -> Plan:
+        reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
+        probe = await levels.resolve(reading.settings.policy)
+        return await asyncio.to_thread(self._plan, request, reading, probe)
+
+    def _read(self, request: Request) -> _Reading:
+        project = request.project and checked_project(request.project, self._parts.environ)
+        settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
+        if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
+            raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
+        script, notices = read_script(request, settings.language, settings.policy.max_code_length)
+        return _Reading(project, settings, script, (*settings.notices, *notices))
+
+    def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
+        policy = reading.settings.policy
+        policy = replace(policy, level=probe.level, allowed_hosts=tuple(map(normalise_entry, policy.allowed_hosts)))
+        if policy.mount is Mount.READ_WRITE and reading.project is None:
+            raise InputError("There is no project to write to.", "Name one, or use another mount.")
+        self._check_secrets(policy)
+        image = None
+        if probe.available and probe.level is Level.DOCKER:
+            try:
+                image = self._image(request, reading)
+                policy = replace(policy, image=image.name)
+            except UnavailableError as error:
+                probe = Probe.failed(probe.level, error)
+        remembered = self._remembered_hosts(reading.project)
+        audit = self._audit(reading, policy, remembered)
+        return Plan(
+            request,
+            reading.script,
+            reading.project,
+            reading.settings,
+            policy,
+            audit,
+            probe,
+            image,
+            reading.notices,
+            remembered,
+        )
+
+    def _audit(self, reading: _Reading, policy: Policy, remembered_hosts: tuple[str, ...]) -> Audit:
+        script = reading.script
+        hosts = [host for name in policy.secrets for host in self._parts.vault.describe(name).hosts]
+        reach = replace(policy, allowed_hosts=(*policy.allowed_hosts, *remembered_hosts, *hosts))
+        project = None if policy.mount is Mount.NONE else reading.project
+        return audit_code(script.code, script.language, reach, project=project, path=script.path)
+
+    def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
+        return tuple(self._parts.grants.hosts(project))
+
+    def _image(self, request: Request, reading: _Reading) -> ImageNeed:
+        need = self._parts.images.need(reading.project, reading.settings)
+        if need.untrusted and request.trust_project and reading.project:
+            self._parts.images.trust(reading.project, need)
+            return replace(need, untrusted=False)
+        return need
+
+    def _check_secrets(self, policy: Policy) -> None:
+        for name in (*policy.secrets, *policy.env_secrets):
+            if not self._parts.vault.describe(name).hosts and name in policy.secrets:
+                raise InputError(
+                    f"The secret {name} has no hosts, so the gateway would send it nowhere.",
+                    f"Give it one with `helse secret set {name} --host HOST`, or use --env-secret.",
+                )
+
+
+def read_script(request: Request, language: Language | None, max_length: int) -> tuple[Script, list[str]]:
+    """The code as it will run, and anything that the person should know about how it was read."""
+    name, path, notices = Path(request.name).name or (request.path.name if request.path else ""), request.path, []
+    if len(request.code) > max_length:
+        raise RefusedError(
+            f"The code is {len(request.code):,} characters long, and the limit is {max_length:,}.",
+            "Raise it with --max-code-length.",
+        )
+    code = normalise_newlines(request.code.encode(errors="replace").decode()).removeprefix("\ufeff")
+    if "\0" in code:
+        raise InputError(f"{name or 'The code'} is binary data, not text.")
+    if not code.strip():
+        raise InputError(f"{name} is empty." if name else "There is no code to run.", "Give it something to run.")
+    if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
+        from helse_desktop.auditing.answers import read_answer
+
+        answer = read_answer(code)
+        code, found, packages = answer.script(request.blocks)
+        language, name, path = language or found, "", None
+        if len(answer.blocks) > 1 and not request.blocks:
+            chosen = ", ".join(map(str, answer.suggested))
+            notices.append(
+                f"Of the answer's {len(answer.blocks)} blocks, this runs {chosen}. --block N chooses others."
+            )
+        if packages:
+            notices.append(f"The answer suggests packages. To install them, add: --with {' --with '.join(packages)}")
+    sure = True
+    if language is None:
+        detection = detect_language(code, name or None)
+        if detection.language is None:
+            raise InputError(detection.message)
+        language, sure = detection.language, detection.sure
+        notices += [] if sure else [detection.message]
+    return Script(code, language, name or f"script{language.extensions[0]}", path, sure), notices
+
+
+def _is_answer(code: str) -> bool:
+    if "```" not in code and "~~~" not in code:
+        return False
+    from helse_desktop.auditing.answers import is_chat_answer
+
+    return is_chat_answer(code)
+
+
+def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
+    options = {**options_of(result.policy), "language": result.language}
+    if result.level is not Level.DOCKER:
+        del options["image"]  # It was never chosen, so the project's own still may be.
+    for name, value in changed.items():
+        earlier = options.get(name)
+        if isinstance(earlier, tuple) and isinstance(value, list | tuple):
+            value = tuple(dict.fromkeys((*earlier, *value)))
+        options[name] = value
+    return Request(
+        result.code,
+        path=Path(result.path) if result.path else None,
+        name=result.name,
+        project=Path(result.project) if result.project else None,
+        args=result.args,
+        options=options,
+        origin=result.origin,
+    )

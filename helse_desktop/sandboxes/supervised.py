@@ -1,0 +1,197 @@
+"""The box that every level hands to the runner, once it has started a supervisor."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from helse_desktop.errors import HelseError, LimitError
+from helse_desktop.events import Emit, Progress, Stream
+from helse_desktop.guest import archive, frames
+from helse_desktop.policy import Mount
+from helse_desktop.sandboxes.base import BoxLostError, BoxPaths, BoxSpec, Command, ConnectionHandler, Process
+from helse_desktop.sandboxes.bootstrap import bundle
+from helse_desktop.sandboxes.channel import Channel, Link, garbled
+from helse_desktop.sandboxes.connections import Connections
+from helse_desktop.sandboxes.process import SupervisedProcess
+from helse_desktop.text import format_size
+from helse_desktop.threads import finish
+
+BOX_PATHS = BoxPaths(project="/project", home="/home/sandbox", tmp="/tmp", support="/helse")
+TOOLS = ("python3", "bash", "node", "npm", "esbuild", "tsx", "bun", "deno", "ts-node")
+
+_MB = 1024 * 1024
+_START_PATIENCE_S = 60
+_SILENCE_PATIENCE_S = 120
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How a level's box differs from the others, as far as the supervisor needs to know."""
+
+    paths: BoxPaths = BOX_PATHS
+    environment: Mapping[str, str] = field(default_factory=dict)  # added to what the supervisor was started with
+    attached: Mapping[str, str] = field(default_factory=dict)
+    seccomp: bytes = b""
+    own_user: bool = False  # no process outside the box counts against its user's limit
+    own_cgroup: bool = False  # the kernel holds it to the memory limit, and counts its kills
+    transfers: bool = False  # it works on a transferred folder, not on ours
+    image_user: str = ""
+
+
+class SupervisedBox:
+    def __init__(self, link: Link, spec: BoxSpec, traits: Traits) -> None:
+        self.paths = traits.paths
+        self.attached = traits.attached
+        self.environment: Mapping[str, str] = {}
+        self.tools: Mapping[str, str] = {}
+        self.can_write_project = True
+        self._spec = spec
+        self._traits = traits
+        self._channel = Channel(link)
+        self._connections: Connections | None = None
+
+    @classmethod
+    async def open(cls, link: Link, spec: BoxSpec, traits: Traits) -> SupervisedBox:
+        """Takes over `link`, and closes it if the box does not come up."""
+        box = cls(link, spec, traits)
+        try:
+            async with asyncio.timeout(_START_PATIENCE_S):
+                await box._prepare()
+        except BaseException as error:
+            await finish(box.close())
+            if isinstance(error, TimeoutError):
+                raise BoxLostError(f"The sandbox did not start within {_START_PATIENCE_S} s.", "Try again.") from error
+            raise
+        return box
+
+    async def put(self, untrusted_files: Mapping[str, bytes]) -> None:
+        sizes = {path: len(data) for path, data in untrusted_files.items()}
+        await self._channel.request("put", sizes=sizes, data=b"".join(untrusted_files.values()))
+
+    async def spawn(self, command: Command) -> Process:
+        policy, folder, paths = self._spec.policy, self._spec.folder, self.paths
+        limits = {
+            "memory_bytes": policy.memory_mb * _MB,
+            "disk_bytes": policy.disk_mb * _MB,
+            "processes": max(policy.processes, 2),
+            "folders": {paths.project: folder.size_bytes, paths.home: 0, paths.tmp: 0, paths.support: 0},
+            "skipped": [*(f"{paths.project}/{path}" for path in folder.dependencies), *self.attached.values()],
+            "own_user": self._traits.own_user,
+            "own_cgroup": self._traits.own_cgroup,
+        }
+        process = SupervisedProcess(self._channel)
+        env = {**self.environment, **command.env}
+        await process.start("spawn", argv=list(command.argv), env=env, cwd=paths.project, limits=limits)
+        return process
+
+    async def listen(self, handler: ConnectionHandler) -> int:
+        self._connections = Connections(self._channel, handler)
+        port = (await self._channel.request("listen")).get("port")
+        if not isinstance(port, int):
+            raise garbled("no port")
+        return port
+
+    async def upload(
+        self, source: Path, target: str, emit: Emit, *, read_only: bool, links: Mapping[str, str] | None = None
+    ) -> None:
+        """Copy a folder in. `links` are paths in it to replace with links, each with where it is to lead."""
+        process = SupervisedProcess(self._channel)
+        await process.start("unpack", folder=target, read_only=read_only, links=links or {})
+        total = self._spec.folder.size_bytes if source == self._spec.folder.root else 0
+        sent = 0
+        with contextlib.closing(archive.pack(str(source), links or ())) as chunks:
+            while batch := await finish(asyncio.to_thread(_take, chunks, 4 * _MB)):
+                await process.write(batch)
+                sent += len(batch)
+                emit(Progress(f"Sending files ({format_size(sent)})", min(sent, total), total))
+        process.close_stdin()
+        await _drain(process, None, "The files could not be sent to the sandbox")
+
+    async def send_project(self, emit: Emit, links: Mapping[str, str], *, read_only: bool) -> None:
+        await self.upload(self._spec.folder.root, self.paths.project, emit, read_only=read_only, links=links)
+        await self._channel.request("mark", folder=self.paths.project, skipped=list(self._spec.folder.dependencies))
+
+    async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
+        process = SupervisedProcess(self._channel)
+        await process.start("pack", folder=source, skipped=list(skipped))
+        unpacker = archive.Unpacker(str(target), max_bytes)
+        try:
+            await _drain(process, unpacker, "The files could not be fetched from the sandbox")
+        except archive.TooLargeError as error:
+            raise LimitError(f"What the run wrote could not be fetched: {error}.") from error
+        except archive.ArchiveError as error:
+            raise garbled(str(error)) from error
+        except OSError as error:
+            raise HelseError(f"What the run wrote could not be saved: {error.strerror}.") from error
+        finally:
+            whole = await finish(asyncio.to_thread(unpacker.close))
+        if not whole:
+            raise garbled("half of an archive")
+
+    async def collect(self) -> None:
+        if self._traits.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
+            folder = self._spec.folder
+            budget = 2 * folder.size_bytes + self._spec.policy.disk_mb * _MB
+            await self.download(self.paths.project, folder.root, budget, folder.dependencies)
+
+    async def close(self) -> None:
+        if self._connections:
+            await self._connections.close()
+        await self._channel.close()
+
+    async def _prepare(self) -> None:
+        paths = self.paths
+        await self._channel.greet(bundle())
+        reply = await self._channel.request(
+            "prepare",
+            data=self._traits.seccomp,
+            folders=[paths.project, paths.home, paths.support],
+            project=paths.project,
+            tools=TOOLS,
+            user=self._traits.image_user,
+        )
+        own = {"HOME": paths.home, "TMPDIR": paths.tmp, "PWD": paths.project, "USER": "sandbox", "LOGNAME": "sandbox"}
+        inherited = {"LANG": "C.UTF-8", **_strings(reply, "environment")}
+        if str(user_home := reply.get("user_home", "")).startswith("/"):
+            inherited.setdefault("PYTHONUSERBASE", f"{user_home}/.local")  # for `pip install --user` in the image
+        self.environment = {**inherited, **own, **self._traits.environment}
+        self.tools = _strings(reply, "tools")
+        self.can_write_project = bool(reply.get("writable"))
+
+
+def _strings(untrusted_reply: dict[str, Any], name: str) -> dict[str, str]:
+    values = untrusted_reply.get(name)
+    if not isinstance(values, dict) or not all(isinstance(value, str) for value in values.values()):
+        raise garbled(f"a greeting with no valid {name}")
+    return values
+
+
+def _take(chunks: Iterator[bytes], size_bytes: int) -> bytes:
+    batch = bytearray()
+    for chunk in chunks:
+        batch += chunk
+        if len(batch) >= size_bytes:
+            break
+    return bytes(batch)
+
+
+async def _drain(process: SupervisedProcess, unpacker: archive.Unpacker | None, failure: str) -> None:
+    """Follow one of the supervisor's own file jobs to its end."""
+    complaint = b""
+    try:
+        async with asyncio.timeout(_SILENCE_PATIENCE_S) as patience:
+            async for item in process.output():
+                if isinstance(item, tuple) and item[0] is Stream.STDERR:
+                    complaint = (complaint + item[1])[-frames.CHUNK_BYTES :]
+                elif isinstance(item, tuple) and unpacker:
+                    patience.reschedule(asyncio.get_running_loop().time() + _SILENCE_PATIENCE_S)
+                    await finish(asyncio.to_thread(unpacker.feed, item[1]))
+    except TimeoutError as error:
+        raise BoxLostError(f"{failure}: it stopped answering.") from error
+    if (await process.wait()).code:
+        raise HelseError(f"{failure}: {complaint.decode(errors='replace').strip()[-300:] or 'it gave no reason'}.")
