@@ -10,6 +10,7 @@ from helse_desktop.history.facts import describe_change, describe_connections, f
 from helse_desktop.results import RunResult
 from helse_desktop.text import normalise_newlines, printable
 from helse_desktop.workspace.line_diff import LineDiff
+from helse_desktop.workspace.text_page import TextPage, text_page
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,11 @@ class Section:
 
     name: str
     title: str
-    diff: LineDiff
+    page: TextPage
+
+    @property
+    def diff(self) -> LineDiff:
+        return self.page.diff
 
     @property
     def differs(self) -> bool:
@@ -73,10 +78,13 @@ class Comparison:
 def compare_runs(old: RunResult, new: RunResult) -> Comparison:
     old_facts, new_facts = facts_of(old), facts_of(new)
     facts = (Fact(label, value, new_facts[label]) for label, value in old_facts.items() if value or new_facts[label])
-    old_texts, new_texts = _texts(old), _texts(new)
-    sections = (
-        Section(*key, LineDiff.between(_joined(lines), _joined(new_texts[key]))) for key, lines in old_texts.items()
-    )
+    new_texts = _texts(new)
+    sections = []
+    for (name, title), lines in _texts(old).items():
+        # The page takes its syntax colours from this extension.
+        extension = new.language.extensions[0] if name == "code" and new.language else ".txt"
+        page = text_page(_joined(lines), _joined(new_texts[name, title]), name + extension)
+        sections.append(Section(name, title, page))
     return Comparison(old, new, tuple(facts), tuple(sections))
 
 

@@ -47,6 +47,7 @@ class SettingsDialog(QDialog):
         self._pages = QStackedWidget()
         self._navigation = QListWidget()
         self._navigation.setAccessibleName("Settings pages")
+        self._navigation.setIconSize(QSize(16, 16))
         self._navigation.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._navigation.currentRowChanged.connect(self._pages.setCurrentIndex)
         for page in PAGES:

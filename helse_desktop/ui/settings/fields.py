@@ -61,7 +61,7 @@ class SettingRow(QWidget):
         words = column(
             row(title, self._source, STRETCH), Label(field.explanation, Role.MUTED, wrap=True, scale=SMALL), spacing=2
         )
-        control = Panel(row(self._control, spacing=6))
+        control = Panel(row(self._control, STRETCH) if isinstance(self._control, QCheckBox) else row(self._control))
         control.setFixedWidth(_CONTROL_WIDTH)
         line = row(words, 10, self._reset, control, spacing=4, grow=words)
         self.setLayout(column(line, self._note, spacing=4, margins=(14, 10)))
