@@ -12,7 +12,7 @@ from typing import TypedDict, TypeVar, Unpack
 
 from helse_desktop.auditing.findings import Audit
 from helse_desktop.events import Status
-from helse_desktop.history.listing import RunFilter
+from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from helse_desktop.credentials.vault import Vault
     from helse_desktop.engine.discovery import Engines
     from helse_desktop.gateway.grants import Grants
-    from helse_desktop.history.history import History
     from helse_desktop.images.manager import Images
+    from helse_desktop.past_runs.history import History
     from helse_desktop.sandboxes.levels import Levels
     from helse_desktop.store.database import Database
     from helse_desktop.workspace.change_store import ChangeStore
@@ -66,7 +66,7 @@ class Parts:
 
     @_part
     def history(self) -> History:
-        from helse_desktop.history.history import History
+        from helse_desktop.past_runs.history import History
 
         return History(self.database)
 

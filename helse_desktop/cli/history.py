@@ -25,13 +25,13 @@ from helse_desktop.cli.common import (
 from helse_desktop.config.options import JAIL_TOOLS, parse_option
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
-from helse_desktop.history.listing import RunFilter, RunSummary
-from helse_desktop.history.retention import Pruned, loss_of
+from helse_desktop.past_runs.listing import RunFilter, RunSummary
+from helse_desktop.past_runs.retention import Pruned, loss_of
 from helse_desktop.policy import Level
 from helse_desktop.text import count, format_size
 
 if TYPE_CHECKING:
-    from helse_desktop.history.comparison import Comparison
+    from helse_desktop.past_runs.comparison import Comparison
     from helse_desktop.service.core import Service
 
 T = TypeVar("T")

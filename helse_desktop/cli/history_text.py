@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.events import Status
-from helse_desktop.history.facts import (
+from helse_desktop.past_runs.facts import (
     REVIEW_WORDS,
     describe_change,
     describe_connections,
@@ -21,12 +21,12 @@ from helse_desktop.history.facts import (
     lines_of,
     plain_output,
 )
-from helse_desktop.history.listing import RunSummary
+from helse_desktop.past_runs.listing import RunSummary
 from helse_desktop.results import RunResult
 from helse_desktop.text import count, printable
 
 if TYPE_CHECKING:
-    from helse_desktop.history.comparison import Comparison
+    from helse_desktop.past_runs.comparison import Comparison
 
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 _STATUS_COLOURS = {Status.OK: "green", Status.FAILED: "red", Status.ERROR: "red", Status.RUNNING: "cyan"}

@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.errors import ConflictError, HelseError, InputError, RefusedError
 from helse_desktop.events import Event, Status
-from helse_desktop.history.history import no_such_run
-from helse_desktop.history.listing import WORTH_KEEPING, RunFilter, RunSummary
-from helse_desktop.history.retention import Pruned, PrunePlan, plan_prune
 from helse_desktop.parts import Parts
+from helse_desktop.past_runs.history import no_such_run
+from helse_desktop.past_runs.listing import WORTH_KEEPING, RunFilter, RunSummary
+from helse_desktop.past_runs.retention import Pruned, PrunePlan, plan_prune
 from helse_desktop.results import RunResult
 from helse_desktop.store.keyvalue import KeyValues
 from helse_desktop.text import count, printable
 from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
-    from helse_desktop.history.comparison import Comparison
+    from helse_desktop.past_runs.comparison import Comparison
 
 _DAY_S = 86400
 _CANDIDATES_SHOWN = 5
@@ -80,7 +80,7 @@ class HistoryService:
         await asyncio.to_thread(lambda: self._parts.history.set_pinned(run_id, pinned))
 
     async def compare(self, old: RunResult, new: RunResult) -> Comparison:
-        from helse_desktop.history.comparison import compare_runs
+        from helse_desktop.past_runs.comparison import compare_runs
 
         return await asyncio.to_thread(compare_runs, old, new)
 
@@ -147,7 +147,7 @@ class HistoryService:
 
     def _report(self, run_id: str, *, for_ai: bool) -> str:
         from helse_desktop.config.sources import project_variables
-        from helse_desktop.history.report import likely_secrets, write_report
+        from helse_desktop.past_runs.report import likely_secrets, write_report
 
         result = self._parts.history.get(run_id)
         secrets = likely_secrets(self._parts.environ.items())

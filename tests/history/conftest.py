@@ -2,8 +2,8 @@ import contextlib
 
 import pytest
 
-from helse_desktop.history.history import History
 from helse_desktop.home import Home
+from helse_desktop.past_runs.history import History
 from helse_desktop.store.database import Database
 
 

@@ -10,9 +10,9 @@ from helse_desktop import events
 from helse_desktop.auditing.findings import Finding, Severity
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Connection, Output, Status, Stream
-from helse_desktop.history import records
-from helse_desktop.history.listing import RunFilter, title_of
 from helse_desktop.outputs.artifact import Artifact
+from helse_desktop.past_runs import records
+from helse_desktop.past_runs.listing import RunFilter, title_of
 from helse_desktop.policy import Level, Policy
 from helse_desktop.results import Remedy
 from helse_desktop.store.encoding import pack_json, unpack_json

@@ -9,8 +9,8 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from helse_desktop.events import Status
-from helse_desktop.history.listing import RunFilter
-from helse_desktop.history.search import MAX_QUERY_LENGTH
+from helse_desktop.past_runs.listing import RunFilter
+from helse_desktop.past_runs.search import MAX_QUERY_LENGTH
 from helse_desktop.policy import Level
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role

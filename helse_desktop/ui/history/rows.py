@@ -10,8 +10,8 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from helse_desktop.history.facts import REVIEW_WORDS
-from helse_desktop.history.listing import RunSummary
+from helse_desktop.past_runs.facts import REVIEW_WORDS
+from helse_desktop.past_runs.listing import RunSummary
 from helse_desktop.text import count, format_duration, printable
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.fonts import ui_font

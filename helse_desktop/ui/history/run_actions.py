@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Status
-from helse_desktop.history.listing import RunFilter, RunSummary
-from helse_desktop.history.retention import loss_of
+from helse_desktop.past_runs.listing import RunFilter, RunSummary
+from helse_desktop.past_runs.retention import loss_of
 from helse_desktop.policy import Level
 from helse_desktop.text import count
 from helse_desktop.ui.theme.icons import LEVEL_ICONS, icon

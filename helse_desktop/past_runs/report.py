@@ -12,7 +12,7 @@ from pathlib import PurePath
 
 from helse_desktop.credentials.redaction import Redactor, redact_patterns
 from helse_desktop.events import Status
-from helse_desktop.history.facts import (
+from helse_desktop.past_runs.facts import (
     REVIEW_WORDS,
     describe_change,
     describe_connections,

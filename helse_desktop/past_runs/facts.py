@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from helse_desktop.history.search import TERMINAL_CODES
+from helse_desktop.past_runs.search import TERMINAL_CODES
 from helse_desktop.policy import Level, Policy
 from helse_desktop.results import RunResult
 from helse_desktop.text import format_duration

@@ -12,9 +12,9 @@ from typing import Any
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Event, Status
-from helse_desktop.history import records, search
-from helse_desktop.history.listing import WAITING_FOR_REVIEW, WORTH_KEEPING, RunFilter, RunSummary, title_of
 from helse_desktop.languages import Language
+from helse_desktop.past_runs import records, search
+from helse_desktop.past_runs.listing import WAITING_FOR_REVIEW, WORTH_KEEPING, RunFilter, RunSummary, title_of
 from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
 from helse_desktop.store.database import Database
