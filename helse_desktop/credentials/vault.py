@@ -177,6 +177,16 @@ class Vault:
             return Health(True, "Secrets are encrypted with your passphrase.")
         return Health(True, "Secrets are encrypted, and their master key is in the system keyring.")
 
+    def known_values(self, cancel: Event | None = None) -> dict[str, str]:
+        """Value -> name for a `Redactor`, of whatever can be read without asking anyone or minting anything."""
+        values = {value: name for name, (_, value) in self._for_launch.copy().items()}
+        with contextlib.suppress(HelseError), self._file.turn(cancel):
+            contents = self._file.read()
+            for name, sealed in contents.envelopes.items():
+                with contextlib.suppress(BrokenSealError):
+                    values[sealed.open(self._unlocked(contents, cancel, may_prompt=False).key)] = name
+        return {value: name for value, name in values.items() if value}
+
     def e2b_key(self, cancel: Event | None = None) -> str | None:
         if _E2B.name in self._for_launch or _E2B.name in self._file.read().envelopes:
             return self._open(_E2B.name, cancel)[1]

@@ -265,6 +265,13 @@ def test_a_failed_write_keeps_the_old_file(vault, file):
     assert value_in(vault) == VALUE
 
 
+def test_the_values_known_for_redaction_are_those_that_need_no_question_and_no_mint(vault, launch):
+    vault.save(Secret("MINTED", command="echo minted"), None)
+    vault.save(Secret("BRIEF"), "for-this-launch", launch_only=True)
+    assert vault.known_values() == {VALUE: "API", "for-this-launch": "BRIEF"}
+    assert launch().known_values() == {}
+
+
 def test_an_unknown_name_suggests_a_near_one(vault):
     with pytest.raises(InputError, match=r"no secret api\. Did you mean API"):
         vault.bind("api")
