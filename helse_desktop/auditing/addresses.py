@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ipaddress
 import re
 from collections.abc import Iterable
 
 from helse_desktop.auditing.values import HOLE
-
-LOOPBACK = "host.helse.internal"
+from helse_desktop.errors import InputError
+from helse_desktop.gateway.allowlist import parse_entry
+from helse_desktop.gateway.hosts import USER_LOOPBACK, Scope, Target, parse_target, scope_of
 
 _URL = re.compile(r"(?!file:|sqlite)[a-z][a-z0-9+.-]{1,30}://", re.IGNORECASE)
 _ADDRESS = re.compile(
@@ -48,37 +48,37 @@ def host_of(address: str, port: int | None = None) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    address = _address(host)
-    return address.is_loopback or address.is_unspecified if address else _split(host)[0] == "localhost"
+    """Whether it is the box's own loopback, as opposed to the user's."""
+    target = _target(host)
+    return target is not None and target.host != USER_LOOPBACK and scope_of(target.host) is Scope.LOOPBACK
 
 
 def is_private(host: str) -> bool:
-    address = _address(host)
-    return not address.is_global if address else _split(host)[0] in ("localhost", LOOPBACK)
+    target = _target(host)
+    return target is not None and scope_of(target.host) is not Scope.PUBLIC
 
 
 def is_allowed(host: str, entries: Iterable[str]) -> bool:
-    """A forecast for the wording. The gateway decides, once it has resolved the name."""
-    name, port = _split(host)
-    for entry in entries:
-        pattern, allowed_port = _split(entry.strip().lower())
-        matches = (
-            not is_private(host)
-            if pattern == "*"
-            else name == pattern or (pattern.startswith("*.") and name.endswith(pattern[1:]))
-        )
-        if matches and (allowed_port in ("", port) or (not port and allowed_port in ("80", "443"))):
-            return True
-    return False
+    """A forecast by the gateway's own rules. The gateway also checks the address that the name resolves to."""
+    targets = [target for port in (443, 80) if (target := _target(host, port))]
+    return any(parse_entry(entry).covers(target) for entry in entries if _is_entry(entry) for target in targets)
 
 
-def _split(host: str) -> tuple[str, str]:
-    name, colon, port = host.rpartition(":")
-    return (name, port) if colon and port.isdigit() else (host, "")
+def as_entry(host: str) -> str:
+    """The allowlist entry for a host of `Needs`. Empty when none would do but one that opens every host."""
+    return host if host.partition(":")[0] != "*" and _is_entry(host) else ""
 
 
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _is_entry(text: str) -> bool:
     try:
-        return ipaddress.ip_address(_split(host)[0].strip("[]"))
+        parse_entry(text)
+    except InputError:
+        return False
+    return True
+
+
+def _target(host: str, default_port: int = 443) -> Target | None:
+    try:
+        return parse_target(re.sub(f"[*{HOLE}]", "any", host), default_port)
     except ValueError:
         return None

@@ -23,11 +23,13 @@ EXTENSIONS = (".md", ".markdown")
 
 _FENCE = re.compile(r"^[ \t>]*(?:[-*] |\d+\. )?(```|~~~)", re.MULTILINE)
 _INSTALL = re.compile(
-    r"(?:[!%]|sudo +)?(?:(?:python[\d.]*|py) +-m +)?(pip|uv|poetry|conda|npm|yarn|pnpm)[\d.]* +(.*\b(?:install|add|i)\b.*)"
+    r"(?:[!%]|sudo +)?(?:(?:python[\d.]*|py) +-m +)?(pip|uv|poetry|conda|npm|yarn|pnpm)[\d.]*"
+    r" +(.*\b(?:install|add|i)\b.*)"
 )
 _SET_UP = re.compile(r"(python[\d.]* -m venv|(source|\.) \S*activate|npm init|conda (create|activate))\b")
 _STARTS_SCRIPT = re.compile(
-    r"(python[\d.]*|py|node|(npx )?(tsx|ts-node|tsc)|bash|sh|chmod \+x) +[\w./-]+\.(py|[cm]?[jt]s|sh)\b|\./[\w.-]+\.(sh|py)\b"
+    r"(python[\d.]*|py|node|(npx )?(tsx|ts-node|tsc)|bash|sh|chmod \+x) +[\w./-]+\.(py|[cm]?[jt]s|sh)\b"
+    r"|\./[\w.-]+\.(sh|py)\b"
 )
 _INTRODUCES_OUTPUT = re.compile(r"(?i)\b(outputs?|prints?|results?|you (should|will) (see|get))\b[^.]{0,40}:\W*$")
 _LABELS = {
@@ -215,8 +217,8 @@ def _block(number: int, line: int, info: str, content: str, introduction: str) -
         return block(None, Role.OTHER, "empty")
     if commands and all(_INSTALL.match(c) or _SET_UP.match(c) or _STARTS_SCRIPT.match(c) for c in commands):
         if any(_INSTALL.match(command) for command in commands):
-            return block(Language.BASH, Role.INSTALL, "a command that installs packages")
-        return block(Language.BASH, Role.USAGE, "a command that starts the script")
+            return block(Language.BASH, Role.INSTALL, "an install command")
+        return block(Language.BASH, Role.USAGE, "a command to start the script")
     detection = detect_language(bare)
     is_output = label == "output" or (not named and _INTRODUCES_OUTPUT.search(introduction) and not detection.sure)
     language = None if is_output else _language(label, named, detection, bare)

@@ -190,8 +190,8 @@ def client(kind: str) -> Handler:
 def connects(default_port: int | None = None) -> Handler:
     def handle(call: Call) -> Value:
         address, port = call.get(0, "host", "hostname", "url", "dsn"), call.get(1, "port").constant
-        if address.items:
-            address, port = address.items[0], address.items[-1].constant
+        if pair := address.items:
+            address, port = pair[0], pair[-1].constant
         if not call.arguments and not address.texts and default_port and not call.keywords.keys() & {"host", "url"}:
             address = literal("localhost")
         effects.contact(call.report, address, port=port or default_port)

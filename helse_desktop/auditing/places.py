@@ -32,8 +32,8 @@ PUBLIC = re.compile(
 ENVIRONMENT = re.compile(r"/proc/[^/]+/environ$")
 CREDENTIALS = re.compile(
     r"(^|/)(\.ssh|\.aws|\.azure|\.gnupg|\.kube|\.password-store|\.config/(gcloud|gh|google-chrome)|\.mozilla|Keychains"
-    r"|keyrings|\.docker/config\.json|[._]netrc|\.git-credentials|\.pgpass|\.my\.cnf|\.\w+_history|Login Data|wallet\.dat"
-    r"|\.cache/huggingface/token)(/|$)(?!.*\.pub$)|^/etc/(g?shadow|sudoers|ssh/|ssl/private)|^~/\.(npmrc|pypirc)$"
+    r"|keyrings|\.docker/config\.json|[._]netrc|\.git-credentials|\.pgpass|\.my\.cnf|\.\w+_history|Login Data"
+    r"|wallet\.dat|\.cache/huggingface/token)(/|$)(?!.*\.pub$)|^/etc/(g?shadow|sudoers|ssh/|ssl/private)|^~/\.(npmrc|pypirc)$"
 )
 KEY_FILE = re.compile(
     r"(^|/)(\.env(?!\.(example|sample|template|dist)$)(\.[^/]*|rc)?|id_(rsa|dsa|ecdsa|ed25519)|[^/]*\.(pem|key|p12|pfx))$"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from helse_desktop.auditing.addresses import LOOPBACK, is_allowed, is_loopback, is_private
+from helse_desktop.auditing.addresses import is_allowed, is_loopback, is_private
 from helse_desktop.auditing.rules import Reach, Rule
 from helse_desktop.auditing.values import HOLE
 from helse_desktop.credentials.patterns import redact_patterns
+from helse_desktop.gateway.hosts import USER_LOOPBACK
 from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.text import format_duration, printable
 
@@ -129,7 +130,7 @@ def _on_network(hosts: Sequence[str], policy: Policy) -> str:
     if policy.network:
         return "Will really connect, and is not logged."
     if all(is_loopback(host) for host in hosts):
-        return f"That is the sandbox itself. Your own machine is {LOOPBACK}."
+        return f"That is the sandbox itself. Your own machine is {USER_LOOPBACK}."
     blocked = [host for host in hosts if not is_loopback(host) and not is_allowed(host, policy.allowed_hosts)]
     if not blocked:
         return "Will really connect: you allowed it."

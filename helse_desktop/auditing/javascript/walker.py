@@ -101,8 +101,8 @@ class _Walker(Expressions):
                     inner = child.child_by_field_name("value") if child.type == "pair_pattern" else child
                     self._bind(inner, self.member(value, key), scope)
         elif kind == "array_pattern":
-            for index, child in enumerate(pattern.named_children):
-                self._bind(child, merge((value.items or [unknown([value])])[index : index + 1]), scope)
+            for place, child in enumerate(pattern.named_children):
+                self._bind(child, merge((value.items or [unknown([value])])[place : place + 1]), scope)
         elif kind == "rest_pattern":
             self._bind(pattern.named_child(0), value, scope)
         elif kind in ("member_expression", "subscript_expression"):

@@ -55,8 +55,8 @@ def _load(report: Report, path: str, *, may_be_plain_folder: bool = True) -> Val
     for file in (places.resolve("__init__.py", path), f"{path}.py"):
         if report.has(file):
             return report.follow_module(file, Language.PYTHON)
-    if may_be_plain_folder and report.project and report.has(path, folder=True):
-        # A folder of data called `yaml` does not make `import yaml` the project's own.
-        if next((report.project / path).glob("*.py"), None) or next((report.project / path).glob("*/*.py"), None):
-            return report.modules.setdefault(path, Value(members=Scope()))
-    return None
+    if not (may_be_plain_folder and report.project and report.has(path, folder=True)):
+        return None
+    # A folder of data called `yaml` does not make `import yaml` the project's own.
+    has_code = any(next((report.project / path).glob(pattern), None) for pattern in ("*.py", "*/*.py"))
+    return report.modules.setdefault(path, Value(members=Scope(), name="module")) if has_code else None

@@ -112,10 +112,10 @@ def _reads_open_file(call: Call) -> Value | None:
 
 
 def _sends(call: Call) -> None:
-    if call.receiver.name == "connection" or call.receiver.name.startswith("socket.socket"):
-        if not call.name.endswith("request") or call.get(0).text.upper() not in ("GET", "HEAD"):
-            address = merge((call.get(1).items or ())[:1]) if call.name.endswith("sendto") else call.receiver
-            effects.contact(call.report, Value(address.texts), sent=unknown([*call.arguments, *call.keywords.values()]))
+    only_asks = call.name.endswith("request") and call.get(0).text.upper() in ("GET", "HEAD")
+    if not only_asks and (call.receiver.name == "connection" or call.receiver.name.startswith("socket.socket")):
+        address = merge((call.get(1).items or ())[:1]) if call.name.endswith("sendto") else call.receiver
+        effects.contact(call.report, Value(address.texts), sent=unknown([*call.arguments, *call.keywords.values()]))
 
 
 def _uploads(call: Call) -> None:

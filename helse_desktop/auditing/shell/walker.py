@@ -82,7 +82,7 @@ class _Walker:
         return merge([output for output in outputs if output.is_known])
 
     def _run_list(self, node: Node, stdin: Value | None) -> Value:
-        statements = []
+        statements: list[Node] = []
         while node.type == "list" and node.named_child_count > 1:  # a long `a && b && ...` is deep on its left
             node, *rest = node.named_children
             statements += reversed(rest)

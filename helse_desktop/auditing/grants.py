@@ -1,0 +1,44 @@
+"""Whether the policy already meets a need, and if not, what would grant it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from helse_desktop.auditing.addresses import as_entry, is_allowed, is_loopback
+from helse_desktop.auditing.distributions import package_key
+from helse_desktop.policy import DEFAULT_IMAGE, Level, Policy
+
+# What sandbox.Dockerfile installs.
+_IN_DEFAULT_IMAGE = ("matplotlib", "numpy", "pandas", "scikit-learn", "scipy")
+
+
+class Grant(NamedTuple):
+    label: str = ""  # the action when there is a `value`, and otherwise how things stand
+    value: str = ""  # for `--allow-host`, `--with` or `--secret`
+    explanation: str = ""
+
+
+def host_grant(host: str, policy: Policy) -> Grant:
+    if policy.level is Level.HOST or policy.network:
+        return Grant("Not blocked")
+    if is_loopback(host):
+        return Grant("In the sandbox")
+    if is_allowed(host, policy.allowed_hosts):
+        return Grant("Allowed")
+    entry = as_entry(host)
+    return Grant("Allow", entry, f"Let this run contact {entry}") if entry else Grant()
+
+
+def package_grant(package: str, policy: Policy) -> Grant:
+    key = package_key(package)
+    if key in map(package_key, policy.packages):
+        return Grant("Added")
+    if key in _IN_DEFAULT_IMAGE and policy.level is Level.DOCKER and policy.image == DEFAULT_IMAGE:
+        return Grant("In the image")
+    return Grant("Add", package, "Install it for this run. Models invent package names, so check this one first.")
+
+
+def secret_grant(name: str, policy: Policy) -> Grant:
+    if name in policy.secrets + policy.env_secrets:
+        return Grant("Given")
+    return Grant("Give", name, f"Give this run the secret {name}") if name.isidentifier() else Grant()

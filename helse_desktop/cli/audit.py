@@ -1,0 +1,138 @@
+"""`helse audit`: what a script will do, without running it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.auditing.findings import Audit, Severity
+from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
+from helse_desktop.cli.options import code_option, given, read_script, run_options, trust_option
+from helse_desktop.text import printable
+
+if TYPE_CHECKING:
+    from helse_desktop.policy import Policy
+    from helse_desktop.runner.plan import Request
+    from helse_desktop.service.core import Service
+
+_COLOURS = {Severity.INFO: "blue", Severity.WARNING: "yellow", Severity.DANGER: "red"}
+_MAX_NEEDS = 12
+
+
+@click.command()
+@click.argument("file", required=False)
+@code_option
+@click.option(
+    "--block",
+    "blocks",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="N",
+    help="A block of a chat answer. Repeatable.",
+)
+@project_option
+@run_options()
+@trust_option
+@json_option
+def audit(
+    file: str | None,
+    code: str | None,
+    blocks: tuple[int, ...],
+    project: Path | None,
+    trust_project: bool,
+    as_json: bool,
+    **options: object,
+) -> int:
+    """Say what a script will do, without running it.
+
+    Exits 1 when there is a danger, or when the policy would refuse the script.
+    """
+    text, path = read_script(file, code)
+
+    async def work(service: Service) -> tuple[Audit, Policy]:
+        from helse_desktop.runner.plan import Request
+
+        folder = project_of(service, project)
+        request = Request(text, path=path, project=folder, options=given(options), trust_project=trust_project)
+        request, packages = _from_answer(request, blocks)
+        result = await service.audit(request)
+        needs = replace(result.needs, packages=_with_suggestions(result.needs.packages, packages))
+        settings = await service.settings.resolve(folder, request.options, trust_project=trust_project)
+        return replace(result, needs=needs), settings.policy
+
+    result, policy = with_service(work)
+    if as_json:
+        print_json(result.to_json())
+    else:
+        for line in _report(result, policy):
+            click.echo(line)
+    return int(result.has_danger or bool(result.refusal))
+
+
+def _from_answer(request: Request, blocks: tuple[int, ...]) -> tuple[Request, tuple[str, ...]]:
+    from helse_desktop.auditing.answers import is_chat_answer, read_answer
+    from helse_desktop.auditing.detection import detect_language
+
+    name = request.path.name if request.path else None
+    if not blocks and not is_chat_answer(request.code, name):
+        if (
+            "language" not in request.options
+            and (guess := detect_language(request.code, name)).language
+            and not guess.sure
+        ):
+            warn(guess.message)
+        return request, ()
+    answer = read_answer(request.code)
+    script = answer.script(blocks)
+    if len(answer.blocks) > 1:
+        chosen = ", ".join(map(str, blocks or answer.suggested))
+        say(f"This is a chat answer. {answer.overview()} Audited: {chosen}. Choose others with --block N.")
+    options = {"language": script.language.value, **request.options}
+    return replace(request, code=script.code, path=None, options=options), script.packages
+
+
+def _with_suggestions(imported: tuple[str, ...], suggested: tuple[str, ...]) -> tuple[str, ...]:
+    from helse_desktop.auditing.distributions import package_key
+
+    return tuple({package_key(name): name for name in imported + suggested}.values())
+
+
+def _report(result: Audit, policy: Policy) -> Iterator[str]:
+    yield click.style(f"{result.language.label}. {result.summary}.", bold=True)
+    width = max((len(str(finding.line)) for finding in result.findings), default=0)
+    if result.findings:
+        yield ""
+    for finding in result.findings:
+        rule = click.style(f"[{finding.rule}]", dim=True)
+        severity = click.style(f"{finding.severity:<7}", fg=_COLOURS[finding.severity], bold=True)
+        yield f"  {severity}  line {finding.line:<{width}}  {finding.action} {rule}"
+        if finding.outcome:
+            yield " " * (width + 18) + click.style(finding.outcome, dim=True)
+    if needs := [(kind, names) for kind, names in vars(result.needs).items() if names]:
+        yield ""
+    for kind, names in needs:
+        shown = ["(chosen at run time)" if name == "*" else printable(name) for name in names[:_MAX_NEEDS]]
+        more = f" and {len(names) - _MAX_NEEDS:,} more" if len(names) > _MAX_NEEDS else ""
+        yield f"  {kind.capitalize():<9}{', '.join(shown)}{more}"
+    if flags := _granting_options(result, policy):
+        yield f"\nTo grant what it needs, run it with: {printable(shlex.join(flags))}"
+    if result.refusal:
+        yield click.style(f"\nIt would be refused. {result.refusal}", fg="red")
+    elif result.validated and not result.needs_attention:
+        yield click.style("\nThe audit is advice, and can miss things.", dim=True)
+
+
+def _granting_options(result: Audit, policy: Policy) -> list[str]:
+    from helse_desktop.auditing.grants import host_grant, package_grant, secret_grant
+
+    if result.has_danger:  # A ready-made way to let it through would be the wrong nudge.
+        return []
+    grants = [("--allow-host", host_grant(name, policy)) for name in result.needs.hosts[:_MAX_NEEDS]]
+    grants += [("--with", package_grant(name, policy)) for name in result.needs.packages[:_MAX_NEEDS]]
+    grants += [("--secret", secret_grant(name, policy)) for name in result.needs.secrets[:_MAX_NEEDS]]
+    return [word for flag, grant in grants if grant.value for word in (flag, grant.value)]

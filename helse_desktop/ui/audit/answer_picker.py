@@ -1,0 +1,111 @@
+"""Lets a person choose or join the blocks of a pasted chat answer."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
+
+from helse_desktop.auditing.answers import Answer, Block, Script
+from helse_desktop.errors import InputError
+from helse_desktop.text import count, printable
+from helse_desktop.ui.editor.code_edit import CodeEdit
+from helse_desktop.ui.theme.current import color
+from helse_desktop.ui.theme.roles import Role
+from helse_desktop.ui.theme.syntax import find_lexer
+from helse_desktop.ui.widgets.dialogs import Dialog
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Label, SectionLabel
+from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.plain import plain_caption, plain_tooltip
+
+_MAX_PACKAGES = 40
+
+
+class AnswerPicker(Dialog):
+    """Once it is accepted, `script` holds the joined blocks and the packages that were ticked."""
+
+    def __init__(self, answer: Answer, parent: QWidget | None = None) -> None:
+        detail = f"The answer has {count(len(answer.blocks), 'code block')}. Those that you tick are joined in order."
+        super().__init__(parent, "Choose the code to use", detail, width=860)
+        self._answer = answer
+        self.script: Script | None = None
+
+        self.blocks = QListWidget()
+        self.blocks.setAccessibleName("Code blocks")
+        self.blocks.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        suggested = answer.suggested
+        for block in answer.blocks:
+            self.blocks.addItem(_item(block, block.number in suggested))
+        self.preview = CodeEdit("The selected block")
+        self.preview.setReadOnly(True)
+        self.preview.setTabChangesFocus(True)
+        self.preview.setMinimumHeight(300)
+        listed, shown = Panel(column(self.blocks, margins=4), "card"), Panel(column(self.preview, margins=4), "card")
+        listed.setFixedWidth(300)
+        self.add(row(listed, shown, spacing=10, grow=shown), 1)
+
+        self.packages: dict[str, QCheckBox] = {}
+        boxes = QGridLayout()
+        for index, name in enumerate(dict.fromkeys((answer.python_packages + answer.npm_packages)[:_MAX_PACKAGES])):
+            self.packages[name] = QCheckBox(plain_caption(name))
+            self.packages[name].setAccessibleName(f"Install {printable(name)}")
+            self.packages[name].toggled.connect(self._update)
+            boxes.addWidget(self.packages[name], *divmod(index, 5))
+        boxes.setHorizontalSpacing(18)
+        boxes.setColumnStretch(5, 1)
+        advice = "Only those that you tick are installed. Models invent package names, so check each one."
+        self._suggestions = Panel(
+            column(SectionLabel("Suggested packages"), boxes, Label(advice, Role.MUTED, scale=SMALL), spacing=6)
+        )
+        self.add(self._suggestions)
+
+        self.status = ElidedLabel(role=Role.MUTED)
+        self.buttons.insertWidget(0, self.status, 100)
+        self.add_button("Cancel")
+        self.use_button = self.add_button("Use this code", "use", kind="primary")
+        self.blocks.currentRowChanged.connect(self._show_block)
+        self.blocks.itemChanged.connect(self._update)
+        self.blocks.setCurrentRow(suggested[0] - 1 if suggested else 0)
+        self.blocks.setFocus()
+        self._update()
+
+    def _show_block(self, index: int) -> None:
+        block = self._answer.blocks[index]
+        self.preview.highlighter.set_lexer(find_lexer(language=block.language) if block.language else None)
+        self.preview.set_code(block.code.rstrip("\n"))
+
+    def _update(self) -> None:
+        items = (self.blocks.item(index) for index in range(self.blocks.count()))
+        numbers = [number for number, item in enumerate(items, 1) if item.checkState() == Qt.CheckState.Checked]
+        self.script = None
+        offered: tuple[str, ...] = ()
+        try:
+            if not numbers:
+                can_choose = any(block.language for block in self._answer.blocks)
+                raise InputError("Tick a block." if can_choose else "None of these is in a language that Helse runs.")
+            script = self._answer.script(numbers)
+        except InputError as error:
+            self.status.setText(str(error))
+        else:
+            offered = tuple(name for name in script.packages if name in self.packages)
+            self.script = script._replace(packages=tuple(name for name in offered if self.packages[name].isChecked()))
+            lines = count(script.code.count("\n"), "line")
+            self.status.setText(f"{script.language.label}, {lines} from {count(len(numbers), 'block')}")
+        self.status.set_role(Role.MUTED if self.script else Role.WARNING)
+        self.use_button.setEnabled(self.script is not None)
+        self._suggestions.setVisible(bool(self.packages))
+        for name, box in self.packages.items():
+            box.setEnabled(name in offered)
+
+
+def _item(block: Block, is_ticked: bool) -> QListWidgetItem:
+    description = block.description[0].upper() + block.description[1:]
+    first_line = printable(block.code.strip().partition("\n")[0][:80])
+    lines = count(block.code.count("\n"), "line")
+    item = QListWidgetItem(f"{block.number}. {description}\u2028{lines}: {first_line}")
+    item.setToolTip(plain_tooltip(description))
+    item.setSizeHint(QSize(0, 48))
+    item.setCheckState(Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked)
+    if block.language is None:
+        item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
+        item.setForeground(color(Role.FAINT))
+    return item

@@ -1,0 +1,177 @@
+"""The "Before you run" panel. It shows the audit that it is given, and sends what the person asks for as signals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from helse_desktop.auditing.findings import Audit, Finding, Severity
+from helse_desktop.auditing.revisions import Revision
+from helse_desktop.policy import Policy
+from helse_desktop.ui.audit.changes_dialog import ChangesDialog
+from helse_desktop.ui.audit.finding_row import FindingRow, breakable
+from helse_desktop.ui.audit.needs_list import NeedsList
+from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.widgets.buttons import Button, IconButton
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading, Label
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
+from helse_desktop.ui.widgets.notices import Banner, EmptyState
+
+_PAGE = 20  # rows are made on demand, so that thousands of findings cannot stall typing
+
+
+class AuditPanel(QWidget):
+    line_requested = Signal(int)
+    host_requested = Signal(str)
+    package_requested = Signal(str)
+    secret_requested = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Before you run")
+        self.rows: list[FindingRow] = []
+        self._findings: list[Finding] = []
+        self._revision: Revision | None = None
+        self._first, self._current = 0, -1
+
+        self.summary = ElidedLabel(role=Role.MUTED, scale=SMALL)
+        self._previous = IconButton("chevron-up", "Previous finding", lambda: self.next_finding(backwards=True))
+        self._next = IconButton("chevron-down", "Next finding", self.next_finding)
+        title = column(Heading("Before you run"), self.summary, spacing=1)
+        header = row(title, self._previous, self._next, spacing=0, margins=(14, 10, 8, 6), grow=title)
+
+        self.empty = EmptyState("shield", "")
+        self.refusal, self.gap, self.hindsight = (Banner(rounded=True) for _ in range(3))
+        self.revision = Label(wrap=True, scale=SMALL)
+        self.changes_button = Button("Show what changed", self._show_changes, kind="link", small=True)
+        revised = column(Label("Since it last ran", bold=True, scale=SMALL), self.revision, spacing=2)
+        self._revised = Panel(column(revised, self.changes_button, spacing=4, margins=(12, 8)), "card")
+        self.quiet = Label(role=Role.MUTED, wrap=True)
+        self.quiet.setContentsMargins(8, 2, 8, 0)
+        self._row_column = column(spacing=1)
+        self.more_button = Button("", self._turn_page, kind="link", small=True)
+        self.needs = NeedsList()
+        self.needs.host_requested.connect(self.host_requested)
+        self.needs.package_requested.connect(self.package_requested)
+        self.needs.secret_requested.connect(self.secret_requested)
+        content = QWidget()
+        notices = column(self.refusal, self.gap, self.hindsight, self._revised, spacing=6, margins=(6, 0, 6, 4))
+        more = row(self.more_button, STRETCH, margins=(29, 0))
+        parts = (notices, self.quiet, self._row_column, more, self.needs, STRETCH)
+        content.setLayout(column(*parts, spacing=2, margins=(6, 2, 6, 10)))
+        self._scroll = scrolling(content, "Findings and needs")
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.empty)
+        self._pages.addWidget(self._scroll)
+        self.setLayout(column(header, self._pages, spacing=0, grow=self._pages))
+        self.show_empty()
+
+    def show_empty(self) -> None:
+        self._show_message("code", "No script yet", "Paste code or a whole chat answer to read what it will do.")
+
+    def show_busy(self) -> None:
+        """The last findings stay up meanwhile, so that the panel does not flicker at each key."""
+        if self._pages.currentWidget() is self.empty:
+            self._show_message("search", "Reading the script…", "")
+        else:
+            self.summary.setText("Reading the script…")
+
+    def show_problem(self, message: str) -> None:
+        self._show_message("question", "Not analysed", message, Role.WARNING)
+
+    def show_audit(self, audit: Audit, policy: Policy, revision: Revision | None = None) -> None:
+        findings = sorted(audit.findings, key=lambda finding: (-finding.severity.rank, finding.line))
+        if findings != self._findings:
+            self._first, self._current = 0, -1
+        self._findings, self._revision = findings, revision
+        self.summary.setText(audit.summary)
+        self.refusal.hide()
+        self.gap.hide()
+        if audit.refusal:
+            self.refusal.show_message(Tone.DANGER, "It will be refused", audit.refusal, icon="blocked")
+        if not audit.analysed:
+            self.gap.show_message(Tone.WARNING, "Not fully analysed", "It may do more than is listed here.")
+        self._revised.setVisible(bool(revision and revision.is_changed))
+        self.revision.setText(revision.summary if revision else "")
+        self.quiet.setVisible(not findings and audit.analysed)
+        self.quiet.setText(
+            "The audit saw no use of files, the network or other programs. It is advice, and can miss things."
+            if audit.validated
+            else "Limits and allowed imports still hold."
+        )
+        self.needs.show_needs(audit.needs, policy)
+        self._show_rows()
+        self._pages.setCurrentWidget(self._scroll)
+
+    def show_unforeseen(self, sentences: Sequence[str]) -> None:
+        """What the last run did that its audit did not foresee. It stays until it is replaced by an empty list."""
+        self.hindsight.hide()
+        if sentences:
+            detail = "\n".join(map(breakable, sentences))
+            self.hindsight.show_message(Tone.WARNING, "The audit did not foresee this", detail, icon="eye")
+
+    def next_finding(self, backwards: bool = False) -> None:
+        if self._findings:
+            following = max(self._current, 0) - 1 if backwards else self._current + 1
+            self._activate(following % len(self._findings))
+
+    def _show_message(self, icon: str, title: str, detail: str, role: Role = Role.FAINT) -> None:
+        self._findings = []
+        self._show_rows()
+        self.summary.setText("")
+        self.empty.show_message(icon, title, detail, role=role)
+        self._pages.setCurrentWidget(self.empty)
+
+    def _show_rows(self) -> None:
+        page = self._findings[self._first : self._first + _PAGE]
+        new = set(self._revision.new_findings) if self._revision else set()
+        while len(self.rows) < len(page):
+            self._add_row()
+        for index, finding_row in enumerate(self.rows):
+            finding_row.setVisible(index < len(page))
+            if index < len(page):
+                finding_row.show_finding(page[index], is_new=page[index] in new)
+                finding_row.set_current(self._first + index == self._current)
+        left = self._findings[self._first + _PAGE :]
+        weighty = sum(finding.severity is not Severity.INFO for finding in left)
+        more = f"{len(left):,} more" + (f", {weighty:,} to weigh" if weighty else "")
+        self.more_button.setText(more if left else "Back to the first")
+        self.more_button.setVisible(len(self._findings) > _PAGE)
+        for button in (self._previous, self._next):
+            button.setVisible(bool(self._findings))
+
+    def _add_row(self) -> None:
+        index, finding_row = len(self.rows), FindingRow()
+        finding_row.activated.connect(lambda: self._activate(self._first + index))
+        finding_row.stepped.connect(lambda step: self._focus(self._first + index + step))
+        self._row_column.addWidget(finding_row)
+        self.setTabOrder(self.rows[-1] if self.rows else self.changes_button, finding_row)
+        self.rows.append(finding_row)
+
+    def _turn_page(self) -> None:
+        self._first = self._first + _PAGE if self._first + _PAGE < len(self._findings) else 0
+        self._show_rows()
+        self._scroll.verticalScrollBar().setValue(0)
+
+    def _reveal(self, index: int) -> FindingRow:
+        self._first = index - index % _PAGE
+        self._show_rows()
+        finding_row = self.rows[index % _PAGE]
+        QTimer.singleShot(0, self, lambda: self._scroll.ensureWidgetVisible(finding_row, 0, 24))  # once it is laid out
+        return finding_row
+
+    def _focus(self, index: int) -> None:
+        if 0 <= index < len(self._findings):
+            self._reveal(index).setFocus()
+
+    def _activate(self, index: int) -> None:
+        self._current = index
+        self._reveal(index)
+        self.line_requested.emit(self._findings[index].line)
+
+    def _show_changes(self) -> None:
+        if self._revision:
+            ChangesDialog(self._revision, self).open()
