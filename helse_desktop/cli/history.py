@@ -235,7 +235,7 @@ def prune(
 ) -> None:
     """Free space: old runs of every project, and cached copies.
 
-    Pinned runs and changes that wait for review always stay.
+    Pinned runs and changes that wait for review always stay. Images have their own `helse image prune`.
     """
     if older_than is not None and math.isnan(older_than):
         raise click.BadParameter("give a number of days.", param_hint="--older-than")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 _SPACE = r"[^\S\n]"
 _START = re.compile(
-    rf"[\ufeff\u200b]?{_SPACE}*+(?:(?:export|set){_SPACE}++)?+(?P<name>[A-Za-z_][\w.-]*+){_SPACE}*+"
+    rf"[\ufeff\u200b]?{_SPACE}*+(?:(?:export|set){_SPACE}++)?(?P<name>[A-Za-z_][\w.-]*+){_SPACE}*+"
     rf"(?P<sign>[=:]?){_SPACE}*+",
     re.IGNORECASE,
 )

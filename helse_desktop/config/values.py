@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -13,8 +14,8 @@ _MAX_NAME_LENGTH = 500
 _YES = ("on", "true", "yes", "y", "1", "enable", "enabled")
 _NO = ("off", "false", "no", "n", "0", "disable", "disabled")
 _NUMBER = re.compile(
-    r"\+?(?P<digits>[1-9]\d{0,2}(?:[,_ \xa0\u202f]\d{3}){1,5}|\d{1,18}|(?=\.\d))(?P<fraction>\.\d{1,18})?"
-    r"(?P<exponent>e[-+]?\d{1,2})?[ \xa0]*(?P<unit>[a-z]*)",
+    r"\+?(?P<digits>[1-9]\d{0,2}(?:[,_ ]\d{3}){1,5}|\d{1,18}|(?=\.\d))(?P<fraction>\.\d{1,18})?"
+    r"(?P<exponent>e[-+]?\d{1,2})? *(?P<unit>[a-z]*)",
     re.ASCII,
 )
 
@@ -25,7 +26,7 @@ class Choice:
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     def parse(self, raw: object) -> str:
-        word = str(raw).strip().lower().replace("_", "-")
+        word = _word(raw).replace("_", "-")
         word = self.aliases.get(word, word)
         if word not in self.choices:
             raise ValueError(f"Use {', '.join(self.choices[:-1])} or {self.choices[-1]}.")
@@ -35,7 +36,7 @@ class Choice:
 @dataclass(frozen=True)
 class Switch:
     def parse(self, raw: object) -> bool:
-        word = str(raw).strip().lower()
+        word = _word(raw)
         if word not in _YES + _NO:
             raise ValueError("Use on or off.")
         return word in _YES
@@ -50,7 +51,7 @@ class Number:
     whole: bool = True
 
     def parse(self, raw: object) -> int | float:
-        number = self._read(str(raw).strip().lower())
+        number = self._read(_word(raw))
         if number is None or not self.least <= number <= self.most or (self.whole and not number.is_integer()):
             kind = "a whole number" if self.whole else "a number"
             raise ValueError(f"Use {kind} of {self.unit} from {self.least:,} to {self.most:,}.")
@@ -96,6 +97,11 @@ class Names:
 
 
 Kind = Choice | Switch | Number | Name | Names
+
+
+def _word(raw: object) -> str:
+    """Full-width letters and no-break spaces count as the plain ones."""
+    return unicodedata.normalize("NFKC", str(raw)).strip().lower()
 
 
 def format_value(value: Value) -> str:

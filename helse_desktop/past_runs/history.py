@@ -17,7 +17,7 @@ from helse_desktop.past_runs import records, search
 from helse_desktop.past_runs.listing import WAITING_FOR_REVIEW, WORTH_KEEPING, RunFilter, RunSummary, title_of
 from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
-from helse_desktop.store.database import Database
+from helse_desktop.store.database import Database, outlasts_damage
 from helse_desktop.store.encoding import pack_json, pack_text, unpack_json, unpack_text
 from helse_desktop.text import printable
 from helse_desktop.workspace.changes import ReviewState
@@ -70,6 +70,7 @@ class History:
             )
             return [run_id for (run_id,) in rows]
 
+    @outlasts_damage
     def page(self, wanted: RunFilter, *, before: int | None = None, limit: int | None = None) -> list[RunSummary]:
         """Newest first. `before` is the `number` of the previous page's last run."""
         query, parameters = _page_query(wanted, before)
@@ -77,6 +78,7 @@ class History:
             rows = connection.execute(query, (*parameters, -1 if limit is None else limit)).fetchall()
         return [_summary(row) for row in rows]
 
+    @outlasts_damage
     def beyond(self, *, newest: int | None, since_s: float | None, expendable: bool = False) -> list[RunSummary]:
         """The runs that are not among the `newest`, or started before `since_s`. Oldest first.
 
@@ -115,6 +117,7 @@ class History:
                 if connection.execute(statement, (run.id, run.pinned, run.review, run.status)).rowcount
             ]
 
+    @outlasts_damage
     def mark_interrupted(self, is_alive: Callable[[str], bool]) -> list[str]:
         """End the runs whose owner has died. Returns their ids."""
         with self._database.read() as connection:
@@ -137,6 +140,7 @@ class History:
             connection.execute("INSERT INTO run_trigrams (run_trigrams) VALUES ('optimize')")
         return self._database.compact()
 
+    @outlasts_damage
     def _save(self, result: RunResult, events: Sequence[Event], owner_id: str) -> None:
         project = None if result.project is None else _project_key(result.project)
         started_s = datetime.fromisoformat(result.started_at).timestamp()

@@ -153,6 +153,7 @@ class HistoryService:
         secrets = likely_secrets(self._parts.environ.items())
         if result.project:
             secrets |= likely_secrets(project_variables(Path(result.project)))
+        secrets |= self._parts.vault.known_values()
         return write_report(result, secrets, for_ai=for_ai)
 
     def _limit(self) -> tuple[int | None, float | None]:

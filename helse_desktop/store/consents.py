@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from helse_desktop.store.database import Database
+from helse_desktop.store.database import Database, outlasts_damage
 from helse_desktop.store.encoding import pack_text
 
 
@@ -15,6 +15,7 @@ class Consents:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    @outlasts_damage
     def has(self, project: Path, kind: str, digest: str) -> bool:
         with self._database.read() as connection:
             found = connection.execute(
@@ -22,12 +23,14 @@ class Consents:
             )
             return found.fetchone() is not None
 
+    @outlasts_damage
     def grant(self, project: Path, kind: str, digest: str) -> None:
         with self._database.write() as connection:
             connection.execute(
                 "INSERT OR IGNORE INTO consents (project, kind, digest) VALUES (?, ?, ?)", (_key(project), kind, digest)
             )
 
+    @outlasts_damage
     def revoke(self, project: Path) -> bool:
         """Forget every consent for this project. Returns whether there was one."""
         with self._database.write() as connection:

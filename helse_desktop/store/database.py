@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.home import Home
@@ -20,6 +22,25 @@ _BUSY_TIMEOUT_S = 30
 _WAL_KEPT_BYTES = 16 << 20
 
 _FileId = tuple[int, int]
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class DamagedError(HelseError):
+    """A transaction met damage. The file has been set aside, so the next one finds a new, empty database."""
+
+
+def outlasts_damage(work: Callable[_P, _T]) -> Callable[_P, _T]:
+    """For work that makes sense on an empty database too: do it once more after a DamagedError."""
+
+    @functools.wraps(work)
+    def attempt(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        try:
+            return work(*args, **kwargs)
+        except DamagedError:
+            return work(*args, **kwargs)
+
+    return attempt
 
 
 class Database:
@@ -84,7 +105,7 @@ class Database:
             connection.close()
             if not _means_damage(error):
                 raise self._explain(error) from error
-            raise HelseError(self._set_aside(file_id), "Try again.") from error
+            raise DamagedError(self._set_aside(file_id), "Try again.") from error
         except BaseException:
             connection.close()
             raise
@@ -114,9 +135,7 @@ class Database:
             except sqlite3.Error as error:
                 if not _means_damage(error):
                     raise
-                notice = self._set_aside(file_id)
-                with self._lock:
-                    self._notices.append(notice)
+                self._set_aside(file_id)
                 connection = self._connect()
         except (sqlite3.Error, OSError) as error:
             raise self._explain(error) from error
@@ -154,7 +173,7 @@ class Database:
             )
 
     def _set_aside(self, damaged: _FileId | None) -> str:
-        """Rename the damaged file, unless another process already has. Returns the news, in words."""
+        """Rename the damaged file, unless another process already has. Leaves a notice, and returns it."""
         self.close()
         stamp = time.strftime("%Y%m%d-%H%M%S")
         aside = self.path.with_name(f"helse.damaged-{stamp}-{os.urandom(2).hex()}.sqlite3")
@@ -171,7 +190,10 @@ class Database:
                 f"Helse's database {self.path} is damaged and cannot be set aside: {error.strerror}.",
                 "Close every Helse, then move the file away.",
             ) from error
-        return f"Helse's database was damaged, so history and consents start afresh. The old file is kept as {aside}."
+        notice = f"Helse's database was damaged, so history and consents start afresh. The old file is kept as {aside}."
+        with self._lock:
+            self._notices.append(notice)
+        return notice
 
     def _setup_lock(self) -> contextlib.AbstractContextManager[object]:
         import filelock

@@ -97,6 +97,8 @@ def test_every_public_variable_reaches_the_policy(resolve, environ):
     [
         ("level", " Local ", "host"),
         ("level", "BWRAP", "bwrap"),
+        ("level", "\uff4a\uff41\uff49\uff4c", "jail"),
+        ("disk", "2\xa0048", 2048),
         ("mount", "Read_Write", "read-write"),
         ("timeout", "2 min", 120),
         ("timeout", ".5s", 0.5),

@@ -56,6 +56,10 @@ def test_a_line_may_be_written_loosely(line):
     assert read(line) == {"A": "5"}
 
 
+def test_a_name_may_begin_like_a_shell_keyword():
+    assert read("SETTING=1\nexport EXPORTS=2") == {"SETTING": "1", "EXPORTS": "2"}
+
+
 def test_a_quote_that_another_program_left_open_hides_nothing():
     assert read('OTHER="open\nA=5\nB="6"\n') == {"OTHER": '"open', "A": "5", "B": "6"}
 

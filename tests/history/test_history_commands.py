@@ -72,3 +72,11 @@ def test_a_damaged_database_is_reported_and_history_goes_on(helse, database):
     done = helse("history", "--json")
     assert (done.returncode, json.loads(done.stdout)) == (0, [])
     assert "helse.damaged-" in done.stderr
+
+
+def test_a_saved_secret_that_was_pasted_into_a_script_is_redacted(helse, history, project):
+    unlocked = {"HELSE_PASSPHRASE": "a long enough passphrase"}
+    assert helse("secret", "set", "API", "--host", "a.example", stdin="plain-looking", env=unlocked).returncode == 0
+    record(history, project, code="call('plain-looking')")
+    assert "call('[redacted API]')" in helse("export", "last", env=unlocked).stdout
+    assert helse("export", "last").returncode == 0

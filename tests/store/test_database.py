@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.errors import HelseError, UnavailableError
+from helse_desktop.errors import UnavailableError
 from helse_desktop.home import Home
 from helse_desktop.store import migrations
 from helse_desktop.store.consents import Consents
@@ -146,8 +146,8 @@ def test_damage_deep_in_the_file_is_set_aside_and_other_users_follow(home, datab
     data = database.path.read_bytes()
     database.path.write_bytes(data[:-50_000] + b"\xff" * 50_000)
 
-    with pytest.raises(HelseError, match="was damaged"):
-        values.get("a")
+    assert values.get("a") is None
+    assert "was damaged" in database.take_notices()[0]
     assert len(set_aside(home)) == 1
     values.set("b", 2)
     assert KeyValues(other, "test").items() == [("b", 2)]
