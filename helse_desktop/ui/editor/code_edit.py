@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
-from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRect, Qt
+from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QPainter, QResizeEvent, QTextBlock, QTextCursor, QTextFormat
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip
 
@@ -42,6 +42,9 @@ class CodeEdit(GutteredText):
         self._stand_ins = StandIns()
         self._findings: dict[int, list[Finding]] = {}
         self._search: re.Pattern[str] | None = None
+        # Qt signals in the middle of replacing its text, when asking for the cursor would crash it.
+        self._decoration = QTimer(self, singleShot=True, interval=0)
+        self._decoration.timeout.connect(self._decorate_now)
         self.set_zoom(1)
         self.gutter.installEventFilter(self)
         self.blockCountChanged.connect(self._fit_gutter)
@@ -204,9 +207,13 @@ class CodeEdit(GutteredText):
         self.set_gutter_width(34 + self.fontMetrics().horizontalAdvance("9" * digits))
 
     def _decorate(self) -> None:
+        if not self._decoration.isActive():
+            self._decoration.start()
+
+    def _decorate_now(self) -> None:
         """Tint the current line, and the findings, matches and stand-ins that are on screen."""
         lines = [_tint(QTextCursor(self.textCursor().block()), Role.CURRENT_LINE, whole_line=True)]
-        marks = []
+        marks: list[QTextEdit.ExtraSelection] = []
         for block, _ in self.visible_blocks():
             if (severity := self.severity_at(block.blockNumber() + 1)) and severity is not Severity.INFO:
                 lines.append(_tint(QTextCursor(block), severity_tone(severity).soft_role, whole_line=True))

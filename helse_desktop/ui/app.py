@@ -1,0 +1,63 @@
+"""`helse-desktop [FILE|FOLDER]`."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from helse_desktop.version import __version__
+
+_HEADLESS = "`helse` does the same work on the command line."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="helse-desktop", description="Open the Helse window.", epilog=_HEADLESS)
+    parser.add_argument("target", nargs="?", type=Path, metavar="FILE|FOLDER", help="a script to open, or a project")
+    parser.add_argument("--version", action="version", version=f"Helse Desktop {__version__}")
+    target = parser.parse_args(arguments).target
+    # Without a display, Qt would abort the process with a message about its plug-ins.
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        parser.exit(1, f"There is no display to open a window on. {_HEADLESS}\n")
+    try:
+        import qasync
+        from PySide6.QtWidgets import QApplication
+    except ImportError as error:
+        parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
+    from helse_desktop.ui.theme.current import theme
+    from helse_desktop.ui.theme.icons import app_icon
+
+    app = QApplication(["helse-desktop"])
+    app.setApplicationName("Helse Desktop")
+    app.setDesktopFileName("helse-desktop")
+    app.setWindowIcon(app_icon())
+    app.setQuitOnLastWindowClosed(False)  # The loop has to outlive the window, to stop runs and builds.
+    theme().install(app)
+    with qasync.QEventLoop(app) as loop:
+        asyncio.set_event_loop(loop)
+        loop.run_until_complete(_live(target))
+    return 0
+
+
+async def _live(target: Path | None) -> None:
+    from helse_desktop.service.core import Service
+    from helse_desktop.ui.shell.lifecycle import close_window, may_close, open_window
+
+    try:
+        current_folder = Path.cwd()
+    except OSError:  # It has been deleted.
+        current_folder = Path.home()
+    window = await open_window(Service(), target, current_folder)
+    with contextlib.suppress(NotImplementedError):  # Windows
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, window.closed.set)
+    try:
+        while await window.closed.wait() and not await may_close(window):
+            window.closed.clear()
+    finally:
+        await close_window(window)

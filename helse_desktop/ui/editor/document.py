@@ -1,0 +1,85 @@
+"""One tab of code: a file, text that has no file yet, or the code of a past run."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from helse_desktop.languages import Language
+from helse_desktop.results import RunResult
+from helse_desktop.ui.editor.code_edit import CodeEdit
+from helse_desktop.ui.editor.files import TextFile
+from helse_desktop.ui.editor.find_bar import FindBar
+from helse_desktop.ui.theme.syntax import find_lexer
+from helse_desktop.ui.widgets.layout import column
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+
+
+class Document(QWidget):
+    changed = Signal()  # its text, its name, or anything else that bears on running it
+
+    def __init__(self, title: str, text: str | None = None, file: TextFile | None = None) -> None:
+        """With both, `text` is an unsaved edit of `file`."""
+        super().__init__()
+        self._title = title
+        self._tasks = Tasks(self)
+        self.file = file
+        self.args: tuple[str, ...] = ()
+        self.options: dict[str, object] = {}  # the run options that belong to the script: its language and packages
+        self.last_run: RunResult | None = None
+        self.past_run: RunResult | None = None  # set when the tab shows history, read-only
+        self.is_example = False
+        self.edit = CodeEdit()
+        self.find_bar = FindBar(self.edit)
+        self.banner = Banner()
+        self.setLayout(column(self.banner, self.find_bar, self.edit, spacing=0, grow=self.edit))
+        self.setFocusProxy(self.edit)
+        self.edit.set_code(file.decoded.text if file else text or "")
+        if file is not None and text is not None:
+            self.edit.replace_code(text)
+        self.edit.document().contentsChange.connect(self.changed)
+        self.edit.modificationChanged.connect(self.changed)
+        self._colour()
+
+    @property
+    def path(self) -> Path | None:
+        return self.file.path if self.file else None
+
+    @property
+    def title(self) -> str:
+        return self.file.path.name if self.file else self._title
+
+    @property
+    def is_unsaved(self) -> bool:
+        """Whether closing it would lose text."""
+        if self.file is None and not self.is_example:
+            return self.past_run is None and not self.edit.document().isEmpty()
+        return self.edit.document().isModified()
+
+    def set_language(self, language: Language | None) -> None:
+        if language is not self.edit.language:
+            self.edit.language = language
+            self._colour()
+
+    def set_file(self, file: TextFile) -> None:
+        """`file` is what is on disk now."""
+        self.banner.hide()
+        self.file = file
+        self.edit.document().setModified(self.edit.code() != file.decoded.text)
+        self._colour()
+        self.changed.emit()
+
+    def reload(self, file: TextFile) -> None:
+        if self.edit.code() != file.decoded.text:
+            self.edit.replace_code(file.decoded.text)
+        self.set_file(file)
+
+    def _colour(self) -> None:
+        async def choose_lexer() -> None:
+            self.edit.highlighter.set_lexer(await asyncio.to_thread(find_lexer, self.title, self.edit.language))
+
+        self._tasks.start(choose_lexer(), key="lexer")

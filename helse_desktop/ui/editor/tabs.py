@@ -1,0 +1,96 @@
+"""The tabs in the middle of the window: documents, and pages such as a review."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+
+from helse_desktop.ui.editor.document import Document
+from helse_desktop.ui.theme.icons import icon
+from helse_desktop.ui.widgets.buttons import IconButton
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.plain import plain_caption, plain_tooltip
+
+_MAX_TITLE_WIDTH = 220
+
+
+class Tabs(Panel):
+    current_changed = Signal()
+    close_requested = Signal(QWidget)
+    new_requested = Signal()
+
+    def __init__(self) -> None:
+        super().__init__(kind="surface")
+        self.pages: list[QWidget] = []
+        self.bar = QTabBar(movable=True, expanding=False)
+        self.bar.setAccessibleName("Open tabs")
+        self.bar.setProperty("documents", True)
+        self.bar.setElideMode(Qt.TextElideMode.ElideNone)
+        self.bar.setSelectionBehaviorOnRemove(QTabBar.SelectionBehavior.SelectPreviousTab)
+        self.bar.installEventFilter(self)
+        self._stack = QStackedWidget()
+        new = IconButton("plus", "New script", self.new_requested.emit)
+        strip = Panel(row(self.bar, new, STRETCH, spacing=4), "window", edge="bottom")
+        self.setLayout(column(strip, self._stack, spacing=0, grow=self._stack))
+        self.bar.currentChanged.connect(self._show_current)
+        self.bar.tabMoved.connect(self._moved)
+
+    @property
+    def current(self) -> QWidget | None:
+        return self._stack.currentWidget()
+
+    @property
+    def documents(self) -> list[Document]:
+        return [page for page in self.pages if isinstance(page, Document)]
+
+    def open(self, page: QWidget, title: str, icon_name: str) -> None:
+        if page not in self.pages:
+            self.pages.append(page)
+            self._stack.addWidget(page)
+            close = IconButton("close", "Close tab", lambda: self.close_requested.emit(page))
+            close.setFixedSize(20, 20)
+            close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            self.bar.setTabButton(self.bar.addTab(""), QTabBar.ButtonPosition.RightSide, close)
+        self.label(page, title, icon_name)
+        self.select(page)
+
+    def label(self, page: QWidget, title: str, icon_name: str, *, tooltip: str = "", unsaved: bool = False) -> None:
+        index = self.pages.index(page)
+        short = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, _MAX_TITLE_WIDTH)
+        self.bar.setTabText(index, plain_caption(short) + (" •" if unsaved else ""))
+        self.bar.setTabIcon(index, icon(icon_name))
+        self.bar.setTabToolTip(index, plain_tooltip(tooltip))
+
+    def select(self, page: QWidget) -> None:
+        self.bar.setCurrentIndex(self.pages.index(page))
+        page.setFocus()
+
+    def step(self, direction: int) -> None:
+        self.select(self.pages[(self.bar.currentIndex() + direction) % len(self.pages)])
+
+    def remove(self, page: QWidget) -> None:
+        """The page stays a hidden child, for its owner to open again or delete."""
+        index = self.pages.index(page)
+        del self.pages[index]
+        self._stack.removeWidget(page)
+        self.bar.removeTab(index)
+        self._show_current()
+        if self.current is not None:
+            self.current.setFocus()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        released = event.type() == QEvent.Type.MouseButtonRelease
+        if released and isinstance(event, QMouseEvent) and event.button() == Qt.MouseButton.MiddleButton:
+            index = self.bar.tabAt(event.position().toPoint())
+            if index >= 0:
+                self.close_requested.emit(self.pages[index])
+        return False
+
+    def _moved(self, source: int, target: int) -> None:
+        self.pages.insert(target, self.pages.pop(source))
+
+    def _show_current(self) -> None:
+        if 0 <= self.bar.currentIndex() < len(self.pages):
+            self._stack.setCurrentWidget(self.pages[self.bar.currentIndex()])
+        self.current_changed.emit()

@@ -1,0 +1,247 @@
+"""The window's one link to planning and running."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from enum import Enum, auto
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.events import Stage, StageStarted
+from helse_desktop.policy import Level
+from helse_desktop.results import Origin
+from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.runner.run import Run
+from helse_desktop.sandboxes.base import Probe
+from helse_desktop.service.core import Service
+from helse_desktop.ui.editor.document import Document
+from helse_desktop.ui.running.outlook import Outlook
+from helse_desktop.ui.widgets.tasks import Tasks
+
+TYPING_PAUSE_S = 0.2
+_SCRIPT_OPTIONS = ("language", "with")
+_USE_ITS_CODE = "Copy it, then choose Paste as a new script."
+_CHANGED = "The code or its access changed since it was shown. Read it again."
+
+
+class Phase(Enum):
+    IDLE = auto()  # there is no plan: no code, or a problem
+    UNAVAILABLE = auto()
+    REFUSED = auto()
+    READY = auto()
+    NEEDS_APPROVAL = auto()
+    PREPARING = auto()
+    RUNNING = auto()
+
+    @property
+    def is_busy(self) -> bool:
+        return self in (Phase.PREPARING, Phase.RUNNING)
+
+
+class Controller(QObject):
+    """It keeps an outlook for the current document, and owns the window's one live run."""
+
+    changed = Signal()
+    run_started = Signal(object)  # Run
+    events_arrived = Signal(object)  # list[Event]
+    run_ended = Signal(object)  # RunResult
+
+    def __init__(self, service: Service, parent: QObject, last_questions: Callable[[Plan], Awaitable[bool]]) -> None:
+        """`last_questions` asks for whatever an approved plan still needs, and tells whether to go on."""
+        super().__init__(parent)
+        self.service = service
+        self.project: Path | None = None
+        self.document: Document | None = None
+        self.options: dict[str, object] = {}  # chosen in this window, for this project
+        self.outlook = Outlook()
+        self.is_current = True  # whether the outlook has caught up with the last change
+        self.probes: dict[Level, Probe] = {}
+        self.prompt = ""  # why pressing Run did not start the run
+        self.run: Run | None = None  # the live run, or the last one
+        self.run_document: Document | None = None
+        self._last_questions = last_questions
+        self._busy: Phase | None = None
+        self._approved: set[object] = set()
+        self._tasks = Tasks(self)
+
+    @property
+    def phase(self) -> Phase:
+        return self._busy or self.phase_of(self.outlook.plan)
+
+    def phase_of(self, plan: Plan | None) -> Phase:
+        if plan is None:
+            return Phase.IDLE
+        if plan.audit.refusal:
+            return Phase.REFUSED
+        if not plan.probe.available:
+            return Phase.UNAVAILABLE
+        return Phase.NEEDS_APPROVAL if plan.needs_attention and _terms(plan) not in self._approved else Phase.READY
+
+    def set_project(self, project: Path | None) -> None:
+        self.project = project
+        self.options = {}  # Access that was given to one project is not the next one's.
+        self.refresh()
+
+    def set_document(self, document: Document | None) -> None:
+        if document is not self.document:
+            self.document = document
+            self.outlook = Outlook(self.outlook.settings, remembered_hosts=self.outlook.remembered_hosts)
+            self.refresh()
+            self.changed.emit()
+
+    def set_options(self, options: Mapping[str, object]) -> None:
+        """None goes back to the settings."""
+        document = self.document
+        for name, value in options.items():
+            own = document is not None and (name in _SCRIPT_OPTIONS or document.past_run is not None)
+            chosen = document.options if document is not None and own else self.options
+            if value is None:
+                chosen.pop(name, None)
+            else:
+                chosen[name] = value
+        self.refresh()
+
+    def add_options(self, options: Mapping[str, object]) -> None:
+        """As `set_options`, but a list adds to the one in force."""
+        merged = dict(options)
+        chosen = self.request(self.document).options if self.document else self.options
+        for name, value in options.items():
+            if isinstance(value, list | tuple):
+                in_force = chosen.get(name, self.outlook.settings.values[name].value)
+                merged[name] = tuple(dict.fromkeys([*(in_force if isinstance(in_force, list | tuple) else ()), *value]))
+        self.set_options(merged)
+
+    def request(self, document: Document) -> Request:
+        if document.past_run is not None:
+            again = self.service.request_again(document.past_run)
+            return replace(
+                again, args=document.args, options={**again.options, **document.options}, origin=Origin.WINDOW
+            )
+        return Request(
+            document.edit.code(),
+            path=document.path,
+            project=self.project,
+            args=document.args,
+            options={**self.options, **document.options},
+            origin=Origin.WINDOW,
+        )
+
+    def refresh(self, delay_s: float = 0) -> None:
+        """Plan again. Whatever was waiting for approval no longer is."""
+        self.is_current = False
+        had_prompt, self.prompt = self.prompt, ""
+        self._tasks.start(self._refresh(delay_s), key="outlook")
+        if had_prompt:
+            self.changed.emit()
+
+    def check_levels(self, *, afresh: bool = True) -> None:
+        async def check() -> None:
+            self.probes = await self.service.probe(refresh=afresh)
+            self.changed.emit()
+            if afresh:
+                self.refresh()
+
+        self._tasks.start(check(), key="levels")
+
+    def start(self) -> None:
+        """Run, unless there is something to approve first."""
+        self._begin(None)
+
+    def approve(self) -> None:
+        """Approve the plan that is on screen, and no other."""
+        if self.outlook.plan is not None:
+            self._begin(self.outlook.plan)
+
+    def stop(self) -> None:
+        if self.run is not None and not self.run.ended:
+            self.run.stop()
+        elif self._busy:
+            self._tasks.cancel("run")
+
+    def _begin(self, approved: Plan | None) -> None:
+        if self._busy or self.document is None:
+            return
+        self._set_busy(Phase.PREPARING)
+        task = self._tasks.start(self._run(self.document, self.request(self.document), approved), key="run")
+        task.add_done_callback(lambda _: self._set_busy(None))
+
+    async def _run(self, document: Document, request: Request, approved: Plan | None) -> None:
+        # Settings, imported modules and the engine can all have changed since the outlook was made.
+        outlook = await self._look(request, document)
+        plan, phase = outlook.plan, self.phase_of(outlook.plan)
+        if phase is Phase.NEEDS_APPROVAL and plan and approved and _terms(plan) == _terms(approved):
+            phase = Phase.READY
+        if document is self.document and request == self.request(document):
+            self._tasks.cancel("outlook")
+            asking = _CHANGED if approved else "This run needs your approval."
+            self.prompt = asking if phase is Phase.NEEDS_APPROVAL else ""
+            self._show(outlook)
+        if plan is None or phase is not Phase.READY or not await self._last_questions(plan):
+            return
+        self._approved.add(_terms(plan))
+        self.run, self.run_document = self.service.start(plan, plan.digest, can_ask=True), document
+        self.run_started.emit(self.run)
+        async for events in self.run.follow():
+            self.events_arrived.emit(events)
+            if self._busy is Phase.PREPARING and StageStarted(Stage.EXECUTE) in events:
+                self._set_busy(Phase.RUNNING)
+        document.last_run = await self.run.wait()
+        self.run_ended.emit(document.last_run)
+        self.refresh()
+
+    async def _refresh(self, delay_s: float) -> None:
+        await asyncio.sleep(delay_s)
+        if self.document is None:
+            self._show(await self._without_plan(self.project, self.options))
+            return
+        request = self.request(self.document)
+        if not self.probes and request.code.strip():
+            with contextlib.suppress(HelseError):  # The plan meets the same error, and shows it.
+                self.outlook = Outlook(self.outlook.settings, audit=await self.service.audit(request))
+                self.changed.emit()
+        self._show(await self._look(request, self.document))
+
+    async def _look(self, request: Request, document: Document) -> Outlook:
+        if not request.code.strip():
+            return await self._without_plan(request.project, request.options)
+        try:
+            plan = await self.service.prepare(request)
+        except HelseError as error:
+            return replace(await self._without_plan(request.project, request.options), problem=error)
+        if plan.script.code != request.code.removeprefix("\ufeff"):
+            # The planner would run some of its blocks, but only what the editor shows may run from here.
+            return Outlook(plan.settings, problem=InputError("This is a chat answer, not a script.", _USE_ITS_CODE))
+        revision, last = None, document.last_run
+        if last is not None and last.code != plan.script.code:
+            from helse_desktop.auditing.revisions import compare
+
+            revision = await asyncio.to_thread(compare, last.code, last.findings, plan.script.code, plan.audit.findings)
+        return Outlook(plan.settings, plan, plan.audit, None, revision, plan.remembered_hosts)
+
+    async def _without_plan(self, project: Path | None, options: Mapping[str, object]) -> Outlook:
+        try:
+            settings = await self.service.settings.resolve(project, options)
+            grants = await self.service.network.grants(project) if project else ()
+            return Outlook(settings, remembered_hosts=tuple(grant.host for grant in grants))
+        except HelseError as error:
+            return Outlook(self.outlook.settings, problem=error)
+
+    def _show(self, outlook: Outlook) -> None:
+        self.outlook, self.is_current = outlook, True
+        if outlook.plan and outlook.plan.probe.level in self.probes:
+            self.probes[outlook.plan.probe.level] = outlook.plan.probe
+        self.changed.emit()
+
+    def _set_busy(self, phase: Phase | None) -> None:
+        self._busy = phase
+        self.changed.emit()
+
+
+def _terms(plan: Plan) -> object:
+    """What an approval covers. The findings are part of it, since they also come from the modules that it imports."""
+    return plan.digest, plan.audit.findings, plan.audit.needs

@@ -1,0 +1,45 @@
+"""Choosing how a run is isolated."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from helse_desktop.policy import Level
+from helse_desktop.sandboxes.base import Probe
+from helse_desktop.ui.theme.icons import LEVEL_ICONS
+from helse_desktop.ui.theme.roles import Role
+from helse_desktop.ui.widgets.buttons import Segmented
+from helse_desktop.ui.widgets.plain import set_tooltip
+
+
+def level_in_force(level: Level, probes: Mapping[Level, Probe]) -> Level:
+    """What `auto` comes to. It is never Host."""
+    working = (choice for choice in (Level.DOCKER, Level.JAIL) if choice in probes and probes[choice].available)
+    return next(working, level) if level is Level.AUTO else level
+
+
+class LevelSelector(Segmented):
+    """A level that does not work can still be chosen, which is how a person finds out why."""
+
+    def __init__(self) -> None:
+        super().__init__("Level")
+        self._checking = self.add(Level.AUTO, "Checking the levels…", "shield")
+        self._checking.setEnabled(False)
+
+    def show_levels(self, probes: Mapping[Level, Probe], chosen: Level) -> None:
+        self._checking.setVisible(not probes)
+        for level in (level for level in Level if level in probes):
+            probe = probes[level]
+            button = self.buttons.get(level) or self.add(level, level.label)
+            if not probe.available:
+                button.set_icon("blocked", Role.FAINT)
+                words = f"Not available. {probe.summary} {probe.fix}"
+            elif level is Level.HOST:
+                button.set_icon(LEVEL_ICONS[level], Role.DANGER if level is chosen else Role.MUTED)
+                words = "No isolation: the code can do anything that you can."
+            else:
+                button.set_icon(LEVEL_ICONS[level], Role.ACCENT if level is chosen else Role.MUTED)
+                words = probe.summary
+            set_tooltip(button, words)
+            button.setAccessibleDescription(words)
+        self.set_value(chosen if probes else "")

@@ -1,0 +1,96 @@
+"""What would happen if Run were pressed now, and the same in words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from helse_desktop.auditing.findings import Audit
+from helse_desktop.config.settings import Settings
+from helse_desktop.errors import HelseError
+from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.runner.plan import Plan
+from helse_desktop.text import format_duration, format_size
+from helse_desktop.ui.theme.roles import Role
+
+if TYPE_CHECKING:
+    from helse_desktop.auditing.revisions import Revision
+
+
+@dataclass(frozen=True)
+class Outlook:
+    settings: Settings = field(default_factory=Settings)
+    plan: Plan | None = None
+    audit: Audit | None = None  # it can come before the plan, while a level is still being probed
+    problem: HelseError | None = None  # why there is no plan, unless there is simply no code
+    revision: Revision | None = None  # how the code differs from what ran last in its tab
+    remembered_hosts: tuple[str, ...] = ()
+
+    @property
+    def policy(self) -> Policy:
+        return self.plan.policy if self.plan else self.settings.policy
+
+
+class Reach(NamedTuple):
+    icon: str
+    words: str
+    role: Role = Role.MUTED
+
+
+def reach_of(policy: Policy, *, has_project: bool, remembered_hosts: tuple[str, ...] = ()) -> list[Reach]:
+    """What the code can get at. Nothing here claims a protection for Host, which has none."""
+    policy = replace(policy, allowed_hosts=tuple(dict.fromkeys(policy.allowed_hosts + remembered_hosts)))
+    rows = _host_reach(policy, has_project) if policy.level is Level.HOST else _boxed_reach(policy, has_project)
+    rows += [Reach("key", f"Uses {name} without seeing it", Role.WARNING) for name in policy.secrets]
+    rows += [Reach("eye", f"Can read the secret {name}", Role.WARNING) for name in policy.env_secrets]
+    if policy.packages:
+        rows.append(Reach("package", f"Installs {', '.join(policy.packages)}", Role.WARNING))
+    return rows
+
+
+def policy_summary(policy: Policy, remembered_hosts: tuple[str, ...] = ()) -> str:
+    if policy.level is Level.HOST:
+        network = "Network open"
+    elif policy.network:
+        network = "Network on"
+    else:
+        hosts = len({*policy.allowed_hosts, *remembered_hosts})
+        network = (
+            f"{hosts} host{'s' * (hosts > 1)}" if hosts else "Named hosts only" if policy.secrets else "Network off"
+        )
+    mounts = {Mount.READ_ONLY: ["Read-only"], Mount.READ_WRITE: ["Live writes"], Mount.NONE: ["No files"]}
+    limits = [format_size(policy.memory_mb << 20), format_duration(policy.timeout_s)]
+    return "  ·  ".join([*mounts.get(policy.mount, []), network, *limits])
+
+
+def _host_reach(policy: Policy, has_project: bool) -> list[Reach]:
+    if not has_project or policy.mount is Mount.NONE:
+        start = "an empty folder"
+    else:
+        start = "your project itself" if policy.mount is Mount.READ_WRITE else "a copy of the project"
+    return [
+        Reach("folder", f"All your files. It starts in {start}", Role.DANGER),
+        Reach("globe", "Any network", Role.DANGER),
+        Reach("key", "Any key that you can read", Role.DANGER),
+    ]
+
+
+def _boxed_reach(policy: Policy, has_project: bool) -> list[Reach]:
+    files = {
+        Mount.REVIEW: Reach("folder", "A copy of the project"),
+        Mount.READ_ONLY: Reach("folder", "A read-only copy of the project"),
+        Mount.READ_WRITE: Reach("folder", "Your project itself, with live writes", Role.WARNING),
+        Mount.NONE: Reach("folder", "An empty folder"),
+    }
+    rows = [files[policy.mount if has_project else Mount.NONE]]
+    if policy.level is Level.E2B:
+        rows.append(Reach("cloud", "The code and these files are uploaded to E2B", Role.WARNING))
+    if policy.network:
+        rows.append(Reach("globe", "Any network, and it is not logged", Role.WARNING))
+    elif policy.allowed_hosts:
+        rows.append(Reach("globe", ", ".join(policy.allowed_hosts), Role.WARNING))
+    elif not policy.secrets:
+        rows.append(Reach("globe", "No network until you allow a host"))
+    if not policy.secrets and not policy.env_secrets:
+        rows.append(Reach("key", "No credentials"))
+    return rows

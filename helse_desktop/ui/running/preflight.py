@@ -1,0 +1,201 @@
+"""The column that is read before a run: the audit, what the code can reach, and the approval."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
+from PySide6.QtWidgets import QLayout, QScrollArea, QSizePolicy, QWidget
+
+from helse_desktop.config.settings import Settings
+from helse_desktop.images.dockerfile import DockerfileError
+from helse_desktop.images.need import ImageAction
+from helse_desktop.policy import Level
+from helse_desktop.runner.plan import Plan
+from helse_desktop.ui.audit.panel import AuditPanel
+from helse_desktop.ui.running.controller import Controller, Phase
+from helse_desktop.ui.running.outlook import Outlook, Reach, reach_of
+from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.widgets.buttons import Button
+from helse_desktop.ui.widgets.labels import SMALL, IconLabel, Label, SectionLabel
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
+from helse_desktop.ui.widgets.plain import restyle
+from helse_desktop.ui.widgets.tasks import Tasks
+
+_SAID = ("filesystem", "network")  # by the rows that Host always gets
+
+
+class Preflight(Panel):
+    location_requested = Signal(Path, int)
+
+    def __init__(self, controller: Controller, approve_keys: str) -> None:
+        super().__init__(kind="window")
+        self._controller = controller
+        self._tasks = Tasks(self)
+        self._outlook: Outlook | None = None
+        self._drawn: object = None
+        self.audit = AuditPanel()
+        self.audit.setMinimumHeight(150)
+        self._rows = column(spacing=7, margins=(14, 12))
+        self._prompt = Label(bold=True, wrap=True)
+        self.approve = Button("Approve and run", controller.approve, kind="primary", icon="shield-check")
+        self.approve.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        keys = Label(approve_keys, Role.MUTED, scale=0.88)
+        self._approval = Panel(column(self._prompt, row(self.approve, keys, spacing=10), margins=(14, 10)), edge="top")
+        access = Panel(column(_Fitted(Panel(self._rows), "What the code can reach")), edge="top")
+        access.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.setLayout(column(self.audit, access, self._approval, spacing=0, grow=self.audit))
+        self.setMinimumWidth(280)
+        self.setFocusProxy(self.audit)
+        controller.changed.connect(self._show_state)
+        self._show_state()
+
+    def _show_state(self) -> None:
+        controller, outlook = self._controller, self._controller.outlook
+        if outlook is not self._outlook:
+            self._outlook = outlook
+            self._show_audit(outlook)
+        document = controller.document
+        ran = (document.last_run or document.past_run) if document and not controller.phase.is_busy else None
+        self.audit.show_unforeseen(
+            ran.unforeseen if ran and outlook.plan and ran.code == outlook.plan.script.code else ()
+        )
+        self._show_access(outlook)
+        self._prompt.setText(controller.prompt)
+        self._prompt.setVisible(bool(controller.prompt))
+        restyle(self._approval, tone=Tone.WARNING.value if controller.prompt else "")
+        self._approval.setVisible(controller.phase is Phase.NEEDS_APPROVAL)
+
+    def _show_audit(self, outlook: Outlook) -> None:
+        if outlook.audit is not None:
+            self.audit.show_audit(outlook.audit, outlook.policy, outlook.revision)
+        elif outlook.problem is not None:
+            self.audit.show_problem(str(outlook.problem))
+        elif self._controller.is_current:
+            self.audit.show_empty()
+        else:
+            self.audit.show_busy()
+
+    def _show_access(self, outlook: Outlook) -> None:
+        plan, settings = outlook.plan, outlook.settings
+        project = plan.project if plan else self._controller.project
+        reach = reach_of(outlook.policy, has_project=project is not None, remembered_hosts=outlook.remembered_hosts)
+        if project is not None and project != self._controller.project:
+            reach.insert(0, Reach("folder-open", f"Another project: {project}", Role.WARNING))
+        caveats = list(_caveats(plan)) if plan else []
+        probe = plan.probe if plan and not plan.probe.available else None
+        drawn = (
+            reach,
+            caveats,
+            probe,
+            settings.untrusted,
+            settings.project_digest,
+            outlook.policy.level,
+            project,
+            outlook.problem,
+        )
+        if drawn == self._drawn:
+            return
+        self._drawn = drawn
+        clear_layout(self._rows)
+        if settings.untrusted and project is not None:
+            self._rows.addWidget(self._trust_card(project, settings))
+        if isinstance(error := outlook.problem, DockerfileError):
+            go_there = Button("Open it", lambda: self.location_requested.emit(error.path, error.line or 1))
+            self._rows.addWidget(_card(Tone.DANGER, f"{error.path.name} cannot be used", error.problem, go_there))
+        if plan is not None and probe is not None:
+            self._rows.addWidget(self._unavailable_card(plan))
+            return
+        if outlook.policy.level is Level.HOST:
+            self._rows.addWidget(_card(Tone.DANGER, "No isolation", "The code can do anything that you can."))
+        self._add_section("Can reach", reach)
+        if plan is not None and outlook.policy.level is not Level.HOST:
+            self._add_section(
+                "Not enforced", [Reach("shield-off", words, Role.WARNING) for words in plan.probe.not_enforced.values()]
+            )
+        self._add_section("Also", caveats)
+
+    def _add_section(self, title: str, rows: list[Reach]) -> None:
+        if rows:
+            self._rows.addSpacing(4 if self._rows.count() else 0)
+            self._rows.addWidget(SectionLabel(title))
+        for reach in rows:
+            self._rows.addLayout(_line(reach))
+
+    def _unavailable_card(self, plan: Plan) -> QWidget:
+        controller, level = self._controller, plan.policy.level
+        buttons = [Button("Check again", controller.check_levels, icon="refresh")]
+        if level is Level.AUTO:
+            buttons.append(
+                Button("Use Host", lambda: controller.set_options({"level": "host"}), tooltip="No isolation")
+            )
+        title = "No isolated level works here" if level is Level.AUTO else f"{level.label} is not available"
+        return _card(Tone.WARNING, title, f"{plan.probe.summary}\n\n{plan.probe.fix}".strip(), *buttons)
+
+    def _trust_card(self, project: Path, settings: Settings) -> QWidget:
+        async def trust() -> None:
+            try:
+                await self._controller.service.settings.trust_project(project, settings.project_digest)
+            finally:
+                self._controller.refresh()
+
+        lines = "\n".join(f"•  {line}" for line in settings.untrusted)
+        button = Button("Trust these settings", lambda: self._tasks.start(trust()))
+        return _card(
+            Tone.INFO, "This project asks for more", f"Its .env is ignored where it loosens a run:\n{lines}", button
+        )
+
+
+def _caveats(plan: Plan) -> Iterable[Reach]:
+    if plan.image is not None and plan.image.action is not ImageAction.NONE:
+        yield Reach("build", plan.image.summary, Role.WARNING)
+    if plan.policy.level is Level.HOST:
+        yield from (Reach("shield-off", words) for key, words in plan.probe.not_enforced.items() if key not in _SAID)
+    yield from (Reach("warning", caution, Role.WARNING) for caution in plan.probe.cautions)
+    yield from (
+        Reach("info", notice)
+        for notice in plan.notices
+        if notice not in plan.settings.notices or not plan.settings.untrusted
+    )
+
+
+def _line(reach: Reach) -> QLayout:
+    words = Label(reach.words, Role.MUTED if reach.icon == "info" else Role.TEXT, wrap=True, scale=0.96)
+    line = row(icon := IconLabel(reach.icon, reach.role, 15), words, grow=words)
+    line.setAlignment(icon, Qt.AlignmentFlag.AlignTop)
+    return line
+
+
+def _card(tone: Tone, title: str, detail: str, *buttons: Button) -> QWidget:
+    heading = Label(title, bold=True, wrap=True)
+    top = row(IconLabel(tone.icon_name, tone.role), heading, grow=heading)
+    body = column(top, Label(detail, wrap=True, selectable=True, scale=SMALL), spacing=6, margins=(12, 10))
+    if buttons:
+        body.addLayout(row(*buttons, STRETCH, spacing=6, margins=(0, 4, 0, 0)))
+    card = Panel(body)
+    restyle(card, tone=tone.value, banner="rounded")
+    return card
+
+
+class _Fitted(QScrollArea):
+    """As tall as its content, and scrolling only when the window is too short for that."""
+
+    def __init__(self, content: QWidget, name: str) -> None:
+        super().__init__(widgetResizable=True)
+        self._content = content
+        self.setAccessibleName(name)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setWidget(content)
+        content.setAutoFillBackground(False)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, max(0, self._content.heightForWidth(self.width())))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, 60)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize):
+            self.updateGeometry()
+        return super().eventFilter(watched, event)

@@ -1,0 +1,217 @@
+"""One run, live or replayed: its console, changes, connections and outputs, its stages and how it ended."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
+
+from helse_desktop.events import Event, Progress, Stage, StageFinished, StageStarted, Status, Usage
+from helse_desktop.policy import Policy
+from helse_desktop.results import RunResult
+from helse_desktop.runner.run import Run
+from helse_desktop.service.core import Service
+from helse_desktop.text import count
+from helse_desktop.ui.console.stdin_line import StdinLine
+from helse_desktop.ui.console.transcript import Source
+from helse_desktop.ui.console.view import Console
+from helse_desktop.ui.editor.find_bar import FindBar
+from helse_desktop.ui.network.panel import NetworkPanel
+from helse_desktop.ui.review.panel import ReviewPanel
+from helse_desktop.ui.running.stage_strip import Meter, StageStrip
+from helse_desktop.ui.theme.icons import status_icon_name
+from helse_desktop.ui.theme.roles import Role, status_tone
+from helse_desktop.ui.widgets.buttons import Button
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.notices import Banner, EmptyState
+from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.workspace.changes import ReviewState
+
+_MAX_REMEDIES = 2
+_STAGE_WORDS = {
+    Stage.PACKAGE: "Getting the files ready",
+    Stage.START: "Starting",
+    Stage.COLLECT: "Looking for changes",
+    Stage.REPORT: "Saving the result",
+}
+_REVIEW_WORDS = {
+    ReviewState.PENDING: "{} to review.",
+    ReviewState.PARTLY_APPLIED: "{}, partly applied.",
+    ReviewState.APPLIED: "{} applied.",
+    ReviewState.DISCARDED: "{} discarded.",
+}
+
+
+class RunPanel(Panel):
+    review_requested = Signal()
+    report_requested = Signal()
+    save_requested = Signal()
+    remedy_chosen = Signal(object)  # Remedy
+
+    def __init__(self, service: Service, run_keys: str) -> None:
+        super().__init__(kind="surface")
+        self._service = service
+        self._tasks = Tasks(self)
+        self._stdin_order = asyncio.Lock()
+        self._policy = Policy()
+        self.run: Run | None = None
+        self.result: RunResult | None = None
+        self.console = Console()
+        self.console.cut_row.addWidget(Button("Save output…", self.save_requested.emit, kind="link", small=True))
+        self.find_bar = FindBar(self.console.display)
+        self.stdin = StdinLine()
+        self.ending = Banner()
+        self.review, self.network = ReviewPanel(service), NetworkPanel(service)
+        self.stages, self.meter = StageStrip(), Meter()
+        self._activity = ElidedLabel(role=Role.MUTED, scale=SMALL)
+        self._progress = QProgressBar(textVisible=False)
+        self._progress.setFixedWidth(140)
+        self._progress.setAccessibleName("Progress")
+        self._working = Panel(row(self._activity, self._progress, margins=(14, 7), grow=self._activity), edge="top")
+        self._nothing = EmptyState(
+            "terminal", "Output appears here", f"Paste or write some code, then press {run_keys}."
+        )
+        above, below = (self.find_bar, self._nothing, self.console), (self._working, self.stdin, self.ending)
+        output = column(*above, *below, spacing=0, grow=self.console)
+        output.setStretchFactor(self._nothing, 1)
+        self._pages: dict[str, QWidget] = {"Console": Panel(output), "Changes": self.review, "Network": self.network}
+        self._pages["Console"].setFocusProxy(self.console)
+        self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
+        self.tabs.setAccessibleName("Results")
+        for title, page in self._pages.items():
+            self.tabs.addTab(title)
+            self._stack.addWidget(page)
+        header = Panel(row(self.tabs, STRETCH, self.meter, margins=(2, 0, 12, 0)), "window", edge="bottom")
+        self.setLayout(column(header, self._stack, self.stages, spacing=0, grow=self._stack))
+        self.setFocusProxy(self.tabs)
+        self.setMinimumHeight(170)
+        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
+        self.network.count_changed.connect(partial(self._count, "Network"))
+        self.stdin.sent.connect(self._send)
+        self.stdin.ended.connect(self._end_input)
+        self.clear()
+
+    def clear(self) -> None:
+        self._tasks.cancel()
+        self.run = self.result = None
+        self.console.clear()
+        self.review.show_run(None)
+        self.network.clear()
+        self.stages.show_timings({})
+        for title in self._pages:
+            self._count(title, 0)
+        for part in (self.console, self.find_bar, self._working, self.stdin, self.ending, self.meter):
+            part.hide()
+        self._nothing.show()
+
+    def show_page(self, title: str) -> None:
+        self.tabs.setCurrentIndex(list(self._pages).index(title))
+
+    def focus_target(self) -> QWidget:
+        return self.stdin if self.stdin.isVisible() else self.tabs
+
+    def begin(self, run: Run) -> None:
+        self._open(run.plan.policy)
+        self.run = run
+        self.network.begin(run.plan.project, run.plan.policy)
+        self.show_page("Console")
+
+    def add_events(self, events: Sequence[Event]) -> None:
+        self.console.show_events(events)
+        self.network.add_events(events)
+        for event in events:
+            if isinstance(event, StageStarted):
+                self.stages.begin(event.stage)
+                self.stdin.setVisible(event.stage is Stage.EXECUTE)
+                self._show_progress(Progress(_STAGE_WORDS.get(event.stage, "")))
+            elif isinstance(event, StageFinished):
+                self.stages.finish(event.stage, event.duration_ms)
+            elif isinstance(event, Progress):
+                self._show_progress(event)
+            elif isinstance(event, Usage):
+                self.meter.show_usage(event, self._policy)
+
+    def replay(self, result: RunResult) -> None:
+        async def load() -> None:
+            self.console.show_events(await self._service.history.events(result.id))
+
+        self._open(result.policy)
+        self.show_result(result)
+        self._tasks.start(load())
+
+    def show_result(self, result: RunResult) -> None:
+        """The run has ended, or its changes have been applied, undone or discarded since."""
+        self.result = result
+        self.stdin.hide()
+        self._working.hide()
+        self.stages.show_timings(result.timings_ms)
+        if Stage.EXECUTE in result.timings_ms:
+            usage = Usage(result.timings_ms[Stage.EXECUTE] / 1000, result.cpu_s, 0, result.peak_memory_mb)
+            self.meter.show_usage(usage, result.policy, ended=True)
+        if result.changes and self.review.run_id != result.id:
+            self.review.show_run(result.id)
+        self.network.show_run(result)
+        self._count("Changes", len(result.changes))
+        self._show_ending(result)
+
+    async def all_events(self) -> AsyncIterator[Sequence[Event]]:
+        """A run of this window still has all its output. History keeps the start and the end."""
+        if self.run is not None:
+            async for events in self.run.follow():
+                yield events
+        elif self.result is not None:
+            yield await self._service.history.events(self.result.id)
+
+    def _open(self, policy: Policy) -> None:
+        self.clear()
+        self._policy = policy
+        self._nothing.hide()
+        self.console.show()
+
+    def _show_ending(self, result: RunResult) -> None:
+        changes = _REVIEW_WORDS.get(result.review, "").format(count(len(result.changes), "change"))
+        message = result.message or result.status.label
+        self.ending.show_message(
+            status_tone(result.status), f"{message} {changes}".strip(), icon=status_icon_name(result.status)
+        )
+        for remedy in result.remedies[:_MAX_REMEDIES]:
+            self.ending.add_button(remedy.label, partial(self.remedy_chosen.emit, remedy))
+        if result.status not in (Status.OK, Status.STOPPED, Status.RUNNING) and not result.remedies:
+            self.ending.add_button("Copy report for the AI", self.report_requested.emit, icon="chat")
+        if result.changes:
+            is_next_step = result.review is ReviewState.PENDING and result.status is Status.OK
+            self.ending.add_button(
+                "Review", self.review_requested.emit, kind="primary" if is_next_step else "default", icon="diff"
+            )
+
+    def _show_progress(self, progress: Progress) -> None:
+        self._activity.setText(progress.label)
+        # Byte counts overflow Qt's 32 bits. With no total, the bar only shows that something is going on.
+        self._progress.setRange(0, 1000 if progress.total else 0)
+        self._progress.setValue(min(1000, 1000 * progress.done // progress.total) if progress.total else 0)
+        self._working.setVisible(bool(progress.label))
+
+    def _count(self, title: str, number: int) -> None:
+        self.tabs.setTabText(list(self._pages).index(title), f"{title}  {number:,}" if number else title)
+
+    def _send(self, text: str) -> None:
+        async def write(run: Run) -> None:
+            async with self._stdin_order:
+                await run.write(text.encode(errors="replace"))
+
+        if self.run is not None:
+            self.console.write(text, Source.INPUT)
+            self._tasks.start(write(self.run))
+
+    def _end_input(self) -> None:
+        async def close(run: Run) -> None:
+            async with self._stdin_order:
+                run.close_stdin()
+
+        if self.run is not None:
+            self.stdin.hide()
+            self._tasks.start(close(self.run))

@@ -1,0 +1,112 @@
+"""Bringing a window up as it was left, and taking it down with nothing still running."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QByteArray, QSize
+
+from helse_desktop.errors import HelseError
+from helse_desktop.service.core import Service
+from helse_desktop.ui.editor.drafts import Drafts
+from helse_desktop.ui.shell.memory import Memory
+from helse_desktop.ui.shell.window import MainWindow
+from helse_desktop.ui.theme.current import Appearance, theme
+from helse_desktop.ui.theme.roles import Tone
+from helse_desktop.ui.widgets.dialogs import confirm
+from helse_desktop.ui.widgets.tasks import close_tasks
+
+_log = logging.getLogger(__name__)
+_FIRST_SIZE = QSize(1360, 860)
+
+
+async def open_window(service: Service, target: Path | None, current_folder: Path) -> MainWindow:
+    """Whatever goes wrong on the way is shown in the window, which opens all the same."""
+    theme().set_appearance(Appearance(await service.settings.theme()))
+    window = MainWindow(service)
+    layout: dict[str, Any] = {}
+    errors: list[HelseError] = []
+    with _noting(errors):
+        layout = await Memory(service).layout()
+    _restore_layout(window, layout)
+    window.show()
+    window.controller.check_levels(afresh=False)
+    with _noting(errors):
+        await service.open()
+    with _noting(errors):
+        await window.documents.restore(await asyncio.to_thread(_drafts, service))
+    with _noting(errors):
+        await window.projects.open_at_start(target, current_folder)
+    if not window.tabs.documents and layout:
+        window.documents.new()
+    elif not window.tabs.documents:
+        window.documents.new_example()
+    if errors:
+        window.tasks.cancel("pending")
+        window.show_error(errors[0])
+    elif notices := service.history.take_notices():
+        window.banner.show_message(Tone.WARNING, " ".join(notices))
+    window.tasks.start(window.pages.offer_default_image(window.banner))
+    return window
+
+
+async def close_window(window: MainWindow) -> None:
+    """A live run is stopped and kept in history, a build is cancelled, and unsaved text comes back next time."""
+    layout = _layout_of(window)
+    window.closed.set()
+    window.hide()
+    window.controller.stop()
+    try:
+        await window.documents.keep_drafts()
+        await Memory(window.service).save_layout(layout)
+    except HelseError as error:
+        _log.warning("%s", error)
+    await close_tasks(window)
+    await window.service.close()
+
+
+async def may_close(window: MainWindow) -> bool:
+    """Quitting never asks, unless unsaved text cannot be kept."""
+    try:
+        await window.documents.keep_drafts()
+    except HelseError as error:
+        if any(document.is_unsaved for document in window.tabs.documents):
+            return await confirm(window, "Quit and lose your unsaved text?", str(error), "Quit", danger=True)
+    return True
+
+
+def _drafts(service: Service) -> Drafts:
+    owner = service.parts.owner
+    return Drafts(service.parts.home.state / "drafts", owner.id, owner.is_alive)
+
+
+@contextlib.contextmanager
+def _noting(errors: list[HelseError]) -> Iterator[None]:
+    try:
+        yield
+    except HelseError as error:
+        errors.append(error)
+
+
+def _layout_of(window: MainWindow) -> dict[str, Any]:
+    states = {"geometry": window.saveGeometry(), "rows": window.rows.saveState(), "columns": window.columns.saveState()}
+    encoded = {name: bytes(state.data()).hex() for name, state in states.items()}
+    return {**encoded, "zoom": window.documents.zoom, "sidebar": window.sidebar.current}
+
+
+def _restore_layout(window: MainWindow, layout: dict[str, Any]) -> None:
+    def state(name: str) -> QByteArray:
+        return QByteArray(bytes.fromhex(layout.get(name, "")))
+
+    if not window.restoreGeometry(state("geometry")):
+        window.resize(_FIRST_SIZE.boundedTo(window.screen().availableSize()))
+    window.rows.restoreState(state("rows"))
+    window.columns.restoreState(state("columns"))
+    window.documents.set_zoom(layout.get("zoom", 1))
+    if layout.get("sidebar") == "runs":
+        window.sidebar.open("runs")

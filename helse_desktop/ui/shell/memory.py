@@ -1,0 +1,37 @@
+"""What the window remembers between launches: recent projects, and how it was laid out."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from helse_desktop.service.core import Service
+from helse_desktop.store.keyvalue import KeyValues
+
+_MAX_RECENT = 10
+
+
+class Memory:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def recent_projects(self) -> list[Path]:
+        """Newest first, without those that are gone."""
+        return await asyncio.to_thread(lambda: [p for p in map(Path, self._values().get("recent", [])) if p.is_dir()])
+
+    async def note_project(self, project: Path) -> None:
+        def put_first(recent: list[str]) -> list[str]:
+            return list(dict.fromkeys([str(project), *recent]))[:_MAX_RECENT]
+
+        await asyncio.to_thread(lambda: self._values().update("recent", put_first, []))
+
+    async def layout(self) -> dict[str, Any]:
+        """Empty on the first start."""
+        return dict(await asyncio.to_thread(lambda: self._values().get("layout", {})))
+
+    async def save_layout(self, layout: dict[str, Any]) -> None:
+        await asyncio.to_thread(lambda: self._values().set("layout", layout))
+
+    def _values(self) -> KeyValues:
+        return KeyValues(self._service.parts.database, "window/1")

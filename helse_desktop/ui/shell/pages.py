@@ -1,0 +1,97 @@
+"""The larger pages, each made when it is first asked for: images, a comparison, and the settings."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+
+from helse_desktop.errors import HelseError
+from helse_desktop.images.need import ImageAction
+from helse_desktop.policy import DEFAULT_IMAGE, Level
+from helse_desktop.results import RunResult
+from helse_desktop.ui.running.controller import Controller
+from helse_desktop.ui.shell.documents import Documents
+from helse_desktop.ui.theme.roles import Tone
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+
+if TYPE_CHECKING:
+    from helse_desktop.ui.history.compare_view import CompareView
+    from helse_desktop.ui.images.page import ImagesPage
+    from helse_desktop.ui.network.grants_page import GrantsPage
+    from helse_desktop.ui.settings.dialog import SettingsDialog
+
+
+class Pages(QObject):
+    def __init__(self, controller: Controller, documents: Documents) -> None:
+        super().__init__(documents)
+        self._controller, self._documents, self._service = controller, documents, controller.service
+        self._tabs = documents.tabs
+        self._tasks = Tasks(self)
+        self.images: ImagesPage | None = None
+        self.settings: SettingsDialog | None = None
+        self._grants: GrantsPage | None = None
+        self.comparison: CompareView | None = None
+
+    def set_project(self, project: Path | None) -> None:
+        for page in (self.images, self.settings, self._grants):
+            if page is not None:
+                page.set_project(project)
+
+    def open_images(self) -> ImagesPage:
+        from helse_desktop.ui.images.page import ImagesPage
+
+        if self.images is None:
+            self.images = ImagesPage(self._service, self._controller.project)
+            self.images.changed.connect(self._controller.refresh)
+            self.images.edit_requested.connect(lambda path, line: self._tasks.start(self._documents.open(path, line)))
+        self._tabs.open(self.images, "Images", "layers")
+        return self.images
+
+    def open_comparison(self, older: RunResult, newer: RunResult) -> None:
+        from helse_desktop.ui.history.compare_view import CompareView
+
+        self.comparison = self.comparison or CompareView(self._service)
+        self.comparison.show_runs(older, newer)
+        self._tabs.open(self.comparison, "Compare runs", "compare")
+
+    def open_settings(self) -> None:
+        from helse_desktop.ui.network.grants_page import GrantsPage
+        from helse_desktop.ui.secrets.page import SecretsPage
+        from helse_desktop.ui.settings.dialog import SettingsDialog
+
+        if self.settings is None:
+            self.settings = SettingsDialog(self._service, self._tabs.window())
+            secrets, self._grants = SecretsPage(self._service), GrantsPage(self._service)
+            self.settings.add_page("Secrets", "key", secrets)
+            self.settings.add_page("Remembered hosts", "globe", self._grants)
+            for changed in (self.settings.changed, secrets.changed, self._grants.grants_changed):
+                changed.connect(self._controller.refresh)
+            for page in (self.settings, self._grants):
+                page.set_project(self._controller.project)
+        self.settings.open()
+
+    async def offer_default_image(self, banner: Banner) -> None:
+        """Runs at other levels go on meanwhile. A failure can wait until Docker is chosen, which explains it."""
+
+        def build() -> None:
+            banner.hide()
+            self.open_images().build(DEFAULT_IMAGE)
+
+        def use_jail() -> None:
+            banner.hide()
+            self._controller.set_options({"level": "jail"})
+
+        try:
+            need = await self._service.images.check_default(lambda _: None)
+        except HelseError:
+            return
+        self._controller.refresh()
+        if need.action is ImageAction.BUILD and not banner.isVisible():
+            banner.show_message(Tone.INFO, "Docker needs Helse's image.", need.summary, icon="layers")
+            jail = (await self._service.probe()).get(Level.JAIL)
+            if jail is not None and jail.available:
+                banner.add_button("Use Jail for now", use_jail)
+            banner.add_button("Build it", build, kind="primary", icon="build")

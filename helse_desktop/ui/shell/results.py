@@ -1,0 +1,261 @@
+"""Which runs are on screen, and what can be done with them next."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QStackedWidget
+
+from helse_desktop.errors import InputError
+from helse_desktop.events import Output
+from helse_desktop.past_runs.listing import RunFilter
+from helse_desktop.results import Remedy, RunResult
+from helse_desktop.runner.run import Run
+from helse_desktop.text import count
+from helse_desktop.threads import finish
+from helse_desktop.ui.editor.document import Document
+from helse_desktop.ui.review.panel import ReviewPanel
+from helse_desktop.ui.running.controller import Controller
+from helse_desktop.ui.running.run_panel import RunPanel
+from helse_desktop.ui.shell.actions import keys_of
+from helse_desktop.ui.shell.documents import Documents
+from helse_desktop.ui.theme.roles import Tone
+from helse_desktop.ui.widgets.dialogs import pick_save_path
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.workspace.changes import ReviewState
+
+
+def find_in_project(project: Path, untrusted_path: str) -> Path | None:
+    """The project's file that a box knew by this path. The longest tail that exists wins, and none leads outside."""
+    parts = [part for part in PurePosixPath(untrusted_path.replace("\\", "/")).parts if part != "/"]
+    for start in range(len(parts)):
+        with contextlib.suppress(OSError, RuntimeError, ValueError):
+            candidate = project.joinpath(*parts[start:]).resolve()
+            if candidate.is_relative_to(project) and candidate.is_file():
+                return candidate
+    return None
+
+
+class Results(QStackedWidget):
+    """A past run has a panel of its own, so that looking at one never disturbs the live run."""
+
+    changed = Signal()
+    said = Signal(str)
+
+    def __init__(self, controller: Controller, documents: Documents) -> None:
+        super().__init__()
+        self._controller, self._documents, self._service = controller, documents, controller.service
+        self._tabs = documents.tabs
+        self._tasks = Tasks(self)
+        self._past: RunPanel | None = None
+        self._review_page: ReviewPanel | None = None
+        self.latest: RunResult | None = None  # the project's run that was last ended, applied or undone
+        self.live = self._add_panel()
+        controller.run_started.connect(self._started)
+        controller.events_arrived.connect(self.live.add_events)
+        controller.run_ended.connect(self._ended)
+        self._tabs.current_changed.connect(self._choose_panel)
+
+    @property
+    def panel(self) -> RunPanel:
+        panel = self.currentWidget()
+        assert isinstance(panel, RunPanel)
+        return panel
+
+    @property
+    def review(self) -> ReviewPanel | None:
+        """The review that a person can see. A key never applies changes that are not on screen."""
+        return next((panel for panel in (self._review_page, self.panel.review) if panel and panel.isVisible()), None)
+
+    def leave_project(self) -> None:
+        self.latest = None
+        if not self._controller.phase.is_busy:
+            self.live.clear()
+
+    async def recall_pending(self, banner: Banner) -> None:
+        """Changes wait for review across a restart, so say so if the project's last run left any."""
+        project = self._controller.project
+        newest = await self._service.history.list(RunFilter.of_project(project), limit=1) if project else ()
+        if not newest or newest[0].review is not ReviewState.PENDING:
+            return
+
+        def review() -> None:
+            banner.hide()
+            self.open_review(newest[0].id)
+
+        self.latest = await self._service.history.get(newest[0].id)
+        changes = count(newest[0].change_count, "change")
+        banner.show_message(Tone.ACCENT, f"The last run left {changes} that you have not applied.", icon="diff")
+        banner.add_button("Review", review, kind="primary")
+        self.changed.emit()
+
+    def open_past(self, result: RunResult) -> None:
+        controller = self._controller
+        if (
+            controller.run
+            and controller.run.id == result.id
+            and not controller.run.ended
+            and (live := self._document_of(self.live))
+        ):
+            self._tabs.select(live)
+            return
+        self._past = self._past or self._add_panel()
+        self._past.replay(result)
+        document = self._documents.open_past(result)
+        started = datetime.fromisoformat(result.started_at).astimezone().strftime("%d %b %Y, %H:%M").lstrip("0")
+        words = f"{result.name or 'This code'} as it ran at the {result.level.label} level on {started}. Read-only."
+        document.banner.show_message(Tone.NEUTRAL, words, icon="history")
+        document.banner.add_button("Edit a copy", lambda: self._edit_copy(result), icon="edit")
+
+    def run_again(self, result: RunResult, level: str = "") -> None:
+        self.open_past(result)
+        if level:
+            self._controller.set_options({"level": level})
+        self._controller.start()
+
+    def open_review(self, run_id: str | None = None) -> None:
+        if (run_id := run_id or (self.panel.result.id if self.panel.result else None)) is None:
+            return
+        self._review_page = self._review_page or self._watch_review(ReviewPanel(self._service))
+        self._review_page.show_run(run_id)
+        self._tabs.open(self._review_page, f"Review {run_id}", "diff")
+
+    def forget(self, run_id: str) -> None:
+        """That run has been deleted."""
+        for document in self._tabs.documents:
+            if document.past_run is not None and document.past_run.id == run_id:
+                self._documents.discard(document)
+        if (
+            self._review_page is not None
+            and self._review_page.run_id == run_id
+            and self._review_page in self._tabs.pages
+        ):
+            self._tabs.remove(self._review_page)
+        if self.live.result is not None and self.live.result.id == run_id:
+            self.live.clear()
+        if self.latest is not None and self.latest.id == run_id:
+            self.latest = None
+        self.changed.emit()
+
+    async def copy_report(self) -> None:
+        if self.panel.result is not None:
+            QGuiApplication.clipboard().setText(await self._service.history.report_for_ai(self.panel.result.id))
+            self.said.emit("The report is on the clipboard, with secrets redacted.")
+
+    async def save_output(self) -> None:
+        panel = self.panel
+        path = await pick_save_path(self, "Save output", (self._controller.project or Path.home()) / "output.txt")
+        if path is None:
+            return
+        try:
+            with await asyncio.to_thread(path.open, "wb") as file:
+                async for events in panel.all_events():
+                    chunks = [event.untrusted_data for event in events if isinstance(event, Output)]
+                    await finish(asyncio.to_thread(file.writelines, chunks))
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+        self.said.emit(f"The output is in {path.name}.")
+
+    def _add_panel(self) -> RunPanel:
+        panel = RunPanel(self._service, keys_of("run"))
+        self.addWidget(panel)
+        self._watch_review(panel.review)
+        panel.review_requested.connect(self.open_review)
+        panel.report_requested.connect(lambda: self._tasks.start(self.copy_report()))
+        panel.save_requested.connect(lambda: self._tasks.start(self.save_output()))
+        panel.remedy_chosen.connect(self._try_remedy)
+        panel.tabs.currentChanged.connect(self.changed)
+        panel.network.grants_changed.connect(self._controller.refresh)
+        panel.network.host_requested.connect(lambda host: self._controller.add_options({"allow_host": [host]}))
+        panel.console.display.location_activated.connect(lambda path, line: self._tasks.start(self._go_to(path, line)))
+        return panel
+
+    def _watch_review(self, review: ReviewPanel) -> ReviewPanel:
+        review.run_changed.connect(self._reviewed)
+        review.state_changed.connect(self.changed)
+        review.file_requested.connect(lambda path: self._tasks.start(self._documents.open(Path(path))))
+        return review
+
+    def _choose_panel(self) -> None:
+        document, controller = self._documents.current, self._controller
+        if document is not None:
+            is_history = document.past_run is not None and document is not controller.run_document
+            self.setCurrentWidget(self._past if is_history and self._past else self.live)
+            self.setFocusProxy(self.panel)
+
+    def _started(self, run: Run) -> None:
+        self.live.begin(run)
+        self._choose_panel()
+
+    def _ended(self, result: RunResult) -> None:
+        self.live.show_result(result)
+        self._note(result)
+        self._tasks.start(self._enforce_retention())
+
+    async def _enforce_retention(self) -> None:
+        for notice in await self._service.history.enforce_retention():
+            self.live.console.notice(notice)
+
+    def _reviewed(self, result: RunResult) -> None:
+        for panel in (self.live, self._past):
+            if panel is not None and panel.result is not None and panel.result.id == result.id:
+                panel.show_result(result)
+        self._note(result)
+        self._controller.refresh()
+
+    def _note(self, result: RunResult) -> None:
+        if result.project == (str(self._controller.project) if self._controller.project else None):
+            self.latest = result
+        self._tasks.start(self._documents.reload_changed(), key="reload")
+        self.changed.emit()
+
+    def _document_of(self, panel: RunPanel) -> Document | None:
+        document = self._controller.run_document if panel is self.live else self._documents.current
+        return document if document in self._tabs.pages else None
+
+    def _try_remedy(self, remedy: Remedy) -> None:
+        panel = self.panel
+        document = self._document_of(panel)
+        if document is not None and panel.result is not None and self._is_in_its_project(panel.result, document):
+            self._tabs.select(document)
+        elif panel.result is not None:
+            self.open_past(panel.result)
+        self._controller.add_options(remedy.options)
+        self._controller.start()
+
+    def _is_in_its_project(self, result: RunResult, document: Document) -> bool:
+        project = self._controller.request(document).project
+        return result.project is None or result.project == str(project)
+
+    def _edit_copy(self, result: RunResult) -> None:
+        document = self._documents.new(result.code)
+        document.args, document.last_run = result.args, result
+        self._controller.set_options({"with": result.policy.packages or None})
+
+    async def _go_to(self, untrusted_path: str, line: int) -> None:
+        panel = self.panel
+        if panel.run is not None:
+            project, name, path = panel.run.plan.project, panel.run.plan.script.name, panel.run.plan.script.path
+        elif (result := panel.result) is not None:
+            project, name, path = (
+                Path(result.project) if result.project else None,
+                result.name,
+                Path(result.path) if result.path else None,
+            )
+        else:
+            return
+        file = await asyncio.to_thread(find_in_project, project, untrusted_path) if project else None
+        is_script = file == path if file else PurePosixPath(untrusted_path.replace("\\", "/")).name == name
+        if is_script and (document := self._document_of(panel)) is not None:
+            self._tabs.select(document)
+            document.edit.go_to_line(line)
+        elif file is not None:
+            await self._documents.open(file, line)
+        else:
+            self.said.emit("That file was only in the box.")

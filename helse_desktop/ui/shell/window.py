@@ -1,0 +1,211 @@
+"""The main window. It arranges the panels and passes the controller's state on to them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
+
+from helse_desktop.errors import HelseError
+from helse_desktop.results import RunResult
+from helse_desktop.runner.run import Run
+from helse_desktop.service.core import Service
+from helse_desktop.text import printable
+from helse_desktop.ui.editor.document import Document
+from helse_desktop.ui.editor.tabs import Tabs
+from helse_desktop.ui.history.run_list import RunList
+from helse_desktop.ui.network.question import HostQuestion
+from helse_desktop.ui.running.controller import TYPING_PAUSE_S, Controller
+from helse_desktop.ui.running.level_selector import level_in_force
+from helse_desktop.ui.running.preflight import Preflight
+from helse_desktop.ui.running.questions import ask_before_running
+from helse_desktop.ui.shell.actions import build_actions, keys_of
+from helse_desktop.ui.shell.commands import Commands
+from helse_desktop.ui.shell.documents import Documents
+from helse_desktop.ui.shell.files_tree import FilesTree
+from helse_desktop.ui.shell.pages import Pages
+from helse_desktop.ui.shell.pasting import Pasting
+from helse_desktop.ui.shell.projects import Projects
+from helse_desktop.ui.shell.results import Results
+from helse_desktop.ui.shell.sidebar import Sidebar
+from helse_desktop.ui.shell.status_bar import StatusBar, project_state
+from helse_desktop.ui.shell.top_bar import TopBar
+from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self.service = service
+        self.closed = asyncio.Event()
+        self.banner = Banner(closable=True)
+        self.tasks = Tasks(self, self.show_error)
+        self.controller = Controller(service, self, lambda plan: ask_before_running(self, service, plan))
+        self.tabs = Tabs()
+        self.documents = Documents(self.tabs)
+        self.pasting = Pasting(self.documents)
+        self.pages = Pages(self.controller, self.documents)
+        self.projects = Projects(service, self.documents)
+        self.results = Results(self.controller, self.documents)
+        self.preflight = Preflight(self.controller, keys_of("approve"))
+        self.question = HostQuestion()
+        self.files, self.runs = FilesTree(), RunList(service)
+        self.status = StatusBar()
+        self.commands = Commands(self)
+        self.action = build_actions(self, self.commands.handlers())
+        self.top = TopBar(self.action)
+        self.sidebar = Sidebar({"files": self.files, "runs": self.runs}, self.action)
+        self._arrange()
+        self._connect_editing()
+        self._connect_running()
+        self.setAcceptDrops(True)
+        self.setWindowTitle("Helse Desktop")
+        self.show_state()
+
+    def show_error(self, error: HelseError) -> None:
+        self.banner.show_error(error)
+
+    def show_state(self) -> None:
+        controller, document = self.controller, self.controller.document
+        outlook, plan = controller.outlook, controller.outlook.plan
+        self.commands.enable()
+        self.top.show_state(controller)
+        level = level_in_force(outlook.policy.level, controller.probes)
+        running = controller.run.plan.policy if controller.run and not controller.run.ended else None
+        state = (
+            project_state(running or replace(outlook.policy, level=level), self.results.latest)
+            if controller.project
+            else ""
+        )
+        self.status.show_level(outlook.policy, level, state)
+        if document is not None and (outlook.audit or controller.is_current):
+            language = outlook.audit.language if outlook.audit else outlook.settings.language
+            document.set_language(language)
+            document.edit.set_findings(outlook.audit.findings if outlook.audit else ())
+            self.status.show_language(
+                language, chosen="language" in document.options, sure=not plan or plan.script.sure
+            )
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.ignore()  # Whoever owns the window still has tasks to end, and then hides it.
+        self.closed.set()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and not self.closed.is_set():
+            self.tasks.start(self.documents.reload_changed(), key="reload")
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if event.mimeData().hasUrls() or event.mimeData().hasText():
+            event.setDropAction(Qt.DropAction.CopyAction)  # After a move, the source would delete its file.
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        if paths := [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]:
+            self.tasks.start(self.projects.open_paths(paths))
+        elif event.mimeData().hasText():
+            self.pasting.paste_as_new(event.mimeData().text())
+
+    def _arrange(self) -> None:
+        self.rows = _splitter(Qt.Orientation.Vertical, (self.tabs, self.results), (360, 270), grows=self.tabs)
+        middle = Panel(column(self.banner, self.question, self.rows, spacing=0, grow=self.rows))
+        panes = (self.sidebar, middle, self.preflight)
+        self.columns = _splitter(Qt.Orientation.Horizontal, panes, (230, 700, 310), grows=middle)
+        body = row(self.sidebar.rail, self.columns, spacing=0, grow=self.columns)
+        self.setCentralWidget(Panel(column(self.top, body, self.status, spacing=0, grow=body)))
+
+    def _connect_editing(self) -> None:
+        self.tabs.current_changed.connect(self._tab_changed)
+        self.tabs.new_requested.connect(self.action["new"].trigger)
+        self.tabs.close_requested.connect(self.commands.close_page)
+        self.documents.added.connect(self._watch_cursor)
+        self.documents.edited.connect(self._edited)
+        self.projects.changed.connect(self._project_changed)
+        self.top.project_requested.connect(lambda path: self.tasks.start(self.projects.open(path)))
+        self.files.project_requested.connect(self.action["open_project"].trigger)
+        self.files.file_requested.connect(lambda path: self.tasks.start(self.documents.open(path)))
+        self.pasting.said.connect(self.status.say)
+
+    def _connect_running(self) -> None:
+        controller, audit = self.controller, self.preflight.audit
+        controller.changed.connect(self.show_state)
+        controller.run_started.connect(self._run_started)
+        controller.events_arrived.connect(self.question.add_events)
+        controller.run_ended.connect(self.question.clear)
+        self.results.changed.connect(self.show_state)
+        self.results.said.connect(self.status.say)
+        self.top.levels.chosen.connect(lambda level: controller.set_options({"level": level}))
+        self.status.language_chosen.connect(lambda language: controller.set_options({"language": language}))
+        audit.line_requested.connect(self._go_to_line)
+        self.preflight.location_requested.connect(lambda path, line: self.tasks.start(self.documents.open(path, line)))
+        audit.host_requested.connect(lambda host: controller.add_options({"allow_host": [host]}))
+        audit.package_requested.connect(lambda package: controller.add_options({"with": [package]}))
+        audit.secret_requested.connect(lambda name: self.tasks.start(self.commands.grant_secret(name)))
+        self.runs.run_opened.connect(self._open_past)
+        self.runs.rerun_requested.connect(self.results.run_again)
+        self.runs.compare_requested.connect(self.pages.open_comparison)
+        self.runs.run_deleted.connect(self.results.forget)
+
+    def _tab_changed(self) -> None:
+        document = self.documents.current
+        # A page, such as a review, gets the whole width. Run is then off, because the audit is out of sight.
+        for pane in (self.results, self.preflight):
+            pane.setVisible(document is not None)
+        self.controller.set_document(document)
+        self.status.show_document(document)
+        self.show_state()
+
+    def _go_to_line(self, line: int) -> None:
+        if self.documents.current is not None:
+            self.documents.current.edit.go_to_line(line)
+
+    def _watch_cursor(self, document: Document) -> None:
+        document.edit.cursorPositionChanged.connect(self._show_position, Qt.ConnectionType.QueuedConnection)
+
+    def _show_position(self) -> None:
+        self.status.show_document(self.documents.current)
+
+    def _edited(self, document: Document) -> None:
+        if document is self.controller.document:
+            self.controller.refresh(TYPING_PAUSE_S)
+
+    def _project_changed(self) -> None:
+        project = self.projects.current
+        self.top.show_projects(project, self.projects.recent)
+        if project == self.controller.project:
+            return
+        self.setWindowTitle(f"{printable(project.name)} - Helse Desktop" if project else "Helse Desktop")
+        self.banner.hide()
+        for part in (self.controller, self.documents, self.files, self.runs, self.pages):
+            part.set_project(project)
+        self.results.leave_project()
+        self.tasks.start(self.results.recall_pending(self.banner), key="pending")
+
+    def _open_past(self, result: RunResult) -> None:
+        had_focus = self.focusWidget()
+        self.results.open_past(result)
+        if had_focus is not None and self.runs.isAncestorOf(had_focus):
+            had_focus.setFocus()
+
+    def _run_started(self, run: Run) -> None:
+        self.banner.hide()
+        self.question.begin(run.answer, has_project=run.plan.project is not None)
+        self.runs.select(run.id)
+
+
+def _splitter(direction: Qt.Orientation, panes: Sequence[QWidget], sizes: Sequence[int], grows: QWidget) -> QSplitter:
+    splitter = QSplitter(direction, childrenCollapsible=False, handleWidth=1)
+    for position, pane in enumerate(panes):
+        splitter.addWidget(pane)
+        splitter.setStretchFactor(position, int(pane is grows))
+    splitter.setSizes(list(sizes))
+    return splitter
