@@ -134,14 +134,19 @@ def _open(endpoint: Endpoint, environ: Mapping[str, str], *, chosen: bool) -> En
 
         with Client(dialer, _OLDEST_API, _PING_TIMEOUT_S) as client:
             return Engine(dialer, client.version(api_version=False))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except Exception as error:  # Whatever is at that address may answer anything.
         cause = _root_cause(error)
         raise _unreachable(endpoint, cause, dialer.complaint if dialer else "", chosen=chosen) from cause
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    while inner := error.__cause__ or error.__context__:
-        error = inner
+    """The system's own error, from under those that the HTTP libraries wrap around it."""
+    inner: BaseException | None = error
+    while inner is not None:
+        if isinstance(inner, OSError) and not type(inner).__module__.startswith("requests"):
+            return inner
+        wrapped = (argument for argument in inner.args if isinstance(argument, BaseException))
+        inner = inner.__cause__ or next(wrapped, inner.__context__)
     return error
 
 

@@ -26,7 +26,7 @@ def find_client(engine: Engine, dockerfile: Dockerfile) -> str | None:
     if engine.is_podman:
         return None
     client = shutil.which("docker", path=engine.dialer.environ.get("PATH", os.defpath))
-    if client and _has_buildkit(client, _environment(engine)):
+    if client and has_buildkit(client, _environment(engine)):
         return client
     feature, line = dockerfile.buildkit_use or ("This file", 0)
     missing = "the `docker` command has no buildx plug-in" if client else "there is no `docker` command"
@@ -75,7 +75,7 @@ def _end(pid: int) -> None:
                 process.kill()
 
 
-def _has_buildkit(client: str, environment: dict[str, str]) -> bool:
+def has_buildkit(client: str, environment: dict[str, str]) -> bool:
     def ask(*arguments: str) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run(
             [client, *arguments], stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=20

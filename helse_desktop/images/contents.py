@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from helse_desktop.engine.discovery import Engine
 from helse_desktop.engine.errors import engine_errors
 from helse_desktop.errors import InputError
+from helse_desktop.images.ownership import find_image
 from helse_desktop.text import printable
 
-NO_PYTHON_FIX = "Helse needs Python 3.8 or later on the image's PATH: start from python:3.11-slim, or install python3."
+NO_PYTHON_FIX = "Helse needs `python3`, 3.8 or later, on the image's PATH. Install it, or start from python:3.11-slim."
 _TIMEOUT_S = 60
 _MAX_OUTPUT_BYTES = 4 << 20
 _MISSING_PROGRAM = re.compile(r"executable file.*not found|no such file or directory", re.IGNORECASE)
@@ -59,7 +60,11 @@ def python_problem(engine: Engine, image: str) -> str | None:
         return None if (int(version[1]), int(version[2])) >= (3, 8) else f"has only Python {version[1]}.{version[2]}"
     if output is None:
         return "has no Python"
-    return "is made for another processor" if _WRONG_PROCESSOR in output else "has a Python that does not start"
+    return (
+        "is made for another processor"
+        if _WRONG_PROCESSOR in output
+        else "has a Python that does not start, or that only root can use"
+    )
 
 
 def installed_packages(engine: Engine, image: str) -> list[InstalledPackage]:
@@ -79,27 +84,28 @@ def _run_python(engine: Engine, image: str, program: str) -> str | None:
     import docker.errors
 
     with engine_errors("look inside the image"):
-        for python in ("python3", "python"):
-            try:
-                return _run(engine, image, [python, "-c", program])
-            except docker.errors.APIError as error:
-                if _WRONG_PROCESSOR in str(error):
-                    return _WRONG_PROCESSOR
-                if not _MISSING_PROGRAM.search(str(error)):
-                    raise
-    return None
+        try:
+            return _run(engine, image, ["python3", "-c", program])
+        except docker.errors.APIError as error:
+            if _WRONG_PROCESSOR in str(error):
+                return _WRONG_PROCESSOR
+            if _MISSING_PROGRAM.search(str(error)):
+                return None
+            raise
 
 
 def _run(engine: Engine, image: str, command: list[str]) -> str:
     import docker.errors
     import docker.types
 
+    # As in a run: never root, but the image's own user may be the only one who can read its Python.
+    user = ((find_image(engine, image) or {}).get("Config") or {}).get("User") or ""
     with engine.new_client() as client:
         container = client.create_container(
             image,
             entrypoint=command,
             command=[],
-            user="65534:65534",
+            user="65534:65534" if user.partition(":")[0] in ("", "root", "0") else user,
             working_dir="/",
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,

@@ -3,7 +3,7 @@ FROM python:3.11-slim
 
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        ca-certificates chromium curl fonts-liberation fonts-noto-color-emoji \
+        ca-certificates chromium curl fonts-liberation fonts-noto-color-emoji libatomic1 \
  && rm -rf /var/lib/apt/lists/*
 
 ENV PLAYWRIGHT_BROWSERS_PATH=/opt/playwright
