@@ -204,6 +204,6 @@ def _project_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        where = f" ({printable(str(error.filename2 or error.filename))})" if error.filename else ""
+        where = f" ({printable(str(error.filename))})" if error.filename else ""
         fix = "Check the project's permissions and the disk's free space, then try again."
         raise HelseError(f"Nothing was changed, because of an error: {error.strerror}{where}.", fix) from error

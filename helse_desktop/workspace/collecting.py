@@ -22,7 +22,7 @@ from helse_desktop.workspace.survey import Survey, some_paths
 from helse_desktop.workspace.tree import Tree, is_real_folder, unread_entry
 
 MAX_NEW_FILES = 100_000
-_SECRET_OVERLAP_BYTES = 16 * 1024
+_SECRET_OVERLAP_BYTES = 128 * 1024  # the longest secret, written as hex or UTF-16
 
 SecretScan = Callable[[bytes], Sequence[str]]
 
@@ -53,8 +53,7 @@ class Collector:
         touched = {p: s for p, s in touched.items() if p not in self.placed or stat.S_ISDIR(s[0])}
         too_large = self._past_the_budget(touched)
         pairs = {path: (self.kept.entry(path), self._read(path, s, path in too_large)) for path, s in touched.items()}
-        if len(found) - sum(path not in baseline for path in touched) != len(baseline) or self.placed:
-            pairs |= {path: (self.kept.entry(path), None) for path in baseline.keys() - found.keys() - self.placed}
+        pairs |= {path: (self.kept.entry(path), None) for path in baseline.keys() - found.keys() - self.placed}
         pairs = {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
         self._keep_earlier_versions(pairs)
         return self._assemble(pairs)

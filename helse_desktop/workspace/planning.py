@@ -91,6 +91,7 @@ class ApplyPlanner:
         self._set, self._blobs = change_set, blobs
         self._ledger = ledger
         self._begun = set(ledger.hunks)
+        self._vacated: set[str] = set()
         self._draft = _Draft(tree)
 
     def conflicts(self) -> list[Conflict]:
@@ -159,7 +160,8 @@ class ApplyPlanner:
     def _lay_out(self, results: _Targets) -> list[Conflict]:
         """Set the draft's targets from each change's result, and return the conflicts."""
         draft, changes = self._draft, [self._set.by_name[name] for name in results]
-        draft.targets = {c.source: None for c in changes if c.before and not is_folder(c.before) and self._moves(c)}
+        self._vacated = {c.source for c in changes if c.before and not is_folder(c.before) and self._moves(c)}
+        draft.targets = dict.fromkeys(self._vacated)
         draft.targets |= {change.path: results[change.name] for change in changes if change.after}
         removed = self._set.folders_before.keys() - self._set.folders_after.keys()
         emptied = {path for c in changes for path in (*parents_of(c.source), c.source)} & removed
@@ -176,6 +178,11 @@ class ApplyPlanner:
             return None  # A folder that has gained files simply stays.
         if change.after is not None and (obstacle := draft.obstacle_above(change.path)):
             return Conflict(change.name, obstacle, f"{some_paths([obstacle])} is not a folder in your project", False)
+        if is_folder(change.after):
+            # A file that makes way for it is another change, which answers for its own conflicts.
+            if change.path in self._vacated or (now := draft.now(change.path)) is None or is_folder(now):
+                return None
+            return Conflict(change.name, change.path, "It is not a folder in your project", False)
         for path in dict.fromkeys([change.path, *([change.source] if self._moves(change) else [])]):
             now, target = draft.now(path), draft.targets.get(path)
             expected = self._ledger.written.get(path, self._set.before.get(path))
@@ -186,11 +193,9 @@ class ApplyPlanner:
             if now is not None and now.kind is EntryKind.SPECIAL:
                 return Conflict(change.name, path, "It is a pipe, socket or device in your project", False)
             if now not in (expected, target) and not (is_folder(expected) and (now is None or is_folder(now))):
-                if now is None and is_folder(target):
-                    continue
                 if expected is None:
                     return Conflict(change.name, path, "Your project has a file here that the run never saw")
-                return Conflict(change.name, path, f"It was {'changed' if now else 'deleted'} in your project")
+                return Conflict(change.name, path, f"It was {'edited' if now else 'deleted'} since the run")
         return None
 
     def _require_companions(self, conflicts: list[Conflict], chosen: Iterable[str]) -> None:

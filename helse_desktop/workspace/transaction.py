@@ -82,6 +82,7 @@ class Transaction:
                     self._put(step, step.new)
                 except OSError as error:
                     if not rolling_back or error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                        error.filename = step.path  # not the draft's name
                         raise
         for step in reversed(steps):  # A read-only folder gets its mode once it has been filled.
             if step.new is not None and is_folder(step.new) and is_folder(self._tree.entry(step.path, read=False)):

@@ -70,6 +70,9 @@ class Tree:
                 outer, descriptor = descriptor, os.open(folder, FOLDER_FLAGS, dir_fd=descriptor)
                 os.close(outer)
             yield descriptor, name
+        except OSError as error:
+            error.filename = path  # The system knows only the last part.
+            raise
         finally:
             os.close(descriptor)
 

@@ -1,0 +1,46 @@
+"""Where a review stands, in words."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from helse_desktop.service.reviews import Review
+from helse_desktop.text import count
+from helse_desktop.ui.theme.roles import Tone
+from helse_desktop.workspace.change_set import Outcome
+from helse_desktop.workspace.changes import ReviewState
+
+
+class Standing(NamedTuple):
+    tone: Tone
+    icon: str
+    title: str
+    detail: str
+
+
+def standing_of(review: Review) -> Standing:
+    pending = review.pending
+    applied = sum(item.outcome is Outcome.APPLIED or bool(item.applied_hunks) for item in review.items)
+    if review.state is ReviewState.DISCARDED:
+        return Standing(Tone.NEUTRAL, "trash", "Discarded", "Nothing was written to your project")
+    if review.state is ReviewState.APPLIED:
+        left_out = f", and {len(review.items) - applied:,} left out" if applied < len(review.items) else ""
+        return Standing(Tone.SUCCESS, "success", "Applied", f"{count(applied, 'change')} in your project{left_out}")
+    if review.state is ReviewState.PARTLY_APPLIED:
+        details = [f"{applied:,} applied, {len(pending):,} pending"]
+    else:
+        # Without isolation, a run can write outside its copy, so we cannot vouch for the project.
+        details = ["Your project is unchanged" if review.isolated else "None of them is applied yet"]
+    if held_back := sum(bool(item.change.held_back) for item in pending):
+        details.append(f"{held_back:,} held back")
+    if conflicts := sum(item.conflict is not None for item in pending):
+        return Standing(
+            Tone.WARNING,
+            "warning",
+            count(conflicts, "conflict"),
+            "  ·  ".join(details[1:] if not applied else details) or "Choose which version to keep",
+        )
+    title = (
+        "Partly applied" if review.state is ReviewState.PARTLY_APPLIED else f"{count(len(pending), 'change')} pending"
+    )
+    return Standing(Tone.ACCENT, "diff", title, "  ·  ".join(details))

@@ -1,0 +1,257 @@
+import os
+import struct
+import zlib
+
+import pytest
+from PySide6.QtCore import QBuffer, QPoint, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
+
+from helse_desktop.runner.plan import Request
+from helse_desktop.ui.review.panel import ReviewPanel
+from tests.ui.driving import unnamed_controls
+from tests.workspace.bench import NUMBERED, THREE_HUNKS, snapshot, write
+
+OLD_CODE = '''"""Tidy the monthly sales files."""
+
+import csv
+from pathlib import Path
+
+RATE = 0.25
+
+
+def load(path):
+    with open(path) as file:
+        return list(csv.DictReader(file))
+
+
+def total(rows):
+    """The sum of every row, with tax."""
+    amount = 0
+    for row in rows:
+        amount += float(row["price"]) * int(row["count"])
+    return amount * (1 + RATE)
+
+
+def regions(rows):
+    return sorted({row["region"] for row in rows})
+
+
+def main():
+    for path in Path("data").glob("*.csv"):
+        print(path.name, total(load(path)))
+'''
+NEW_CODE = (
+    OLD_CODE.replace("open(path)", 'open(path, encoding="utf-8-sig", newline="")')
+    .replace("import csv\n", "import csv\nfrom decimal import Decimal\n")
+    .replace("print(path.name, total(load(path)))", 'print(f"{path.stem:<12} {total(load(path)):>10.2f}")')
+)
+
+
+@pytest.fixture
+def review(ui, ui_service, project, tmp_path):
+    """`review(files, script)` really runs a script that writes `files`, and shows its changes."""
+
+    async def run(code):
+        plan = await ui_service.prepare(Request(code, project=project, options={"level": "host", "language": "bash"}))
+        running = ui_service.start(plan, plan.digest)
+        running.close_stdin()
+        return await running.wait()
+
+    def show(files, script="", size=(950, 600)):
+        (tmp_path / "written").mkdir()
+        write(tmp_path / "written", files)
+        result = ui.wait(run(f"cp -R {tmp_path}/written/. .\n{script}"))
+        assert result.status == "ok", result
+        panel = ui.show(ReviewPanel(ui_service), *size)
+        panel.show_run(result.id)
+        ui.until(lambda: panel.review and (panel.pages.page or not panel.review.items))
+        return panel
+
+    return show
+
+
+def go_to(ui, panel, name):
+    panel.tree.select(name)
+    ui.until(lambda: panel.pages.page and panel.pages.page.change.name == name)
+
+
+def png(width, height, colour):
+    image = QImage(width, height, QImage.Format.Format_ARGB32)
+    image.fill(Qt.GlobalColor.transparent)
+    with QPainter(image) as painter:
+        for bar in range(5):
+            top = height * (bar * QColor(colour).red() % 7) // 9
+            painter.fillRect(width * bar // 5 + 4, top, width // 7, height, QColor(colour))
+    buffer = QBuffer()
+    image.save(buffer, "PNG")
+    return bytes(buffer.data().data())
+
+
+def claiming_size(data, width, height):
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+
+
+def test_a_review_from_pending_to_applied_and_back(ui, review, project):
+    write(project, {"src/report.py": OLD_CODE, "docs/old.md": NUMBERED, "tmp.log": "x\n"})
+    before = snapshot(project)
+    files = {"src/report.py": NEW_CODE, "src/util/dates.py": "import time\n", ".github/workflows/ci.yml": "on: push\n"}
+    panel = review(files, "mv docs/old.md docs/guide.md; rm tmp.log")
+    ui.sees(panel, "5 changes pending")
+    assert "unchanged" not in ui.text(panel)  # Host cannot promise that.
+    assert (snapshot(project), unnamed_controls(panel)) == (before, [])
+    ui.sees(panel, "Held back. Continuous integration")
+    go_to(ui, panel, "src/report.py")
+    ui.screenshot(panel, "review-pending")
+    ui.click(panel, "Side by side")
+    ui.screenshot(panel, "review-split")
+    with ui.qtbot.waitSignal(panel.run_changed) as changed:
+        ui.click(panel, "Apply selected")
+    ui.sees(panel, "4 applied, 1 pending")
+    assert changed.args[0].applied
+    assert ((project / "src/report.py").read_text(), (project / ".github").exists()) == (NEW_CODE, False)
+    go_to(ui, panel, ".github/workflows/ci.yml")
+    ui.press(panel.tree, "Space")
+    ui.click(panel, "Apply selected")
+    ui.sees(panel, "5 changes in your project")
+    ui.screenshot(panel, "review-applied")
+    ui.click(panel, "Undo")
+    ui.sees(panel, "5 changes pending")
+    assert snapshot(project) == before
+
+
+def test_hunks_are_chosen_by_mouse_and_keyboard(ui, review, project):
+    write(project, {"a": NUMBERED, "b": "1\n"})
+    panel = review({"a": THREE_HUNKS, "b": "2\n"}, size=(700, 240))
+    diff = panel.pages.diff
+    ui.qtbot.mouseClick(diff.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(16, 8))
+    ui.screenshot(panel, "review-short")
+    assert panel.size().toTuple() == (700, 240)
+    panel.next_hunk()
+    panel.next_hunk()
+    ui.press(diff, "Space")
+    assert "Hunk 3 of 3" in diff.accessibleDescription()
+    panel.next_hunk()
+    ui.until(lambda: panel.pages.page.change.name == "b")
+    ui.press(panel.tree, "Space")
+    panel.next_hunk(backwards=True)
+    ui.until(lambda: panel.pages.page.change.name == "a" and diff.current_hunk == 3)
+    panel.apply_selected()
+    ui.sees(panel, "Partly applied")
+    assert [(project / name).read_text() for name in "ab"] == [NUMBERED.replace("line 20\n", "twenty\n"), "1\n"]
+    ui.click(panel, "Apply selected")
+    ui.sees(panel, "1 applied, 1 pending")
+    ui.until(lambda: (project / "a").read_text() == THREE_HUNKS)
+    assert (project / "b").read_text() == "1\n"
+
+
+def test_a_folders_box_never_ticks_what_is_held_back(ui, review, project):
+    panel = review({"a": "1", ".env": "2"})
+    panel.tree.setCurrentIndex(panel.tree.model().index(0, 0))
+    ui.press(panel.tree, "Space")
+    assert not panel.can_apply
+    ui.press(panel.tree, "Space")
+    ui.click(panel, "Apply selected")
+    ui.sees(panel, "Partly applied")
+    assert os.listdir(project) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("button", "files"),
+    [
+        ("Keep mine", {"r.py": "mine"}),
+        ("Use the run's", {"r.py": "run"}),
+        ("Save a copy", {"r.py": "mine", "r.from-run.py": "run"}),
+    ],
+)
+def test_a_conflict_shows_both_versions_and_three_ways_out(ui, review, project, button, files):
+    versions = {"mine": OLD_CODE.replace("0.25", "0.15"), "run": NEW_CODE}
+    write(project, {"r.py": OLD_CODE})
+    panel = review({"r.py": NEW_CODE, "b": "2"})
+    write(project, {"r.py": versions["mine"]})
+    ui.click(panel, "Apply selected")
+    ui.sees(panel, "Nothing was written")
+    ui.sees(panel, "From your file to the run's")
+    assert b"RATE = 0.15\n" in panel.pages.page.text.diff.old
+    ui.screenshot(panel, "review-conflict")
+    ui.click(panel, button)
+    ui.until(lambda: panel.review.items[1].outcome)
+    assert {path.name: path.read_text() for path in project.iterdir()} == {n: versions[v] for n, v in files.items()}
+
+
+def test_undo_names_later_edits_and_offers_to_leave_them(ui, review, project):
+    panel = review({"a": "1", "b": "2"})
+    ui.click(panel, "Apply selected")
+    ui.button(panel, "Undo")
+    write(project, {"a": "mine"})
+    ui.click(panel, "Undo")
+    ui.sees(panel, "you have since changed a")
+    ui.click(panel, "Undo the other files")
+    ui.sees(panel, "1 conflict")
+    assert os.listdir(project) == ["a"]
+
+
+def test_two_panels_stay_in_step_through_a_discard(ui, ui_service, review):
+    panel = review({"a": "1"})
+    other = ui.show(ReviewPanel(ui_service))
+    other.show_run(panel.run_id)
+    ui.click(other, "Discard")
+    ui.sees(panel, "Discarded")
+    ui.click(panel, "Bring back")
+    ui.sees(other, "1 change pending")
+
+
+@pytest.mark.qt_log_ignore("libpng", extend=True)
+def test_every_kind_of_file_has_its_page(ui, review, project):
+    sales = "region,month,sold\nNorth,Jan,120\nSouth,Jan,95\nEast,Jan,\nWest,Jan,77\n"
+    write(project, {"chart.png": png(320, 200, "#3b5bdb"), "sales.csv": sales, "run.sh": "true\n"})
+    files = {
+        "chart.png": png(400, 240, "#16753c"),
+        "broken.png": png(320, 200, "red")[:100],
+        "bomb.png": claiming_size(png(8, 8, "red"), 60_000, 60_000),
+        "sales.csv": sales.replace("East,Jan,", "East,Jan,0").replace("South,Jan,95\n", "") + "North,Feb,131\n",
+        "model.bin": bytes(range(256)),
+        "<b>x&y\n": "markup",
+    }
+    panel = review(files, "chmod +x run.sh; ln -s /etc/passwd away; mkdir empty; seq 450000 > huge.txt")
+    for name, words in {
+        "chart.png": "400 \N{MULTIPLICATION SIGN} 240",
+        "broken.png": "damaged",
+        "bomb.png": "Too large to show",
+        "sales.csv": "1 row changed, 1 row added, 1 row removed",
+        "model.bin": "A binary file",
+        "run.sh": "rwxr-xr-x",
+        "away": "Link to /etc/passwd",
+        "empty/": "An empty folder",
+        "huge.txt": "A very large file",
+        "<b>x&y\n": r"<b>x&y\n",
+    }.items():
+        go_to(ui, panel, name)
+        ui.sees(panel, words)
+        panel.repaint()
+        if name in ("chart.png", "sales.csv", "away"):
+            ui.screenshot(panel, f"review-{name.split('.')[0]}")
+
+
+def test_a_long_diff_scrolls_to_its_end_and_copies_as_code(ui, review, project):
+    write(project, {"a.py": "".join(f"x = {n}\n" for n in range(20_000))})
+    panel = review({"a.py": "".join(f"x = {n} + 1\n" for n in range(20_000))})
+    for keys in ("End", "Shift+Up", "Ctrl+C"):
+        ui.press(panel.pages.diff, keys)
+    assert QGuiApplication.clipboard().text() == "x = 19998 + 1\nx = 19999 + 1\n"
+    assert panel.pages.diff.verticalScrollBar().value() == panel.pages.diff.verticalScrollBar().maximum() > 39_000
+
+
+def test_a_folder_of_many_files_is_grouped_and_each_can_be_reached(ui, review):
+    panel = review({}, "mkdir d; cd d; touch $(seq -w 450)")
+    model = panel.tree.model()
+    assert model.rowCount(model.index(0, 0, model.index(0, 0))) == 3
+    go_to(ui, panel, "d/450")
+
+
+def test_a_run_without_changes_and_an_unknown_run_say_so(ui, review):
+    panel = review({})
+    ui.sees(panel, "This run changed no files")
+    panel.show_run("nosuchrun")
+    ui.sees(panel, "nosuchrun")
+    assert not panel.can_apply

@@ -1,0 +1,75 @@
+"""`helse diff`, `apply`, `undo` and `discard`, after real runs."""
+
+import os
+import pty
+import shutil
+import subprocess
+
+import pytest
+
+from tests.workspace.bench import NUMBERED, THREE_HUNKS, git_apply, snapshot, write
+
+
+@pytest.fixture
+def ran(helse):
+    def run(script):
+        result = helse.json("run", "--yes", "--level", "host", "--language", "bash", "-c", script)
+        assert result["status"] == "ok", result
+        return result
+
+    return run
+
+
+def test_diff_apply_and_undo(helse, ran, project, tmp_path):
+    write(project, {"a": b"1\r\n", "gone": "x"})
+    before, twin = snapshot(project), shutil.copytree(project, tmp_path / "twin")
+    run = ran(r"printf '2\377\r\n' >> a; rm gone; echo 3 > $'caf\351'")
+    git_apply(twin, helse("diff", "last", stdin=b"").stdout)
+    assert helse.json("apply", "last", "--project", project, cwd=tmp_path)["applied"] is True
+    assert snapshot(project) == snapshot(twin) != before
+    assert helse.json("undo", run["id"], cwd=tmp_path)["review"] == "pending"
+    assert (snapshot(project), helse.json("show", "last")["applied"]) == (before, False)
+
+
+def test_a_conflict_exits_1_until_it_is_settled(helse, ran, project):
+    ran("echo run > a.txt; echo 2 > b; echo 3 > .env")
+    write(project, {"a.txt": "mine"})
+    refused = helse("apply", "last")
+    assert (refused.returncode, os.listdir(project)) == (1, ["a.txt"])
+    assert "conflict in a.txt" in refused.stderr
+    report = helse("apply", "last", "--on-conflict", "save-copy").stderr
+    assert all(words in report for words in ("Applied 1 change", "as a.from-run.txt", ".env: held back"))
+    assert helse.json("discard", "last")["review"] == "applied"
+
+
+def test_hunks_are_numbered_and_chosen(helse, ran, project, tmp_path):
+    write(project, {"a:b": NUMBERED})
+    write(tmp_path, {"new": THREE_HUNKS})
+    ran(f"cp {tmp_path}/new a:b")
+    assert "@@ hunk 3\n" in helse("diff", "last", "--hunks").stdout
+    assert helse("apply", "last", "--hunk", "a:b:one").returncode == 2
+    assert "(1 in part)" in helse("apply", "last", "--hunk", "a:b:1-2").stderr
+    assert (project / "a:b").read_text() == THREE_HUNKS.replace("line 40", "line 39\nline 40")
+    [change] = helse.json("diff", "last")["changes"]
+    assert (change["lines_added"], change["lines_removed"], change["hunks"], change["applied_hunks"]) == (
+        2,
+        3,
+        3,
+        [1, 2],
+    )
+    assert "+2 -3  a:b  hunks applied: 1, 2" in helse("diff", "last", "--stat").stdout
+
+
+def test_a_patch_cannot_act_on_the_terminal(helse, ran, project):
+    ran(r"printf '\033[2Jhidden\n' > a; head -c 99 /dev/zero > b")
+    ours, theirs = pty.openpty()
+    subprocess.run(helse.argv("diff", "last"), stdout=theirs, cwd=project, check=True)
+    shown = os.read(ours, 65536)
+    os.close(ours)
+    os.close(theirs)
+    assert rb"+\x1b[2Jhidden" in shown
+    assert b"Binary content differs" in shown
+
+
+def test_without_a_run_there_is_an_error_in_json(helse):
+    assert helse.json("undo", "last")["status"] == "error"

@@ -1,0 +1,154 @@
+"""For random trees and random edits: apply equals the direct run, undo restores all, and git agrees with the patch."""
+
+import contextlib
+import os
+import random
+import shutil
+import tempfile
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helse_desktop.errors import InputError
+from helse_desktop.workspace.line_diff import LineDiff, diff_of
+from helse_desktop.workspace.tree import is_plain_path, remove_tree
+from tests.workspace.bench import Bench, git_apply, snapshot
+
+names = st.sampled_from(["a", "b", "c", "two words ", 'q"\\\n', os.fsdecode(b"\xff\xc3\xa5")])
+paths = st.lists(names, min_size=1, max_size=3).map("/".join)
+lines = st.sampled_from([b"x\n", b"y\n", b"crlf\r\n", b"\n", b"-- a\n", b"\\ odd\n", b"\xff\r", b"no end"])
+texts = st.lists(lines, max_size=30).map(b"".join)
+numbered = st.sets(st.integers(0, 39), max_size=4).map(
+    lambda cut: b"".join(b"%d\n" % n for n in range(40) if n not in cut)
+)
+edits = st.lists(
+    st.one_of(
+        st.tuples(st.just("write"), paths, st.one_of(numbered, texts, st.binary(max_size=200))),
+        st.tuples(st.just("rewrite"), st.integers(0, 20), numbered),
+        st.tuples(st.just("chmod"), st.integers(0, 20), st.sampled_from([0o700, 0o755, 0o600, 0o644, 0o750])),
+        st.tuples(st.just("move"), st.integers(0, 20), paths),
+        st.tuples(st.just("remove"), st.integers(0, 20), st.none()),
+        st.tuples(st.just("folder"), paths, st.none()),
+        st.tuples(st.just("link"), paths, st.sampled_from(["a", "b/c", "../outside", "nowhere"])),
+    ),
+    min_size=2,
+    max_size=10,
+)
+
+
+def clear_the_way(root, path):
+    *folders, _ = path.split("/")
+    for depth in range(1, len(folders) + 1):
+        if (folder := root.joinpath(*folders[:depth])).is_symlink() or not folder.is_dir():
+            remove_tree(folder)
+            folder.mkdir()
+    remove_tree(root / path)
+    return root / path
+
+
+def perform(root, steps):
+    for verb, where, argument in steps:
+        if isinstance(where, int):
+            if not (existing := sorted(snapshot(root))):
+                continue
+            target = root / existing[where % len(existing)]
+        if verb == "write":
+            clear_the_way(root, where).write_bytes(argument)
+        elif verb == "folder":
+            clear_the_way(root, where).mkdir()
+        elif verb == "link":
+            clear_the_way(root, where).symlink_to(argument)
+        elif verb == "move":
+            target.rename(root / "moving")
+            (root / "moving").rename(clear_the_way(root, argument))
+        elif verb == "remove":
+            remove_tree(target)
+        elif verb == "chmod" and not target.is_symlink():
+            target.chmod(argument | 0o700 * target.is_dir())
+        elif verb == "rewrite" and not target.is_symlink() and target.is_file():
+            target.write_bytes(argument)
+
+
+@contextlib.contextmanager
+def scenario(setup, run):
+    """Gives the bench after the run, the project as it was, and as a direct run would have left it."""
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder).resolve())
+        perform(bench.project, setup)
+        direct = Path(shutil.copytree(bench.project, Path(folder, "direct"), symlinks=True))
+        perform(direct, run)
+        before = snapshot(bench.project)
+        bench.run(lambda root: perform(root, run))
+        yield bench, before, snapshot(direct)
+
+
+def as_git_sees(tree):
+    return {path: (mode[0], mode[3], content) for path, (mode, content) in tree.items() if mode[0] != "d"}
+
+
+@given(edits, edits, st.booleans())
+def test_apply_equals_the_direct_run_and_undo_restores_bytes_and_modes(setup, run, live):
+    with scenario(setup, run) as (bench, before, after):
+        assert snapshot(bench.project) == before == bench.staged()
+        if changes := bench.run(lambda root: perform(root, run), live=live):
+            bench.apply(*changes)
+        assert snapshot(bench.project) == after
+        if changes:
+            assert bench.staged() == after
+            bench.store.undo("run-2")
+        assert snapshot(bench.project) == before
+
+
+@given(edits, edits, st.randoms(use_true_random=False))
+def test_partial_applies_in_any_order_add_up(setup, run, chance):
+    with scenario(setup, run) as (bench, before, after):
+        pieces = []
+        for change in bench.store.load(bench.id)[0].changes:
+            diff = diff_of(change, bench.store.blobs)
+            pieces += [(change.name, [n + 1]) for n in range(len(diff.hunks) if diff else 0)] or [(change.name, None)]
+        chance.shuffle(pieces)
+        for name, hunks in pieces:
+            with contextlib.suppress(InputError):  # Half of a swap, which the last apply brings.
+                bench.apply(hunks={name: hunks}) if hunks else bench.apply(name, exact=True)
+        if pieces:
+            assert bench.apply(*(name for name, _ in pieces), exact=True) == "applied"
+        assert snapshot(bench.project) == after
+        if pieces:
+            bench.undo()
+        assert snapshot(bench.project) == before
+
+
+@given(edits, edits)
+def test_git_apply_turns_the_project_into_the_direct_run(setup, run):
+    with scenario(setup, run) as (bench, _, after):
+        for folder in sorted(bench.project.rglob("*"), reverse=True):  # Git knows nothing of empty folders.
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        git_apply(bench.project, bench.patch(), "--allow-empty")
+        assert as_git_sees(snapshot(bench.project)) == as_git_sees(after)
+
+
+@given(texts, texts)
+def test_all_hunks_give_the_new_text_and_none_the_old(old, new):
+    diff = LineDiff.between(old, new)
+    assert (diff.with_hunks(()), diff.with_hunks(range(99))) == (old, new)
+
+
+@settings(max_examples=8)
+@given(st.integers(), st.sampled_from([20, 200, 10**9]), st.sampled_from([0, 4000]))
+def test_a_long_diff_is_exact_and_small_even_when_lines_repeat(seed, distinct, inserted):
+    chance = random.Random(seed)
+    old = [b"%d\n" % chance.randrange(distinct) for _ in range(12_000)]
+    new = list(old)
+    for place in chance.sample(range(len(old)), 100):
+        new[place] = b"edited %d\n" % place
+    new[5000:5000] = [b"new %d\n" % number for number in range(inserted)]
+    diff = LineDiff.between(b"".join(old), b"".join(new))
+    assert diff.with_hunks(range(9999)) == b"".join(new)
+    assert diff.counts == (100 + inserted, 100)
+
+
+@given(st.text(alphabet="ab./\0", max_size=8))
+def test_a_plain_path_stays_below_its_folder(path):
+    assert not is_plain_path(path) or os.path.normpath(os.path.join("/top", path)) == f"/top/{path}"
