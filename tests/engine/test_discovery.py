@@ -2,6 +2,7 @@ import contextlib
 import hashlib
 import http.server
 import json
+import os
 import socket
 import socketserver
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from helse_desktop.engine.dialing import Dialer, relay_command
+from helse_desktop.engine.dialing import relay_command
 from helse_desktop.engine.discovery import Engines, shares_our_files
 from helse_desktop.engine.endpoints import Endpoint, Tls, chosen_endpoint, usual_endpoints
 from helse_desktop.engine.errors import engine_errors
@@ -112,18 +113,17 @@ def test_not_installed_and_not_running_each_have_their_own_fix(machine):
     assert "`colima start`" in machine.failure("colima").fix
 
 
-def test_permission_denied_is_reported_ahead_of_a_stale_socket(machine, monkeypatch):
+def test_permission_denied_is_reported_ahead_of_a_stale_socket(machine):
     machine.stop(machine.serve("stale"))
     machine.serve("closed")
-    really_open = Dialer.open
-
-    def open_as_an_outsider(dialer):  # No file mode keeps root out, and CI is root.
-        if dialer.endpoint.source == "closed":
-            raise PermissionError(13, "Permission denied")
-        return really_open(dialer)
-
-    monkeypatch.setattr(Dialer, "open", open_as_an_outsider)
-    failure = machine.failure("stale", "closed")
+    for name, mode in ((".", 0o755), ("stale", 0o777), ("closed", 0)):
+        (machine.folder / name).chmod(mode)
+    me = os.geteuid()
+    os.seteuid(me or 65534)  # No file mode keeps root out.
+    try:
+        failure = machine.failure("stale", "closed")
+    finally:
+        os.seteuid(me)
     assert failure.problem.startswith("Permission denied")
     assert "usermod -aG docker" in failure.fix
 
