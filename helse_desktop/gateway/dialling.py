@@ -86,4 +86,4 @@ def _discard(attempt: asyncio.Task[PlainLink]) -> None:
 
 
 async def _connect(address: str, port: int) -> PlainLink:
-    return PlainLink(*await asyncio.open_connection(address, port, limit=CHUNK_BYTES), is_ours=True)
+    return PlainLink(*await asyncio.open_connection(address, port, limit=CHUNK_BYTES // 4), is_ours=True)
