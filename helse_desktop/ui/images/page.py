@@ -56,7 +56,7 @@ class ImagesPage(Panel):
         view.use.clicked.connect(self._on_selected(lambda row: self._change(self._use(row))))
         view.edit.clicked.connect(self._on_selected(lambda row: self.edit_requested.emit(row.dockerfile, 1)))
         view.build.clicked.connect(self._on_selected(lambda row: self.build(row.name)))
-        view.rebuild.clicked.connect(self._on_selected(lambda row: self.build(row.name, fresh=True)))
+        view.rebuild.clicked.connect(self._on_selected(lambda row: self._tasks.start(self._rebuild(row))))
         view.fetch.clicked.connect(self._on_selected(lambda row: self.pull(row.name)))
         view.remove.clicked.connect(self._on_selected(lambda row: self._change(self._remove(row))))
 
@@ -161,6 +161,11 @@ class ImagesPage(Panel):
             await self._images.trust(need)
         await self._follow("Building", need.name, self._images.build(need, self._show_event, fresh=fresh))
         self.view.banner.show_message(Tone.SUCCESS, f"{need.name} is ready.")
+
+    async def _rebuild(self, row: Row) -> None:
+        detail = "Helse did not build this image. It will lose its name to the new one."
+        if row.can_remove or await confirm(self, f"Replace {row.name}?", detail, "Replace"):
+            self.build(row.name, fresh=True)
 
     async def _ask_what_to_pull(self) -> None:
         detail = "Its name in a registry, such as python:3.12-slim. It needs Python 3.8 or later."

@@ -71,6 +71,17 @@ def test_a_project_dockerfile_is_shown_approved_built_and_removed(ui, open_page,
     assert workshop.image_id() is None
 
 
+def test_rebuilding_asks_before_it_replaces_an_image_built_by_hand(ui, open_page, workshop):
+    workshop.dockerfile()
+    workshop.names.append(theirs := workshop.image_id(workshop.by_hand(name=workshop.name)))
+    page = open_page()
+    ui.click(page, "Rebuild")
+    ui.click(ui.dialog(), "Replace")
+    ui.click(ui.until(lambda: ui.dialog() if "Approve" in ui.text(ui.dialog()) else None), "Approve and build")
+    ui.sees(page, "is ready")
+    assert workshop.image_id() != theirs == workshop.image_id(theirs)
+
+
 def test_a_failed_build_leads_to_its_line(ui, open_page, workshop):
     path = workshop.dockerfile("", "# Tools", "RUN frobnicate --all")
     page = open_page()
