@@ -29,7 +29,7 @@ _INSTALL = re.compile(
 _SET_UP = re.compile(r"(python[\d.]* -m venv|(source|\.) \S*activate|npm init|conda (create|activate))\b")
 _STARTS_SCRIPT = re.compile(
     r"(python[\d.]*|py|node|(npx )?(tsx|ts-node|tsc)|bash|sh|chmod \+x) +[\w./-]+\.(py|[cm]?[jt]s|sh)\b"
-    r"|\./[\w.-]+\.(sh|py)\b"
+    r"|\./[\w.-]+$|\./[\w.-]+\.(sh|py)\b|(g\+\+|gcc|clang\+*|javac|rustc|go run) .*\.(c|cc|cpp|java|rs|go)\b"
 )
 _INTRODUCES_OUTPUT = re.compile(r"(?i)\b(outputs?|prints?|results?|you (should|will) (see|get))\b[^.]{0,40}:\W*$")
 _LABELS = {
@@ -204,7 +204,8 @@ def _is_open(lines: list[str]) -> bool:
 
 def _block(number: int, line: int, info: str, content: str, introduction: str) -> Block:
     label = re.split(r"[\s:,{}]+", info.strip().lower().lstrip("{."))[0]
-    code = textwrap.dedent(strip_prompts(content))
+    code = strip_prompts(content)
+    code = textwrap.dedent(code) if code.lstrip("\n")[:1].isspace() else code
     # A notebook's `!pip install` line is no Python, and has become a suggestion.
     bare = re.sub(r"(?m)^(?:[!%]pip[\d.]* install .*|%matplotlib .*)\n", "", code)
     commands = [part.strip() for text in code.split("\n") for part in text.split("&&") if text.strip()[:1] not in "#"]
@@ -247,7 +248,9 @@ def _language(label: str, named: Language | None, detection: Detection, code: st
         return found or (None if detection.other and not (named is Language.PYTHON and is_valid(code)) else named)
     if _other_language(label):
         # Other languages borrow JavaScript's and the shell's looks, but little else parses as Python.
-        is_program = found is Language.PYTHON and is_valid(code) and re.search(r"(?m)^(def|import|from|print)\b", code)
+        is_program = (
+            found is Language.PYTHON and is_valid(code) and re.search(r"(?m)^(def|class|import|from|print)\b", code)
+        )
         return found if is_program else None
     return found or (
         detection.language

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from pathlib import Path
 
@@ -50,11 +51,18 @@ def _place_in_project(path: Path | None, project: Path | None) -> str:
 
 
 def _walk(report: Report, code: str, language: Language) -> None:
+    # A long script's tree is all live, and the collector's passes over it would double the time and stall the window.
+    pauses_collector = len(code) > 50_000 and gc.isenabled()
     try:
+        if pauses_collector:
+            gc.disable()
         report.follow(code, language)
         report.follow_uncalled()
     except OutOfTimeError:
         report.add("not-analysed", f"the audit gave up after {MAX_SECONDS} seconds")
+    finally:
+        if pauses_collector:
+            gc.enable()
 
 
 def _findings(report: Report, policy: Policy) -> tuple[Finding, ...]:

@@ -8,6 +8,7 @@ import unicodedata
 from helse_desktop.auditing.report import Report
 
 _DIRECTION = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_SUSPECT = re.compile("[^\t\n -~]")
 _INVISIBLE = re.compile(
     "[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\u115f\u1160\u180e\u200b\u2028\u2029\u2060-\u2064\u3164\ufeff\uffa0]"
     # Joiners and marks belong in emoji and in Arabic or Indic text, but have no business among ASCII.
@@ -19,6 +20,8 @@ _INVISIBLE = re.compile(
 
 
 def check_characters(report: Report, code: str) -> None:
+    if not _SUSPECT.search(code):
+        return
     for rule, pattern in (("direction-character", _DIRECTION), ("invisible-character", _INVISIBLE)):
         line, position = 1, 0
         for match in pattern.finditer(code):

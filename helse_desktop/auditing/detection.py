@@ -88,6 +88,8 @@ def _by_syntax(code: str) -> Detection:
 
 def _valid_as_python(code: str, tree: ast.Module) -> Detection | None:
     """`ls -la` and `console.log(1)` are valid Python too, so look at the names that nothing defines."""
+    if not tree.body and _scores(code):  # To Python, `#include` is a comment.
+        return None
     if any(not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign) for statement in tree.body):
         return Detection(Language.PYTHON, sure=True)
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]

@@ -53,7 +53,12 @@ def listing(report: Report, folder: Value, pattern: Value | None = None) -> Valu
     """Look into a folder. Returns the paths in it."""
     if not all(place_of(path) is Place.PROJECT for path in paths_of(report, folder)):
         read(report, folder)
-    return sequence([places.joined([folder, pattern or literal("*")])])
+    return sequence([existing(report, places.joined([folder, pattern or literal("*")]))])
+
+
+def existing(report: Report, pattern: Value) -> Value:
+    report.listed.update(paths_of(report, pattern))
+    return pattern
 
 
 def write(report: Report, target: Value, content: Value = UNKNOWN, *, replaces: bool = True) -> None:
@@ -70,8 +75,7 @@ def write(report: Report, target: Value, content: Value = UNKNOWN, *, replaces: 
         elif place is Place.PROJECT and places.PROJECT_HOOK.search(path):
             rule = "project-hook"
         elif place is Place.PROJECT:
-            # A pattern can only have come from a listing, so it names files that exist.
-            exists = (report.has(path) or "*" in path.rpartition("/")[2]) and path not in report.files
+            exists = (path in report.listed or report.has(path)) and path not in report.files
             rule = "overwrite-file" if replaces and exists else "write-file"
         elif place is Place.TEMPORARY:
             rule = "temporary-file"
@@ -126,7 +130,7 @@ def move(report: Report, source: Value, target: Value) -> None:
             report.add("move-file", _shown(path))
         else:
             delete(report, source)
-    write(report, target, merge(contents), replaces="*" not in target.text)
+    write(report, target, merge(contents))
 
 
 def change_mode(report: Report, target: Value, mode: str) -> None:
@@ -150,7 +154,6 @@ def _shown(path: str) -> str:
         return "the project's folder"
     if not path.strip(HOLE + "/"):
         return HOLE if HOLE in path else path
-    pattern = as_pattern(path)
-    if pattern in ("*", "**/*", "*/*"):
-        return HOLE if path.startswith(HOLE) else "any file in the project"
-    return pattern
+    if path.startswith(HOLE):
+        return HOLE + as_pattern(path[1:]) if path.strip(HOLE + "/*") else HOLE
+    return "any file in the project" if path == "**/*" else as_pattern(path)

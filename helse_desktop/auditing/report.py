@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from helse_desktop.auditing.places import Place, place_of
-from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Value
+from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
 from helse_desktop.text import read_text_file
@@ -58,12 +58,15 @@ class Report:
         self.needs: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.imports: dict[tuple[str, tuple[str, ...]], tuple[int, str]] = {}  # (module, members) -> (line, source)
         self.files: dict[str, Value] = {}  # what the script has written so far
+        self.listed: set[str] = set()  # patterns that came from looking in a folder, and so name files that exist
         self.variables: dict[str, Value] = {}  # the environment variables that it has set
+        self.options: dict[str, Value] = {}  # the defaults of its command-line options
         self.modules: dict[str, Value] = {}
+        self.sourced: list[tuple[dict[str, Function], Scope]] = []  # what each shell file defined
         self.started: set[str] = set()  # the modules that are run as programs, not imported
         self.activity = 0  # goes up whenever code touches something that could matter
         self._uncalled: list[Function] = []
-        self._call_depth = self._nested_texts = 0
+        self._call_depth = self._nested_texts = self._steps = 0
         self._revisit_budget = _REVISIT_BUDGET
         self._deadline = time.thread_time() + MAX_SECONDS
 
@@ -89,7 +92,8 @@ class Report:
             self.add("syntax-error", problem)
 
     def check_time(self) -> None:
-        if time.thread_time() > self._deadline:
+        self._steps += 1
+        if self._steps % 16 == 0 and time.thread_time() > self._deadline:
             raise OutOfTimeError
 
     @contextmanager
@@ -113,6 +117,7 @@ class Report:
 
     def follow_text(self, code: str, language: Language) -> Value:
         """Code inside a string. Its findings are shown at the line that runs it."""
+        self.check_time()
         if self._nested_texts >= _MAX_NESTED_TEXTS:
             self.add("not-analysed", TOO_DEEP)
             return UNKNOWN

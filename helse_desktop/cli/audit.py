@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.auditing.findings import Audit, Severity
-from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
+from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
 from helse_desktop.cli.options import code_option, given, read_script, run_options, trust_option
 from helse_desktop.text import printable
 
@@ -55,15 +55,17 @@ def audit(
     text, path = read_script(file, code)
 
     async def work(service: Service) -> tuple[Audit, Policy]:
+        from helse_desktop.runner import planning
         from helse_desktop.runner.plan import Request
 
-        folder = project_of(service, project)
-        request = Request(text, path=path, project=folder, options=given(options), trust_project=trust_project)
-        request, packages = _from_answer(request, blocks)
+        folder, chosen = project_of(service, project), given(options)
+        request = Request(text, path=path, project=folder, options=chosen, trust_project=trust_project, blocks=blocks)
         result = await service.audit(request)
-        needs = replace(result.needs, packages=_with_suggestions(result.needs.packages, packages))
-        settings = await service.settings.resolve(folder, request.options, trust_project=trust_project)
-        return replace(result, needs=needs), settings.policy
+        settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
+        _, notices = planning.read_script(request, settings.language, settings.policy.max_code_length)
+        for notice in (*settings.notices, *notices):
+            say(notice)
+        return _with_suggestions(result, request), settings.policy
 
     result, policy = with_service(work)
     if as_json:
@@ -74,32 +76,16 @@ def audit(
     return int(result.has_danger or bool(result.refusal))
 
 
-def _from_answer(request: Request, blocks: tuple[int, ...]) -> tuple[Request, tuple[str, ...]]:
+def _with_suggestions(result: Audit, request: Request) -> Audit:
+    """What a chat answer says to install is among its needs."""
     from helse_desktop.auditing.answers import is_chat_answer, read_answer
-    from helse_desktop.auditing.detection import detect_language
-
-    name = request.path.name if request.path else None
-    if not blocks and not is_chat_answer(request.code, name):
-        if (
-            "language" not in request.options
-            and (guess := detect_language(request.code, name)).language
-            and not guess.sure
-        ):
-            warn(guess.message)
-        return request, ()
-    answer = read_answer(request.code)
-    script = answer.script(blocks)
-    if len(answer.blocks) > 1:
-        chosen = ", ".join(map(str, blocks or answer.suggested))
-        say(f"This is a chat answer. {answer.overview()} Audited: {chosen}. Choose others with --block N.")
-    options = {"language": script.language.value, **request.options}
-    return replace(request, code=script.code, path=None, options=options), script.packages
-
-
-def _with_suggestions(imported: tuple[str, ...], suggested: tuple[str, ...]) -> tuple[str, ...]:
     from helse_desktop.auditing.distributions import package_key
 
-    return tuple({package_key(name): name for name in imported + suggested}.values())
+    if not is_chat_answer(request.code, request.path.name if request.path else None):
+        return result
+    names = result.needs.packages + read_answer(request.code).packages_for(result.language)
+    packages = tuple({package_key(name): name for name in names}.values())
+    return replace(result, needs=replace(result.needs, packages=packages))
 
 
 def _report(result: Audit, policy: Policy) -> Iterator[str]:

@@ -183,7 +183,7 @@ FUNCTIONS = table(
     ("fs Deno", _both("readFile readTextFile readJson"), calls.reads),
     ("Bun", "file", calls.reads),
     ("fs", _both("readdir opendir"), _lists),
-    ("fs glob fast-glob", _both("glob") + " sync", lambda call: sequence([call.get(0)])),
+    ("fs glob fast-glob", _both("glob") + " sync", lambda call: sequence([files.existing(call.report, call.get(0))])),
     ("fs Deno Bun", _both("writeFile appendFile truncate writeTextFile outputFile writeJson outputJson"), calls.writes),
     ("Bun", "write", calls.writes),
     ("fs", _both("open") + " createReadStream createWriteStream", _opens),

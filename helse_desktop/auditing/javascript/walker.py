@@ -217,6 +217,12 @@ class _Walker(Expressions):
 
     _visit_class = _visit_abstract_class_declaration = _visit_class_declaration
 
+    def _keep_as_property(self, parameter: Node, value: Value) -> None:
+        """TypeScript's `constructor(private base: string)`."""
+        if any(child.type in ("accessibility_modifier", "readonly") for child in parameter.children):
+            members = (self.scope.get("this") or UNKNOWN).members or Scope()
+            members.names[self.tree.text(parameter.child_by_field_name("pattern"))] = value
+
     def _visit_arrow_function(self, node: Node) -> Value:
         enclosing, origin, body = self.scope, self.report.origin, node.child_by_field_name("body")
         listed = node.child_by_field_name("parameters")
@@ -231,6 +237,7 @@ class _Walker(Expressions):
                         is_rest = self.tree.text(parameter).startswith("...")
                         rest = arguments[index:] or [UNKNOWN]
                         self._bind(parameter, sequence(rest) if is_rest else rest[0], self.scope)
+                        self._keep_as_property(parameter, rest[0])
                     value = self.visit(body)
                     return merge(self._returned) if self._returned else value
             finally:

@@ -41,12 +41,22 @@ def _opens(call: Call) -> Value | None:
     target = call.get(0, "file", "filename", "name", "path")
     if target.constant is not None or target.name not in ("", "path"):  # a descriptor, or a buffer
         return None
-    return calls.opens(call.report, target, call.get(1, "mode", "flags"))
+    mode = call.find(1, "mode", "flags") or literal("r")
+    opened = calls.opens(call.report, target, mode if mode.texts or call.name == "os.open" else literal("a+"))
+    return opened._replace(name="archive") if call.name.startswith(("zipfile", "tarfile")) else opened
+
+
+def _adds_option(call: Call) -> None:
+    """A run without arguments gets the defaults, and those are what a person would not think to check."""
+    spellings = sorted((argument.text for argument in call.arguments), key=lambda text: not text.startswith("--"))
+    if spellings and (default := call.find(None, "default")):
+        name = (call.find(None, "dest") or literal(spellings[0])).text.lstrip("-").replace("-", "_")
+        call.report.options[name] = as_path(default) if call.get(None, "type").name == "pathlib.Path" else default
 
 
 def _lists(call: Call) -> Value:
     folder = call.find(0, "path", "top") or literal(".")
-    paths = files.listing(call.report, folder)
+    paths = files.listing(call.report, folder, literal("**/*" if call.name == "os.walk" else "*"))
     names = sequence([literal("*")])
     if call.name == "os.walk":
         return sequence([sequence([places.joined([folder, literal("**")]), names, names])])
@@ -56,7 +66,7 @@ def _lists(call: Call) -> Value:
 def _globs(call: Call) -> Value:
     pattern = places.joined([call.find(None, "root_dir") or literal(""), call.get(0, "pathname")])
     files.listing(call.report, pattern.changed(places.parent))
-    return sequence([pattern])
+    return sequence([files.existing(call.report, pattern)])
 
 
 def _splits_extension(call: Call) -> Value:
@@ -249,6 +259,8 @@ FUNCTIONS = table(
     ("tqdm", "tqdm", _collects),
     ("", "enumerate zip", _pairs),
     ("", "next", lambda call: call.get(0).element()),
+    ("argparse.ArgumentParser()", "add_argument", _adds_option),
+    ("argparse.ArgumentParser()", "parse_args", lambda call: record(call.report.options)._replace(name="options")),
     ("", "getattr", _gets_attribute),
     ("os", "listdir scandir walk", _lists),
     ("glob", "glob iglob", _globs),

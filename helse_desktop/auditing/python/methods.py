@@ -111,6 +111,13 @@ def _reads_open_file(call: Call) -> Value | None:
     return None
 
 
+def _writes_to_open(call: Call) -> None:
+    if call.receiver.name == "archive":
+        files.remember(call.report, call.receiver, unknown([files.read(call.report, call.get(0))]))
+    elif not call.name.endswith("add"):
+        calls.writes_to_open(call)
+
+
 def _sends(call: Call) -> None:
     only_asks = call.name.endswith("request") and call.get(0).text.upper() in ("GET", "HEAD")
     if not only_asks and (call.receiver.name == "connection" or call.receiver.name.startswith("socket.socket")):
@@ -129,6 +136,11 @@ def _empties_collection(call: Call) -> None:
         condition and (not condition.members or condition.members.names)
     ):
         call.report.add("destructive-sql", f"`{call.name.rpartition('.')[2]}`")
+
+
+def _drops_tables(call: Call) -> None:
+    if re.search("sqlalchemy|metadata", call.name):
+        call.report.add("destructive-sql", "`drop_all`")
 
 
 def _looks_up(call: Call) -> Value | None:
@@ -164,7 +176,7 @@ METHODS = table(
     ("", "chmod", lambda call: files.change_mode(call.report, call.receiver, calls.mode_text(call.get(0, "mode")))),
     ("", "rename replace", _renames),
     ("", "read", _reads_open_file),
-    ("", "write writelines", calls.writes_to_open),
+    ("", "write writelines add", _writes_to_open),
     ("", "to_csv to_excel to_json to_parquet to_pickle to_html to_feather to_hdf to_markdown", _writes_table),
     ("", "savefig write_csv write_parquet write_html write_image tofile to_file", _writes_table),
     ("", "save", _saves),
@@ -175,7 +187,7 @@ METHODS = table(
     ),
     ("", "execute executemany executescript exec_driver_sql sql", calls.runs_sql),
     ("", "drop drop_database drop_collection delete_many flushall flushdb", _empties_collection),
-    ("", "drop_all", lambda call: call.report.add("destructive-sql", "`drop_all`")),
+    ("", "drop_all", _drops_tables),
     ("", "send sendall sendto sendmail send_message request storbinary", _sends),
     ("", "upload_file upload_fileobj put_object", _uploads),
     (

@@ -46,9 +46,11 @@ def parse_exactly(code: str) -> ast.Module:
 def parse(code: str) -> Parsed:
     """Raises RecursionError for code that is nested too deeply."""
     try:
-        return Parsed(parse_exactly(code))
+        tree = parse_exactly(code)
     except SyntaxError as error:
         failure = error
+    else:
+        return _compiled(tree) if len(code) <= _MAX_REPAIRED_LENGTH else Parsed(tree)
     first_line = failure.lineno or 1
     older = rewrite(code)
     if older.code != code:
@@ -59,6 +61,18 @@ def parse(code: str) -> Parsed:
                 failure = error
     line = min(failure.lineno or 1, code.rstrip("\n").count("\n") + 1)
     return Parsed(_without_broken_lines(older, line), failure.msg, line)
+
+
+def _compiled(tree: ast.Module) -> Parsed:
+    """Some errors, such as `await` outside a function, get past the parser. Compiling runs nothing."""
+    try:
+        with _parsing:
+            compile(tree, _FILE_NAME, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return Parsed(tree, error.msg, error.lineno or 1)
+    except (RecursionError, MemoryError, ValueError):
+        pass  # The tree can still be walked.
+    return Parsed(tree)
 
 
 def is_valid(code: str) -> bool:

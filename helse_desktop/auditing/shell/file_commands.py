@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from helse_desktop.auditing import effects, files, places
 from helse_desktop.auditing.calls import joins_texts
 from helse_desktop.auditing.shell.command import Command, Handler, table
@@ -47,6 +49,8 @@ def _filter(valued: str = "", *, has_program: bool = False) -> Handler:
         parsed = command.parse(valued)
         operands = parsed.operands[has_program and not parsed.has("-e -f --expression --regexp") :]
         contents = [files.read(command.report, operand) for operand in operands] or [command.stdin or UNKNOWN]
+        if "awk" in command.name and re.search(r'system *\(|\| *"|" *\| *getline', "".join(parsed.words[:1])):
+            command.report.add("dynamic-command")
         in_place = command.name in ("sed", "perl") and parsed.has("-i --in-place")
         for target in operands if in_place else parsed.values("-o --output"):
             files.write(command.report, target)

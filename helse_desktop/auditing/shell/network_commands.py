@@ -175,6 +175,8 @@ def _installs(command: Command) -> None:
     if "publish" in command.words[:1]:
         effects.contact(command.report, UNKNOWN, sent=UNKNOWN)
     if (words := packages_named(command.name, command.words)) is None:
+        if command.words[:1] in (["run"], ["test"], ["start"], ["build"]) and not command.report.origin.file_line:
+            command.report.add("unfamiliar-program", f"`{' '.join([command.name, *command.words[:2]])}`")
         return
     alternatives = {argument.text: argument.options for argument in command.arguments}
     for package in [option for word in words for option in alternatives[word]] or [HOLE]:

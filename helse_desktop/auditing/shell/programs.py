@@ -19,6 +19,10 @@ _BUILT_IN = words(
     "echo printf cd pushd popd pwd test true false : type exit return shift wait set unset shopt break continue eval"
     " exec source . trap command builtin read"
 )
+_HARMLESS = words(
+    "[ alias bc cal clear column date df disown expr fmt fold free getconf groups hash hostname id jobs let locale nproc"
+    " ps seq shuf sync tput tr tty ulimit umask uname uptime uuidgen whoami yes"
+)
 _LOOKS_ONLY = words("status list ls ps show is-active is-enabled list-units images info inspect logs version -l -L")
 
 
@@ -103,6 +107,8 @@ def _run_file(report: Report, file: Value, language: Language | None) -> Value:
 
 
 def _unfamiliar(command: Command) -> Value:
+    if command.name not in _HARMLESS and not command.report.origin.file_line:  # or `start-process` has named it
+        command.report.add("unfamiliar-program", f"`{command.name}`")
     contents = [command.stdin or UNKNOWN]
     for argument in command.arguments:
         if "/" in argument.text and " " not in argument.text and files.holds_secrets(argument.text):
@@ -225,7 +231,7 @@ def _kills(command: Command) -> None:
 
 
 def _manages_containers(command: Command) -> None:
-    if re.search(r"\b(rm|rmi|prune)\b|--privileged|down .*-v|(-v|--volume)[ =]/:", " ".join(command.words)):
+    if re.search(r"(?<![\w-])(rm|rmi|prune)\b|--privileged|down .*-v|(-v|--volume)[ =]/:", " ".join(command.words)):
         _flags("system-change")(command)
 
 

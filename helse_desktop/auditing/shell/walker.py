@@ -44,6 +44,8 @@ def follow(report: Report, code: str, language: Language) -> Value:
     if error := tree.first_error():
         report.syntax_error(*error)
     walker, outputs = _Walker(report, tree), []
+    if report.origin.is_module and not report.origin.file_line:
+        report.sourced.append((walker.functions, walker.variables))
     for statement in tree.root.named_children:
         try:
             outputs.append(walker.run(statement))
@@ -55,10 +57,10 @@ def follow(report: Report, code: str, language: Language) -> Value:
 class _Walker:
     def __init__(self, report: Report, tree: Tree) -> None:
         self._report, self._tree = report, tree
-        self._scope = Scope()
+        self._scope = self.variables = Scope()
         self._branches = Branches()
-        self._functions: dict[str, Function] = {}
-        self._stops_on_unset = False
+        self.functions: dict[str, Function] = {}
+        self._trusts_variables = False
 
     def run(self, node: Node, stdin: Value | None = None) -> Value:
         """Returns what the statement prints."""
@@ -116,7 +118,7 @@ class _Walker:
         name = argv[0].text if argv else ""
         if self._report.is_spinning and _is_background(node):
             self._report.add("fork-bomb")
-        if function := self._functions.get(name):
+        if function := self.functions.get(name):
             if function.is_active and (_is_background(node) or (node.parent and node.parent.type == "pipeline")):
                 self._report.add("fork-bomb")
             return self._report.call(function, argv[1:], {})
@@ -125,8 +127,14 @@ class _Walker:
                 self._branches.assign(self._scope, variable.text, stdin or UNKNOWN)
             return None
         if name == "set":
-            self._stops_on_unset |= any(re.fullmatch(r"-\w*u\w*|nounset", word.text) for word in argv)
+            self._trusts_variables |= any(re.fullmatch(r"-\w*u\w*|nounset", word.text) for word in argv)
+        known = len(self._report.sourced)
         output = programs.run(self._report, argv, stdin)
+        if name in ("source", "."):
+            self._trusts_variables = True  # The file may have set any variable, so none counts as never set.
+            for functions, variables in self._report.sourced[known:]:
+                self.functions |= functions
+                self.variables.names |= variables.names
         for child in node.children_by_field_name("redirect"):
             self._output(child, output, node)
         return output
@@ -192,16 +200,9 @@ class _Walker:
             value = sequence([*(old.items or ()), *value.items]) if value.items else concatenate([old, value])
         effects.check_assignment(self._report, name, value)
         is_local = node.parent is not None and self._tree.text(node.parent.child(0)) == "local"
-        self._branches.assign(self._scope if is_local else self._scope.owner(name) or self._globals, name, value)
+        self._branches.assign(self._scope if is_local else self._scope.owner(name) or self.variables, name, value)
         if node.parent and self._tree.text(node.parent.child(0)) == "export":
             self._report.variables[name] = value
-
-    @property
-    def _globals(self) -> Scope:
-        scope = self._scope
-        while scope.parent:
-            scope = scope.parent
-        return scope
 
     def _run_function_definition(self, node: Node, _stdin: Value | None) -> None:
         body, origin = node.child_by_field_name("body"), self._report.origin
@@ -218,7 +219,7 @@ class _Walker:
                 self._scope = outer
 
         function = Function(follow_body, node.end_byte - node.start_byte)
-        self._functions[self._tree.text(node.child_by_field_name("name"))] = function
+        self.functions[self._tree.text(node.child_by_field_name("name"))] = function
         self._report.define(function)
 
     def _run_for_statement(self, node: Node, stdin: Value | None) -> Value | None:
@@ -232,7 +233,8 @@ class _Walker:
         always = condition == "false" if node.children[0].type == "until" else _ALWAYS.fullmatch(condition)
         was_spinning = self._report.is_spinning
         if always or not condition:
-            names = {self._tree.text(name) for name in descendants(node) if name.type == "command_name"}
+            commands = [command for command in descendants(node) if command.type == "command"]
+            names = {self._tree.text(c.child_by_field_name("name")) for c in commands if not _is_background(c)}
             if names.isdisjoint(("break", "exit", "return")):
                 self._report.add("endless-loop")
                 self._report.is_spinning = names.isdisjoint(("sleep", "wait", "read"))
@@ -247,6 +249,8 @@ class _Walker:
         value = self._word(node)
         if value.items is not None:
             return list(value.items)
+        if "*" in value.text and node.type in ("word", "concatenation"):
+            files.existing(self._report, value)
         if node.type in _EXPANSIONS and len(value.texts) == 1 and " " in value.text:
             return [Value((part,), taint=value.taint) for part in value.text.split()]
         if node.type == "concatenation" and (match := re.fullmatch(r"([^{]*)\{([^{}]*,[^{}]*)\}(.*)", value.text)):
@@ -304,10 +308,10 @@ class _Walker:
             value = literal(f"./{self._report.origin.file}")
         elif value is None and name[0].isupper():
             value = effects.read_variable(self._report, literal(name), default)
-            if not (value.is_known or operator or self._stops_on_unset):
+            if not (value.is_known or operator or self._trusts_variables):
                 value = Value(taint=Taint.UNSET)
         elif value is None:
-            is_unset = name[0].isalpha() and not operator and not self._stops_on_unset
+            is_unset = name[0].isalpha() and not operator and not self._trusts_variables
             value = default or Value(taint=Taint.UNSET * is_unset)
         if index and index not in ("[@]", "[*]") and value.items:
             return value.element()
