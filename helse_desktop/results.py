@@ -73,7 +73,7 @@ class RunResult:
         return self.review in (ReviewState.APPLIED, ReviewState.PARTLY_APPLIED)
 
     def to_text(self) -> str:
-        """One string for whoever wants only the answer: stdout on success, else the status first and then the errors."""
+        """What `--format text` prints: stdout on success, else the status first and then the errors."""
         if self.status is Status.OK:
             return self.stdout
         status = self.message if self.status is Status.FAILED else f"{self.status.label}. {self.message}"

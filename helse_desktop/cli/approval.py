@@ -44,6 +44,8 @@ async def approve(service: Service, request: Request, *, yes: bool) -> tuple[Pla
             plan = await _offer_trust(service, plan, answers)
         for notice in plan.notices:
             warn(notice)
+        if plan.settings.untrusted and not answers:
+            warn("--trust-project accepts them.")
         if plan.audit.refusal or not plan.probe.available:
             return plan, None
         asks = plan.needs_approval and not yes
@@ -98,6 +100,8 @@ def _show_plan(plan: Plan, *, in_full: bool) -> None:
         say(f"{plan.script.language.label} at the {policy.level.label} level, {files}, within {limits}.")
         for access in plan.access:
             warn(f"{access.rstrip('.')}.")
+        for host in plan.hosts_to_offer:
+            say(f"The code names {host}. You will be asked if it connects; --allow-host {host} allows it now.")
         for host in plan.remembered_hosts:
             say(f"Can contact {host}, which you allowed for this project.")
     elif policy.level is Level.HOST:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import select
+import sys
 import time
 from typing import Callable
 
@@ -25,6 +26,7 @@ class _Stream:
         self.credit = frames.WINDOW_BYTES
         self.pending = bytearray()
         self.ending = False
+        self.owed_bytes: int | None = None  # what is still to be sent before it is abandoned
 
 
 class Relay:
@@ -69,6 +71,31 @@ class Relay:
         if number in self._streams:
             os.close(self._streams.pop(number).fd)
             self.send(frames.RESET, number)
+
+    def abandon(self, number: int) -> bool:
+        """Stop relaying a pipe that a background process still writes to, once what it holds has been sent.
+
+        Its later output is dropped, since closing the pipe would end that process.
+        """
+        import fcntl
+        import termios
+
+        stream = self._streams[number]
+        if stream.owed_bytes is None:
+            stream.owed_bytes = int.from_bytes(fcntl.ioctl(stream.fd, termios.FIONREAD, bytes(4)), sys.byteorder)
+        if stream.owed_bytes > 0:
+            return False
+        del self._streams[number]
+
+        def drop() -> None:
+            with contextlib.suppress(OSError):
+                if os.read(stream.fd, frames.CHUNK_BYTES):
+                    return
+            self.watch(stream.fd, None)
+            os.close(stream.fd)
+
+        self.watch(stream.fd, drop)
+        return True
 
     def turn(self, timeout_s: float | None) -> None:
         """Wait until there is something to move, and move it."""
@@ -157,6 +184,8 @@ class Relay:
         data = os.read(stream.fd, min(stream.credit, frames.CHUNK_BYTES))
         stream.credit -= len(data)
         stream.reads = bool(data)
+        if stream.owed_bytes is not None:
+            stream.owed_bytes -= len(data)
         self.send(frames.DATA if data else frames.END, number, data)
         if number < frames.FIRST_CONNECTION:
             self._small_reads = self._small_reads + 1 if len(data) < 16384 else min(self._small_reads, _BURST_READS)

@@ -11,8 +11,11 @@ import sys
 from typing import Any, Callable
 
 from . import frames, kernel
-from .job import Job
+from .job import Job, take_on_limits
+from .ports import Ports
 from .relay import Relay
+from .tree import Tree
+from .watch import Watch
 
 _TEND_EVERY_S = 0.015
 
@@ -30,9 +33,12 @@ def main() -> None:
 class Supervisor:
     def __init__(self) -> None:
         self._relay = Relay(self._answer)
+        self._tree = Tree(self._reaped)
+        self._ports = Ports(self._relay)
         self._job: Job | None = None
-        self._listener: Any = None
-        self._next_connection = frames.FIRST_CONNECTION
+        self._watch: Watch | None = None
+        self._group = 0
+        self._held = False  # The job is only an interpreter that waits for its script, so there is nothing to watch.
         self._snapshots: dict[str, dict[str, tuple[int, ...]]] = {}
 
     def serve(self) -> None:
@@ -44,16 +50,30 @@ class Supervisor:
         self._relay.send(frames.REPLY, 0, b"{}")
         try:
             while self._relay.connected:
-                if self._listener is not None:
-                    has_room = self._relay.connections < frames.MAX_CONNECTIONS
-                    self._relay.watch(self._listener.fileno(), self._accept if has_room else None)
-                self._relay.turn(_TEND_EVERY_S if self._job else None)
-                if self._job:
-                    self._job.tend()
-                    self._job = None if self._job.done else self._job
+                self._ports.tend()
+                is_busy = (self._job or self._tree.has_children) and not self._held
+                self._relay.turn((self._watch.interval_s if self._watch else _TEND_EVERY_S) if is_busy else None)
+                self._tend()
         finally:
-            if self._job:
-                self._job.kill()
+            self._tree.kill(self._group)
+
+    def _tend(self) -> None:
+        self._tree.reap()
+        if self._watch and self._tree.has_children:
+            self._watch.look()
+            if self._watch.breach:
+                self._tree.kill(self._group)
+        if self._job:
+            self._job.tend(self._watch)
+            self._job = None if self._job.done else self._job
+        if not self._job and not self._tree.has_children:
+            self._watch, self._held = None, False
+
+    def _reaped(self, pid: int, status: int, usage: Any) -> None:
+        if self._job and pid == self._job.pid:
+            self._job.status, self._held = status, False
+        if self._watch:
+            self._watch.reaped(usage)
 
     def _answer(self, number: int, payload: bytes) -> None:
         header, _, data = payload.partition(b"\0")
@@ -90,9 +110,19 @@ class Supervisor:
                 start += file.write(data[start : start + size])
 
     def _do_spawn(
-        self, number: int, _: bytes, argv: list[str], env: dict[str, str], cwd: str, limits: dict[str, Any]
+        self,
+        number: int,
+        _: bytes,
+        argv: list[str],
+        env: dict[str, str],
+        cwd: str,
+        limits: dict[str, Any],
+        terminal: list[int] | None,
+        lingers: bool,
+        held: bool,
     ) -> None:
         def execute() -> None:
+            take_on_limits(limits)
             if limits["own_cgroup"]:
                 kernel.offer_to_oom_killer()
             os.chdir(cwd)
@@ -101,11 +131,25 @@ class Supervisor:
             except OSError as error:
                 raise RuntimeError(f"{argv[0]}: {error.strerror}") from error
 
-        self._start(number, execute, limits)
+        watch = None if held else Watch(self._tree, limits)
+        self._group = self._start(number, execute, terminal, lingers).pid
+        self._watch, self._held = watch, held
+
+    def _do_release(self, _: int, __: bytes, limits: dict[str, Any]) -> None:
+        self._watch, self._held = Watch(self._tree, limits), False
 
     def _do_stop(self, _: int, __: bytes) -> None:
+        self._held = False
         if self._job:
             self._job.stop()
+
+    def _do_resize(self, _: int, __: bytes, size: list[int]) -> None:
+        if self._job:
+            self._job.resize(size)
+
+    def _do_freeze(self, _: int, __: bytes, frozen: bool) -> None:
+        if self._tree.has_children:
+            self._tree.signal(signal.SIGSTOP if frozen else signal.SIGCONT, self._group)
 
     def _do_unpack(self, number: int, _: bytes, folder: str, read_only: bool, links: dict[str, str]) -> None:
         from . import archive
@@ -116,14 +160,15 @@ class Supervisor:
                 unpacker.feed(chunk)
             unpacker.close()
             for path, target in links.items():
-                os.symlink(target, os.path.join(folder, path))
+                with contextlib.suppress(FileExistsError):
+                    os.symlink(target, os.path.join(folder, path))
             if read_only:
                 for path, info in [("", os.stat(folder)), *archive.walk(folder)]:
                     if not os.path.islink(os.path.join(folder, path)):
                         os.chmod(os.path.join(folder, path), info.st_mode & 0o555)
 
         os.makedirs(folder, exist_ok=True)
-        self._start(number, unpack, None)
+        self._start(number, unpack)
 
     def _do_mark(self, _: int, __: bytes, folder: str, skipped: list[str]) -> None:
         """Remember a folder as it is, so that `pack` sends only what has changed since."""
@@ -134,53 +179,31 @@ class Supervisor:
     def _do_pack(self, number: int, _: bytes, folder: str, skipped: list[str]) -> None:
         from . import archive
 
+        since = self._snapshots.get(folder)
+
         def pack() -> None:
-            os.chmod(folder, os.stat(folder).st_mode | 0o500)
             with open(1, "wb", frames.CHUNK_BYTES) as stdout:
-                stdout.writelines(archive.pack(folder, skipped, self._snapshots.get(folder)))
+                stdout.writelines(archive.pack(folder, skipped, since))
 
         os.makedirs(folder, exist_ok=True)
-        self._start(number, pack, None)
+        os.chmod(folder, os.stat(folder).st_mode | 0o500)
+        if since is not None:
+            self._snapshots[folder] = archive.snapshot(folder, skipped)
+        self._start(number, pack)
 
     def _do_listen(self, _: int, __: bytes) -> dict[str, int]:
-        import _socket  # `socket` takes ten times as long to import, and every run listens.
+        return {"port": self._ports.listen()}
 
-        self._listener = _socket.socket()
-        self._listener.bind(("127.0.0.1", 0))
-        self._listener.listen(1024)
-        self._listener.setblocking(False)
-        return {"port": self._listener.getsockname()[1]}
+    def _do_connect(self, number: int, _: bytes, port: int) -> None:
+        self._ports.connect(number, port)
 
-    def _accept(self) -> None:
-        import _socket
-
-        try:
-            fd = self._listener._accept()[0]
-        except (BlockingIOError, ConnectionError):
-            return
-
-        def with_socket(act: Callable[[Any], None]) -> None:
-            connection = _socket.socket(fileno=fd)
-            try:
-                act(connection)
-            finally:
-                connection.detach()
-
-        with_socket(lambda connection: connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1))
-        self._relay.add(
-            self._next_connection,
-            fd,
-            reads=True,
-            writes=True,
-            half_close=lambda: with_socket(lambda connection: connection.shutdown(_socket.SHUT_WR)),
-        )
-        self._relay.send(frames.ACCEPTED, self._next_connection)
-        self._next_connection += 1
-
-    def _start(self, number: int, work: Callable[[], None], limits: dict[str, Any] | None) -> None:
+    def _start(
+        self, number: int, work: Callable[[], None], terminal: list[int] | None = None, lingers: bool = False
+    ) -> Job:
         if self._job:
             raise ValueError("a command is already running")
-        self._job = Job(self._relay, number, work, limits)
+        self._job = Job(self._relay, self._tree, number, work, terminal, lingers)
+        return self._job
 
 
 def _which(name: str) -> str | None:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
+import time
+from typing import Any, Callable, Collection
 
 HAS_PROC = os.path.exists("/proc/self/stat")
 
@@ -29,21 +32,36 @@ def stat_fields(pid: int) -> list[bytes]:
 
 
 class Tree:
-    def __init__(self) -> None:
+    """Where a method takes `elders`, it leaves out those processes and their descendants."""
+
+    def __init__(self, on_reaped: Callable[[int, int, Any], None]) -> None:
+        self.has_children = False  # Orphans become our children, so no child means no descendant.
+        self._on_reaped = on_reaped
         self._own = os.getpid()
         self._strangers: set[int] = set()  # A process that is not ours never becomes ours.
 
-    def members(self) -> list[int]:
+    def reap(self) -> None:
+        while self.has_children:
+            try:
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
+            except ChildProcessError:
+                self.has_children = False
+                return
+            if pid == 0:
+                return
+            self._on_reaped(pid, status, usage)
+
+    def members(self, elders: Collection[int] = ()) -> list[int]:
         if not HAS_PROC:
             return []
         everyone = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {self._own}
-        if self._own == 1:
+        if self._own == 1 and not elders:
             return list(everyone)
         self._strangers &= everyone
         parents = {pid: int(fields[1]) for pid in everyone - self._strangers for fields in [stat_fields(pid)] if fields}
         ours = {self._own}
         while True:
-            found = {pid for pid, parent in parents.items() if parent in ours} - ours
+            found = {pid for pid, parent in parents.items() if parent in ours and pid not in elders} - ours
             if not found:
                 break
             ours |= found
@@ -51,9 +69,18 @@ class Tree:
         self._strangers |= {pid for pid, parent in parents.items() if parent == 0 or parent in self._strangers}
         return list(ours - {self._own})
 
-    def signal(self, number: int, group: int) -> None:
-        """Signal every member. `group` is the command's process group, which is all that there is without /proc."""
+    def signal(self, number: int, group: int, elders: Collection[int] = ()) -> None:
+        """`group` is the latest command's process group, which is all that there is to go by without /proc."""
         # As process 1 of a namespace, -1 means all of the box, with no race against a fork.
-        for target in [-1] if self._own == 1 else [-group, *self.members()]:
+        for target in [-1] if self._own == 1 and not elders else self.members(elders) if HAS_PROC else [-group]:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(target, number)
+
+    def kill(self, group: int, elders: Collection[int] = ()) -> None:
+        """Return when they have gone. If some keep slipping away, the elders are not spared either."""
+        patience = time.monotonic() + 1
+        while self.has_children and (not elders or self.members(elders)):
+            elders = elders if time.monotonic() < patience else ()
+            self.signal(signal.SIGKILL, group, elders)
+            time.sleep(0.001)
+            self.reap()

@@ -65,7 +65,7 @@ async def node_interpreter(box: Box, script: Script, hooks_folder: str, *, as_mo
         if name in box.tools:
             return Interpreter((box.tools[name], *arguments))
     raise UnavailableError(
-        "TypeScript needs Node.js 22.6 or later, or one of esbuild, tsx, bun, deno and ts-node, and this level has none.",
+        "TypeScript needs Node.js 22.6 or later, esbuild, tsx, bun, deno or ts-node, and this level has none.",
         "Run `npm install -g tsx`, or choose Docker with the helse-sandbox image.",
     )
 

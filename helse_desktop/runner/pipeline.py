@@ -12,7 +12,7 @@ from typing import Any
 
 from helse_desktop.credentials.redaction import Redactor
 from helse_desktop.errors import HelseError, RefusedError, UnavailableError
-from helse_desktop.events import Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
+from helse_desktop.events import Connection, Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
 from helse_desktop.parts import Parts
 from helse_desktop.results import RunResult
 from helse_desktop.runner.access import Access
@@ -55,6 +55,7 @@ class _Pipeline:
         self._plan = plan
         self._lease = lease
         self._access = Access(parts, plan, self.controls, self._emit)
+        self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
         self._timings_ms: dict[str, int] = {}
         self._collected = NOTHING_COLLECTED
@@ -67,9 +68,7 @@ class _Pipeline:
         except HelseError as error:
             ending = ending_of_error(error, self._plan.policy)
         except OSError as error:
-            ending = Ending(
-                Status.ERROR, f"The system refused something that the run needs: {error.strerror or error}."
-            )
+            ending = Ending(Status.ERROR, f"The system refused what the run needs: {error.strerror or error}.")
         except Exception as error:
             logging.getLogger(__name__).exception("A run failed inside Helse")
             ending = Ending(Status.ERROR, f"Helse has a fault: {error!r}. Please report it.")
@@ -104,7 +103,7 @@ class _Pipeline:
         plan = self._plan
         with self._stage(Stage.PACKAGE):
             await self._access.unlock()
-            redact = Redactor(self._access.secret_values).text
+            redact = self._redactor.text
             self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
             await finish(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
             copy = await self._lease.stage(plan, self._emit)
@@ -118,7 +117,7 @@ class _Pipeline:
             return await kit.box.spawn(command)
 
     async def _collect(self, outcome: Outcome) -> None:
-        scan = Redactor(self._access.secret_values).holds if self._access.secret_values() else None
+        scan = self._redactor.holds if self._access.secret_values() else None
         self._collected = await self._lease.collect(self.result.id, self._plan, scan, box_answers=bool(outcome.exit))
         for notice in self._collected.notices:
             self._emit(Notice(notice, warning=True))
@@ -142,7 +141,13 @@ class _Pipeline:
         return result
 
     def _result(self, ending: Ending) -> RunResult:
-        plan, changes, connections = self._plan, self._collected.changes, self._access.connections
+        plan, redact = self._plan, self._redactor.text
+        # The code chooses these names, so it can put a secret in them.
+        changes = tuple(
+            replace(change, path=redact(change.path), old_path=change.old_path and redact(change.old_path))
+            for change in self._collected.changes
+        )
+        connections = tuple(replace(attempt, host=redact(attempt.host)) for attempt in self._access.connections)
         stderr = self._transcript.text(Stream.STDERR)
         remedies = ending.remedies
         if ending.status is Status.FAILED or any(not connection.allowed for connection in connections):
@@ -157,7 +162,7 @@ class _Pipeline:
             self.result,
             status=ending.status,
             exit_code=ending.exit_code,
-            message=Redactor(self._access.secret_values).text(ending.message),
+            message=redact(ending.message),
             stdout=self._transcript.text(Stream.STDOUT),
             stderr=stderr,
             truncated=self._transcript.truncated or any("max_output" in remedy.options for remedy in ending.remedies),
@@ -192,6 +197,10 @@ class _Pipeline:
         self._emit(StageFinished(stage, self._timings_ms[stage.value]))
 
     def _emit(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            event = replace(event, text=self._redactor.text(event.text))
+        elif isinstance(event, Connection):
+            event = replace(event, host=self._redactor.text(event.host))
         self._transcript.add(event)
         self.log.append(event)
 

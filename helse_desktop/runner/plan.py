@@ -16,7 +16,7 @@ from helse_desktop.config.settings import Settings
 from helse_desktop.events import Status
 from helse_desktop.images.need import ImageAction, ImageNeed
 from helse_desktop.languages import Language
-from helse_desktop.policy import Mode, Mount, Policy
+from helse_desktop.policy import Level, Mode, Mount, Policy
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.sandboxes.base import Probe
 
@@ -80,6 +80,18 @@ class Plan:
         """What approving it allows, beyond running in a closed box."""
         build = [self.image.summary] if self.image and self.image.action is not ImageAction.NONE else []
         return [*self.policy.widened_access(), *build]
+
+    @property
+    def hosts_to_offer(self) -> list[str]:
+        """Those that the audit found, and that would be refused as things stand."""
+        if self.policy.network or self.policy.level is Level.HOST:
+            return []
+        allowed = {*self.policy.allowed_hosts, *self.remembered_hosts}
+        return (
+            []
+            if "*" in allowed
+            else [host for host in self.audit.needs.hosts if "*" not in host and host not in allowed]
+        )
 
     @property
     def needs_attention(self) -> bool:

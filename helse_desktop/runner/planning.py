@@ -132,9 +132,7 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
         language, name, path = language or found, "", None
         if len(answer.blocks) > 1 and not request.blocks:
             chosen = ", ".join(map(str, answer.suggested))
-            notices.append(
-                f"Of the answer's {len(answer.blocks)} blocks, this runs {chosen}. --block N chooses others."
-            )
+            notices.append(f"Of the answer's {len(answer.blocks)} blocks, this runs {chosen}. Choose with --block N.")
         if packages:
             notices.append(f"The answer suggests packages. To install them, add: --with {' --with '.join(packages)}")
     sure = True

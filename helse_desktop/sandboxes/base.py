@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
@@ -59,6 +60,7 @@ class BoxSpec:
     image: str = ""
     attachments: Mapping[str, Path] = field(default_factory=dict)  # read-only folders; see `Box.attached`
     docker_network: str | None = None  # the network to join when the policy allows one
+    in_home: bool = False  # the folder is at ~/workspace in the box
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,17 @@ class BoxPaths:
     tmp: str
     support: str  # Helse's own files
 
+    def for_spec(self, spec: BoxSpec) -> BoxPaths:
+        return replace(self, project=f"{self.home}/workspace") if spec.in_home else self
+
 
 @dataclass(frozen=True)
 class Command:
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)  # added to `Box.environment`
+    terminal: tuple[int, int] | None = None  # rows and columns, for a terminal in place of pipes
+    lingers: bool = False  # what it leaves in the background goes on after it, under the same limits
+    held: bool = False  # it runs nothing of the person's until `Box.release`, so it needs no watching yet
 
 
 class Breach(StrEnum):
@@ -102,6 +110,8 @@ class Process(Protocol):
 
     def close_stdin(self) -> None: ...
 
+    def resize(self, rows: int, columns: int) -> None: ...
+
     def stop(self) -> None:
         """Ask the whole tree to end, and force it soon after."""
 
@@ -116,14 +126,32 @@ class Box(Protocol):
     tools: Mapping[str, str]  # the interpreters on its PATH, by name
     attached: Mapping[str, str]  # where each of the spec's attachments is
 
+    @property
+    def is_lost(self) -> bool: ...
+
     async def put(self, untrusted_files: Mapping[str, bytes]) -> None:
         """Write small files, given by their paths in the box."""
 
     async def spawn(self, command: Command) -> Process:
         """Start a command in the project folder, under the policy's limits. One runs at a time."""
 
-    async def listen(self, handler: ConnectionHandler) -> int:
-        """Open a port on the box's loopback, and hand each connection made to it to `handler`."""
+    def release(self) -> None:
+        """Begin to watch a command that was started as `held`."""
+
+    async def listen(self, handler: ConnectionHandler, name: str = "gateway") -> int:
+        """Open a port on the box's loopback, and hand each connection made to it to `handler`.
+
+        A `name` that was used before keeps its port, and gets the new handler.
+        """
+
+    async def forward(self, connection: socket.socket, port: int) -> None:
+        """Join a connection to a port on the box's loopback, until either side hangs up."""
+
+    async def sync(self, folder: Folder, emit: Emit) -> None:
+        """Between two commands: let the box see what has changed in its folder on our side."""
+
+    async def freeze(self, frozen: bool) -> None:
+        """Pause or resume what runs in the background, so that the folder holds still while it is read."""
 
     async def download(self, source: str, target: Path, max_bytes: int) -> None:
         """Copy a folder out. It may hold links, so look at what arrives without following them."""

@@ -92,7 +92,7 @@ class Stream:
 class Channel:
     def __init__(self, link: Link) -> None:
         self.lost: BoxLostError | None = None
-        self.on_accepted: Callable[[Stream], None] | None = None
+        self.on_accepted: Callable[[Stream, int], None] | None = None
         self._link = link
         self._streams: dict[int, Stream] = {}
         self._jobs: dict[int, Inbox] = {}
@@ -118,6 +118,10 @@ class Channel:
     def tell(self, do: str, *, number: int = 0, data: bytes = b"", **fields: object) -> None:
         """A request whose reply is of no interest."""
         self.send(frames.REQUEST, number or self.new_number(), json.dumps({"do": do, **fields}).encode() + b"\0" + data)
+
+    def open_stream(self, number: int) -> Stream:
+        self._streams[number] = Stream(self, number, Inbox())
+        return self._streams[number]
 
     def open_job(self, number: int) -> tuple[Stream, Stream, Stream]:
         """Its stdin, stdout and stderr. They share one inbox with its reports, which keeps their order."""
@@ -186,8 +190,7 @@ class Channel:
         elif kind == frames.ACCEPTED:
             if not self.on_accepted or number < frames.FIRST_CONNECTION or number in self._streams:
                 raise frames.FrameError("a connection that was not expected")
-            self._streams[number] = Stream(self, number, Inbox())
-            self.on_accepted(self._streams[number])
+            self.on_accepted(self.open_stream(number), int.from_bytes(payload[:4]))
         elif kind == frames.REQUEST:
             raise frames.FrameError("a request")
         elif stream := self._streams.get(number):

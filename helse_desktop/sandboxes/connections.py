@@ -1,4 +1,4 @@
-"""Turns a connection made inside a box into an ordinary asyncio stream on the host."""
+"""Connections between a box's loopback and the host, carried over the supervisor's channel."""
 
 from __future__ import annotations
 
@@ -8,28 +8,51 @@ import socket
 
 from helse_desktop.guest import frames
 from helse_desktop.sandboxes.base import ConnectionHandler
-from helse_desktop.sandboxes.channel import Channel, Stream
+from helse_desktop.sandboxes.channel import Channel, Stream, garbled
 
 
 class Connections:
-    def __init__(self, channel: Channel, handler: ConnectionHandler) -> None:
+    def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._handler = handler
+        self._ports: dict[str, int] = {}
+        self._handlers: dict[int, ConnectionHandler] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         channel.on_accepted = self._accept
 
+    async def listen(self, handler: ConnectionHandler, name: str) -> int:
+        if name not in self._ports:
+            port = (await self._channel.request("listen")).get("port")
+            if not isinstance(port, int):
+                raise garbled("no port")
+            self._ports[name] = port
+        self._handlers[self._ports[name]] = handler
+        return self._ports[name]
+
+    async def forward(self, connection: socket.socket, port: int) -> None:
+        stream = self._channel.open_stream(self._channel.new_number())
+        try:
+            await self._channel.request("connect", number=stream.number, port=port)
+            connection.setblocking(False)
+            if await _relay(stream, connection):
+                self._channel.forget(stream.number)  # The box may still be passing on our last bytes.
+                return
+        except BaseException:
+            self._hang_up(stream)
+            raise
+        self._hang_up(stream)
+
     async def close(self) -> None:
-        self._channel.on_accepted = self._hang_up
+        self._handlers.clear()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _accept(self, stream: Stream) -> None:
+    def _accept(self, stream: Stream, port: int) -> None:
         # The box counts a connection as gone a little before we do.
-        if len(self._tasks) >= 2 * frames.MAX_CONNECTIONS:
+        if port not in self._handlers or len(self._tasks) >= 2 * frames.MAX_CONNECTIONS:
             self._hang_up(stream)
             return
-        task = asyncio.create_task(self._serve(stream))
+        task = asyncio.create_task(self._serve(stream, self._handlers[port]))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -37,7 +60,7 @@ class Connections:
         self._channel.send(frames.RESET, stream.number)
         self._channel.forget(stream.number)
 
-    async def _serve(self, stream: Stream) -> None:
+    async def _serve(self, stream: Stream, handler: ConnectionHandler) -> None:
         # A real socket, unlike a transport of our own, can be upgraded to TLS by the handler.
         try:
             with contextlib.ExitStack() as sockets:
@@ -46,13 +69,25 @@ class Connections:
                 reader, writer = await asyncio.open_connection(sock=far, limit=2 * frames.CHUNK_BYTES)
                 sockets.callback(writer.transport.abort)
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._handler(reader, writer)).add_done_callback(lambda _: writer.close())
-                    tasks.create_task(_from_box(stream, near))
-                    tasks.create_task(_to_box(near, stream))
+                    tasks.create_task(handler(reader, writer)).add_done_callback(lambda _: writer.close())
+                    if not await _relay(stream, near):
+                        raise ConnectionResetError
         except* OSError:
             self._hang_up(stream)
         finally:
             self._channel.forget(stream.number)
+
+
+async def _relay(stream: Stream, near: socket.socket) -> bool:
+    """Returns whether both sides ended in good order."""
+    orderly = True
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_from_box(stream, near))
+            tasks.create_task(_to_box(near, stream))
+    except* OSError:
+        orderly = False
+    return orderly
 
 
 async def _from_box(stream: Stream, near: socket.socket) -> None:

@@ -29,9 +29,9 @@ class Access:
     binds_project: bool
     binds_others: bool  # dependency folders and attachments
 
-    @property
-    def paths(self) -> BoxPaths:
-        return BOX_PATHS if self.binds_project else replace(BOX_PATHS, project=f"{_TRANSFER_VOLUME}/project")
+    def paths(self, spec: BoxSpec) -> BoxPaths:
+        on_volume = replace(BOX_PATHS, project=f"{_TRANSFER_VOLUME}/project", home=f"{_TRANSFER_VOLUME}/home")
+        return (BOX_PATHS if self.binds_project else on_volume).for_spec(spec)
 
     @property
     def attached(self) -> str:
@@ -98,16 +98,16 @@ def container_config(
             "ShmSize": memory_bytes,
             "LogConfig": {"Type": "none"},  # A log would be slow, and would keep secrets that pass through.
             **({"Runtime": policy.runtime} if policy.runtime else {}),
-            "Tmpfs": {access.paths.home: in_memory, access.paths.support: in_memory},
+            "Tmpfs": dict.fromkeys((BOX_PATHS.home, BOX_PATHS.support), in_memory),
             "Mounts": _mounts(spec, access, covers),
         },
     }
 
 
 def _mounts(spec: BoxSpec, access: Access, covers: Path) -> list[dict[str, Any]]:
-    project = access.paths.project
+    project = access.paths(spec).project
     # On disk, so that temporary files do not count as memory. A nameless volume goes with its container.
-    mounts: list[dict[str, Any]] = [{"Type": "volume", "Target": access.paths.tmp}]
+    mounts: list[dict[str, Any]] = [{"Type": "volume", "Target": BOX_PATHS.tmp}]
     if access.binds_project:
         mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
         mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]

@@ -29,7 +29,7 @@ from helse_desktop.sandboxes.container import (
 )
 from helse_desktop.sandboxes.container_link import ContainerLink, end_container
 from helse_desktop.sandboxes.scratch import ScratchFolders, account_files
-from helse_desktop.sandboxes.supervised import SupervisedBox, Traits
+from helse_desktop.sandboxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.sandboxes.toolchain import project_environment
 from helse_desktop.threads import finish
 from helse_desktop.workspace.tree import remove_tree
@@ -116,7 +116,7 @@ class DockerBackend:
         covers = self._scratch.make("empty")
         (covers / "empty").chmod(0o755)
         uid, _, gid = access.user.partition(":")
-        accounts = account_files(int(uid), int(gid), access.paths.home) if access.binds_project else {}
+        accounts = account_files(int(uid), int(gid), BOX_PATHS.home) if access.binds_project else {}
         for name, text in {**accounts, "blank": ""}.items():
             (covers / name).write_text(text)
             (covers / name).chmod(0o644)
@@ -156,9 +156,9 @@ def _traits(spec: BoxSpec, access: Access) -> Traits:
         environment["TZ"] = zone
     if access.binds_others and sys.platform == "linux":
         own = project_environment(spec.project, spec.folder.dependencies)
-        environment |= {"HELSE_PROJECT_ENVIRONMENT": f"{access.paths.project}/{own}"} if own else {}
+        environment |= {"HELSE_PROJECT_ENVIRONMENT": f"{access.paths(spec).project}/{own}"} if own else {}
     traits = Traits(
-        paths=access.paths,
+        paths=access.paths(spec),
         environment=environment,
         attached={name: f"{access.attached}/{name}" for name in spec.attachments},
         own_cgroup=True,
@@ -177,7 +177,7 @@ async def _furnish(box: SupervisedBox, spec: BoxSpec, access: Access, emit: Emit
     if not access.binds_project:
         dependencies = enumerate(spec.folder.dependencies if access.binds_others else ())
         links = {path: dependency_place(number, path) for number, path in dependencies}
-        await box.send_project(emit, links, read_only=read_only)
+        await box.send_project(emit, links)
     elif not read_only and not box.can_write_project:
         raise _CannotBindError("The container cannot write to the project's folder.", "Check who owns it.")
     if not access.binds_others:

@@ -68,10 +68,16 @@ class HostBackend:
             environment["VIRTUAL_ENV"] = str(spec.project / toolchain.environment)
             path.insert(0, spec.project / toolchain.environment / "bin")
         env = {"PATH": os.pathsep.join(dict.fromkeys(str(entry) for entry in path if os.path.isabs(entry)))}
+        paths = BoxPaths(
+            *(str(path) for path in (spec.folder.root, scratch / "home", scratch / "tmp", scratch / "helse"))
+        )
+        if spec.in_home:
+            paths = paths.for_spec(spec)
+            Path(paths.project).symlink_to(spec.folder.root)
         argv = [str(supervisor_python()), *PYTHON_ARGUMENTS]
         link = await ChildLink.start(argv, env, lambda: remove_tree(scratch))
         traits = Traits(
-            paths=BoxPaths(str(spec.folder.root), str(scratch / "home"), str(scratch / "tmp"), str(scratch / "helse")),
+            paths=paths,
             environment=environment,
             attached={name: str(folder) for name, folder in spec.attachments.items()},
         )

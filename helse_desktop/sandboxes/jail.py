@@ -89,6 +89,7 @@ class JailBackend:
             on_failure.pop_all()
         link = await ChildLink.start(argv, {}, clean_up.close)
         traits = Traits(
+            paths=BOX_PATHS.for_spec(spec),
             environment={"VIRTUAL_ENV": f"{BOX_PATHS.project}/{toolchain.environment}"}
             if toolchain.environment
             else {},
@@ -143,7 +144,9 @@ class JailBackend:
             complaint = " ".join(trial.stderr.decode(errors="replace").split())[:300] or f"exit {trial.returncode}"
             if "--size" not in complaint:
                 break
-        return UnavailableError(f"{_TOOL_NAMES[name]} cannot make a jail here ({complaint}).", _ALLOW_NAMESPACES)
+        is_forbidden = any(sign in complaint.lower() for sign in ("permi", "namespace", "no space left"))
+        fix = _ALLOW_NAMESPACES if is_forbidden else "Reinstall it, or choose Docker."
+        return UnavailableError(f"{_TOOL_NAMES[name]} cannot make a jail here ({complaint}).", fix)
 
     def _make_scratch(self, toolchain: Toolchain, clean_up: contextlib.ExitStack) -> Path:
         scratch = self._scratch.make("tmp", "home", "helse", "bin", "empty")

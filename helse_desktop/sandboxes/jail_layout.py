@@ -98,14 +98,15 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
 
 def _project_entries(spec: BoxSpec, scratch: Path) -> list[Entry]:
     kind = Kind.READ if spec.policy.mount is Mount.READ_ONLY else Kind.WRITE
-    entries = [Entry(kind, str(spec.folder.root), BOX_PATHS.project)]
+    place = BOX_PATHS.for_spec(spec).project
+    entries = [Entry(kind, str(spec.folder.root), place)]
     if spec.project:
         for path in spec.folder.dependencies:
-            entries.append(Entry(Kind.READ, str(spec.project / path), f"{BOX_PATHS.project}/{path}"))
+            entries.append(Entry(Kind.READ, str(spec.project / path), f"{place}/{path}"))
     for path, is_folder in spec.folder.masked:
         if not (spec.folder.root / path).is_symlink():  # A mount would land on what the link leads to.
             cover = scratch / ("empty" if is_folder else "blank")
-            entries.append(Entry(Kind.READ, str(cover), f"{BOX_PATHS.project}/{path}"))
+            entries.append(Entry(Kind.READ, str(cover), f"{place}/{path}"))
     return entries
 
 

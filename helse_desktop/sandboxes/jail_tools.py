@@ -11,7 +11,7 @@ from helse_desktop.sandboxes.jail_layout import Entry, Kind
 BOX_USER = 1000
 HOSTNAME = "helse"
 
-_DEVICES = ("null", "zero", "full", "random", "urandom")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _DEVICE_LINKS = {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}
 
 
@@ -63,6 +63,8 @@ def nsjail_config(jail: Jail, uid: int, gid: int) -> str:
         f'gidmap {{ inside_id: "{BOX_USER}" outside_id: "{gid}" }}',
         f"envar: {_quoted('PATH=' + jail.path)}",
         'mount { dst: "/proc" fstype: "proc" rw: false }',
+        'mount { dst: "/dev/pts" fstype: "devpts" rw: true options: "newinstance,ptmxmode=0666" }',
+        'mount { src: "pts/ptmx" dst: "/dev/ptmx" is_symlink: true }',
         f'mount {{ dst: "/dev/shm" fstype: "tmpfs" rw: true options: "size={jail.shared_memory_bytes}" }}',
     ]
     lines += [f'mount {{ src: "/dev/{name}" dst: "/dev/{name}" is_bind: true rw: true }}' for name in _DEVICES]

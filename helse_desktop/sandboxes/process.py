@@ -48,6 +48,9 @@ class SupervisedProcess:
     def close_stdin(self) -> None:
         self._stdin.end()
 
+    def resize(self, rows: int, columns: int) -> None:
+        self._channel.tell("resize", size=[rows, columns])
+
     def stop(self) -> None:
         if self._exit is None:
             self._channel.tell("stop")

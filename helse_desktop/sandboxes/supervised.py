@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import socket
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from helse_desktop.errors import HelseError, LimitError
 from helse_desktop.events import Emit, Progress, Stream
 from helse_desktop.guest import archive, frames
 from helse_desktop.policy import Mount
-from helse_desktop.sandboxes.base import BoxLostError, BoxPaths, BoxSpec, Command, ConnectionHandler, Process
+from helse_desktop.sandboxes.base import BoxLostError, BoxPaths, BoxSpec, Command, ConnectionHandler, Folder, Process
 from helse_desktop.sandboxes.bootstrap import bundle
 from helse_desktop.sandboxes.channel import Channel, Link, garbled
 from helse_desktop.sandboxes.connections import Connections
@@ -53,7 +54,13 @@ class SupervisedBox:
         self._spec = spec
         self._traits = traits
         self._channel = Channel(link)
-        self._connections: Connections | None = None
+        self._connections = Connections(self._channel)
+        self._links: Mapping[str, str] = {}
+        self._sent: archive.Snapshot = {}  # our folder as the box knows it
+
+    @property
+    def is_lost(self) -> bool:
+        return self._channel.lost is not None
 
     @classmethod
     async def open(cls, link: Link, spec: BoxSpec, traits: Traits) -> SupervisedBox:
@@ -74,47 +81,44 @@ class SupervisedBox:
         await self._channel.request("put", sizes=sizes, data=b"".join(untrusted_files.values()))
 
     async def spawn(self, command: Command) -> Process:
-        policy, folder, paths = self._spec.policy, self._spec.folder, self.paths
-        limits = {
-            "memory_bytes": policy.memory_mb * _MB,
-            "disk_bytes": policy.disk_mb * _MB,
-            "processes": max(policy.processes, 2),
-            "folders": {paths.project: folder.size_bytes, paths.home: 0, paths.tmp: 0, paths.support: 0},
-            "skipped": [*(f"{paths.project}/{path}" for path in folder.dependencies), *self.attached.values()],
-            "own_user": self._traits.own_user,
-            "own_cgroup": self._traits.own_cgroup,
-        }
         process = SupervisedProcess(self._channel)
-        env = {**self.environment, **command.env}
-        await process.start("spawn", argv=list(command.argv), env=env, cwd=paths.project, limits=limits)
+        await process.start(
+            "spawn",
+            argv=list(command.argv),
+            env={**self.environment, **command.env},
+            cwd=self.paths.project,
+            limits=self._limits(),
+            terminal=command.terminal,
+            lingers=command.lingers,
+            held=command.held,
+        )
         return process
 
-    async def listen(self, handler: ConnectionHandler) -> int:
-        self._connections = Connections(self._channel, handler)
-        port = (await self._channel.request("listen")).get("port")
-        if not isinstance(port, int):
-            raise garbled("no port")
-        return port
+    def release(self) -> None:
+        self._channel.tell("release", limits=self._limits())
 
-    async def upload(
-        self, source: Path, target: str, emit: Emit, *, read_only: bool, links: Mapping[str, str] | None = None
-    ) -> None:
-        """Copy a folder in. `links` are paths in it to replace with links, each with where it is to lead."""
-        process = SupervisedProcess(self._channel)
-        await process.start("unpack", folder=target, read_only=read_only, links=links or {})
-        total = self._spec.folder.size_bytes if source == self._spec.folder.root else 0
-        sent = 0
-        with contextlib.closing(archive.pack(str(source), links or ())) as chunks:
-            while batch := await finish(asyncio.to_thread(_take, chunks, 4 * _MB)):
-                await process.write(batch)
-                sent += len(batch)
-                emit(Progress(f"Sending files ({format_size(sent)})", min(sent, total), total))
-        process.close_stdin()
-        await _drain(process, None, "The files could not be sent to the sandbox")
+    async def listen(self, handler: ConnectionHandler, name: str = "gateway") -> int:
+        return await self._connections.listen(handler, name)
 
-    async def send_project(self, emit: Emit, links: Mapping[str, str], *, read_only: bool) -> None:
-        await self.upload(self._spec.folder.root, self.paths.project, emit, read_only=read_only, links=links)
+    async def forward(self, connection: socket.socket, port: int) -> None:
+        await self._connections.forward(connection, port)
+
+    async def freeze(self, frozen: bool) -> None:
+        await self._channel.request("freeze", frozen=frozen)
+
+    async def upload(self, source: Path, target: str, emit: Emit, *, read_only: bool) -> None:
+        await self._send(archive.pack(str(source)), 0, emit, folder=target, read_only=read_only, links={})
+
+    async def send_project(self, emit: Emit, links: Mapping[str, str]) -> None:
+        """`links` are the dependency folders that the box has mounted elsewhere, each with that place."""
+        self._links = links
+        await self._send_changes(emit)
         await self._channel.request("mark", folder=self.paths.project, skipped=list(self._spec.folder.dependencies))
+
+    async def sync(self, folder: Folder, emit: Emit) -> None:
+        self._spec = replace(self._spec, folder=folder)
+        if self._traits.transfers:
+            await self._send_changes(emit)
 
     async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
         process = SupervisedProcess(self._channel)
@@ -137,12 +141,54 @@ class SupervisedBox:
         if self._traits.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
             folder = self._spec.folder
             budget = 2 * folder.size_bytes + self._spec.policy.disk_mb * _MB
+            before = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
             await self.download(self.paths.project, folder.root, budget, folder.dependencies)
+            after = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
+            # What just came from the box need not go back to it. What changed on our side meanwhile still must.
+            self._sent = {path: mark for path, mark in self._sent.items() if path in after or path not in before}
+            self._sent |= {path: mark for path, mark in after.items() if before.get(path) != mark}
 
     async def close(self) -> None:
-        if self._connections:
-            await self._connections.close()
+        await self._connections.close()
         await self._channel.close()
+
+    def _limits(self) -> dict[str, object]:
+        policy, folder, paths = self._spec.policy, self._spec.folder, self.paths
+        attached = [*(f"{paths.project}/{path}" for path in folder.dependencies), *self.attached.values()]
+        return {
+            "memory_bytes": policy.memory_mb * _MB,
+            "disk_bytes": policy.disk_mb * _MB,
+            "processes": max(policy.processes, 2),
+            "folders": {paths.project: folder.size_bytes, paths.home: 0, paths.tmp: 0, paths.support: 0},
+            "skipped": [paths.project, *attached],  # The project is counted by itself, even if it is in the home.
+            "own_user": self._traits.own_user,
+            "own_cgroup": self._traits.own_cgroup,
+        }
+
+    async def _send_changes(self, emit: Emit) -> None:
+        folder, since = self._spec.folder, self._sent
+        self._sent = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
+        if self._sent != since or (self._links and not since):
+            await self._send(
+                archive.pack(str(folder.root), self._links, since),
+                0 if since else folder.size_bytes,
+                emit,
+                folder=self.paths.project,
+                read_only=self._spec.policy.mount is Mount.READ_ONLY,
+                links=self._links,
+            )
+
+    async def _send(self, chunks: Generator[bytes], total_bytes: int, emit: Emit, **fields: object) -> None:
+        process = SupervisedProcess(self._channel)
+        await process.start("unpack", **fields)
+        sent = 0
+        with contextlib.closing(chunks):
+            while batch := await finish(asyncio.to_thread(_take, chunks, 4 * _MB)):
+                await process.write(batch)
+                sent += len(batch)
+                emit(Progress(f"Sending files ({format_size(sent)})", min(sent, total_bytes), total_bytes))
+        process.close_stdin()
+        await _drain(process, None, "The files could not be sent to the sandbox")
 
     async def _prepare(self) -> None:
         paths = self.paths

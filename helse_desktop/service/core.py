@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
+import sys
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -145,6 +147,7 @@ class Service:
 
     def _recover(self) -> bool:
         """Returns whether an owner has died, and so may have left boxes."""
+        _allow_more_descriptors()
         parts = self.parts
         orphaned = parts.owner.any_died()
         parts.history.mark_interrupted(parts.owner.is_alive)
@@ -156,3 +159,15 @@ class Service:
         await asyncio.to_thread(lambda: self.parts.stages.sweep())
         levels = await asyncio.to_thread(lambda: self.parts.levels)
         await levels.sweep()
+
+
+def _allow_more_descriptors() -> None:
+    """Each connection through the gateway takes three, and some systems start a process with 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 4096 if hard == resource.RLIM_INFINITY else min(4096, hard)
+        if 0 <= soft < wanted:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

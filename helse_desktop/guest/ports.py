@@ -1,0 +1,68 @@
+"""The box's loopback, as far as Helse uses it: ports that lead to the host, and connections from the host."""
+
+from __future__ import annotations
+
+import _socket  # `socket` takes ten times as long to import, and every run listens.
+from typing import Any, Callable
+
+from . import frames
+from .relay import Relay
+
+
+class Ports:
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+        self._listeners: list[Any] = []
+        self._next_number = frames.FIRST_CONNECTION
+
+    def listen(self) -> int:
+        listener = _socket.socket()
+        listener.bind(("127.0.0.1", 0))
+        listener.listen(1024)
+        listener.setblocking(False)
+        self._listeners.append(listener)
+        return int(listener.getsockname()[1])
+
+    def connect(self, number: int, port: int) -> None:
+        for family, address in ((_socket.AF_INET, "127.0.0.1"), (_socket.AF_INET6, "::1")):
+            try:
+                connection = _socket.socket(family)
+                connection.settimeout(1)
+                connection.connect((address, port))
+            except OSError:
+                continue
+            self._carry(number, connection.detach())
+            return
+        raise OSError(f"nothing listens on port {port}")
+
+    def tend(self) -> None:
+        """With too many connections open, leave new ones waiting in the backlog."""
+        has_room = self._relay.connections < frames.MAX_CONNECTIONS
+        for listener in self._listeners:
+            self._relay.watch(listener.fileno(), self._acceptor(listener) if has_room else None)
+
+    def _acceptor(self, listener: Any) -> Callable[[], None]:
+        def accept() -> None:
+            try:
+                fd = listener._accept()[0]
+            except (BlockingIOError, ConnectionError):
+                return
+            self._relay.send(frames.ACCEPTED, self._next_number, frames.COUNT.pack(listener.getsockname()[1]))
+            self._carry(self._next_number, fd)
+            self._next_number += 1
+
+        return accept
+
+    def _carry(self, number: int, fd: int) -> None:
+        def with_socket(act: Callable[[Any], None]) -> None:
+            connection = _socket.socket(fileno=fd)
+            try:
+                act(connection)
+            finally:
+                connection.detach()
+
+        def half_close() -> None:
+            with_socket(lambda connection: connection.shutdown(_socket.SHUT_WR))
+
+        with_socket(lambda connection: connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1))
+        self._relay.add(number, fd, reads=True, writes=True, half_close=half_close)
