@@ -1,0 +1,45 @@
+"""`--artifacts DIR`, and telling where a run's outputs are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from helse_desktop.cli.common import say
+from helse_desktop.errors import InputError
+from helse_desktop.results import RunResult
+from helse_desktop.text import count, printable
+
+_LISTED = 10
+
+
+def _check(_context: click.Context, _parameter: click.Parameter, folder: Path | None) -> Path | None:
+    if folder is None:
+        return None
+    from helse_desktop.outputs.saving import check_destination
+
+    try:
+        check_destination(folder.expanduser())
+    except InputError as error:
+        raise click.BadParameter(str(error)) from error
+    return folder.expanduser()
+
+
+artifacts_option = click.option(
+    "--artifacts",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    callback=_check,
+    help="Save the figures and other outputs here, overwriting nothing.",
+)
+
+
+def describe_outputs(result: RunResult, saved: Sequence[Path] = ()) -> None:
+    if places := [str(path) for path in saved] or [artifact.path for artifact in result.artifacts]:
+        say(f"{count(len(places), 'output')}{' saved' if saved else ''}:")
+        for place in places[:_LISTED]:
+            say(f"  {printable(place)}")
+        if len(places) > _LISTED:
+            say(f"  and {len(places) - _LISTED:,} more")

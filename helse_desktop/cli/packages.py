@@ -1,0 +1,103 @@
+"""`helse package`, and suggesting packages before a run."""
+
+from __future__ import annotations
+
+import shlex
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
+from helse_desktop.events import Event, Notice, SetupOutput
+from helse_desktop.text import format_size, printable
+
+if TYPE_CHECKING:
+    from helse_desktop.packages.cache import PackageSet
+    from helse_desktop.runner.plan import Plan
+    from helse_desktop.service.core import Service
+
+_ID_LENGTH = 12
+_MAX_SUGGESTED = 10
+
+
+@click.group()
+def package() -> None:
+    """Packages that were installed for runs, and the science libraries for Jail and Host."""
+
+
+@package.command()
+@project_option
+@json_option
+def science(project: Path | None, as_json: bool) -> None:
+    """Give Jail and Host numpy, pandas, matplotlib, scipy and scikit-learn. Your own Python is not touched."""
+
+    def show(event: Event) -> None:
+        if isinstance(event, SetupOutput):
+            click.echo(printable(event.untrusted_text, keep_newlines=True), nl=False, err=True)
+        elif isinstance(event, Notice):
+            say(event.text)
+
+    made = with_service(lambda service: service.packages.install_science(project_of(service, project), show))
+    if as_json:
+        print_json(_to_json(made))
+    else:
+        say(f"Jail and Host runs with {made.interpreter} have the science libraries ({format_size(made.size_bytes)}).")
+
+
+@package.command("list")
+@json_option
+def list_sets(as_json: bool) -> None:
+    """List the sets of packages that are kept, the last used first."""
+    sets = with_service(lambda service: service.packages.list())
+    if as_json:
+        print_json([_to_json(each) for each in sets])
+    elif not sets:
+        say("No packages are kept. `helse run --with NAME` installs one for a run.")
+    for each in () if as_json else sets:
+        used = f"{datetime.fromtimestamp(each.last_used):%Y-%m-%d %H:%M}"
+        click.echo(f"{each.key[:_ID_LENGTH]}  {format_size(each.size_bytes):>9}  {used}  {printable(each.title)}")
+        click.echo(f"{'':{_ID_LENGTH}}  {each.installer} for {printable(each.interpreter)}")
+
+
+@package.command("rm")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@json_option
+def remove(ids: tuple[str, ...], as_json: bool) -> None:
+    """Remove sets of packages. A run that asks for one installs it again."""
+
+    async def work(service: Service) -> int:
+        return sum([await service.packages.remove(reference) for reference in ids])
+
+    freed_bytes = with_service(work)
+    if as_json:
+        print_json({"freed_bytes": freed_bytes})
+    else:
+        say(f"Freed {format_size(freed_bytes)}.")
+
+
+async def suggest_packages(service: Service, plan: Plan) -> None:
+    """Name the imports that the level is known to lack."""
+    if not plan.audit.needs.packages:
+        return
+    found = await service.packages.suggestions(plan)
+    if missing := found.missing[:_MAX_SUGGESTED]:
+        flags = shlex.join(word for name in missing for word in ("--with", name))
+        warn(
+            f"This level does not seem to have {', '.join(missing)}. Check the names, and to install them add: {flags}"
+        )
+        if found.science_would_help:
+            say("`helse package science` gives Jail and Host the science libraries from then on.")
+
+
+def _to_json(each: PackageSet) -> dict[str, object]:
+    return {
+        "id": each.key[:_ID_LENGTH],
+        "installer": each.installer,
+        "requirements": list(each.requirements),
+        "installed": list(each.installed),
+        "interpreter": each.interpreter,
+        "size_bytes": each.size_bytes,
+        "science": each.science,
+    }

@@ -1,0 +1,20 @@
+"""Saving a run's outputs, and reading them for display."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from helse_desktop.outputs import saving
+from helse_desktop.outputs.artifact import Artifact
+from helse_desktop.threads import finish
+
+
+class OutputService:
+    async def save_all(self, artifacts: Sequence[Artifact], folder: Path) -> list[Path]:
+        """Where each one now is. Nothing in `folder` is overwritten."""
+        return await finish(asyncio.to_thread(saving.save_all, artifacts, folder))
+
+    async def save_as(self, artifact: Artifact, target: Path) -> None:
+        await finish(asyncio.to_thread(saving.save_as, artifact, target))

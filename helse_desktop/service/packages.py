@@ -1,0 +1,83 @@
+"""Packages, apart from a run: what to suggest, the science libraries, and the cache."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from pathlib import Path
+
+from helse_desktop.errors import HelseError, InputError, UnavailableError
+from helse_desktop.events import Emit
+from helse_desktop.outputs.font_lists import prune_font_lists
+from helse_desktop.packages.cache import PackageCache, PackageSet
+from helse_desktop.packages.install_box import Site
+from helse_desktop.packages.interpreters import local_python, top_dependencies
+from helse_desktop.packages.requirements import quoted
+from helse_desktop.packages.requirements_file import find_requirements_file
+from helse_desktop.packages.science import science_key
+from helse_desktop.packages.suggestions import Suggestions
+from helse_desktop.parts import Parts
+from helse_desktop.policy import Level, Policy
+from helse_desktop.runner.outputs import figure_scratch
+from helse_desktop.runner.packages import packages_of, suggestions_for
+from helse_desktop.runner.plan import Plan
+from helse_desktop.threads import finish
+
+
+class PackageService:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    async def suggestions(self, plan: Plan) -> Suggestions:
+        """The packages that the code imports and the plan does not provide."""
+        return await asyncio.to_thread(suggestions_for, self._parts, plan)
+
+    async def has_requirements(self, project: Path | None) -> bool:
+        return project is not None and await asyncio.to_thread(find_requirements_file, project) is not None
+
+    async def science(self, project: Path | None) -> PackageSet | None:
+        """The science libraries of the Python that Jail and Host use for this project, if they are installed."""
+
+        def find() -> PackageSet | None:
+            python = local_python(project, top_dependencies(project), self._parts.environ)
+            return self._cache.get(science_key(python))
+
+        return await asyncio.to_thread(find)
+
+    async def install_science(self, project: Path | None, emit: Emit) -> PackageSet:
+        """Cancel it to stop. The installer runs in a jail where there is one, and both levels use the result."""
+        packages = await asyncio.to_thread(packages_of, self._parts)
+        for level in (Level.JAIL, Level.HOST):
+            if (probe := await self._parts.levels.probe(level, Policy(level=level))).available:
+                dependencies = await asyncio.to_thread(top_dependencies, project)
+                site = Site(os.urandom(6).hex(), Policy(level=level), project=project, dependencies=dependencies)
+                return await packages.install_science(site, emit)
+        raise UnavailableError(probe.summary, "Docker's helse-sandbox image has the science libraries already.")
+
+    async def list(self) -> tuple[PackageSet, ...]:
+        return tuple(await asyncio.to_thread(lambda: self._cache.list()))
+
+    async def remove(self, reference: str) -> int:
+        """Remove the set whose id starts with `reference`, and return the bytes freed."""
+        start = reference.strip().lower()
+        found = [each for each in await self.list() if start and each.key.startswith(start)]
+        if len(found) != 1:
+            problem = "More than one set of packages starts with" if found else "There is no set of packages"
+            raise InputError(f"{problem} {quoted(reference)}.", "`helse package list` gives their ids.")
+        freed = await finish(asyncio.to_thread(self._cache.remove, found[0].key))
+        if freed is None:
+            raise HelseError("A run is using these packages.", "Try again when it has ended.")
+        return freed
+
+    async def prune(self) -> int:
+        return await finish(asyncio.to_thread(prune_packages, self._parts))
+
+    @property
+    def _cache(self) -> PackageCache:
+        return PackageCache(self._parts.home)
+
+
+def prune_packages(parts: Parts) -> int:
+    """Blocking. Removes what later runs can make again, the science libraries aside, and returns the bytes freed."""
+    figure_scratch(parts).sweep()
+    return PackageCache(parts.home).prune() + prune_font_lists(parts.home)
