@@ -83,6 +83,10 @@ async def measure(service: Service, code: str, args: tuple[str, ...] = (), **opt
     return float(result.stdout), (peak - before) / MB
 
 
+def report(line: str) -> None:
+    sys.stdout.write(f"{line}\n")
+
+
 def outside(*argv: str) -> float:
     return float(subprocess.run(argv, env={"PATH": os.environ["PATH"]}, capture_output=True, check=True).stdout)
 
@@ -101,13 +105,14 @@ async def compare(levels: list[str], ports: list[int], folder: Path) -> None:
                 await measure(service, f"{CURL} {url}/1", language="bash", **options)  # Loads the libraries.
                 cpu_before_s = time.process_time()
                 speed, growth = await measure(service, f"{CURL} {url}/{DOWNLOAD_MB}", language="bash", **options)
-                print(
+                cpu_s = time.process_time() - cpu_before_s
+                report(
                     f"{level:7}1 GB, {name:14}{speed / MB:5.0f} MB/s, {speed / direct:.2f} of direct"
-                    f" ({direct / MB:.0f} MB/s); memory +{growth:.0f} MB; CPU {time.process_time() - cpu_before_s:.1f} s"
+                    f" ({direct / MB:.0f} MB/s); memory +{growth:.0f} MB; CPU {cpu_s:.1f} s"
                 )
             direct = outside(sys.executable, "-c", CROWD, f"http://127.0.0.1:{ports[0]}/crowd")
             taken, growth = await measure(service, CROWD, (f"http://{plain}/crowd",), language="python", **options)
-            print(
+            report(
                 f"{level:7}200 connections of 1 MB at once: {taken:.2f} s, {taken / direct:.1f} times direct"
                 f" ({direct:.2f} s); memory +{growth:.0f} MB"
             )
@@ -124,7 +129,7 @@ def compare_node_start(folder: Path) -> None:
             subprocess.run(["node", script], env={"PATH": os.environ["PATH"], **env}, capture_output=True, check=True)
             times.append((time.perf_counter() - started) * 1000)
     without, with_preload = statistics.median(bare), statistics.median(prepared)
-    print(f"Node's start with the preload: {with_preload:.1f} ms, {with_preload / without:.2f} times {without:.1f} ms")
+    report(f"Node's start, preloaded: {with_preload:.1f} ms, {with_preload / without:.2f} times {without:.1f} ms")
 
 
 def main() -> None:

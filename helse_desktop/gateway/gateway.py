@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from helse_desktop.credentials.secret import BoundSecret
     from helse_desktop.gateway.authority import Authority
     from helse_desktop.gateway.proxy import Proxy
+
+_WANTED_DESCRIPTORS = 4096
 
 
 class Gateway:
@@ -44,6 +48,7 @@ class Gateway:
         self._ledger = Ledger(emit)
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
+        _allow_enough_descriptors()
         if any(entry.host == "localhost" for entry in entries):
             emit(Notice(f"In a sandbox, localhost is the sandbox itself. Your own machine is {USER_LOOPBACK}."))
 
@@ -102,3 +107,15 @@ class Gateway:
         upstream = Upstream(self._environ, self._admission.entries)
         injector = Injector(self._secrets, self._emit)
         return Proxy(self._admission, upstream, injector, self._authority, self._ledger, self._emit)
+
+
+def _allow_enough_descriptors() -> None:
+    """A connection takes three, and a process starts with room for 256 on macOS and 1,024 on Linux."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(_WANTED_DESCRIPTORS, hard)
+        if 0 <= soft < wanted:
+            with contextlib.suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

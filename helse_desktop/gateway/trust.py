@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -25,20 +26,16 @@ _HASHED_NAME = re.compile(r"[0-9a-f]{8}\.[0-9]+")
 
 def trusted_certificates(environ: Mapping[str, str]) -> bytes:
     """Certificates as PEM, and nothing else: a file that holds them may also hold a private key."""
-    found: dict[bytes, None] = {}
+    found: list[bytes] = []
     for path in _bundles(environ):
-        try:
-            blocks = path.read_bytes().replace(b"\r", b"").split(_BEGIN)[1:]
-        except OSError:
-            continue  # `verifying_context` reports it, when it matters.
-        found.update((block.partition(_END)[0].strip(), None) for block in blocks if _END in block)
+        with contextlib.suppress(OSError):  # `verifying_context` reports it, when it matters.
+            found += _certificates_in(path)
     if sys.platform == "win32":
-        import base64
         import ssl
 
-        stored = ssl.enum_certificates("ROOT")
-        found.update((base64.encodebytes(der).strip(), None) for der, form, _ in stored if form == "x509_asn")
-    return b"".join(b"%s\n%s\n%s\n" % (_BEGIN, body, _END) for body in found)
+        stored = (der for der, form, _ in ssl.enum_certificates("ROOT") if form == "x509_asn")
+        found += (ssl.DER_cert_to_PEM_cert(der).encode() for der in stored)
+    return b"".join(dict.fromkeys(found))
 
 
 def verifying_context(environ: Mapping[str, str]) -> ssl.SSLContext:
@@ -54,14 +51,24 @@ def verifying_context(environ: Mapping[str, str]) -> ssl.SSLContext:
         import truststore
 
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    file, folder = environ.get("SSL_CERT_FILE") or None, environ.get("SSL_CERT_DIR") or None
-    if file or folder:
+    if (file := environ.get("SSL_CERT_FILE")) and Path(file) != _system_bundle():
         try:
-            context.load_verify_locations(file, folder)
-        except OSError as error:
-            raise InputError(f"SSL_CERT_FILE names {file}, which is not a readable file of certificates.") from error
+            context.load_verify_locations(cadata=b"".join(_certificates_in(Path(file))).decode("ascii"))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"SSL_CERT_FILE names {file}, which is not a readable PEM file of certificates."
+            ) from error
+    if folder := environ.get("SSL_CERT_DIR"):
+        context.load_verify_locations(capath=folder)
     context.set_alpn_protocols(["http/1.1"])
     return context
+
+
+def _certificates_in(path: Path) -> list[bytes]:
+    # PEM is ASCII, so without its zeros and carriage returns, a file saved on Windows is an ordinary one.
+    blocks = path.read_bytes().translate(None, b"\0\r").split(_BEGIN)[1:]
+    bodies = (block.partition(_END)[0].split() for block in blocks if _END in block)
+    return [b"\n".join([_BEGIN, *lines, _END, b""]) for lines in bodies]
 
 
 def _system_bundle() -> Path | None:

@@ -228,9 +228,14 @@ def test_a_terminal_is_asked_while_the_connection_waits(helse, jail, web):
 
 
 async def test_fetch_waits_longer_for_a_person_than_it_would_for_a_server(run, jail, web):
-    code = f"fetch('{web.url}').then((reply) => console.log(reply.status))"
+    # By itself, fetch gives up on connecting after ten seconds. This script's timers run ten times as fast.
+    code = f"""
+const later = setTimeout;
+globalThis.setTimeout = (act, delay, ...rest) => later(act, delay / 10, ...rest);
+fetch('{web.url}').then((reply) => console.log(reply.status));
+"""
     live = await run.start(code, can_ask=True, level=jail, language="javascript")
     question = await asked(live)
-    await asyncio.sleep(11.5)  # By itself, fetch gives up on connecting after ten seconds.
+    await asyncio.sleep(2)
     live.answer(question.host, question.port, HostDecision.ONCE)
     assert (await live.wait()).stdout == "200\n"

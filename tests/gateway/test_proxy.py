@@ -4,6 +4,7 @@ import asyncio
 import base64
 import http.client
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -190,7 +191,16 @@ async def test_a_box_that_does_not_read_holds_the_server_back(open_gateway, web,
         assert door.gateway.connections[0].received_bytes < 64 << 20
 
 
-async def test_200_connections_are_open_at_once(open_gateway, web):
+@pytest.fixture
+def few_descriptors():
+    """As macOS starts a program."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+async def test_200_connections_are_open_at_once(open_gateway, web, few_descriptors):
     everyone = threading.Barrier(200, timeout=60)
     web.fallback = lambda request: request.reply(b"%d" % everyone.wait())
     door = await open_gateway(web.entry)
@@ -339,10 +349,20 @@ async def test_a_box_gets_the_users_certificates_but_no_key_from_the_same_file(o
     assert b"hunter2" not in given_to_box
 
 
-def test_certificates_saved_on_windows_are_the_same_certificates(users_certificates):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_certificates_saved_on_windows_are_the_same(open_gateway, secure_web, users_certificates, encoding):
     clean = trusted_certificates(os.environ)
-    users_certificates.write_bytes(b"\xef\xbb\xbf" + users_certificates.read_bytes().replace(b"\n", b"\r\n"))
+    users_certificates.write_text(users_certificates.read_text(), encoding, newline="\r\n")
     assert trusted_certificates(os.environ) == clean
+    door = await open_gateway(secure_web.entry)
+    assert (await door.send(f"GET {secure_web.url}/ HTTP/1.0\r\n\r\n".encode())).endswith(b"hello")
+
+
+async def test_a_certificate_file_without_certificates_is_named(open_gateway, secure_web, users_certificates):
+    users_certificates.write_text("nothing here")
+    door = await open_gateway(secure_web.entry)
+    assert b" 502 " in await door.send(f"GET {secure_web.url}/ HTTP/1.0\r\n\r\n".encode())
+    assert f"SSL_CERT_FILE names {users_certificates}" in door.notices[0]
 
 
 def test_a_gateway_that_is_never_used_loads_no_heavy_library():

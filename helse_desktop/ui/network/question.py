@@ -87,7 +87,7 @@ class HostQuestion(QFrame):
             return
         place = "your own machine" if target.host == USER_LOOPBACK else "this host"
         self._host.setText(str(target))
-        self._detail.setText(f"The code wants to contact {place}. The clock is paused.")
+        self._detail.setText(f"The code is waiting to contact {place}.")
         self.setAccessibleName(f"The code wants to contact {target}")
         self._once.setEnabled(False)
         self._always.setEnabled(False)
