@@ -86,6 +86,20 @@ async def test_a_value_in_the_code_its_arguments_or_its_input_stays_out_of_histo
     assert files_holding(helse_home / "state", "first-value") == []
 
 
+async def test_a_value_in_a_files_name_stays_out_of_history_and_the_file_still_applies(saved, run, jail, project):
+    await run.service.secrets.save(Secret("API"), "first-value-7731")
+    result = await run('touch "cache-$API"; mkfifo "pipe-$API"', language="bash", level=jail, env_secret=["API"])
+    assert [change.path for change in result.changes] == [f"cache-{MARK}"]
+    assert "first-value" not in repr([result, await run.service.history.events(result.id)])
+    await run.service.reviews.apply(result.id)
+    assert (project / "cache-first-value-7731").exists()
+
+
+async def test_a_saved_value_leaves_an_export_even_when_the_run_did_not_name_it(saved, run, jail):
+    result = await run(f"print({VALUE!r})", level=jail)
+    assert "first-value" not in await run.service.history.export(result.id)
+
+
 def test_a_changed_file_that_holds_a_value_is_flagged_and_left_as_it_is(saved, helse, jail, project):
     code = 'echo "key=$API" > leak.txt; echo fine > other.txt'
     ran = helse("run", "-c", code, "--language", "bash", "--level", jail, "--env-secret", "API", "--yes")

@@ -54,7 +54,10 @@ def file(home):
 
 
 @pytest.fixture
-def vault(launch):
+def vault(launch, home, file):
+    """Starts from a file, which spares each test the search for a keyring."""
+    home.create()
+    file.write_text(json.dumps(FIRST_FORMAT))
     made = launch(**PHRASE)
     made.save(API, VALUE)
     return made
@@ -76,7 +79,8 @@ def edit(file, change):
     file.write_text(json.dumps(stored))
 
 
-def test_a_secret_comes_back_in_a_later_launch_and_is_nowhere_in_the_clear(vault, launch, helse_home, file):
+def test_a_secret_comes_back_in_a_later_launch_and_is_nowhere_in_the_clear(launch, helse_home, file):
+    launch(**PHRASE).save(API, VALUE)
     assert value_in(launch(**PHRASE)) == VALUE
     assert launch().describe("API") == API
     on_disk = b"".join(path.read_bytes() for path in helse_home.rglob("*") if path.is_file())
