@@ -47,11 +47,12 @@ def made_up_runs() -> Iterator[RunResult]:
 
 
 def milliseconds(work: Callable[[], object]) -> float:
+    """Processor time, which other work on the machine disturbs least. The database fits in the page cache."""
     timings = []
     for _ in range(7):
-        started = time.perf_counter()
+        started = time.process_time()
         work()
-        timings.append(time.perf_counter() - started)
+        timings.append(time.process_time() - started)
     return sorted(timings)[3] * 1000
 
 

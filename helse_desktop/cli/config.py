@@ -55,13 +55,12 @@ def config(context: click.Context, project: Path | None, trust_project: bool, as
 
 
 def _print_table(settings: Settings) -> None:
-    rows = [["SETTING", "VALUE", "SOURCE"]]
+    rows = [["SETTING", "VALUE", "SOURCE", ""]]
     for name, setting in settings.values.items():
         if OPTIONS[name].variable:
-            source = f"{setting.source}: {setting.where}" if setting.where else setting.source
-            rows.append([name, format_value(setting.value) or "-", source])
+            rows.append([name, format_value(setting.value) or "-", setting.source, setting.where])
     for row in aligned(rows):
-        click.echo("".join(row))
+        click.echo("".join(row).rstrip())
 
 
 @config.command("set", context_settings={"ignore_unknown_options": True})

@@ -18,6 +18,7 @@ WORTH_KEEPING = frozenset({*WAITING_FOR_REVIEW, ReviewState.APPLIED})  # there i
 _TITLE_LENGTH = 80
 _TITLE_SEARCH_LENGTH = 4000
 _SAYS_LITTLE = re.compile(r"#!|#.*coding[:=]|import\b|from \S+ import\b|set -|.*\brequire\(|['\"]use strict|\W*$")
+_COMMENT = re.compile(r"""(?:#+|//+|/?\*+|"{3}|'{3}) *(\w.*?)(?: ?\*/|"{3}|'{3})?""")
 
 
 @dataclass(frozen=True)
@@ -79,4 +80,6 @@ def title_of(result: RunResult) -> str:
         return result.name
     lines = [line.strip() for line in result.code[:_TITLE_SEARCH_LENGTH].split("\n") if line.strip()]
     telling = next((line for line in lines if not _SAYS_LITTLE.match(line)), lines[0] if lines else result.name)
+    if comment := _COMMENT.fullmatch(telling):
+        telling = comment[1]
     return telling if len(telling) <= _TITLE_LENGTH else telling[: _TITLE_LENGTH - 1] + "…"

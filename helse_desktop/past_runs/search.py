@@ -5,6 +5,7 @@ A term matches anywhere, also inside a word, in any letter case. There are no op
 
 from __future__ import annotations
 
+import io
 import re
 
 from helse_desktop.errors import InputError
@@ -13,6 +14,7 @@ from helse_desktop.results import RunResult
 MAX_QUERY_LENGTH = 10_000
 _MAX_TERMS = 200
 _MAX_TRIGRAMS = 24  # More would barely narrow the search, and each costs a walk of the index.
+_TOO_LONG_TO_INDEX = "\n\n\n"  # what the schema puts in the index for such a text
 
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\))")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -23,8 +25,9 @@ def searchable_text(result: RunResult) -> str:
     output = TERMINAL_CODES.sub("", f"{result.stdout}\n{result.stderr}")
     paths = (change.path for change in result.changes)
     text = _fold("\n".join([result.id, result.name, result.message, result.code, output, *paths]))
-    # No term reaches over a line end, so a repeated line adds nothing.
-    return "\n".join(dict.fromkeys(text.split("\n")))
+    # No term reaches over a line end, so a repeated line adds nothing. Going line by line lets the window's thread
+    # have its turn, which one call of `dict.fromkeys` on a flood would not.
+    return "".join({line: None for line in io.StringIO(text, newline="\n")})  # noqa: C420
 
 
 def terms_of(query: str) -> list[str]:
@@ -39,7 +42,8 @@ def index_query(terms: list[str]) -> str:
     """An FTS5 query that every matching run satisfies. Empty when the terms are too short for the index."""
     trigrams = list(dict.fromkeys(term[at : at + 3] for term in terms for at in range(len(term) - 2)))
     step = len(trigrams) // _MAX_TRIGRAMS + 1
-    return " AND ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams[::step])
+    all_of_them = " AND ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams[::step])
+    return f'({all_of_them}) OR "{_TOO_LONG_TO_INDEX}"' if trigrams else ""
 
 
 def _fold(text: str) -> str:

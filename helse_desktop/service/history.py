@@ -120,12 +120,14 @@ class HistoryService:
         """Carry out `plan`, and remove whatever can be made again, such as idle copies of projects."""
 
         def carry_out() -> Pruned:
+            from helse_desktop.service.packages import prune_packages
+
             parts = self._parts
             before = _size_of(parts.home.state)
             deleted = self._remove(plan.dropped)
             parts.changes.collect_garbage()
             parts.history.compact()
-            freed = max(0, before - _size_of(parts.home.state)) + parts.stages.prune()
+            freed = max(0, before - _size_of(parts.home.state)) + parts.stages.prune() + prune_packages(parts)
             return Pruned(plan, tuple(deleted), freed)
 
         return await finish(asyncio.to_thread(carry_out))

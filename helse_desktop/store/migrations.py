@@ -35,17 +35,23 @@ _FIRST = (
     """CREATE TABLE run_records (
         number INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, result BLOB NOT NULL, events BLOB NOT NULL
     )""",
-    "CREATE TABLE run_texts (number INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, text TEXT NOT NULL)",
+    # Indexing a flood of output would hold up the end of its run for seconds, while reading it takes a millisecond.
+    # So a long text is indexed as three line feeds, which every search asks for as well.
+    """CREATE TABLE run_texts (
+        number INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+        text TEXT NOT NULL,
+        indexed_text TEXT AS (iif(length(text) > 64000, char(10, 10, 10), text))
+    )""",
     # Without positions the index stays small. It only narrows a search down; `run_texts` decides.
     """CREATE VIRTUAL TABLE run_trigrams USING fts5 (
-        text, content = run_texts, content_rowid = number,
+        indexed_text, content = run_texts, content_rowid = number,
         tokenize = 'trigram case_sensitive 1', detail = none, columnsize = 0
     )""",
     """CREATE TRIGGER run_text_added AFTER INSERT ON run_texts BEGIN
-        INSERT INTO run_trigrams (rowid, text) VALUES (new.number, new.text);
+        INSERT INTO run_trigrams (rowid, indexed_text) VALUES (new.number, new.indexed_text);
     END""",
     """CREATE TRIGGER run_text_removed AFTER DELETE ON run_texts BEGIN
-        INSERT INTO run_trigrams (run_trigrams, rowid, text) VALUES ('delete', old.number, old.text);
+        INSERT INTO run_trigrams (run_trigrams, rowid, indexed_text) VALUES ('delete', old.number, old.indexed_text);
     END""",
 )
 

@@ -169,6 +169,17 @@ def test_any_piece_of_a_script_finds_it(history, before, query, after):
     assert result.id in ids(history, search=query)
 
 
+def test_a_flood_of_output_is_searched_like_any_other(history):
+    flood = "".join(f"row {number}\n" for number in range(30_000))
+    first, second, third = (
+        record(history, stdout=flood),
+        record(history, stdout="row 15000"),
+        record(history, stdout=flood.upper()),
+    )
+    assert ids(history, search='"row 15000"') == [third.id, second.id, first.id]
+    assert ids(history, search="row 30001") == []
+
+
 def test_a_long_query_works_and_a_huge_one_is_refused(history):
     words = " ".join(f"w{number}" for number in range(1500))
     result = record(history, code=words)
@@ -178,7 +189,7 @@ def test_a_long_query_works_and_a_huge_one_is_refused(history):
 
 
 def test_a_deleted_run_leaves_nothing_in_the_file_after_compacting(history, database):
-    gone, kept = record(history, stdout="zebra-crossing"), record(history)
+    gone, kept = record(history, stdout="zebra-crossing" * 10_000), record(history)
     history.finish(replace(gone, stdout="zebra-stripes"), ())
     history.delete([history.summary(gone.id)])
     history.compact()
@@ -198,7 +209,8 @@ def test_a_run_that_was_pinned_since_it_was_seen_is_not_deleted(history):
     ("fields", "title"),
     [
         ({"path": "/p/clean.py", "name": "clean.py"}, "clean.py"),
-        ({"code": "#!/bin/env python\nimport os\n\n# Rename the photos\nx"}, "# Rename the photos"),
+        ({"code": "#!/bin/env python\nimport os\n\n# Rename the photos\nx"}, "Rename the photos"),
+        ({"code": '"""Move the reports."""'}, "Move the reports."),
         ({"code": "import this"}, "import this"),
         ({"code": "x" * 200}, "x" * 79 + "…"),
     ],

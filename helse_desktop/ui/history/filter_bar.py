@@ -16,6 +16,7 @@ from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.plain import set_tooltip
 
 _TYPING_PAUSE_MS = 120
 _LEVELS = {level.value: level.label for level in Level if level is not Level.AUTO}
@@ -29,7 +30,8 @@ class FilterBar(QWidget):
         super().__init__()
         self.search = QLineEdit()
         self.search.setAccessibleName("Search runs")
-        self.search.setPlaceholderText("Search code and output")
+        self.search.setPlaceholderText("Search runs")
+        set_tooltip(self.search, "Looks in code, output and changed paths")
         self.search.setMaxLength(MAX_QUERY_LENGTH // 2)
         self.search.setClearButtonEnabled(True)
         self.search.addAction(icon("search", Role.FAINT), QLineEdit.ActionPosition.LeadingPosition)
