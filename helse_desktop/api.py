@@ -11,12 +11,10 @@ from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
 from helse_desktop.auditing.findings import Audit
-from helse_desktop.events import Status
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
-from helse_desktop.workspace.changes import ReviewState
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -58,6 +56,8 @@ def run(
     args: Iterable[str] = (),
     stdin: str | bytes = b"",
     trust_project: bool = False,
+    requirements: bool = False,
+    artifacts: PathLike | None = None,
     apply: bool = False,
     **options: Unpack[Options],
 ) -> RunResult:
@@ -68,14 +68,15 @@ def run(
     """
 
     async def work(service: Service) -> RunResult:
-        request = replace(_request(service, code, project, options), args=tuple(args), trust_project=trust_project)
-        plan = await service.prepare(request)
+        request = replace(_request(service, code, project, options), args=tuple(args))
+        plan = await service.prepare(replace(request, trust_project=trust_project, requirements=requirements))
         live = service.start(plan, plan.digest)
         await live.write(stdin.encode() if isinstance(stdin, str) else stdin)
         live.close_stdin()
         result = await live.wait()
-        has_changes = result.review is ReviewState.PENDING and not all(change.held_back for change in result.changes)
-        if apply and result.status is Status.OK and has_changes:
+        if artifacts is not None:
+            await service.outputs.save_all(result.artifacts, Path(artifacts))
+        if apply and result.can_be_applied_unseen:
             result = await service.reviews.apply(result.id)
         await service.history.enforce_retention()
         return result

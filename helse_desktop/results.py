@@ -11,7 +11,7 @@ from helse_desktop.auditing.findings import Finding
 from helse_desktop.events import Connection, Status
 from helse_desktop.languages import Language
 from helse_desktop.outputs.artifact import Artifact
-from helse_desktop.policy import Level, Policy
+from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.workspace.changes import Change, ReviewState
 
 TIMING_KEYS = ("package", "start", "execute", "collect", "report", "total")
@@ -71,6 +71,13 @@ class RunResult:
     @property
     def applied(self) -> bool:
         return self.review in (ReviewState.APPLIED, ReviewState.PARTLY_APPLIED)
+
+    @property
+    def can_be_applied_unseen(self) -> bool:
+        """Whether `--apply` has something to do: the run ended well, and changed more than held-back paths."""
+        has_plain_change = any(not change.held_back for change in self.changes)
+        has_project = self.project is not None and self.policy.mount is not Mount.NONE
+        return self.status is Status.OK and self.review is ReviewState.PENDING and has_plain_change and has_project
 
     def to_text(self) -> str:
         """What `--format text` prints: stdout on success, else the status first and then the errors."""

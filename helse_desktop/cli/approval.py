@@ -12,6 +12,7 @@ import click
 
 from helse_desktop.auditing.findings import Finding, Severity
 from helse_desktop.cli.common import say, warn
+from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.service.core import Service
@@ -48,6 +49,7 @@ async def approve(service: Service, request: Request, *, yes: bool) -> tuple[Pla
             warn("--trust-project accepts them.")
         if plan.audit.refusal or not plan.probe.available:
             return plan, None
+        await suggest_packages(service, plan)
         asks = plan.needs_approval and not yes
         if asks and answers:
             _show_code(plan.script.name, plan.script.code, plan.audit.findings)

@@ -32,6 +32,7 @@ _COMMANDS = {
     "delete": "history",
     "prune": "history",
     "image": "image",
+    "package": "packages",
     "host": "network",
     "secret": "secret",
     "config": "config",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,12 @@ from helse_desktop.cli.common import json_option, print_json, project_of, projec
 from helse_desktop.cli.ending import describe, exit_code_of
 from helse_desktop.cli.live import Terminal
 from helse_desktop.cli.options import code_option, given, read_script, run_options, trust_option
+from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Status
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Request, blank_result
 from helse_desktop.service.core import Service
-from helse_desktop.workspace.changes import ReviewState
 
 _COULD_NOT_RUN = 125
 
@@ -31,6 +31,8 @@ class _Manner:
 
     yes: bool
     trust_project: bool
+    requirements: bool
+    artifacts: Path | None
     apply: bool
     as_json: bool
     text_format: str | None
@@ -46,6 +48,8 @@ def _manner_options(command: Callable[..., int]) -> Callable[..., int]:
         ),
         json_option,
         click.option("--apply", is_flag=True, help="Apply the changes if it ends well, held-back paths aside."),
+        artifacts_option,
+        click.option("--requirements", is_flag=True, help="Install the packages of the project's requirements.txt."),
         trust_option,
         click.option("--yes", "-y", is_flag=True, help="Approve the script and all that these options ask for."),
     ):
@@ -54,7 +58,7 @@ def _manner_options(command: Callable[..., int]) -> Callable[..., int]:
 
 
 def _take_manner(options: dict[str, Any]) -> _Manner:
-    manner = _Manner(*(options.pop(name) for name in ("yes", "trust_project", "apply", "as_json", "text_format")))
+    manner = _Manner(*(options.pop(field.name) for field in fields(_Manner)))
     if manner.as_json and manner.text_format:
         raise click.UsageError("Give --json or --format text, not both.")
     return manner
@@ -128,18 +132,22 @@ def rerun(reference: str, project: Path | None, arguments: tuple[str, ...] | Non
 
 def _run(make_request: Callable[[Service], Awaitable[Request]], manner: _Manner, *, forward_stdin: bool) -> int:
     terminal = Terminal(shows_output=not manner.as_json and not manner.text_format)
+    saved: list[Path] = []
 
     async def work(service: Service) -> tuple[RunResult, int]:
-        request = replace(await make_request(service), trust_project=manner.trust_project)
+        request = replace(
+            await make_request(service), trust_project=manner.trust_project, requirements=manner.requirements
+        )
         plan, approval = await approve(service, request, yes=manner.yes)
         result = await terminal.watch(service, plan, approval, forward_stdin=forward_stdin)
         code = exit_code_of(result)
-        if manner.apply and result.status is Status.OK and result.review is ReviewState.PENDING:
-            try:
-                if not all(change.held_back for change in result.changes):
-                    result = await service.reviews.apply(result.id)
-            except HelseError as error:
-                result, code = replace(result, message=f"{result.message} {error}"), _COULD_NOT_RUN
+        try:
+            if manner.artifacts:
+                saved.extend(await service.outputs.save_all(result.artifacts, manner.artifacts))
+            if manner.apply and result.can_be_applied_unseen:
+                result = await service.reviews.apply(result.id)
+        except HelseError as error:
+            result, code = replace(result, message=f"{result.message} {error}"), _COULD_NOT_RUN
         for notice in await service.history.enforce_retention():
             say(notice)
         return result, code
@@ -158,4 +166,5 @@ def _run(make_request: Callable[[Service], Awaitable[Request]], manner: _Manner,
         sys.stdout.write(result.to_text())
     else:
         describe(result)
+        describe_outputs(result, saved)
     return code

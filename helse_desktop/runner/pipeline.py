@@ -22,6 +22,8 @@ from helse_desktop.runner.execution import Execution, Outcome
 from helse_desktop.runner.launch import Kit, command_for, place_script
 from helse_desktop.runner.lease import NOTHING_COLLECTED, Lease, OneShot
 from helse_desktop.runner.log import EventLog
+from helse_desktop.runner.outputs import RunOutputs
+from helse_desktop.runner.packages import RunPackages
 from helse_desktop.runner.plan import Plan, draft_result
 from helse_desktop.runner.run import Run
 from helse_desktop.runner.transcript import Transcript
@@ -55,6 +57,8 @@ class _Pipeline:
         self._plan = plan
         self._lease = lease
         self._access = Access(parts, plan, self.controls, self._emit)
+        self._packages = RunPackages(parts, plan, self._emit)
+        self._outputs = RunOutputs(parts, plan, self.result.id, self._emit)
         self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
         self._timings_ms: dict[str, int] = {}
@@ -110,7 +114,10 @@ class _Pipeline:
             placement = await finish(asyncio.to_thread(place_script, plan.script, plan.staged_project, copy))
         with self._stage(Stage.START):
             image = await self._parts.images.provide(plan.image, plan.settings, self._emit) if plan.image else ""
-            kit = Kit(await self._lease.open_box(self.result.id, plan, image, {}, self._emit))
+            attachments = await self._packages.provide(self.result.id, image, copy.dependencies)
+            kit = Kit(await self._lease.open_box(self.result.id, plan, image, attachments, self._emit))
+            self._packages.equip(kit)
+            self._outputs.equip(kit)
             await self._access.connect(kit)
             command = await command_for(plan, placement, kit)
             await kit.box.put(kit.files)
@@ -118,15 +125,22 @@ class _Pipeline:
 
     async def _collect(self, outcome: Outcome) -> None:
         scan = self._redactor.holds if self._access.secret_values() else None
-        self._collected = await self._lease.collect(self.result.id, self._plan, scan, box_answers=bool(outcome.exit))
+        answers = outcome.exit is not None
+        if answers:
+            await self._outputs.fetch(outcome.usage.elapsed_s)
+        try:
+            self._collected = await self._lease.collect(self.result.id, self._plan, scan, box_answers=answers)
+        finally:
+            artifacts = await self._outputs.keep(self._collected.changes, self._access.secret_values)
+            self.result = replace(self.result, artifacts=artifacts)
         for notice in self._collected.notices:
             self._emit(Notice(notice, warning=True))
 
     async def _release(self) -> None:
-        try:
+        async with contextlib.AsyncExitStack() as in_reverse:
+            in_reverse.callback(self._packages.release)
+            in_reverse.push_async_callback(self._lease.release)
             await self._access.close()
-        finally:
-            await self._lease.release()
 
     async def _report(self, ending: Ending) -> RunResult:
         self._emit(StageStarted(Stage.REPORT))

@@ -31,6 +31,7 @@ class Request:
     options: Mapping[str, object] = field(default_factory=dict)  # keyed as in `config.options`
     trust_project: bool = False  # accept the project's own settings and Dockerfile
     origin: Origin = Origin.COMMAND_LINE
+    requirements: bool = False  # install what the project's requirements.txt lists
     blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
 
 

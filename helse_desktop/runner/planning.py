@@ -19,6 +19,7 @@ from helse_desktop.languages import Language
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.results import RunResult
+from helse_desktop.runner.packages import with_declared_packages
 from helse_desktop.runner.plan import Plan, Request, Script
 from helse_desktop.runner.projects import checked_project
 from helse_desktop.sandboxes.base import Probe
@@ -60,6 +61,9 @@ class Planner:
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
         policy = reading.settings.policy
         policy = replace(policy, level=probe.level, allowed_hosts=tuple(map(normalise_entry, policy.allowed_hosts)))
+        policy, about_packages = with_declared_packages(
+            policy, reading.script, reading.project, self._parts.environ, requirements=request.requirements
+        )
         if policy.mount is Mount.READ_WRITE and reading.project is None:
             raise InputError("There is no project to write to.", "Name one, or use another mount.")
         self._check_secrets(policy)
@@ -81,7 +85,7 @@ class Planner:
             audit,
             probe,
             image,
-            reading.notices,
+            (*reading.notices, *about_packages),
             remembered,
         )
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import os
-import sys
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +23,8 @@ if TYPE_CHECKING:
     from helse_desktop.service.history import HistoryService
     from helse_desktop.service.images import ImageService
     from helse_desktop.service.network import NetworkService
+    from helse_desktop.service.outputs import OutputService
+    from helse_desktop.service.packages import PackageService
     from helse_desktop.service.reviews import ReviewService
     from helse_desktop.service.secrets import SecretService
     from helse_desktop.service.settings import SettingsService
@@ -140,6 +140,18 @@ class Service:
         return NetworkService(self.parts)
 
     @cached_property
+    def packages(self) -> PackageService:
+        from helse_desktop.service.packages import PackageService
+
+        return PackageService(self.parts)
+
+    @cached_property
+    def outputs(self) -> OutputService:
+        from helse_desktop.service.outputs import OutputService
+
+        return OutputService()
+
+    @cached_property
     def _planner(self) -> Planner:
         from helse_desktop.runner.planning import Planner
 
@@ -147,7 +159,6 @@ class Service:
 
     def _recover(self) -> bool:
         """Returns whether an owner has died, and so may have left boxes."""
-        _allow_more_descriptors()
         parts = self.parts
         orphaned = parts.owner.any_died()
         parts.history.mark_interrupted(parts.owner.is_alive)
@@ -159,15 +170,3 @@ class Service:
         await asyncio.to_thread(lambda: self.parts.stages.sweep())
         levels = await asyncio.to_thread(lambda: self.parts.levels)
         await levels.sweep()
-
-
-def _allow_more_descriptors() -> None:
-    """Each connection through the gateway takes three, and some systems start a process with 256."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 4096 if hard == resource.RLIM_INFINITY else min(4096, hard)
-        if 0 <= soft < wanted:
-            with contextlib.suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
