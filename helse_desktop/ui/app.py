@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -31,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
     from helse_desktop.ui.theme.current import theme
     from helse_desktop.ui.theme.icons import app_icon
+    from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
 
     app = QApplication(["helse-desktop"])
     app.setApplicationName("Helse Desktop")
@@ -38,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app.setWindowIcon(app_icon())
     app.setQuitOnLastWindowClosed(False)  # The loop has to outlive the window, to stop runs and builds.
     theme().install(app)
-    with qasync.QEventLoop(app) as loop:
+    with collecting_on_this_thread(), qasync.QEventLoop(app) as loop:
         asyncio.set_event_loop(loop)
         loop.run_until_complete(_live(target))
     return 0
@@ -53,6 +55,7 @@ async def _live(target: Path | None) -> None:
     except OSError:  # It has been deleted.
         current_folder = Path.home()
     window = await open_window(Service(), target, current_folder)
+    gc.freeze()  # All of this lives as long as the window, so a full collection need not stall on it.
     with contextlib.suppress(NotImplementedError):  # Windows
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, window.closed.set)

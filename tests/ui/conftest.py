@@ -7,9 +7,11 @@ import sys
 
 import pytest
 import qasync
+import shiboken6
 from PySide6.QtCore import QCoreApplication, Qt
 
 from helse_desktop.ui.theme.current import Appearance, theme
+from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
 from tests.ui.driving import Driver
 
 # Without a window manager, test processes that share a display take the keyboard from each other.
@@ -25,7 +27,13 @@ def pytest_itemcollected(item):
 
 
 @pytest.fixture
-def ui(qapp, qtbot, caplog):
+def collector(qapp):
+    with collecting_on_this_thread():
+        yield
+
+
+@pytest.fixture
+def ui(qapp, qtbot, caplog, collector):
     """The driver. A logged error, such as an exception that no task handled, fails the test."""
     qapp.setQuitOnLastWindowClosed(False)
     theme().install(qapp)
@@ -45,6 +53,7 @@ def ui(qapp, qtbot, caplog):
         loop._QEventLoop__is_running = False
         qapp.aboutToQuit.disconnect(loop._after_run_forever)
         loop.close()
+        shiboken6.delete(loop._timer)  # Or a later test's worker thread might collect it, with timers still set.
         asyncio._set_running_loop(None)
         asyncio.set_event_loop(None)
     records = [record for when in ("setup", "call", "teardown") for record in caplog.get_records(when)]

@@ -25,7 +25,7 @@ from PySide6.QtWidgets import (
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.widgets.tasks import close_tasks
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("HELSE_TEST_PATIENCE_S", 60)) * 1000
 CONTROLS = (
     QAbstractButton,
     QAbstractItemView,

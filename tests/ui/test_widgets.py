@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 from PySide6.QtGui import QTextDocumentFragment
@@ -72,6 +73,22 @@ def test_other_tasks_go_on_while_a_dialog_waits(ui):
     ui.screenshot(dialog, "kit-dialog")
     ui.click(dialog, "Delete")
     assert ui.wait(answer) is True
+
+
+def test_garbage_is_collected_on_the_windows_thread_even_when_a_worker_makes_it(ui):
+    threads = []
+
+    class Cycle:
+        def __del__(self):
+            threads.append(threading.current_thread())
+
+    def litter():
+        for _ in range(20_000):
+            cycle = Cycle()
+            cycle.itself = cycle
+
+    ui.wait(asyncio.to_thread(litter))
+    assert set(ui.until(lambda: threads)) == {threading.main_thread()}
 
 
 def test_a_task_ends_with_its_widget(ui):

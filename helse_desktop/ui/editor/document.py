@@ -25,7 +25,7 @@ class Document(QWidget):
     def __init__(self, title: str, text: str | None = None, file: TextFile | None = None) -> None:
         """With both, `text` is an unsaved edit of `file`."""
         super().__init__()
-        self._title = title
+        self.scratch_title = title
         self._tasks = Tasks(self)
         self.file = file
         self.args: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ class Document(QWidget):
 
     @property
     def title(self) -> str:
-        return self.file.path.name if self.file else self._title
+        return self.file.path.name if self.file else self.scratch_title
 
     @property
     def is_unsaved(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
@@ -49,7 +49,9 @@ class Tabs(Panel):
             self.pages.append(page)
             self._stack.addWidget(page)
             close = IconButton("close", "Close tab", lambda: self.close_requested.emit(page))
-            close.setFixedSize(20, 20)
+            close.setProperty("closes", True)
+            close.setFixedSize(24, 20)
+            close.setIconSize(QSize(14, 14))
             close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             self.bar.setTabButton(self.bar.addTab(""), QTabBar.ButtonPosition.RightSide, close)
         self.label(page, title, icon_name)

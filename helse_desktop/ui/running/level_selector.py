@@ -42,4 +42,4 @@ class LevelSelector(Segmented):
                 words = probe.summary
             set_tooltip(button, words)
             button.setAccessibleDescription(words)
-        self.set_value(chosen if probes else "")
+        self.set_value("" if chosen is Level.AUTO else chosen)

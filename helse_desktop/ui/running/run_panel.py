@@ -50,6 +50,7 @@ class RunPanel(Panel):
     review_requested = Signal()
     report_requested = Signal()
     save_requested = Signal()
+    input_closed = Signal()  # while it had the keyboard
     remedy_chosen = Signal(object)  # Remedy
 
     def __init__(self, service: Service, run_keys: str) -> None:
@@ -126,7 +127,7 @@ class RunPanel(Panel):
         for event in events:
             if isinstance(event, StageStarted):
                 self.stages.begin(event.stage)
-                self.stdin.setVisible(event.stage is Stage.EXECUTE)
+                self._offer_input(event.stage is Stage.EXECUTE)
                 self._show_progress(Progress(_STAGE_WORDS.get(event.stage, "")))
             elif isinstance(event, StageFinished):
                 self.stages.finish(event.stage, event.duration_ms)
@@ -146,7 +147,7 @@ class RunPanel(Panel):
     def show_result(self, result: RunResult) -> None:
         """The run has ended, or its changes have been applied, undone or discarded since."""
         self.result = result
-        self.stdin.hide()
+        self._offer_input(False)
         self._working.hide()
         self.stages.show_timings(result.timings_ms)
         if Stage.EXECUTE in result.timings_ms:
@@ -198,6 +199,11 @@ class RunPanel(Panel):
     def _count(self, title: str, number: int) -> None:
         self.tabs.setTabText(list(self._pages).index(title), f"{title}  {number:,}" if number else title)
 
+    def _offer_input(self, is_open: bool) -> None:
+        if not is_open and self.stdin.field.hasFocus():
+            self.input_closed.emit()
+        self.stdin.setVisible(is_open)
+
     def _send(self, text: str) -> None:
         async def write(run: Run) -> None:
             async with self._stdin_order:
@@ -213,5 +219,5 @@ class RunPanel(Panel):
                 run.close_stdin()
 
         if self.run is not None:
-            self.stdin.hide()
+            self._offer_input(False)
             self._tasks.start(close(self.run))

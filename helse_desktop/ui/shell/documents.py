@@ -48,9 +48,7 @@ class Documents(QObject):
         return self.tabs.current if isinstance(self.tabs.current, Document) else None
 
     def new(self, text: str = "", title: str = "") -> Document:
-        taken = {document.title for document in self.tabs.documents}
-        numbered = (f"Script {number}" for number in itertools.count(1))
-        return self._add(Document(title or next(name for name in numbered if name not in taken), text))
+        return self._add(Document(title or self._free_title(), text))
 
     def new_example(self) -> Document:
         document = self.new(bundled("resources/example.py").read_text(encoding="utf-8"), "Example")
@@ -63,7 +61,7 @@ class Documents(QObject):
         if (document := self._find(path)) is None:  # Asked again, since a double click opens it twice at once.
             blank = [d for d in self.tabs.documents if d.file is None and d.past_run is None and not d.is_unsaved]
             document = self._add(Document(path.name, file=file))
-            if len(self.tabs.pages) == 2 and blank:
+            if len(self.tabs.pages) == 2 and blank and blank[0].last_run is None:
                 self.discard(blank[0])
         self.tabs.select(document)
         if line:
@@ -194,6 +192,8 @@ class Documents(QObject):
         return document
 
     def _changed(self, document: Document) -> None:
+        if document.is_example and document.is_unsaved:
+            document.is_example, document.scratch_title = False, self._free_title()
         if document in self.tabs.pages:
             self._label(document)
             self._schedule_drafts()
@@ -207,6 +207,10 @@ class Documents(QObject):
     def _schedule_drafts(self) -> None:
         if not self._draft_timer.isActive():  # Not restarted, or steady typing would put it off for ever.
             self._draft_timer.start()
+
+    def _free_title(self) -> str:
+        taken = {document.title for document in self.tabs.documents}
+        return next(title for number in itertools.count(1) if (title := f"Script {number}") not in taken)
 
     def _find(self, path: Path) -> Document | None:
         return next((document for document in self.tabs.documents if document.path == path), None)

@@ -56,6 +56,7 @@ class Results(QStackedWidget):
         self._past: RunPanel | None = None
         self._review_page: ReviewPanel | None = None
         self.latest: RunResult | None = None  # the project's run that was last ended, applied or undone
+        self.reminder = Banner(closable=True)  # for the window to place
         self.live = self._add_panel()
         controller.run_started.connect(self._started)
         controller.events_arrived.connect(self.live.add_events)
@@ -73,26 +74,24 @@ class Results(QStackedWidget):
         """The review that a person can see. A key never applies changes that are not on screen."""
         return next((panel for panel in (self._review_page, self.panel.review) if panel and panel.isVisible()), None)
 
-    def leave_project(self) -> None:
+    def project_changed(self) -> None:
         self.latest = None
+        self.reminder.hide()
+        self._tasks.start(self._recall_pending(), key="pending")
         if not self._controller.phase.is_busy:
             self.live.clear()
 
-    async def recall_pending(self, banner: Banner) -> None:
+    async def _recall_pending(self) -> None:
         """Changes wait for review across a restart, so say so if the project's last run left any."""
         project = self._controller.project
         newest = await self._service.history.list(RunFilter.of_project(project), limit=1) if project else ()
         if not newest or newest[0].review is not ReviewState.PENDING:
             return
 
-        def review() -> None:
-            banner.hide()
-            self.open_review(newest[0].id)
-
         self.latest = await self._service.history.get(newest[0].id)
         changes = count(newest[0].change_count, "change")
-        banner.show_message(Tone.ACCENT, f"The last run left {changes} that you have not applied.", icon="diff")
-        banner.add_button("Review", review, kind="primary")
+        self.reminder.show_message(Tone.ACCENT, f"The last run left {changes} that you have not applied.", icon="diff")
+        self.reminder.add_button("Review", lambda: self.open_review(newest[0].id), kind="primary")
         self.changed.emit()
 
     def open_past(self, result: RunResult) -> None:
@@ -105,6 +104,7 @@ class Results(QStackedWidget):
         ):
             self._tabs.select(live)
             return
+        self.reminder.hide()
         self._past = self._past or self._add_panel()
         self._past.replay(result)
         document = self._documents.open_past(result)
@@ -122,6 +122,7 @@ class Results(QStackedWidget):
     def open_review(self, run_id: str | None = None) -> None:
         if (run_id := run_id or (self.panel.result.id if self.panel.result else None)) is None:
             return
+        self.reminder.hide()
         self._review_page = self._review_page or self._watch_review(ReviewPanel(self._service))
         self._review_page.show_run(run_id)
         self._tabs.open(self._review_page, f"Review {run_id}", "diff")
@@ -141,6 +142,7 @@ class Results(QStackedWidget):
             self.live.clear()
         if self.latest is not None and self.latest.id == run_id:
             self.latest = None
+            self.reminder.hide()
         self.changed.emit()
 
     async def copy_report(self) -> None:
@@ -170,6 +172,7 @@ class Results(QStackedWidget):
         panel.report_requested.connect(lambda: self._tasks.start(self.copy_report()))
         panel.save_requested.connect(lambda: self._tasks.start(self.save_output()))
         panel.remedy_chosen.connect(self._try_remedy)
+        panel.input_closed.connect(lambda: self._tabs.current.setFocus() if self._tabs.current else None)
         panel.tabs.currentChanged.connect(self.changed)
         panel.network.grants_changed.connect(self._controller.refresh)
         panel.network.host_requested.connect(lambda host: self._controller.add_options({"allow_host": [host]}))
@@ -190,6 +193,7 @@ class Results(QStackedWidget):
             self.setFocusProxy(self.panel)
 
     def _started(self, run: Run) -> None:
+        self.reminder.hide()
         self.live.begin(run)
         self._choose_panel()
 

@@ -117,7 +117,7 @@ class MainWindow(QMainWindow):
 
     def _arrange(self) -> None:
         self.rows = _splitter(Qt.Orientation.Vertical, (self.tabs, self.results), (360, 270), grows=self.tabs)
-        middle = Panel(column(self.banner, self.question, self.rows, spacing=0, grow=self.rows))
+        middle = Panel(column(self.banner, self.results.reminder, self.question, self.rows, spacing=0, grow=self.rows))
         panes = (self.sidebar, middle, self.preflight)
         self.columns = _splitter(Qt.Orientation.Horizontal, panes, (230, 700, 310), grows=middle)
         body = row(self.sidebar.rail, self.columns, spacing=0, grow=self.columns)
@@ -187,8 +187,7 @@ class MainWindow(QMainWindow):
         self.banner.hide()
         for part in (self.controller, self.documents, self.files, self.runs, self.pages):
             part.set_project(project)
-        self.results.leave_project()
-        self.tasks.start(self.results.recall_pending(self.banner), key="pending")
+        self.results.project_changed()
 
     def _open_past(self, result: RunResult) -> None:
         had_focus = self.focusWidget()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLineEdit
 
 from helse_desktop.service.core import Service
 from helse_desktop.ui.shell.lifecycle import close_window, open_window
@@ -96,6 +96,12 @@ class Desk:
         self.ui.until(lambda: not any(w.isModal() and w.isVisible() for w in QApplication.topLevelWidgets()))
         self.ui.qtbot.wait(1)
         self.settle()
+
+    def pick(self, path):
+        """Type a path into the file dialog that opens."""
+        field = self.ui.dialog().findChild(QLineEdit, "fileNameEdit")
+        field.setText(str(path))
+        self.ui.press(field, "Return")
 
     def start(self, act="Ctrl+Return"):
         """Press keys or call `act`, and wait until a new run has begun."""

@@ -15,9 +15,9 @@ from pathlib import Path
 AMERICAN = re.compile(r"(\\d\\d)/(\\d\\d)/(\\d{4})")
 
 for path in sorted(Path("reports").glob("*.csv")):
-    text, fixed = AMERICAN.subn(r"\\3-\\1-\\2", path.read_text())
+    text = AMERICAN.sub(r"\\3-\\1-\\2", path.read_text())
     path.write_text(text)
-    print(f"\\033[32mfixed\\033[0m {path}: {fixed} dates")
+    print(f"\\033[32mfixed\\033[0m {path}")
 
 input("Clear the cache too? ")
 shutil.rmtree("cache")
@@ -48,8 +48,8 @@ def test_a_pasted_script_is_audited_run_reviewed_applied_undone_and_found_again(
     assert desk.edit.severity_at(15) is not None
     desk.shot("audit")
 
-    desk.start("Ctrl+Shift+Return" if desk.window.preflight.approve.isVisible() else "Ctrl+Return")
-    desk.printed("fixed reports/day-30.csv: 1 dates\nClear the cache too? ")
+    desk.start("Ctrl+Shift+Return")
+    desk.printed("fixed reports/day-30.csv\nClear the cache too? ")
     desk.sees("of 60 s", desk.panel)
     desk.shot("running")
     ui.type(ui.field(desk.window, "Input for the program"), "yes\n")
@@ -88,3 +88,73 @@ def test_a_pasted_script_is_audited_run_reviewed_applied_undone_and_found_again(
     desk.printed("fixed reports/day-01.csv")
     assert desk.edit.code() == REWRITE
     desk.shot("past-run")
+
+
+ANSWER = """\
+Sure! First look at the file:
+
+```console
+$ head -n 3 notes.txt
+line 1
+```
+
+Then run this:
+
+```
+from pathlib import Path
+
+lines = Path("notes.txt").read_text().splitlines(keepends=True)
+lines[0], lines[-1] = "first\\n", "last\\n"
+Path("notes.txt").write_text("".join(lines))
+```
+
+That changes both ends.
+"""
+
+
+def test_a_chat_answer_is_pasted_run_accepted_in_part_and_undone(ui, at_jail, project):
+    desk, notes = at_jail, project / "notes.txt"
+    original = "".join(f"line {number}\n" for number in range(1, 41))
+    notes.write_text(original)
+    desk.paste(ANSWER)
+    picker = ui.dialog()
+    ui.screenshot(picker, "window-picker")
+    ui.click(picker, "Use this code")
+    ui.until(lambda: desk.edit.code().startswith("from pathlib"))
+    desk.sees("Overwrites notes.txt", desk.window.preflight)
+    assert desk.approve_and_run().status is Status.OK
+
+    desk.press("Ctrl+Shift+D")
+    review = ui.until(lambda: desk.window.results.review)
+    ui.until(lambda: review.pages.page)
+    while review.pages.diff.current_hunk != 2:
+        desk.press("F8")
+    ui.press(review.pages.diff, "Space")
+    desk.shot("hunks")
+    desk.press("Ctrl+Shift+A")
+    desk.sees("some changes applied", desk.window.status)
+    assert notes.read_text() == original.replace("line 1\n", "first\n")
+    desk.click("Undo", review)
+    desk.sees("your project is unchanged", desk.window.status)
+    assert notes.read_text() == original
+
+
+def test_an_edit_made_since_the_run_is_a_conflict_and_an_open_file_follows_the_apply(ui, at_jail, project):
+    desk, notes = at_jail, project / "notes.txt"
+    notes.write_text("old\n")
+    desk.paste("open('notes.txt', 'w').write('from the run\\n')")
+    desk.approve_and_run()
+    desk.window.tasks.start(desk.window.documents.open(notes))
+    ui.until(lambda: desk.edit.code() == "old\n")
+    desk.paste("mine\n")
+    desk.press("Ctrl+S")
+    ui.until(lambda: not desk.window.documents.current.is_unsaved)
+    document = desk.window.documents.current
+    desk.click("Review")
+    ui.button(desk.window, "Keep mine")
+    desk.shot("conflict")
+    desk.press("Ctrl+Shift+A")
+    assert notes.read_text() == "mine\n"
+    desk.click("Use the run's")
+    ui.until(lambda: document.edit.code() == "from the run\n")
+    assert not document.is_unsaved
