@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import qasync
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from window_stalls import Stalls, shown
 
@@ -25,6 +26,7 @@ CASES = {
     "20,000 lines, all changed": "sed -i 's/price/cost/' big.py",
     "20,000 repeated lines, a tenth changed": "sed -i '1~10s/^/x/' repeated.py",
     "20,000 table rows, all changed": "sed -i 's/Oslo/Bergen/' big.csv",
+    "An image of 25 million pixels": "cp big.png new.png",
     "5,000 new files": "mkdir out; for n in $(seq 5000); do echo $n > out/$n.txt; done",
 }
 
@@ -41,6 +43,9 @@ async def measure(folder):
     (project / "big.py").write_text("".join(f'total_{n} = tax(price[{n}], "NOK")  # row\n' for n in range(LINES)))
     (project / "repeated.py").write_text("".join(f"step({n * n % 97})\n" for n in range(LINES)))
     (project / "big.csv").write_text("id,city,sold\n" + "".join(f"{n},Oslo,{n % 89}\n" for n in range(LINES)))
+    image = QImage(5000, 5000, QImage.Format.Format_RGB32)
+    image.fill(0x3B5BDB)
+    image.save(str(project / "big.png"))
     async with Service({"HELSE_HOME": str(folder / "helse"), "PATH": "/usr/bin:/bin"}) as service:
         panel, area = await shown(ReviewPanel(service)), await shown(QPlainTextEdit())
         for name, script in CASES.items():

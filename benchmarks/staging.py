@@ -7,19 +7,19 @@ new `helse run` has. "CPU" is processor time, which other programs on a busy mac
 """
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from helse_desktop.home import Home
 from helse_desktop.workspace.change_store import ChangeStore
 from helse_desktop.workspace.staging import Stages
 
-ROUNDS = 7
+ROUNDS = 3
 EDITED = 30
 
 
@@ -54,10 +54,11 @@ def main():
             assert len(collected.changes) == EDITED
 
         cases = {"cp -a": [], "first run": [timed(run)], "later run": []}
-        for _ in range(ROUNDS):
-            cases["cp -a"].append(timed(lambda: subprocess.run(["cp", "-a", project, folder / "copy"], check=True)))
+        for number in range(ROUNDS):
+            # Nothing is deleted between rounds: ext4 is slow to hand out inodes just after it has freed many.
+            command = ["cp", "-a", project, folder / f"copy{number}"]
+            cases["cp -a"].append(timed(partial(subprocess.run, command, check=True)))
             cases["later run"].append(timed(run))
-            shutil.rmtree(folder / "copy")
     medians = {name: [statistics.median(clock) for clock in zip(*rows, strict=True)] for name, rows in cases.items()}
     for name, (wall, cpu) in medians.items():
         wall_ratio, cpu_ratio = wall / medians["cp -a"][0], cpu / medians["cp -a"][1]

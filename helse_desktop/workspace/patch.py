@@ -15,7 +15,8 @@ from helse_desktop.store.blobs import Blobs
 from helse_desktop.workspace.change_set import Entry, EntryKind, FileChange, is_file, is_folder
 from helse_desktop.workspace.line_diff import Hunk, LineDiff, diff_of
 
-_NEEDS_QUOTES = re.compile(rb'[^ -~]|["\\]')
+# Git itself leaves a space before a slash unquoted, and then cannot read the header back.
+_NEEDS_QUOTES = re.compile(rb'[^ -~]|["\\]| (?=/|$)')
 _ESCAPES = {b'"': b'\\"', b"\\": b"\\\\", b"\n": b"\\n", b"\t": b"\\t", b"\r": b"\\r"}
 _GIT_FOLDER = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:[/\\:]|$)", re.IGNORECASE)
 _LENGTH_LETTERS = (string.ascii_uppercase + string.ascii_lowercase).encode()

@@ -75,6 +75,8 @@ class Stages:
             folder, lock = self._free_slot(project, owner)
             on_failure.callback(os.close, lock)
             _remove_placed(folder)
+            if not folder.exists():  # The cache grows only here, so this is the time to thin it.
+                self.sweep()
             exclusions = Exclusions(project, self._home.folders)
             survey = survey_project(project, exclusions, self._limits, tick) if project else Survey(exclusions)
             kept = KeptCopy(folder, owner)

@@ -59,7 +59,7 @@ class Transaction:
         for step in self._steps:
             now = self._tree.entry(step.path, read=not is_unread(step.old))
             between = (now is None and is_folder(step.old) != is_folder(step.new)) or (
-                is_folder(now) and is_folder(step.new)
+                is_folder(now) and (is_folder(step.old) or is_folder(step.new))
             )
             if now != step.old and (now == step.new or between) and not is_unread(step.old):
                 steps.append(Step(step.path, now, step.old))
@@ -67,6 +67,9 @@ class Transaction:
 
     def _write(self, steps: Sequence[Step], *, rolling_back: bool = False) -> None:
         blocked: set[str] = set()
+        for step in steps:
+            if step.old is not None and is_folder(step.old) and step.old.mode & 0o700 != 0o700:
+                self._tree.set_folder_mode(step.path, step.old.mode | 0o700)
         for step in reversed(steps):  # Children go before their folders.
             if step.old is not None and (step.new is None or is_folder(step.old) != is_folder(step.new)):
                 try:
@@ -100,9 +103,7 @@ class Transaction:
     def _put(self, step: Step, new: Entry) -> None:
         user = self._owner_for(step.path)
         if is_folder(new):
-            if is_folder(step.old):
-                self._tree.set_folder_mode(step.path, new.mode | 0o700)
-            else:
+            if not is_folder(step.old):
                 self._tree.make_folder(step.path, new.mode | 0o700, user=user)
             return
         # Renaming a draft into place never writes through a link, hard or symbolic, and shows no half-written file.

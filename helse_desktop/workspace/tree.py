@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import stat
+import string
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -22,6 +23,7 @@ _READ_FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(
 _CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _UNREAD = "unread-"
+_OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
 
 User = tuple[int, int]
 
@@ -87,7 +89,7 @@ class Tree:
             raise
 
     def entry(self, path: str, *, read: bool = True) -> Entry | None:
-        if (status := self.status(path)) is None:
+        if (status := self.status(path)) is None or self._is_another_spelling(path):
             return None
         if is_real_folder(status):
             return Entry.folder(stat.S_IMODE(status.st_mode))
@@ -99,6 +101,18 @@ class Tree:
             return unread_entry(status.st_mode, status.st_size, status.st_mtime_ns)
         with self.open(path, unlock=True) as file:
             return Entry(EntryKind.FILE, status.st_mode & 0o777, status.st_size, digest_of(read_chunks(file)))
+
+    def _is_another_spelling(self, path: str) -> bool:
+        """Where letter case is ignored, `README` answers for `readme`. A rename must tell them apart."""
+        swapped = path.translate(_OTHER_CASE)
+        if swapped == path or not os.path.lexists(self.root / swapped):
+            return False
+        parts = path.split("/")
+        for depth, part in enumerate(parts):
+            names = self.names("/".join(parts[:depth])) if depth else os.listdir(self.root)
+            if part not in names and part.casefold() in map(str.casefold, names):
+                return True
+        return False
 
     def link_target(self, path: str) -> str:
         with self._at(path) as (folder, name):

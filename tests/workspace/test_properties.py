@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from helse_desktop.errors import InputError
@@ -120,6 +120,7 @@ def test_partial_applies_in_any_order_add_up(setup, run, chance):
 
 
 @given(edits, edits)
+@example([("write", "a /b", b"x")], [("chmod", 1, 0o755)])
 def test_git_apply_turns_the_project_into_the_direct_run(setup, run):
     with scenario(setup, run) as (bench, _, after):
         for folder in sorted(bench.project.rglob("*"), reverse=True):  # Git knows nothing of empty folders.

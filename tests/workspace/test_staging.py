@@ -270,6 +270,14 @@ def test_a_live_run_past_the_budget_can_still_be_undone(bench):
         bench.apply()
 
 
+def test_a_live_run_that_locks_folders_can_be_undone_without_root(ordinary_bench):
+    ordinary_bench.write({"d/a": "1"})
+    before = snapshot(ordinary_bench.project)
+    ordinary_bench.run("echo 2 > d/a; mkdir o p; echo 3 > o/b; echo 4 > p/c; chmod 500 d o; chmod 000 p/c p", live=True)
+    ordinary_bench.undo()
+    assert snapshot(ordinary_bench.project) == before
+
+
 def test_live_mode_names_what_a_box_must_hide(bench, monkeypatch):
     bench.write({".env": "1", ".git/config": "2", "a": "3"})
     monkeypatch.chdir(bench.project)
