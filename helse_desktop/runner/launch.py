@@ -6,7 +6,7 @@ import functools
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from helse_desktop.bundled import bundled
@@ -57,7 +57,7 @@ class Kit:
             self.env[name] = f"{value}{_LISTS[name]}{earlier}" if earlier else value
 
     def add_hook_file(self, name: str) -> None:
-        self.files[f"{self.hooks_folder}/{name}"] = _hook_file(name)
+        self.files[f"{self.hooks_folder}/{name}"] = hook_file(name)
 
     def add_python_hook(self, module: str) -> None:
         """Have `install()` of resources/box/`module`.py called as every Python in the box starts."""
@@ -66,6 +66,11 @@ class Kit:
 
 
 def place_script(script: Script, project: Path | None, copy: StagedCopy) -> Placement:
+    placement = foresee_placement(script, project, copy)
+    return replace(placement, in_project=placement.in_project and copy.place(placement.in_project, placement.data))
+
+
+def foresee_placement(script: Script, project: Path | None, copy: StagedCopy) -> Placement:
     """A project's own file runs where it is. Other code goes among the project's files only if it needs to."""
     code = script.code
     if script.language is Language.PYTHON:
@@ -81,13 +86,13 @@ def place_script(script: Script, project: Path | None, copy: StagedCopy) -> Plac
         extension = ".ts" if plain else script.language.extensions[1 if as_module else 2]
     name = stem + extension
     if project and script.path and script.path.is_relative_to(project) and name == script.name:
-        return Placement(name, data, copy.place(script.path.relative_to(project).as_posix(), data), as_module)
+        return Placement(name, data, script.path.relative_to(project).as_posix(), as_module)
     has_modules = uses_node and "node_modules" in copy.dependencies
     if not has_modules and not re.search(_ASKS_WHERE_IT_IS[script.language], code):
         return Placement(name, data, None, as_module)
     while (copy.root / name).exists():
         name = f"_{name}"
-    return Placement(name, data, copy.place(name, data), as_module)
+    return Placement(name, data, name, as_module)
 
 
 async def command_for(plan: Plan, placement: Placement, kit: Kit) -> Command:
@@ -96,7 +101,7 @@ async def command_for(plan: Plan, placement: Placement, kit: Kit) -> Command:
     own_folder = f"{box.paths.support}/script"
     if placement.in_project is None:
         file = f"{own_folder}/{placement.name}"
-        kit.files[file] = placement.data
+        kit.files |= {file: placement.data} if placement.data else {}
     else:
         file = f"./{placement.in_project}" if placement.in_project.startswith("-") else placement.in_project
 
@@ -129,5 +134,5 @@ def _tool(box: Box, name: str) -> str:
 
 
 @functools.cache
-def _hook_file(name: str) -> bytes:
+def hook_file(name: str) -> bytes:
     return bundled(f"resources/box/{name}").read_bytes()

@@ -11,7 +11,7 @@ from typing import Protocol
 from helse_desktop.events import Emit, Progress
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Mount
-from helse_desktop.runner.plan import Plan
+from helse_desktop.runner.plan import Plan, new_run_id
 from helse_desktop.sandboxes.base import Box, BoxSpec, Folder
 from helse_desktop.threads import cancellable
 from helse_desktop.workspace.changes import ReviewState
@@ -24,22 +24,35 @@ NOTHING_COLLECTED = Collected((), ReviewState.NONE, ())
 class Lease(Protocol):
     """A run calls these in order, and `release` however far it got."""
 
+    run_id: str
+
     async def stage(self, plan: Plan, emit: Emit) -> StagedCopy: ...
 
-    async def open_box(
-        self, run_id: str, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit
-    ) -> Box: ...
+    async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box: ...
 
-    async def collect(self, run_id: str, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
         """Store what the run changed. When the box does not answer, that is whatever can be had without it."""
 
-    async def release(self) -> None: ...
+    async def release(self, then: Callable[[], None]) -> None:
+        """Call `then` once the box no longer needs its attachments, which may be after this has returned."""
+
+
+def folder_of(copy: StagedCopy) -> Folder:
+    return Folder(copy.root, copy.size_bytes, copy.dependencies, copy.masked)
+
+
+async def open_box(
+    parts: Parts, run_id: str, plan: Plan, copy: StagedCopy, image: str, attachments: Mapping[str, Path], emit: Emit
+) -> Box:
+    spec = BoxSpec(run_id, plan.policy, folder_of(copy), plan.staged_project, image, attachments)
+    return await (await parts.levels.backend(plan.policy.level)).open(spec, emit)
 
 
 class OneShot:
     """A fresh copy and a fresh box, for one run."""
 
     def __init__(self, parts: Parts) -> None:
+        self.run_id = new_run_id()
         self._parts = parts
         self._copy: StagedCopy | None = None
         self._box: Box | None = None
@@ -67,27 +80,30 @@ class OneShot:
 
         return await cancellable(acquire)
 
-    async def open_box(self, run_id: str, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
+    async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
         assert self._copy
-        folder = Folder(self._copy.root, self._copy.size_bytes, self._copy.dependencies, self._copy.masked)
-        spec = BoxSpec(run_id, plan.policy, folder, plan.staged_project, image, attachments)
-        self._box = await (await self._parts.levels.backend(plan.policy.level)).open(spec, emit)
+        self._box = await open_box(self._parts, self.run_id, plan, self._copy, image, attachments, emit)
         return self._box
 
-    async def collect(self, run_id: str, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
         assert self._box and self._copy
         if box_answers:
             await self._box.collect()
-        await self._close_box()
+        await self.quieten(plan, box_answers=box_answers)
         if plan.policy.mount is Mount.READ_ONLY:
             return NOTHING_COLLECTED
-        copy, budget = self._copy, plan.policy.disk_mb << 20
-        return await asyncio.to_thread(lambda: copy.collect(self._parts.changes, run_id, max_bytes=budget, scan=scan))
+        copy, parts, budget = self._copy, self._parts, plan.policy.disk_mb << 20
+        return await asyncio.to_thread(lambda: copy.collect(parts.changes, self.run_id, max_bytes=budget, scan=scan))
 
-    async def release(self) -> None:
+    async def quieten(self, plan: Plan, *, box_answers: bool) -> None:
+        """Make sure that nothing writes to the copy any more."""
+        await self._close_box()
+
+    async def release(self, then: Callable[[], None]) -> None:
         try:
             await self._close_box()
         finally:
+            then()
             if self._copy:
                 await asyncio.to_thread(self._copy.release)
 

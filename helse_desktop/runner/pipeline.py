@@ -15,15 +15,13 @@ from helse_desktop.errors import HelseError, RefusedError, UnavailableError
 from helse_desktop.events import Connection, Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
 from helse_desktop.parts import Parts
 from helse_desktop.results import RunResult
-from helse_desktop.runner.access import Access
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
 from helse_desktop.runner.execution import Execution, Outcome
-from helse_desktop.runner.launch import Kit, command_for, place_script
+from helse_desktop.runner.furnishing import Furnishing
+from helse_desktop.runner.launch import place_script
 from helse_desktop.runner.lease import NOTHING_COLLECTED, Lease, OneShot
 from helse_desktop.runner.log import EventLog
-from helse_desktop.runner.outputs import RunOutputs
-from helse_desktop.runner.packages import RunPackages
 from helse_desktop.runner.plan import Plan, draft_result
 from helse_desktop.runner.run import Run
 from helse_desktop.runner.transcript import Transcript
@@ -50,15 +48,14 @@ def check_approval(plan: Plan, approval: str | None) -> None:
 
 class _Pipeline:
     def __init__(self, parts: Parts, plan: Plan, lease: Lease, *, can_ask: bool) -> None:
-        self.result = draft_result(plan)
+        self.result = draft_result(plan, lease.run_id)
         self.log = EventLog(parts.home.cache)
         self.controls = Controls(self._emit, can_ask=can_ask)
         self._parts = parts
         self._plan = plan
         self._lease = lease
-        self._access = Access(parts, plan, self.controls, self._emit)
-        self._packages = RunPackages(parts, plan, self._emit)
-        self._outputs = RunOutputs(parts, plan, self.result.id, self._emit)
+        self._furnishing = Furnishing(parts, plan, lease.run_id, self.controls, self._emit)
+        self._access, self._outputs = self._furnishing.access, self._furnishing.outputs
         self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
         self._timings_ms: dict[str, int] = {}
@@ -113,23 +110,17 @@ class _Pipeline:
             copy = await self._lease.stage(plan, self._emit)
             placement = await finish(asyncio.to_thread(place_script, plan.script, plan.staged_project, copy))
         with self._stage(Stage.START):
-            image = await self._parts.images.provide(plan.image, plan.settings, self._emit) if plan.image else ""
-            attachments = await self._packages.provide(self.result.id, image, copy.dependencies)
-            kit = Kit(await self._lease.open_box(self.result.id, plan, image, attachments, self._emit))
-            self._packages.equip(kit)
-            self._outputs.equip(kit)
-            await self._access.connect(kit)
-            command = await command_for(plan, placement, kit)
-            await kit.box.put(kit.files)
-            return await kit.box.spawn(command)
+            image, attachments = await self._furnishing.provide(copy.dependencies)
+            box = await self._lease.open_box(plan, image, attachments, self._emit)
+            return await box.spawn(await self._furnishing.equip(box, placement))
 
     async def _collect(self, outcome: Outcome) -> None:
         scan = self._redactor.holds if self._access.secret_values() else None
         answers = outcome.exit is not None
         if answers:
-            await self._outputs.fetch(outcome.usage.elapsed_s)
+            await self._outputs.fetch(outcome.usage.cpu_s)
         try:
-            self._collected = await self._lease.collect(self.result.id, self._plan, scan, box_answers=answers)
+            self._collected = await self._lease.collect(self._plan, scan, box_answers=answers)
         finally:
             artifacts = await self._outputs.keep(self._collected.changes, self._access.secret_values)
             self.result = replace(self.result, artifacts=artifacts)
@@ -137,10 +128,10 @@ class _Pipeline:
             self._emit(Notice(notice, warning=True))
 
     async def _release(self) -> None:
-        async with contextlib.AsyncExitStack() as in_reverse:
-            in_reverse.callback(self._packages.release)
-            in_reverse.push_async_callback(self._lease.release)
+        try:
             await self._access.close()
+        finally:
+            await self._lease.release(self._furnishing.packages.release)
 
     async def _report(self, ending: Ending) -> RunResult:
         self._emit(StageStarted(Stage.REPORT))

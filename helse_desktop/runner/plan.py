@@ -104,10 +104,11 @@ class Plan:
         return self.settings.mode is Mode.STANDARD or self.needs_attention
 
 
-def draft_result(plan: Plan) -> RunResult:
+def draft_result(plan: Plan, run_id: str) -> RunResult:
     """What history holds of a run until it ends."""
     return replace(
         blank_result(Status.RUNNING),
+        id=run_id,
         project=str(plan.project) if plan.project else None,
         language=plan.script.language,
         findings=plan.audit.findings,
@@ -123,4 +124,8 @@ def draft_result(plan: Plan) -> RunResult:
 
 def blank_result(status: Status, message: str = "") -> RunResult:
     started_at = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return RunResult(os.urandom(6).hex(), status, started_at, message)
+    return RunResult(new_run_id(), status, started_at, message)
+
+
+def new_run_id() -> str:
+    return os.urandom(6).hex()

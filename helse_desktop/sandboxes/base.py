@@ -103,6 +103,10 @@ class Exit:
 class Process(Protocol):
     """One command, with everything that it starts."""
 
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it still runs, and has no output waiting to be read."""
+
     def output(self) -> AsyncIterator[tuple[Stream, bytes] | Usage]:
         """Follow it to its end. A process whose output is not read is made to wait."""
 
@@ -125,6 +129,8 @@ class Box(Protocol):
     environment: Mapping[str, str]
     tools: Mapping[str, str]  # the interpreters on its PATH, by name
     attached: Mapping[str, str]  # where each of the spec's attachments is
+
+    transfers: bool  # it has a folder of its own, which `sync` and `collect` keep in step with ours
 
     @property
     def is_lost(self) -> bool: ...

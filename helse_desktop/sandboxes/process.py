@@ -20,6 +20,10 @@ class SupervisedProcess:
         self._stdin, self._stdout, self._stderr = channel.open_job(self._number)
         self._exit: Exit | None = None
 
+    @property
+    def is_quiet(self) -> bool:
+        return self._exit is None and self._stdout.inbox.empty()
+
     async def start(self, do: str, **fields: Any) -> None:
         await self._channel.request(do, number=self._number, **fields)
 

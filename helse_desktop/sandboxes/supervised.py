@@ -48,6 +48,7 @@ class SupervisedBox:
     def __init__(self, link: Link, spec: BoxSpec, traits: Traits) -> None:
         self.paths = traits.paths
         self.attached = traits.attached
+        self.transfers = traits.transfers
         self.environment: Mapping[str, str] = {}
         self.tools: Mapping[str, str] = {}
         self.can_write_project = True
@@ -117,7 +118,7 @@ class SupervisedBox:
 
     async def sync(self, folder: Folder, emit: Emit) -> None:
         self._spec = replace(self._spec, folder=folder)
-        if self._traits.transfers:
+        if self.transfers:
             await self._send_changes(emit)
 
     async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
@@ -138,7 +139,7 @@ class SupervisedBox:
             raise garbled("half of an archive")
 
     async def collect(self) -> None:
-        if self._traits.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
+        if self.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
             folder = self._spec.folder
             budget = 2 * folder.size_bytes + self._spec.policy.disk_mb * _MB
             before = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -16,9 +16,11 @@ from helse_desktop.threads import finish
 if TYPE_CHECKING:
     from helse_desktop.auditing.findings import Audit
     from helse_desktop.results import RunResult
+    from helse_desktop.runner.lease import Lease
     from helse_desktop.runner.plan import Plan, Request
     from helse_desktop.runner.planning import Planner
     from helse_desktop.runner.run import Run
+    from helse_desktop.runner.standby import Standby
     from helse_desktop.sandboxes.base import Probe
     from helse_desktop.service.history import HistoryService
     from helse_desktop.service.images import ImageService
@@ -33,7 +35,9 @@ if TYPE_CHECKING:
 class Service:
     """Use it with `async with`, or between `open()` and `close()`, on one event loop."""
 
-    def __init__(self, environ: Mapping[str, str] | None = None) -> None:
+    def __init__(self, environ: Mapping[str, str] | None = None, *, starts_ahead: bool = False) -> None:
+        """`starts_ahead` is for a face that stays open: a box is then kept ready, and cleared away after its run."""
+        self._starts_ahead = starts_ahead
         self.parts = Parts(dict(os.environ if environ is None else environ))
         self._runs: set[Run] = set()
         self._sweeping: asyncio.Task[None] | None = None
@@ -60,7 +64,7 @@ class Service:
             run.stop()
         pending = [*(run.wait() for run in self._runs), *([self._sweeping] if self._sweeping else [])]
         try:
-            await finish(asyncio.gather(*pending, return_exceptions=True))
+            await finish(self._wind_down(pending))
         finally:
             self.parts.close()
 
@@ -78,7 +82,12 @@ class Service:
         planner = await asyncio.to_thread(lambda: self._planner)
         return await planner.prepare(request)
 
-    def start(self, plan: Plan, approval: str | None, *, can_ask: bool = False) -> Run:
+    def expect(self, plan: Plan | None) -> None:
+        """Say that `plan` may be started soon, so that its box can be started now. It approves nothing."""
+        if self._starts_ahead:
+            self._standby.expect(plan)
+
+    def start(self, plan: Plan, approval: str | None, *, can_ask: bool = False, lease: Lease | None = None) -> Run:
         """Run `plan`. `approval` is the digest of the plan that a person approved, if one did.
 
         Without a matching approval, a plan that needs one ends as refused. With `can_ask`, a connection to an
@@ -86,7 +95,9 @@ class Service:
         """
         from helse_desktop.runner.pipeline import start_run
 
-        run = start_run(self.parts, plan, approval, can_ask=can_ask)
+        if lease is None and self._starts_ahead:
+            lease = self._standby.lease(plan)
+        run = start_run(self.parts, plan, approval, can_ask=can_ask, lease=lease)
         self._runs.add(run)
         run.when_ended(self._runs.discard)
         return run
@@ -156,6 +167,17 @@ class Service:
         from helse_desktop.runner.planning import Planner
 
         return Planner(self.parts)
+
+    @cached_property
+    def _standby(self) -> Standby:
+        from helse_desktop.runner.standby import Standby
+
+        return Standby(self.parts)
+
+    async def _wind_down(self, pending: Sequence[Awaitable[object]]) -> None:
+        await asyncio.gather(*pending, return_exceptions=True)
+        if "_standby" in vars(self):
+            await self._standby.close()
 
     def _recover(self) -> bool:
         """Returns whether an owner has died, and so may have left boxes."""

@@ -39,4 +39,6 @@ def _run_the_one_that_this_hides():
 _add_project_environment()
 _install_hooks()
 _run_the_one_that_this_hides()
+if "HELSE_HELD" in os.environ:
+    __import__("helse_held").wait_for_the_run()
 _add_project()  # Last, so that no file of the project can stand in for a hook.

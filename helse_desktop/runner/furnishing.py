@@ -1,0 +1,43 @@
+"""Everything that one run puts into its box, gathered from the features that have a say in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from helse_desktop.events import Emit
+from helse_desktop.parts import Parts
+from helse_desktop.runner.access import Access
+from helse_desktop.runner.controls import Controls
+from helse_desktop.runner.launch import Kit, Placement, command_for
+from helse_desktop.runner.outputs import RunOutputs
+from helse_desktop.runner.packages import RunPackages
+from helse_desktop.runner.plan import Plan
+from helse_desktop.sandboxes.base import Box, Command
+
+
+class Furnishing:
+    def __init__(self, parts: Parts, plan: Plan, run_id: str, controls: Controls, emit: Emit) -> None:
+        self.access = Access(parts, plan, controls, emit)
+        self.packages = RunPackages(parts, plan, emit)
+        self.outputs = RunOutputs(parts, plan, run_id, emit)
+        self._parts = parts
+        self._plan = plan
+        self._run_id = run_id
+        self._emit = emit
+
+    async def provide(self, dependencies: Sequence[str]) -> tuple[str, Mapping[str, Path]]:
+        """What the box is to be made of: its image and its attachments, built and installed if need be."""
+        plan = self._plan
+        image = await self._parts.images.provide(plan.image, plan.settings, self._emit) if plan.image else ""
+        return image, await self.packages.provide(self._run_id, image, dependencies)
+
+    async def equip(self, box: Box, placement: Placement) -> Command:
+        """Put the script and its hooks into `box`, and return the command that runs it."""
+        kit = Kit(box)
+        self.packages.equip(kit)
+        self.outputs.equip(kit)
+        await self.access.connect(kit)
+        command = await command_for(self._plan, placement, kit)
+        await box.put(kit.files)
+        return command
