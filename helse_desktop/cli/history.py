@@ -22,12 +22,14 @@ from helse_desktop.cli.common import (
     with_service,
     yes_option,
 )
+from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.config.options import JAIL_TOOLS, parse_option
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.past_runs.listing import RunFilter, RunSummary
 from helse_desktop.past_runs.retention import Pruned, loss_of
 from helse_desktop.policy import Level
+from helse_desktop.results import RunResult
 from helse_desktop.text import count, format_size
 
 if TYPE_CHECKING:
@@ -55,12 +57,15 @@ def _in_project(given: Path | None, work: Callable[[Service, Path | None], Await
 @click.option("--all", "everywhere", is_flag=True, help="The runs of every project.")
 @click.option("--search", default="", metavar="TEXT", help="Words that the code or the output holds.")
 @click.option("--level", metavar="LEVEL", help="Only runs at this level.")
-@click.option("--status", type=click.Choice([each.value for each in Status], case_sensitive=False), metavar="STATUS")
+@click.option(
+    "--status",
+    type=click.Choice([each.value for each in Status], case_sensitive=False),
+    metavar="STATUS",
+    help=f"Only runs with this status: {', '.join(Status)}.",
+)
 @click.option("--pinned", is_flag=True, help="Only pinned runs.")
 @click.option("--pending", is_flag=True, help="Only runs whose changes wait for review.")
-@click.option(
-    "--limit", type=click.IntRange(0, _MOST), metavar="N", help=f"0 is all.  [default: {_PAGE}; all with --json]"
-)
+@click.option("--limit", type=click.IntRange(0), metavar="N", help=f"0 is all.  [default: {_PAGE}; all with --json]")
 @click.option("--before", metavar="RUN", help="Only runs older than this one: the next page.")
 @project_option
 @json_option
@@ -77,7 +82,7 @@ def history(
     as_json: bool,
 ) -> None:
     """List this project's runs, newest first."""
-    page_size = (None if as_json else _PAGE) if limit is None else limit or None
+    page_size = (None if as_json else _PAGE) if limit is None else min(limit, _MOST) or None
     wanted = RunFilter(
         search=search, level=_level(level), status=Status(status) if status else None, pinned=pinned, pending=pending
     )
@@ -104,17 +109,29 @@ def _level(raw: str | None) -> Level | None:
     if raw is None:
         return None
     name = parse_option("level", raw)
+    if name == Level.AUTO:
+        return None
     return Level.JAIL if name in JAIL_TOOLS else Level(str(name))
 
 
 @click.command()
 @click.argument("run")
 @click.option("--code", "only_code", is_flag=True, help="Print only the script.")
+@artifacts_option
 @project_option
 @json_option
-def show(run: str, only_code: bool, project: Path | None, as_json: bool) -> None:
+def show(run: str, only_code: bool, artifacts: Path | None, project: Path | None, as_json: bool) -> None:
     """Show a past run. RUN is its id, the start of it, or `last`."""
-    result = _in_project(project, lambda service, folder: service.history.find(run, folder))
+
+    async def work(service: Service, folder: Path | None) -> RunResult:
+        found = await service.history.find(run, folder)
+        if artifacts and found.artifacts:
+            describe_outputs(found, await service.outputs.save_all(found.artifacts, artifacts))
+        elif artifacts:
+            say("This run has no figures or other outputs to save.")
+        return found
+
+    result = _in_project(project, work)
     if as_json:
         print_json({"code": result.code} if only_code else result.to_json())
     elif only_code:

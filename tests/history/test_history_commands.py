@@ -1,6 +1,7 @@
 import json
 
 from helse_desktop.events import Status
+from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.policy import Level
 from helse_desktop.workspace.changes import ReviewState
 from tests.support.past_runs import record
@@ -43,6 +44,15 @@ def test_the_code_and_the_report_can_be_saved(helse, history, project):
     assert helse("show", result.id[:4], "--code").stdout == result.code
     helse("export", "last", "-o", "report.md")
     assert (project / "report.md").read_text("utf-8").startswith(f"# Helse run {result.id}")
+
+
+def test_a_past_runs_outputs_can_be_saved(helse, history, database, project):
+    stored = database.home.state / "artifacts" / "abc" / "table.csv"
+    stored.parent.mkdir(parents=True)
+    stored.write_text("a,b")
+    record(history, project, id="abc", artifacts=(Artifact("table.csv", "text/csv", str(stored)),))
+    assert helse.json("show", "last", "--artifacts", "out")["id"] == "abc"
+    assert (project / "out" / "table.csv").read_text() == "a,b"
 
 
 def test_delete_says_what_is_lost_and_needs_a_yes(helse, history, project):
