@@ -204,7 +204,8 @@ def _is_open(lines: list[str]) -> bool:
 
 def _block(number: int, line: int, info: str, content: str, introduction: str) -> Block:
     label = re.split(r"[\s:,{}]+", info.strip().lower().lstrip("{."))[0]
-    code = strip_prompts(content)
+    # A web page keeps indentation with no-break spaces, which no interpreter takes for spaces.
+    code = strip_prompts(re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), content))
     code = textwrap.dedent(code) if code.lstrip("\n")[:1].isspace() else code
     # A notebook's `!pip install` line is no Python, and has become a suggestion.
     bare = re.sub(r"(?m)^(?:[!%]pip[\d.]* install .*|%matplotlib .*)\n", "", code)

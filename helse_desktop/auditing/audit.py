@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from helse_desktop.auditing.findings import Audit, Finding, Needs
-from helse_desktop.auditing.report import MAX_SECONDS, OutOfTimeError, Report
+from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.rules import RULES
 from helse_desktop.auditing.values import HOLE
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
@@ -40,6 +40,7 @@ def audit_code(
         Needs(**{kind: tuple(names) for kind, names in report.needs.items()}),
         refusal,
         analysed=not any(rule in ("not-analysed", "syntax-error") for *_, rule in report.found),
+        allowed_hosts=policy.allowed_hosts,
         validated=policy.validation,
     )
 
@@ -58,8 +59,10 @@ def _walk(report: Report, code: str, language: Language) -> None:
             gc.disable()
         report.follow(code, language)
         report.follow_uncalled()
-    except OutOfTimeError:
-        report.add("not-analysed", f"the audit gave up after {MAX_SECONDS} seconds")
+    except TimeoutError:
+        report.add("not-analysed", "it took too long, and the audit gave up")
+    except Exception as error:  # The audit is advice: a fault of its own is a warning, and no reason to end the run.
+        report.add("not-analysed", f"the audit met a fault of its own ({type(error).__name__})")
     finally:
         if pauses_collector:
             gc.enable()

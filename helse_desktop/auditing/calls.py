@@ -182,6 +182,11 @@ def requests(call: Call) -> Value:
     return effects.contact(call.report, address, sent=merge(body) if body else None, port=port)
 
 
+def requests_if_url(call: Call) -> Value | None:
+    """On an object that the audit does not know, such as a browser, the argument gives it away."""
+    return requests(call) if is_url(call.get(0, "url").text) else None
+
+
 def client(kind: str) -> Handler:
     """An object whose methods are those of the module `kind`."""
     return lambda call: Value(call.get(None, "base_url", "baseURL", "prefixUrl").texts, kind)

@@ -7,9 +7,10 @@ import unicodedata
 
 from helse_desktop.auditing.report import Report
 
-_DIRECTION = re.compile("[\u202a-\u202e\u2066-\u2069]")
+# Compiled on first use, since plain ASCII never needs them.
+_DIRECTION = "[\u202a-\u202e\u2066-\u2069]"
 _SUSPECT = re.compile("[^\t\n -~]")
-_INVISIBLE = re.compile(
+_INVISIBLE = (
     "[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\u115f\u1160\u180e\u200b\u2028\u2029\u2060-\u2064\u3164\ufeff\uffa0]"
     # Joiners and marks belong in emoji and in Arabic or Indic text, but have no business among ASCII.
     "|(?<![^\0-\x7f])[\u061c\u200c-\u200f](?![\u0590-\u1cff])"
@@ -24,7 +25,7 @@ def check_characters(report: Report, code: str) -> None:
         return
     for rule, pattern in (("direction-character", _DIRECTION), ("invisible-character", _INVISIBLE)):
         line, position = 1, 0
-        for match in pattern.finditer(code):
+        for match in re.finditer(pattern, code):
             line += code.count("\n", position, match.start())
             position, character = match.start(), match[0][0]
             report.line = line

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -115,7 +116,8 @@ def _valid_as_python(code: str, tree: ast.Module) -> Detection | None:
 
 
 def _scores(code: str) -> Counter[str]:
-    sample = _EMBEDDED.sub(lambda match: match["heredoc"] or '""', code[:_SAMPLE_LENGTH])
+    start = "\n".join(code[:_SAMPLE_LENGTH].split("\n")[: 3 * _SAMPLE_LINES])
+    sample = _EMBEDDED.sub(lambda match: match["heredoc"] or '""', start)
     scores: Counter[str] = Counter()
     for text in sample.split("\n")[:_SAMPLE_LINES]:
         line = _STRING.sub(lambda match: '"$x"' if "$" in match[0] else '""', text.strip()[:_SAMPLE_COLUMNS])
@@ -133,6 +135,7 @@ def _scores(code: str) -> Counter[str]:
 def _starts_a_command(line: str) -> bool:
     for part in re.split(r"&&|\|\|?|;", line.removeprefix("$ ")):
         word, _, rest = part.strip().partition(" ")
+        word = word.removeprefix("\\").removeprefix("/usr").removeprefix("/bin/")
         is_code = re.match(r"[-+*/|&]?=|\(|[-+*:?%] |in |instanceof ", rest.lstrip()) or rest.endswith((",", "{"))
         if word in signs.COMMANDS and not is_code and (rest or not line.endswith((";", ",", ")"))):
             return True
@@ -142,7 +145,8 @@ def _starts_a_command(line: str) -> bool:
 def _javascript_or_typescript(code: str) -> Language:
     from helse_desktop.auditing.trees import Tree
 
-    if not Tree(code, Language.JAVASCRIPT).root.has_error:
-        return Language.JAVASCRIPT
-    is_typed = not Tree(code, Language.TYPESCRIPT).root.has_error or _scores(code)["TypeScript"]
-    return Language.TYPESCRIPT if is_typed else Language.JAVASCRIPT
+    with contextlib.suppress(TimeoutError):
+        for language in (Language.JAVASCRIPT, Language.TYPESCRIPT):
+            if not Tree(code, language).root.has_error:
+                return language
+    return Language.TYPESCRIPT if _scores(code)["TypeScript"] else Language.JAVASCRIPT

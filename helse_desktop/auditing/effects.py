@@ -20,8 +20,9 @@ _SECRET_NAME = re.compile(
 )
 _SECRET_VARIABLE = re.compile(r"_(KEY|PASS|PWD|PAT|CREDENTIALS)$|^DATABASE_URL$")
 _PLACEHOLDER = re.compile(
-    rf"(?i)your|example|xxx|here|change.?me|placeholder|dummy|replace|[<>{{}}$\s{HOLE}]|\.\.\.|\*\*"
+    rf"(?i)your|(?-i:example)|xxx|here|change.?me|placeholder|dummy|replace|[<>{{}}$\s{HOLE}]|\.\.\.|\*\*"
 )
+_TEMPLATE = re.compile(r"(?i)your|[<>]|:pass(word)?@")
 _LONG_WORD = re.compile(r"[^\s\"'`]{16,600}")
 _ORDINARY_VARIABLES = words(
     "PATH USER USERNAME LOGNAME SHELL LANG LC_ALL TERM IFS RANDOM SECONDS LINENO HOSTNAME UID EUID PPID OSTYPE OLDPWD"
@@ -130,7 +131,7 @@ def check_literal(report: Report, text: str) -> None:
     if "PRIVATE KEY-----" in text and re.search(r"[A-Za-z0-9+/]{40}", text):
         report.add("secret-in-code", "a private key")
     for word in _LONG_WORD.findall(text, 0, 100_000):
-        if not word.replace("_", "").isalpha() and not _PLACEHOLDER.search(word) and redact_patterns(word) != word:
+        if not _TEMPLATE.search(word) and redact_patterns(word) != word:
             report.add("secret-in-code", "a key or a password")
 
 

@@ -138,7 +138,7 @@ def change_mode(report: Report, target: Value, mode: str) -> None:
     for path in paths_of(report, target):
         if place_of(path) not in (Place.PROJECT, Place.TEMPORARY):
             write(report, target, replaces=False)
-        elif _LOOSE_MODE.fullmatch(mode):
+        if _LOOSE_MODE.fullmatch(mode):
             report.add("loose-permissions", _shown(path))
         report.need("writes", as_pattern(path))
 
@@ -156,4 +156,6 @@ def _shown(path: str) -> str:
         return HOLE if HOLE in path else path
     if path.startswith(HOLE):
         return HOLE + as_pattern(path[1:]) if path.strip(HOLE + "/*") else HOLE
+    if path.isalpha():  # or "Deletes out" would not read as a name
+        return f"“{path}”"
     return "any file in the project" if path == "**/*" else as_pattern(path)

@@ -54,6 +54,7 @@ class Audit:
     needs: Needs = field(default_factory=Needs)
     refusal: str = ""  # why the policy forbids this code, if it does
     analysed: bool = True  # False when some of the code could not be read
+    allowed_hosts: tuple[str, ...] = ()  # those that it was worded for, with remembered ones and the secrets' own
     validated: bool = True  # False when the policy turns the findings off
 
     def count(self, severity: Severity) -> int:
@@ -72,8 +73,11 @@ class Audit:
     def summary(self) -> str:
         if not self.validated:
             return "Validation is off, so nothing is reported"
-        nouns = ((Severity.DANGER, "danger"), (Severity.WARNING, "warning"), (Severity.INFO, "note"))
-        counts = ", ".join(count(number, noun) for severity, noun in nouns if (number := self.count(severity)))
+        counts = ", ".join(
+            count(number, severity, "info" if severity is Severity.INFO else "")
+            for severity in reversed(Severity)
+            if (number := self.count(severity))
+        )
         if not self.analysed:
             return f"Not fully analysed: {counts}" if counts else "Not analysed"
         return counts or "No findings"

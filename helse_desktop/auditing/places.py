@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 from helse_desktop.auditing.values import HOLE, Value, concatenate, literal
 
@@ -23,7 +24,7 @@ class Place(Enum):
 
 _STREAM = re.compile(r"-$|/dev/(null|zero|u?random|std(in|out|err)|tty|fd/.*|full)$|/proc/self/fd/")
 _TEMPORARY = re.compile(r"(/private)?(/tmp|/var/tmp|/dev/shm)(/|$)")
-_SYSTEM = re.compile(r"/(etc|usr|s?bin|lib\d*|boot|dev|proc|sys|var|run|System|Library)(/|$)|(?i:[a-z]:/windows)")
+_SYSTEM = re.compile(r"/$|/(etc|usr|s?bin|lib\d*|boot|dev|proc|sys|var|run|System|Library)(/|$)|(?i:[a-z]:/windows)")
 _ROOTED = re.compile(r"[/~]|[A-Za-z]:/")
 PUBLIC = re.compile(
     r"/(usr|s?bin|lib\d*|sys|System/Library/Fonts|Library/Fonts)(/|$)|/etc/(os-release|ssl/certs|localtime|timezone)"
@@ -51,6 +52,7 @@ PROJECT_HOOK = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
 def resolve(text: str, folder: str = ".") -> str:
     """`text` as seen from `folder`: relative to the project, or else starting at `/`, `~` or a hole."""
     text = text[:4096]
@@ -81,6 +83,7 @@ def parent(path: str) -> str:
     return head or ("/" if path.startswith("/") else HOLE if tail == HOLE else ".")
 
 
+@lru_cache(maxsize=256)
 def place_of(path: str) -> Place:
     """`path` is a result of `resolve`."""
     if _STREAM.match(path):

@@ -32,10 +32,6 @@ _WALKERS = {
 }
 
 
-class OutOfTimeError(Exception):
-    """The audit has had its time."""
-
-
 class Origin:
     """A piece of code: the script, a project module, or text inside either."""
 
@@ -94,7 +90,7 @@ class Report:
     def check_time(self) -> None:
         self._steps += 1
         if self._steps % 16 == 0 and time.thread_time() > self._deadline:
-            raise OutOfTimeError
+            raise TimeoutError
 
     @contextmanager
     def inside(self, origin: Origin) -> Iterator[None]:

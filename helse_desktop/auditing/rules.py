@@ -113,7 +113,7 @@ _TABLE = (
          "Such a file is as powerful as a script."),
     Rule("privilege", DANGER, R.SYSTEM, "Asks for another user's rights, with {}",
          "An administrator can change anything."),
-    Rule("loose-permissions", WARNING, R.PROJECT_WRITE, "Lets every user change {}, or run it as its owner",
+    Rule("loose-permissions", WARNING, R.TEXT, "Lets every user change {}, or run it as its owner",
          "Other users of the machine gain access.", _FILE),
     Rule("startup-file", DANGER, R.OUTSIDE_WRITE, "Changes {}, which runs by itself later",
          "What is put there keeps running after this script has ended."),

@@ -6,6 +6,7 @@ import bisect
 import functools
 import importlib
 import re
+import time
 from collections.abc import Container, Iterator
 
 import tree_sitter
@@ -13,6 +14,9 @@ from tree_sitter import Node
 
 from helse_desktop.languages import Language
 
+MAX_PARSE_SECONDS = 3
+
+_CHUNK_BYTES = 4096
 _GRAMMARS = {
     Language.JAVASCRIPT: ("tree_sitter_javascript", "language"),
     Language.TYPESCRIPT: ("tree_sitter_typescript", "language_typescript"),
@@ -27,10 +31,21 @@ def _grammar(language: Language) -> tree_sitter.Language:
 
 
 class Tree:
+    """Raises TimeoutError for code that takes too long to parse."""
+
     def __init__(self, code: str, language: Language) -> None:
         self._source = code.encode(errors="replace")
         self._line_ends = [match.start() for match in re.finditer(b"\n", self._source)]
-        self.root = tree_sitter.Parser(_grammar(language)).parse(self._source).root_node
+        # Recovering from some errors takes quadratic time. The parser can be stopped only when it reads by callback.
+        deadline = time.thread_time() + MAX_PARSE_SECONDS
+        try:
+            tree = tree_sitter.Parser(_grammar(language)).parse(
+                lambda offset, _: self._source[offset : offset + _CHUNK_BYTES],
+                progress_callback=lambda *_: time.thread_time() > deadline,
+            )
+        except ValueError as error:
+            raise TimeoutError from error
+        self.root = tree.root_node
 
     def text(self, node: Node | None) -> str:
         return self.between(node.start_byte, node.end_byte) if node else ""

@@ -28,7 +28,7 @@ _BY_ISOLATION = {
     Reach.TEMPORARY: ("That folder is thrown away after the run.", "This is not part of the review."),
     Reach.LEFT_OUT: (
         "Will be blocked: such files are left out of the sandbox.",
-        "It is left out of the copy, but nothing on Host guards the original.",
+        "A copy leaves it out, but nothing on Host guards the original.",
     ),
     Reach.CODE: ("That stays inside the sandbox.", "That will really run, and can do anything that you can."),
     Reach.SYSTEM: (
@@ -91,7 +91,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
             server = "can really lose it" if _has_network(policy) else "is out of reach"
             return f"A database server {server}. In a project file: {_in_project('delete', policy).lower()}"
     if rule.id == "download-and-run" and not _has_network(policy):
-        return "The download will be blocked: the network is off."
+        return "The download will be blocked, unless you allow its host."
     return _BY_ISOLATION[rule.reach][on_host].format(
         processes=f"{policy.processes:,}", timeout=format_duration(policy.timeout_s)
     )
@@ -138,10 +138,8 @@ def _on_network(hosts: Sequence[str], policy: Policy) -> str:
         return "Will be blocked, unless it is an allowed host."
     if len(blocked) < len(hosts):
         return f"Only {listing([_show(host) for host in blocked[:_MAX_SUBJECTS]])} will be blocked."
+    if all(host.startswith(USER_LOOPBACK) for host in blocked):
+        return "That is your own machine. Will be blocked, unless you allow it."
     if all(is_private(host) for host in blocked):
         return "Will be blocked: a private address has to be allowed by name."
-    if policy.secrets:
-        return "Will be blocked, unless it is allowed or a secret's own host."
-    return (
-        "Will be blocked: the host is not allowed." if _has_network(policy) else "Will be blocked: the network is off."
-    )
+    return "Will be blocked, unless you allow the host."

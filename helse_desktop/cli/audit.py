@@ -118,6 +118,7 @@ def _granting_options(result: Audit, policy: Policy) -> list[str]:
 
     if result.has_danger:  # A ready-made way to let it through would be the wrong nudge.
         return []
+    policy = replace(policy, allowed_hosts=result.allowed_hosts)
     grants = [("--allow-host", host_grant(name, policy)) for name in result.needs.hosts[:_MAX_NEEDS]]
     grants += [("--with", package_grant(name, policy)) for name in result.needs.packages[:_MAX_NEEDS]]
     grants += [("--secret", secret_grant(name, policy)) for name in result.needs.secrets[:_MAX_NEEDS]]

@@ -83,6 +83,10 @@ def test_of_two_versions_only_one_is_suggested_and_the_other_can_be_chosen():
     assert script_from_answer(text, [1]).code == "def f(): return 1\n"
 
 
+def test_indentation_copied_from_a_web_page_becomes_spaces():
+    assert script_from_answer("```py\nif 1:\n\xa0 print('a\xa0b')\n```").code == "if 1:\n  print('a\xa0b')\n"
+
+
 def test_an_answer_that_was_cut_off_or_is_indented_still_gives_its_code():
     assert script_from_answer("<details>\n```python\nprint(1)\n").code == "print(1)\n"
     assert script_from_answer("Do:\n\n    ```python\n    print(1)\n    ```\n").code == "print(1)\n"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.auditing import report
+from helse_desktop.auditing import report, trees
 from helse_desktop.auditing.audit import MAX_LENGTH, audit_code
 from helse_desktop.auditing.distributions import distribution_of, npm_package_of
 from helse_desktop.auditing.findings import Needs
@@ -26,7 +26,7 @@ def found(result):
 @pytest.mark.parametrize(
     ("code", "policy", "words"),
     [
-        ("rm a", {"level": Level.DOCKER}, "Deletes a. Affects only the copy"),
+        ("rm a", {"level": Level.DOCKER}, "Deletes “a”. Affects only the copy"),
         ("rm a", {"level": Level.JAIL, "mount": Mount.READ_ONLY}, "Will be blocked"),
         ("rm a", {"level": Level.JAIL, "mount": Mount.READ_WRITE}, "Will really delete in your project"),
         ("rm a", {"mount": Mount.NONE}, "only an empty folder"),
@@ -34,12 +34,13 @@ def found(result):
         ("rm ~/a", {"level": Level.DOCKER}, "Will be blocked"),
         ("rm ~/a", {"level": Level.HOST}, "Will really delete"),
         ("rm -r /", {"mount": Mount.READ_WRITE}, "Will really delete in your project"),
-        ("curl a.example", {}, "Contacts a.example. Will be blocked: the network is off"),
-        ("curl a.example", {"allowed_hosts": ("b.example",)}, "Will be blocked: the host is not allowed"),
+        ("curl a.example", {}, "Contacts a.example. Will be blocked, unless you allow"),
+        ("curl a.example", {"allowed_hosts": ("b.example",)}, "Will be blocked"),
         ("curl https://API.a.example/b", {"allowed_hosts": ("*.a.example:443",)}, "you allowed it"),
         ("curl a.example:8080", {"allowed_hosts": ("a.example:443",)}, "Will be blocked"),
         ("curl a.example b.example", {"allowed_hosts": ("a.example",)}, "Only b.example will be blocked"),
         ("curl 10.1.2.3", {"allowed_hosts": ("*",)}, "Will be blocked: a private address"),
+        ("curl host.helse.internal:8000", {"allowed_hosts": ("*",)}, "your own machine. Will be blocked"),
         ("curl localhost:8000", {}, "the sandbox itself"),
         ("curl a.example", {"network": True}, "Will really connect"),
         ("echo $API_KEY", {"env_secrets": ("API_KEY",)}, "really see the value"),
@@ -210,6 +211,16 @@ def test_deep_nesting_gets_a_message(language, code):
     assert result.needs_attention
 
 
+def test_a_parse_that_takes_too_long_is_given_up(monkeypatch):
+    monkeypatch.setattr(trees, "MAX_PARSE_SECONDS", -1)
+    assert "gave up" in audit("a | " * 5000, Language.BASH).findings[0].message
+
+
+def test_text_that_is_not_ascii_keeps_its_lines_and_paths():
+    result = audit("// æøå 😀\n" * 2000 + "require('fs').unlinkSync('blå/😀')", Language.JAVASCRIPT)
+    assert (found(result), result.needs.writes) == ([(2001, "delete-file")], ("blå/😀",))
+
+
 def test_values_that_double_at_each_line_stay_small():
     code = "import os\na = 'x'\nb = [a]\n" + "a = a + a if c else a + 'y'\nb = [b, b]\n" * 200 + "os.remove('/' + a)"
     assert "delete-outside" in [finding.rule for finding in audit(code).findings]
@@ -224,6 +235,7 @@ _PIECES = sorted(
 def test_any_text_can_be_audited_and_its_line_ends_do_not_matter(language, code):
     code = code.replace("\r", "").lstrip("\ufeff")
     result = audit(code, language)
+    assert not any("fault of its own" in finding.message for finding in result.findings)
     assert all(1 <= finding.line <= code.count("\n") + 1 for finding in result.findings)
     assert audit("\ufeff" + code.replace("\n", "\r\n"), language) == result
 
@@ -250,7 +262,7 @@ def test_a_revision_tells_new_findings_from_those_that_only_moved():
     new = "import os\nimport time\nos.remove('a')\nos.remove('/b')\n"
     revision = compare(old, audit(old).findings, new, audit(new, level=Level.HOST).findings)
     assert [(finding.line, finding.rule) for finding in revision.new_findings] == [(4, "delete-outside")]
-    assert [finding.action for finding in revision.gone_findings] == ["Deletes b."]
+    assert [finding.action for finding in revision.gone_findings] == ["Deletes “b”."]
     assert revision.summary == "2 lines added, 1 removed. 1 new finding, 1 gone."
     assert revision.patch.endswith("+import time\n os.remove('a')\n-os.remove('b')\n+os.remove('/b')")
 

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from helse_desktop.auditing.audit import audit_code
@@ -49,3 +52,10 @@ def test_a_near_miss_is_not_raised(rule, language, code, folder):
     audit = audit_code(code, language, Policy(), project=folder)
     assert rule not in [finding.rule for finding in audit.findings]
     assert audit.analysed
+
+
+def test_the_manual_lists_every_rule_with_its_severity():
+    manual = (Path(__file__).parents[2] / "docs/audit.md").read_text(encoding="utf-8")
+    assert re.findall(r"^\| `([a-z-]+)` \| (info|warning|danger) \|", manual, re.MULTILINE) == [
+        (rule.id, rule.severity) for rule in RULES.values()
+    ]

@@ -235,6 +235,7 @@ METHODS = table(
     ("", "replace replaceAll", calls.replaces_text),
     ("", "write end send", calls.writes_to_open),
     ("", "pipe", _pipes),
+    ("", "get post put patch goto", calls.requests_if_url),
     ("", "listen", _listens),
     ("", "query execute exec run prepare raw $executeRawUnsafe", calls.runs_sql),
     ("", "dropDatabase dropCollection dropTable flushAll", flags("destructive-sql")),

@@ -276,6 +276,8 @@ class Expressions:
         if any(value.name == ENVIRONMENT for value in (*arguments, *keywords.values())):
             arguments = [self._pass_environment(value, "") for value in arguments]
             keywords = {name: self._pass_environment(value, name) for name, value in keywords.items()}
+        if receiver.name == "pathlib.Path" and arguments and callee.name not in FUNCTIONS:  # Path.unlink(path)
+            receiver, *arguments = arguments
         handler = FUNCTIONS.get(callee.name) or METHODS.get(method)
         if handler:
             report.activity += 1

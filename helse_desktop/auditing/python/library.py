@@ -214,6 +214,13 @@ def qualified(owner: str, attribute: str) -> str:
     return attribute if owner in ("builtins", "__builtins__") else f"{owner}.{attribute}"
 
 
+def _runs_git(call: Call) -> None:
+    """GitPython turns `repo.git.reset(hard=True)` into `git reset --hard`."""
+    options = [literal("-" * min(len(name), 2) + name.replace("_", "-")) for name in call.keywords]
+    action = call.name.rpartition(".")[2].removesuffix("_from")
+    programs.run(call.report, [literal("git"), literal(action), *options, *call.arguments])
+
+
 def _runs_pip(call: Call) -> None:
     programs.run(call.report, [literal("pip"), *(call.get(0).items or ())])
 
@@ -261,6 +268,7 @@ FUNCTIONS = table(
     ("", "next", lambda call: call.get(0).element()),
     ("argparse.ArgumentParser()", "add_argument", _adds_option),
     ("argparse.ArgumentParser()", "parse_args", lambda call: record(call.report.options)._replace(name="options")),
+    ("click", "option argument", _adds_option),
     ("", "getattr", _gets_attribute),
     ("os", "listdir scandir walk", _lists),
     ("glob", "glob iglob", _globs),
@@ -349,5 +357,6 @@ FUNCTIONS = table(
     ("socket.socket() socket asyncio websockets", "listen create_server start_server serve", flags("listen")),
     ("http.server socketserver", "HTTPServer ThreadingHTTPServer TCPServer ThreadingTCPServer", flags("listen")),
     ("flask.Flask() uvicorn aiohttp.web", "run run_app", flags("listen")),
+    ("git.Repo().git git.Repo", "reset clean checkout restore branch stash push pull fetch clone_from", _runs_git),
     ("pip pip._internal", "main", _runs_pip),
 )

@@ -144,7 +144,14 @@ def _drops_tables(call: Call) -> None:
 
 
 def _looks_up(call: Call) -> Value | None:
-    return call.receiver.member(call.get(0).text)
+    return call.receiver.member(call.get(0).text) if call.receiver.members else calls.requests_if_url(call)
+
+
+def _loads_model(call: Call) -> None:
+    if not call.get(0).text.startswith((".", "/")):
+        effects.contact(call.report, literal("huggingface.co"))
+    if call.get(None, "trust_remote_code").constant:
+        call.report.add("download-and-run")
 
 
 def _iterates_dictionary(call: Call) -> Value | None:
@@ -165,6 +172,8 @@ METHODS = table(
     ("", "join", lambda call: calls.joins_texts(call.receiver, call.get(0))),
     ("", "split", _splits),
     ("", "get", _looks_up),
+    ("", "post put patch delete goto", calls.requests_if_url),
+    ("", "from_pretrained", _loads_model),
     ("", "items keys values", _iterates_dictionary),
     ("", "open", _opens),
     ("", "glob rglob iterdir", _globs),

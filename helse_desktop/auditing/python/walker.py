@@ -47,6 +47,7 @@ class _Walker(Expressions):
         self._shared: set[str] = set()  # the names that the current function declares global
         self._class: Scope | None = None  # the class whose body is being walked
         self._loops = 0
+        self._has_forked = False
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
         self.report.check_time()
@@ -68,9 +69,15 @@ class _Walker(Expressions):
 
     def _visit_expr(self, node: ast.Expr) -> None:
         value = self.visit(node.value) if not isinstance(node.value, ast.Constant) else UNKNOWN
-        # With its result ignored, parent and child both go round the loop again.
-        if self._loops and value.name == "os.fork()":
-            self.report.add("fork-bomb")
+        # With its result ignored, parent and child both go on to the next round.
+        if value.name == "os.fork()":
+            self._has_forked = True
+            if self._loops:
+                self.report.add("fork-bomb")
+        elif self._has_forked and isinstance(node.value, ast.Call):
+            function = (self.scope.get(_called(node.value)) or UNKNOWN).function
+            if function and function.is_active:
+                self.report.add("fork-bomb")
 
     def _visit_import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -167,7 +174,24 @@ class _Walker(Expressions):
 
     def _visit_while(self, node: ast.While) -> None:
         self.visit(node.test)
-        self._loop(node, is_unbounded=isinstance(node.test, ast.Constant) and bool(node.test.value))
+        is_always = isinstance(node.test, ast.Constant) and bool(node.test.value)
+        self._loop(node, is_unbounded=is_always or self._is_stuck(node))
+
+    def _is_stuck(self, node: ast.While) -> bool:
+        """As in `while i < 10`, with the `i += 1` forgotten."""
+        if not isinstance(node.test, ast.Compare):
+            return False
+        operands = [node.test.left, *node.test.comparators]
+        if not all(
+            isinstance(each, ast.Name | ast.Constant) and self.visit(each).constant is not None for each in operands
+        ):
+            return False
+        compared = {operand.id for operand in operands if isinstance(operand, ast.Name)}
+        return not any(
+            (isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store) and inner.id in compared)
+            or (_called(inner) not in ("", "print", "append"))  # anything else might change it, or wait for a thread to
+            for inner, _ in _inside(node.body)
+        )
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While, *, is_unbounded: bool) -> None:
         was_spinning = self.report.is_spinning
@@ -194,14 +218,21 @@ class _Walker(Expressions):
 
     def _visit_functiondef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         decorators = {self.visit(decorator).name for decorator in node.decorator_list}
-        self.scope.names[node.name] = self._define(node, None if "staticmethod" in decorators else self._class)
+        owner = None if "staticmethod" in decorators else self._class
+        self.scope.names[node.name] = self._define(node, owner, takes_options="click.option()" in decorators)
 
     _visit_asyncfunctiondef = _visit_functiondef
 
     def _visit_lambda(self, node: ast.Lambda) -> Value:
         return self._define(node, None)
 
-    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, owner: Scope | None) -> Value:
+    def _define(
+        self,
+        node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda,
+        owner: Scope | None,
+        *,
+        takes_options: bool = False,
+    ) -> Value:
         signature, origin = node.args, self.report.origin
         # A method does not see the names of its class's body.
         enclosing = self.scope.parent if self._class and self.scope.names is self._class.names else self.scope
@@ -209,6 +240,8 @@ class _Walker(Expressions):
         defaults = dict(zip(reversed(names), [self.visit(d) for d in reversed(signature.defaults)], strict=False))
         for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
             defaults[parameter.arg] = self.visit(default) if default else UNKNOWN
+        if takes_options:
+            defaults |= {name: self.report.options[name] for name in names if name in self.report.options}
 
         def follow_body(arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
             if owner:

@@ -81,6 +81,8 @@ def _connects(command: Command) -> Value:
         command.report.add("listen")
     elif addresses:
         effects.contact(command.report, addresses[0], sent=command.stdin, port=port)
+    if command.name == "ssh" and len(parsed.operands) > 1:
+        command.report.add("unfamiliar-program", f"`{' '.join(parsed.words[1:])}` on another machine")
     for key in parsed.values("-i") if is_ssh else ():
         files.read(command.report, key)
     return effects.DOWNLOAD

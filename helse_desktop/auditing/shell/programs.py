@@ -17,11 +17,11 @@ from helse_desktop.languages import Language
 
 _BUILT_IN = words(
     "echo printf cd pushd popd pwd test true false : type exit return shift wait set unset shopt break continue eval"
-    " exec source . trap command builtin read"
+    " exec source . trap command builtin read alias"
 )
 _HARMLESS = words(
-    "[ alias bc cal clear column date df disown expr fmt fold free getconf groups hash hostname id jobs let locale nproc"
-    " ps seq shuf sync tput tr tty ulimit umask uname uptime uuidgen whoami yes"
+    "[ bc cal clear column date df disown expr fmt fold free getconf groups hash hostname id jobs let locale"
+    " nproc ps seq shuf sync tput tr tty ulimit umask uname uptime uuidgen whoami yes"
 )
 _LOOKS_ONLY = words("status list ls ps show is-active is-enabled list-units images info inspect logs version -l -L")
 
@@ -36,7 +36,7 @@ def start(report: Report, command: Value, *, waits: bool = True, folder: Value |
     try:
         if command.items:
             if command.items[0].text != HOLE:
-                report.add("start-process", f"`{' '.join(item.text for item in command.items)}`")
+                report.add("start-process", f"`{' '.join(_quoted(item.text) for item in command.items)}`")
             return run(report, command.items)
         for text in command.options:
             if text.strip(HOLE + " "):
@@ -44,6 +44,10 @@ def start(report: Report, command: Value, *, waits: bool = True, folder: Value |
         return run_text(report, command, Language.BASH)
     finally:
         report.folder = before
+
+
+def _quoted(argument: str) -> str:
+    return f"'{argument}'" if " " in argument else argument
 
 
 def run_text(report: Report, code: Value, language: Language | None) -> Value:
@@ -205,6 +209,11 @@ def _traps(command: Command) -> None:
     effects.follow_texts(command.report, merge(command.parse().operands[:1]), Language.BASH)
 
 
+def _defines_alias(command: Command) -> None:
+    for definition in command.arguments:
+        effects.follow_texts(command.report, definition.changed(lambda text: text.partition("=")[2]), Language.BASH)
+
+
 def _prints_variables(command: Command) -> Value:
     if names := command.parse().operands:
         return merge([effects.read_variable(command.report, name) for name in names])
@@ -270,6 +279,7 @@ _COMMANDS = (
         ("find", _find),
         ("eval", _evaluates),
         ("trap", _traps),
+        ("alias", _defines_alias),
         ("printenv", _prints_variables),
         ("npx uvx bunx", _runs_package),
         ("security secret-tool gpg", _reads_keychain),

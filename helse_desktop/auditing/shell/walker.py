@@ -126,6 +126,8 @@ class _Walker:
             for variable in argv[1:]:
                 self._branches.assign(self._scope, variable.text, stdin or UNKNOWN)
             return None
+        if name == "set" and len(argv) == 1:
+            return effects.read_environment(self._report)
         if name == "set":
             self._trusts_variables |= any(re.fullmatch(r"-\w*u\w*|nounset", word.text) for word in argv)
         known = len(self._report.sourced)
@@ -169,6 +171,9 @@ class _Walker:
             return self._word(redirect.named_children[-1]) if redirect.named_children else None
         if redirect.type == "heredoc_redirect":
             body = next((child for child in redirect.named_children if child.type == "heredoc_body"), None)
+            if re.match(r"<<-?\s*\w", self._tree.text(redirect)):  # The grammar misses backticks in here.
+                for code in re.findall(r"(?<!\\)`([^`]+)`", self._tree.text(body)):
+                    self._report.follow_text(code, Language.BASH)
             return self._interpolate(body, body.start_byte, body.end_byte) if body else None
         target = redirect.child_by_field_name("destination")
         if not target or not any(child.type == "<" for child in redirect.children):
@@ -203,6 +208,11 @@ class _Walker:
         self._branches.assign(self._scope if is_local else self._scope.owner(name) or self.variables, name, value)
         if node.parent and self._tree.text(node.parent.child(0)) == "export":
             self._report.variables[name] = value
+
+    def _run_declaration_command(self, node: Node, stdin: Value | None) -> Value:
+        if re.fullmatch(r"(export|declare|typeset)( -[px]+)?", self._tree.text(node)):
+            return effects.read_environment(self._report)
+        return self._run_children(node, stdin)
 
     def _run_function_definition(self, node: Node, _stdin: Value | None) -> None:
         body, origin = node.child_by_field_name("body"), self._report.origin

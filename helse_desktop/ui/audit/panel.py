@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
@@ -45,9 +46,9 @@ class AuditPanel(QWidget):
         self.empty = EmptyState("shield", "")
         self.refusal, self.gap, self.hindsight = (Banner(rounded=True) for _ in range(3))
         self.revision = Label(wrap=True, scale=SMALL)
-        self.changes_button = Button("Show what changed", self._show_changes, kind="link", small=True)
+        self.changes_button = Button("Show what changed", self._show_changes, small=True)
         revised = column(Label("Since it last ran", bold=True, scale=SMALL), self.revision, spacing=2)
-        self._revised = Panel(column(revised, self.changes_button, spacing=4, margins=(12, 8)), "card")
+        self._revised = Panel(column(revised, self.changes_button, spacing=6, margins=(12, 8)), "card")
         self.quiet = Label(role=Role.MUTED, wrap=True)
         self.quiet.setContentsMargins(8, 2, 8, 0)
         self._row_column = column(spacing=1)
@@ -102,7 +103,7 @@ class AuditPanel(QWidget):
             if audit.validated
             else "Limits and allowed imports still hold."
         )
-        self.needs.show_needs(audit.needs, policy)
+        self.needs.show_needs(audit.needs, replace(policy, allowed_hosts=policy.allowed_hosts + audit.allowed_hosts))
         self._show_rows()
         self._pages.setCurrentWidget(self._scroll)
 

@@ -69,6 +69,11 @@ def test_each_need_is_granted_with_one_click(ui, panel):
         ui.sees(panel.needs, state)
 
 
+def test_a_host_that_a_secret_or_a_remembered_grant_opens_is_not_offered_again(ui, panel):
+    panel.show_audit(audit_code(SCRIPT, Language.PYTHON, Policy(allowed_hosts=("api.example.org",))), Policy())
+    ui.sees(panel.needs, "Allowed")
+
+
 def test_a_host_that_is_not_known_is_never_offered(ui, panel):
     show(panel, "import urllib.request as u\nu.urlopen(input())")
     ui.sees(panel.needs, "Chosen at run time")
