@@ -65,8 +65,8 @@ def verifying_context(environ: Mapping[str, str]) -> ssl.SSLContext:
 
 
 def _certificates_in(path: Path) -> list[bytes]:
-    # PEM is ASCII, so without its zeros and carriage returns, a file saved on Windows is an ordinary one.
-    blocks = path.read_bytes().translate(None, b"\0\r").split(_BEGIN)[1:]
+    # PEM is ASCII, so without its zeros, a file saved as UTF-16 is an ordinary one.
+    blocks = path.read_bytes().replace(b"\0", b"").split(_BEGIN)[1:]
     bodies = (block.partition(_END)[0].split() for block in blocks if _END in block)
     return [b"\n".join([_BEGIN, *lines, _END, b""]) for lines in bodies]
 
