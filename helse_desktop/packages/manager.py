@@ -91,7 +91,8 @@ class Packages:
         from helse_desktop.engine.errors import engine_errors
 
         with engine_errors(f"find the image {site.image}"):
-            return Interpreter(self._engines().connect().api.inspect_image(site.image)["Id"], site.policy.image)
+            image = self._engines().connect().api.inspect_image(site.image)  # type: ignore[no-untyped-call]
+        return Interpreter(image["Id"], site.policy.image)
 
     async def _ensure(self, order: _Order, site: Site, holds: contextlib.ExitStack, emit: Emit) -> PackageSet:
         names = listed(order.requirements)

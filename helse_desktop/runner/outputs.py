@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from helse_desktop.outputs.keeping import Candidate
 
 _MAX_FIGURES_BYTES = 512 * 1024 * 1024
-# Importing Matplotlib takes several times as long on any machine, so a run this short has no figures to fetch.
-_TOO_SHORT_TO_PLOT_S = 0.06
+# Importing Matplotlib takes several times as much processor time, so a run that used less has no figures to fetch.
+_TOO_LITTLE_TO_PLOT_S = 0.06
 
 
 def figure_scratch(parts: Parts) -> ScratchFolders:
@@ -56,8 +56,8 @@ class RunOutputs:
         kit.set({"HELSE_FIGURES": self._figures, "HELSE_FONT_LISTS": fonts})
         kit.files |= {f"{fonts}/{name}": data for name, data in self._fonts.read().items()}
 
-    async def fetch(self, elapsed_s: float) -> None:
-        if self._box is None or elapsed_s < _TOO_SHORT_TO_PLOT_S:
+    async def fetch(self, cpu_s: float) -> None:
+        if self._box is None or 0 < cpu_s < _TOO_LITTLE_TO_PLOT_S:
             return
         try:
             self._fetched = figure_scratch(self._parts).make()

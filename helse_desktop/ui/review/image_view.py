@@ -28,7 +28,7 @@ class Picture:
     problem: str = ""
 
 
-def decode_picture(untrusted_data: bytes | None) -> Picture | None:
+def decode_picture(untrusted_data: bytes | None, largest: QSize = _SHOWN) -> Picture | None:
     """Blocking, and safe to call in a thread."""
     if untrusted_data is None:
         return None
@@ -45,8 +45,8 @@ def decode_picture(untrusted_data: bytes | None) -> Picture | None:
     caption = f"{size.width():,} \N{MULTIPLICATION SIGN} {size.height():,}, {caption}"
     if size.width() * size.height() > MAX_PIXELS:
         return Picture(None, caption, f"Too large to show: the limit is {MAX_PIXELS // 10**6} million pixels.")
-    if size.boundedTo(_SHOWN) != size:
-        reader.setScaledSize(size.scaled(_SHOWN, Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1)))
+    if size.boundedTo(largest) != size:
+        reader.setScaledSize(size.scaled(largest, Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1)))
     return damaged if (image := reader.read()).isNull() else Picture(image, caption)
 
 

@@ -1,0 +1,100 @@
+"""An output, read and decoded for display. Everything here blocks, and is safe to call in a thread."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtSvg import QSvgRenderer
+
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.outputs.artifact import Artifact
+from helse_desktop.outputs.drawings import plain_svg
+from helse_desktop.outputs.media import Kind, kind_of
+from helse_desktop.outputs.pages import Page, page_of_html, page_of_markdown
+from helse_desktop.outputs.reading import picture_named, read_start, text_of
+from helse_desktop.outputs.tables import Table, read_table
+from helse_desktop.text import count, format_size
+from helse_desktop.ui.review.image_view import Picture, decode_picture
+
+THUMBNAIL = QSize(112, 80)
+
+_FULL = QSize(8000, 8000)
+_IN_PAGE = QSize(640, 1200)
+_DRAWING = QSize(1800, 1800)
+_READ_BYTES = {Kind.TABLE: 4 << 20, Kind.MARKDOWN: 1 << 20, Kind.HTML: 8 << 20, Kind.OTHER: 128 << 10}
+
+
+@dataclass(frozen=True)
+class Preview:
+    """At most one of `image`, `table`, `page`, `text` and `problem` is set."""
+
+    caption: str = ""
+    image: QImage | None = None
+    table: Table | None = None
+    page: Page | None = None
+    pictures: Sequence[QImage | None] = field(default_factory=tuple)  # those of `page`
+    text: str | None = None
+    problem: str = ""
+    is_binary: bool = False
+
+
+def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
+    kind = kind_of(artifact.media_type)
+    try:
+        if kind is Kind.IMAGE:
+            picture = _picture(artifact, _FULL)
+            return Preview(picture.caption, picture.image, problem=picture.problem)
+        data, size_bytes = read_start(artifact, _READ_BYTES[kind])
+        size, is_cut = format_size(size_bytes), size_bytes > len(data)
+        try:
+            text = text_of(data, is_cut=is_cut)
+        except InputError:
+            return Preview(size, is_binary=True)
+        if kind is Kind.TABLE:
+            table = read_table(text, is_cut=is_cut)
+            shape = f"{count(len(table.rows), 'row')}, {count(len(table.header), 'column')}"
+            return Preview(f"The first {shape}, {size}" if table.is_cut else f"{shape}, {size}", table=table)
+        if kind is Kind.OTHER:
+            return Preview(f"The start of {size}" if is_cut else size, text=text)
+        page = page_of_markdown(text) if kind is Kind.MARKDOWN else page_of_html(text)
+        pictures = [_in_page(picture_named(source, artifact, artifacts)) for source in page.untrusted_pictures]
+    except HelseError as error:
+        return Preview(problem=str(error))
+    caption = f"The start of {size}" if is_cut or page.is_cut else size
+    if page.had_active_parts or any(picture is None for picture in pictures):
+        caption += ". Scripts and outside content are not loaded"
+    return Preview(caption, page=page, pictures=pictures)
+
+
+def thumbnail_of(artifact: Artifact) -> QImage | None:
+    try:
+        return _picture(artifact, THUMBNAIL).image
+    except HelseError:
+        return None
+
+
+def _picture(artifact: Artifact, largest: QSize) -> Picture:
+    data, _ = read_start(artifact)
+    picture = _drawing(data, largest) if artifact.media_type == "image/svg+xml" else decode_picture(data, largest)
+    assert picture
+    return picture
+
+
+def _drawing(untrusted_data: bytes, largest: QSize) -> Picture:
+    renderer, caption = QSvgRenderer(QByteArray(plain_svg(untrusted_data))), format_size(len(untrusted_data))
+    if not renderer.isValid() or renderer.defaultSize().isEmpty():
+        return Picture(None, caption, "This file is damaged, or is not an image that can be shown.")
+    size = renderer.defaultSize().scaled(largest.boundedTo(_DRAWING), Qt.AspectRatioMode.KeepAspectRatio)
+    image = QImage(size.expandedTo(QSize(1, 1)), QImage.Format.Format_ARGB32_Premultiplied)
+    image.fill(Qt.GlobalColor.transparent)
+    with QPainter(image) as painter:
+        renderer.render(painter)
+    return Picture(image, caption)
+
+
+def _in_page(untrusted_data: bytes | None) -> QImage | None:
+    picture = decode_picture(untrusted_data, _IN_PAGE)
+    return picture.image if picture else None

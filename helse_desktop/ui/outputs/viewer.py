@@ -1,0 +1,155 @@
+"""One output, under a bar with its name and what can be done with it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication, QPlainTextEdit, QStackedWidget, QWidget
+
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.outputs.artifact import Artifact
+from helse_desktop.outputs.reading import read_start, text_of
+from helse_desktop.service.core import Service
+from helse_desktop.text import format_size, printable
+from helse_desktop.ui.outputs.page_view import PageView
+from helse_desktop.ui.outputs.previews import Preview, preview_of
+from helse_desktop.ui.outputs.table_view import RowsView
+from helse_desktop.ui.outputs.zoom_view import ZoomView
+from helse_desktop.ui.theme.fonts import mono_font
+from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.widgets.buttons import Button, IconButton
+from helse_desktop.ui.widgets.dialogs import pick_save_path
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
+from helse_desktop.ui.widgets.layout import Panel, column, divider, row
+from helse_desktop.ui.widgets.notices import Banner, EmptyState
+from helse_desktop.ui.widgets.tasks import Tasks
+
+_MAX_COPIED_BYTES = 10 * 1024 * 1024
+_MAX_LINE_LENGTH = 2000
+_CONFIRMATION_MS = 2500
+
+
+class Viewer(QWidget):
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self.artifact: Artifact | None = None
+        self.preview: Preview | None = None  # None until it has been read
+        self.folder = Path.home()  # where saving starts
+        self._service = service
+        self.banner = Banner(closable=True)
+        self._tasks = Tasks(self, on_error=self._show_error)
+        self.picture, self.rows, self.page = ZoomView(), RowsView(), PageView()
+        self.text = QPlainTextEdit(readOnly=True, tabChangesFocus=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
+        self.text.setFont(mono_font())
+        self.text.setAccessibleName("Text")
+        self._message = EmptyState("file", "")
+        self._views = QStackedWidget()
+        for view in (self._message, self.picture, self.rows, self.page, self.text):
+            self._views.addWidget(view)
+
+        self._name = ElidedLabel(bold=True, mode=Qt.TextElideMode.ElideMiddle)
+        self._caption = ElidedLabel(role=Role.MUTED, scale=SMALL)
+        self._zoom = Button("100%", self.picture.actual_size, kind="ghost", small=True, tooltip="Actual size (1)")
+        self._zoom.setMinimumWidth(52)
+        zoom_out = IconButton("zoom-out", "Zoom out", self.picture.zoom_out)
+        zoom_in = IconButton("zoom-in", "Zoom in", self.picture.zoom_in)
+        fit = IconButton("fit", "Fit", self.picture.fit)
+        self._zooming = Panel(row(zoom_out, self._zoom, zoom_in, fit, 4, divider(vertical=True), 4, spacing=0))
+        self._copy = IconButton("copy", "Copy", self.copy)
+        self.tools = row(self._zooming, self._copy, IconButton("download", "Save as", self.save), spacing=2)
+        bar = row(self._name, self._caption, self.tools, spacing=10, margins=(12, 3, 6, 3), grow=self._caption)
+        self.setLayout(column(Panel(bar, edge="bottom"), self.banner, self._views, spacing=0, grow=self._views))
+        self._confirming = QTimer(self, singleShot=True, interval=_CONFIRMATION_MS)
+        self._confirming.timeout.connect(self._show_caption)
+        self.picture.zoomed.connect(self._show_zoom)
+
+    def show_output(self, artifact: Artifact, artifacts: Sequence[Artifact]) -> None:
+        async def load() -> None:
+            self._show(await asyncio.to_thread(preview_of, artifact, artifacts))
+
+        self.artifact, self.preview = artifact, None
+        self._name.setText(artifact.name)
+        self._caption.setText("")
+        self._message.show_message("clock", "Opening")
+        self._views.setCurrentWidget(self._message)
+        self.banner.hide()
+        self._tasks.start(load(), key="load")
+
+    def copy(self) -> None:
+        if self.preview and self.preview.image is not None:
+            QApplication.clipboard().setImage(self.preview.image)
+            self.confirm("Copied")
+        elif self.artifact and self._copy.isEnabled():
+            self._tasks.start(self._copy_text(self.artifact), key="copy")
+
+    def save(self) -> None:
+        if self.artifact:
+            self._tasks.start(self._save(self.artifact), key="save")
+
+    def confirm(self, words: str) -> None:
+        self._caption.setText(words)
+        self._caption.set_role(Role.SUCCESS)
+        self._confirming.start()
+
+    async def _copy_text(self, artifact: Artifact) -> None:
+        def read() -> str:
+            data, size_bytes = read_start(artifact, _MAX_COPIED_BYTES)
+            if size_bytes > len(data):
+                raise InputError(f"Too large to copy: the limit is {format_size(_MAX_COPIED_BYTES)}.", "Save it.")
+            return text_of(data, is_cut=False)
+
+        QApplication.clipboard().setText(await asyncio.to_thread(read))
+        self.confirm("Copied")
+
+    async def _save(self, artifact: Artifact) -> None:
+        if target := await pick_save_path(self, "Save output", self.folder / Path(artifact.name).name):
+            await self._service.outputs.save_as(artifact, target)
+            self.folder = target.parent
+            self.confirm(f"Saved as {target}")
+
+    def _show(self, preview: Preview) -> None:
+        self.preview = preview
+        self._show_caption()
+        self._zooming.setVisible(preview.image is not None)
+        self._copy.setEnabled(not preview.problem and not preview.is_binary)
+        if preview.image is not None:
+            self._views.setCurrentWidget(self.picture)
+            self.picture.show_image(preview.image)
+        elif preview.table:
+            self.rows.show_table(preview.table)
+            self._views.setCurrentWidget(self.rows)
+        elif preview.page and not preview.page.is_blank:
+            self.page.show_page(preview.page, preview.pictures)
+            self._views.setCurrentWidget(self.page)
+        elif preview.text is not None:
+            lines = (
+                line[:_MAX_LINE_LENGTH] + "…" * (len(line) > _MAX_LINE_LENGTH) for line in preview.text.split("\n")
+            )
+            self.text.setPlainText("\n".join(map(printable, lines)))
+            self._views.setCurrentWidget(self.text)
+        else:
+            self._explain(preview)
+        self.setFocusProxy(self._views.currentWidget())
+
+    def _explain(self, preview: Preview) -> None:
+        if preview.problem:
+            self._message.show_message("warning", "It cannot be shown", preview.problem, role=Role.WARNING)
+        elif preview.page:
+            self._message.show_message("code", "This page has no text to show", "Helse never runs a page's scripts.")
+        else:
+            self._message.show_message("binary", "There is no preview for this kind of file")
+        self._message.add_button("Save it", self.save, icon="download")
+
+    def _show_caption(self) -> None:
+        self._caption.setText(self.preview.caption if self.preview else "")
+        self._caption.set_role(Role.MUTED)
+
+    def _show_zoom(self, zoom: float) -> None:
+        self._zoom.setText(f"{zoom:.0%}")
+        self._zoom.setAccessibleName("Actual size")
+
+    def _show_error(self, error: HelseError) -> None:
+        self.banner.show_message(Tone.DANGER, error.problem, error.fix)
