@@ -71,9 +71,10 @@ class Engines:
         self._engine: Engine | None = None
         self._lock = threading.Lock()
 
-    def connect(self) -> Engine:
+    def connect(self, *, check: bool = True) -> Engine:
+        """The engine found before, while it answers. Without `check`, that is taken on trust."""
         with self._lock:
-            if self._engine is not None and not _answers(self._engine):
+            if check and self._engine is not None and not _answers(self._engine):
                 self._forget()
             if self._engine is None:
                 self._engine = self._find()

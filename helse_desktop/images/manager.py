@@ -7,12 +7,13 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import Source
 from helse_desktop.engine.discovery import Engines
 from helse_desktop.engine.errors import engine_errors
-from helse_desktop.errors import InputError, RefusedError
+from helse_desktop.errors import InputError, RefusedError, UnavailableError
 from helse_desktop.events import Emit, Progress
 from helse_desktop.home import Home
 from helse_desktop.images import recipes
@@ -59,8 +60,8 @@ class Images:
             return self._project_need(recipes.project_context(recipes.read_dockerfile(path), self._home), settings)
         if preset := preset_of(name):
             return self._preset_need(preset, settings)
-        if find_image(self._engines.connect(), name):
-            return ImageNeed(name)
+        if image := self._find(name):
+            return ImageNeed(name, image_id=image["Id"])
         if name.startswith(PROJECT_IMAGE_PREFIX):  # Whatever a registry has by this name is not that image.
             raise InputError(
                 f"The image {name} is gone, and this project has no Dockerfile that makes it.",
@@ -74,12 +75,15 @@ class Images:
 
     async def provide(self, need: ImageNeed, settings: Settings, emit: Emit) -> str:
         """Do what `need` says, and return the name of the image to run."""
-        if need.action is ImageAction.NONE:
-            await asyncio.to_thread(self._check_consent, need)
-        else:
+        if need.action is not ImageAction.NONE:
             await run_job(lambda job: self.fulfil(need, settings, job), emit)
-        await asyncio.to_thread(self.records.note_use, need.name)
-        return need.name
+
+        def hand_over() -> str:
+            self._check_consent(need)
+            self.records.note_use(need.name)
+            return need.name
+
+        return await asyncio.to_thread(hand_over)
 
     def fulfil(self, need: ImageNeed, settings: Settings, job: Job) -> None:
         if need.action is ImageAction.PULL:
@@ -119,6 +123,13 @@ class Images:
                 builder = Builder(engine, self._scratch, settings.build_network, self.records.note_layers)
                 builder.build(context, stamp, job, use_cache=not fresh)
 
+    def _find(self, name: str) -> dict[str, Any] | None:
+        """Every Docker run waits for this, so the engine is not pinged first: the question shows whether it answers."""
+        try:
+            return find_image(self._engines.connect(check=False), name)
+        except UnavailableError:
+            return find_image(self._engines.connect(), name)
+
     def _preset_need(self, preset: Preset, settings: Settings) -> ImageNeed:
         context = recipes.preset_context(preset)
         need = ImageNeed(
@@ -126,8 +137,8 @@ class Images:
         )
         # Any image by this name will do. One built by hand is the user's choice, and one from an earlier release
         # still works, so an upgrade never puts a long build before a run.
-        if find_image(self._engines.connect(), preset.image):
-            return need
+        if image := self._find(preset.image):
+            return dataclasses.replace(need, image_id=image["Id"])
         if preset.image == DEFAULT_IMAGE and settings.registry_image:
             source = image_name(settings.registry_image)
             summary = f"Pulls {source} as the image {preset.image}"
@@ -138,7 +149,8 @@ class Images:
     def _project_need(self, context: Context, settings: Settings) -> ImageNeed:
         project, dockerfile = context.root, context.dockerfile
         stamp = Stamp(project_image_name(project), self.records.digest(context), project)
-        built = stamp_of(find_image(self._engines.connect(), stamp.name))
+        image = self._find(stamp.name)
+        built = stamp_of(image)
         summary = f"Runs in the image that the project's {dockerfile.path.name} made"
         if built != stamp:
             summary = f"{'Rebuilds' if built else 'Builds'} the project's {dockerfile.path.name}, with the network on"
@@ -153,6 +165,7 @@ class Images:
             project=project,
             path=dockerfile.path,
             copied=context.files,
+            image_id=image["Id"] if image else "",
         )
 
     def _missing_bases(self, context: Context, settings: Settings) -> list[ImageNeed]:

@@ -25,3 +25,4 @@ class ImageNeed:
     path: Path | None = None  # where the Dockerfile is
     copied: tuple[str, ...] = ()  # the project's files that go into the build
     source: str = ""  # what would be pulled
+    image_id: str = ""  # of the image that has this name now, if any

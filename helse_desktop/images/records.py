@@ -39,7 +39,10 @@ class ImageRecords:
         return {name: datetime.fromisoformat(when) if when else None for name, when in self._uses.items()}
 
     def note_use(self, name: str) -> None:
-        self._uses.set(name, datetime.now(UTC).isoformat(timespec="seconds"))
+        """To the minute, so that most runs wait for no write."""
+        minute = datetime.now(UTC).isoformat(timespec="minutes")
+        if self._uses.get(name) != minute:
+            self._uses.set(name, minute)
 
     def note_pull(self, name: str) -> None:
         self._uses.update(name, lambda when: when)

@@ -67,7 +67,7 @@ async def test_an_image_is_rebuilt_when_what_it_copies_changes_and_only_then(bui
     (project / "other.txt").write_text("not copied")
     os.utime(project / "wanted.txt", (0, 0))
     need = await build.images.need(project)
-    assert (need.action, need.untrusted) == (ImageAction.NONE, False)
+    assert (need.action, need.untrusted, need.image_id) == (ImageAction.NONE, False, workshop.image_id())
     assert not await build()
 
     (project / "wanted.txt").write_text(second := uuid.uuid4().hex)
