@@ -13,6 +13,7 @@ from helse_desktop.errors import LimitError
 from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
 from helse_desktop.text import format_size
 from helse_desktop.workspace import held_back
+from helse_desktop.workspace.aftermath import Aftermath
 from helse_desktop.workspace.change_set import ChangeSet, Entry, EntryKind, FileChange, is_file, is_folder, parents_of
 from helse_desktop.workspace.exclusions import BYTECODE_FOLDER, is_dependency_folder
 from helse_desktop.workspace.kept_copy import KeptCopy, staged_target
@@ -44,16 +45,21 @@ class Collector:
     find_secrets: SecretScan | None
     max_new_files: int = MAX_NEW_FILES
     notices: list[str] = field(default_factory=list)
+    aftermath: Aftermath | None = None  # set when the whole copy could be seen
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def collect(self) -> ChangeSet:
         baseline = self.kept.source if self.live else self.kept.copied
         found = self._scan(baseline)
         touched = {} if found == baseline else {p: s for p, s in found.items() if baseline.get(p) != s}
+        missing = baseline.keys() - found.keys()
+        if self.aftermath is not None:
+            self.aftermath.disturbed.update(touched, missing)
         touched = {p: s for p, s in touched.items() if p not in self.placed or stat.S_ISDIR(s[0])}
+        self._drop_earlier_edits(touched)
         too_large = self._past_the_budget(touched)
         pairs = {path: (self.kept.entry(path), self._read(path, s, path in too_large)) for path, s in touched.items()}
-        pairs |= {path: (self.kept.entry(path), None) for path in baseline.keys() - found.keys() - self.placed}
+        pairs |= {path: (self.kept.entry(path), None) for path in missing - self.placed}
         pairs = {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
         self._keep_earlier_versions(pairs)
         return self._assemble(pairs)
@@ -97,6 +103,8 @@ class Collector:
                 raise
             self.notices.append(f"{error.problem} Undo restores your files, but leaves the new ones.")
             return {path: signature_of(status) for path in baseline if (status := self.tree.status(path))}
+        if not (self.live or listing.unreadable or listing.too_deep):
+            self.aftermath = Aftermath({*unseen, *listing.passed_over, *listing.special}, listing.stamps)
         for path in unseen:
             listing.found.pop(path, None)
         for folder in listing.unreadable:  # What we cannot see has not been deleted.
@@ -115,6 +123,21 @@ class Collector:
             if paths:
                 self.notices.append(f"{words}: {some_paths(sorted(paths))}.")
         return listing.found
+
+    def _drop_earlier_edits(self, touched: dict[str, Signature]) -> None:
+        """Someone edited these in the cache between two runs. The next sync mends them."""
+        staged = {} if self.live else self.kept.copied
+        # The inode must match too: a file keeps its old ctime when the run moves the folder around it.
+        earlier = sorted(
+            path
+            for path, (*_, ctime_ns, inode) in touched.items()
+            if path in staged and inode == staged[path][4] and staged[path][3] < ctime_ns < self.kept.ready_ns
+        )
+        for path in earlier:
+            del touched[path]
+        if earlier:
+            edited = f"Helse's copy of {some_paths(earlier)} had been edited between runs"
+            self.notices.append(f"{edited}, so this run did not see your project's version. Run it again.")
 
     def _past_the_budget(self, touched: dict[str, Signature]) -> set[str]:
         """Sizes are apparent ones and are added up before anything is read, so a sparse file cannot stall us."""

@@ -27,7 +27,7 @@ _PRIVATE_ENDINGS = (".env", ".pem", ".key", ".p12", ".pfx", ".ppk", ".jks", ".ke
 
 def is_private_name(name: str) -> bool:
     name = name.lower()
-    return name in _PRIVATE_NAMES or name.endswith(_PRIVATE_ENDINGS) or name.startswith(".env")
+    return name in _PRIVATE_NAMES or name.endswith(_PRIVATE_ENDINGS) or name[:4] == ".env"
 
 
 def is_dependency_folder(root: Path, path: str, name: str) -> bool:

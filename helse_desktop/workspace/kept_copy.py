@@ -20,6 +20,7 @@ from pathlib import Path
 from helse_desktop.errors import InputError
 from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_atomically
 from helse_desktop.text import format_size
+from helse_desktop.workspace.aftermath import take_aftermath
 from helse_desktop.workspace.change_set import Entry, EntryKind
 from helse_desktop.workspace.scanning import Signature, scan, signature_of
 from helse_desktop.workspace.survey import Survey
@@ -38,6 +39,7 @@ class KeptCopy:
         # The run may overwrite a file in the copy while the person edits it in the project. So that the diff still
         # has its "before" side, small text files are also appended to this one file.
         self._originals = folder / "originals"
+        self.ready_ns = 0  # by the file system's clock: whatever a run writes is no older than this
         self.source: dict[str, Signature] = {}  # each path in the project, when it was copied
         self.copied: dict[str, Signature] = {}  # and in the copy, just afterwards
         self._contents: dict[str, tuple[str, int]] = {}  # digest or link target, and offset in the originals or -1
@@ -62,39 +64,49 @@ class KeptCopy:
             return data if digest_of([data]) == digest else None
         return None
 
-    def sync(self, project: Path | None, survey: Survey, tick: Callable[[int], None]) -> None:
-        """Make the copy hold exactly `survey.files`. A file that cannot be read moves to `survey.unreachable`."""
-        self._load()
+    def sync(self, project: Path | None, survey: Survey, tick: Callable[[int], None], *, thorough: bool) -> None:
+        """Make the copy hold exactly `survey.files`. A file that cannot be read moves to `survey.unreachable`.
+
+        Unless `thorough`, the scan that ended the last run stands in for a new one.
+        """
+        is_known = self._load()
         wanted = survey.files
-        present = self._clear_out(wanted, lambda: tick(len(wanted)))
-        if present == self.copied and wanted == self.source:
+        disturbed = take_aftermath(self._folder, self.tree.root)
+        self._prepare_root()
+        if disturbed is None or thorough or not is_known:
+            present = self._clear_out(wanted, lambda: tick(len(wanted)))
+            damaged = {path for path in wanted if self.copied.get(path, ()) != present.get(path)}
+        else:
+            present = self._clear_out_only(disturbed | (self.copied.keys() - wanted.keys()), wanted)
+            damaged = disturbed & wanted.keys()
+        if wanted != self.source:
+            damaged.update(path for path, signature in wanted.items() if self.source.get(path) != signature)
+            for path in self.source.keys() - wanted.keys():
+                self._forget(path)
+        elif not damaged:
+            self.ready_ns = self._read_the_clock()
             return
-        stale = [
-            path
-            for path, signature in wanted.items()
-            if self.source.get(path) != signature or self.copied.get(path, ()) != present.get(path)
-        ]
-        for path in self.source.keys() - wanted.keys():
-            self._forget(path)
+        stale = sorted(damaged)
         self._require_space(sum(wanted[path][1] - present.get(path, (0, 0))[1] for path in stale))
         try:
             if project is not None:
                 self._refresh(Tree(project), stale, present, survey, tick)
-            self._compact_originals()
-            self._wait_for_the_clock()
+            self._compact_originals(survey.size_bytes)
+            self.ready_ns = self._wait_for_the_clock()
         finally:  # What was copied before a cancellation need not be copied again.
             state = (_FORMAT, self.source, self.copied, self._contents)
-            write_atomically(self._folder / "manifest", marshal.dumps(state))
+            write_atomically(self._folder / "manifest", marshal.dumps(state, 2))  # Later formats are slower to write.
 
-    def _load(self) -> None:
+    def _load(self) -> bool:
         self.source, self.copied, self._contents = {}, {}, {}
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
             version, *state = marshal.loads((self._folder / "manifest").read_bytes())
             if version == _FORMAT:
                 self.source, self.copied, self._contents = state
+                return True
+        return False
 
-    def _clear_out(self, wanted: dict[str, Signature], tick: Callable[[], None]) -> dict[str, Signature]:
-        """Remove all that does not belong, and return what is left."""
+    def _prepare_root(self) -> None:
         root = self.tree.root
         if not os.path.lexists(root) or not is_real_folder(root.lstat()):
             remove_tree(root)
@@ -102,6 +114,24 @@ class KeptCopy:
         if self._user is not None and sys.platform != "win32":
             os.chown(root, *self._user)
         root.chmod(0o755)
+
+    def _clear_out_only(self, paths: set[str], wanted: dict[str, Signature]) -> dict[str, Signature]:
+        """As `_clear_out`, when all but `paths` is known to be as we left it."""
+        present = dict(self.copied)
+        for path in sorted(paths):
+            present.pop(path, None)
+            if (status := self.tree.status(path)) is None:
+                continue
+            if is_real_folder(status) and path in wanted and stat.S_ISDIR(wanted[path][0]):
+                self.tree.set_folder_mode(path, 0o700)
+                present[path] = signature_of(status)
+            else:
+                remove_tree(self.tree.root / path)
+        return present
+
+    def _clear_out(self, wanted: dict[str, Signature], tick: Callable[[], None]) -> dict[str, Signature]:
+        """Remove all that does not belong, and return what is left."""
+        root = self.tree.root
 
         def enter(path: str, _name: str) -> bool:
             if path not in wanted or not stat.S_ISDIR(wanted[path][0]):
@@ -135,15 +165,15 @@ class KeptCopy:
                 originals.write(data)
                 return offset
 
-            # A scan lists a folder before what it holds.
+            # A folder sorts before what it holds.
             for done, path in enumerate(stale):
                 if done % 256 == 0:
                     tick(done)
                 signature = survey.files[path]
                 self._forget(path)
                 is_folder = stat.S_ISDIR(signature[0])
-                if path in present and not stat.S_ISDIR(present[path][0]):
-                    self.tree.unlink(path)
+                if path in present and not (is_folder and stat.S_ISDIR(present[path][0])):
+                    (self.tree.remove_empty_folder if stat.S_ISDIR(present[path][0]) else self.tree.unlink)(path)
                     del present[path]
                 if is_folder and path in present:
                     self.tree.set_folder_mode(path, signature[0] & 0o777 | 0o700)
@@ -194,11 +224,10 @@ class KeptCopy:
                 "Free some space (`helse prune` helps), or list large folders in .helseignore.",
             )
 
-    def _compact_originals(self) -> None:
-        kept = {path: offset for path, (_, offset) in self._contents.items() if offset >= 0}
-        in_use = sum(self.source[path][1] for path in kept)
-        if not self._originals.exists() or self._originals.stat().st_size < 2 * in_use + _SLACK_BYTES:
+    def _compact_originals(self, project_bytes: int) -> None:
+        if not self._originals.exists() or self._originals.stat().st_size < 2 * project_bytes + _SLACK_BYTES:
             return
+        kept = {path: offset for path, (_, offset) in self._contents.items() if offset >= 0}
         draft = self._originals.with_suffix(".draft")
         with self._originals.open("rb") as old, draft.open("wb") as new:
             for path, offset in kept.items():
@@ -207,16 +236,16 @@ class KeptCopy:
                 new.write(old.read(self.source[path][1]))
         draft.replace(self._originals)
 
-    def _wait_for_the_clock(self) -> None:
+    def _wait_for_the_clock(self) -> int:
         """File times move in ticks. An edit within the tick in which we wrote a file would leave no trace."""
-        probe = self._folder / "clock"
-        probe.touch()
-        written, deadline = probe.stat().st_mtime_ns, time.monotonic() + 2.1
-        while time.monotonic() < deadline:
-            probe.touch()
-            if probe.stat().st_mtime_ns > written:
-                return
+        written, deadline = self._read_the_clock(), time.monotonic() + 2.1
+        while self._read_the_clock() <= written and time.monotonic() < deadline:
             time.sleep(0.001)
+        return written
+
+    def _read_the_clock(self) -> int:
+        (probe := self._folder / "clock").touch()
+        return probe.stat().st_mtime_ns
 
 
 def _as_copied(signature: Signature, copy: os.stat_result) -> Signature:

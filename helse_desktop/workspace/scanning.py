@@ -16,6 +16,8 @@ MAX_PATH_BYTES = 2048
 
 # Mode, size, mtime, ctime and inode. A program can put a file's mtime back, but not its ctime.
 Signature = tuple[int, int, int, int, int]
+# A folder's mtime, ctime and inode, which move when a name in it is added, removed or replaced.
+Stamp = tuple[int, int, int]
 _WINDOWS = sys.platform == "win32"
 _CHECK_EVERY = 2048
 
@@ -28,6 +30,10 @@ def signature_of(status: os.stat_result) -> Signature:
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
 @dataclass
 class Scan:
     found: dict[str, Signature] = field(default_factory=dict)  # files, links and the folders that were entered
@@ -35,6 +41,7 @@ class Scan:
     special: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     too_deep: list[str] = field(default_factory=list)
+    stamps: dict[str, Stamp] = field(default_factory=dict)  # of the folders that were entered; the root is ""
 
 
 def scan(
@@ -61,6 +68,7 @@ def scan(
                 os.chmod(location, 0o700 | os.lstat(location).st_mode)
             # With a descriptor, each stat looks up one name in place of a whole path.
             descriptor = os.open(location, FOLDER_FLAGS) if BY_DESCRIPTOR else None
+            result.stamps[folder] = stamp_of(os.lstat(location) if descriptor is None else os.fstat(descriptor))
             with os.scandir(location if descriptor is None else descriptor) as listing:
                 for entry in listing:
                     if not (until_check := until_check - 1):

@@ -20,6 +20,7 @@ from helse_desktop.home import Home
 from helse_desktop.store.blobs import digest_of, write_atomically
 from helse_desktop.text import printable
 from helse_desktop.threads import AbandonedError
+from helse_desktop.workspace.aftermath import Aftermath
 from helse_desktop.workspace.change_set import Ledger, parents_of
 from helse_desktop.workspace.change_store import ChangeStore
 from helse_desktop.workspace.changes import Change, ReviewState
@@ -80,14 +81,15 @@ class Stages:
             exclusions = Exclusions(project, self._home.folders)
             survey = survey_project(project, exclusions, self._limits, tick) if project else Survey(exclusions)
             kept = KeptCopy(folder, owner)
+            thorough = live  # Then the copy is the only way back.
             try:
                 folder.mkdir(mode=0o700, exist_ok=True)
-                kept.sync(project, survey, tick)
+                kept.sync(project, survey, tick, thorough=thorough)
             except PermissionError:
                 # The last run left files that belong to another user. Set them aside and start afresh.
                 folder.rename(folder.with_name(f"spoiled-{os.urandom(8).hex()}"))
                 folder.mkdir(mode=0o700)
-                kept.sync(project, survey, tick)
+                kept.sync(project, survey, tick, thorough=thorough)
             os.utime(folder)
             copy = StagedCopy(project, kept, survey, lock, live=live and project is not None, user=owner)
             if project is not None and not live:
@@ -142,6 +144,7 @@ class StagedCopy:
         self._project, self._kept, self._survey, self._live = project, kept, survey, live
         self._lock: int | None = lock
         self._user = user
+        self._aftermath: Aftermath | None = None
         self._slot = kept.tree.root.parent
         self._tree = Tree(project) if live and project else kept.tree
         self._placed: dict[str, str | None] = {}  # a script's digest, or None for a folder made for it
@@ -211,7 +214,9 @@ class StagedCopy:
             )
             if unreachable := self._survey.unreachable:
                 collector.notices.append(f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
+            self._aftermath = None
             change_set = collector.collect()
+            self._aftermath = collector.aftermath
             ledger = Ledger.of_live_run(change_set) if self._live else Ledger()
             if change_set.changes:
                 changes.save(run_id, change_set, ledger)
@@ -227,6 +232,8 @@ class StagedCopy:
                     for path in self._placed:
                         with contextlib.suppress(OSError):
                             self._tree.unlink(path)
+                if self._aftermath is not None:
+                    self._aftermath.save(self._slot, self._tree, removed=self._placed)
             finally:
                 os.close(lock)
 

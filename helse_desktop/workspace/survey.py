@@ -7,6 +7,7 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 from helse_desktop.errors import InputError
@@ -67,7 +68,7 @@ def survey_project(project: Path, exclusions: Exclusions, limits: ProjectLimits,
     hidden = set(listing.passed_over).difference(survey.dependencies)
     survey.left_out = sorted(path for path in hidden if path.rpartition("/")[2] != BYTECODE_FOLDER) + listing.special
     _leave_out_link_targets(project, survey)
-    survey.size_bytes = sum(signature[1] for signature in survey.files.values())
+    survey.size_bytes = sum(map(itemgetter(1), survey.files.values()))
     if survey.size_bytes > limits.max_bytes:
         sizes = {path: signature[1] for path, signature in survey.files.items()}
         raise _too_large(f"{format_size(survey.size_bytes)}, more than {format_size(limits.max_bytes)}", sizes)

@@ -122,12 +122,21 @@ def test_partial_applies_in_any_order_add_up(setup, run, chance):
 @given(edits, edits)
 @example([("write", "a /b", b"x")], [("chmod", 1, 0o755)])
 def test_git_apply_turns_the_project_into_the_direct_run(setup, run):
+    # Git cannot replace a link that loops with a folder, whoever wrote the patch.
+    setup = [(verb, path, "nowhere" if verb == "link" else argument) for verb, path, argument in setup]
     with scenario(setup, run) as (bench, _, after):
         for folder in sorted(bench.project.rglob("*"), reverse=True):  # Git knows nothing of empty folders.
             with contextlib.suppress(OSError):
                 folder.rmdir()
         git_apply(bench.project, bench.patch(), "--allow-empty")
         assert as_git_sees(snapshot(bench.project)) == as_git_sees(after)
+
+
+@given(edits, edits, edits)
+def test_the_next_run_sees_the_project_whatever_happened_to_it_and_to_the_copy(setup, run, mine):
+    with scenario(setup, run) as (bench, _, _):
+        perform(bench.project, mine)
+        assert bench.staged() == snapshot(bench.project)
 
 
 @given(texts, texts)

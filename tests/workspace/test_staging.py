@@ -82,6 +82,30 @@ def test_whatever_a_run_left_never_leads_outside_or_reaches_the_next_run(bench, 
     assert snapshot(bench.outside) == outside
 
 
+@pytest.mark.parametrize("meddling", ["rm d/a", "echo x > d/new", "echo x > t; mv t d/a", "chmod 700 d", "rm -r d"])
+def test_a_copy_that_was_disturbed_between_runs_is_mended(bench, meddling):
+    bench.write({"d/a": "1"})
+    time.sleep(0.05)
+    bench.run("true")
+    time.sleep(0.02)
+    act(next(bench.home.cache.glob("stages/*/copy")), meddling)
+    assert bench.staged() == snapshot(bench.project)
+
+
+def test_an_edit_in_place_between_runs_is_reported_and_is_not_the_runs_change(bench):
+    bench.write({"a": "1"})
+    time.sleep(0.05)
+    bench.run("true")
+    act(next(bench.home.cache.glob("stages/*/copy")), "echo 2 >> a; sleep 0.02")
+    assert (bench.run("true"), "edited between runs" in bench.notices) == ({}, True)
+    assert bench.staged() == snapshot(bench.project)
+
+
+def test_files_that_moved_with_their_folder_are_changes(bench):
+    bench.write({"a/x": "1", "b/x": "2"})
+    assert bench.run("mv a t; mv b a; mv t b") == {"a/x": "modified", "b/x": "modified"}
+
+
 def test_locked_files_and_folders_are_collected_and_cleaned_without_root(ordinary_bench):
     bench = ordinary_bench
     bench.write({"d/a": "1"})
