@@ -64,6 +64,7 @@ def _walk(report: Report, code: str, language: Language) -> None:
     except Exception as error:  # The audit is advice: a fault of its own is a warning, and no reason to end the run.
         report.add("not-analysed", f"the audit met a fault of its own ({type(error).__name__})")
     finally:
+        report.release()
         if pauses_collector:
             gc.enable()
 

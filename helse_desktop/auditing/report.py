@@ -61,7 +61,7 @@ class Report:
         self.sourced: list[tuple[dict[str, Function], Scope]] = []  # what each shell file defined
         self.started: set[str] = set()  # the modules that are run as programs, not imported
         self.activity = 0  # goes up whenever code touches something that could matter
-        self._uncalled: list[Function] = []
+        self._functions: list[Function] = []
         self._call_depth = self._nested_texts = self._steps = 0
         self._revisit_budget = _REVISIT_BUDGET
         self._deadline = time.thread_time() + MAX_SECONDS
@@ -154,7 +154,7 @@ class Report:
         return (os.path.isdir if folder else os.path.isfile)(self.project / path)
 
     def define(self, function: Function) -> Value:
-        self._uncalled.append(function)
+        self._functions.append(function)
         return Value(function=function)
 
     def call(self, function: Function, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
@@ -180,10 +180,17 @@ class Report:
             function.is_inert = activity == self.activity and not result.is_known and any(a.texts for a in arguments)
         return function.results[key]
 
+    def release(self) -> None:
+        """Break the cycles that hold the syntax trees, so they are freed here and not later, on the window's thread."""
+        for function in self._functions:
+            function.follow = lambda *_: UNKNOWN
+            function.results.clear()
+        self._functions.clear()
+
     def follow_uncalled(self) -> None:
         """A function that nothing was seen to call may still run, so it is followed with unknown arguments."""
         self.folder = "."
-        for function in self._uncalled:  # grows meanwhile, as inner functions are met
+        for function in self._functions:  # grows meanwhile, as inner functions are met
             if not function.results:
                 try:
                     self.call(function, (), {})

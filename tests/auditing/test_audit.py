@@ -1,3 +1,5 @@
+import ast
+import gc
 import sys
 
 import pytest
@@ -213,7 +215,24 @@ def test_deep_nesting_gets_a_message(language, code):
 
 def test_a_parse_that_takes_too_long_is_given_up(monkeypatch):
     monkeypatch.setattr(trees, "MAX_PARSE_SECONDS", -1)
-    assert "gave up" in audit("a | " * 5000, Language.BASH).findings[0].message
+    assert "gave up" in audit("a; " * 5000, Language.BASH).findings[0].message
+
+
+def test_a_huge_pipeline_is_not_parsed_but_a_table_is():
+    assert "pipeline of more than" in audit("(a; b) |\n" * 1500, Language.BASH).findings[0].message
+    assert audit("cat <<E\n" + "| a | b |\n" * 1500 + "E", Language.BASH).analysed
+
+
+def test_no_syntax_tree_is_left_for_the_collector():
+    def definitions():
+        return sum(isinstance(kept, ast.FunctionDef) and kept.name == "marker" for kept in gc.get_objects())
+
+    gc.disable()
+    try:
+        audit("def marker(): return marker")
+        assert definitions() == 0
+    finally:
+        gc.enable()
 
 
 def test_text_that_is_not_ascii_keeps_its_lines_and_paths():

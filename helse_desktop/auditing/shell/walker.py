@@ -32,6 +32,7 @@ from helse_desktop.languages import Language
 
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithmetic_expansion"}
 _BRANCHES = {"if_statement", "elif_clause", "else_clause", "case_item", "do_group"}
+_MAX_PIPELINE = 1000
 _ALWAYS = re.compile(r"(true|:|\[+ (1|true) \]+|\(\( ?1 ?\)\))\s*")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/(.*)")
 
@@ -39,6 +40,9 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/(.*)")
 def follow(report: Report, code: str, language: Language) -> Value:
     if not report.origin.file_line:
         check_characters(report, code)
+    if _has_huge_pipeline(code):
+        report.add("not-analysed", f"it has a pipeline of more than {_MAX_PIPELINE:,} commands")
+        return UNKNOWN
     # The grammar lacks `<>`. Read as `>>`, it is still a write, and no offset moves.
     tree = Tree(re.sub(r"(?<=\d)<>", ">>", code) + "\n", language)
     if error := tree.first_error():
@@ -328,6 +332,15 @@ class _Walker:
         if operator == "%":  # `${f%.txt}` keeps the start of the path, which is what tells its place
             return value.changed(lambda text: re.sub(r"\*?\.\w+$|\*$", HOLE, text))
         return value if operator in ("", "-", "=", "?") else unknown([value])
+
+
+def _has_huge_pipeline(code: str) -> bool:
+    """An error at the end of one costs the parser quadratic memory, in a single step that cannot be interrupted."""
+    if code.count("|") < _MAX_PIPELINE:
+        return False
+    flat = re.sub(r"""\\.|"[^"|]*"|'[^'|]*'|\([^()|]*\)|\{[^{}|]*\}""", "a", code, flags=re.DOTALL)
+    flat = re.sub(r"\|&?(?:\s|#[^\n]*)*+", "|", flat)
+    return any(statement.count("|") >= _MAX_PIPELINE for statement in re.split(r"[;\n]|&&|\|\|", flat))
 
 
 def _is_background(node: Node) -> bool:
