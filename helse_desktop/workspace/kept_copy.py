@@ -14,7 +14,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 from helse_desktop.errors import InputError
@@ -74,11 +74,29 @@ class KeptCopy:
         disturbed = take_aftermath(self._folder, self.tree.root)
         self._prepare_root()
         if disturbed is None or thorough or not is_known:
-            present = self._clear_out(wanted, lambda: tick(len(wanted)))
-            damaged = {path for path in wanted if self.copied.get(path, ()) != present.get(path)}
+            self.resync(project, survey, tick)
         else:
             present = self._clear_out_only(disturbed | (self.copied.keys() - wanted.keys()), wanted)
-            damaged = disturbed & wanted.keys()
+            self._mend(project, survey, tick, present, disturbed & wanted.keys())
+
+    def resync(
+        self, project: Path | None, survey: Survey, tick: Callable[[int], None], spared: Container[str] = ()
+    ) -> None:
+        """As `sync`, for a copy that is already in use: the root stays, and so do the `spared` paths."""
+        wanted = survey.files
+        present = self._clear_out(wanted, spared, lambda: tick(len(wanted)))
+        damaged = {path for path in wanted if self.copied.get(path, ()) != present.get(path)}
+        self._mend(project, survey, tick, present, damaged)
+
+    def _mend(
+        self,
+        project: Path | None,
+        survey: Survey,
+        tick: Callable[[int], None],
+        present: dict[str, Signature],
+        damaged: set[str],
+    ) -> None:
+        wanted = survey.files
         if wanted != self.source:
             damaged.update(path for path, signature in wanted.items() if self.source.get(path) != signature)
             for path in self.source.keys() - wanted.keys():
@@ -90,7 +108,7 @@ class KeptCopy:
         self._require_space(sum(wanted[path][1] - present.get(path, (0, 0))[1] for path in stale))
         try:
             if project is not None:
-                self._refresh(Tree(project), stale, present, survey, tick)
+                self._copy_all(Tree(project), stale, present, survey, tick)
             self._compact_originals(survey.size_bytes)
             self.ready_ns = self._wait_for_the_clock()
         finally:  # What was copied before a cancellation need not be copied again.
@@ -129,7 +147,9 @@ class KeptCopy:
                 remove_tree(self.tree.root / path)
         return present
 
-    def _clear_out(self, wanted: dict[str, Signature], tick: Callable[[], None]) -> dict[str, Signature]:
+    def _clear_out(
+        self, wanted: dict[str, Signature], spared: Container[str], tick: Callable[[], None]
+    ) -> dict[str, Signature]:
         """Remove all that does not belong, and return what is left."""
         root = self.tree.root
 
@@ -144,13 +164,14 @@ class KeptCopy:
         listing = scan(root, enter=enter, check=lambda _: tick())
         strangers = listing.found.keys() - wanted.keys()
         for path in itertools.chain(strangers, listing.passed_over, listing.special, listing.too_deep):
-            remove_tree(root / path)
+            if path not in spared:
+                remove_tree(root / path)
             listing.found.pop(path, None)
         if listing.unreadable:
             raise PermissionError(13, "Permission denied", str(root / listing.unreadable[0]))
         return listing.found
 
-    def _refresh(
+    def _copy_all(
         self,
         project: Tree,
         stale: list[str],

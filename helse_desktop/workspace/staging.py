@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from helse_desktop.errors import HelseError, InputError
@@ -61,13 +62,7 @@ class Stages:
         owner: User | None = None,
     ) -> StagedCopy:
         """`progress` gets a count of files. `owner` (uid, gid) is who must own the copy, when Helse runs as root."""
-
-        def tick(files: int) -> None:
-            if cancel is not None and cancel.is_set():
-                raise AbandonedError
-            if progress is not None and files:
-                progress(files)
-
+        tick = _ticker(cancel, progress)
         project = project and project.resolve()
         if project is not None and any(project.is_relative_to(own.resolve()) for own in self._home.folders):
             raise InputError(f"{printable(str(project))} is one of Helse's own folders.", "Choose another project.")
@@ -78,8 +73,7 @@ class Stages:
             _remove_placed(folder)
             if not folder.exists():  # The cache grows only here, so this is the time to thin it.
                 self.sweep()
-            exclusions = Exclusions(project, self._home.folders)
-            survey = survey_project(project, exclusions, self._limits, tick) if project else Survey(exclusions)
+            survey = self._survey(project, tick)
             kept = KeptCopy(folder, owner)
             thorough = live  # Then the copy is the only way back.
             try:
@@ -91,13 +85,14 @@ class Stages:
                 folder.mkdir(mode=0o700)
                 kept.sync(project, survey, tick, thorough=thorough)
             os.utime(folder)
-            copy = StagedCopy(project, kept, survey, lock, live=live and project is not None, user=owner)
             if project is not None and not live:
                 for path in survey.dependencies:
                     if link_dependencies:
                         kept.tree.make_link(path, str(project / path))
                     else:
                         kept.tree.make_folder(path, 0o755, user=owner)
+            look = partial(self._survey, project)
+            copy = StagedCopy(project, kept, survey, look, lock, live=live and project is not None, user=owner)
             on_failure.pop_all()
             return copy
 
@@ -116,6 +111,10 @@ class Stages:
             with contextlib.suppress(OSError):
                 freed += remove_tree(folder)
         return freed
+
+    def _survey(self, project: Path | None, tick: Callable[[int], None]) -> Survey:
+        exclusions = Exclusions(project, self._home.folders)
+        return survey_project(project, exclusions, self._limits, tick) if project else Survey(exclusions)
 
     def _free_slot(self, project: Path | None, user: User | None) -> tuple[Path, int]:
         key = hashlib.sha256(os.fsencode(f"{project}\0{user}")).hexdigest()[:16]
@@ -139,9 +138,17 @@ class StagedCopy:
     """One run's files. When live, the box works in the project itself and the kept copy is the snapshot."""
 
     def __init__(
-        self, project: Path | None, kept: KeptCopy, survey: Survey, lock: int, *, live: bool, user: User | None
+        self,
+        project: Path | None,
+        kept: KeptCopy,
+        survey: Survey,
+        look: Callable[[Callable[[int], None]], Survey],
+        lock: int,
+        *,
+        live: bool,
+        user: User | None,
     ) -> None:
-        self._project, self._kept, self._survey, self._live = project, kept, survey, live
+        self._project, self._kept, self._look, self._live = project, kept, look, live
         self._lock: int | None = lock
         self._user = user
         self._aftermath: Aftermath | None = None
@@ -149,12 +156,39 @@ class StagedCopy:
         self._tree = Tree(project) if live and project else kept.tree
         self._placed: dict[str, str | None] = {}  # a script's digest, or None for a folder made for it
         self.root = self._tree.root
-        self.size_bytes = survey.size_bytes
         self.dependencies = tuple(survey.dependencies)
-        hidden = {path: status for path in survey.left_out if live and (status := self._tree.status(path))}
+        self._take(survey)
+        self._mount_points = self._identify_mount_points()
+
+    def _take(self, survey: Survey) -> None:
+        self._survey = survey
+        self.size_bytes = survey.size_bytes
+        hidden = {path: status for path in survey.left_out if self._live and (status := self._tree.status(path))}
         self._hidden_inodes = {status.st_ino for status in hidden.values()}
         # A mount would follow a link. What a left-out link leads to is masked itself, or is outside the box.
         self.masked = tuple((path, is_real_folder(s)) for path, s in hidden.items() if not stat.S_ISLNK(s.st_mode))
+
+    def _identify_mount_points(self) -> dict[str, int | None]:
+        statuses = {path: self._tree.status(path) for path in (*self.dependencies, *dict(self.masked))}
+        return {".": self.root.lstat().st_ino} | {path: s.st_ino if s else None for path, s in statuses.items()}
+
+    def refresh(self, cancel: threading.Event | None = None) -> bool:
+        """Bring the copy back in step with the project, under a box that is open but idle.
+
+        False when that box's mounts no longer fit. The copy must then be released, and a new one acquired.
+        """
+        self._aftermath, tick = None, _ticker(cancel, None)
+        try:
+            self._remove_scripts()
+            self._take(self._look(tick))
+            if set(self._survey.dependencies) != set(self.dependencies):
+                return False
+            if self._identify_mount_points() != self._mount_points:
+                return False
+            self._kept.resync(self._project, self._survey, tick, spared=() if self._live else self.dependencies)
+        except OSError:  # Acquiring afresh can mend more, and explains what it cannot.
+            return False
+        return True
 
     def read(self, relative: str) -> bytes | None:
         """The bytes of a regular file under `root`, reached through no link."""
@@ -167,6 +201,7 @@ class StagedCopy:
         """Put the script under `root` for this run only, and return its path there, which may not be `relative`."""
         if not is_plain_path(relative):
             raise InputError(f"{printable(relative)} is not a path inside the project.")
+        self._aftermath = None
         with _as_helse_error("The script could not be put into the project's copy"):
             if not self._has_open_way(relative):
                 relative = posixpath.basename(relative)
@@ -196,9 +231,12 @@ class StagedCopy:
         return covered.isdisjoint(statuses) and all(s is None or is_real_folder(s) for s in statuses.values())
 
     def collect(
-        self, changes: ChangeStore, run_id: str, *, max_bytes: int, scan: SecretScan | None = None
+        self, changes: ChangeStore, run_id: str, *, max_bytes: int, scan: SecretScan | None = None, final: bool = True
     ) -> Collected:
-        """Store what the run changed. `scan` names the secrets whose values some bytes hold."""
+        """Store what the run changed. `scan` names the secrets whose values some bytes hold.
+
+        `final` says that nothing more will run on this copy, so that the next run may rely on what is seen now.
+        """
         with _as_helse_error("The run's changes could not be stored"), changes.storing() as blobs:
             collector = Collector(
                 self._project,
@@ -216,7 +254,7 @@ class StagedCopy:
                 collector.notices.append(f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
             self._aftermath = None
             change_set = collector.collect()
-            self._aftermath = collector.aftermath
+            self._aftermath = collector.aftermath if final else None
             ledger = Ledger.of_live_run(change_set) if self._live else Ledger()
             if change_set.changes:
                 changes.save(run_id, change_set, ledger)
@@ -227,15 +265,32 @@ class StagedCopy:
         if self._lock is not None:
             lock, self._lock = self._lock, None
             try:
-                _remove_placed(self._slot, even_if_edited=True)
-                if not self._live:  # A script can be private, so it does not wait in the cache for the next run.
-                    for path in self._placed:
-                        with contextlib.suppress(OSError):
-                            self._tree.unlink(path)
+                removed = self._remove_scripts()
                 if self._aftermath is not None:
-                    self._aftermath.save(self._slot, self._tree, removed=self._placed)
+                    self._aftermath.save(self._slot, self._tree, removed=removed)
             finally:
                 os.close(lock)
+
+    def _remove_scripts(self) -> list[str]:
+        """A script can be private, so it does not wait in the cache for the next run."""
+        placed, self._placed = list(self._placed), {}
+        if self._live:
+            _remove_placed(self._slot, even_if_edited=True)
+        else:
+            for path in placed:
+                with contextlib.suppress(OSError):
+                    self._tree.unlink(path)
+        return placed
+
+
+def _ticker(cancel: threading.Event | None, progress: Callable[[int], None] | None) -> Callable[[int], None]:
+    def tick(files: int) -> None:
+        if cancel is not None and cancel.is_set():
+            raise AbandonedError
+        if progress is not None and files:
+            progress(files)
+
+    return tick
 
 
 def _remove_placed(slot: Path, *, even_if_edited: bool = False) -> None:

@@ -24,7 +24,7 @@ from helse_desktop.workspace.scanning import Scan, Signature, scan
 
 @dataclass(frozen=True)
 class ProjectLimits:
-    max_files: int = 200_000
+    max_files: int = 500_000
     max_bytes: int = 10 << 30
 
 

@@ -224,6 +224,26 @@ def test_runs_at_the_same_time_get_copies_of_their_own(bench):
     first.release()
 
 
+@pytest.mark.parametrize("live", [False, True])
+def test_a_copy_in_use_is_refreshed_around_its_mount_points(bench, live):
+    bench.write({"a": "1", "web/node_modules/x": "2"})
+    copy = bench.stages.acquire(bench.project, live=live)
+    with os.scandir(copy.root / "web/node_modules"):  # Held open, so that a new folder could not get its inode.
+        inode = (copy.root / "web/node_modules").stat().st_ino
+        copy.place("new/script.py", b"1")
+        write(copy.root, {"litter": "x"})
+        bench.write({"a": "newer"})
+        assert copy.refresh()
+        assert (copy.root / "web/node_modules").stat().st_ino == inode
+    assert (copy.read("a"), (copy.root / "new").exists(), (copy.root / "litter").exists()) == (b"newer", False, live)
+    for name, total in (("b", 1), ("c", 2)):
+        write(copy.root, {name: name})
+        assert len(copy.collect(bench.store, name, max_bytes=9, final=False).changes) == total
+    bench.write({".env": "to be masked"} if live else {"venv/pyvenv.cfg": ""})
+    assert not copy.refresh()
+    copy.release()
+
+
 def test_cancelled_staging_frees_the_copy_for_the_next_run(bench):
     bench.write({f"{number}": "x" for number in range(600)})
     cancel = threading.Event()
