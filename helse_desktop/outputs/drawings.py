@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from xml.etree import ElementTree
 
 from helse_desktop.errors import InputError
@@ -11,7 +12,8 @@ MAX_BYTES = 5 * 1024 * 1024
 
 _SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 _DROPPED = ("script", "foreignObject", "feImage", "filter", "metadata", "font-face-uri")
-_INLINE = ("#", "data:image/png;base64,", "data:image/jpeg;base64,")
+# Qt goes by a picture's first bytes, so those are checked too: another SVG in here would not have been cleaned.
+_INLINE_PICTURE = re.compile(r"data:image/(?:png|jpeg);base64,\s*(?:iVBORw0KGg|/9j/)[\w+/=\s]*", re.ASCII)
 _MAX_DEPTH = 100
 
 
@@ -30,10 +32,10 @@ def plain_svg(untrusted_data: bytes) -> bytes:
     while unread:
         element, depth = unread.pop()
         element.tag = _local(element.tag)
-        links = [value for name, value in element.attrib.items() if _local(name) == "href"]
+        link = _link_of(element)
         element.attrib = {name: value for name, value in element.attrib.items() if "}" not in name and name != "href"}
-        if links and links[0].startswith(_INLINE[1:] if element.tag == "image" else _INLINE):
-            element.set("xlink:href", links[0])
+        if link:
+            element.set("xlink:href", link)
         element[:] = [child for child in element if depth < _MAX_DEPTH and _is_kept(child)]
         unread += [(child, depth + 1) for child in element]
     root.attrib |= {"xmlns": _SVG, "xmlns:xlink": _XLINK}
@@ -41,9 +43,14 @@ def plain_svg(untrusted_data: bytes) -> bytes:
 
 
 def _is_kept(element: ElementTree.Element) -> bool:
-    if _local(element.tag) == "image":
-        return any(_local(name) == "href" and value.startswith(_INLINE[1:]) for name, value in element.attrib.items())
-    return _local(element.tag) not in _DROPPED
+    return bool(_link_of(element)) if _local(element.tag) == "image" else _local(element.tag) not in _DROPPED
+
+
+def _link_of(element: ElementTree.Element) -> str:
+    """What it refers to, if that is inside the drawing."""
+    link = next((value for name, value in element.attrib.items() if _local(name) == "href"), "")
+    is_inside = _INLINE_PICTURE.fullmatch(link) if _local(element.tag) == "image" else link.startswith("#")
+    return link if is_inside else ""
 
 
 def _local(name: str) -> str:

@@ -9,12 +9,13 @@ from html.parser import HTMLParser
 
 from helse_desktop.text import printable
 
-MAX_ELEMENTS = 4000
+MAX_ELEMENTS = 3000
 MAX_TEXT_LENGTH = 150_000
 MAX_PICTURES = 20
 PICTURE_SCHEME = "picture"
 
 _MAX_DEPTH = 40
+_MAX_WORD_LENGTH = 200  # The time that Qt takes to wrap a word grows with the square of its length.
 _MAX_TABLE_DEPTH = 2  # Laying out a table takes twice as long for each one around it.
 _KEPT = {
     *("h1", "h2", "h3", "h4", "h5", "h6", "p", "div", "blockquote", "pre", "code", "ul", "ol", "li", "dl", "dt", "dd"),
@@ -72,7 +73,8 @@ class _Rebuilder(HTMLParser):
         self._open: list[str] = []
         self._unseen = ""
         self._had_active_parts = False
-        self._elements = self._length = 0
+        self._elements = self._length = self._word_length = 0
+        self._grid = _Grid()
 
     def page(self) -> Page:
         # Closing the parser on an unfinished tag can take quadratic time, so only a plain ending is taken.
@@ -90,6 +92,8 @@ class _Rebuilder(HTMLParser):
             self._unseen = self._unseen or tag
             return
         tag, values = _RENAMED.get(tag, tag), {name: value or "" for name, value in attrs}
+        if tag == "table" and "table" not in self._open:
+            self._grid = _Grid(self._grid.cells)
         if tag in ("li", "td", "th", "tr", "p", "dt", "dd") and self._open[-1:] == [tag]:
             self.handle_endtag(tag)
         self._elements += 1
@@ -104,7 +108,7 @@ class _Rebuilder(HTMLParser):
             self._pieces.append(f"<p>{picture}</p>" if is_after_block else picture)
             self._pictures.append(values.get("src", ""))
         elif tag in _KEPT and self._has_room_for(tag):
-            self._pieces.append(f"<{tag}{_spans(values) if tag in ('td', 'th') else ''}>")
+            self._pieces.append(f"<{tag}{self._grid.add(tag, values)}>")
             self._open.append(tag)
 
     def _has_room_for(self, tag: str) -> bool:
@@ -120,16 +124,48 @@ class _Rebuilder(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         if not self._unseen:
-            self._pieces.append(_escaped(data[: MAX_TEXT_LENGTH - self._length]))
+            self._pieces.append(self._breakable(data[: MAX_TEXT_LENGTH - self._length]))
             self._length += len(data)
             if self._length > MAX_TEXT_LENGTH:
                 raise _FullError
+
+    def _breakable(self, text: str) -> str:
+        """Escaped, with an invisible place to wrap inside each long word. A word can go on across tags."""
+        pieces = []
+        for piece in re.findall(f"[ \t\n]+|[^ \t\n]{{1,{_MAX_WORD_LENGTH}}}", text):
+            self._word_length = 0 if piece[0] in " \t\n" else self._word_length + len(piece)
+            if self._word_length > _MAX_WORD_LENGTH:
+                self._word_length = len(piece)
+                pieces.append("\N{ZERO WIDTH SPACE}")
+            pieces.append(_escaped(piece))
+        return "".join(pieces)
+
+
+class _Grid:
+    """Bounds a table by rows times columns. Qt makes every cell, also those that spans and short rows only imply."""
+
+    def __init__(self, earlier_cells: int = 0) -> None:
+        self.cells = self._earlier_cells = earlier_cells
+        self._rows = self._widest = 0
+        self._columns: list[int] = []  # for each one in this row, how many rows it still covers
+
+    def add(self, tag: str, values: dict[str, str]) -> str:
+        """Returns the attributes that the tag keeps."""
+        if tag == "tr":
+            self._rows += 1
+            self._columns = [rows - 1 for rows in self._columns if rows > 1]
+        spans = {name: _span(values.get(name, "")) for name in ("colspan", "rowspan")} if tag in ("td", "th") else {}
+        self._columns += [spans["rowspan"]] * spans["colspan"] if spans else []
+        self._widest = max(self._widest, len(self._columns))
+        self.cells = self._earlier_cells + (self._rows + max(self._columns, default=0)) * self._widest
+        if self.cells > MAX_ELEMENTS:
+            raise _FullError
+        return "".join(f' {name}="{span}"' for name, span in spans.items() if span > 1)
 
 
 def _escaped(text: str) -> str:
     return html.escape(printable(text, keep_newlines=True))
 
 
-def _spans(values: dict[str, str]) -> str:
-    spans = ((name, values.get(name, "")) for name in ("colspan", "rowspan"))
-    return "".join(f' {name}="{min(int(n), 20)}"' for name, n in spans if n.isascii() and n.isdigit() and len(n) < 5)
+def _span(text: str) -> int:
+    return max(1, min(int(text), 50)) if re.fullmatch("[0-9]{1,4}", text) else 1

@@ -27,7 +27,7 @@ _FIXES = (
     (r"ResolutionImpossible|ERESOLVE", "The versions conflict. Loosen one of them."),
     (
         r"No matching distribution|E404|ETARGET",
-        "Check the name and the version: models sometimes invent packages.",
+        "Check that your index has that name and version. Models sometimes invent packages.",
     ),
 )
 

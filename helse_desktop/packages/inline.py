@@ -19,6 +19,16 @@ class InlineMetadata:
     dependencies: tuple[str, ...] = ()
     requires_python: str = ""
 
+    def rules_out(self, version: str) -> bool:
+        """Whether no release of that Python, given as "3.12", will do. A range that makes no sense rules out none."""
+        from packaging.specifiers import SpecifierSet
+
+        try:
+            allowed = SpecifierSet(self.requires_python[:200])
+            return "." in version and not any(allowed.contains(f"{version}.{patch}") for patch in range(40))
+        except ValueError:
+            return False
+
 
 def read_inline_metadata(untrusted_code: str) -> InlineMetadata:
     blocks = [block for opening in _openings(untrusted_code) if (block := _block_at(untrusted_code, opening))]

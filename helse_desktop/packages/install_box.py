@@ -14,6 +14,7 @@ from helse_desktop.errors import HelseError, LimitError
 from helse_desktop.events import Emit, Notice, SetupOutput
 from helse_desktop.gateway.gateway import Gateway
 from helse_desktop.packages.failures import install_failure, listed
+from helse_desktop.packages.local_sources import LocalSources
 from helse_desktop.packages.sources import Sources
 from helse_desktop.policy import Level, Policy
 from helse_desktop.sandboxes.base import Backend, Box, BoxSpec, Command, Folder
@@ -50,11 +51,16 @@ class InstallBox:
         self.box = box
         self.requirements = requirements
         self.certificates = f"{box.paths.support}/certificates.pem"
+        self.settings = dict(sources.settings)
         self.proxies = dict(sources.proxies)
         self.output = f"{box.paths.tmp}/installed"  # what becomes the set
         self._secrets = sources.secret_values()
         self._emit = emit
         self._logged = 0
+
+    def exempt_from_proxy(self, host: str) -> None:
+        if (exempt := self.proxies.get("no_proxy", "")) != "*":
+            self.proxies["no_proxy"] = f"{host},{exempt}".rstrip(",")
 
     async def run(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
         """Show its log as it comes, and raise with its reason if it fails."""
@@ -119,19 +125,30 @@ def install_spec(site: Site, scratch: Path, attachments: Mapping[str, Path], pro
 
 @contextlib.asynccontextmanager
 async def install_box(
-    backend: Backend, spec: BoxSpec, requirements: Sequence[str], sources: Sources, emit: Emit
+    backend: Backend,
+    spec: BoxSpec,
+    requirements: Sequence[str],
+    sources: Sources,
+    emit: Emit,
+    local: LocalSources | None = None,
 ) -> AsyncIterator[InstallBox]:
+    # A container has a loopback of its own, so it gets to the person's through a gateway.
+    needs_gateway = spec.policy.level not in (Level.HOST, Level.JAIL) and sources.uses_loopback()
+    gateway = _gateway(sources) if needs_gateway else None
     box = await backend.open(spec, emit)
-    gateway = None
     try:
         async with asyncio.timeout(TIME_LIMIT_S):
             installing = InstallBox(box, requirements, sources, emit)
             await box.put({installing.certificates: sources.certificates})
-            if spec.policy.level not in (Level.HOST, Level.JAIL) and sources.uses_loopback():
-                # This box has a loopback of its own, so it gets to the person's through a gateway.
-                gateway = _gateway(sources)
+            if gateway:
                 proxy = f"http://127.0.0.1:{await box.listen(gateway.serve)}"
                 installing.proxies = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ""}
+            if local:
+                # pip exempts one port from the proxy only under a name, and an address with all its ports.
+                port = await box.listen(local.serve, "local sources")
+                authority = f"localhost:{port}" if gateway else f"127.0.0.1:{port}"
+                installing.settings = local.settings_for(authority)
+                installing.exempt_from_proxy(authority if gateway else "127.0.0.1")
             yield installing
     except TimeoutError as error:
         raise _past_limit(requirements, f"the time limit of {format_duration(TIME_LIMIT_S)}") from error

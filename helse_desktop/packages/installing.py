@@ -12,13 +12,12 @@ from pathlib import Path
 from helse_desktop.bundled import bundled
 from helse_desktop.errors import UnavailableError
 from helse_desktop.events import Emit
-from helse_desktop.packages import local_sources
 from helse_desktop.packages.install_box import InstallBox, Site, install_box, install_spec
 from helse_desktop.packages.interpreters import Interpreter
+from helse_desktop.packages.local_sources import LocalSources
 from helse_desktop.packages.npm_sources import npm_sources
 from helse_desktop.packages.pip_sources import pip_sources
 from helse_desktop.sandboxes.base import Backend
-from helse_desktop.threads import finish
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,16 @@ class Job:
 
 async def install_with_pip(job: Job) -> None:
     sources = await asyncio.to_thread(pip_sources, job.environ)
-    local = await finish(asyncio.to_thread(local_sources.gather, sources.settings, job.environ, job.draft))
-    attachments = local.folders | {name: path for name, path in (("pip", _own_pip()), ("base", job.base)) if path}
+    local = LocalSources(sources.settings, job.environ)
+    attachments = {name: path for name, path in (("pip", _own_pip()), ("base", job.base)) if path}
     spec = install_spec(job.site, job.draft, attachments, job.interpreter.program)
-    async with install_box(job.backend, spec, job.requirements, sources, job.emit) as installing:
+    async with install_box(job.backend, spec, job.requirements, sources, job.emit, local) as installing:
         box = installing.box
         script = f"{box.paths.support}/helse_pip.py"
         await box.put({script: bundled("resources/box/helse_pip.py").read_bytes()})
         settings = {
             "retries": "2",
-            **local.in_box(sources.settings, box.attached),
+            **installing.settings,
             **await _put_files(installing, sources.files),
             "cert": installing.certificates,
         }

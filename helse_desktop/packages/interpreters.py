@@ -8,7 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from helse_desktop.bundled import bundled
 from helse_desktop.errors import UnavailableError
+from helse_desktop.policy import DEFAULT_IMAGE, Level, Policy
 from helse_desktop.sandboxes.toolchain import Toolchain, find_toolchain
 from helse_desktop.workspace.exclusions import is_dependency_folder
 
@@ -33,6 +35,18 @@ def local_python(project: Path | None, dependencies: Sequence[str], environ: Map
         version = _version_of(python.parent.parent)
         return Interpreter(f"{_identity(usual)} for {version}", f"Python {version}", None, version, in_project)
     return Interpreter(_identity(real), str(real), None if real == usual else real, "", in_project)
+
+
+def python_version(policy: Policy, project: Path | None, environ: Mapping[str, str]) -> str:
+    """Such as "3.12", or "" when it cannot be told without starting a box."""
+    if policy.level in (Level.HOST, Level.JAIL):
+        python = local_python(project, top_dependencies(project), environ)
+        named = _VERSIONED.fullmatch(Path(python.label).name)
+        return named[1] if named else python.version
+    if policy.level is Level.DOCKER and policy.image == DEFAULT_IMAGE:
+        base = re.search(r"python:(\d\.\d+)", bundled("sandbox.Dockerfile").read_text("utf-8"))
+        return base[1] if base else ""
+    return ""
 
 
 def local_node(environ: Mapping[str, str]) -> Interpreter:

@@ -124,7 +124,7 @@ class Packages:
             made = PackageSet(order.key, order.installer, asked, label, installed, science=order.science)
             self._cache.publish(draft, made)
 
-        emit(Notice(f"Installing {listed(order.requirements)}, away from the project. Later runs will reuse this."))
+        emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
         emit(Progress(f"Installing {listed(order.requirements)}"))
         backend = await self._levels.backend(site.policy.level)
         draft = await finish(asyncio.to_thread(self._cache.draft, order.key))

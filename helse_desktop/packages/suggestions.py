@@ -17,7 +17,7 @@ from helse_desktop.policy import DEFAULT_IMAGE, Level, Policy
 from helse_desktop.sandboxes.toolchain import find_toolchain
 
 # What the default image holds: the science libraries, what they depend on, and Python's own installers.
-_IN_DEFAULT_IMAGE = (
+IN_DEFAULT_IMAGE = (
     *SCIENCE,
     *("contourpy", "cycler", "fonttools", "joblib", "kiwisolver", "packaging", "pillow", "pyparsing"),
     *("python-dateutil", "six", "threadpoolctl", "pip", "setuptools", "wheel"),
@@ -47,7 +47,7 @@ def suggest(
         present += [name for name in needed if project and (project / "node_modules" / name).exists()]
     else:
         present += _python_packages(project, cache, environ, is_local=is_local)
-        present += _IN_DEFAULT_IMAGE if is_known and not is_local else ()
+        present += IN_DEFAULT_IMAGE if is_known and not is_local else ()
     keys = set(map(package_key, present))
     lacking = tuple(name for name in needed if package_key(name) not in keys)
     if not is_known or policy.packages:

@@ -14,9 +14,10 @@ from helse_desktop.errors import InputError
 from helse_desktop.events import Emit
 from helse_desktop.languages import Language
 from helse_desktop.parts import Parts
-from helse_desktop.policy import Level, Policy
+from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.runner.launch import Kit
 from helse_desktop.runner.plan import Plan, Script
+from helse_desktop.text import printable
 
 if TYPE_CHECKING:
     from helse_desktop.packages.manager import Packages, Supply
@@ -33,7 +34,15 @@ def with_declared_packages(
     if script.language is Language.PYTHON and "# /// script" in script.code:
         from helse_desktop.packages.inline import read_inline_metadata
 
-        packages += read_inline_metadata(script.code).dependencies
+        declared = read_inline_metadata(script.code)
+        packages += declared.dependencies
+        if declared.requires_python:
+            from helse_desktop.packages.interpreters import python_version
+
+            version = python_version(policy, None if policy.mount is Mount.NONE else project, environ)
+            if declared.rules_out(version):
+                wanted = printable(declared.requires_python[:200])
+                notices.append(f"The script asks for Python {wanted}, and {policy.level.label} has {version}.")
     if requirements:
         from helse_desktop.packages.pip_sources import addresses_in, pip_settings
         from helse_desktop.packages.requirements_file import read_requirements
@@ -43,7 +52,7 @@ def with_declared_packages(
         if script.language not in (Language.PYTHON, Language.BASH):
             raise InputError(f"requirements.txt is for Python, and this is {script.language.label}.", "Use --with.")
         found = read_requirements(project, addresses_in(pip_settings(environ)))
-        packages, notices = packages + found.packages, found.notices
+        packages, notices = packages + found.packages, notices + found.notices
     if packages:
         from helse_desktop.packages.requirements import by_installer
 

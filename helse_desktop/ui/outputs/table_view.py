@@ -53,6 +53,7 @@ class RowsView(QTableView):
         self._rows = _Rows(self)
         self.setModel(self._rows)
         self.setAccessibleName("Rows")
+        self.setStyleSheet("QTableView::item { padding: 0 4px; }")  # in line with the header's text
         self.setSelectionMode(QTableView.SelectionMode.ContiguousSelection)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.horizontalHeader().setHighlightSections(False)

@@ -128,8 +128,7 @@ class PackagesPage(QWidget):
     def _show_science(self) -> None:
         science = self._science
         names = [line for line in science.installed if line.split()[0] in SCIENCE] if science else SCIENCE
-        ending = format_size(science.size_bytes) if science else "Docker's image has them already"
-        self._about.setText(f"{', '.join(names)}. {ending}.")
+        self._about.setText(", ".join(names) + (f" ({format_size(science.size_bytes)})" if science else ""))
         self._installed.setVisible(science is not None)
         self._install.setVisible(science is None and not self.busy)
         self._drop.setVisible(science is not None and not self.busy)
