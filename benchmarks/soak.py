@@ -1,0 +1,79 @@
+"""Many runs in one process, watching for anything that grows.
+
+    python benchmarks/soak.py [RUNS]
+
+The runs take turns at Jail and Docker, three to one, and end in every way. Exits 1 if something grew.
+"""
+
+import asyncio
+import gc
+import os
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+import psutil
+
+from helse_desktop.engine import labels
+from helse_desktop.runner.plan import Request
+from helse_desktop.service.core import Service
+
+PROGRAMS = [
+    ("print(1)", {}, "ok"),
+    ("open('out.txt', 'w').write('x' * 1000)", {}, "ok"),
+    ("print('y' * 300_000); 1/0", {}, "failed"),
+    ("import time; time.sleep(30)", {"timeout": 0.05}, "timed_out"),
+    ("import urllib.request as web; web.urlopen('http://refused.invalid')", {}, "failed"),
+]
+WARM_UP = 100  # Caches and thread pools fill during these.
+MEMORY_SLACK = 1.1  # The allocator does not hand everything back.
+
+
+async def take_stock(service, has_docker):
+    service.expect(None)
+    await asyncio.sleep(2)
+    gc.collect()
+    process, home = psutil.Process(), service.parts.home
+    mine = {"label": f"{labels.HOME}={home.id}"}
+    return {
+        "containers": len(service.parts.engines.connect().api.containers(all=True, filters=mine)) if has_docker else 0,
+        "processes": len(process.children(recursive=True)),
+        "scratch folders": len(list(home.cache.glob("boxes/*"))),
+        "descriptors": process.num_fds(),
+        "threads": threading.active_count(),
+        "tasks": len(asyncio.all_tasks()),
+        "memory, MB": round(process.memory_info().rss / 2**20),
+    }
+
+
+async def soak(runs, project):
+    async with Service(starts_ahead=True) as service:
+        has_docker = (await service.probe())["docker"].available
+        for number in range(-WARM_UP, runs):
+            if number == 0:
+                before = await take_stock(service, has_docker)
+            code, options, status = PROGRAMS[number % len(PROGRAMS)]
+            level = "docker" if has_docker and number % 4 == 0 else "jail"
+            plan = await service.prepare(Request(code, project=project, options={"level": level, **options}))
+            result = await service.start(plan, plan.digest).wait()
+            assert result.status == status, result
+        return before, await take_stock(service, has_docker)
+
+
+def main():
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    with tempfile.TemporaryDirectory() as top:
+        os.environ["HELSE_HOME"] = f"{top}/helse"
+        Path(top, "project").mkdir()
+        before, after = asyncio.run(soak(runs, Path(top, "project")))
+    print(f"{'':<18}{'before':>8}{f'after {runs} runs':>18}")
+    for name in before:
+        print(f"{name:<18}{before[name]:>8}{after[name]:>18}")
+    before["memory, MB"] *= MEMORY_SLACK
+    before["threads"] = max(before["threads"], min(32, (os.cpu_count() or 1) + 4) + 1)  # asyncio's pool, when full
+    sys.exit(any(after[name] > before[name] for name in before))
+
+
+if __name__ == "__main__":
+    main()
