@@ -6,7 +6,10 @@ Each case is set against putting the same patch into a plain Qt text area. See w
 """
 
 import asyncio
+import gc
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import qasync
@@ -16,8 +19,10 @@ from window_stalls import Stalls, shown
 
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
+from helse_desktop.ui.app import SWITCH_INTERVAL_S
 from helse_desktop.ui.review.panel import ReviewPanel
 from helse_desktop.ui.theme.current import theme
+from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
 from helse_desktop.ui.widgets.tasks import Tasks, close_tasks
 
 LINES = 20_000
@@ -29,6 +34,20 @@ CASES = {
     "An image of 25 million pixels": "cp big.png new.png",
     "5,000 new files": "mkdir out; for n in $(seq 5000); do echo $n > out/$n.txt; done",
 }
+
+
+class ProcessStalls(Stalls):
+    """Its "CPU" counts every thread, since a worker that holds the interpreter's lock stalls the window too."""
+
+    def __enter__(self):
+        self._last_process, self._worst_process = time.process_time(), 0
+        return super().__enter__()
+
+    def _tick(self):
+        super()._tick()
+        now = time.process_time()
+        self._worst_process, self._last_process = max(self._worst_process, now - self._last_process), now
+        self.worst_cpu = self._worst_process
 
 
 async def settled(panel):
@@ -48,18 +67,19 @@ async def measure(folder):
     image.save(str(project / "big.png"))
     async with Service({"HELSE_HOME": str(folder / "helse"), "PATH": "/usr/bin:/bin"}) as service:
         panel, area = await shown(ReviewPanel(service)), await shown(QPlainTextEdit())
+        gc.freeze()  # as the window does
         for name, script in CASES.items():
             plan = await service.prepare(
                 Request(script, project=project, options={"level": "host", "language": "bash"})
             )
             result = await service.start(plan, plan.digest).wait()
             patch = (await service.reviews.patch(result.id)).decode()
-            with Stalls() as plain:
+            with ProcessStalls() as plain:
                 area.setPlainText(patch)
                 await asyncio.sleep(0.2)
             area.clear()
             await asyncio.sleep(0.2)
-            with Stalls() as stalls:
+            with ProcessStalls() as stalls:
                 panel.show_run(result.id)
                 await settled(panel)
                 for step in range(40):
@@ -74,5 +94,6 @@ async def measure(folder):
 if __name__ == "__main__":
     app = QApplication([])
     theme().install(app)
-    with tempfile.TemporaryDirectory() as temporary:
-        qasync.run(measure(Path(temporary)))
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    with tempfile.TemporaryDirectory() as temporary, collecting_on_this_thread(), qasync.QEventLoop(app) as loop:
+        loop.run_until_complete(measure(Path(temporary)))

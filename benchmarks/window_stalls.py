@@ -8,18 +8,33 @@ other programs on a busy machine do not inflate.
 """
 
 import asyncio
+import gc
+import os
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import psutil
 import qasync
 from PySide6.QtCore import Qt, QTimer
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
+from helse_desktop.service.core import Service
+from helse_desktop.ui.app import SWITCH_INTERVAL_S
 from helse_desktop.ui.console.view import Console
+from helse_desktop.ui.shell.lifecycle import close_window, open_window
 from helse_desktop.ui.theme.current import theme
+from helse_desktop.ui.theme.syntax import find_lexer, spans_by_line
+from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
 
 BATCH = 256 * 1024  # the most that a run hands its readers at once
+RUNS = {
+    "one line": "print(1)",
+    "1,000,000 lines": "for number in range(1_000_000):\n    print(number)",
+    "one 5 MB line": "print('x' * 5_000_000)",
+}
 
 
 class Stalls:
@@ -47,7 +62,7 @@ class Stalls:
     def report(self, name, plain=None):
         ratio = f"  {plain.worst / self.worst:5.0f}x shorter" if plain else ""
         sys.stdout.write(
-            f"{name:42} stall {self.worst * 1000:6.0f} ms (CPU {self.worst_cpu * 1000:5.0f})"
+            f"{name:44} stall {self.worst * 1000:6.0f} ms (CPU {self.worst_cpu * 1000:5.0f})"
             f"  all {self.seconds:5.1f} s  memory {self.grown_mb:+5.0f} MB{ratio}\n"
         )
 
@@ -90,13 +105,68 @@ async def console_cases():
     console.close()
 
 
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.01)
+
+
+async def window_cases(folder):
+    source = "".join(
+        f"def f{n}(path):\n    # Number {n}.\n    rows = [len(x) * {n} for x in path]\n    return rows\n"
+        for n in range(2500)
+    )
+    (folder / "project").mkdir()
+    (folder / "project/long.py").write_text(source)
+    with Stalls() as plain:
+        list(spans_by_line(source, find_lexer("long.py")))
+    plain.report("plain: lexing 10,000 lines at once")
+    service = Service({**os.environ, "HELSE_HOME": str(folder / "home")}, starts_ahead=True)
+    with Stalls() as stalls:
+        window = await open_window(service, folder / "project", folder)
+        controller = window.controller
+        await until(lambda: controller.probes and controller.is_current)
+    stalls.report("window: opening, up to the first audit")
+    gc.freeze()
+    await asyncio.sleep(1)
+    with Stalls() as stalls:
+        edit = (await window.documents.open(folder / "project/long.py")).edit
+        await until(lambda: controller.is_current and edit.highlighter.is_done)
+    stalls.report("editor: open, colour, audit 10,000 lines", plain)
+    edit.go_to_line(9000)
+    with Stalls() as stalls:
+        for character in "  # typed at a good pace, and then a pause":
+            QTest.keyClicks(edit, character)
+            await asyncio.sleep(0.06)
+    stalls.report("editor: typing in them", plain)
+    with Stalls() as stalls:
+        await until(lambda: controller.is_current and edit.highlighter.is_done)
+    stalls.report("editor: the audit after typing", plain)
+    for name, code in RUNS.items():
+        window.documents.new(code)
+        await until(lambda: controller.is_current)
+        await asyncio.sleep(2)
+        with Stalls() as stalls:
+            controller.approve()
+            await until(lambda: not controller.phase.is_busy and window.results.live.console.display.is_drawn)
+        result = window.results.live.result
+        stalls.report(f"{result.level} run: {name} ({result.status})")
+    await asyncio.sleep(1)
+    before = time.process_time()
+    await asyncio.sleep(5)
+    sys.stdout.write(f"idle: {(time.process_time() - before) / 5:.2%} of one core\n")
+    await close_window(window)
+
+
 async def main():
     await console_cases()
+    with tempfile.TemporaryDirectory() as folder:
+        await window_cases(Path(folder))
 
 
 if __name__ == "__main__":
     app = QApplication([])
     app.setQuitOnLastWindowClosed(False)
     theme().install(app)
-    with qasync.QEventLoop(app) as loop:
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    with collecting_on_this_thread(), qasync.QEventLoop(app) as loop:
         loop.run_until_complete(main())

@@ -1,6 +1,5 @@
-# Press Run. This script gets a copy of your project, with no network and none of your keys.
+# Press Run. On the right is what this script does and what it can reach.
 # Afterwards you see what it changed, and choose what to apply.
-#
 # Then paste your own code over it, or a whole answer from a chat.
 
 import time
@@ -17,4 +16,4 @@ print()
 
 lines = [f"- {kind}: {number}" for kind, number in kinds.most_common(10)]
 Path("file-counts.md").write_text("\n".join(["# Files by kind", "", *lines, ""]))
-print(f"\033[32mDone.\033[0m Files counted: {len(files)}. The summary is in file-counts.md.")
+print("\033[32mDone.\033[0m The summary is in file-counts.md.")

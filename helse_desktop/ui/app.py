@@ -14,6 +14,8 @@ from pathlib import Path
 
 from helse_desktop.version import __version__
 
+# Each of the many calls between Qt and Python in one frame can wait this long for a busy worker thread.
+SWITCH_INTERVAL_S = 0.0005
 _HEADLESS = "`helse` does the same work on the command line."
 
 
@@ -40,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app.setWindowIcon(app_icon())
     app.setQuitOnLastWindowClosed(False)  # The loop has to outlive the window, to stop runs and builds.
     theme().install(app)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     with collecting_on_this_thread(), qasync.QEventLoop(app) as loop:
         asyncio.set_event_loop(loop)
         loop.run_until_complete(_live(target))
@@ -54,7 +57,7 @@ async def _live(target: Path | None) -> None:
         current_folder = Path.cwd()
     except OSError:  # It has been deleted.
         current_folder = Path.home()
-    window = await open_window(Service(), target, current_folder)
+    window = await open_window(Service(starts_ahead=True), target, current_folder)
     gc.freeze()  # All of this lives as long as the window, so a full collection need not stall on it.
     with contextlib.suppress(NotImplementedError):  # Windows
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -53,6 +53,7 @@ def ui(qapp, qtbot, caplog, collector):
         loop._QEventLoop__is_running = False
         qapp.aboutToQuit.disconnect(loop._after_run_forever)
         loop.close()
+        qapp.processEvents()  # Workers that ended during the close have posted to the loop.
         shiboken6.delete(loop._timer)  # Or a later test's worker thread might collect it, with timers still set.
         asyncio._set_running_loop(None)
         asyncio.set_event_loop(None)

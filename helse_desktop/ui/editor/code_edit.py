@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QPainter, QResizeEvent, QTextBlock, QTextCursor, QTextFormat
@@ -26,6 +26,7 @@ from helse_desktop.ui.widgets.plain import plain_tooltip
 _Move = QTextCursor.MoveOperation
 _SELECT = QTextCursor.MoveMode.KeepAnchor
 _MAX_MARKS_ON_SCREEN = 500
+_MAX_TINTED_ROWS = 50
 
 
 class CodeEdit(GutteredText):
@@ -34,7 +35,7 @@ class CodeEdit(GutteredText):
     def __init__(self, name: str = "Code") -> None:
         super().__init__()
         self.setAccessibleName(name)
-        self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.set_wrapping(False)
         self.document().setDocumentMargin(8)
         self.language: Language | None = None
         self.on_paste: Callable[[str], bool] = lambda _: False  # true when it has dealt with the text itself
@@ -108,6 +109,10 @@ class CodeEdit(GutteredText):
         self.setFont(mono_font(scale))
         self.setTabStopDistance(self.fontMetrics().horizontalAdvance(" " * 4))
         self._fit_gutter()
+
+    def set_wrapping(self, wraps: bool) -> None:
+        modes = QPlainTextEdit.LineWrapMode
+        self.setLineWrapMode(modes.WidgetWidth if wraps else modes.NoWrap)
 
     def toggle_comment(self) -> None:
         marker = "//" if self.language in (Language.JAVASCRIPT, Language.TYPESCRIPT) else "#"
@@ -212,11 +217,11 @@ class CodeEdit(GutteredText):
 
     def _decorate_now(self) -> None:
         """Tint the current line, and the findings, matches and stand-ins that are on screen."""
-        lines = [_tint(QTextCursor(self.textCursor().block()), Role.CURRENT_LINE, whole_line=True)]
+        lines = [*_tint_rows(self.textCursor().block(), Role.CURRENT_LINE)]
         marks: list[QTextEdit.ExtraSelection] = []
         for block, _ in self.visible_blocks():
             if (severity := self.severity_at(block.blockNumber() + 1)) and severity is not Severity.INFO:
-                lines.append(_tint(QTextCursor(block), severity_tone(severity).soft_role, whole_line=True))
+                lines += _tint_rows(block, severity_tone(severity).soft_role)
             if self._search is None and not self._stand_ins:
                 continue
             text = block.text()
@@ -229,6 +234,15 @@ class CodeEdit(GutteredText):
                 marks.append(_tint(cursor, role))
         self.setExtraSelections(lines + marks)
         self.gutter.update()
+
+
+def _tint_rows(block: QTextBlock, role: Role) -> Iterator[QTextEdit.ExtraSelection]:
+    """A wrapped line has several rows, and Qt tints only the one that a cursor is in."""
+    layout = block.layout()
+    for number in range(min(max(1, layout.lineCount()), _MAX_TINTED_ROWS)):
+        cursor = QTextCursor(block)
+        cursor.setPosition(block.position() + (layout.lineAt(number).textStart() if number else 0))
+        yield _tint(cursor, role, whole_line=True)
 
 
 def _tint(cursor: QTextCursor, role: Role, *, whole_line: bool = False) -> QTextEdit.ExtraSelection:

@@ -30,6 +30,7 @@ class Document(QWidget):
         self.file = file
         self.args: tuple[str, ...] = ()
         self.options: dict[str, object] = {}  # the run options that belong to the script: its language and packages
+        self.requirements = False  # whether the project's requirements.txt is installed for it
         self.last_run: RunResult | None = None
         self.past_run: RunResult | None = None  # set when the tab shows history, read-only
         self.is_example = False

@@ -25,6 +25,7 @@ class Draft:
     text: str | None = None  # None when the file holds it all
     stamp: Sequence[int] | None = None  # of the file that `text` was edited from
     args: Sequence[str] = ()
+    requirements: bool = False
     options: dict[str, object] = field(default_factory=dict)
 
 
@@ -73,6 +74,13 @@ class Drafts:
 def _read(file: Path) -> list[Draft] | None:
     try:
         stored = json.loads(file.read_bytes())
-        return [Draft(**draft) for draft in stored["drafts"]] if stored["version"] == _VERSION else None
+        drafts = [Draft(**draft) for draft in stored["drafts"]]
+        return drafts if stored["version"] == _VERSION and all(map(_is_sound, drafts)) else None
     except (ValueError, KeyError, TypeError):
         return None
+
+
+def _is_sound(draft: Draft) -> bool:
+    texts = (draft.title, draft.path or "", draft.text or "", *draft.args)
+    has_stamp = draft.stamp is None or len(draft.stamp) == 2
+    return all(isinstance(text, str) for text in texts) and has_stamp and isinstance(draft.options, dict)

@@ -54,7 +54,9 @@ class OutputsGallery(QWidget):
         self._tasks = Tasks(self, on_error=self.viewer.banner.show_error)
         self.viewer.tools.addWidget(IconButton("external", "Open large", self.open_large))
 
-        self.list = _OutputList(iconSize=_TILE, textElideMode=Qt.TextElideMode.ElideMiddle, uniformItemSizes=True)
+        self.list = _OutputList()
+        self.list.setIconSize(_TILE)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setAccessibleName("Outputs")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._total = Label(role=Role.MUTED, scale=SMALL)

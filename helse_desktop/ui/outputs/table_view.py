@@ -49,7 +49,8 @@ class _Rows(QAbstractTableModel):
 
 class RowsView(QTableView):
     def __init__(self) -> None:
-        super().__init__(wordWrap=False, tabKeyNavigation=False, cornerButtonEnabled=False)
+        super().__init__(wordWrap=False, cornerButtonEnabled=False)
+        self.setTabKeyNavigation(False)
         self._rows = _Rows(self)
         self.setModel(self._rows)
         self.setAccessibleName("Rows")

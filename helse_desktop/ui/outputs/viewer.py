@@ -132,7 +132,7 @@ class Viewer(QWidget):
             self._views.setCurrentWidget(self.text)
         else:
             self._explain(preview)
-        self.setFocusProxy(self._views.currentWidget())
+        self.setFocusProxy(self._views.currentWidget() or self._message)
 
     def _explain(self, preview: Preview) -> None:
         if preview.problem:

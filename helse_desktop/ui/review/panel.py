@@ -59,6 +59,7 @@ class ReviewPanel(QWidget):
         self._item: ReviewItem | None = None
         self._arriving: bool | None = None  # whether the next page is entered backwards, when by "next hunk"
         self._busy = False
+        self._page_task: asyncio.Task[None] | None = None
         self._problem = Banner(closable=True)
         self._tasks = Tasks(self, self._problem.show_error)
         self.tree, self.pages = FileTree(), PageView()
@@ -231,6 +232,8 @@ class ReviewPanel(QWidget):
 
     async def _count_lines(self, review: Review) -> None:
         for start in range(0, len(review.items), _COUNTED_AT_ONCE):
+            if self._page_task is not None:  # The page comes first, and two busy threads would starve the window.
+                await asyncio.wait([self._page_task])
             changes = [item.change for item in review.items[start : start + _COUNTED_AT_ONCE]]
             self._counts.update(await self._service.reviews.line_counts(changes))
             if start == 0 or start + _COUNTED_AT_ONCE >= len(review.items):
@@ -240,7 +243,8 @@ class ReviewPanel(QWidget):
         is_same = self._item is not None and self._item.change == item.change
         self._item, arriving, self._arriving = item, self._arriving, None
         if self.review is not None:
-            self._tasks.start(self._load_page(self.review, item, is_same and arriving is None, arriving), key="page")
+            loading = self._load_page(self.review, item, is_same and arriving is None, arriving)
+            self._page_task = self._tasks.start(loading, key="page")
 
     async def _load_page(self, review: Review, item: ReviewItem, keep_place: bool, arriving: bool | None) -> None:
         # A page that comes quickly replaces the last one without a flash of "Comparing".

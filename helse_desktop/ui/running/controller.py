@@ -23,7 +23,8 @@ from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.outlook import Outlook
 from helse_desktop.ui.widgets.tasks import Tasks
 
-TYPING_PAUSE_S = 0.2
+_TYPING_PAUSE_S = 0.2
+_AUDITED_PER_S = 500_000  # characters
 _SCRIPT_OPTIONS = ("language", "with")
 _USE_ITS_CODE = "Copy it, then choose Paste as a new script."
 _CHANGED = "The code or its access changed since it was shown. Read it again."
@@ -43,10 +44,18 @@ class Phase(Enum):
         return self in (Phase.PREPARING, Phase.RUNNING)
 
 
+_OBSTACLES = {
+    Phase.IDLE: "There is no code to run.",
+    Phase.UNAVAILABLE: "It did not run: this level is not available.",
+    Phase.REFUSED: "It did not run: the policy forbids this code.",
+}
+
+
 class Controller(QObject):
     """It keeps an outlook for the current document, and owns the window's one live run."""
 
     changed = Signal()
+    declined = Signal(str)  # why Run did nothing
     run_started = Signal(object)  # Run
     events_arrived = Signal(object)  # list[Event]
     run_ended = Signal(object)  # RunResult
@@ -66,6 +75,7 @@ class Controller(QObject):
         self.run_document: Document | None = None
         self._last_questions = last_questions
         self._busy: Phase | None = None
+        self._is_following = False
         self._approved: set[object] = set()
         self._tasks = Tasks(self)
 
@@ -90,7 +100,7 @@ class Controller(QObject):
     def set_document(self, document: Document | None) -> None:
         if document is not self.document:
             self.document = document
-            self.outlook = Outlook(self.outlook.settings, remembered_hosts=self.outlook.remembered_hosts)
+            self.outlook = Outlook(self.outlook.settings, open_hosts=self.outlook.open_hosts)
             self.refresh()
             self.changed.emit()
 
@@ -116,9 +126,14 @@ class Controller(QObject):
                 merged[name] = tuple(dict.fromkeys([*(in_force if isinstance(in_force, list | tuple) else ()), *value]))
         self.set_options(merged)
 
+    def use_requirements(self) -> None:
+        if self.document is not None:
+            self.document.requirements = True
+            self.refresh()
+
     def request(self, document: Document) -> Request:
         if document.past_run is not None:
-            again = self.service.request_again(document.past_run)
+            again = replace(self.service.request_again(document.past_run), requirements=document.requirements)
             return replace(
                 again, args=document.args, options={**again.options, **document.options}, origin=Origin.WINDOW
             )
@@ -128,6 +143,7 @@ class Controller(QObject):
             project=self.project,
             args=document.args,
             options={**self.options, **document.options},
+            requirements=document.requirements,
             origin=Origin.WINDOW,
         )
 
@@ -138,6 +154,11 @@ class Controller(QObject):
         self._tasks.start(self._refresh(delay_s), key="outlook")
         if had_prompt:
             self.changed.emit()
+
+    def refresh_after_typing(self) -> None:
+        """An audit cannot be interrupted, so a long script waits for a longer pause rather than start several."""
+        length = self.document.edit.document().characterCount() if self.document else 0
+        self.refresh(_TYPING_PAUSE_S + min(1, length / _AUDITED_PER_S))
 
     def check_levels(self, *, afresh: bool = True) -> None:
         async def check() -> None:
@@ -158,7 +179,7 @@ class Controller(QObject):
             self._begin(self.outlook.plan)
 
     def stop(self) -> None:
-        if self.run is not None and not self.run.ended:
+        if self.run is not None and self._is_following:
             self.run.stop()
         elif self._busy:
             self._tasks.cancel("run")
@@ -181,10 +202,13 @@ class Controller(QObject):
             asking = _CHANGED if approved else "This run needs your approval."
             self.prompt = asking if phase is Phase.NEEDS_APPROVAL else ""
             self._show(outlook)
+        if phase in _OBSTACLES:
+            self.declined.emit(outlook.problem.problem if outlook.problem else _OBSTACLES[phase])
         if plan is None or phase is not Phase.READY or not await self._last_questions(plan):
             return
         self._approved.add(_terms(plan))
         self.run, self.run_document = self.service.start(plan, plan.digest, can_ask=True), document
+        self._is_following = True
         self.run_started.emit(self.run)
         async for events in self.run.follow():
             self.events_arrived.emit(events)
@@ -205,6 +229,9 @@ class Controller(QObject):
                 self.outlook = Outlook(self.outlook.settings, audit=await self.service.audit(request))
                 self.changed.emit()
         self._show(await self._look(request, self.document))
+        # A box is started ahead for what will probably run. Looking at history, or at a page, says nothing about that.
+        if self.document.past_run is None:
+            self.service.expect(self.outlook.plan)
 
     async def _look(self, request: Request, document: Document) -> Outlook:
         if not request.code.strip():
@@ -221,13 +248,13 @@ class Controller(QObject):
             from helse_desktop.auditing.revisions import compare
 
             revision = await asyncio.to_thread(compare, last.code, last.findings, plan.script.code, plan.audit.findings)
-        return Outlook(plan.settings, plan, plan.audit, None, revision, plan.remembered_hosts)
+        return Outlook(plan.settings, plan, plan.audit, None, revision, plan.audit.allowed_hosts)
 
     async def _without_plan(self, project: Path | None, options: Mapping[str, object]) -> Outlook:
         try:
             settings = await self.service.settings.resolve(project, options)
             grants = await self.service.network.grants(project) if project else ()
-            return Outlook(settings, remembered_hosts=tuple(grant.host for grant in grants))
+            return Outlook(settings, open_hosts=tuple(grant.host for grant in grants))
         except HelseError as error:
             return Outlook(self.outlook.settings, problem=error)
 
@@ -239,6 +266,7 @@ class Controller(QObject):
 
     def _set_busy(self, phase: Phase | None) -> None:
         self._busy = phase
+        self._is_following &= phase is not None
         self.changed.emit()
 
 

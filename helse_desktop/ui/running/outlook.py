@@ -10,7 +10,7 @@ from helse_desktop.config.settings import Settings
 from helse_desktop.errors import HelseError
 from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.runner.plan import Plan
-from helse_desktop.text import format_duration, format_size
+from helse_desktop.text import count, format_duration, format_size
 from helse_desktop.ui.theme.roles import Role
 
 if TYPE_CHECKING:
@@ -24,11 +24,15 @@ class Outlook:
     audit: Audit | None = None  # it can come before the plan, while a level is still being probed
     problem: HelseError | None = None  # why there is no plan, unless there is simply no code
     revision: Revision | None = None  # how the code differs from what ran last in its tab
-    remembered_hosts: tuple[str, ...] = ()
+    open_hosts: tuple[str, ...] = ()  # with those that are remembered, and those of its secrets
 
     @property
     def policy(self) -> Policy:
         return self.plan.policy if self.plan else self.settings.policy
+
+    @property
+    def policy_with_open_hosts(self) -> Policy:
+        return replace(self.policy, allowed_hosts=tuple(dict.fromkeys(self.policy.allowed_hosts + self.open_hosts)))
 
 
 class Reach(NamedTuple):
@@ -37,9 +41,8 @@ class Reach(NamedTuple):
     role: Role = Role.MUTED
 
 
-def reach_of(policy: Policy, *, has_project: bool, remembered_hosts: tuple[str, ...] = ()) -> list[Reach]:
+def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
     """What the code can get at. Nothing here claims a protection for Host, which has none."""
-    policy = replace(policy, allowed_hosts=tuple(dict.fromkeys(policy.allowed_hosts + remembered_hosts)))
     rows = _host_reach(policy, has_project) if policy.level is Level.HOST else _boxed_reach(policy, has_project)
     rows += [Reach("key", f"Uses {name} without seeing it", Role.WARNING) for name in policy.secrets]
     rows += [Reach("eye", f"Can read the secret {name}", Role.WARNING) for name in policy.env_secrets]
@@ -48,16 +51,13 @@ def reach_of(policy: Policy, *, has_project: bool, remembered_hosts: tuple[str, 
     return rows
 
 
-def policy_summary(policy: Policy, remembered_hosts: tuple[str, ...] = ()) -> str:
+def policy_summary(policy: Policy) -> str:
     if policy.level is Level.HOST:
         network = "Network open"
     elif policy.network:
         network = "Network on"
     else:
-        hosts = len({*policy.allowed_hosts, *remembered_hosts})
-        network = (
-            f"{hosts} host{'s' * (hosts > 1)}" if hosts else "Named hosts only" if policy.secrets else "Network off"
-        )
+        network = count(len(policy.allowed_hosts), "host") if policy.allowed_hosts else "Network off"
     mounts = {Mount.READ_ONLY: ["Read-only"], Mount.READ_WRITE: ["Live writes"], Mount.NONE: ["No files"]}
     limits = [format_size(policy.memory_mb << 20), format_duration(policy.timeout_s)]
     return "  ·  ".join([*mounts.get(policy.mount, []), network, *limits])
@@ -89,7 +89,7 @@ def _boxed_reach(policy: Policy, has_project: bool) -> list[Reach]:
         rows.append(Reach("globe", "Any network, and it is not logged", Role.WARNING))
     elif policy.allowed_hosts:
         rows.append(Reach("globe", ", ".join(policy.allowed_hosts), Role.WARNING))
-    elif not policy.secrets:
+    else:
         rows.append(Reach("globe", "No network until you allow a host"))
     if not policy.secrets and not policy.env_secrets:
         rows.append(Reach("key", "No credentials"))

@@ -12,6 +12,7 @@ from helse_desktop.config.options import OPTIONS
 from helse_desktop.config.settings import Settings
 from helse_desktop.errors import InputError
 from helse_desktop.policy import Mount
+from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import Dialog
 from helse_desktop.ui.widgets.labels import Label, SectionLabel
@@ -25,10 +26,14 @@ _MOUNTS = {
     Mount.READ_WRITE: "The project itself, live",
     Mount.NONE: "None",
 }
-_ARGUMENTS = "arguments"
+_ARGUMENTS, _REQUIREMENTS = "arguments", "requirements"  # These two belong to the request, not to the settings.
 # Each row is an option, its label, and a hint for when it is empty.
 _LEFT = {
-    "This script": ((_ARGUMENTS, "Arguments", "--input 'my data.csv'"), ("with", "Packages", "requests pandas==2.2.3")),
+    "This script": (
+        (_ARGUMENTS, "Arguments", "--input 'my data.csv'"),
+        ("with", "Packages", "requests pandas==2.2.3"),
+        (_REQUIREMENTS, "Install the project's requirements.txt", ""),
+    ),
     "Access": (
         ("mount", "Project files", ""),
         ("allow_host", "Allowed hosts", "api.example.org, *.example.com"),
@@ -53,13 +58,16 @@ _Field = QLineEdit | QCheckBox | QComboBox
 
 
 class PolicyEditor(Dialog):
-    """Once accepted, `changes` holds the options that were edited (None goes back to the settings), and `args`."""
+    """Once accepted, `changes` holds the options that were edited. None goes back to the settings."""
 
-    def __init__(self, parent: QWidget, settings: Settings, args: Sequence[str], secret_names: Sequence[str]) -> None:
+    def __init__(
+        self, parent: QWidget, settings: Settings, document: Document | None, secret_names: Sequence[str]
+    ) -> None:
         detail = "For this project, until the window closes. Lasting defaults are in Settings."
         super().__init__(parent, "Run options", detail, width=780)
         self.changes: dict[str, object] = {}
-        self.args = tuple(args)
+        self.args = document.args if document else ()
+        self.requirements = document is not None and document.requirements
         self._settings = settings
         self._secret_names = secret_names
         self._fields: dict[str, _Field] = {}
@@ -68,7 +76,7 @@ class PolicyEditor(Dialog):
         self.add(row(left, self._side(_RIGHT), spacing=32, grow=left))
         self.add(self._error)
         self._shown = {name: _read(field) for name, field in self._fields.items()}
-        self.buttons.insertWidget(0, Button("Back to settings", self._reset, kind="ghost", icon="undo"))
+        self.buttons.insertWidget(0, Button("Reset options", self._reset, kind="ghost", icon="undo"))
         self.add_button("Cancel")
         self.add_button("Use options", "use", kind="primary")
         self._fields[_ARGUMENTS].setFocus()
@@ -78,7 +86,8 @@ class PolicyEditor(Dialog):
             super().choose(choice)
 
     def _reset(self) -> None:
-        self.changes = {name: None for name in self._fields if name != _ARGUMENTS}
+        self.changes = {name: None for name in self._fields if name in OPTIONS}
+        self.requirements = False
         self.choose("reset")
 
     def _collect(self) -> bool:
@@ -90,6 +99,8 @@ class PolicyEditor(Dialog):
             try:
                 if name == _ARGUMENTS:
                     self.args = _words(str(raw), "The arguments")
+                elif name == _REQUIREMENTS:
+                    self.requirements = bool(raw)
                 else:
                     changes[name] = _parsed(name, raw, field.accessibleName())
             except InputError as error:
@@ -117,7 +128,8 @@ class PolicyEditor(Dialog):
         return column(form, STRETCH)
 
     def _field(self, name: str, label: str, hint: str) -> _Field:
-        value = self.args if name == _ARGUMENTS else self._settings.values[name].value
+        own = {_ARGUMENTS: self.args, _REQUIREMENTS: self.requirements}
+        value = own[name] if name in own else self._settings.values[name].value
         if isinstance(value, bool):
             box = QCheckBox(label)
             box.setChecked(value)

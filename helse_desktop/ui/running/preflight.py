@@ -76,12 +76,13 @@ class Preflight(Panel):
         elif self._controller.is_current:
             self.audit.show_empty()
         else:
+            self.audit.show_empty()  # Or the findings of the last tab would stay up.
             self.audit.show_busy()
 
     def _show_access(self, outlook: Outlook) -> None:
         plan, settings = outlook.plan, outlook.settings
         project = plan.project if plan else self._controller.project
-        reach = reach_of(outlook.policy, has_project=project is not None, remembered_hosts=outlook.remembered_hosts)
+        reach = reach_of(outlook.policy_with_open_hosts, has_project=project is not None)
         if project is not None and project != self._controller.project:
             reach.insert(0, Reach("folder-open", f"Another project: {project}", Role.WARNING))
         caveats = list(_caveats(plan)) if plan else []
@@ -95,6 +96,7 @@ class Preflight(Panel):
             outlook.policy.level,
             project,
             outlook.problem,
+            len(self._controller.probes),
         )
         if drawn == self._drawn:
             return
@@ -132,7 +134,9 @@ class Preflight(Panel):
                 Button("Use Host", lambda: controller.set_options({"level": "host"}), tooltip="No isolation")
             )
         title = "No isolated level works here" if level is Level.AUTO else f"{level.label} is not available"
-        return _card(Tone.WARNING, title, f"{plan.probe.summary}\n\n{plan.probe.fix}".strip(), *buttons)
+        failed = [probe for probe in controller.probes.values() if not probe.available] if level is Level.AUTO else []
+        reasons = [f"{probe.summary} {probe.fix}" for probe in failed] or [plan.probe.summary, plan.probe.fix]
+        return _card(Tone.WARNING, title, "\n\n".join(reasons).strip(), *buttons)
 
     def _trust_card(self, project: Path, settings: Settings) -> QWidget:
         async def trust() -> None:
@@ -191,7 +195,7 @@ class _Fitted(QScrollArea):
         content.setAutoFillBackground(False)
 
     def sizeHint(self) -> QSize:
-        return QSize(0, max(0, self._content.heightForWidth(self.width())))
+        return QSize(0, max(0, self._content.heightForWidth(self.viewport().width())))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, 60)

@@ -20,6 +20,7 @@ from helse_desktop.ui.console.transcript import Source
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.editor.find_bar import FindBar
 from helse_desktop.ui.network.panel import NetworkPanel
+from helse_desktop.ui.outputs.gallery import OutputsGallery
 from helse_desktop.ui.review.panel import ReviewPanel
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
 from helse_desktop.ui.theme.icons import status_icon_name
@@ -67,6 +68,7 @@ class RunPanel(Panel):
         self.stdin = StdinLine()
         self.ending = Banner()
         self.review, self.network = ReviewPanel(service), NetworkPanel(service)
+        self.outputs = OutputsGallery(service)
         self.stages, self.meter = StageStrip(), Meter()
         self._activity = ElidedLabel(role=Role.MUTED, scale=SMALL)
         self._progress = QProgressBar(textVisible=False)
@@ -79,7 +81,12 @@ class RunPanel(Panel):
         above, below = (self.find_bar, self._nothing, self.console), (self._working, self.stdin, self.ending)
         output = column(*above, *below, spacing=0, grow=self.console)
         output.setStretchFactor(self._nothing, 1)
-        self._pages: dict[str, QWidget] = {"Console": Panel(output), "Changes": self.review, "Network": self.network}
+        self._pages: dict[str, QWidget] = {
+            "Console": Panel(output),
+            "Changes": self.review,
+            "Network": self.network,
+            "Outputs": self.outputs,
+        }
         self._pages["Console"].setFocusProxy(self.console)
         self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
         self.tabs.setAccessibleName("Results")
@@ -92,6 +99,7 @@ class RunPanel(Panel):
         self.setMinimumHeight(170)
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self.network.count_changed.connect(partial(self._count, "Network"))
+        self.outputs.count_changed.connect(partial(self._count, "Outputs"))
         self.stdin.sent.connect(self._send)
         self.stdin.ended.connect(self._end_input)
         self.clear()
@@ -102,6 +110,7 @@ class RunPanel(Panel):
         self.console.clear()
         self.review.show_run(None)
         self.network.clear()
+        self.outputs.show_run(None)
         self.stages.show_timings({})
         for title in self._pages:
             self._count(title, 0)
@@ -142,10 +151,13 @@ class RunPanel(Panel):
 
         self._open(result.policy)
         self.show_result(result)
+        self.show_page("Console")
         self._tasks.start(load())
 
     def show_result(self, result: RunResult) -> None:
         """The run has ended, or its changes have been applied, undone or discarded since."""
+        if self.result is None:
+            self._show_outputs(result)
         self.result = result
         self._offer_input(False)
         self._working.hide()
@@ -172,6 +184,12 @@ class RunPanel(Panel):
         self._policy = policy
         self._nothing.hide()
         self.console.show()
+
+    def _show_outputs(self, result: RunResult) -> None:
+        self.outputs.show_run(result)
+        has_figure = any(artifact.name.startswith("figure-") for artifact in result.artifacts)
+        if has_figure and result.status is Status.OK and self.run is not None and self.console.isVisible():
+            self.show_page("Outputs")
 
     def _show_ending(self, result: RunResult) -> None:
         changes = _REVIEW_WORDS.get(result.review, "").format(count(len(result.changes), "change"))

@@ -64,6 +64,7 @@ MENUS = {
         Command("next_tab", "Next tab", "", ("Ctrl+PgDown", _Key.NextChild)),
         Command("previous_tab", "Previous tab", "", ("Ctrl+PgUp", _Key.PreviousChild)),
         SEPARATOR,
+        Command("wrap", "Wrap or unwrap long lines", "enter", ("Alt+Z",)),
         Command("zoom_in", "Larger code", "zoom-in", ("Ctrl+=", _Key.ZoomIn)),
         Command("zoom_out", "Smaller code", "zoom-out", (_Key.ZoomOut,)),
         Command("zoom_reset", "Normal code size", "", ("Ctrl+0",)),

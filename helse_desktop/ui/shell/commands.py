@@ -64,6 +64,7 @@ class Commands:
             "next_pane": self._next_pane,
             "next_tab": partial(window.tabs.step, 1),
             "previous_tab": partial(window.tabs.step, -1),
+            "wrap": lambda: documents.set_wrapping(not documents.wraps),
             "zoom_in": lambda: documents.set_zoom(documents.zoom + _ZOOM_STEP),
             "zoom_out": lambda: documents.set_zoom(documents.zoom - _ZOOM_STEP),
             "zoom_reset": partial(documents.set_zoom, 1),
@@ -221,10 +222,10 @@ class Commands:
 
         controller, document = self._controller, self._documents.current
         names = [entry.secret.name for entry in await self._window.service.secrets.entries()]
-        editor = PolicyEditor(self._window, controller.outlook.settings, document.args if document else (), names)
+        editor = PolicyEditor(self._window, controller.outlook.settings, document, names)
         if await dialogs.show_dialog(editor):
             if document is not None:
-                document.args = editor.args
+                document.args, document.requirements = editor.args, editor.requirements
             controller.set_options(editor.changes)
 
     async def _about(self) -> None:

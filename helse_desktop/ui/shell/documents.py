@@ -36,9 +36,11 @@ class Documents(QObject):
         super().__init__(tabs)
         self.project: Path | None = None
         self.zoom = 1.0
+        self.wraps = True  # By default, no code can hide beyond the right edge.
         self.tabs = tabs
         self._tasks = Tasks(self)
         self._drafts: Drafts | None = None
+        self._saving = asyncio.Lock()
         self._keeping = asyncio.Lock()
         self._draft_timer = QTimer(self, singleShot=True, interval=_DRAFT_DELAY_MS)
         self._draft_timer.timeout.connect(lambda: self._tasks.start(self.keep_drafts()))
@@ -82,6 +84,10 @@ class Documents(QObject):
 
     async def save(self, document: Document, *, rename: bool = False) -> bool:
         """Returns whether it was saved."""
+        async with self._saving:  # A second save would take the first for someone else's edit.
+            return document in self.tabs.pages and await self._save(document, rename)
+
+    async def _save(self, document: Document, rename: bool) -> bool:
         file, overwrite = document.file, False
         if file is None or rename:
             path = await dialogs.pick_save_path(self.tabs, "Save as", self._suggest_path(document))
@@ -100,10 +106,10 @@ class Documents(QObject):
                 if not await dialogs.confirm(self.tabs, error.problem, "UTF-8 has every character.", "Save as UTF-8"):
                     return False
                 file = file.as_utf8()
-        if document.past_run is None:
-            document.set_file(saved)
-        else:
+        if document.past_run is not None:
             await self.open(saved.path)
+        elif document in self.tabs.pages:
+            document.set_file(saved)
         return True
 
     async def close(self, document: Document) -> None:
@@ -138,6 +144,11 @@ class Documents(QObject):
         for document in self.tabs.documents:
             document.edit.set_zoom(self.zoom)
 
+    def set_wrapping(self, wraps: bool) -> None:
+        self.wraps = wraps
+        for document in self.tabs.documents:
+            document.edit.set_wrapping(wraps)
+
     async def reload_changed(self) -> None:
         """Follow files that changed on disk, such as by an apply. Unsaved text is never replaced unasked."""
         for document in self.tabs.documents:
@@ -158,7 +169,8 @@ class Documents(QObject):
             if draft.text is None and (file is None or self._find(file.path)):
                 continue
             document = Document(draft.title, draft.text, file)
-            document.args, document.options = tuple(draft.args), draft.options
+            document.args, document.requirements = tuple(draft.args), draft.requirements
+            document.options = draft.options
             self._add(document)
         await self.reload_changed()
 
@@ -176,6 +188,7 @@ class Documents(QObject):
                 document.edit.code() if document.is_unsaved else None,
                 document.file.stamp if document.file else None,
                 document.args,
+                document.requirements,
                 dict(document.options),
             )
             for document in self.tabs.documents
@@ -184,6 +197,7 @@ class Documents(QObject):
 
     def _add(self, document: Document) -> Document:
         document.edit.set_zoom(self.zoom)
+        document.edit.set_wrapping(self.wraps)
         document.changed.connect(lambda: self._changed(document))
         self.added.emit(document)
         self.tabs.open(document, document.title, "file")

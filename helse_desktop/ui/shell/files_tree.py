@@ -59,7 +59,7 @@ class FilesTree(QStackedWidget):
             "folder", "No project", "Open the folder that a script should work on. It gets a copy."
         )
         self._empty.add_button("Open project…", self.project_requested.emit)
-        self.view.setViewportMargins(6, 0, 0, 0)
+        self.setContentsMargins(6, 0, 6, 0)
         self.addWidget(self._empty)
         self.addWidget(self.view)
         self.view.clicked.connect(self._clicked)

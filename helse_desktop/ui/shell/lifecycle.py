@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import importlib
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,8 @@ from helse_desktop.ui.widgets.dialogs import confirm
 from helse_desktop.ui.widgets.tasks import close_tasks
 
 _log = logging.getLogger(__name__)
+# The first paste and the first run would otherwise import these on the window's thread.
+_NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runner.pipeline")
 _FIRST_SIZE = QSize(1360, 860)
 
 
@@ -51,6 +54,7 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
     elif notices := service.history.take_notices():
         window.banner.show_message(Tone.WARNING, " ".join(notices))
     window.tasks.start(window.pages.offer_default_image(window.banner))
+    window.tasks.start(asyncio.to_thread(lambda: [importlib.import_module(name) for name in _NEEDED_SOON]))
     return window
 
 
@@ -95,7 +99,12 @@ def _noting(errors: list[HelseError]) -> Iterator[None]:
 def _layout_of(window: MainWindow) -> dict[str, Any]:
     states = {"geometry": window.saveGeometry(), "rows": window.rows.saveState(), "columns": window.columns.saveState()}
     encoded = {name: bytes(state.data()).hex() for name, state in states.items()}
-    return {**encoded, "zoom": window.documents.zoom, "sidebar": window.sidebar.current}
+    return {
+        **encoded,
+        "zoom": window.documents.zoom,
+        "wraps": window.documents.wraps,
+        "sidebar": window.sidebar.current,
+    }
 
 
 def _restore_layout(window: MainWindow, layout: dict[str, Any]) -> None:
@@ -107,5 +116,6 @@ def _restore_layout(window: MainWindow, layout: dict[str, Any]) -> None:
     window.rows.restoreState(state("rows"))
     window.columns.restoreState(state("columns"))
     window.documents.set_zoom(layout.get("zoom", 1))
+    window.documents.set_wrapping(layout.get("wraps", True))
     if layout.get("sidebar") == "runs":
         window.sidebar.open("runs")

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from helse_desktop.ui.history.compare_view import CompareView
     from helse_desktop.ui.images.page import ImagesPage
     from helse_desktop.ui.network.grants_page import GrantsPage
+    from helse_desktop.ui.packages.page import PackagesPage
     from helse_desktop.ui.settings.dialog import SettingsDialog
 
 
@@ -32,11 +33,12 @@ class Pages(QObject):
         self._tasks = Tasks(self)
         self.images: ImagesPage | None = None
         self.settings: SettingsDialog | None = None
+        self._packages: PackagesPage | None = None
         self._grants: GrantsPage | None = None
         self.comparison: CompareView | None = None
 
     def set_project(self, project: Path | None) -> None:
-        for page in (self.images, self.settings, self._grants):
+        for page in (self.images, self.settings, self._grants, self._packages):
             if page is not None:
                 page.set_project(project)
 
@@ -59,19 +61,33 @@ class Pages(QObject):
 
     def open_settings(self) -> None:
         from helse_desktop.ui.network.grants_page import GrantsPage
+        from helse_desktop.ui.packages.page import PackagesPage
         from helse_desktop.ui.secrets.page import SecretsPage
         from helse_desktop.ui.settings.dialog import SettingsDialog
 
         if self.settings is None:
             self.settings = SettingsDialog(self._service, self._tabs.window())
             secrets, self._grants = SecretsPage(self._service), GrantsPage(self._service)
+            self._packages = PackagesPage(self._service)
+            self.settings.add_page("Packages", "package", self._packages)
             self.settings.add_page("Secrets", "key", secrets)
             self.settings.add_page("Remembered hosts", "globe", self._grants)
-            for changed in (self.settings.changed, secrets.changed, self._grants.grants_changed):
+            for changed in (
+                self.settings.changed,
+                secrets.changed,
+                self._packages.changed,
+                self._grants.grants_changed,
+            ):
                 changed.connect(self._controller.refresh)
-            for page in (self.settings, self._grants):
+            for page in (self.settings, self._grants, self._packages):
                 page.set_project(self._controller.project)
         self.settings.open()
+
+    def install_science(self) -> None:
+        self.open_settings()
+        if self.settings is not None and self._packages is not None:
+            self.settings.show_page("Packages")
+            self._packages.install_science()
 
     async def offer_default_image(self, banner: Banner) -> None:
         """Runs at other levels go on meanwhile. A failure can wait until Docker is chosen, which explains it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QIcon, QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog, QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
@@ -59,13 +59,15 @@ class Palette(QDialog):
         self.query.setProperty("bare", True)
         self.query.setFont(ui_font(1.1))
         self.rows = QTreeWidget(columnCount=2)
+        self.rows.setProperty("roomy", True)
         self.rows.setHeaderHidden(True)
         self.rows.setRootIsDecorated(False)
         self.rows.setAccessibleName("Matches")
         self.rows.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.rows.header().setStretchLastSection(False)
         self.rows.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.rows.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self.rows.setColumnWidth(1, 190 if any(entry.hint for entry in entries) else 0)
+        self.rows.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._nothing = Label("Nothing matches.", Role.MUTED)
         self._nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
         search = row(IconLabel("search"), self.query, spacing=2, margins=(14, 8))
@@ -91,7 +93,6 @@ class Palette(QDialog):
         for entry in self._matches:
             item = QTreeWidgetItem(self.rows, [printable(entry.label), printable(entry.hint)])
             item.setIcon(0, icon("dot", Role.BORDER_STRONG) if entry.icon.isNull() else entry.icon)
-            item.setSizeHint(0, QSize(0, 29))
             item.setForeground(1, color(Role.MUTED))
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.rows.setCurrentIndex(self.rows.model().index(0, 0))

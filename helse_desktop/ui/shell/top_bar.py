@@ -72,7 +72,7 @@ class TopBar(Panel):
         level = level_in_force(policy.level, controller.probes)
         self.levels.show_levels(controller.probes, level)
         self._no_isolation.setVisible(level is Level.HOST)
-        self.policy.setText(policy_summary(policy, controller.outlook.remembered_hosts))
+        self.policy.setText(policy_summary(controller.outlook.policy_with_open_hosts))
         self.policy.setAccessibleDescription(self.policy.text())
         self.policy.set_icon("settings", Role.WARNING if policy.widened_access() else Role.MUTED)
         self.policy.setAccessibleName("Run options")

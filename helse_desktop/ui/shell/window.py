@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
 from helse_desktop.errors import HelseError
 from helse_desktop.results import RunResult
+from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.run import Run
 from helse_desktop.service.core import Service
 from helse_desktop.text import printable
@@ -20,7 +21,8 @@ from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.tabs import Tabs
 from helse_desktop.ui.history.run_list import RunList
 from helse_desktop.ui.network.question import HostQuestion
-from helse_desktop.ui.running.controller import TYPING_PAUSE_S, Controller
+from helse_desktop.ui.packages.strip import PackagesStrip
+from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.level_selector import level_in_force
 from helse_desktop.ui.running.preflight import Preflight
 from helse_desktop.ui.running.questions import ask_before_running
@@ -45,6 +47,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.service = service
         self.closed = asyncio.Event()
+        self._offered_for: Plan | None = None
         self.banner = Banner(closable=True)
         self.tasks = Tasks(self, self.show_error)
         self.controller = Controller(service, self, lambda plan: ask_before_running(self, service, plan))
@@ -56,6 +59,7 @@ class MainWindow(QMainWindow):
         self.results = Results(self.controller, self.documents)
         self.preflight = Preflight(self.controller, keys_of("approve"))
         self.question = HostQuestion()
+        self.packages = PackagesStrip(service)
         self.files, self.runs = FilesTree(), RunList(service)
         self.status = StatusBar()
         self.commands = Commands(self)
@@ -77,6 +81,9 @@ class MainWindow(QMainWindow):
         outlook, plan = controller.outlook, controller.outlook.plan
         self.commands.enable()
         self.top.show_state(controller)
+        if plan is not self._offered_for:
+            self._offered_for = plan
+            self.packages.show_plan(plan)
         level = level_in_force(outlook.policy.level, controller.probes)
         running = controller.run.plan.policy if controller.run and not controller.run.ended else None
         state = (
@@ -101,6 +108,8 @@ class MainWindow(QMainWindow):
         super().changeEvent(event)
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and not self.closed.is_set():
             self.tasks.start(self.documents.reload_changed(), key="reload")
+            if self.results.review is not None:
+                self.results.review.refresh()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if event.mimeData().hasUrls() or event.mimeData().hasText():
@@ -116,7 +125,8 @@ class MainWindow(QMainWindow):
             self.pasting.paste_as_new(event.mimeData().text())
 
     def _arrange(self) -> None:
-        self.rows = _splitter(Qt.Orientation.Vertical, (self.tabs, self.results), (360, 270), grows=self.tabs)
+        upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
+        self.rows = _splitter(Qt.Orientation.Vertical, (upper, self.results), (360, 270), grows=upper)
         middle = Panel(column(self.banner, self.results.reminder, self.question, self.rows, spacing=0, grow=self.rows))
         panes = (self.sidebar, middle, self.preflight)
         self.columns = _splitter(Qt.Orientation.Horizontal, panes, (230, 700, 310), grows=middle)
@@ -141,6 +151,7 @@ class MainWindow(QMainWindow):
         controller.run_started.connect(self._run_started)
         controller.events_arrived.connect(self.question.add_events)
         controller.run_ended.connect(self.question.clear)
+        controller.declined.connect(self.status.say)
         self.results.changed.connect(self.show_state)
         self.results.said.connect(self.status.say)
         self.top.levels.chosen.connect(lambda level: controller.set_options({"level": level}))
@@ -150,6 +161,9 @@ class MainWindow(QMainWindow):
         audit.host_requested.connect(lambda host: controller.add_options({"allow_host": [host]}))
         audit.package_requested.connect(lambda package: controller.add_options({"with": [package]}))
         audit.secret_requested.connect(lambda name: self.tasks.start(self.commands.grant_secret(name)))
+        self.packages.packages_requested.connect(lambda packages: controller.add_options({"with": packages}))
+        self.packages.requirements_requested.connect(controller.use_requirements)
+        self.packages.science_requested.connect(self.pages.install_science)
         self.runs.run_opened.connect(self._open_past)
         self.runs.rerun_requested.connect(self.results.run_again)
         self.runs.compare_requested.connect(self.pages.open_comparison)
@@ -176,7 +190,7 @@ class MainWindow(QMainWindow):
 
     def _edited(self, document: Document) -> None:
         if document is self.controller.document:
-            self.controller.refresh(TYPING_PAUSE_S)
+            self.controller.refresh_after_typing()
 
     def _project_changed(self) -> None:
         project = self.projects.current

@@ -188,8 +188,9 @@ def test_drafts_pass_to_one_new_window_and_never_from_a_live_one(tmp_path):
     assert len(third.recover()) == 1
 
 
-def test_damaged_drafts_are_set_aside_rather_than_deleted(tmp_path):
-    (tmp_path / "gone.json").write_text('{"version": 1, "drafts": [{"text": "precious')
+@pytest.mark.parametrize("rest", ["", '", "title": 7}]}'])
+def test_damaged_drafts_are_set_aside_rather_than_deleted(tmp_path, rest):
+    (tmp_path / "gone.json").write_text('{"version": 1, "drafts": [{"text": "precious' + rest)
     drafts = Drafts(tmp_path, "me", lambda _: False)
     assert drafts.recover() == []
     drafts.save([])

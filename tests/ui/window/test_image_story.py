@@ -1,16 +1,42 @@
-"""A project's own Dockerfile, from consent to a run in its image."""
+"""A project's own Dockerfile, from consent to figures drawn in its image."""
+
+import os
+
+import pytest
 
 from helse_desktop.events import Status
 from helse_desktop.service.core import Service
 from tests.support.images import engine, workshop
+from tests.support.package_servers import index, wheel
 from tests.support.processes import running, unique_sleep
 
-__all__ = ["engine", "workshop"]
+__all__ = ["engine", "index", "workshop"]
+
+PLOTS = """\
+import matplotlib.pyplot as plt
+import pandas as pd
+import tiny
+
+print(open("/note").read().upper(), tiny.VERSION)
+sales = pd.DataFrame({"coffee": [3, 5, 4, 8], "tea": [2, 2, 5, 6]})
+sales.plot(title="Sales")
+plt.show()
+sales.plot.bar()
+plt.show()
+"""
 
 
-def test_a_projects_dockerfile_is_approved_built_and_run_in(ui, desk, docker, workshop, project):
-    workshop.dockerfile("RUN echo built-$((6 * 7)) | tee /note")
-    desk.launch(project).paste("print(open('/note').read().upper())")
+@pytest.fixture
+def ui_environ(index):
+    return dict(os.environ)
+
+
+def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots_in_it(
+    ui, desk, docker, workshop, project, index
+):
+    workshop.dockerfile("RUN echo built-$((6 * 7)) | tee /note", base="helse-sandbox")
+    index.add(wheel("tiny"))
+    desk.launch(project).paste(PLOTS)
     desk.shot("image-needed")
     desk.click("Approve and run")
     desk.click("Cancel", ui.dialog())
@@ -21,11 +47,31 @@ def test_a_projects_dockerfile_is_approved_built_and_run_in(ui, desk, docker, wo
     desk.click("Approve and run")
     consent = ui.dialog()
     assert "tee /note" in ui.field(consent, "Dockerfile").code()
-    assert desk.run(lambda: ui.click(consent, "Approve and build")).status is Status.OK
+    assert desk.run(lambda: ui.click(consent, "Approve and build")).status is Status.FAILED
     assert "built-42" in desk.console
-    assert "BUILT-42" in desk.console
+
+    desk.click("Add the package tiny")
+    desk.sees("This run needs your approval")
+    desk.sees("Installs tiny", desk.window.preflight.access)
+    assert index.downloads() == []
+    result = desk.approve_and_run()
+    assert result.status is Status.OK, desk.console
+    assert result.stdout.split() == ["BUILT-42", "1.0"]
+    assert (desk.panel.outputs.isVisible(), desk.panel.outputs.list.count()) == (True, 2)
     assert workshop.name in desk.window.status.where.text()
     desk.shot("image-built")
+
+
+def test_a_missing_package_is_offered_before_the_run_and_never_installed_unasked(at_jail, index):
+    desk = at_jail
+    index.add(wheel("tiny"))
+    desk.paste("import tiny\nprint(tiny.VERSION)")
+    desk.sees("does not seem to have tiny")
+    desk.shot("package-offered")
+    desk.click("Add to this run")
+    desk.sees("Installs tiny", desk.window.preflight.access)
+    assert index.downloads() == []
+    assert desk.approve_and_run().stdout == "1.0\n"
 
 
 def test_a_broken_dockerfile_opens_at_its_line(ui, desk, docker, workshop, project):
