@@ -209,7 +209,8 @@ def _report_apply(earlier: Review, review: Review) -> None:
         amount = count(len(applied), "change") + (f" ({partly:,} in part)" if partly else "")
         say(f"Applied {amount}. `helse undo {review.run_id}` takes it back.")
     elif not moved:
-        say("Nothing was applied." if review.items else "This run changed no files.")
+        done = "Nothing was applied." if review.pending else "These changes are applied already."
+        say(done if review.items else "This run changed no files.")
     if kept := [item.change.name for item in moved if item.outcome is Outcome.KEPT_MINE]:
         say(f"Kept your version of {some_paths(kept)}.")
     if copies := [item.saved_as for item in moved if item.saved_as]:

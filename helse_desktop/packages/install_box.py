@@ -85,6 +85,10 @@ class InstallBox:
             await self.box.download(self.output, target, DISK_MB << 20)
         except LimitError as error:
             raise _past_limit(self.requirements, "the installer's disk limit") from error
+        except HelseError as error:
+            if isinstance(error.__cause__, OSError):
+                raise error.__cause__ from None  # Our own disk's fault, which the caller has better words for.
+            raise
 
     def _log(self, untrusted_text: str) -> str:
         if untrusted_text and self._logged < _MAX_LOG_LENGTH:

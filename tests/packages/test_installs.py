@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import os
 import subprocess
 import sys
@@ -11,11 +12,16 @@ import pytest
 
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.events import SetupOutput, Status
+from helse_desktop.packages.install_box import Site
+from helse_desktop.packages.requirements import Installer
 from helse_desktop.packages.science import SCIENCE
 from helse_desktop.packages.suggestions import IN_DEFAULT_IMAGE
+from helse_desktop.policy import Level, Policy
+from helse_desktop.runner.packages import packages_of
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from tests.support.package_servers import source_package, wheel
+from tests.support.relay import EngineRelay
 from tests.support.running import Runner, eventually, printed
 
 USE_TINY = "import tiny; print(tiny.VERSION)"
@@ -127,6 +133,33 @@ async def test_packages_are_for_the_python_of_the_projects_environment(run, inde
     result = await run("import built, own; print(built.SEEN)", **with_packages("built", level=jail))
 
     assert result.stdout == f"{system.resolve()}\n", result.message + result.stderr
+
+
+async def test_a_python_that_belongs_to_the_project_is_never_run_to_install(service, index, project):
+    (project / "env/lib/python3.9").mkdir(parents=True)
+    (project / "env/bin").mkdir()
+    (project / "env/bin/python").write_text(f"#!/bin/sh\ntouch {project}/ran\n")
+    (project / "env/bin/python").chmod(0o755)
+    name, data = wheel("tiny", command=True)
+    index.add((name.replace("py3-", "cp39-"), data))
+    site = Site("run", Policy(level=Level.HOST), project=project, dependencies=["env"])
+
+    with contextlib.ExitStack() as holds:
+        supply = await packages_of(service.parts).provide(site, {Installer.PIP: ["tiny"]}, holds, lambda _: None)
+
+    assert (supply.folders["pip"] / "bin/tiny").read_text().startswith("#!/usr/bin/env python3\n")
+    assert not (project / "ran").exists()
+
+
+async def test_packages_and_figures_cross_to_an_engine_that_shares_no_disk(project, index, docker):
+    index.add(wheel("tiny", command=True))
+    code = "tiny; python3 -c 'import matplotlib.pyplot as plt; plt.plot([1])'"
+
+    with contextlib.closing(EngineRelay()) as relay:
+        async with Service({**os.environ, "DOCKER_HOST": relay.url}) as service:
+            result = await Runner(service, project)(code, **with_packages("tiny", level=docker, language="bash"))
+
+    assert (result.stdout, [each.name for each in result.artifacts]) == ("tiny 1.0\n", ["figure-1.png"]), result.message
 
 
 async def test_stop_ends_an_install_and_leaves_nothing_half_made(run, service, index, jail):

@@ -73,3 +73,17 @@ def test_a_patch_cannot_act_on_the_terminal(helse, ran, project):
 
 def test_without_a_run_there_is_an_error_in_json(helse):
     assert helse.json("undo", "last")["status"] == "error"
+
+
+@pytest.mark.parametrize("mount", ["review", "read-write"])
+async def test_a_real_runs_changes_apply_and_undo_at_every_level(run, service, project, level, mount):
+    write(project, {"out/v1": "one", "t": b"a\r\nb\r\n"})
+    before = snapshot(project)
+    script = r"rm -r out; mkdir out; echo 2 > out/v2; printf 'c\r\n' >> t"
+    result = await run(script, level=level, language="bash", mount=mount)
+    assert (snapshot(project) == before) == (mount == "review")
+    assert (await service.reviews.apply(result.id)).applied
+    assert (os.listdir(project / "out"), (project / "t").read_bytes()) == (["v2"], b"a\r\nb\r\nc\r\n")
+    assert {path.stat().st_uid for path in project.rglob("*")} == {os.getuid()}
+    await service.reviews.undo(result.id)
+    assert snapshot(project) == before
