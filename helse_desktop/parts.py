@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from helse_desktop.home import Home
 from helse_desktop.owner import Owner
+from helse_desktop.policy import Level
 
 if TYPE_CHECKING:
     from helse_desktop.config.configuration import Configuration
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from helse_desktop.gateway.grants import Grants
     from helse_desktop.images.manager import Images
     from helse_desktop.past_runs.history import History
+    from helse_desktop.sandboxes.e2b.cloud import Cloud
+    from helse_desktop.sandboxes.e2b.templates import Templates
     from helse_desktop.sandboxes.levels import Levels
     from helse_desktop.store.database import Database
     from helse_desktop.workspace.change_store import ChangeStore
@@ -47,6 +50,10 @@ class Parts:
         for name in ("engines", "database", "owner"):
             if name in vars(self):
                 getattr(self, name).close()
+
+    def images_at(self, level: Level) -> Images | Templates | None:
+        """What provides the images of a level's boxes, if they are made from one."""
+        return self.images if level is Level.DOCKER else self.templates if level is Level.E2B else None
 
     @_part
     def home(self) -> Home:
@@ -113,7 +120,19 @@ class Parts:
         return Grants(self.database)
 
     @_part
+    def cloud(self) -> Cloud:
+        from helse_desktop.sandboxes.e2b.cloud import Cloud
+
+        return Cloud(self.home, self.environ, self.owner, self.database, self.configuration, lambda: self.vault)
+
+    @_part
+    def templates(self) -> Templates:
+        from helse_desktop.sandboxes.e2b.templates import Templates
+
+        return Templates(self.home, self.database, self.cloud, lambda: self.images)
+
+    @_part
     def levels(self) -> Levels:
         from helse_desktop.sandboxes.levels import Levels
 
-        return Levels(self.home, self.environ, self.owner, lambda: self.engines)
+        return Levels(self.home, self.environ, self.owner, lambda: self.engines, lambda: self.cloud)

@@ -57,6 +57,7 @@ class Policy:
     image: str = DEFAULT_IMAGE
     runtime: str | None = None  # a container runtime such as gVisor's "runsc"
     keep: bool = False
+    key_project: str | None = None  # the project whose trusted .env has the E2B key, if one does
 
     def widened_access(self) -> list[str]:
         """What this policy opens beyond a closed box around a copy, in words."""

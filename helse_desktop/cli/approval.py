@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TextIO
 
 import click
@@ -16,9 +16,10 @@ from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.service.core import Service
-from helse_desktop.text import format_duration, printable
+from helse_desktop.text import format_duration, format_size, printable
 
 _COLOURS = {Severity.DANGER: "red", Severity.WARNING: "yellow", Severity.INFO: None}
+_LISTED_UPLOADS = 10
 _FILES = {
     Mount.REVIEW: "on a copy of the project",
     Mount.READ_ONLY: "on a read-only copy of the project",
@@ -37,8 +38,10 @@ def keyboard() -> Iterator[TextIO | None]:
         yield source
 
 
-async def approve(service: Service, request: Request, *, yes: bool) -> tuple[Plan, str | None]:
-    """The plan, and its digest if it was approved."""
+async def approve(
+    service: Service, request: Request, *, yes: bool, introduce: Callable[[Plan], Awaitable[list[str]]] | None = None
+) -> tuple[Plan, str | None]:
+    """The plan, and its digest if it was approved. `introduce` gives more lines to read before the question."""
     plan = await service.prepare(request)
     with keyboard() as answers:
         if answers and not yes:
@@ -47,6 +50,7 @@ async def approve(service: Service, request: Request, *, yes: bool) -> tuple[Pla
             warn(notice)
         if plan.settings.untrusted and not answers:
             warn("--trust-project accepts them.")
+        introduction = await introduce(plan) if introduce else []
         if plan.audit.refusal or not plan.probe.available:
             return plan, None
         await suggest_packages(service, plan)
@@ -54,12 +58,18 @@ async def approve(service: Service, request: Request, *, yes: bool) -> tuple[Pla
         if asks and answers:
             _show_code(plan.script.name, plan.script.code, plan.audit.findings)
         _show_plan(plan, in_full=asks)
+        for line in introduction:
+            say(line)
         approved = yes or bool(asks and answers and _agrees("Run it?", answers))
     if names := (*plan.policy.secrets, *plan.policy.env_secrets):
         from helse_desktop.cli.secret_prompts import unlock_on_terminal
 
         if approved:
             await unlock_on_terminal(service, names)
+    if approved and plan.policy.level is Level.E2B:
+        from helse_desktop.cli.e2b import unlock_for
+
+        await unlock_for(service, plan)
     return plan, plan.digest if approved else None
 
 
@@ -109,6 +119,13 @@ def _show_plan(plan: Plan, *, in_full: bool) -> None:
     elif policy.level is Level.HOST:
         warn("No isolation: the code can do anything that you can.")
         return
+    if plan.upload:
+        if not in_full:
+            warn(f"{plan.upload.summary}.")
+        for path, size in plan.upload.files[:_LISTED_UPLOADS]:
+            say(f"  {format_size(size):>10}  {printable(path)}")
+        if len(plan.upload.files) > _LISTED_UPLOADS:
+            say(f"  and {len(plan.upload.files) - _LISTED_UPLOADS:,} smaller ones, which `helse e2b files` lists")
     for gap in plan.probe.not_enforced.values():
         warn(f"Not enforced: {gap}")
     for caution in plan.probe.cautions:

@@ -33,7 +33,7 @@ def doctor(as_json: bool) -> None:
 
 async def _examine(service: Service) -> dict[str, dict[str, Any]]:
     probes, (works, message, fix) = await asyncio.gather(
-        service.probe(), asyncio.to_thread(lambda: service.parts.vault.check())
+        service.probe(refresh=True), asyncio.to_thread(lambda: service.parts.vault.check())
     )
     report = {
         level.value: _check(probe.available, probe.summary, probe.fix, dict(probe.not_enforced))

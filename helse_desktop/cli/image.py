@@ -16,6 +16,7 @@ from helse_desktop.cli.common import (
     has_terminal,
     json_option,
     print_json,
+    print_table,
     project_of,
     project_option,
     say,
@@ -34,9 +35,17 @@ if TYPE_CHECKING:
     from helse_desktop.service.core import Service
 
 
+_level_option = click.option(
+    "--level",
+    type=click.Choice(["docker", "e2b"], case_sensitive=False),
+    default="docker",
+    help="With e2b, work on the templates of your E2B account.",
+)
+
+
 @click.group()
 def image() -> None:
-    """List, build, pull and remove sandbox images.
+    """List, build, pull and remove sandbox images and E2B templates.
 
     NAME is an image's name, or a preset: science (the default, helse-sandbox), minimal or browser.
     """
@@ -44,12 +53,18 @@ def image() -> None:
 
 @image.command("list")
 @click.option("--all", "everything", is_flag=True, help="Also those that Helse has neither made nor used.")
+@_level_option
 @project_option
 @json_option
-def list_images(everything: bool, project: Path | None, as_json: bool) -> None:
+def list_images(everything: bool, level: str, project: Path | None, as_json: bool) -> None:
     """List images, with their size, age and last use."""
     from helse_desktop.images.wording import ago
 
+    if level == "e2b":
+        from helse_desktop.cli.templates import list_templates
+
+        list_templates(project, as_json)
+        return
     overview = with_service(
         lambda service: service.images.overview(project_of(service, project), everything=everything)
     )
@@ -66,7 +81,7 @@ def list_images(everything: bool, project: Path | None, as_json: bool) -> None:
         )
         for found in overview.images
     ]
-    _print_table(("  IMAGE", "STATE", "SIZE", "CREATED", "LAST USED"), rows, "There are no images yet.")
+    print_table(("  IMAGE", "STATE", "SIZE", "CREATED", "LAST USED"), rows, "There are no images yet.")
     if all(found.name != overview.in_use for found in overview.images):
         say(f"Runs here use {overview.in_use}, which the first of them will ask to build or pull.")
 
@@ -76,15 +91,24 @@ def list_images(everything: bool, project: Path | None, as_json: bool) -> None:
 @click.option("--trust-project", is_flag=True, help="Accept the project's Dockerfile and the files that it copies.")
 @click.option("--force", "--no-cache", "fresh", is_flag=True, help="Repeat every step, even if the image is current.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask. A project's Dockerfile then needs --trust-project.")
+@_level_option
 @project_option
 @json_option
-def build(name: str | None, trust_project: bool, fresh: bool, yes: bool, project: Path | None, as_json: bool) -> None:
+def build(
+    name: str | None, level: str, trust_project: bool, fresh: bool, yes: bool, project: Path | None, as_json: bool
+) -> None:
     """Build the project's sandbox.Dockerfile, or else helse-sandbox, or the preset NAME."""
 
     async def work(service: Service) -> tuple[str, bool]:
-        need = await service.images.need_to_build(project_of(service, project), name)
+        folder = project_of(service, project)
+        need = await (service.e2b if level == "e2b" else service.images).need_to_build(folder, name)
         if need.untrusted and (trust_project or (not yes and has_terminal() and _approves(need))):
             await service.images.trust(need)
+        if level == "e2b":
+            from helse_desktop.cli.e2b import unlocked_project
+
+            await unlocked_project(service, project)
+            return need.source, await service.e2b.build(need, folder, _show_log, fresh=fresh)
         return need.name, await service.images.build(need, _show_log, fresh=fresh)
 
     built_name, built = with_service(work)
@@ -110,10 +134,16 @@ def pull(name: str, as_json: bool) -> None:
 
 @image.command("rm")
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@_level_option
 @yes_option
 @json_option
-def remove(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
+def remove(names: tuple[str, ...], level: str, yes: bool, as_json: bool) -> None:
     """Remove images that Helse made."""
+    if level == "e2b":
+        from helse_desktop.cli.templates import remove_templates
+
+        _report_removed(remove_templates(names, yes), as_json)
+        return
 
     async def work(service: Service) -> list[str]:
         images = list(dict.fromkeys([await service.images.removable(name) for name in names]))
@@ -128,10 +158,16 @@ def remove(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
 @image.command()
 @click.option("--all", "everything", is_flag=True, help="Every image that Helse made, presets included.")
 @click.option("--dry-run", is_flag=True, help="Only list what would go.")
+@_level_option
 @yes_option
 @json_option
-def prune(everything: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
+def prune(everything: bool, level: str, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Remove Helse's leftovers of builds, and project images that are orphaned or unused for 30 days."""
+    if level == "e2b":
+        from helse_desktop.cli.templates import prune_templates
+
+        prune_templates(everything, dry_run, yes, as_json)
+        return
 
     async def work(service: Service) -> tuple[Sequence[ImageInfo], int]:
         images = await service.images.prunable(everything=everything)
@@ -172,7 +208,7 @@ def packages(name: str | None, system: bool, project: Path | None, as_json: bool
     if as_json:
         print_json(listed)
     else:
-        _print_table(("KIND", "PACKAGE", "VERSION"), [tuple(row.values()) for row in listed], "It has no packages.")
+        print_table(("KIND", "PACKAGE", "VERSION"), [tuple(row.values()) for row in listed], "It has no packages.")
 
 
 @image.command()
@@ -229,7 +265,7 @@ def containers(to_remove: tuple[str, ...], rm_all: bool, yes: bool, as_json: boo
             (kept.name, kept.run_id, kept.image, ago(kept.created_at), "Running" if kept.running else "Ended")
             for kept in found
         ]
-        _print_table(("CONTAINER", "RUN", "IMAGE", "CREATED", "STATE"), rows, "No containers are kept.")
+        print_table(("CONTAINER", "RUN", "IMAGE", "CREATED", "STATE"), rows, "No containers are kept.")
 
 
 def _approves(need: ImageNeed) -> bool:
@@ -286,13 +322,3 @@ def _report_removed(names: list[str], as_json: bool) -> None:
         print_json({"status": "ok", "removed": names})
     else:
         click.echo(printable(f"Removed {', '.join(names) or 'nothing'}."))
-
-
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], when_empty: str) -> None:
-    if not rows:
-        say(when_empty)
-        return
-    lines = [[printable(cell) for cell in line] for line in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -55,6 +55,14 @@ class Terminal:
             await asyncio.to_thread(self._end_line)
             return await run.wait()
 
+    async def replay(self, run: Run, on_reader_left: Callable[[], None]) -> None:
+        """Show a run that takes no input, from its start to its end."""
+        async for batch in run.follow():
+            await asyncio.to_thread(self._show, batch)
+            if self._reader_left:
+                on_reader_left()
+        await asyncio.to_thread(self._end_line)
+
     async def _typed(self, run: Run, data: bytes, *, is_keyboard: bool) -> None:
         if is_keyboard and self._question:
             await self._answered(run, data)

@@ -35,6 +35,7 @@ _COMMANDS = {
     "package": "packages",
     "host": "network",
     "secret": "secret",
+    "e2b": "e2b",
     "config": "config",
     "doctor": "doctor",
 }

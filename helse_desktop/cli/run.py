@@ -26,7 +26,7 @@ _COULD_NOT_RUN = 125
 
 
 @dataclass(frozen=True)
-class _Manner:
+class Manner:
     """How the command behaves, as opposed to what the run may do."""
 
     yes: bool
@@ -57,8 +57,8 @@ def _manner_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-def _take_manner(options: dict[str, Any]) -> _Manner:
-    manner = _Manner(*(options.pop(field.name) for field in fields(_Manner)))
+def _take_manner(options: dict[str, Any]) -> Manner:
+    manner = Manner(*(options.pop(field.name) for field in fields(Manner)))
     if manner.as_json and manner.text_format:
         raise click.UsageError("Give --json or --format text, not both.")
     return manner
@@ -89,6 +89,8 @@ class _CommandWithArguments(click.Command):
     metavar="N",
     help="Run this block of a chat answer. Repeatable.",
 )
+@click.option("--each", metavar="GLOB", help="Run once for each of the project's files that matches, as its argument.")
+@click.option("--jobs", "-j", type=click.IntRange(1, 100), metavar="N", help="How many of those runs go at once.")
 @run_options()
 @_manner_options
 def run(
@@ -96,11 +98,15 @@ def run(
     code: str | None,
     project: Path | None,
     blocks: tuple[int, ...],
+    each: str | None,
+    jobs: int | None,
     arguments: tuple[str, ...] | None,
     **options: Any,
 ) -> int:
     """Run a script on a copy of the project. FILE may be - for standard input, or a chat answer in a .md file."""
     manner = _take_manner(options)
+    if jobs is not None and each is None:
+        raise click.UsageError("--jobs goes with --each.")
 
     async def request(service: Service) -> Request:
         text, path = read_script(file, code)
@@ -109,6 +115,10 @@ def run(
             say("This is your home or root folder, so the run has no project. Name one with --project.")
         return Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
 
+    if each is not None:
+        from helse_desktop.cli.batch import run_batch
+
+        return run_batch(request, manner, each, jobs)
     return _run(request, manner, forward_stdin=file != "-")
 
 
@@ -130,7 +140,7 @@ def rerun(reference: str, project: Path | None, arguments: tuple[str, ...] | Non
     return _run(request, manner, forward_stdin=True)
 
 
-def _run(make_request: Callable[[Service], Awaitable[Request]], manner: _Manner, *, forward_stdin: bool) -> int:
+def _run(make_request: Callable[[Service], Awaitable[Request]], manner: Manner, *, forward_stdin: bool) -> int:
     terminal = Terminal(shows_output=not manner.as_json and not manner.text_format)
     saved: list[Path] = []
 

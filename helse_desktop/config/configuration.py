@@ -70,6 +70,7 @@ class Configuration:
             notices=tuple(notices),
             problems=problems,
             e2b_api_key=str(key.value) if key.value else None,
+            key_project=str(project) if key.source is sources.Source.PROJECT else None,
         )
 
     def own(self) -> Settings:

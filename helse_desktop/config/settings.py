@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -45,10 +45,12 @@ class Settings:
     notices: tuple[str, ...] = ()
     problems: Mapping[str, InputError] = field(default_factory=dict)  # by option; only `inspect` leaves any
     e2b_api_key: str | None = field(default=None, repr=False)
+    key_project: str | None = None  # set when that key is the project's own
 
     @cached_property
     def policy(self) -> Policy:
-        return policy_of({name: setting.value for name, setting in self.values.items()})
+        policy = policy_of({name: setting.value for name, setting in self.values.items()})
+        return replace(policy, key_project=self.key_project)
 
     @property
     def language(self) -> Language | None:

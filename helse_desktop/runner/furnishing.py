@@ -29,7 +29,8 @@ class Furnishing:
     async def provide(self, dependencies: Sequence[str]) -> tuple[str, Mapping[str, Path]]:
         """What the box is to be made of: its image and its attachments, built and installed if need be."""
         plan = self._plan
-        image = await self._parts.images.provide(plan.image, plan.settings, self._emit) if plan.image else ""
+        images = self._parts.images_at(plan.policy.level)
+        image = await images.provide(plan.image, plan.settings, self._emit) if images and plan.image else ""
         return image, await self.packages.provide(self._run_id, image, dependencies)
 
     async def equip(self, box: Box, placement: Placement) -> Command:

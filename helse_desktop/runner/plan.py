@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from helse_desktop.auditing.findings import Audit
 from helse_desktop.config.settings import Settings
@@ -19,6 +20,9 @@ from helse_desktop.languages import Language
 from helse_desktop.policy import Level, Mode, Mount, Policy
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.sandboxes.base import Probe
+
+if TYPE_CHECKING:
+    from helse_desktop.sandboxes.e2b.upload import Upload
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Plan:
     image: ImageNeed | None = None
     notices: tuple[str, ...] = ()
     remembered_hosts: tuple[str, ...] = ()  # those that were allowed for this project before
+    upload: Upload | None = None  # what would leave the machine, if the project has never been sent to the cloud
 
     @property
     def staged_project(self) -> Path | None:
@@ -80,7 +85,7 @@ class Plan:
     def access(self) -> list[str]:
         """What approving it allows, beyond running in a closed box."""
         build = [self.image.summary] if self.image and self.image.action is not ImageAction.NONE else []
-        return [*self.policy.widened_access(), *build]
+        return [*self.policy.widened_access(), *([self.upload.summary] if self.upload else []), *build]
 
     @property
     def hosts_to_offer(self) -> list[str]:

@@ -68,12 +68,15 @@ class Planner:
             raise InputError("There is no project to write to.", "Name one, or use another mount.")
         self._check_secrets(policy)
         image = None
-        if probe.available and probe.level is Level.DOCKER:
+        if probe.available:
             try:
-                image = self._image(request, reading)
-                policy = replace(policy, image=image.name)
+                image = self._image(request, reading, probe.level)
+                policy = replace(policy, image=image.name) if image else policy
             except UnavailableError as error:
                 probe = Probe.failed(probe.level, error)
+        upload = None
+        if probe.available and probe.level is Level.E2B and reading.project and policy.mount is not Mount.NONE:
+            upload = self._parts.cloud.uploads.first_of(reading.project)
         remembered = self._remembered_hosts(reading.project)
         audit = self._audit(reading, policy, remembered)
         return Plan(
@@ -87,6 +90,7 @@ class Planner:
             image,
             (*reading.notices, *about_packages),
             remembered,
+            upload=upload,
         )
 
     def _audit(self, reading: _Reading, policy: Policy, remembered_hosts: tuple[str, ...]) -> Audit:
@@ -99,10 +103,12 @@ class Planner:
     def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
         return tuple(self._parts.grants.hosts(project))
 
-    def _image(self, request: Request, reading: _Reading) -> ImageNeed:
-        need = self._parts.images.need(reading.project, reading.settings)
+    def _image(self, request: Request, reading: _Reading, level: Level) -> ImageNeed | None:
+        if (images := self._parts.images_at(level)) is None:
+            return None
+        need = images.need(reading.project, reading.settings)
         if need.untrusted and request.trust_project and reading.project:
-            self._parts.images.trust(reading.project, need)
+            images.trust(reading.project, need)
             return replace(need, untrusted=False)
         return need
 
@@ -159,7 +165,7 @@ def _is_answer(code: str) -> bool:
 
 def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
     options = {**options_of(result.policy), "language": result.language}
-    if result.level is not Level.DOCKER:
+    if result.level not in (Level.DOCKER, Level.E2B):
         del options["image"]  # It was never chosen, so the project's own still may be.
     for name, value in changed.items():
         earlier = options.get(name)

@@ -6,7 +6,6 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import InputError
 from helse_desktop.home import Home
 from helse_desktop.owner import Owner
 from helse_desktop.policy import Level, Policy
@@ -14,16 +13,25 @@ from helse_desktop.sandboxes.base import Backend, Probe
 
 if TYPE_CHECKING:
     from helse_desktop.engine.discovery import Engines
+    from helse_desktop.sandboxes.e2b.cloud import Cloud
 
-LEVELS = (Level.HOST, Level.JAIL, Level.DOCKER)
+LEVELS = (Level.HOST, Level.JAIL, Level.DOCKER, Level.E2B)
 
 
 class Levels:
-    def __init__(self, home: Home, environ: Mapping[str, str], owner: Owner, engines: Callable[[], Engines]) -> None:
+    def __init__(
+        self,
+        home: Home,
+        environ: Mapping[str, str],
+        owner: Owner,
+        engines: Callable[[], Engines],
+        cloud: Callable[[], Cloud],
+    ) -> None:
         self._home = home
         self._environ = environ
         self._owner = owner
         self._engines = engines
+        self._cloud = cloud
         self._backends: dict[Level, Backend] = {}
 
     async def backend(self, level: Level) -> Backend:
@@ -73,4 +81,7 @@ class Levels:
             from helse_desktop.sandboxes.docker import DockerBackend
 
             return DockerBackend(self._home, self._owner, self._engines)
-        raise InputError(f"This version of Helse has no {level.label} level.", "Choose Docker or Jail.")
+        assert level is Level.E2B
+        from helse_desktop.sandboxes.e2b.backend import E2BBackend
+
+        return E2BBackend(self._cloud())

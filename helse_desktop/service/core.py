@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from helse_desktop.runner.run import Run
     from helse_desktop.runner.standby import Standby
     from helse_desktop.sandboxes.base import Probe
+    from helse_desktop.service.batch import BatchService
+    from helse_desktop.service.e2b import E2BService
     from helse_desktop.service.history import HistoryService
     from helse_desktop.service.images import ImageService
     from helse_desktop.service.network import NetworkService
@@ -60,9 +62,11 @@ class Service:
 
     async def close(self) -> None:
         """Stop the runs that are still going, and wait until they are in history."""
+        batches = self.batches.stop_all() if "batches" in vars(self) else []
         for run in self._runs:
             run.stop()
-        pending = [*(run.wait() for run in self._runs), *([self._sweeping] if self._sweeping else [])]
+        ends = [*(run.wait() for run in self._runs), *(batch.wait() for batch in batches)]
+        pending = [*ends, *([self._sweeping] if self._sweeping else [])]
         try:
             await finish(self._wind_down(pending))
         finally:
@@ -167,6 +171,18 @@ class Service:
         from helse_desktop.runner.planning import Planner
 
         return Planner(self.parts)
+
+    @cached_property
+    def e2b(self) -> E2BService:
+        from helse_desktop.service.e2b import E2BService
+
+        return E2BService(self.parts)
+
+    @cached_property
+    def batches(self) -> BatchService:
+        from helse_desktop.service.batch import BatchService
+
+        return BatchService(self.parts, self.start, self.reviews)
 
     @cached_property
     def _standby(self) -> Standby:

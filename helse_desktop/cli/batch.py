@@ -1,0 +1,158 @@
+"""`helse run --each`: one script over many files."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.cli.approval import approve
+from helse_desktop.cli.common import print_json, say, warn, with_service
+from helse_desktop.cli.ending import exit_code_of
+from helse_desktop.cli.live import Terminal, stop_on_signals
+from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.events import Status
+from helse_desktop.runner.batch import Batch, BatchPlan, Item, contested_paths, tally
+from helse_desktop.runner.plan import Plan, Request, blank_result
+from helse_desktop.service.core import Service
+from helse_desktop.text import count, printable
+from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.workspace.survey import some_paths
+
+if TYPE_CHECKING:
+    from helse_desktop.cli.run import Manner
+
+_COULD_NOT_RUN = 125
+_STOPPED = 130
+_LISTED = 20
+
+
+def run_batch(
+    make_request: Callable[[Service], Awaitable[Request]], manner: Manner, each: str, jobs: int | None
+) -> int:
+    is_live = not manner.as_json and not manner.text_format
+
+    async def work(service: Service) -> tuple[Sequence[Item], int]:
+        request = await make_request(service)
+        request = replace(request, trust_project=manner.trust_project, requirements=manner.requirements)
+        prepared: list[BatchPlan] = []
+
+        async def introduce(plan: Plan) -> list[str]:
+            prepared.append(await service.batches.prepare(plan, each, jobs))
+            return [*prepared[-1].notices, prepared[-1].summary]
+
+        _, approval = await approve(service, request, yes=manner.yes, introduce=introduce)
+        batch = service.batches.start(prepared[-1], approval and prepared[-1].digest)
+        with stop_on_signals(batch.stop):
+            await (_show_in_order(batch) if is_live else _show_progress(batch))
+            items = await batch.wait()
+        code = _exit_code(batch)
+        if manner.artifacts and not await _save_outputs(service, items, manner.artifacts):
+            code = _COULD_NOT_RUN
+        if manner.apply and not batch.was_stopped and (refused := await service.batches.apply(batch)):
+            code = _COULD_NOT_RUN
+            for item in refused if is_live else ():
+                say(_line(item), colour="red")
+        for notice in await service.history.enforce_retention():
+            say(notice)
+        return items, code
+
+    try:
+        items, code = with_service(work)
+    except HelseError as error:
+        return _fail(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error), manner)
+    except (KeyboardInterrupt, click.Abort):
+        return _fail(Status.STOPPED, "Stopped before the code started.", manner)
+    if manner.as_json:
+        print_json([item.to_json() for item in items])
+    elif manner.text_format:
+        for item in items:
+            text = item.result.to_text() if item.result else ""
+            sys.stdout.write(f"==> {printable(item.file)} <==\n" + (text and text.removesuffix("\n") + "\n"))
+    else:
+        _summarise(items)
+    return code
+
+
+async def _show_in_order(batch: Batch) -> None:
+    """Each run's output whole, in the files' order. The first that has not ended is shown as it comes."""
+    terminal, changes = Terminal(shows_output=True), batch.follow()
+    for number, item in enumerate(batch.items, 1):
+        while not (item.run or item.result):
+            await anext(changes)
+        if item.run:
+            await terminal.replay(item.run, batch.stop)
+            result = await item.run.wait()
+            line = f"[{number}/{len(batch.items)}] {printable(item.file)}: {result.message}"
+            await asyncio.to_thread(say, line, colour=None if result.status is Status.OK else "red")
+
+
+async def _show_progress(batch: Batch) -> None:
+    ended: set[str] = set()
+    async for item in batch.follow():
+        if item.run and item.result and item.file not in ended:
+            ended.add(item.file)
+            await asyncio.to_thread(say, f"[{len(ended)}/{len(batch.items)}] {_line(item)}")
+
+
+async def _save_outputs(service: Service, items: Sequence[Item], folder: Path) -> bool:
+    """Into a folder for each input, since every run calls its first figure the same."""
+    all_saved = True
+    for item in items:
+        if item.result and item.result.artifacts:
+            try:
+                await service.outputs.save_all(item.result.artifacts, folder / item.file)
+            except HelseError as error:
+                item.result, all_saved = replace(item.result, message=f"{item.result.message} {error}"), False
+                warn(_line(item))
+    return all_saved
+
+
+def _exit_code(batch: Batch) -> int:
+    return _STOPPED if batch.was_stopped else next(filter(None, map(exit_code_of, batch.results)), 0)
+
+
+def _summarise(items: Sequence[Item]) -> None:
+    results = [(item, item.result) for item in items if item.result]
+    troubled = [(item, result) for item, result in results if result.status is not Status.OK]
+    say(f"{tally(items)}.", colour="red" if troubled else "green")
+    ran = [(item, result) for item, result in troubled if item.run]
+    for item, result in ran[:_LISTED]:
+        say(f"  {result.id}  {_line(item)}")
+    if len(ran) > _LISTED:
+        say(f"  and {len(ran) - _LISTED:,} more, which `helse history` lists")
+    if unstarted := [result for item, result in troubled if not item.run]:
+        say(f"  {count(len(unstarted), 'file')}: {unstarted[0].message}")
+    if applied := sum(result.applied for _, result in results):
+        say(f"The changes of {count(applied, 'run')} are in your project. `helse undo RUN` takes one's back.")
+    if pending := [(item, result) for item, result in results if result.review is ReviewState.PENDING]:
+        say(f"The changes of {count(len(pending), 'run')} are not applied. Use `helse diff RUN` and `helse apply RUN`:")
+        for item, result in pending[:_LISTED]:
+            say(f"  {result.id}  {printable(item.file)}: {some_paths([change.path for change in result.changes])}")
+        if len(pending) > _LISTED:
+            say(f"  and {len(pending) - _LISTED:,} more, which `helse history` lists")
+        if contested := contested_paths(items):
+            warn(
+                f"Several runs changed {some_paths(contested)}, each in its own copy, so only one version can be kept."
+            )
+
+
+def _line(item: Item) -> str:
+    return f"{printable(item.file)}: {item.result.message if item.result else ''}"
+
+
+def _fail(status: Status, message: str, manner: Manner) -> int:
+    """There was no batch. With --json that is still a list, so that a script can read every ending in one way."""
+    result = blank_result(status, message)
+    if manner.as_json:
+        print_json([{**result.to_json(), "input": None}])
+    elif manner.text_format:
+        sys.stdout.write(result.to_text())
+    else:
+        say(message, colour="red")
+    return exit_code_of(result)

@@ -1,0 +1,90 @@
+"""The files that a batch's pattern names."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from helse_desktop.errors import InputError
+from helse_desktop.home import Home
+from helse_desktop.text import count, printable
+from helse_desktop.workspace.exclusions import Exclusions
+from helse_desktop.workspace.survey import ProjectLimits, survey_project
+
+MAX_INPUTS = 5000
+_MAX_WILDCARDS = 8
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: tuple[str, ...]  # relative to the project, in natural order
+    notices: tuple[str, ...] = ()
+
+
+def find_inputs(pattern: str, project: Path, home: Home) -> Inputs:
+    """Blocks. The pattern is matched against what a run gets of the project, so it never walks anywhere else."""
+    parts = _inside(pattern, project).split("/")
+    survey = survey_project(project, Exclusions(project, home.folders), ProjectLimits(), lambda _: None)
+    exact = "/".join(parts)  # A name may hold brackets.
+    named = [exact] if exact in survey.files else [path for path in survey.files if matches(parts, path.split("/"))]
+    files = [path for path in named if _is_file_inside(project, path, survey.exclusions)]
+    withheld = sum(matches(parts, path.split("/")) for path in survey.left_out)
+    why = "Keys, .env files and what .helseignore names are left out of every run."
+    if not files:
+        example = f"{exact}/*" if exact and (project / exact).is_dir() else "data/**/*.csv"
+        raise InputError(
+            f"No file that a run can see matches {printable(pattern)} in {printable(str(project))}.",
+            why if withheld else f"Write it relative to the project, in quotes, such as '{printable(example)}'.",
+        )
+    if len(files) > MAX_INPUTS:
+        raise InputError(f"{len(files):,} files match, and a batch takes {MAX_INPUTS:,}.", "Narrow the pattern.")
+    notices = (f"{count(withheld, 'more path matches', 'more paths match')}. {why}",) if withheld else ()
+    return Inputs(tuple(sorted(files, key=_natural)), notices)
+
+
+def matches(pattern: list[str], path: list[str]) -> bool:
+    """As a shell with globstar: `**` is any number of folders, and no wildcard stands for a leading dot."""
+    reached = {0}  # how many of the path's parts the pattern so far can have used
+    for position, wanted in enumerate(pattern, 1):
+        if wanted != "**":
+            visible = (n for n in reached if n < len(path) and (wanted.startswith(".") or path[n][:1] != "."))
+            reached = {n + 1 for n in visible if fnmatchcase(path[n], wanted)}
+            continue
+        if position == len(pattern):
+            reached.discard(len(path))
+        for number, name in enumerate(path):
+            if number in reached and not name.startswith("."):
+                reached.add(number + 1)
+    return len(path) in reached
+
+
+def _inside(pattern: str, project: Path) -> str:
+    if not pattern.strip() or "\0" in pattern or len(pattern) > 1000 or pattern.count("*") > 2 * _MAX_WILDCARDS:
+        raise InputError("That is not a usable pattern of file names.", "Give one such as 'data/*.csv'.")
+    path = Path(os.path.normpath(os.path.expanduser(pattern.strip())))
+    if path.is_absolute():
+        # The project's own name may hold brackets, or be reached through a link.
+        top = next((folder for folder in path.parents if Path(os.path.realpath(folder)) == project), None)
+        path = path.relative_to(top) if top else path
+    if path.is_absolute() or path.parts[:1] == ("..",):
+        raise InputError(
+            f"{printable(pattern)} is outside the project, which is all that a run can see.",
+            "Name the folder that holds the files with --project.",
+        )
+    return path.as_posix()
+
+
+def _is_file_inside(project: Path, path: str, exclusions: Exclusions) -> bool:
+    """A link counts if the run also gets what it leads to."""
+    real = Path(os.path.realpath(project / path))
+    return (
+        real.is_relative_to(project) and real.is_file() and not exclusions.covers(real.relative_to(project).as_posix())
+    )
+
+
+def _natural(path: str) -> tuple[list[str], str]:
+    """So that part2 comes before part10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(30), part.casefold()) for part in path.split("/")], path

@@ -1,0 +1,57 @@
+"""Bytes as lines of ASCII, since the SDK decodes a command's output as text. resources/box has the other end."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from helse_desktop.sandboxes.channel import garbled
+
+GREETING = "helse-shim "
+CHUNK_BYTES = 256 * 1024
+_MAX_LINE_LENGTH = 2 * CHUNK_BYTES
+
+
+@dataclass(frozen=True)
+class Machine:
+    processor: str
+    memory_mb: int  # what is free of it
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self._packer = zlib.compressobj(1)
+
+    def encode(self, data: bytes) -> bytes:
+        return base64.b64encode(self._packer.compress(data) + self._packer.flush(zlib.Z_SYNC_FLUSH)) + b"\n"
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self.machine: Machine | None = None  # known once the shim has greeted
+        self._unpacker = zlib.decompressobj()
+        self._unfinished = ""
+
+    def feed(self, untrusted_text: str) -> Iterator[bytes]:
+        """Raises BoxLostError for what the shim would not have sent."""
+        *lines, self._unfinished = (self._unfinished + untrusted_text).split("\n")
+        if len(self._unfinished) > _MAX_LINE_LENGTH:
+            raise garbled("an endless line")
+        for line in filter(None, lines):
+            try:
+                if self.machine:
+                    yield self._unpack(line)
+                elif line.startswith(GREETING):  # Whatever comes before it is the template's login scripts.
+                    facts = json.loads(line.removeprefix(GREETING))
+                    self.machine = Machine(str(facts["machine"]), int(facts["memory_mb"]))
+            except (ValueError, TypeError, KeyError, OverflowError, RecursionError, zlib.error) as error:
+                raise garbled("a malformed line") from error
+
+    def _unpack(self, untrusted_line: str) -> bytes:
+        data = self._unpacker.decompress(base64.b64decode(untrusted_line, validate=True), CHUNK_BYTES + 1)
+        if len(data) > CHUNK_BYTES or self._unpacker.eof:
+            raise ValueError("more than a line may hold")
+        return data

@@ -1,0 +1,152 @@
+"""The first thing that runs in an E2B sandbox, as root: `python3 -c SHIM ORDER`.
+
+A stock template gives its user sudo and runs services as root, so limits set there would bind nobody. This starts
+the supervisor as process 1 of new namespaces, as a user with no way back to root. It then carries the supervisor's
+stdio, which is binary, over the SDK's, which is text: each line is a piece of one zlib stream, in base64.
+"""
+
+import base64
+import ctypes
+import fcntl
+import json
+import os
+import socket
+import struct
+import sys
+import tempfile
+import threading
+import time
+import zlib
+
+_NEW_MOUNTS, _NEW_IPC, _NEW_PIDS, _NEW_NETWORK = 0x20000, 0x8000000, 0x20000000, 0x40000000
+_READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_EXEC = 1, 2, 4, 8
+_REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 32, 4096, 16384, 1 << 18
+_SET_NO_NEW_PRIVS = 38
+_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+_ROOTS_VARIABLES = ("_", "HOME", "LOGNAME", "MAIL", "OLDPWD", "PWD", "SHLVL", "USER")
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def main():
+    order = json.loads(sys.argv[1])
+    ours, theirs = socket.socketpair()
+    if os.fork() == 0:
+        try:
+            os.dup2(theirs.fileno(), 0)
+            os.dup2(theirs.fileno(), 1)
+            ours.close()
+            _start_supervisor(order)
+        except OSError as error:
+            os.write(2, f"{order['cannot_confine']} ({error})".encode())
+        finally:
+            os._exit(1)
+    theirs.close()
+    facts = {"machine": os.uname().machine, "memory_mb": _available_memory_mb()}
+    _carry(ours, f"\n{order['greeting']}{json.dumps(facts)}".encode(), order["heartbeat_s"], order["chunk_bytes"])
+
+
+def _start_supervisor(order):
+    _check("unshare", _libc.unshare(_NEW_MOUNTS | _NEW_IPC | _NEW_PIDS | (0 if order["network"] else _NEW_NETWORK)))
+    if os.fork():  # Only a child is in the new PID namespace.
+        os._exit(0)
+    if not order["network"]:
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    _arrange_files(order)
+    os.setgroups([])
+    os.setgid(order["user"])
+    os.setuid(order["user"])
+    _check("prctl", _libc.prctl(_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))  # sudo cannot work now.
+    os.chdir("/")
+    os.execve(sys.executable, [sys.executable, *order["arguments"]], _environment(order["environment_file"]))
+
+
+def _arrange_files(order):
+    """Only the folders that the supervisor measures can be written."""
+    _mount("none", "/", _RECURSIVE | _PRIVATE)
+    with open("/proc/self/mounts") as table:
+        mounted = [line.split()[1] for line in table]
+    os.umask(0o022)
+    os.makedirs("/var/lib", exist_ok=True)
+    scratch = tempfile.mkdtemp(prefix="helse-", dir="/var/lib")
+    for number, folder in enumerate(order["folders"]):
+        os.makedirs(folder, exist_ok=True)
+        os.mkdir(f"{scratch}/{number}")
+        os.chown(f"{scratch}/{number}", order["user"], order["user"])
+        _mount(f"{scratch}/{number}", folder, _BIND)
+    for path, line in order["accounts"].items():
+        with open(path) as stock, open(f"{scratch}/{os.path.basename(path)}", "w") as extended:
+            extended.write(f"{line}\n{stock.read()}")
+        _mount(extended.name, path, _BIND)
+    _mount("proc", "/proc", _NO_SUID | _NO_DEVICES | _NO_EXEC, "proc")
+    _mount("shm", "/dev/shm", _NO_SUID | _NO_DEVICES, "tmpfs", f"mode=1777,size={order['memory_mb']}m")
+    for place in mounted:
+        if not f"{place}/".startswith(("/proc/", "/dev/", *(f"{folder}/" for folder in order["folders"]))):
+            try:
+                kept = os.statvfs(place).f_flag & (_NO_SUID | _NO_DEVICES | _NO_EXEC)
+                _mount("none", place, _REMOUNT | _BIND | _READ_ONLY | kept)
+            except OSError:
+                if place == "/":  # Another may be hidden under a later mount, where it does no harm.
+                    raise
+
+
+def _environment(saved_path):
+    """E2B forgets a Dockerfile's ENV after the build, so Helse's templates save it in a file."""
+    environment = dict(os.environ)
+    if os.path.exists(saved_path):
+        with open(saved_path, errors="surrogateescape") as file:
+            environment.update(entry.split("=", 1) for entry in file.read().split("\0") if "=" in entry[1:])
+    return {name: value for name, value in environment.items() if name not in _ROOTS_VARIABLES}
+
+
+def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):
+    turn = threading.Lock()
+
+    def say(line):
+        with turn:
+            sys.stdout.buffer.write(line + b"\n")
+            sys.stdout.buffer.flush()
+
+    def listen():
+        unpacker = zlib.decompressobj()
+        try:
+            for line in sys.stdin.buffer:
+                supervisor.sendall(unpacker.decompress(base64.b64decode(line)))
+            supervisor.shutdown(socket.SHUT_WR)
+        except OSError:
+            pass  # The supervisor has ended, which the main thread sees too.
+
+    def beat():
+        while True:
+            time.sleep(heartbeat_s)
+            say(b"")
+
+    say(greeting)
+    for work in (listen, beat):
+        threading.Thread(target=work, daemon=True).start()
+    packer = zlib.compressobj(1)
+    try:
+        for data in iter(lambda: supervisor.recv(chunk_bytes), b""):
+            say(base64.b64encode(packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH)))
+    finally:
+        os._exit(1)
+
+
+def _available_memory_mb():
+    with open("/proc/meminfo") as file:
+        return next(int(line.split()[1]) for line in file if line.startswith("MemAvailable:")) // 1024
+
+
+def _mount(source, target, flags, kind="", options=""):
+    arguments = (os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options.encode())
+    _check(f"mount {target}", _libc.mount(*arguments))
+
+
+def _check(call, outcome):
+    if outcome != 0:
+        raise OSError(f"{call}: {os.strerror(ctypes.get_errno())}")
+
+
+if __name__ == "__main__":
+    main()
