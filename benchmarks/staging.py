@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path
 
 from helse_desktop.home import Home
-from helse_desktop.workspace.change_store import ChangeStore
-from helse_desktop.workspace.staging import Stages
+from helse_desktop.files.change_store import ChangeStore
+from helse_desktop.files.staging import Stages
 
 ROUNDS = 3
 EDITED = 30

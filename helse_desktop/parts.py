@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from helse_desktop.sandboxes.e2b.templates import Templates
     from helse_desktop.sandboxes.levels import Levels
     from helse_desktop.store.database import Database
-    from helse_desktop.workspace.change_store import ChangeStore
-    from helse_desktop.workspace.staging import Stages
+    from helse_desktop.files.change_store import ChangeStore
+    from helse_desktop.files.staging import Stages
 
 T = TypeVar("T")
 
@@ -79,13 +79,13 @@ class Parts:
 
     @_part
     def changes(self) -> ChangeStore:
-        from helse_desktop.workspace.change_store import ChangeStore
+        from helse_desktop.files.change_store import ChangeStore
 
         return ChangeStore(self.home)
 
     @_part
     def stages(self) -> Stages:
-        from helse_desktop.workspace.staging import Stages
+        from helse_desktop.files.staging import Stages
 
         return Stages(self.home)
 

@@ -21,8 +21,8 @@ from helse_desktop.runner.batch import Batch, BatchPlan, Item, contested_paths, 
 from helse_desktop.runner.plan import Plan, Request, blank_result
 from helse_desktop.service.core import Service
 from helse_desktop.text import count, printable
-from helse_desktop.workspace.changes import ReviewState
-from helse_desktop.workspace.survey import some_paths
+from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.survey import some_paths
 
 if TYPE_CHECKING:
     from helse_desktop.cli.run import Manner

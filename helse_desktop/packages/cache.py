@@ -19,8 +19,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from helse_desktop.home import Home
-from helse_desktop.workspace.locks import try_lock
-from helse_desktop.workspace.tree import remove_tree
+from helse_desktop.files.locks import try_lock
+from helse_desktop.files.tree import remove_tree
 
 _FORMAT = 1
 _KEY = re.compile(r"[0-9a-f]{24}")

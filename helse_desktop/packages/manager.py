@@ -22,7 +22,7 @@ from helse_desktop.packages.science import SCIENCE, science_key
 from helse_desktop.policy import Level
 from helse_desktop.sandboxes.levels import Levels
 from helse_desktop.threads import finish
-from helse_desktop.workspace.tree import remove_tree
+from helse_desktop.files.tree import remove_tree
 
 if TYPE_CHECKING:
     from helse_desktop.engine.discovery import Engines

@@ -8,7 +8,7 @@ from helse_desktop.past_runs.search import TERMINAL_CODES
 from helse_desktop.policy import Level, Policy
 from helse_desktop.results import RunResult
 from helse_desktop.text import format_duration
-from helse_desktop.workspace.changes import Change, ReviewState
+from helse_desktop.files.changes import Change, ReviewState
 
 REVIEW_WORDS = {
     ReviewState.NONE: "",

@@ -20,7 +20,7 @@ from helse_desktop.results import RunResult
 from helse_desktop.store.database import Database, outlasts_damage
 from helse_desktop.store.encoding import pack_json, pack_text, unpack_json, unpack_text
 from helse_desktop.text import printable
-from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.files.changes import ReviewState
 
 _INTERRUPTED = "Helse ended while this run was going on, so its output and changes were not recorded."
 _SUMMARY_COLUMNS = "runs.number, id, status, level, review, pinned, project, summary"

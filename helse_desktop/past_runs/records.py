@@ -19,7 +19,7 @@ from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.policy import Policy
 from helse_desktop.results import Origin, Remedy, RunResult
 from helse_desktop.store.encoding import pack_json, unpack_json
-from helse_desktop.workspace.changes import Change, ChangeKind, ReviewState
+from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 
 T = TypeVar("T")
 

@@ -26,7 +26,7 @@ from helse_desktop.runner.plan import Plan, new_run_id
 from helse_desktop.runner.preload import leading_science_imports
 from helse_desktop.sandboxes.base import Box, Command, Process
 from helse_desktop.sandboxes.toolchain import project_environment
-from helse_desktop.workspace.staging import StagedCopy
+from helse_desktop.files.staging import StagedCopy
 
 _GO = b"\n"
 

@@ -23,7 +23,7 @@ from helse_desktop.runner.pipeline import check_approval
 from helse_desktop.runner.plan import Plan, draft_result, new_run_id
 from helse_desktop.runner.run import Run
 from helse_desktop.text import count
-from helse_desktop.workspace.survey import some_paths
+from helse_desktop.files.survey import some_paths
 
 MAX_JOBS = 100
 _CLOUD_JOBS = 8

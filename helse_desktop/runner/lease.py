@@ -14,8 +14,8 @@ from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, new_run_id
 from helse_desktop.sandboxes.base import Box, BoxSpec, Folder
 from helse_desktop.threads import cancellable
-from helse_desktop.workspace.changes import ReviewState
-from helse_desktop.workspace.staging import Collected, StagedCopy
+from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.staging import Collected, StagedCopy
 
 SecretScan = Callable[[bytes], Sequence[str]]
 NOTHING_COLLECTED = Collected((), ReviewState.NONE, ())

@@ -19,9 +19,9 @@ from helse_desktop.runner.plan import Plan
 from helse_desktop.sandboxes.base import Box
 from helse_desktop.sandboxes.scratch import ScratchFolders
 from helse_desktop.threads import finish
-from helse_desktop.workspace.change_set import is_file
-from helse_desktop.workspace.changes import Change, ChangeKind
-from helse_desktop.workspace.tree import remove_tree
+from helse_desktop.files.change_set import is_file
+from helse_desktop.files.changes import Change, ChangeKind
+from helse_desktop.files.tree import remove_tree
 
 if TYPE_CHECKING:
     from helse_desktop.outputs.keeping import Candidate

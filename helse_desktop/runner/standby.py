@@ -18,8 +18,8 @@ from helse_desktop.runner.lease import Lease, OneShot
 from helse_desktop.runner.plan import Plan
 from helse_desktop.sandboxes.base import Box
 from helse_desktop.threads import cancellable, finish
-from helse_desktop.workspace.staging import StagedCopy, Stages
-from helse_desktop.workspace.survey import ProjectLimits
+from helse_desktop.files.staging import StagedCopy, Stages
+from helse_desktop.files.survey import ProjectLimits
 
 EXPIRY_S = 300
 # A larger project is not copied just because someone has opened it.

@@ -32,7 +32,7 @@ from helse_desktop.sandboxes.scratch import ScratchFolders, account_files
 from helse_desktop.sandboxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.sandboxes.toolchain import project_environment
 from helse_desktop.threads import finish
-from helse_desktop.workspace.tree import remove_tree
+from helse_desktop.files.tree import remove_tree
 
 
 class _CannotBindError(HelseError):

@@ -21,7 +21,7 @@ from helse_desktop.sandboxes.scratch import ScratchFolders
 from helse_desktop.sandboxes.supervised import SupervisedBox, Traits
 from helse_desktop.sandboxes.toolchain import SYSTEM_PATH, find_toolchain, link_commands, supervisor_python
 from helse_desktop.threads import finish
-from helse_desktop.workspace.tree import remove_tree
+from helse_desktop.files.tree import remove_tree
 
 
 class HostBackend:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from helse_desktop.errors import HelseError
 from helse_desktop.owner import Owner
-from helse_desktop.workspace.tree import remove_tree
+from helse_desktop.files.tree import remove_tree
 
 
 class ScratchFolders:

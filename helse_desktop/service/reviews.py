@@ -15,15 +15,15 @@ from helse_desktop.parts import Parts
 from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
 from helse_desktop.threads import cancellable, finish
-from helse_desktop.workspace.change_set import Entry, FileChange, Outcome
-from helse_desktop.workspace.changes import ReviewState
-from helse_desktop.workspace.line_diff import diff_of
-from helse_desktop.workspace.planning import Conflict
-from helse_desktop.workspace.selection import Resolution, Selection, changes_under
-from helse_desktop.workspace.tree import Tree
+from helse_desktop.files.change_set import Entry, FileChange, Outcome
+from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.line_diff import diff_of
+from helse_desktop.files.planning import Conflict
+from helse_desktop.files.selection import Resolution, Selection, changes_under
+from helse_desktop.files.tree import Tree
 
 if TYPE_CHECKING:
-    from helse_desktop.workspace.pages import Page
+    from helse_desktop.files.pages import Page
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +97,7 @@ class ReviewService:
         """Hand each line of the patch to `write`, which is called in another thread."""
 
         def work(cancel: threading.Event) -> None:
-            from helse_desktop.workspace.patch import patch_lines
+            from helse_desktop.files.patch import patch_lines
 
             self._ended(run_id)
             change_set, _ = self._parts.changes.load(run_id)
@@ -172,7 +172,7 @@ class ReviewService:
         return Review(run_id, change_set.project, state, items, result.level is not Level.HOST, problem)
 
     def _page(self, review: Review, change: FileChange, against_project: bool) -> Page:
-        from helse_desktop.workspace.pages import page_of
+        from helse_desktop.files.pages import page_of
 
         blobs = self._parts.changes.blobs
         project = Tree(Path(review.project)) if against_project and review.project else None

@@ -2,7 +2,7 @@ import pytest
 
 from helse_desktop.errors import InputError, RefusedError
 from helse_desktop.events import Status
-from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.files.changes import ReviewState
 from tests.support.past_runs import past_run, record
 
 

@@ -18,7 +18,7 @@ from helse_desktop.sandboxes.e2b.link import CloudLink
 from helse_desktop.sandboxes.seccomp import seccomp_program
 from helse_desktop.sandboxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.threads import finish
-from helse_desktop.workspace.survey import some_paths
+from helse_desktop.files.survey import some_paths
 
 STOCK_TEMPLATE = "code-interpreter-v1"
 _SHORTEST_LIFE_S = 3600  # what the smallest plan allows a sandbox

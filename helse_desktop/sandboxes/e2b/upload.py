@@ -10,8 +10,8 @@ from helse_desktop.home import Home
 from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 from helse_desktop.text import count, format_size
-from helse_desktop.workspace.exclusions import Exclusions
-from helse_desktop.workspace.survey import ProjectLimits, survey_project
+from helse_desktop.files.exclusions import Exclusions
+from helse_desktop.files.survey import ProjectLimits, survey_project
 
 _CONSENT_KIND = "e2b-upload"
 

@@ -18,7 +18,7 @@ from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import paint_icon, status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.plain import plain_tooltip
-from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.files.changes import ReviewState
 
 Index = QModelIndex | QPersistentModelIndex
 

@@ -11,7 +11,7 @@ from helse_desktop.ui.theme.fonts import mono_font, ui_font
 from helse_desktop.ui.theme.icons import paint_icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.theme.syntax import format_ranges, utf16_length
-from helse_desktop.workspace.text_page import ADDED, CONTEXT, REMOVED, Row, TextPage, changed_words
+from helse_desktop.files.text_page import ADDED, CONTEXT, REMOVED, Row, TextPage, changed_words
 
 _FILLS = {False: (Role.DIFF_REMOVED, Role.DIFF_REMOVED_STRONG), True: (Role.DIFF_ADDED, Role.DIFF_ADDED_STRONG)}
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter

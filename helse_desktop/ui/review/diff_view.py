@@ -13,7 +13,7 @@ from helse_desktop.ui.review.diff_painter import DiffPainter
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.workspace.text_page import ADDED, HEADER, REMOVED, Row, TextPage
+from helse_desktop.files.text_page import ADDED, HEADER, REMOVED, Row, TextPage
 
 
 class DiffView(QAbstractScrollArea):

@@ -18,8 +18,8 @@ from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import icon, paint_icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.plain import plain_tooltip
-from helse_desktop.workspace.change_set import Outcome
-from helse_desktop.workspace.changes import ChangeKind
+from helse_desktop.files.change_set import Outcome
+from helse_desktop.files.changes import ChangeKind
 
 KIND_ROLES = {
     ChangeKind.ADDED: Role.SUCCESS,

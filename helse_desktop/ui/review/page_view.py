@@ -18,9 +18,9 @@ from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import set_tooltip
-from helse_desktop.workspace.change_set import Outcome, is_file
-from helse_desktop.workspace.pages import Page, PageKind, describe
-from helse_desktop.workspace.selection import Resolution
+from helse_desktop.files.change_set import Outcome, is_file
+from helse_desktop.files.pages import Page, PageKind, describe
+from helse_desktop.files.selection import Resolution
 
 _ICONS = {PageKind.BINARY: "binary", PageKind.LINK: "link", PageKind.FOLDER: "folder", PageKind.NOT_KEPT: "eye-off"}
 _LAYOUTS = (("table", "Table", "table"), ("unified", "Unified", "rows"), ("split", "Side by side", "columns"))

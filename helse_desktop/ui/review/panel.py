@@ -31,9 +31,9 @@ from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import restyle
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.workspace.change_set import Outcome
-from helse_desktop.workspace.changes import ReviewState
-from helse_desktop.workspace.selection import Resolution
+from helse_desktop.files.change_set import Outcome
+from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.selection import Resolution
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

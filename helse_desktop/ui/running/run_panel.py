@@ -30,7 +30,7 @@ from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.files.changes import ReviewState
 
 _MAX_REMEDIES = 2
 _STAGE_WORDS = {

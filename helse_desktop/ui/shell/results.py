@@ -28,7 +28,7 @@ from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.dialogs import pick_save_path
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.files.changes import ReviewState
 
 
 def find_in_project(project: Path, untrusted_path: str) -> Path | None:

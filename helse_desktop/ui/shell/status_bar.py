@@ -15,7 +15,7 @@ from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, row
-from helse_desktop.workspace.changes import ReviewState
+from helse_desktop.files.changes import ReviewState
 
 _MESSAGE_MS = 4000
 _LINE_ENDS = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}

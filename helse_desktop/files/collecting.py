@@ -12,15 +12,15 @@ from pathlib import Path
 from helse_desktop.errors import LimitError
 from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
 from helse_desktop.text import format_size
-from helse_desktop.workspace import held_back
-from helse_desktop.workspace.aftermath import Aftermath
-from helse_desktop.workspace.change_set import ChangeSet, Entry, EntryKind, FileChange, is_file, is_folder, parents_of
-from helse_desktop.workspace.exclusions import BYTECODE_FOLDER, is_dependency_folder
-from helse_desktop.workspace.kept_copy import KeptCopy, staged_target
-from helse_desktop.workspace.renames import pair_renames
-from helse_desktop.workspace.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, scan, signature_of
-from helse_desktop.workspace.survey import Survey, some_paths
-from helse_desktop.workspace.tree import Tree, is_real_folder, unread_entry
+from helse_desktop.files import held_back
+from helse_desktop.files.aftermath import Aftermath
+from helse_desktop.files.change_set import ChangeSet, Entry, EntryKind, FileChange, is_file, is_folder, parents_of
+from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
+from helse_desktop.files.kept_copy import KeptCopy, staged_target
+from helse_desktop.files.renames import pair_renames
+from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, scan, signature_of
+from helse_desktop.files.survey import Survey, some_paths
+from helse_desktop.files.tree import Tree, is_real_folder, unread_entry
 
 MAX_NEW_FILES = 100_000
 _SECRET_OVERLAP_BYTES = 128 * 1024  # the longest secret, written as hex or UTF-16

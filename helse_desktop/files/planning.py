@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from helse_desktop.errors import ConflictError, InputError
 from helse_desktop.store.blobs import Blobs
 from helse_desktop.text import count
-from helse_desktop.workspace.change_set import (
+from helse_desktop.files.change_set import (
     ChangeSet,
     Entry,
     EntryKind,
@@ -21,12 +21,12 @@ from helse_desktop.workspace.change_set import (
     is_folder,
     parents_of,
 )
-from helse_desktop.workspace.exclusions import BYTECODE_FOLDER
-from helse_desktop.workspace.line_diff import diff_of
-from helse_desktop.workspace.selection import Resolution, Selection
-from helse_desktop.workspace.survey import some_paths
-from helse_desktop.workspace.transaction import Step
-from helse_desktop.workspace.tree import Tree, is_unread
+from helse_desktop.files.exclusions import BYTECODE_FOLDER
+from helse_desktop.files.line_diff import diff_of
+from helse_desktop.files.selection import Resolution, Selection
+from helse_desktop.files.survey import some_paths
+from helse_desktop.files.transaction import Step
+from helse_desktop.files.tree import Tree, is_unread
 
 _Targets = dict[str, Entry | None]
 

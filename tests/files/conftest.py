@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from helse_desktop.workspace.tree import remove_tree
-from tests.workspace.bench import Bench
+from helse_desktop.files.tree import remove_tree
+from tests.files.bench import Bench
 
 NOBODY = 65534
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
-from helse_desktop.workspace.changes import Change, ChangeKind, ReviewState
+from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 
 
 class EntryKind(StrEnum):

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from helse_desktop.errors import InputError
 from helse_desktop.text import format_size, printable
-from helse_desktop.workspace.exclusions import (
+from helse_desktop.files.exclusions import (
     BYTECODE_FOLDER,
     IGNORE_FILE,
     Exclusions,
     is_dependency_folder,
     is_private_name,
 )
-from helse_desktop.workspace.scanning import Scan, Signature, scan
+from helse_desktop.files.scanning import Scan, Signature, scan
 
 
 @dataclass(frozen=True)

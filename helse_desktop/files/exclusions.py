@@ -9,7 +9,7 @@ from pathlib import Path
 
 from helse_desktop.errors import InputError
 from helse_desktop.text import printable, read_text_file
-from helse_desktop.workspace.change_set import parents_of
+from helse_desktop.files.change_set import parents_of
 
 IGNORE_FILE = ".helseignore"
 BYTECODE_FOLDER = "__pycache__"

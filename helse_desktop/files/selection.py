@@ -11,8 +11,8 @@ from pathlib import Path
 
 from helse_desktop.errors import InputError
 from helse_desktop.text import printable
-from helse_desktop.workspace.change_set import ChangeSet, FileChange, parents_of
-from helse_desktop.workspace.held_back import reason_for_name
+from helse_desktop.files.change_set import ChangeSet, FileChange, parents_of
+from helse_desktop.files.held_back import reason_for_name
 
 
 class Resolution(StrEnum):

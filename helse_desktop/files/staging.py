@@ -21,16 +21,16 @@ from helse_desktop.home import Home
 from helse_desktop.store.blobs import digest_of, write_atomically
 from helse_desktop.text import printable
 from helse_desktop.threads import AbandonedError
-from helse_desktop.workspace.aftermath import Aftermath
-from helse_desktop.workspace.change_set import Ledger, parents_of
-from helse_desktop.workspace.change_store import ChangeStore
-from helse_desktop.workspace.changes import Change, ReviewState
-from helse_desktop.workspace.collecting import Collector, SecretScan
-from helse_desktop.workspace.exclusions import Exclusions
-from helse_desktop.workspace.kept_copy import KeptCopy
-from helse_desktop.workspace.locks import try_lock
-from helse_desktop.workspace.survey import ProjectLimits, Survey, some_paths, survey_project
-from helse_desktop.workspace.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
+from helse_desktop.files.aftermath import Aftermath
+from helse_desktop.files.change_set import Ledger, parents_of
+from helse_desktop.files.change_store import ChangeStore
+from helse_desktop.files.changes import Change, ReviewState
+from helse_desktop.files.collecting import Collector, SecretScan
+from helse_desktop.files.exclusions import Exclusions
+from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.locks import try_lock
+from helse_desktop.files.survey import ProjectLimits, Survey, some_paths, survey_project
+from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
 
 _FIRST_COPY_KEPT_S = 14 * 24 * 3600
 _EXTRA_COPY_KEPT_S = 3600  # those made for runs at the same time

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from helse_desktop.workspace.tree import BY_DESCRIPTOR, FOLDER_FLAGS, is_real_folder
+from helse_desktop.files.tree import BY_DESCRIPTOR, FOLDER_FLAGS, is_real_folder
 
 MAX_DEPTH = 100
 MAX_PATH_BYTES = 2048

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.workspace.bench import NUMBERED, THREE_HUNKS, git_apply, snapshot, write
+from tests.files.bench import NUMBERED, THREE_HUNKS, git_apply, snapshot, write
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from helse_desktop.errors import ConflictError, HelseError, InputError
-from helse_desktop.workspace.change_store import ChangeStore
-from helse_desktop.workspace.selection import Resolution
-from tests.workspace.bench import NUMBERED, THREE_HUNKS, act, snapshot
+from helse_desktop.files.change_store import ChangeStore
+from helse_desktop.files.selection import Resolution
+from tests.files.bench import NUMBERED, THREE_HUNKS, act, snapshot
 
 
 def test_a_recreated_folder_keeps_no_old_files(bench):
@@ -302,7 +302,7 @@ def test_garbage_collection_keeps_what_undo_needs_until_the_run_is_deleted(bench
 KILLER = """
 import os, pathlib, signal, sys
 from helse_desktop.home import Home
-from helse_desktop.workspace.change_store import ChangeStore
+from helse_desktop.files.change_store import ChangeStore
 
 def count_down(event, _):
     global left

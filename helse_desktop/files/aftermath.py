@@ -14,8 +14,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from helse_desktop.workspace.scanning import Stamp, stamp_of
-from helse_desktop.workspace.tree import Tree
+from helse_desktop.files.scanning import Stamp, stamp_of
+from helse_desktop.files.tree import Tree
 
 _FILE = "aftermath-1.json"
 _MAX_PATHS = 2000  # Past this, a scan is quicker than looking at each.

@@ -10,9 +10,9 @@ import pytest
 from helse_desktop.errors import InputError, LimitError
 from helse_desktop.home import Home
 from helse_desktop.threads import AbandonedError
-from helse_desktop.workspace.staging import Stages
-from helse_desktop.workspace.survey import ProjectLimits
-from tests.workspace.bench import NUMBERED, act, snapshot, write
+from helse_desktop.files.staging import Stages
+from helse_desktop.files.survey import ProjectLimits
+from tests.files.bench import NUMBERED, act, snapshot, write
 
 ODD_NAMES = ["new\nline", os.fsdecode(b"caf\xe9"), " spaces ", "-rf", "back\\slash", '"quoted"', "blå", "x" * 255]
 
@@ -281,7 +281,7 @@ def test_a_live_script_is_cleaned_up_after_a_crash(bench):
     code = """if True:
         import os, sys, pathlib
         from helse_desktop.home import Home
-        from helse_desktop.workspace.staging import Stages
+        from helse_desktop.files.staging import Stages
         home, project = map(pathlib.Path, sys.argv[1:])
         Stages(Home.under(home)).acquire(project, live=True).place("d/s.py", b"1")
         os.kill(os.getpid(), 9)

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from helse_desktop.workspace.exclusions import Exclusions, is_private_name
+from helse_desktop.files.exclusions import Exclusions, is_private_name
 
 # Each pattern matches whole parts of a path, at any depth, and covers all that lies below them.
 _RULES = (
