@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from helse_desktop.config.configuration import Configuration
     from helse_desktop.credentials.vault import Vault
     from helse_desktop.engine.discovery import Engines
+    from helse_desktop.files.change_store import ChangeStore
+    from helse_desktop.files.staging import Stages
     from helse_desktop.gateway.grants import Grants
     from helse_desktop.images.manager import Images
     from helse_desktop.past_runs.history import History
@@ -21,8 +23,6 @@ if TYPE_CHECKING:
     from helse_desktop.sandboxes.e2b.templates import Templates
     from helse_desktop.sandboxes.levels import Levels
     from helse_desktop.store.database import Database
-    from helse_desktop.files.change_store import ChangeStore
-    from helse_desktop.files.staging import Stages
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from helse_desktop.auditing.findings import Finding
 from helse_desktop.events import Connection, Status
+from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.policy import Level, Mount, Policy
-from helse_desktop.files.changes import Change, ReviewState
 
 TIMING_KEYS = ("package", "start", "execute", "collect", "report", "total")
 

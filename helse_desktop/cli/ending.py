@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 from helse_desktop.cli.common import say, warn
 from helse_desktop.events import Status
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.policy import Level, Mount
 from helse_desktop.results import RunResult
 from helse_desktop.text import count, printable
-from helse_desktop.files.changes import ReviewState
 
 _EXIT_CODES = {
     Status.TIMED_OUT: 124,

@@ -13,9 +13,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from helse_desktop.errors import HelseError, InputError
-from helse_desktop.home import Home
-from helse_desktop.store.blobs import Blobs
-from helse_desktop.text import printable
 from helse_desktop.files import records
 from helse_desktop.files.change_set import ChangeSet, Ledger, is_file
 from helse_desktop.files.changes import ReviewState
@@ -24,6 +21,9 @@ from helse_desktop.files.planning import ApplyPlanner, Conflict, plan_undo
 from helse_desktop.files.selection import Selection
 from helse_desktop.files.transaction import Step, Transaction
 from helse_desktop.files.tree import Tree, remove_tree
+from helse_desktop.home import Home
+from helse_desktop.store.blobs import Blobs
+from helse_desktop.text import printable
 
 _RUN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 

@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from helse_desktop.errors import LimitError
-from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
-from helse_desktop.text import format_size
 from helse_desktop.files import held_back
 from helse_desktop.files.aftermath import Aftermath
 from helse_desktop.files.change_set import ChangeSet, Entry, EntryKind, FileChange, is_file, is_folder, parents_of
@@ -21,6 +19,8 @@ from helse_desktop.files.renames import pair_renames
 from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, scan, signature_of
 from helse_desktop.files.survey import Survey, some_paths
 from helse_desktop.files.tree import Tree, is_real_folder, unread_entry
+from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
+from helse_desktop.text import format_size
 
 MAX_NEW_FILES = 100_000
 _SECRET_OVERLAP_BYTES = 128 * 1024  # the longest secret, written as hex or UTF-16

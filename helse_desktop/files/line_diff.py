@@ -9,8 +9,8 @@ from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from helse_desktop.store.blobs import Blobs
 from helse_desktop.files.change_set import FileChange, is_file
+from helse_desktop.store.blobs import Blobs
 
 CONTEXT_LINES = 3
 MAX_TEXT_BYTES = 16 << 20

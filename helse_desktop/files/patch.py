@@ -11,9 +11,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from helse_desktop.store.blobs import Blobs
 from helse_desktop.files.change_set import Entry, EntryKind, FileChange, is_file, is_folder
 from helse_desktop.files.line_diff import Hunk, LineDiff, diff_of
+from helse_desktop.store.blobs import Blobs
 
 # Git itself leaves a space before a slash unquoted, and then cannot read the header back.
 _NEEDS_QUOTES = re.compile(rb'[^ -~]|["\\]| (?=/|$)')

@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from helse_desktop.errors import ConflictError, InputError
-from helse_desktop.store.blobs import Blobs
-from helse_desktop.text import count
 from helse_desktop.files.change_set import (
     ChangeSet,
     Entry,
@@ -27,6 +25,8 @@ from helse_desktop.files.selection import Resolution, Selection
 from helse_desktop.files.survey import some_paths
 from helse_desktop.files.transaction import Step
 from helse_desktop.files.tree import Tree, is_unread
+from helse_desktop.store.blobs import Blobs
+from helse_desktop.text import count
 
 _Targets = dict[str, Entry | None]
 

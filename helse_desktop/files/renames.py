@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from helse_desktop.store.blobs import Blobs
 from helse_desktop.files.change_set import Entry, EntryKind, FileChange
+from helse_desktop.store.blobs import Blobs
 
 _MIN_SIMILARITY = 0.6
 _MAX_CANDIDATES = 100  # on each side, for files that were also edited

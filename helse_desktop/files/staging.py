@@ -17,10 +17,6 @@ from functools import partial
 from pathlib import Path
 
 from helse_desktop.errors import HelseError, InputError
-from helse_desktop.home import Home
-from helse_desktop.store.blobs import digest_of, write_atomically
-from helse_desktop.text import printable
-from helse_desktop.threads import AbandonedError
 from helse_desktop.files.aftermath import Aftermath
 from helse_desktop.files.change_set import Ledger, parents_of
 from helse_desktop.files.change_store import ChangeStore
@@ -31,6 +27,10 @@ from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.locks import try_lock
 from helse_desktop.files.survey import ProjectLimits, Survey, some_paths, survey_project
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
+from helse_desktop.home import Home
+from helse_desktop.store.blobs import digest_of, write_atomically
+from helse_desktop.text import printable
+from helse_desktop.threads import AbandonedError
 
 _FIRST_COPY_KEPT_S = 14 * 24 * 3600
 _EXTRA_COPY_KEPT_S = 3600  # those made for runs at the same time

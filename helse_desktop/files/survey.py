@@ -11,7 +11,6 @@ from operator import itemgetter
 from pathlib import Path
 
 from helse_desktop.errors import InputError
-from helse_desktop.text import format_size, printable
 from helse_desktop.files.exclusions import (
     BYTECODE_FOLDER,
     IGNORE_FILE,
@@ -20,6 +19,7 @@ from helse_desktop.files.exclusions import (
     is_private_name,
 )
 from helse_desktop.files.scanning import Scan, Signature, scan
+from helse_desktop.text import format_size, printable
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from helse_desktop.store.blobs import digest_of, read_chunks, write_chunks
 from helse_desktop.files.change_set import Entry, EntryKind
+from helse_desktop.store.blobs import digest_of, read_chunks, write_chunks
 
 BY_DESCRIPTOR = os.open in os.supports_dir_fd  # false on Windows
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.images.dockerfile import Dockerfile, DockerfileError, Source
 from helse_desktop.images.dockerignore import DockerIgnore, Parts, name_matches, split_path
 from helse_desktop.text import format_size, printable
-from helse_desktop.files.exclusions import Exclusions
 
 MAX_FILES = 100_000
 MAX_BYTES = 2 << 30

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from helse_desktop.bundled import bundled
 from helse_desktop.errors import InputError
+from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.home import Home
 from helse_desktop.images.context import Context, select_context
 from helse_desktop.images.dockerfile import Dockerfile, parse_dockerfile
 from helse_desktop.images.dockerignore import DockerIgnore
 from helse_desktop.images.names import PRESETS, Preset
 from helse_desktop.text import read_text_file
-from helse_desktop.files.exclusions import Exclusions
 
 PROJECT_DOCKERFILE = "sandbox.Dockerfile"
 _MAX_FILE_BYTES = 1 << 20

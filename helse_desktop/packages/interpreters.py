@@ -10,9 +10,9 @@ from pathlib import Path
 
 from helse_desktop.bundled import bundled
 from helse_desktop.errors import UnavailableError
+from helse_desktop.files.exclusions import is_dependency_folder
 from helse_desktop.policy import DEFAULT_IMAGE, Level, Policy
 from helse_desktop.sandboxes.toolchain import Toolchain, find_toolchain
-from helse_desktop.files.exclusions import is_dependency_folder
 
 _VERSIONED = re.compile(r"(?:python|pypy)(\d\.\d+)\w*")
 

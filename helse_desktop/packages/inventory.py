@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from helse_desktop.files.tree import Tree
 from helse_desktop.packages.interpreters import environment_setting
 from helse_desktop.packages.requirements import Installer
 from helse_desktop.text import printable
-from helse_desktop.files.tree import Tree
 
 _RECORD = re.compile(r"([\w.]+)-([\w.!+]+?)(?:-py[\d.]+)?\.(?:dist|egg)-info", re.ASCII)
 _MAX_LOCK_BYTES = 20 * 1024 * 1024

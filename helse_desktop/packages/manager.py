@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Notice, Progress
+from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
 from helse_desktop.packages.cache import PackageCache, PackageSet, key_of
 from helse_desktop.packages.failures import listed
@@ -22,7 +23,6 @@ from helse_desktop.packages.science import SCIENCE, science_key
 from helse_desktop.policy import Level
 from helse_desktop.sandboxes.levels import Levels
 from helse_desktop.threads import finish
-from helse_desktop.files.tree import remove_tree
 
 if TYPE_CHECKING:
     from helse_desktop.engine.discovery import Engines

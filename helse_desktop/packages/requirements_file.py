@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from helse_desktop.errors import InputError
+from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.packages.requirements import MAX_PACKAGES, is_local_path, python_requirement, quoted
 from helse_desktop.text import count, decode, format_size, printable
-from helse_desktop.files.exclusions import Exclusions
 
 FILE_NAME = "requirements.txt"
 

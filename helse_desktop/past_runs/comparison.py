@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from helse_desktop.files.line_diff import LineDiff
+from helse_desktop.files.text_page import TextPage, text_page
 from helse_desktop.past_runs.facts import describe_change, describe_connections, facts_of, lines_of, plain_output
 from helse_desktop.results import RunResult
 from helse_desktop.text import normalise_newlines, printable
-from helse_desktop.files.line_diff import LineDiff
-from helse_desktop.files.text_page import TextPage, text_page
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
+from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.past_runs.search import TERMINAL_CODES
 from helse_desktop.policy import Level, Policy
 from helse_desktop.results import RunResult
 from helse_desktop.text import format_duration
-from helse_desktop.files.changes import Change, ReviewState
 
 REVIEW_WORDS = {
     ReviewState.NONE: "",

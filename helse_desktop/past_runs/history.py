@@ -12,6 +12,7 @@ from typing import Any
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Event, Status
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.past_runs import records, search
 from helse_desktop.past_runs.listing import WAITING_FOR_REVIEW, WORTH_KEEPING, RunFilter, RunSummary, title_of
@@ -20,7 +21,6 @@ from helse_desktop.results import RunResult
 from helse_desktop.store.database import Database, outlasts_damage
 from helse_desktop.store.encoding import pack_json, pack_text, unpack_json, unpack_text
 from helse_desktop.text import printable
-from helse_desktop.files.changes import ReviewState
 
 _INTERRUPTED = "Helse ended while this run was going on, so its output and changes were not recorded."
 _SUMMARY_COLUMNS = "runs.number, id, status, level, review, pinned, project, summary"

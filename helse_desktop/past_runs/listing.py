@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from helse_desktop.events import Status
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
-from helse_desktop.files.changes import ReviewState
 
 WAITING_FOR_REVIEW = (ReviewState.PENDING, ReviewState.PARTLY_APPLIED)
 WORTH_KEEPING = frozenset({*WAITING_FOR_REVIEW, ReviewState.APPLIED})  # there is something to apply or to undo

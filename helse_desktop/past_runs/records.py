@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 from helse_desktop import events
 from helse_desktop.auditing.findings import Finding, Severity
 from helse_desktop.events import Connection, Event, HostDecision, Output, Stage, Status, Stream
+from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.policy import Policy
 from helse_desktop.results import Origin, Remedy, RunResult
 from helse_desktop.store.encoding import pack_json, unpack_json
-from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from helse_desktop.events import Status
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.past_runs.listing import RunSummary
 from helse_desktop.text import count
-from helse_desktop.files.changes import ReviewState
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Event
+from helse_desktop.files.staging import StagedCopy
 from helse_desktop.images.need import ImageAction
 from helse_desktop.languages import Language
 from helse_desktop.parts import Parts
@@ -26,7 +27,6 @@ from helse_desktop.runner.plan import Plan, new_run_id
 from helse_desktop.runner.preload import leading_science_imports
 from helse_desktop.sandboxes.base import Box, Command, Process
 from helse_desktop.sandboxes.toolchain import project_environment
-from helse_desktop.files.staging import StagedCopy
 
 _GO = b"\n"
 

@@ -9,10 +9,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from helse_desktop.errors import InputError
-from helse_desktop.home import Home
-from helse_desktop.text import count, printable
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.survey import ProjectLimits, survey_project
+from helse_desktop.home import Home
+from helse_desktop.text import count, printable
 
 MAX_INPUTS = 5000
 _MAX_WILDCARDS = 8

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from helse_desktop.bundled import bundled
 from helse_desktop.errors import UnavailableError
+from helse_desktop.files.staging import StagedCopy
 from helse_desktop.languages import Language
 from helse_desktop.runner.node import is_module, node_interpreter
 from helse_desktop.runner.plan import Plan, Script
 from helse_desktop.sandboxes.base import Box, Command
-from helse_desktop.files.staging import StagedCopy
 
 # A script that asks where it is expects to be among the project's files.
 _JAVASCRIPT_ASKS = r"""__dirname|__filename|import\.meta|(?:from|require|import)\s*\(?\s*['"`]\.\.?[/'"`]"""

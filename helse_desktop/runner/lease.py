@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Protocol
 
 from helse_desktop.events import Emit, Progress
+from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.staging import Collected, StagedCopy
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, new_run_id
 from helse_desktop.sandboxes.base import Box, BoxSpec, Folder
 from helse_desktop.threads import cancellable
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.files.staging import Collected, StagedCopy
 
 SecretScan = Callable[[bytes], Sequence[str]]
 NOTHING_COLLECTED = Collected((), ReviewState.NONE, ())

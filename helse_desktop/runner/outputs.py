@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 from helse_desktop.credentials.redaction import Redactor
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Notice
+from helse_desktop.files.change_set import is_file
+from helse_desktop.files.changes import Change, ChangeKind
+from helse_desktop.files.tree import remove_tree
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.outputs.font_lists import FontLists
 from helse_desktop.parts import Parts
@@ -19,9 +22,6 @@ from helse_desktop.runner.plan import Plan
 from helse_desktop.sandboxes.base import Box
 from helse_desktop.sandboxes.scratch import ScratchFolders
 from helse_desktop.threads import finish
-from helse_desktop.files.change_set import is_file
-from helse_desktop.files.changes import Change, ChangeKind
-from helse_desktop.files.tree import remove_tree
 
 if TYPE_CHECKING:
     from helse_desktop.outputs.keeping import Candidate

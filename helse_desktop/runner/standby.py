@@ -11,6 +11,8 @@ from typing import Any
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit
+from helse_desktop.files.staging import StagedCopy, Stages
+from helse_desktop.files.survey import ProjectLimits
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level
 from helse_desktop.runner.ahead import BoxAhead, can_start_ahead
@@ -18,8 +20,6 @@ from helse_desktop.runner.lease import Lease, OneShot
 from helse_desktop.runner.plan import Plan
 from helse_desktop.sandboxes.base import Box
 from helse_desktop.threads import cancellable, finish
-from helse_desktop.files.staging import StagedCopy, Stages
-from helse_desktop.files.survey import ProjectLimits
 
 EXPIRY_S = 300
 # A larger project is not copied just because someone has opened it.

@@ -15,6 +15,7 @@ from helse_desktop.engine.discovery import Engine, Engines
 from helse_desktop.engine.errors import engine_errors
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.events import Emit, Notice
+from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
 from helse_desktop.owner import Owner
 from helse_desktop.policy import Level, Mount, Policy
@@ -32,7 +33,6 @@ from helse_desktop.sandboxes.scratch import ScratchFolders, account_files
 from helse_desktop.sandboxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.sandboxes.toolchain import project_environment
 from helse_desktop.threads import finish
-from helse_desktop.files.tree import remove_tree
 
 
 class _CannotBindError(HelseError):

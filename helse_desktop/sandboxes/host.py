@@ -11,6 +11,7 @@ from pathlib import Path
 
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.events import Emit
+from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
 from helse_desktop.owner import Owner
 from helse_desktop.policy import Level, Mount, Policy
@@ -21,7 +22,6 @@ from helse_desktop.sandboxes.scratch import ScratchFolders
 from helse_desktop.sandboxes.supervised import SupervisedBox, Traits
 from helse_desktop.sandboxes.toolchain import SYSTEM_PATH, find_toolchain, link_commands, supervisor_python
 from helse_desktop.threads import finish
-from helse_desktop.files.tree import remove_tree
 
 
 class HostBackend:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.events import Emit
+from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
 from helse_desktop.owner import Owner
 from helse_desktop.policy import Level, Policy
@@ -28,7 +29,6 @@ from helse_desktop.sandboxes.seccomp import seccomp_program
 from helse_desktop.sandboxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.sandboxes.toolchain import SYSTEM_PATH, Toolchain, find_toolchain, link_commands, supervisor_python
 from helse_desktop.threads import finish
-from helse_desktop.files.tree import remove_tree
 
 _TOOL_NAMES = {"bwrap": "bubblewrap", "nsjail": "nsjail"}
 _INSTALL = "Install bubblewrap: `sudo apt install bubblewrap`, or the same with dnf or pacman."

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from helse_desktop.errors import HelseError
-from helse_desktop.owner import Owner
 from helse_desktop.files.tree import remove_tree
+from helse_desktop.owner import Owner
 
 
 class ScratchFolders:

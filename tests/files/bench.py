@@ -6,11 +6,11 @@ import stat
 import subprocess
 from pathlib import Path
 
-from helse_desktop.home import Home
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.patch import patch_lines
 from helse_desktop.files.selection import Selection
 from helse_desktop.files.staging import Stages
+from helse_desktop.home import Home
 
 NUMBERED = "".join(f"line {number}\n" for number in range(1, 41))
 THREE_HUNKS = NUMBERED.replace("line 2\n", "two\n").replace("line 20\n", "twenty\n").replace("line 39\n", "")

@@ -10,13 +10,13 @@ from helse_desktop import events
 from helse_desktop.auditing.findings import Finding, Severity
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Connection, Output, Status, Stream
+from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.past_runs import records
 from helse_desktop.past_runs.listing import RunFilter, title_of
 from helse_desktop.policy import Level, Policy
 from helse_desktop.results import Remedy
 from helse_desktop.store.encoding import pack_json, unpack_json
-from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 from tests.support.past_runs import past_run, record
 
 AWKWARD = st.text(st.characters() | st.sampled_from("\0\ud83d\ude00\udcff\"'*%_\\ \n\r\x1bßİΣ\uffff"), max_size=30)

@@ -1,9 +1,9 @@
 import json
 
 from helse_desktop.events import Status
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.policy import Level
-from helse_desktop.files.changes import ReviewState
 from tests.support.past_runs import record
 
 

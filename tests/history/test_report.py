@@ -5,10 +5,10 @@ from markdown_it import MarkdownIt
 
 from helse_desktop.auditing.findings import Finding, Severity
 from helse_desktop.events import Status
+from helse_desktop.files.changes import Change, ChangeKind
 from helse_desktop.past_runs.comparison import compare_runs
 from helse_desktop.past_runs.report import write_report
 from helse_desktop.policy import Level
-from helse_desktop.files.changes import Change, ChangeKind
 from tests.support.past_runs import past_run, record
 
 PIECES = ["`", "```", "````", "~~~", "\n", "\r", "# ", "<img src=x>", "[a](b)", "![a](b)", "*", "_", "\\", "a", " "]

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
+from helse_desktop.files.tree import remove_tree
 from helse_desktop.guest import archive, frames
 from helse_desktop.sandboxes.base import BoxLostError
 from helse_desktop.sandboxes.channel import Channel
 from helse_desktop.sandboxes.process import SupervisedProcess
-from helse_desktop.files.tree import remove_tree
 
 JOB = 8
 REPORT = {"elapsed_s": 0, "cpu_s": 0, "memory": 0, "peak": 0, "code": 0, "signal": 0, "left_running": 0}

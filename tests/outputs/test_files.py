@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from helse_desktop.credentials.redaction import Redactor
 from helse_desktop.errors import HelseError, InputError
+from helse_desktop.files.tree import is_plain_path
 from helse_desktop.outputs import keeping, pages, tables
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.outputs.drawings import plain_svg
 from helse_desktop.outputs.names import safe_path
 from helse_desktop.outputs.reading import picture_named, text_of
 from helse_desktop.outputs.saving import save_all
-from helse_desktop.files.tree import is_plain_path
 
 
 def candidate(name, data=b"x", size_bytes=None):

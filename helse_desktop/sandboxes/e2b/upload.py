@@ -6,12 +6,12 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from helse_desktop.files.exclusions import Exclusions
+from helse_desktop.files.survey import ProjectLimits, survey_project
 from helse_desktop.home import Home
 from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 from helse_desktop.text import count, format_size
-from helse_desktop.files.exclusions import Exclusions
-from helse_desktop.files.survey import ProjectLimits, survey_project
 
 _CONSENT_KIND = "e2b-upload"
 

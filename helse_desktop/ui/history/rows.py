@@ -10,6 +10,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.past_runs.facts import REVIEW_WORDS
 from helse_desktop.past_runs.listing import RunSummary
 from helse_desktop.text import count, format_duration, printable
@@ -18,7 +19,6 @@ from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import paint_icon, status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.plain import plain_tooltip
-from helse_desktop.files.changes import ReviewState
 
 Index = QModelIndex | QPersistentModelIndex
 

@@ -7,9 +7,9 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 
+from helse_desktop.files.text_page import TextPage
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.theme.syntax import Span, find_lexer, spans_by_line
-from helse_desktop.files.text_page import TextPage
 
 _MAX_LINES = 50_000
 _SLICE_S = 0.005

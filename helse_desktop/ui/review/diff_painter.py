@@ -5,13 +5,13 @@ from __future__ import annotations
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QFontMetricsF, QPainter, QTextLayout, QTextLine, QTextOption
 
+from helse_desktop.files.text_page import ADDED, CONTEXT, REMOVED, Row, TextPage, changed_words
 from helse_desktop.ui.review.colouring import Colouring
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.fonts import mono_font, ui_font
 from helse_desktop.ui.theme.icons import paint_icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.theme.syntax import format_ranges, utf16_length
-from helse_desktop.files.text_page import ADDED, CONTEXT, REMOVED, Row, TextPage, changed_words
 
 _FILLS = {False: (Role.DIFF_REMOVED, Role.DIFF_REMOVED_STRONG), True: (Role.DIFF_ADDED, Role.DIFF_ADDED_STRONG)}
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter

@@ -9,6 +9,8 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
+from helse_desktop.files.change_set import Outcome
+from helse_desktop.files.changes import ChangeKind
 from helse_desktop.service.reviews import LineCounts, ReviewItem
 from helse_desktop.text import count, printable
 from helse_desktop.ui.review.choices import Choices
@@ -18,8 +20,6 @@ from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import icon, paint_icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.plain import plain_tooltip
-from helse_desktop.files.change_set import Outcome
-from helse_desktop.files.changes import ChangeKind
 
 KIND_ROLES = {
     ChangeKind.ADDED: Role.SUCCESS,

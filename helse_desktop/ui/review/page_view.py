@@ -7,6 +7,9 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.errors import HelseError
+from helse_desktop.files.change_set import Outcome, is_file
+from helse_desktop.files.pages import Page, PageKind, describe
+from helse_desktop.files.selection import Resolution
 from helse_desktop.service.reviews import ReviewItem
 from helse_desktop.ui.review.diff_view import DiffView
 from helse_desktop.ui.review.file_tree import KIND_ROLES
@@ -18,9 +21,6 @@ from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import set_tooltip
-from helse_desktop.files.change_set import Outcome, is_file
-from helse_desktop.files.pages import Page, PageKind, describe
-from helse_desktop.files.selection import Resolution
 
 _ICONS = {PageKind.BINARY: "binary", PageKind.LINK: "link", PageKind.FOLDER: "folder", PageKind.NOT_KEPT: "eye-off"}
 _LAYOUTS = (("table", "Table", "table"), ("unified", "Unified", "rows"), ("split", "Side by side", "columns"))

@@ -15,6 +15,9 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 from shiboken6 import isValid
 
 from helse_desktop.errors import ConflictError, HelseError
+from helse_desktop.files.change_set import Outcome
+from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.selection import Resolution
 from helse_desktop.results import RunResult
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 from helse_desktop.text import count
@@ -31,9 +34,6 @@ from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import restyle
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.files.change_set import Outcome
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.files.selection import Resolution
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

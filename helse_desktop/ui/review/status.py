@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from helse_desktop.files.change_set import Outcome
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.service.reviews import Review
 from helse_desktop.text import count
 from helse_desktop.ui.theme.roles import Tone
-from helse_desktop.files.change_set import Outcome
-from helse_desktop.files.changes import ReviewState
 
 
 class Standing(NamedTuple):

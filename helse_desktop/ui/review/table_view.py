@@ -8,12 +8,12 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtWidgets import QHeaderView, QTableView
 
+from helse_desktop.files.changes import ChangeKind
+from helse_desktop.files.table_page import TablePage
 from helse_desktop.text import count, printable
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.plain import plain_tooltip
-from helse_desktop.files.changes import ChangeKind
-from helse_desktop.files.table_page import TablePage
 
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()

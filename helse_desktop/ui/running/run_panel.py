@@ -10,6 +10,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
 
 from helse_desktop.events import Event, Progress, Stage, StageFinished, StageStarted, Status, Usage
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.policy import Policy
 from helse_desktop.results import RunResult
 from helse_desktop.runner.run import Run
@@ -30,7 +31,6 @@ from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.files.changes import ReviewState
 
 _MAX_REMEDIES = 2
 _STAGE_WORDS = {

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QStackedWidget
 
 from helse_desktop.errors import InputError
 from helse_desktop.events import Output
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.results import Remedy, RunResult
 from helse_desktop.runner.run import Run
@@ -28,7 +29,6 @@ from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.dialogs import pick_save_path
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.files.changes import ReviewState
 
 
 def find_in_project(project: Path, untrusted_path: str) -> Path | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QPoint, QTimer, Signal
 from PySide6.QtWidgets import QMenu
 
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.results import RunResult
@@ -15,7 +16,6 @@ from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, row
-from helse_desktop.files.changes import ReviewState
 
 _MESSAGE_MS = 4000
 _LINE_ENDS = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}

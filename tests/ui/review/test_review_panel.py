@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
 
 from helse_desktop.runner.plan import Request
 from helse_desktop.ui.review.panel import ReviewPanel
-from tests.ui.driving import unnamed_controls
 from tests.files.bench import NUMBERED, THREE_HUNKS, snapshot, write
+from tests.ui.driving import unnamed_controls
 
 OLD_CODE = '''"""Tidy the monthly sales files."""
 
