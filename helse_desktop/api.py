@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     allow_host: str | Sequence[str]
     secret: str | Sequence[str]
     env_secret: str | Sequence[str]
+    database: str | Sequence[str]
+    tool: str | Sequence[str]
     packages: str | Sequence[str]
     image: str
     runtime: str

@@ -126,6 +126,24 @@ class HostAnswered:
     decision: HostDecision
 
 
+class CallStatus(StrEnum):
+    RUNNING = "running"
+    OK = "ok"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """One call to a tool outside the box. A later event with the same `number` replaces this one."""
+
+    number: int
+    tool: str
+    summary: str  # what was asked, by untrusted code
+    status: CallStatus = CallStatus.RUNNING
+    detail: str = ""  # how it went
+    duration_ms: int = 0
+
+
 Event = (
     StageStarted
     | StageFinished
@@ -137,5 +155,6 @@ Event = (
     | Connection
     | HostAsked
     | HostAnswered
+    | ToolCall
 )
 Emit = Callable[[Event], None]

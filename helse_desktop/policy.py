@@ -53,6 +53,8 @@ class Policy:
     allowed_hosts: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     env_secrets: tuple[str, ...] = ()
+    databases: tuple[str, ...] = ()  # those that the code may query
+    tools: tuple[str, ...] = ()  # web tools, attached servers, or single tools of theirs
     packages: tuple[str, ...] = ()
     image: str = DEFAULT_IMAGE
     runtime: str | None = None  # a container runtime such as gVisor's "runsc"
@@ -73,6 +75,8 @@ class Policy:
         access += [f"Can contact {host}" for host in self.allowed_hosts]
         access += [f"Can use the secret {name}, without seeing it" for name in self.secrets]
         access += [f"Can read the secret {name}" for name in self.env_secrets]
+        access += [f"Can read the database {name}" for name in self.databases]
+        access += [f"Can call the tool {name}, which runs outside the sandbox" for name in self.tools]
         access += [f"Installs the package {name}" for name in self.packages]
         return access
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from helse_desktop.auditing.findings import Finding
-from helse_desktop.events import Connection, Status
+from helse_desktop.events import Connection, Status, ToolCall
 from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.outputs.artifact import Artifact
@@ -47,6 +47,7 @@ class RunResult:
     changes: tuple[Change, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     connections: tuple[Connection, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
     not_enforced: tuple[str, ...] = ()
     peak_memory_mb: int = 0
     cpu_s: float = 0
@@ -106,6 +107,7 @@ class RunResult:
             "changes": [asdict(change) for change in self.changes],
             "artifacts": [asdict(artifact) for artifact in self.artifacts],
             "connections": [asdict(connection) for connection in self.connections],
+            "tool_calls": [asdict(call) for call in self.tool_calls],
             "not_enforced": list(self.not_enforced),
             "peak_memory_mb": self.peak_memory_mb,
             "cpu_s": self.cpu_s,

@@ -35,12 +35,14 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "allow_host": ("--allow-host", "HOST[:PORT]", "Let it reach this host through the gateway. Repeatable."),
     "secret": ("--secret", "NAME", "Have the gateway add this secret to requests. Repeatable."),
     "env_secret": ("--env-secret", "NAME", "Put this secret where the code can read it. Repeatable."),
+    "database": ("--database", "NAME", "Let the code query this database, read-only. Repeatable."),
+    "tool": ("--tool", "NAME", "Let the code call this tool, or an attached server's tools. Repeatable."),
     "with": ("--with", "PACKAGE", "Install this package for the run. Repeatable."),
     "image": ("--image", "NAME", "The Docker image.  [default: helse-sandbox]"),
     "runtime": ("--runtime", "NAME", "The container runtime, such as gVisor's runsc."),
     "keep": ("--keep/--no-keep", None, "Leave the container when the run ends."),
 }
-_REPEATABLE = {"allow_host", "secret", "env_secret", "with"}
+_REPEATABLE = {"allow_host", "secret", "env_secret", "database", "tool", "with"}
 
 code_option = click.option("-c", "code", metavar="CODE", help="The code itself, in place of FILE.")
 trust_option = click.option("--trust-project", is_flag=True, help="Accept the project's own settings and Dockerfile.")

@@ -70,6 +70,8 @@ _HOSTS = Names(
     )
 )
 _SECRETS = Names(Name(r"\w[\w.-]*", "the name of a secret, as `helse secret list` shows it"))
+_DATABASES = Names(Name(r"\w[\w.-]*", "the name of a database, as `helse database list` shows it", str.lower))
+_TOOLS = Names(Name(r"\w[\w.-]*", "the name of a tool, as `helse tool list` shows it"))
 # A version range holds commas and spaces, so only a line end separates two packages.
 _PACKAGES = Names(Name(r"[^-].*", "a package's name, with a version if you like, such as pandas==2.2.3"), r"\n")
 _IMAGE = Name(r"[A-Za-z0-9\[][A-Za-z0-9_.:/@\[\]-]*", "an image's name, such as python:3.12-slim")
@@ -109,6 +111,8 @@ _TABLE = (
     _option("allow_host", "HELSE_ALLOWED_HOSTS", "Allowed hosts", _HOSTS, ()),
     _option("secret", "", "Secrets", _SECRETS, ()),
     _option("env_secret", "", "Secrets that the code can read", _SECRETS, ()),
+    _option("database", "HELSE_DATABASES", "Databases", _DATABASES, ()),
+    _option("tool", "HELSE_TOOLS", "Tools", _TOOLS, ()),
     _option("with", "", "Packages", _PACKAGES, ()),
     _option("image", "HELSE_IMAGE", "Image", _IMAGE, _CLOSED.image),
     _option("runtime", "HELSE_RUNTIME", "Container runtime", _RUNTIME),
@@ -139,6 +143,8 @@ _POLICY_FIELDS = {
     "allow_host": "allowed_hosts",
     "secret": "secrets",
     "env_secret": "env_secrets",
+    "database": "databases",
+    "tool": "tools",
     "with": "packages",
     "image": "image",
     "runtime": "runtime",

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from helse_desktop import events
 from helse_desktop.auditing.findings import Finding, Severity
-from helse_desktop.events import Connection, Event, HostDecision, Output, Stage, Status, Stream
+from helse_desktop.events import CallStatus, Connection, Event, HostDecision, Output, Stage, Status, Stream, ToolCall
 from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.outputs.artifact import Artifact
@@ -35,9 +35,10 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "connection": events.Connection,
     "host_asked": events.HostAsked,
     "host_answered": events.HostAnswered,
+    "tool_call": events.ToolCall,
 }
 _EVENT_NAMES = {kind: name for name, kind in EVENT_KINDS.items()}
-_EVENT_ENUMS = {"stage": Stage, "stream": Stream, "decision": HostDecision}
+_EVENT_ENUMS = {"stage": Stage, "stream": Stream, "decision": HostDecision, "status": CallStatus}
 _FASTEST = 1
 
 
@@ -60,6 +61,9 @@ def unpack_result(data: bytes, **current: object) -> RunResult:
         changes=tuple(_build(Change, each, kind=ChangeKind(each["kind"])) for each in stored["changes"]),
         artifacts=tuple(_build(Artifact, each) for each in stored["artifacts"]),
         connections=tuple(_build(Connection, each) for each in stored["connections"]),
+        tool_calls=tuple(
+            _build(ToolCall, each, status=CallStatus(each["status"])) for each in stored.get("tool_calls", ())
+        ),
         remedies=tuple(_build(Remedy, each) for each in stored["remedies"]),
     )
 
