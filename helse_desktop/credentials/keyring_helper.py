@@ -13,9 +13,6 @@ import sys
 import threading
 from typing import Any
 
-# A frozen app has no interpreter to start, so its entry point calls `main` when it is given this argument.
-FROZEN_ARGUMENT = "--keyring-helper"
-
 
 def main() -> None:
     with open(0, "rb", closefd=False) as requests:

@@ -14,6 +14,7 @@ from typing import Any
 from helse_desktop.credentials import keyring_helper
 from helse_desktop.credentials.locks import LockedError, Obstacle
 from helse_desktop.home import Home
+from helse_desktop.launching import KEYRING_ARGUMENT, NO_CONSOLE, helse_command, is_frozen
 from helse_desktop.text import printable
 from helse_desktop.threads import AbandonedError
 
@@ -70,16 +71,19 @@ class SystemKeyring:
     def _ask_helper(self, request: Mapping[str, object], timeout_s: float) -> Any:
         self._home.create()
         # -P and a folder of our own keep a project's `keyring.py` from being imported.
-        arguments = [keyring_helper.FROZEN_ARGUMENT] if hasattr(sys, "frozen") else ["-P", keyring_helper.__file__]
+        command = (
+            [*helse_command(), KEYRING_ARGUMENT] if is_frozen() else [sys.executable, "-P", keyring_helper.__file__]
+        )
         deadline = time.monotonic() + timeout_s
         with subprocess.Popen(
-            [sys.executable, *arguments],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd=self._home.state,
             env=self._environ,
             bufsize=0,
+            creationflags=NO_CONSOLE,
         ) as helper:
             assert helper.stdin
             assert helper.stdout

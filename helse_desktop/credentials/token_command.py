@@ -16,6 +16,7 @@ from typing import IO
 from helse_desktop.credentials.checks import MAX_VALUE_BYTES
 from helse_desktop.credentials.token_answers import quotable
 from helse_desktop.errors import UnavailableError
+from helse_desktop.launching import NO_CONSOLE
 from helse_desktop.text import decode, format_size
 from helse_desktop.threads import AbandonedError
 
@@ -72,6 +73,7 @@ def _run(command: str, variables: Mapping[str, str], folder: str, cancel: thread
         env=variables,
         bufsize=0,
         start_new_session=True,
+        creationflags=NO_CONSOLE,
     )
     output, errors = bytearray(), bytearray()
     readers = [

@@ -17,6 +17,7 @@ from helse_desktop.images.build_log import BuildLog
 from helse_desktop.images.context import PACKED_DOCKERFILE
 from helse_desktop.images.dockerfile import Dockerfile, DockerfileError
 from helse_desktop.images.jobs import Job
+from helse_desktop.launching import NO_CONSOLE
 
 _FIRST_WITHOUT_BUILDKIT = 23  # From this release on, the client needs the buildx plug-in.
 
@@ -48,7 +49,12 @@ def build(
         command += [f"--network={network}"] if network else []
         command += [] if use_cache else ["--no-cache"]
         with subprocess.Popen(
-            [*command, "-"], stdin=archive, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=_environment(engine)
+            [*command, "-"],
+            stdin=archive,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=_environment(engine),
+            creationflags=NO_CONSOLE,
         ) as process:
             assert process.stdout is not None
             decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -78,7 +84,12 @@ def _end(pid: int) -> None:
 def has_buildkit(client: str, environment: dict[str, str]) -> bool:
     def ask(*arguments: str) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run(
-            [client, *arguments], stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=20
+            [client, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment,
+            timeout=20,
+            creationflags=NO_CONSOLE,
         )
 
     try:

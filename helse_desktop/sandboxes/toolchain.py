@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from helse_desktop.errors import UnavailableError
+from helse_desktop.launching import is_frozen
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
 
@@ -38,7 +39,7 @@ class Toolchain:
 
 def supervisor_python() -> Path:
     """Helse's own Python, outside any virtual environment; the system's when Helse is a frozen app."""
-    if not getattr(sys, "frozen", False):
+    if not is_frozen():
         return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     if found := shutil.which("python3", path=os.pathsep.join((*SYSTEM_PATH, "/opt/homebrew/bin"))):
         return Path(found).resolve()
