@@ -11,7 +11,7 @@ from typing import TextIO
 import click
 
 from helse_desktop.auditing.findings import Finding, Severity
-from helse_desktop.cli.common import say, warn
+from helse_desktop.cli.common import TERMINAL, say, warn
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, Request
@@ -34,7 +34,7 @@ def keyboard() -> Iterator[TextIO | None]:
         source = None
         if sys.stderr.isatty():
             with contextlib.suppress(OSError):
-                source = sys.stdin if sys.stdin and sys.stdin.isatty() else opened.enter_context(open("/dev/tty"))
+                source = sys.stdin if sys.stdin and sys.stdin.isatty() else opened.enter_context(open(TERMINAL))
         yield source
 
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+TERMINAL = "CONIN$" if sys.platform == "win32" else "/dev/tty"  # the keyboard, whatever stdin is
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 project_option = click.option(

@@ -99,6 +99,12 @@ class Terminal:
     def _write(self, stream: Stream, data: bytes) -> None:
         if data and (stream is Stream.STDERR or stream in self._filters):
             self._mid_line = not data.endswith(b"\n")
+        if sys.platform == "win32" and stream in self._filters:
+            # A console reads a descriptor's bytes in its own code page. Python's stream hands it text.
+            console = (sys.stdout if stream is Stream.STDOUT else sys.stderr).buffer
+            console.write(data)
+            console.flush()
+            return
         view = memoryview(data)
         while view and not self._reader_left:
             try:
@@ -137,7 +143,7 @@ def _read_in_background(fd: int, deliver: Callable[[bytes], Coroutine[Any, Any, 
     is_terminal = os.isatty(fd)
 
     def read() -> None:
-        if is_terminal and hasattr(signal, "SIGTTIN"):
+        if sys.platform != "win32" and is_terminal:
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])  # In the background, fail instead of stopping.
         while True:
             try:

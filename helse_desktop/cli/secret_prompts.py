@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from helse_desktop.cli.common import has_terminal, say, warn
+from helse_desktop.cli.common import TERMINAL, has_terminal, say, warn
 from helse_desktop.credentials.locks import LockedError, Obstacle
 from helse_desktop.errors import InputError, RefusedError
 from helse_desktop.text import decode, format_size
@@ -82,7 +82,7 @@ def can_prompt() -> bool:
     if not sys.stderr.isatty():
         return False
     try:
-        os.close(os.open("/dev/tty", os.O_RDWR))
+        os.close(os.open(TERMINAL, os.O_RDWR))
     except OSError:
         return False
     return True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import socket
 import subprocess
 import tempfile
@@ -42,7 +41,7 @@ class ChildLink:
             ours, theirs = socket.socketpair()
             with theirs:
                 on_failure.callback(ours.close)
-                complaints = on_failure.enter_context(tempfile.TemporaryFile())
+                complaints = on_failure.enter_context(tempfile.TemporaryFile("a+b"))
                 streams = await asyncio.open_connection(sock=ours, limit=4 * frames.CHUNK_BYTES)
                 on_failure.callback(streams[1].close)
                 try:
@@ -62,7 +61,8 @@ class ChildLink:
         return cls(streams, process, complaints, clean_up)
 
     async def why_lost(self) -> BoxLostError:
-        complaint = os.pread(self._complaints.fileno(), 4000, 0).decode(errors="replace").strip()
+        self._complaints.seek(0)
+        complaint = self._complaints.read(4000).decode(errors="replace").strip()
         return BoxLostError(f"The sandbox ended unexpectedly{': ' + complaint.rstrip('.') if complaint else ''}.")
 
     async def close(self) -> None:

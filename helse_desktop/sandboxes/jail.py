@@ -37,6 +37,16 @@ _ALLOW_NAMESPACES = (
     "allows `userns` (the manual's page on levels has one); elsewhere, see `sysctl user.max_user_namespaces`. "
     "Or choose Docker."
 )
+_NEEDS_LINUX = ("The Jail level needs Linux.", "Choose Docker.")
+_MACHINE = ""
+if sys.platform == "linux":
+    _MACHINE = os.uname().machine
+
+
+def _own_ids() -> tuple[int, int]:
+    if sys.platform != "linux":
+        raise UnavailableError(*_NEEDS_LINUX)
+    return os.geteuid(), os.getegid()
 
 
 @dataclass(frozen=True)
@@ -64,8 +74,8 @@ class JailBackend:
         except HelseError as error:
             return Probe.failed(self.level, error)
         gaps = {}
-        if not seccomp_program(os.uname().machine):
-            gaps["seccomp"] = f"Helse has no system-call filter for this processor ({os.uname().machine})."
+        if not seccomp_program(_MACHINE):
+            gaps["seccomp"] = f"Helse has no system-call filter for this processor ({_MACHINE})."
         if self._root_limit and self._root_limit.is_missing:
             gaps["processes"] = "As root without cgroups, the process limit is only watched, so a burst can pass it."
         exposed = "The code shares this machine's network: your loopback, your LAN and your desktop's abstract sockets."
@@ -94,7 +104,7 @@ class JailBackend:
             if toolchain.environment
             else {},
             attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
-            seccomp=seccomp_program(os.uname().machine) or b"",
+            seccomp=seccomp_program(_MACHINE) or b"",
             own_user=True,
         )
         return await SupervisedBox.open(link, spec, traits)
@@ -106,7 +116,7 @@ class JailBackend:
 
     async def _choose(self, policy: Policy) -> _Tool:
         if self._root_limit is None:
-            raise UnavailableError("The Jail level needs Linux.", "Choose Docker.")
+            raise UnavailableError(*_NEEDS_LINUX)
         errors = []
         for name in [policy.jail_tool] if policy.jail_tool else _TOOL_NAMES:
             if program := shutil.which(name, path=self._environ.get("PATH")):
@@ -170,5 +180,5 @@ class JailBackend:
         )
         if tool.name == "bwrap":
             return [tool.program, *bwrap_arguments(jail, can_size=tool.can_size)]
-        (scratch / "nsjail.cfg").write_text(nsjail_config(jail, os.geteuid(), os.getegid()))
+        (scratch / "nsjail.cfg").write_text(nsjail_config(jail, *_own_ids()))
         return [tool.program, "--config", str(scratch / "nsjail.cfg")]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -16,11 +17,12 @@ class RootLimit:
     def __init__(self, prefix: str, owner: Owner) -> None:
         self._prefix = prefix
         self._owner = owner
-        self._parent = _pids_hierarchy() if os.geteuid() == 0 else None
+        self._is_root = sys.platform == "linux" and os.geteuid() == 0
+        self._parent = _pids_hierarchy() if self._is_root else None
 
     @property
     def is_missing(self) -> bool:
-        return os.geteuid() == 0 and self._parent is None
+        return self._is_root and self._parent is None
 
     def make(self, processes: int) -> Path | None:
         if self._parent is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -35,7 +36,8 @@ class ScratchFolders:
         for folder in self._parent.glob(f"{self._prefix}*"):
             with contextlib.suppress(OSError):
                 owner_id = folder.name.removeprefix(self._prefix).partition("-")[0]
-                if folder.lstat().st_uid == os.getuid() and not self._owner.is_alive(owner_id):
+                is_ours = sys.platform == "win32" or folder.lstat().st_uid == os.getuid()
+                if is_ours and not self._owner.is_alive(owner_id):
                     remove_tree(folder)
 
 
