@@ -21,6 +21,11 @@ class Origin(StrEnum):
     WINDOW = "window"
     COMMAND_LINE = "command_line"
     PYTHON = "python"
+    AGENT = "agent"
+
+    @property
+    def label(self) -> str:
+        return self.value.replace("_", " ").capitalize()
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class RunResult:
     args: tuple[str, ...] = ()
     policy: Policy = field(default_factory=Policy)
     origin: Origin = Origin.COMMAND_LINE
+    agent: str = ""  # what the MCP client that asked for it calls itself
 
     @property
     def level(self) -> Level:
@@ -118,4 +124,5 @@ class RunResult:
             "pinned": self.pinned,
             "name": self.name,
             "origin": self.origin,
+            "agent": self.agent or None,
         }

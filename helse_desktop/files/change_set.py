@@ -124,6 +124,7 @@ class Ledger:
     originals: dict[str, Entry | None] = field(default_factory=dict)  # by path: what the first apply found
     written: dict[str, Entry | None] = field(default_factory=dict)  # by path: what the last apply left
     discarded: bool = False
+    carried_to: str = ""  # the later run that took over what was pending
 
     @classmethod
     def of_live_run(cls, change_set: ChangeSet) -> Ledger:
@@ -137,7 +138,9 @@ class Ledger:
     def state(self, total_changes: int) -> ReviewState:
         if not total_changes:
             return ReviewState.NONE
-        closed = self.discarded or len(self.settled) == total_changes
+        closed = self.discarded or bool(self.carried_to) or len(self.settled) == total_changes
         if self.written or Outcome.APPLIED in self.settled.values():
             return ReviewState.APPLIED if closed else ReviewState.PARTLY_APPLIED
+        if self.carried_to:
+            return ReviewState.CARRIED
         return ReviewState.DISCARDED if closed else ReviewState.PENDING

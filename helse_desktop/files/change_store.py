@@ -79,6 +79,7 @@ class ChangeStore:
         selection = selection or Selection()
         with self._writing():
             change_set, ledger = self.load(run_id)
+            self._refuse_if_carried(ledger)
             if ledger.discarded:
                 raise InputError("The changes of this run were discarded.", "`helse undo RUN` brings them back.")
             if selection.choose(change_set).keys() - ledger.settled.keys():
@@ -90,6 +91,8 @@ class ChangeStore:
         """Take back every apply of this run, and a discard. Its changes are pending again afterwards."""
         with self._writing():
             change_set, ledger = self.load(run_id)
+            if not ledger.written:
+                self._refuse_if_carried(ledger)
             if ledger == Ledger():
                 raise InputError("Nothing of this run has been applied, so there is nothing to undo.")
             if ledger.written:
@@ -103,11 +106,42 @@ class ChangeStore:
         """Give up what has not been applied. The files stay stored for as long as the run does."""
         with self._writing():
             change_set, ledger = self.load(run_id)
+            self._refuse_if_carried(ledger)
             if ledger.state(len(change_set.changes)) in (ReviewState.NONE, ReviewState.APPLIED):
                 raise InputError("This run has no pending changes to discard.")
             ledger.discarded = True
             self._save_ledger(run_id, change_set, ledger)
             return ledger.state(len(change_set.changes))
+
+    def carry(self, run_id: str, to: str) -> ReviewState:
+        """Close what is pending of a run, because the changes of the later run `to` include it."""
+        with self._writing():
+            change_set, ledger = self.load(run_id)
+            if ledger.state(len(change_set.changes)) in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED):
+                ledger.carried_to = to
+                self._save_ledger(run_id, change_set, ledger, durable=bool(ledger.written))
+            return ledger.state(len(change_set.changes))
+
+    def carrier(self, run_id: str) -> str:
+        """The newest run that the changes of this one were carried to, or else this one."""
+        while later := (records.read_record(self._run(run_id) / "ledger.json") or {}).get("carried_to"):
+            run_id = later
+        return run_id
+
+    def stand_in(self, run_id: str) -> str:
+        """The run's carrier, if that has the very same changes: to review one is then to review the other."""
+        if (carrier := self.carrier(run_id)) == run_id:
+            return run_id
+        change_set, ledger = self.load(run_id)
+        return carrier if not ledger.written and self.load(carrier)[0] == change_set else run_id
+
+    def _refuse_if_carried(self, ledger: Ledger) -> None:
+        if ledger.carried_to:
+            carrier = self.carrier(ledger.carried_to)
+            raise InputError(
+                f"The agent has gone on working, and all its changes are now those of run {carrier}.",
+                f"Review that run: `helse diff {carrier}`.",
+            )
 
     def recover(self) -> list[str]:
         """Settle the journals of processes that died, and return the ids of their runs."""

@@ -88,6 +88,18 @@ class KeptCopy:
         damaged = {path for path in wanted if self.copied.get(path, ()) != present.get(path)}
         self._mend(project, survey, tick, present, damaged)
 
+    def follow(
+        self, project: Path | None, survey: Survey, tick: Callable[[int], None], spared: Container[str], held: set[str]
+    ) -> None:
+        """As `resync`, but what stands at the `held` paths stays, and goes on counting as a run's work."""
+        wanted, ready_ns = survey.files, self.ready_ns
+        present = self._clear_out(wanted, spared, lambda: tick(len(wanted)))
+        damaged = {path for path in wanted.keys() - held if self.copied.get(path, ()) != present.get(path)}
+        try:
+            self._mend(project, survey, tick, present, damaged)
+        finally:
+            self.ready_ns = ready_ns
+
     def _mend(
         self,
         project: Path | None,

@@ -86,6 +86,7 @@ def pack_ledger(ledger: Ledger) -> Record:
         "originals": _pack_entries(ledger.originals),
         "written": _pack_entries(ledger.written),
         "discarded": ledger.discarded,
+        "carried_to": ledger.carried_to,
     }
 
 
@@ -97,4 +98,5 @@ def unpack_ledger(stored: Record) -> Ledger:
         _unpack_entries(stored["originals"]),
         _unpack_entries(stored["written"]),
         stored["discarded"],
+        stored.get("carried_to", ""),
     )

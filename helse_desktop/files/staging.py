@@ -12,7 +12,7 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from helse_desktop.files.collecting import Collector, SecretScan
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.locks import try_lock
+from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
 from helse_desktop.files.survey import ProjectLimits, Survey, some_paths, survey_project
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
 from helse_desktop.home import Home
@@ -43,6 +44,11 @@ class Collected:
     changes: tuple[Change, ...]
     review: ReviewState
     notices: tuple[str, ...]
+    earlier: frozenset[str] = frozenset()  # the paths among the changes that earlier runs on the copy left so
+
+    @property
+    def fresh(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.changes if change.path not in self.earlier)
 
 
 class Stages:
@@ -189,6 +195,55 @@ class StagedCopy:
         except OSError:  # Acquiring afresh can mend more, and explains what it cannot.
             return False
         return True
+
+    def follow(self, pending: Pending, *, tidy: bool, links: bool, cancel: threading.Event | None = None) -> None:
+        """As `refresh`, for a copy that outlives its runs: what is `pending` in it stays.
+
+        Unless `tidy` says that there is something to clear away, the copy is left alone while the project stands
+        still. With `links`, dependency folders are links.
+        """
+        self._aftermath, tick, staged = None, _ticker(cancel, None), self._kept.source
+        with _as_helse_error("The copy could not be brought in step with the project"):
+            self._remove_scripts()
+            survey = self._look(tick)
+            own = set(pending.paths)
+            if self._project is not None:
+                own = own_paths(pending, staged, survey.files, Tree(self._project), self._tree)
+            wanted, held = wanted_beside(own, staged, survey.files)
+            dependencies = tuple(path for path in survey.dependencies if held.isdisjoint((path, *parents_of(path))))
+            self._take(survey := replace(survey, files=wanted))
+            if not tidy and wanted == staged and dependencies == self.dependencies:
+                return
+            rewritten = {path: data for path in pending.half_applied if (data := self.read(path)) is not None}
+            for path in set(dependencies) ^ set(self.dependencies):
+                if self._tree.status(path):
+                    remove_tree(self.root / path)
+            self._kept.follow(self._project, survey, tick, Spared(self.root, {*held, *dependencies}), held)
+            self.dependencies = dependencies
+            for path in (path for path in dependencies if self._tree.status(path) is None):
+                if links and self._project:
+                    self._tree.make_link(path, str(self._project / path))
+                else:
+                    self._tree.make_folder(path, 0o755, user=self._user)
+            for path, data in rewritten.items():
+                self.write(path, data)
+
+    def write(self, relative: str, data: bytes) -> None:
+        """Replace or add a file under `root`, through no link, as a run could have. Raises OSError."""
+        self._aftermath = None
+        for folder in parents_of(relative):
+            if self._tree.status(folder) is None:
+                self._tree.make_folder(folder, 0o755, user=self._user)
+        status = self._tree.status(relative)
+        mode = status.st_mode & 0o777 if status and stat.S_ISREG(status.st_mode) else 0o644
+        draft = posixpath.join(posixpath.dirname(relative), f".helse-{os.urandom(8).hex()}")
+        try:
+            self._tree.create(draft, [data], mode, user=self._user)
+            self._tree.replace(draft, relative)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self._tree.unlink(draft)
+            raise
 
     def read(self, relative: str) -> bytes | None:
         """The bytes of a regular file under `root`, reached through no link."""

@@ -16,6 +16,7 @@ REVIEW_WORDS = {
     ReviewState.PARTLY_APPLIED: "partly applied",
     ReviewState.APPLIED: "applied",
     ReviewState.DISCARDED: "discarded",
+    ReviewState.CARRIED: "carried on",
 }
 
 
@@ -26,6 +27,7 @@ def facts_of(result: RunResult) -> dict[str, str]:
     total_ms = result.timings_ms.get("total", 0)
     return {
         "Status": result.status.label,
+        "Origin": result.origin.label + (f" ({result.agent})" if result.agent else ""),
         "Exit code": "" if result.exit_code is None else str(result.exit_code),
         "Language": result.language.label if result.language else "",
         "Level": policy.level.label + (f" ({variant})" if variant else ""),

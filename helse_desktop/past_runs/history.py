@@ -17,7 +17,7 @@ from helse_desktop.languages import Language
 from helse_desktop.past_runs import records, search
 from helse_desktop.past_runs.listing import WAITING_FOR_REVIEW, WORTH_KEEPING, RunFilter, RunSummary, title_of
 from helse_desktop.policy import Level
-from helse_desktop.results import RunResult
+from helse_desktop.results import Origin, RunResult
 from helse_desktop.store.database import Database, outlasts_damage
 from helse_desktop.store.encoding import pack_json, pack_text, unpack_json, unpack_text
 from helse_desktop.text import printable
@@ -213,6 +213,7 @@ def _pack_summary(result: RunResult) -> bytes:
             "exit_code": result.exit_code,
             "total_ms": result.timings_ms.get("total", 0),
             "change_count": len(result.changes),
+            "origin": result.origin,
         }
     )
 
@@ -236,6 +237,7 @@ def _summary(row: tuple[Any, ...]) -> RunSummary:
         exit_code=stored["exit_code"],
         total_ms=stored["total_ms"],
         change_count=stored["change_count"],
+        origin=Origin(stored.get("origin", Origin.COMMAND_LINE)),
     )
 
 

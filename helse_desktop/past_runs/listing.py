@@ -11,7 +11,7 @@ from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.policy import Level
-from helse_desktop.results import RunResult
+from helse_desktop.results import Origin, RunResult
 
 WAITING_FOR_REVIEW = (ReviewState.PENDING, ReviewState.PARTLY_APPLIED)
 WORTH_KEEPING = frozenset({*WAITING_FOR_REVIEW, ReviewState.APPLIED})  # there is something to apply or to undo
@@ -54,6 +54,7 @@ class RunSummary:
     exit_code: int | None
     total_ms: int
     change_count: int
+    origin: Origin = Origin.COMMAND_LINE
 
     @property
     def pending(self) -> bool:

@@ -122,7 +122,7 @@ class _Pipeline:
         try:
             self._collected = await self._lease.collect(self._plan, scan, box_answers=answers)
         finally:
-            artifacts = await self._outputs.keep(self._collected.changes, self._access.secret_values)
+            artifacts = await self._outputs.keep(self._collected.fresh, self._access.secret_values)
             self.result = replace(self.result, artifacts=artifacts)
         for notice in self._collected.notices:
             self._emit(Notice(notice, warning=True))
@@ -162,7 +162,7 @@ class _Pipeline:
             from helse_desktop.auditing.hindsight import unforeseen
 
             hosts = [connection.host for connection in connections if connection.port]
-            surprises = unforeseen(plan.audit, [(change.path, change.kind) for change in changes], hosts)
+            surprises = unforeseen(plan.audit, [(redact(c.path), c.kind) for c in self._collected.fresh], hosts)
         return replace(
             self.result,
             status=ending.status,

@@ -35,6 +35,8 @@ class Request:
     options: Mapping[str, object] = field(default_factory=dict)  # keyed as in `config.options`
     trust_project: bool = False  # accept the project's own settings and Dockerfile
     origin: Origin = Origin.COMMAND_LINE
+    agent: str = ""  # what the MCP client that asks calls itself
+    files: Path | None = None  # where the audit finds the project's files, if the run sees others than the project's
     requirements: bool = False  # install what the project's requirements.txt lists
     blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
 
@@ -124,6 +126,7 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         args=plan.request.args,
         policy=plan.policy,
         origin=plan.request.origin,
+        agent=plan.request.agent,
     )
 
 

@@ -122,19 +122,21 @@ class ReviewService:
         """Apply all that is not held back, or just `paths` and `hunks`. On a ConflictError, nothing was written."""
         named = None if paths is None else [paths] if isinstance(paths, str) else [str(path) for path in paths]
         selection = Selection(named, hunks or {}, resolutions or {}, on_conflict, exact)
-        return await self._change(run_id, lambda: self._parts.changes.apply(run_id, selection))
+        return await self._change(run_id, lambda run: self._parts.changes.apply(run, selection))
 
     async def undo(self, run_id: str, *, keep_edited: bool = False) -> RunResult:
         """Raises ConflictError when a file was edited since, unless `keep_edited` says to leave those alone."""
-        return await self._change(run_id, lambda: self._parts.changes.undo(run_id, keep_edited=keep_edited))
+        return await self._change(run_id, lambda run: self._parts.changes.undo(run, keep_edited=keep_edited))
 
     async def discard(self, run_id: str) -> RunResult:
-        return await self._change(run_id, lambda: self._parts.changes.discard(run_id))
+        return await self._change(run_id, lambda run: self._parts.changes.discard(run))
 
-    async def _change(self, run_id: str, action: Callable[[], ReviewState]) -> RunResult:
+    async def _change(self, run_id: str, action: Callable[[str], ReviewState]) -> RunResult:
         def work() -> RunResult:
             result = self._ended(run_id)
-            return replace(result, review=self._note_state(result, action()))
+            if result.review is ReviewState.CARRIED:
+                result = self._ended(self._parts.changes.stand_in(run_id))
+            return replace(result, review=self._note_state(result, action(result.id)))
 
         return await finish(asyncio.to_thread(work))
 

@@ -23,6 +23,8 @@ def standing_of(review: Review) -> Standing:
     applied = sum(item.outcome is Outcome.APPLIED or bool(item.applied_hunks) for item in review.items)
     if review.state is ReviewState.DISCARDED:
         return Standing(Tone.NEUTRAL, "trash", "Discarded", "Nothing was written to your project")
+    if review.state is ReviewState.CARRIED:
+        return Standing(Tone.NEUTRAL, "diff", "Carried on", "The agent's newest step has all its changes, to apply")
     if review.state is ReviewState.APPLIED:
         left_out = f", and {len(review.items) - applied:,} left out" if applied < len(review.items) else ""
         return Standing(Tone.SUCCESS, "success", "Applied", f"{count(applied, 'change')} in your project{left_out}")
