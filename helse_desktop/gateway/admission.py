@@ -22,6 +22,7 @@ class Admission:
         self, entries: Iterable[Entry], project: Path | None, grants: Grants | None, emit: Emit, ask: Ask | None
     ) -> None:
         self._entries = list(entries)
+        self._lasting = len(self._entries)  # The rest were allowed once.
         self._project = project
         self._grants = grants
         self._emit = emit
@@ -64,6 +65,14 @@ class Admission:
         for question in self._questions.values():
             question.cancel()
         await asyncio.gather(*self._questions.values(), return_exceptions=True)
+
+    async def start_over(self, ask: Ask | None) -> None:
+        """Forget the answers that held for one run."""
+        self._ask = None
+        await self.close()
+        self._questions.clear()
+        del self._entries[self._lasting :]
+        self._ask = ask
 
     async def _put_question(self, ask: Ask, target: Target) -> bool:
         async with self._asking:

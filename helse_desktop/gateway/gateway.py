@@ -81,6 +81,11 @@ class Gateway:
         finally:
             writer.close()
 
+    async def start_over(self, ask: Ask | None) -> None:
+        """For a box that outlives a run: its connections go on, while that run's questions and answers end."""
+        await self._admission.start_over(ask)
+        self._ledger.flush()
+
     async def close(self) -> None:
         """End every connection and question. The last byte counts are emitted before this returns."""
         self._closed = True

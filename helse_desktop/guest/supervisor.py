@@ -8,7 +8,7 @@ import os
 import resource
 import signal
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, Container
 
 from . import frames, kernel
 from .job import Job, take_on_limits
@@ -36,6 +36,9 @@ class Supervisor:
         self._tree = Tree(self._reaped)
         self._ports = Ports(self._relay)
         self._job: Job | None = None
+        self._errand: Job | None = None  # files on the move while a command runs
+        self._if_errand_fails: dict[str, dict[str, tuple[int, ...]]] = {}
+        self._scratch: Any = None
         self._watch: Watch | None = None
         self._group = 0
         self._held = False  # The job is only an interpreter that waits for its script, so there is nothing to watch.
@@ -51,7 +54,7 @@ class Supervisor:
         try:
             while self._relay.connected:
                 self._ports.tend()
-                is_busy = (self._job or self._tree.has_children) and not self._held
+                is_busy = (self._job or self._errand or self._tree.has_children) and not self._held
                 self._relay.turn((self._watch.interval_s if self._watch else _TEND_EVERY_S) if is_busy else None)
                 self._tend()
         finally:
@@ -66,13 +69,20 @@ class Supervisor:
         if self._job:
             self._job.tend(self._watch)
             self._job = None if self._job.done else self._job
+        if self._errand:
+            self._errand.tend(None)
+            if self._errand.done:
+                self._snapshots.update(self._if_errand_fails if self._errand.status else {})
+                self._errand, self._if_errand_fails = None, {}
         if not self._job and not self._tree.has_children:
             self._watch, self._held = None, False
 
     def _reaped(self, pid: int, status: int, usage: Any) -> None:
         if self._job and pid == self._job.pid:
             self._job.status, self._held = status, False
-        if self._watch:
+        if self._errand and pid == self._errand.pid:
+            self._errand.status = status
+        elif self._watch:
             self._watch.reaped(usage)
 
     def _answer(self, number: int, payload: bytes) -> None:
@@ -120,7 +130,14 @@ class Supervisor:
         terminal: list[int] | None,
         lingers: bool,
         held: bool,
+        own_scratch: bool = False,
     ) -> None:
+        if own_scratch:
+            from .leftovers import Scratch
+
+            self._scratch = self._scratch or Scratch()
+            env["TMPDIR"] = self._scratch.make(env["TMPDIR"])
+
         def execute() -> None:
             take_on_limits(limits)
             if limits["own_cgroup"]:
@@ -151,6 +168,14 @@ class Supervisor:
         if self._tree.has_children:
             self._tree.signal(signal.SIGSTOP if frozen else signal.SIGCONT, self._group)
 
+    def _do_survey(self, _: int, __: bytes, note: str) -> dict[str, Any]:
+        from . import leftovers
+
+        if self._scratch:
+            self._scratch.clear(self._tree, is_running=bool(self._job))
+        pids = self._tree.members() if self._tree.has_children else []
+        return {"processes": len(pids), "ports": leftovers.listening_ports(pids), "note": leftovers.read_note(note)}
+
     def _do_unpack(self, number: int, _: bytes, folder: str, read_only: bool, links: dict[str, str]) -> None:
         from . import archive
 
@@ -168,7 +193,7 @@ class Supervisor:
                         os.chmod(os.path.join(folder, path), info.st_mode & 0o555)
 
         os.makedirs(folder, exist_ok=True)
-        self._start(number, unpack)
+        self._move_files(number, unpack)
 
     def _do_mark(self, _: int, __: bytes, folder: str, skipped: list[str]) -> None:
         """Remember a folder as it is, so that `pack` sends only what has changed since."""
@@ -180,22 +205,34 @@ class Supervisor:
         from . import archive
 
         since = self._snapshots.get(folder)
+        left_out: Any = skipped
 
         def pack() -> None:
             with open(1, "wb", frames.CHUNK_BYTES) as stdout:
-                stdout.writelines(archive.pack(folder, skipped, since))
+                stdout.writelines(archive.pack(folder, left_out, since))
 
         os.makedirs(folder, exist_ok=True)
         os.chmod(folder, os.stat(folder).st_mode | 0o500)
         if since is not None:
-            self._snapshots[folder] = archive.snapshot(folder, skipped)
-        self._start(number, pack)
+            now = self._snapshots[folder] = archive.snapshot(folder, skipped)
+            if self._job:  # The folder is in motion. What is newer than this look, or fails to go, goes next time.
+                left_out = _AllBut(now)
+                unsure = {path: () for path in {*since, *now} if since.get(path) != now.get(path)}
+                self._if_errand_fails = {folder: {**now, **unsure}}
+        self._move_files(number, pack)
 
     def _do_listen(self, _: int, __: bytes) -> dict[str, int]:
         return {"port": self._ports.listen()}
 
     def _do_connect(self, number: int, _: bytes, port: int) -> None:
         self._ports.connect(number, port)
+
+    def _move_files(self, number: int, work: Callable[[], None]) -> None:
+        """As a job that lingers, it ends none of the processes that appear while it runs."""
+        if self._job and not self._errand:
+            self._errand = Job(self._relay, self._tree, number, work, None, lingers=True)
+        else:
+            self._start(number, work, lingers=self._tree.has_children)
 
     def _start(
         self, number: int, work: Callable[[], None], terminal: list[int] | None = None, lingers: bool = False
@@ -204,6 +241,14 @@ class Supervisor:
             raise ValueError("a command is already running")
         self._job = Job(self._relay, self._tree, number, work, terminal, lingers)
         return self._job
+
+
+class _AllBut:
+    def __init__(self, paths: Container[str]) -> None:
+        self._paths = paths
+
+    def __contains__(self, path: str) -> bool:
+        return path not in self._paths
 
 
 def _which(name: str) -> str | None:

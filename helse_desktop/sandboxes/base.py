@@ -83,6 +83,16 @@ class Command:
     terminal: tuple[int, int] | None = None  # rows and columns, for a terminal in place of pipes
     lingers: bool = False  # what it leaves in the background goes on after it, under the same limits
     held: bool = False  # it runs nothing of the person's until `Box.release`, so it needs no watching yet
+    own_scratch: bool = False  # it gets a $TMPDIR of its own, which `Box.survey` removes once nothing uses it
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """What a box says is going on in it."""
+
+    processes: int = 0
+    ports: tuple[int, ...] = ()  # those that its processes listen on
+    untrusted_note: str = ""
 
 
 class Breach(StrEnum):
@@ -154,16 +164,19 @@ class Box(Protocol):
         """Join a connection to a port on the box's loopback, until either side hangs up."""
 
     async def sync(self, folder: Folder, emit: Emit) -> None:
-        """Between two commands: let the box see what has changed in its folder on our side."""
+        """Let the box see what has changed in its folder on our side."""
 
     async def freeze(self, frozen: bool) -> None:
         """Pause or resume what runs in the background, so that the folder holds still while it is read."""
+
+    async def survey(self, note: str) -> Leftovers:
+        """Look around, at any time. `note` is the path of a small file whose text is wanted."""
 
     async def download(self, source: str, target: Path, max_bytes: int) -> None:
         """Copy a folder out. It may hold links, so look at what arrives without following them."""
 
     async def collect(self) -> None:
-        """Once its process has ended: bring the spec's folder up to date with what the box did."""
+        """Bring the spec's folder up to date with what the box did. Under a running command it may fail: try again."""
 
     async def close(self) -> None:
         """End everything in it. Nothing can write to the spec's folder afterwards."""

@@ -14,7 +14,16 @@ from helse_desktop.errors import HelseError, LimitError
 from helse_desktop.events import Emit, Progress, Stream
 from helse_desktop.guest import archive, frames
 from helse_desktop.policy import Mount
-from helse_desktop.sandboxes.base import BoxLostError, BoxPaths, BoxSpec, Command, ConnectionHandler, Folder, Process
+from helse_desktop.sandboxes.base import (
+    BoxLostError,
+    BoxPaths,
+    BoxSpec,
+    Command,
+    ConnectionHandler,
+    Folder,
+    Leftovers,
+    Process,
+)
 from helse_desktop.sandboxes.bootstrap import bundle
 from helse_desktop.sandboxes.channel import Channel, Link, garbled
 from helse_desktop.sandboxes.connections import Connections
@@ -26,6 +35,7 @@ BOX_PATHS = BoxPaths(project="/project", home="/home/sandbox", tmp="/tmp", suppo
 TOOLS = ("python3", "bash", "node", "npm", "esbuild", "tsx", "bun", "deno", "ts-node")
 
 _MB = 1024 * 1024
+_MAX_PORTS = 20
 _START_PATIENCE_S = 60
 _SILENCE_PATIENCE_S = 120
 
@@ -92,6 +102,7 @@ class SupervisedBox:
             terminal=command.terminal,
             lingers=command.lingers,
             held=command.held,
+            own_scratch=command.own_scratch,
         )
         return process
 
@@ -106,6 +117,14 @@ class SupervisedBox:
 
     async def freeze(self, frozen: bool) -> None:
         await self._channel.request("freeze", frozen=frozen)
+
+    async def survey(self, note: str) -> Leftovers:
+        reply = await self._channel.request("survey", note=note)
+        processes, ports = reply.get("processes"), reply.get("ports")
+        if not isinstance(processes, int) or not isinstance(ports, list):
+            raise garbled("a survey that makes no sense")
+        ports = [port for port in ports if isinstance(port, int) and 0 < port < 65536][:_MAX_PORTS]
+        return Leftovers(min(max(processes, 0), 10**6), tuple(ports), str(reply.get("note", ""))[:4096])
 
     async def upload(self, source: Path, target: str, emit: Emit, *, read_only: bool) -> None:
         await self._send(archive.pack(str(source)), 0, emit, folder=target, read_only=read_only, links={})

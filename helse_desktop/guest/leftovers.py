@@ -1,0 +1,61 @@
+"""What commands leave in a box that is kept: their scratch folders, and the ports that they listen on."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import tempfile
+
+from .tree import HAS_PROC, Tree, read
+
+_LISTENING = b"0A"
+_MAX_NOTE_BYTES = 4096
+
+
+class Scratch:
+    """Each command's own $TMPDIR. It goes when the last process that was given it has."""
+
+    def __init__(self) -> None:
+        self._folders: list[str] = []
+
+    def make(self, parent: str) -> str:
+        os.makedirs(parent, exist_ok=True)
+        self._folders.append(tempfile.mkdtemp(prefix="", dir=parent))
+        return self._folders[-1]
+
+    def clear(self, tree: Tree, is_running: bool) -> None:
+        if tree.has_children and not HAS_PROC:
+            return
+        in_use = {entry for pid in tree.members() for entry in read(f"/proc/{pid}/environ").split(b"\0")}
+        for folder in self._folders[: -1 if is_running else None]:
+            if os.fsencode(f"TMPDIR={folder}") not in in_use:
+                self._folders.remove(folder)
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def listening_ports(pids: list[int]) -> list[int]:
+    """Only those of these processes: on Host, the tables hold the whole machine's."""
+    sockets = set()
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            for fd in os.listdir(f"/proc/{pid}/fd"):
+                with contextlib.suppress(OSError):
+                    sockets.add(os.fsencode(os.readlink(f"/proc/{pid}/fd/{fd}")))
+    if not any(target.startswith(b"socket:") for target in sockets):
+        return []
+    rows = [line.split() for table in ("tcp", "tcp6") for line in read(f"/proc/self/net/{table}").splitlines()[1:]]
+    ours = (row for row in rows if row[3] == _LISTENING and b"socket:[%b]" % row[9] in sockets)
+    return sorted({int(row[1].rpartition(b":")[2], 16) for row in ours})
+
+
+def read_note(path: str) -> str:
+    """The code may have put a pipe there, which must not hold up the supervisor."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            return os.read(fd, _MAX_NOTE_BYTES).decode(errors="replace")
+        finally:
+            os.close(fd)
+    except OSError:
+        return ""
