@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from helse_desktop.events import Connection, Emit
+from helse_desktop.gateway.admission import Ask
 from helse_desktop.gateway.gateway import Gateway
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level
@@ -45,17 +46,7 @@ class Access:
 
     async def connect(self, kit: Kit) -> None:
         policy = self._plan.policy
-        is_direct = policy.network or policy.level is Level.HOST
-        if not is_direct or policy.secrets or policy.allowed_hosts:
-            self._gateway = gateway = Gateway(
-                allowed_hosts=(*policy.allowed_hosts, *(["*"] if policy.network else [])),
-                project=self._plan.project,
-                grants=self._parts.grants,
-                secrets=[self._secrets[name] for name in policy.secrets],
-                environ=self._parts.environ,
-                emit=self._emit,
-                ask=self._controls.questions.ask if self._controls.can_ask else None,
-            )
+        if gateway := await self._open_gateway():
             port = await kit.box.listen(gateway.serve)
             folder = f"{kit.box.paths.support}/gateway"
             env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
@@ -66,3 +57,26 @@ class Access:
     async def close(self) -> None:
         if self._gateway:
             await self._gateway.close()
+
+    @property
+    def _ask(self) -> Ask | None:
+        return self._controls.questions.ask if self._controls.can_ask else None
+
+    async def _open_gateway(self) -> Gateway | None:
+        self._gateway = self._make_gateway(self._emit)
+        return self._gateway
+
+    def _make_gateway(self, emit: Emit) -> Gateway | None:
+        policy = self._plan.policy
+        is_direct = policy.network or policy.level is Level.HOST
+        if is_direct and not policy.secrets and not policy.allowed_hosts:
+            return None
+        return Gateway(
+            allowed_hosts=(*policy.allowed_hosts, *(["*"] if policy.network else [])),
+            project=self._plan.project,
+            grants=self._parts.grants,
+            secrets=[self._secrets[name] for name in policy.secrets],
+            environ=self._parts.environ,
+            emit=emit,
+            ask=self._ask,
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from helse_desktop.events import Emit
@@ -42,3 +42,6 @@ class Furnishing:
         command = await command_for(self._plan, placement, kit)
         await box.put(kit.files)
         return command
+
+
+Furnish = Callable[[Parts, Plan, str, Controls, Emit], Furnishing]

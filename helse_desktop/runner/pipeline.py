@@ -18,7 +18,7 @@ from helse_desktop.results import RunResult
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
 from helse_desktop.runner.execution import Execution, Outcome
-from helse_desktop.runner.furnishing import Furnishing
+from helse_desktop.runner.furnishing import Furnish, Furnishing
 from helse_desktop.runner.launch import place_script
 from helse_desktop.runner.lease import NOTHING_COLLECTED, Lease, OneShot
 from helse_desktop.runner.log import EventLog
@@ -30,8 +30,16 @@ from helse_desktop.text import count
 from helse_desktop.threads import finish
 
 
-def start_run(parts: Parts, plan: Plan, approval: str | None, *, can_ask: bool, lease: Lease | None = None) -> Run:
-    pipeline = _Pipeline(parts, plan, lease or OneShot(parts), can_ask=can_ask)
+def start_run(
+    parts: Parts,
+    plan: Plan,
+    approval: str | None,
+    *,
+    can_ask: bool,
+    lease: Lease | None = None,
+    furnish: Furnish = Furnishing,
+) -> Run:
+    pipeline = _Pipeline(parts, plan, lease or OneShot(parts), furnish, can_ask=can_ask)
     return Run(pipeline.result.id, plan, pipeline.log, pipeline.controls, pipeline.carry_out(approval))
 
 
@@ -47,14 +55,14 @@ def check_approval(plan: Plan, approval: str | None) -> None:
 
 
 class _Pipeline:
-    def __init__(self, parts: Parts, plan: Plan, lease: Lease, *, can_ask: bool) -> None:
+    def __init__(self, parts: Parts, plan: Plan, lease: Lease, furnish: Furnish, *, can_ask: bool) -> None:
         self.result = draft_result(plan, lease.run_id)
         self.log = EventLog(parts.home.cache)
         self.controls = Controls(self._emit, can_ask=can_ask)
         self._parts = parts
         self._plan = plan
         self._lease = lease
-        self._furnishing = Furnishing(parts, plan, lease.run_id, self.controls, self._emit)
+        self._furnishing = furnish(parts, plan, lease.run_id, self.controls, self._emit)
         self._access, self._outputs = self._furnishing.access, self._furnishing.outputs
         self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
