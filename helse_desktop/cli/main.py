@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -59,6 +61,10 @@ def helse() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:
+        # Most commands do little more than import modules, which makes no garbage worth looking for.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
     for stream in (sys.stdout, sys.stderr):

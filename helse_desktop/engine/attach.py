@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
 import socket
 import struct
 from collections.abc import Iterator
 from urllib.parse import quote
 
 from helse_desktop.engine.discovery import Engine
-from helse_desktop.engine.errors import lost_contact, refusal
+from helse_desktop.engine.errors import lost_contact, reason_in, refusal
 from helse_desktop.threads import finish
 
 _DOING = "attach to the container"
@@ -104,7 +103,7 @@ class Attached:
 async def attach(engine: Engine, container_id: str) -> Attached:
     """Attach to a container that has no terminal. Do so before starting it, so that no output is missed."""
     request = (
-        f"POST /v{engine.api.api_version}/containers/{quote(container_id, safe='')}/attach"
+        f"POST /v{engine.api_version}/containers/{quote(container_id, safe='')}/attach"
         "?stream=1&stdin=1&stdout=1&stderr=1 HTTP/1.1\r\n"
         "Host: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n"
     )
@@ -143,7 +142,5 @@ async def _dial(engine: Engine) -> socket.socket:
 
 
 def _reason(answer: bytes) -> str:
-    head, _, body = answer.decode(errors="replace").partition("\r\n\r\n")
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        return str(json.loads(body)["message"])
-    return body.strip() or head.partition("\r\n")[0]
+    head, _, body = answer.partition(b"\r\n\r\n")
+    return reason_in(body) or head.partition(b"\r\n")[0].decode(errors="replace")

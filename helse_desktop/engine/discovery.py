@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import socket
@@ -10,17 +11,19 @@ import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from helse_desktop.engine.endpoints import Endpoint, chosen_endpoint, usual_endpoints
-from helse_desktop.engine.errors import engine_errors
+from helse_desktop.engine.endpoints import OLDEST_API, Endpoint, chosen_endpoint, usual_endpoints
+from helse_desktop.engine.errors import lost_contact, reason_in, refusal
 from helse_desktop.errors import UnavailableError
 from helse_desktop.text import printable
 
 if TYPE_CHECKING:
+    from helse_desktop.engine.calls import Caller
     from helse_desktop.engine.client import Client
     from helse_desktop.engine.dialing import Dialer
 
-_OLDEST_API = "1.24"
+_CALL_TIMEOUT_S = 120
 _PING_TIMEOUT_S = 10
 _SHARING_MACHINES = ("docker desktop", "docker-desktop", "colima", "orbstack", "rancher")
 
@@ -28,25 +31,50 @@ _SHARING_MACHINES = ("docker desktop", "docker-desktop", "colima", "orbstack", "
 class Engine:
     """An engine that has answered. All of its calls block."""
 
-    def __init__(self, dialer: Dialer, version: Mapping[str, Any]) -> None:
+    def __init__(self, dialer: Dialer, caller: Caller, version: Mapping[str, Any]) -> None:
         self.dialer = dialer
         self.url = dialer.endpoint.url
         self.source = dialer.endpoint.source
         self.version = str(version.get("Version", ""))
         self.is_podman = any("podman" in str(part.get("Name")).lower() for part in version.get("Components") or ())
-        self._api_version = str(version["ApiVersion"])
-        self.api = self.new_client()
+        self.api_version = str(version["ApiVersion"])
+        if _numbers(self.api_version) < _numbers(OLDEST_API):
+            raise ValueError(f"No engine in use speaks version {self.api_version}.")
+        self._caller = caller
+
+    def close(self) -> None:
+        self._caller.close()
+        if "api" in vars(self):
+            self.api.close()
+
+    def ask(self, doing: str, method: str, path: str, body: Any = None, *, timeout_s: float = _CALL_TIMEOUT_S) -> Any:
+        """One short request, and the JSON of its answer. `doing` completes "Docker could not ..."."""
+        return self._read(doing, *self._request(doing, method, path, body, timeout_s))
+
+    def find_image(self, name: str) -> dict[str, Any] | None:
+        doing = f"look for the image {name}"
+        status, answer = self._request(doing, "GET", f"/images/{quote(name, safe='/:@')}/json", None, _CALL_TIMEOUT_S)
+        return None if status == 404 else dict(self._read(doing, status, answer))
+
+    def image(self, name: str) -> dict[str, Any]:
+        if (found := self.find_image(name)) is None:
+            raise refusal(f"find the image {name}", "it has been removed")
+        return found
+
+    @cached_property
+    def api(self) -> Client:
+        """The SDK, for everything else."""
+        return self.new_client()
 
     def new_client(self) -> Client:
         """A client of the caller's own, for long work that may have to be interrupted."""
         from helse_desktop.engine.client import Client
 
-        return Client(self.dialer, self._api_version)
+        return Client(self.dialer, self.api_version)
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        with engine_errors("describe itself"):
-            return self.api.info()
+        return dict(self.ask("describe itself", "GET", "/info"))
 
     @property
     def is_local(self) -> bool:
@@ -62,6 +90,26 @@ class Engine:
         """The container runtimes that can be chosen, such as gVisor's `runsc`."""
         return tuple(sorted(name for name in self.info.get("Runtimes") or () if not name.startswith("io.containerd.")))
 
+    def answers(self) -> bool:
+        try:
+            return self._caller.request("GET", "/_ping", None, _PING_TIMEOUT_S)[0] == 200
+        except OSError:
+            return False
+
+    def _request(self, doing: str, method: str, path: str, body: Any, timeout_s: float) -> tuple[int, bytes]:
+        try:
+            return self._caller.request(method, f"/v{self.api_version}{path}", body, timeout_s)
+        except OSError as error:
+            raise lost_contact(doing) from error
+
+    def _read(self, doing: str, status: int, answer: bytes) -> Any:
+        if status not in (*range(200, 300), 304):  # 304: it is in that state already.
+            raise refusal(doing, reason_in(answer) or f"it answered with status {status}")
+        try:
+            return json.loads(answer or "{}")
+        except ValueError as error:
+            raise lost_contact(doing) from error
+
 
 class Engines:
     def __init__(self, environ: Mapping[str, str], candidates: Sequence[Endpoint] | None = None) -> None:
@@ -74,7 +122,7 @@ class Engines:
     def connect(self, *, check: bool = True) -> Engine:
         """The engine found before, while it answers. Without `check`, that is taken on trust."""
         with self._lock:
-            if check and self._engine is not None and not _answers(self._engine):
+            if check and self._engine is not None and not self._engine.answers():
                 self._forget()
             if self._engine is None:
                 self._engine = self._find()
@@ -86,7 +134,7 @@ class Engines:
 
     def _forget(self) -> None:
         if self._engine is not None:
-            self._engine.api.close()
+            self._engine.close()
             self._engine = None
 
     def _find(self) -> Engine:
@@ -116,26 +164,22 @@ def shares_our_files(endpoint: Endpoint, info: Mapping[str, Any], hostname: str)
     return info.get("Name") == hostname or any(name in machine for name in _SHARING_MACHINES)
 
 
-def _answers(engine: Engine) -> bool:
-    try:
-        return engine.api.get(f"{engine.api.base_url}/_ping", timeout=_PING_TIMEOUT_S).ok
-    except OSError:
-        return False
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
 
 
 def _open(endpoint: Endpoint, environ: Mapping[str, str], *, chosen: bool) -> Engine:
+    from helse_desktop.engine.calls import Caller
     from helse_desktop.engine.dialing import Dialer
 
-    dialer = None
+    dialer = caller = None
     try:
         dialer = Dialer(endpoint, environ)
-        if endpoint.scheme == "unix":
-            dialer.open().close()  # Fail before the SDK, which is slow to import, is needed.
-        from helse_desktop.engine.client import Client
-
-        with Client(dialer, _OLDEST_API, _PING_TIMEOUT_S) as client:
-            return Engine(dialer, client.version(api_version=False))
+        caller = Caller(dialer)
+        return Engine(dialer, caller, json.loads(caller.request("GET", "/version", None, _PING_TIMEOUT_S)[1]))
     except Exception as error:  # Whatever is at that address may answer anything.
+        if caller:
+            caller.close()
         cause = _root_cause(error)
         raise _unreachable(endpoint, cause, dialer.complaint if dialer else "", chosen=chosen) from cause
 

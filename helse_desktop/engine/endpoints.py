@@ -15,6 +15,7 @@ from urllib.parse import SplitResult, urlsplit
 from helse_desktop.errors import UnavailableError
 from helse_desktop.text import printable
 
+OLDEST_API = "1.24"
 _CONTEXT_FIX = "List your contexts with `docker context ls`, and choose one with `docker context use NAME`."
 
 

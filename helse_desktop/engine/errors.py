@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Iterator
 
 from helse_desktop.errors import HelseError, UnavailableError
@@ -39,6 +40,14 @@ def refusal(doing: str, untrusted_reason: str) -> HelseError:
         )
     reason = printable(" ".join(untrusted_reason.split()))[:_MAX_REASON_CHARACTERS].rstrip(".")
     return HelseError(f"Docker could not {doing}: {reason}.")
+
+
+def reason_in(untrusted_body: bytes) -> str:
+    """Why the engine refused a request, from the body of its answer."""
+    try:
+        return str(json.loads(untrusted_body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return untrusted_body.decode(errors="replace").strip()
 
 
 def lost_contact(doing: str) -> UnavailableError:

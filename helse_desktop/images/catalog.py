@@ -16,7 +16,7 @@ from helse_desktop.errors import HelseError, InputError, RefusedError
 from helse_desktop.home import Home
 from helse_desktop.images import recipes
 from helse_desktop.images.names import preset_of, project_image_name, shortest
-from helse_desktop.images.ownership import Stamp, find_image, was_stamped_last
+from helse_desktop.images.ownership import Stamp, was_stamped_last
 from helse_desktop.images.records import ImageRecords
 
 UNUSED_AFTER = timedelta(days=30)
@@ -109,7 +109,7 @@ class Catalog:
         """By its name, or the start of its id."""
         images = self.images(everything=True)
         matches = [image for image in images if image.name == name]
-        if not matches and (inspected := find_image(self._engine, name)):
+        if not matches and (inspected := self._engine.find_image(name)):
             matches = [image for image in images if image.id == inspected["Id"][_SHORT_ID]]
             if not matches:
                 raise _not_ours(name)
@@ -188,7 +188,7 @@ class Catalog:
 
         with engine_errors(f"remove the image {image.name}"), contextlib.suppress(docker.errors.NotFound):
             # While a person was being asked, the name may have passed to another image, or a leftover been given one.
-            now = find_image(self._engine, image.name)
+            now = self._engine.find_image(image.name)
             if now and (now["Id"][_SHORT_ID] != image.id or (image.state is ImageState.LEFTOVER and now["RepoTags"])):
                 return False
             try:

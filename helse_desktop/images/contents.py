@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from helse_desktop.engine.discovery import Engine
 from helse_desktop.engine.errors import engine_errors
 from helse_desktop.errors import InputError
-from helse_desktop.images.ownership import find_image
 from helse_desktop.text import printable
 
 NO_PYTHON_FIX = "Helse needs `python3`, 3.8 or later, on the image's PATH. Install it, or start from python:3.11-slim."
@@ -99,7 +98,7 @@ def _run(engine: Engine, image: str, command: list[str]) -> str:
     import docker.types
 
     # As in a run: never root, but the image's own user may be the only one who can read its Python.
-    user = ((find_image(engine, image) or {}).get("Config") or {}).get("User") or ""
+    user = ((engine.find_image(image) or {}).get("Config") or {}).get("User") or ""
     with engine.new_client() as client:
         container = client.create_container(
             image,

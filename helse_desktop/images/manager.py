@@ -21,7 +21,7 @@ from helse_desktop.images.context import Context
 from helse_desktop.images.jobs import Job, run_job
 from helse_desktop.images.names import PROJECT_IMAGE_PREFIX, Preset, image_name, preset_of, project_image_name, shortest
 from helse_desktop.images.need import ImageAction, ImageNeed
-from helse_desktop.images.ownership import Stamp, find_image, stamp_of
+from helse_desktop.images.ownership import Stamp, stamp_of
 from helse_desktop.images.records import ImageRecords
 from helse_desktop.policy import DEFAULT_IMAGE
 from helse_desktop.store.consents import Consents
@@ -119,16 +119,16 @@ class Images:
         engine = self._engines.connect()
         stamp = Stamp(need.name, need.digest, need.project)
         with self._only_builder_of(need.name, job):
-            if fresh or stamp_of(find_image(engine, need.name)) != stamp:
+            if fresh or stamp_of(engine.find_image(need.name)) != stamp:
                 builder = Builder(engine, self._scratch, settings.build_network, self.records.note_layers)
                 builder.build(context, stamp, job, use_cache=not fresh)
 
     def _find(self, name: str) -> dict[str, Any] | None:
         """Every Docker run waits for this, so the engine is not pinged first: the question shows whether it answers."""
         try:
-            return find_image(self._engines.connect(check=False), name)
+            return self._engines.connect(check=False).find_image(name)
         except UnavailableError:
-            return find_image(self._engines.connect(), name)
+            return self._engines.connect().find_image(name)
 
     def _preset_need(self, preset: Preset, settings: Settings) -> ImageNeed:
         context = recipes.preset_context(preset)

@@ -44,16 +44,6 @@ class Stamp:
         )
 
 
-def find_image(engine: Engine, name: str) -> dict[str, Any] | None:
-    import docker.errors
-
-    with engine_errors(f"look for the image {name}"):
-        try:
-            return dict(engine.api.inspect_image(name))  # type: ignore[no-untyped-call]
-        except docker.errors.NotFound:
-            return None
-
-
 def stamp_of(image: Mapping[str, Any] | None) -> Stamp | None:
     return Stamp.read((image.get("Config") or {}).get("Labels")) if image else None
 

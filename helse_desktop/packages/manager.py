@@ -88,11 +88,7 @@ class Packages:
             return local_node(self._environ)
         if site.policy.level is not Level.DOCKER:
             return Interpreter(f"{site.policy.level} {site.image}", f"{site.policy.level.label} {site.image}".strip())
-        from helse_desktop.engine.errors import engine_errors
-
-        with engine_errors(f"find the image {site.image}"):
-            image = self._engines().connect().api.inspect_image(site.image)  # type: ignore[no-untyped-call]
-        return Interpreter(image["Id"], site.policy.image)
+        return Interpreter(self._engines().connect().image(site.image)["Id"], site.policy.image)
 
     async def _ensure(self, order: _Order, site: Site, holds: contextlib.ExitStack, emit: Emit) -> PackageSet:
         names = listed(order.requirements)

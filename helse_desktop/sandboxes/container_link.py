@@ -62,13 +62,11 @@ class ContainerLink:
         await asyncio.to_thread(self._end)
 
     def _create(self) -> None:
-        with engine_errors("create the container"):
-            self.id = self._engine.api.create_container_from_config(self._config)["Id"]
+        self.id = self._engine.ask("create the container", "POST", "/containers/create", self._config)["Id"]
 
     def _start(self) -> None:
         try:
-            with engine_errors("start the container"):
-                self._engine.api.start(self.id)
+            self._engine.ask("start the container", "POST", f"/containers/{self.id}/start")
         except HelseError as error:
             if "python3" in error.problem and "not found" in error.problem:
                 raise InputError(f"The image {self._config['Image']} has no Python.", _ADD_PYTHON) from error
@@ -90,11 +88,12 @@ class ContainerLink:
 
 def end_container(engine: Engine, container_id: str, *, keep: bool = False) -> None:
     """Return once nothing runs in it. If the engine does not answer, a later sweep finds what is left."""
-    with contextlib.suppress(HelseError), engine_errors():
+    doing, path = "end the container", f"/containers/{container_id}"
+    with contextlib.suppress(HelseError):
         if keep:
-            engine.api.stop(container_id, timeout=0)
+            engine.ask(doing, "POST", f"{path}/stop?t=0")
         else:
-            engine.api.remove_container(container_id, v=True, force=True)
+            engine.ask(doing, "DELETE", f"{path}?v=1&force=1")
         return
-    with contextlib.suppress(HelseError), engine_errors():  # It may have begun to remove itself.
-        engine.api.wait(container_id, timeout=10, condition="not-running" if keep else "removed")
+    with contextlib.suppress(HelseError):  # It may have begun to remove itself.
+        engine.ask(doing, "POST", f"{path}/wait?condition={'not-running' if keep else 'removed'}", timeout_s=10)

@@ -146,8 +146,7 @@ def _check(engine: Engine, policy: Policy) -> None:
 
 
 def _image_user(engine: Engine, image: str) -> str:
-    with engine_errors(f"find the image {image}"):
-        return str((engine.api.inspect_image(image).get("Config") or {}).get("User") or "")
+    return str((engine.image(image).get("Config") or {}).get("User") or "")
 
 
 def _traits(spec: BoxSpec, access: Access) -> Traits:

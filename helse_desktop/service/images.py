@@ -18,7 +18,7 @@ from helse_desktop.images.contents import InstalledPackage
 from helse_desktop.images.jobs import Job, run_job
 from helse_desktop.images.names import PROJECT_IMAGE_PREFIX, image_or_preset_name, preset_of, project_image_name
 from helse_desktop.images.need import ImageAction, ImageNeed
-from helse_desktop.images.ownership import find_image, stamp_of, was_stamped_last
+from helse_desktop.images.ownership import stamp_of, was_stamped_last
 from helse_desktop.parts import Parts
 from helse_desktop.policy import DEFAULT_IMAGE
 from helse_desktop.threads import finish
@@ -81,7 +81,7 @@ class ImageService:
 
         def work(job: Job) -> bool:
             engine = self._parts.engines.connect()
-            if not fresh and need.path and (image := find_image(engine, need.name)):
+            if not fresh and need.path and (image := engine.find_image(need.name)):
                 stamp = stamp_of(image)
                 ours = stamp and stamp.name == need.name and was_stamped_last(engine, image["Id"])
                 if stamp and ours and stamp.digest == need.digest:

@@ -211,6 +211,13 @@ def test_doctor_gives_each_level_and_the_keyring_with_a_fix_for_what_is_missing(
     )
 
 
+def test_a_run_on_a_local_engine_starts_without_the_slow_libraries(helse, docker):
+    done = helse("run", "--yes", "--level", docker, "-c", "print(1)", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout == "1\n" and "click" in imported
+    assert not imported & {"docker", "requests", "cryptography", "e2b", "mcp", "httpx", "rich", "PySide6"}
+
+
 def test_the_command_line_never_imports_qt():
     code = "import sys\nfrom helse_desktop.cli.main import helse\nhelse.main(['--help'], standalone_mode=False)\nassert 'PySide6' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
