@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
 from helse_desktop.auditing.findings import Audit
+from helse_desktop.errors import InputError
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Request
@@ -26,6 +27,7 @@ class Options(TypedDict, total=False):
     level: str
     language: str
     mount: str
+    workspace: str
     timeout: float
     memory: int
     processes: int
@@ -131,7 +133,10 @@ def _request(service: Service, code: str, project: PathLike | None, options: Opt
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option named {', '.join(sorted(unknown))}")
     named = {"with" if name == "packages" else name: value for name, value in options.items()}
-    return Request(code, project=_project(service, project), options=named, origin=Origin.PYTHON)
+    if named.pop("workspace", None) is not None and (project is not None or "mount" in options):
+        raise InputError("A workspace takes the place of a project and a mount.", "Give one or the other.")
+    folder = _project(service, project)
+    return Request(code, project=folder, options=named, origin=Origin.PYTHON, workspace=options.get("workspace"))
 
 
 def _call(work: Callable[[Service], Awaitable[T]]) -> T:

@@ -108,6 +108,7 @@ def _show_plan(plan: Plan, *, in_full: bool) -> None:
             say(f"{finding.severity.label}, line {finding.line}: {finding.message}", colour=_COLOURS[finding.severity])
     if in_full:
         files = _FILES[policy.mount] if plan.staged_project else "in an empty folder"
+        files = f"in the workspace {policy.workspace}" if policy.workspace else files
         limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb} MB"
         say(f"{plan.script.language.label} at the {policy.level.label} level, {files}, within {limits}.")
         for access in plan.access:

@@ -38,7 +38,9 @@ def describe(result: RunResult) -> None:
 
 def _describe_changes(result: RunResult) -> None:
     changed = f"{count(len(result.changes), 'file')} changed"
-    if result.applied:
+    if result.workspace:
+        say(f"{changed}, and saved in the workspace {result.workspace}:")
+    elif result.applied:
         say(f"{changed} in your project:" if result.policy.mount is Mount.READ_WRITE else f"{changed}, and applied:")
     elif result.level is Level.HOST:
         say(f"{changed} in the copy:")
@@ -52,6 +54,8 @@ def _describe_changes(result: RunResult) -> None:
         say(f"  and {len(result.changes) - _LISTED:,} more")
     action = f"undo with `helse undo {result.id}`" if result.applied else f"apply with `helse apply {result.id}`"
     can_act = result.project and result.policy.mount is not Mount.NONE
+    if result.workspace:
+        action, can_act = f"go back with `helse workspace rollback {result.workspace} {result.id}`", True
     say(f"See them with `helse diff {result.id}`{', and ' + action if can_act else ''}.")
 
 

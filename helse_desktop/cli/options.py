@@ -45,6 +45,9 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
 _REPEATABLE = {"allow_host", "secret", "env_secret", "database", "tool", "with"}
 
 code_option = click.option("-c", "code", metavar="CODE", help="The code itself, in place of FILE.")
+workspace_option = click.option(
+    "--workspace", "-w", metavar="NAME", help="Work in this workspace, in place of --project and --mount."
+)
 trust_option = click.option("--trust-project", is_flag=True, help="Accept the project's own settings and Dockerfile.")
 
 
@@ -72,6 +75,11 @@ def run_options(*names: str) -> Callable[[F], F]:
 def given(options: Mapping[str, object]) -> dict[str, object]:
     """Only the options that were on the command line."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def check_workspace_alone(workspace: str | None, project: Path | None, options: Mapping[str, object]) -> None:
+    if workspace is not None and (project or options.get("mount")):
+        raise click.UsageError("--workspace takes the place of --project and --mount. Give one or the other.")
 
 
 def read_script(file: str | None, code: str | None) -> tuple[str, Path | None]:

@@ -14,7 +14,15 @@ from helse_desktop.cli.approval import approve
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
 from helse_desktop.cli.ending import describe, exit_code_of
 from helse_desktop.cli.live import Terminal
-from helse_desktop.cli.options import code_option, given, read_script, run_options, trust_option
+from helse_desktop.cli.options import (
+    check_workspace_alone,
+    code_option,
+    given,
+    read_script,
+    run_options,
+    trust_option,
+    workspace_option,
+)
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Status
@@ -81,6 +89,7 @@ class _CommandWithArguments(click.Command):
 @click.argument("file", required=False)
 @code_option
 @project_option
+@workspace_option
 @click.option(
     "--block",
     "blocks",
@@ -97,6 +106,7 @@ def run(
     file: str | None,
     code: str | None,
     project: Path | None,
+    workspace: str | None,
     blocks: tuple[int, ...],
     each: str | None,
     jobs: int | None,
@@ -107,13 +117,17 @@ def run(
     manner = _take_manner(options)
     if jobs is not None and each is None:
         raise click.UsageError("--jobs goes with --each.")
+    check_workspace_alone(workspace, project, options)
+    if workspace is not None and each is not None:
+        raise click.UsageError("--each needs a project, since a workspace takes one run at a time.")
 
     async def request(service: Service) -> Request:
         text, path = read_script(file, code)
         folder = project or project_of(service, None)
-        if folder is None:
+        if folder is None and workspace is None:
             say("This is your home or root folder, so the run has no project. Name one with --project.")
-        return Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
+        asked = Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
+        return replace(asked, workspace=workspace)
 
     if each is not None:
         from helse_desktop.cli.batch import run_batch
@@ -125,15 +139,21 @@ def run(
 @click.command(cls=_CommandWithArguments)
 @click.argument("reference", metavar="RUN")
 @project_option
+@workspace_option
 @run_options()
 @_manner_options
-def rerun(reference: str, project: Path | None, arguments: tuple[str, ...] | None, **options: Any) -> int:
+def rerun(
+    reference: str, project: Path | None, workspace: str | None, arguments: tuple[str, ...] | None, **options: Any
+) -> int:
     """Run the code of a past run again, with any option changed. RUN is an id, or `last`."""
     manner = _take_manner(options)
+    check_workspace_alone(workspace, project, options)
 
     async def request(service: Service) -> Request:
         earlier = await service.history.find(reference, project_of(service, project))
         again = service.request_again(earlier, given(options))
+        if workspace is not None or project or options["mount"]:
+            again = replace(again, workspace=workspace)
         args = again.args if arguments is None else arguments
         return replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
 
