@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from helse_desktop.sandboxes.e2b.templates import Templates
     from helse_desktop.sandboxes.levels import Levels
     from helse_desktop.store.database import Database
+    from helse_desktop.workspaces.catalog import Workspaces
 
 T = TypeVar("T")
 
@@ -88,6 +89,12 @@ class Parts:
         from helse_desktop.files.staging import Stages
 
         return Stages(self.home)
+
+    @_part
+    def workspaces(self) -> Workspaces:
+        from helse_desktop.workspaces.catalog import Workspaces
+
+        return Workspaces(self.home, self.database, self.owner, lambda: self.vault)
 
     @_part
     def configuration(self) -> Configuration:

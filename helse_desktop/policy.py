@@ -59,6 +59,7 @@ class Policy:
     image: str = DEFAULT_IMAGE
     runtime: str | None = None  # a container runtime such as gVisor's "runsc"
     keep: bool = False
+    workspace: str | None = None  # the workspace that it works in, in place of a project
     key_project: str | None = None  # the project whose trusted .env has the E2B key, if one does
 
     def widened_access(self) -> list[str]:
@@ -67,7 +68,9 @@ class Policy:
         if self.level is Level.HOST:
             access.append("No isolation: the code can do anything that you can")
         if self.level is Level.E2B:
-            access.append("The code and the project's files are uploaded to E2B")
+            access.append(
+                f"The code and the {'workspace' if self.workspace else 'project'}'s files are uploaded to E2B"
+            )
         if self.mount is Mount.READ_WRITE:
             access.append("Writes straight to your project")
         if self.network:

@@ -21,6 +21,7 @@ class Origin(StrEnum):
     WINDOW = "window"
     COMMAND_LINE = "command_line"
     PYTHON = "python"
+    WORKFLOW = "workflow"
     AGENT = "agent"
 
     @property
@@ -61,6 +62,7 @@ class RunResult:
     remedies: tuple[Remedy, ...] = ()
     review: ReviewState = ReviewState.NONE
     pinned: bool = False
+    started_in: str | None = None  # for a run in a workspace: the project whose history lists it
 
     # What it takes to run it again.
     code: str = ""
@@ -74,6 +76,10 @@ class RunResult:
     @property
     def level(self) -> Level:
         return self.policy.level
+
+    @property
+    def workspace(self) -> str | None:
+        return self.policy.workspace
 
     @property
     def applied(self) -> bool:
@@ -102,6 +108,7 @@ class RunResult:
             "exit_code": self.exit_code,
             "message": self.message,
             "project": self.project,
+            "workspace": self.workspace,
             "started_at": self.started_at,
             "applied": self.applied,
             "level": self.level,

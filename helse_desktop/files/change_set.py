@@ -125,6 +125,7 @@ class Ledger:
     written: dict[str, Entry | None] = field(default_factory=dict)  # by path: what the last apply left
     discarded: bool = False
     carried_to: str = ""  # the later run that took over what was pending
+    in_workspace: bool = False
 
     @classmethod
     def of_live_run(cls, change_set: ChangeSet) -> Ledger:
@@ -138,6 +139,8 @@ class Ledger:
     def state(self, total_changes: int) -> ReviewState:
         if not total_changes:
             return ReviewState.NONE
+        if self.in_workspace:
+            return ReviewState.SAVED
         closed = self.discarded or bool(self.carried_to) or len(self.settled) == total_changes
         if self.written or Outcome.APPLIED in self.settled.values():
             return ReviewState.APPLIED if closed else ReviewState.PARTLY_APPLIED

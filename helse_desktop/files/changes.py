@@ -19,6 +19,7 @@ class ReviewState(StrEnum):
     PARTLY_APPLIED = "partly_applied"
     APPLIED = "applied"
     DISCARDED = "discarded"
+    SAVED = "saved"  # in a workspace, which has no apply step
     CARRIED = "carried"  # an agent went on working, and a later run's changes include these
 
 

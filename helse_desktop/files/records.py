@@ -86,6 +86,7 @@ def pack_ledger(ledger: Ledger) -> Record:
         "originals": _pack_entries(ledger.originals),
         "written": _pack_entries(ledger.written),
         "discarded": ledger.discarded,
+        "in_workspace": ledger.in_workspace,
         "carried_to": ledger.carried_to,
     }
 
@@ -99,4 +100,5 @@ def unpack_ledger(stored: Record) -> Ledger:
         _unpack_entries(stored["written"]),
         stored["discarded"],
         stored.get("carried_to", ""),
+        in_workspace=stored.get("in_workspace", False),
     )

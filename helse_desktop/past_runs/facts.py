@@ -16,6 +16,7 @@ REVIEW_WORDS = {
     ReviewState.PARTLY_APPLIED: "partly applied",
     ReviewState.APPLIED: "applied",
     ReviewState.DISCARDED: "discarded",
+    ReviewState.SAVED: "saved in the workspace",
     ReviewState.CARRIED: "carried on",
 }
 

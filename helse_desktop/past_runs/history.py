@@ -142,7 +142,7 @@ class History:
 
     @outlasts_damage
     def _save(self, result: RunResult, events: Sequence[Event], owner_id: str) -> None:
-        project = None if result.project is None else _project_key(result.project)
+        project = _project_key(folder) if (folder := result.project or result.started_in) else None
         started_s = datetime.fromisoformat(result.started_at).timestamp()
         row = (result.id, owner_id, project, started_s, result.status, result.level, result.review, result.pinned)
         # Packed first, so that other writers wait only for the writing.
@@ -213,6 +213,7 @@ def _pack_summary(result: RunResult) -> bytes:
             "exit_code": result.exit_code,
             "total_ms": result.timings_ms.get("total", 0),
             "change_count": len(result.changes),
+            "workspace": result.workspace,
             "origin": result.origin,
         }
     )
@@ -237,6 +238,7 @@ def _summary(row: tuple[Any, ...]) -> RunSummary:
         exit_code=stored["exit_code"],
         total_ms=stored["total_ms"],
         change_count=stored["change_count"],
+        workspace=stored.get("workspace"),
         origin=Origin(stored.get("origin", Origin.COMMAND_LINE)),
     )
 
@@ -260,6 +262,8 @@ def _page_query(wanted: RunFilter, before: int | None) -> tuple[str, list[object
         conditions.append((f"{order} < ?", before))
     if wanted.project or wanted.without_project:
         conditions.append(("project IS ?", _project_key(wanted.project) if wanted.project else None))
+    if wanted.workspace:
+        conditions.append(("json_extract(CAST(summary AS TEXT), '$.workspace') = ?", wanted.workspace))
     if wanted.level:
         conditions.append(("level = ?", wanted.level))
     if wanted.status:

@@ -30,6 +30,7 @@ class RunFilter:
     status: Status | None = None
     pinned: bool = False
     pending: bool = False  # only runs whose changes wait for review
+    workspace: str | None = None
 
     @classmethod
     def of_project(cls, project: Path | None) -> RunFilter:
@@ -55,6 +56,7 @@ class RunSummary:
     total_ms: int
     change_count: int
     origin: Origin = Origin.COMMAND_LINE
+    workspace: str | None = None
 
     @property
     def pending(self) -> bool:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from helse_desktop.bundled import bundled
 from helse_desktop.errors import UnavailableError
-from helse_desktop.files.staging import StagedCopy
 from helse_desktop.languages import Language
 from helse_desktop.runner.node import is_module, node_interpreter
 from helse_desktop.runner.plan import Plan, Script
+from helse_desktop.runner.working_files import WorkingFiles
 from helse_desktop.sandboxes.base import Box, Command
 
 # A script that asks where it is expects to be among the project's files.
@@ -65,12 +65,12 @@ class Kit:
         self.set({"HELSE_HOOKS": module})
 
 
-def place_script(script: Script, project: Path | None, copy: StagedCopy) -> Placement:
+def place_script(script: Script, project: Path | None, copy: WorkingFiles) -> Placement:
     placement = foresee_placement(script, project, copy)
     return replace(placement, in_project=placement.in_project and copy.place(placement.in_project, placement.data))
 
 
-def foresee_placement(script: Script, project: Path | None, copy: StagedCopy) -> Placement:
+def foresee_placement(script: Script, project: Path | None, copy: WorkingFiles) -> Placement:
     """A project's own file runs where it is. Other code goes among the project's files only if it needs to."""
     code = script.code
     if script.language is Language.PYTHON:
@@ -87,7 +87,7 @@ def foresee_placement(script: Script, project: Path | None, copy: StagedCopy) ->
     name = stem + extension
     if project and script.path and script.path.is_relative_to(project) and name == script.name:
         return Placement(name, data, script.path.relative_to(project).as_posix(), as_module)
-    has_modules = uses_node and "node_modules" in copy.dependencies
+    has_modules = uses_node and ("node_modules" in copy.dependencies or (copy.root / "node_modules").is_dir())
     if not has_modules and not re.search(_ASKS_WHERE_IT_IS[script.language], code):
         return Placement(name, data, None, as_module)
     while (copy.root / name).exists():

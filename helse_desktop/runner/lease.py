@@ -14,6 +14,7 @@ from helse_desktop.files.staging import Collected, StagedCopy
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, new_run_id
+from helse_desktop.runner.working_files import WorkingFiles
 from helse_desktop.sandboxes.base import Box, BoxSpec, Folder
 from helse_desktop.threads import cancellable
 
@@ -26,7 +27,7 @@ class Lease(Protocol):
 
     run_id: str
 
-    async def stage(self, plan: Plan, emit: Emit) -> StagedCopy: ...
+    async def stage(self, plan: Plan, emit: Emit) -> WorkingFiles: ...
 
     async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box: ...
 
@@ -37,14 +38,16 @@ class Lease(Protocol):
         """Call `then` once the box no longer needs its attachments, which may be after this has returned."""
 
 
-def folder_of(copy: StagedCopy) -> Folder:
+def folder_of(copy: WorkingFiles) -> Folder:
     return Folder(copy.root, copy.size_bytes, copy.dependencies, copy.masked)
 
 
 async def open_box(
-    parts: Parts, run_id: str, plan: Plan, copy: StagedCopy, image: str, attachments: Mapping[str, Path], emit: Emit
+    parts: Parts, run_id: str, plan: Plan, copy: WorkingFiles, image: str, attachments: Mapping[str, Path], emit: Emit
 ) -> Box:
-    spec = BoxSpec(run_id, plan.policy, folder_of(copy), plan.staged_project, image, attachments)
+    spec = BoxSpec(
+        run_id, plan.policy, folder_of(copy), plan.staged_project, image, attachments, in_home=bool(plan.workspace)
+    )
     return await (await parts.levels.backend(plan.policy.level)).open(spec, emit)
 
 

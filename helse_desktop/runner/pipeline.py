@@ -116,7 +116,7 @@ class _Pipeline:
             self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
             await finish(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
             copy = await self._lease.stage(plan, self._emit)
-            placement = await finish(asyncio.to_thread(place_script, plan.script, plan.staged_project, copy))
+            placement = await finish(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
         with self._stage(Stage.START):
             image, attachments = await self._furnishing.provide(copy.dependencies)
             box = await self._lease.open_box(plan, image, attachments, self._emit)

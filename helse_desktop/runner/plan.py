@@ -23,6 +23,7 @@ from helse_desktop.sandboxes.base import Probe
 
 if TYPE_CHECKING:
     from helse_desktop.sandboxes.e2b.upload import Upload
+    from helse_desktop.workspaces.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Request:
     files: Path | None = None  # where the audit finds the project's files, if the run sees others than the project's
     requirements: bool = False  # install what the project's requirements.txt lists
     blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
+    workspace: str | None = None  # its name. Then `project` only says whose history lists the run
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,16 @@ class Plan:
     notices: tuple[str, ...] = ()
     remembered_hosts: tuple[str, ...] = ()  # those that were allowed for this project before
     upload: Upload | None = None  # what would leave the machine, if the project has never been sent to the cloud
+    workspace: Workspace | None = None  # then `project` is None
 
     @property
     def staged_project(self) -> Path | None:
         return None if self.policy.mount is Mount.NONE else self.project
+
+    @property
+    def script_home(self) -> Path | None:
+        """The folder whose own scripts run where they are."""
+        return self.workspace.root if self.workspace else self.staged_project
 
     @cached_property
     def digest(self) -> str:
@@ -117,6 +125,7 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         blank_result(Status.RUNNING),
         id=run_id,
         project=str(plan.project) if plan.project else None,
+        started_in=str(plan.request.project) if plan.workspace and plan.request.project else None,
         language=plan.script.language,
         findings=plan.audit.findings,
         not_enforced=tuple(plan.probe.not_enforced),

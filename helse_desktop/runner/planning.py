@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.detection import detect_language
@@ -25,6 +26,9 @@ from helse_desktop.runner.projects import checked_project
 from helse_desktop.sandboxes.base import Probe
 from helse_desktop.text import normalise_newlines
 
+if TYPE_CHECKING:
+    from helse_desktop.workspaces.workspace import Workspace
+
 _ANSWER_EXTENSIONS = (".md", ".markdown")
 _MAX_ARGUMENT_BYTES = 100_000
 
@@ -35,6 +39,7 @@ class _Reading:
     settings: Settings
     script: Script
     notices: tuple[str, ...]
+    workspace: Workspace | None
 
 
 class Planner:
@@ -51,12 +56,15 @@ class Planner:
         return await asyncio.to_thread(self._plan, request, reading, probe)
 
     def _read(self, request: Request) -> _Reading:
-        project = request.project and checked_project(request.project, self._parts.environ)
+        workspace = None if request.workspace is None else self._parts.workspaces.get(request.workspace)
+        project = None if workspace else request.project and checked_project(request.project, self._parts.environ)
         settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
+        if workspace:
+            settings = replace(settings, policy=replace(settings.policy, mount=Mount.REVIEW, workspace=workspace.name))
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
         script, notices = read_script(request, settings.language, settings.policy.max_code_length)
-        return _Reading(project, settings, script, (*settings.notices, *notices))
+        return _Reading(project, settings, script, (*settings.notices, *notices), workspace)
 
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
         policy = reading.settings.policy
@@ -91,6 +99,7 @@ class Planner:
             (*reading.notices, *about_packages),
             remembered,
             upload=upload,
+            workspace=reading.workspace,
         )
 
     def _audit(self, reading: _Reading, policy: Policy, remembered_hosts: tuple[str, ...]) -> Audit:
@@ -98,6 +107,7 @@ class Planner:
         hosts = [host for name in policy.secrets for host in self._parts.vault.describe(name).hosts]
         reach = replace(policy, allowed_hosts=(*policy.allowed_hosts, *remembered_hosts, *hosts))
         project = None if policy.mount is Mount.NONE else reading.project
+        project = reading.workspace.root if reading.workspace else project
         return audit_code(script.code, script.language, reach, project=project, path=script.path)
 
     def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
@@ -176,7 +186,8 @@ def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
         result.code,
         path=Path(result.path) if result.path else None,
         name=result.name,
-        project=Path(result.project) if result.project else None,
+        project=Path(folder) if (folder := result.project or result.started_in) else None,
+        workspace=result.workspace,
         args=result.args,
         options=options,
         origin=result.origin,

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.reviews import ReviewService
     from helse_desktop.service.secrets import SecretService
     from helse_desktop.service.settings import SettingsService
+    from helse_desktop.service.workspaces import WorkspaceService
 
 
 class Service:
@@ -99,7 +100,11 @@ class Service:
         """
         from helse_desktop.runner.pipeline import start_run
 
-        if lease is None and self._starts_ahead:
+        if lease is None and plan.workspace:
+            from helse_desktop.runner.workspace_lease import InWorkspace
+
+            lease = InWorkspace(self.parts, plan.workspace)
+        elif lease is None and self._starts_ahead:
             lease = self._standby.lease(plan)
         run = start_run(self.parts, plan, approval, can_ask=can_ask, lease=lease)
         self._runs.add(run)
@@ -165,6 +170,12 @@ class Service:
         from helse_desktop.service.outputs import OutputService
 
         return OutputService()
+
+    @cached_property
+    def workspaces(self) -> WorkspaceService:
+        from helse_desktop.service.workspaces import WorkspaceService
+
+        return WorkspaceService(self.parts, self.history)
 
     @cached_property
     def _planner(self) -> Planner:

@@ -134,6 +134,11 @@ class ReviewService:
     async def _change(self, run_id: str, action: Callable[[str], ReviewState]) -> RunResult:
         def work() -> RunResult:
             result = self._ended(run_id)
+            if result.workspace:
+                raise InputError(
+                    f"This run worked in the workspace {result.workspace}, where changes are saved with no apply step.",
+                    f"`helse workspace rollback {result.workspace} {result.id}` goes back to before it.",
+                )
             if result.review is ReviewState.CARRIED:
                 result = self._ended(self._parts.changes.stand_in(run_id))
             return replace(result, review=self._note_state(result, action(result.id)))

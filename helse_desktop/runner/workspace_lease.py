@@ -1,0 +1,158 @@
+"""A box's hold on a named workspace, and the lease of a run that has one to itself."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+import os
+import posixpath
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from helse_desktop.errors import HelseError
+from helse_desktop.events import Emit, Notice, Progress
+from helse_desktop.files.staging import Collected
+from helse_desktop.parts import Parts
+from helse_desktop.past_runs.listing import title_of
+from helse_desktop.policy import Policy
+from helse_desktop.runner.lease import NOTHING_COLLECTED, SecretScan, open_box
+from helse_desktop.runner.plan import Plan, draft_result, new_run_id
+from helse_desktop.sandboxes.base import Box
+from helse_desktop.threads import cancellable, finish
+from helse_desktop.workspaces.browsing import read_file
+from helse_desktop.workspaces.run_changes import store_changes
+from helse_desktop.workspaces.workspace import Workspace
+
+
+class WorkspaceHold:
+    """Keeps other boxes out of a workspace, and stands where a staged copy does for a project.
+
+    Call `acquire` once, then `begin` before each command and `save` after it, and `release` when the box has gone.
+    """
+
+    dependencies: tuple[str, ...] = ()
+    masked: tuple[tuple[str, bool], ...] = ()
+
+    def __init__(self, parts: Parts, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.root = workspace.root
+        self.size_bytes = 0
+        self._parts = parts
+        self._claim: int | None = None
+        self._run_id: str | None = None  # of a run that has begun, and is not yet saved
+
+    async def acquire(self, policy: Policy) -> None:
+        """Raises InUseError while another box has it."""
+        owner = await (await self._parts.levels.backend(policy.level)).folder_owner(policy)
+
+        def work(cancel: threading.Event) -> None:
+            with self.workspace.open("opened", cancel) as opened:
+                self._claim = self.workspace.claim()
+                opened.hand_over(owner)
+
+        await cancellable(work)
+
+    async def begin(self, plan: Plan, run_id: str, emit: Emit) -> None:
+        """Save what has changed since the last command, and fetch what other machines have saved."""
+        loop, label = asyncio.get_running_loop(), title_of(draft_result(plan, run_id))
+
+        def progress(words: str) -> None:
+            loop.call_soon_threadsafe(emit, Progress(words))
+
+        def work(cancel: threading.Event) -> list[str]:
+            from helse_desktop.credentials.patterns import redact_patterns
+
+            with self.workspace.open("opened", cancel) as opened:
+                self.size_bytes = opened.save().size_bytes
+                synced = self._parts.workspaces.sync(opened, may_fetch=True, cancel=cancel, progress=progress)
+                if synced.fetched:
+                    self.size_bytes = opened.save().size_bytes
+                opened.begin_run(run_id, redact_patterns(label), self._parts.owner.id)
+                self._run_id = run_id
+            return synced.notices(self.workspace.name)
+
+        for notice in await cancellable(work):
+            emit(Notice(notice, warning=True))
+
+    def place(self, relative: str, data: bytes) -> str:
+        """Put the script among the files until the next save, and return its path. No file makes way for it."""
+        with contextlib.suppress(HelseError):
+            if read_file(self.workspace, relative) == data:
+                return relative
+        with self.workspace.open("opened") as opened:
+            tree = opened.folder.tree
+            stem, suffix = posixpath.splitext(relative if tree.status(relative) else posixpath.basename(relative))
+            names = itertools.chain([stem + suffix], (f"{stem}-helse{number}{suffix}" for number in itertools.count(1)))
+            opened.place_script(path := next(name for name in names if tree.status(name) is None), data)
+        return path
+
+    async def save(self, scan: SecretScan | None = None, *, keeps_diff: bool = True) -> Collected:
+        """Save the folder, which must hold still, and upload what changed. With no run begun, there is no diff."""
+        run_id, self._run_id = self._run_id, None
+
+        def work() -> Collected:
+            collected = NOTHING_COLLECTED
+            with self.workspace.open() as opened:
+                saved = opened.save()
+                self.size_bytes = saved.size_bytes
+                if run_id and keeps_diff:
+                    collected = store_changes(self.workspace, saved.delta, self._parts.changes, run_id, scan)
+                synced = self._parts.workspaces.sync(opened, may_fetch=True, only_with_changes=True)
+            notices = (*saved.notices, *collected.notices, *synced.notices(self.workspace.name))
+            return replace(collected, notices=notices)
+
+        return await finish(asyncio.to_thread(work))
+
+    async def release(self) -> None:
+        try:
+            if self._run_id:  # It never came to its save. If this one fails too, the next finds the same files.
+                with contextlib.suppress(HelseError):
+                    await self.save(keeps_diff=False)
+        finally:
+            if self._claim is not None:
+                claim, self._claim = self._claim, None
+                os.close(claim)
+
+
+class InWorkspace:
+    """A fresh box in a workspace, for one run."""
+
+    def __init__(self, parts: Parts, workspace: Workspace) -> None:
+        self.run_id = new_run_id()
+        self._parts = parts
+        self._hold = WorkspaceHold(parts, workspace)
+        self._box: Box | None = None
+
+    async def stage(self, plan: Plan, emit: Emit) -> WorkspaceHold:
+        await self._hold.acquire(plan.policy)
+        await self._hold.begin(plan, self.run_id, emit)
+        return self._hold
+
+    async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
+        self._box = await open_box(self._parts, self.run_id, plan, self._hold, image, attachments, emit)
+        return self._box
+
+    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+        assert self._box
+        is_lost = self._box.transfers and not box_answers
+        if box_answers:
+            await self._box.collect()
+        await self._close_box()
+        collected = await self._hold.save(scan)
+        lost = ("The sandbox was lost with this run's files. The workspace is as it was before the run.",)
+        return replace(collected, notices=collected.notices + lost) if is_lost else collected
+
+    async def release(self, then: Callable[[], None]) -> None:
+        try:
+            await self._close_box()
+        finally:
+            then()
+            await self._hold.release()
+
+    async def _close_box(self) -> None:
+        if box := self._box:
+            self._box = None
+            await box.close()

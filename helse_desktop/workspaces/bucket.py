@@ -1,0 +1,166 @@
+"""An S3-compatible bucket, reached through obstore."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.errors import ConflictError, InputError, UnavailableError
+from helse_desktop.text import printable
+from helse_desktop.workspaces.storages import Storage
+
+if TYPE_CHECKING:
+    from obstore.store import S3Credential
+
+_KEYS = re.compile(r"([!-9;-~]+):([!-9;-~]+)(?::([!-~]+))?")
+_S3_CODE = re.compile(r"<Code>(\w{1,60})</Code>")
+_DELETED_AT_ONCE = 500
+
+
+class OvertakenError(ConflictError):
+    """Someone else wrote the object since we read it."""
+
+
+class Bucket:
+    """Paths are relative to the storage's folder. Every method blocks."""
+
+    def __init__(self, storage: Storage, keys: str) -> None:
+        from obstore.store import S3Store
+
+        if not (found := _KEYS.fullmatch(keys.strip())):
+            raise InputError(
+                f"The secret {storage.secret} does not hold the keys of a bucket.",
+                "Its value must be ACCESS_KEY_ID:SECRET_ACCESS_KEY.",
+            )
+        self.storage = storage
+        credential: S3Credential = {
+            "access_key_id": found[1],
+            "secret_access_key": found[2],
+            "token": found[3],
+            "expires_at": None,
+        }
+        with self._errors():
+            # Whatever is left out here, the library would take from AWS_* variables or ask a cloud's metadata server.
+            self._store = S3Store(
+                storage.bucket,
+                prefix=storage.prefix or None,
+                config={
+                    "endpoint": storage.endpoint,
+                    "region": storage.region,
+                    "conditional_put": "etag",
+                    "skip_signature": False,
+                    "virtual_hosted_style_request": False,
+                },
+                credential_provider=lambda: credential,
+                client_options={
+                    "allow_http": storage.endpoint.startswith("http://"),
+                    "connect_timeout": timedelta(seconds=4),
+                    "read_timeout": timedelta(seconds=20),
+                    "timeout": timedelta(hours=6),
+                },
+                retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=6)},
+            )
+
+    def read(self, path: str, max_bytes: int) -> tuple[bytes, str] | None:
+        """The object and its tag, or None if there is none."""
+        with self._errors():
+            try:
+                answer = self._store.get(path)
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error):
+                    raise
+                return None
+            if answer.meta["size"] > max_bytes:
+                raise UnavailableError(f"{self.storage.url}/{path} is too large to be one of Helse's.")
+            tag = answer.meta["e_tag"] or ""
+            return answer.bytes().to_bytes(), tag
+
+    def chunks(self, path: str) -> Iterator[bytes]:
+        with self._errors():
+            for chunk in self._store.get(path).stream(min_chunk_size=1 << 20):
+                yield bytes(chunk)
+
+    def put(self, path: str, source: Path | bytes) -> None:
+        with self._errors():
+            self._store.put(path, source, max_concurrency=2)
+
+    def replace(self, path: str, data: bytes, tag: str | None) -> str:
+        """Write only if the object still has `tag`, or with None, if there is none. Returns the new tag."""
+        from obstore.exceptions import AlreadyExistsError, PreconditionError
+
+        with self._errors():
+            try:
+                return self._store.put(path, data, mode={"e_tag": tag} if tag else "create")["e_tag"] or ""
+            except (AlreadyExistsError, PreconditionError) as error:
+                raise OvertakenError("Another machine wrote to the bucket at the same moment.", "Try again.") from error
+
+    def folders(self) -> list[str]:
+        with self._errors():
+            return [path.rpartition("/")[2] for path in self._store.list_with_delimiter()["common_prefixes"]]
+
+    def delete(self, path: str) -> None:
+        with self._errors(), contextlib.suppress(FileNotFoundError):
+            self._store.delete(path)
+
+    def delete_folder(self, folder: str) -> None:
+        with self._errors():
+            for batch in self._store.list(folder, chunk_size=_DELETED_AT_ONCE):
+                self._store.delete([item["path"] for item in batch])
+
+    def check(self) -> None:
+        """Raises unless it can be written, and really refuses a write whose condition fails."""
+        path, ignored = f".helse-check-{os.urandom(8).hex()}", False
+        first = self.replace(path, b"1", None)
+        try:
+            self.replace(path, b"2", first)
+            for stale in (first, None):
+                with contextlib.suppress(OvertakenError):
+                    self.replace(path, b"3", stale)
+                    ignored = True
+        finally:
+            self.delete(path)
+        if ignored:
+            raise UnavailableError(
+                f"{self.storage.endpoint} ignores conditional writes, so two machines could overwrite each other.",
+                "Use a server that supports If-Match and If-None-Match.",
+            )
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
+
+        storage = self.storage
+        try:
+            yield
+        except (BaseError, FileNotFoundError) as error:
+            code = found[1] if (found := _S3_CODE.search(str(error))) else ""
+            if code == "NoSuchBucket":
+                problem, fix = f"There is no bucket {storage.bucket} at {storage.endpoint}.", "Create it there first."
+            elif isinstance(error, FileNotFoundError):
+                problem, fix = f"A file is missing from {storage.url}.", "It may be being deleted."
+            elif isinstance(error, PermissionDeniedError | UnauthenticatedError) or "403 Forbidden" in str(error):
+                problem = f"The bucket {storage.bucket} refused the keys ({code or 'access denied'})."
+                fix = f"Check the secret {storage.secret}, the region, and what those keys may do."
+            else:
+                reason = code or _reason(str(error))
+                problem = f"The bucket {storage.bucket} at {storage.endpoint} cannot be reached ({reason})."
+                fix = "Check the network, the endpoint and the region."
+            raise UnavailableError(problem, fix) from error
+
+
+def _reason(untrusted_text: str) -> str:
+    text = untrusted_text.lower()
+    for sign, words in (
+        ("refused", "the connection was refused"),
+        ("dns error", "its name was not found"),
+        ("certificate", "its certificate is not trusted"),
+        ("time", "it did not answer in time"),
+    ):
+        if sign in text.replace("retry_timeout", ""):
+            return words
+    return printable(untrusted_text.partition("\n")[0][-160:])

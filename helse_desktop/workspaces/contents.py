@@ -1,0 +1,45 @@
+"""The contents of every version of a workspace's files. No two workspaces share any."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from helse_desktop.store.blobs import Blobs
+
+_FLUSHED_ONE_BY_ONE = 200
+
+
+class Contents(Blobs):
+    def flush(self, digests: Collection[str]) -> None:
+        if len(digests) > _FLUSHED_ONE_BY_ONE and sys.platform == "linux":
+            import ctypes
+
+            descriptor = os.open(self._folder, os.O_RDONLY)
+            try:  # One wait for this file system, in place of thousands.
+                if ctypes.CDLL(None).syncfs(descriptor) == 0:
+                    return
+            finally:
+                os.close(descriptor)
+        if digests:
+            self.make_durable(digests)
+
+    def has_whole(self, digest: str, size: int) -> bool:
+        """A power cut can leave a blob that was never flushed shorter than it should be."""
+        try:
+            return os.stat(self._path(digest)).st_size == size
+        except FileNotFoundError:
+            return False
+
+    def file(self, digest: str) -> Path:
+        return Path(self._path(digest))
+
+    def share(self, digest: str, other: Blobs) -> None:
+        """Let `other` have a blob too, with no copy where the file system has hard links."""
+        if self.has(digest) and not other.has(digest):
+            try:
+                os.link(self._path(digest), other._path(digest))
+            except OSError:
+                other.put(self.chunks(digest))
