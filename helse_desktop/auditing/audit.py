@@ -25,6 +25,7 @@ def audit_code(
     code = normalise_newlines(code).removeprefix("\ufeff")
     project = Path(os.path.realpath(project)) if project and policy.mount is not Mount.NONE else None
     report = Report(project, _place_in_project(path, project))
+    report.in_workspace = bool(policy.workspace)
     refusal = ""
     if len(code) > policy.max_code_length:
         refusal = f"The code has {len(code):,} characters, and the limit is {policy.max_code_length:,}."

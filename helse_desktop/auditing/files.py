@@ -17,8 +17,13 @@ _LOOSE_MODE = re.compile(r"[0-7]?[0-7]{2}[2367]|[2-7][0-7]{3}|(.*,)?([ugo]*[ao][
 
 def paths_of(report: Report, target: Value) -> Iterator[str]:
     for text in (target.element() if target.items else target).options:
-        if text and "\n" not in text and place_of(path := places.resolve(text, report.folder)) is not Place.STREAM:
+        if text and "\n" not in text and place_of(path := _resolve(report, text)) is not Place.STREAM:
             yield path
+
+
+def _resolve(report: Report, text: str) -> str:
+    path = places.resolve(text, report.folder)
+    return places.WORKSPACE.sub("", path) or "." if report.in_workspace else path
 
 
 def read(report: Report, target: Value) -> Value:

@@ -30,6 +30,7 @@ PUBLIC = re.compile(
     r"/(usr|s?bin|lib\d*|sys|System/Library/Fonts|Library/Fonts)(/|$)|/etc/(os-release|ssl/certs|localtime|timezone)"
     r"|/proc/(cpuinfo|meminfo|loadavg|uptime|version|stat$|self/(stat|limits|cgroup))"
 )
+WORKSPACE = re.compile(r"^(~|/home/sandbox)/workspace(/|$)")
 ENVIRONMENT = re.compile(r"/proc/[^/]+/environ$")
 CREDENTIALS = re.compile(
     r"(^|/)(\.ssh|\.aws|\.azure|\.gnupg|\.kube|\.password-store|\.config/(gcloud|gh|google-chrome)|\.mozilla|Keychains"

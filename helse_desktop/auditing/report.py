@@ -45,6 +45,7 @@ class Origin:
 class Report:
     def __init__(self, project: Path | None, file: str) -> None:
         self.project = project
+        self.in_workspace = False  # then `~/workspace` is the project
         self.script = file
         self.origin = Origin(file)
         self.line = 1  # within `origin`

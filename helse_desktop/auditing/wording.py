@@ -108,6 +108,8 @@ def _has_network(policy: Policy) -> bool:
 
 
 def _in_project(verb: str, policy: Policy) -> str:
+    if policy.workspace:
+        return f"Will really {verb} in the workspace. A rollback can restore it."
     if policy.level is Level.HOST and policy.mount is not Mount.READ_WRITE:
         return f"Will really {verb}: it starts in a copy, but nothing on Host keeps it there."
     return _BY_MOUNT[policy.mount].format(verb=verb)

@@ -12,7 +12,7 @@ from helse_desktop.config.sources import Source
 from helse_desktop.config.values import Value
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
-from helse_desktop.policy import Mode, Policy
+from helse_desktop.policy import Mode, Mount, Policy
 
 HIDDEN = "(hidden)"
 
@@ -46,11 +46,13 @@ class Settings:
     problems: Mapping[str, InputError] = field(default_factory=dict)  # by option; only `inspect` leaves any
     e2b_api_key: str | None = field(default=None, repr=False)
     key_project: str | None = None  # set when that key is the project's own
+    workspace: str | None = None  # it takes the place of the project and its mount
 
     @cached_property
     def policy(self) -> Policy:
         policy = policy_of({name: setting.value for name, setting in self.values.items()})
-        return replace(policy, key_project=self.key_project)
+        mount = Mount.REVIEW if self.workspace else policy.mount
+        return replace(policy, mount=mount, workspace=self.workspace, key_project=self.key_project)
 
     @property
     def language(self) -> Language | None:

@@ -59,8 +59,7 @@ class Planner:
         workspace = None if request.workspace is None else self._parts.workspaces.get(request.workspace)
         project = None if workspace else request.project and checked_project(request.project, self._parts.environ)
         settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
-        if workspace:
-            settings = replace(settings, policy=replace(settings.policy, mount=Mount.REVIEW, workspace=workspace.name))
+        settings = replace(settings, workspace=workspace.name) if workspace else settings
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
         script, notices = read_script(request, settings.language, settings.policy.max_code_length)
