@@ -6,7 +6,9 @@ import hypothesis
 import pytest
 
 from helse_desktop.service.core import Service
-from tests.support.levels import ISOLATED_LEVELS, LEVELS, require_level
+from tests.support.e2b import fixtures as e2b_fixtures
+from tests.support.e2b.fixtures import e2b, e2b_server  # noqa: F401
+from tests.support.levels import ISOLATED_LEVELS, LEVELS, LOCAL_ISOLATED_LEVELS, LOCAL_LEVELS, require_level
 from tests.support.running import CommandLine, Runner
 
 hypothesis.settings.register_profile(
@@ -22,6 +24,14 @@ hypothesis.settings.load_profile("seeded")
 _TEST_SETTINGS = ("HELSE_TEST_", "HELSE_BUILD_NETWORK")
 
 
+def pytest_addoption(parser):
+    e2b_fixtures.add_option(parser)
+
+
+def pytest_configure(config):
+    e2b_fixtures.point_nowhere(config)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(call):
     report = yield
@@ -32,7 +42,7 @@ def pytest_runtest_makereport(call):
 
 
 @pytest.fixture(autouse=True)
-def helse_home(tmp_path_factory, monkeypatch):
+def helse_home(request, tmp_path_factory, monkeypatch):
     """Keeps every test away from the settings, history and keyring of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(("HELSE_", "E2B_", "E2_")) and not name.startswith(_TEST_SETTINGS):
@@ -42,6 +52,7 @@ def helse_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={folder}/no-bus")
     # Without this, Helse would look for the engine at its usual sockets, which are not the tests' to use.
     monkeypatch.setenv("DOCKER_HOST", os.environ.get("DOCKER_HOST") or f"unix://{folder}/no-engine")
+    e2b_fixtures.point_for_test(request, monkeypatch)
     return folder
 
 
@@ -66,6 +77,17 @@ def level(request):
 
 @pytest.fixture(params=ISOLATED_LEVELS)
 def isolated_level(request):
+    return require_level(request.param)
+
+
+@pytest.fixture(params=LOCAL_LEVELS)
+def local_level(request):
+    """For a promise that rests on the box being on this machine."""
+    return require_level(request.param)
+
+
+@pytest.fixture(params=LOCAL_ISOLATED_LEVELS)
+def local_isolated_level(request):
     return require_level(request.param)
 
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.files.bench import NUMBERED, THREE_HUNKS, git_apply, snapshot, write
+from tests.support.levels import LEVELS, LOCAL_LEVELS
 
 
 @pytest.fixture
@@ -75,7 +76,11 @@ def test_without_a_run_there_is_an_error_in_json(helse):
     assert helse.json("undo", "last")["status"] == "error"
 
 
-@pytest.mark.parametrize("mount", ["review", "read-write"])
+@pytest.mark.parametrize(
+    ("level", "mount"),
+    [*((level, "review") for level in LEVELS), *((level, "read-write") for level in LOCAL_LEVELS)],
+    indirect=["level"],
+)
 async def test_a_real_runs_changes_apply_and_undo_at_every_level(run, service, project, level, mount):
     write(project, {"out/v1": "one", "t": b"a\r\nb\r\n"})
     before = snapshot(project)

@@ -110,11 +110,11 @@ async def test_there_is_no_network_device_and_the_persons_loopback_is_out_of_rea
     assert result.stdout == "no\n['lo']\n"
 
 
-async def test_a_jail_with_the_network_on_reaches_the_loopback_and_says_so_first(run, isolated_level, server):
-    live = await run.start(connecting_to(server), level=isolated_level, network=True)
+async def test_a_jail_with_the_network_on_reaches_the_loopback_and_says_so_first(run, local_isolated_level, server):
+    live = await run.start(connecting_to(server), level=local_isolated_level, network=True)
     assert "LAN" in live.plan.probe.cautions[0]
     assert live.plan.needs_attention
-    assert (await live.wait()).stdout == ("no\n" if isolated_level == "docker" else "yes\n")
+    assert (await live.wait()).stdout == ("no\n" if local_isolated_level == "docker" else "yes\n")
 
 
 async def test_host_says_what_it_does_not_enforce(run):
@@ -149,10 +149,10 @@ async def test_none_shows_no_files(run, level, project):
     assert (result.status, result.stdout, (project / "a.txt").read_text()) == (Status.OK, "[]\n", "old")
 
 
-async def test_read_write_changes_the_project_live_and_can_be_undone(run, level, project, service):
+async def test_read_write_changes_the_project_live_and_can_be_undone(run, local_level, project, service):
     (project / "a.txt").write_text("old")
     code = "open('a.txt', 'w').write('new'); print('written', __file__); input()"
-    live = await run.start(code, level=level, mount="read-write")
+    live = await run.start(code, level=local_level, mount="read-write")
     await printed(live, "written")
     assert (project / "a.txt").read_text() == "new"
     await live.write(b"\n")
@@ -161,7 +161,7 @@ async def test_read_write_changes_the_project_live_and_can_be_undone(run, level,
     assert {path.name: path.read_text() for path in project.iterdir()} == {"a.txt": "old"}
 
 
-async def test_read_write_masks_what_is_left_out(run, isolated_level, project):
+async def test_read_write_masks_what_is_left_out(run, local_isolated_level, project):
     (project / ".env").write_text("KEY=private")
     (project / ".git").mkdir()
     (project / ".git/config").write_text("private")
@@ -170,15 +170,15 @@ import os
 print(repr(open('.env').read()), os.listdir('.git'))
 print(attempt(lambda: open('.env', 'w')), attempt(lambda: open('.git/hook', 'w')), attempt(lambda: os.rename('.env', 'x')))
 """
-    assert (await run(code, level=isolated_level, mount="read-write")).stdout == "'' []\nno no no\n"
+    assert (await run(code, level=local_isolated_level, mount="read-write")).stdout == "'' []\nno no no\n"
     assert (project / ".env").read_text() == "KEY=private"
 
 
-async def test_dependency_folders_can_be_used_but_not_changed(run, isolated_level, project):
+async def test_dependency_folders_can_be_used_but_not_changed(run, local_isolated_level, project):
     (project / "node_modules/tiny").mkdir(parents=True)
     (project / "node_modules/tiny/index.js").write_text("module.exports = 42;")
     code = "console.log(require('tiny'));\nrequire('fs').writeFileSync('node_modules/tiny/index.js', '');"
-    result = await run(code, level=isolated_level)
+    result = await run(code, level=local_isolated_level)
     assert (result.stdout, result.status, result.changes) == ("42\n", Status.FAILED, ())
     assert (project / "node_modules/tiny/index.js").read_text() == "module.exports = 42;"
 

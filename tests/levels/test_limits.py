@@ -59,6 +59,8 @@ def test_killing_helse_leaves_nothing_behind_and_history_says_interrupted(helse,
         wait_until(lambda: len(running(sleep)) == 3)
         assert helse.json("show", "last")["status"] == "running"
         process.send_signal(signal.SIGKILL)
+    if level == "e2b":
+        helse("history")  # The sandbox would expire within two minutes, and the next Helse ends it at once.
     wait_until(lambda: not running(sleep))
     last = helse.json("show", "last")
     assert (last["status"], last["exit_code"]) == ("interrupted", None)

@@ -40,23 +40,25 @@ def uptime():
         return float(file.read().split()[0])
 
 
-async def test_the_waiting_interpreter_runs_the_code_and_sees_the_files_of_that_moment(run, isolated_level, project):
+async def test_the_waiting_interpreter_runs_the_code_and_sees_the_files_of_that_moment(
+    run, local_isolated_level, project
+):
     (project / "gone.txt").touch()
     (project / "node_modules/kept").mkdir(parents=True)
-    run_id = await expect(run, "open('never', 'w')", level=isolated_level)
+    run_id = await expect(run, "open('never', 'w')", level=local_isolated_level)
     await asyncio.sleep(0.03)
     asked = uptime()
     (project / "gone.txt").rename(project / "new.txt")
     code = f"{AGE}\nprint(started < {asked}, sorted(os.listdir()), os.listdir('node_modules'), input(), 'HELSE_HELD' in os.environ)"
-    result = await run(code + "\nopen('made', 'w')", level=isolated_level, stdin=b"typed\n")
+    result = await run(code + "\nopen('made', 'w')", level=local_isolated_level, stdin=b"typed\n")
     assert (result.id, result.stdout) == (run_id, "True ['new.txt', 'node_modules'] ['kept'] typed False\n")
     assert [change.path for change in result.changes] == ["made"]
 
 
-async def test_the_next_run_gets_another_box(run, isolated_level):
-    await expect(run, "print(1)", level=isolated_level)
-    first = await run("open('/tmp/left', 'w'); open('left', 'w')", level=isolated_level)
-    second = await run("import os; print(os.listdir('/tmp'), os.listdir())", level=isolated_level)
+async def test_the_next_run_gets_another_box(run, local_isolated_level):
+    await expect(run, "print(1)", level=local_isolated_level)
+    first = await run("open('/tmp/left', 'w'); open('left', 'w')", level=local_isolated_level)
+    second = await run("import os; print(os.listdir('/tmp'), os.listdir())", level=local_isolated_level)
     assert (first.id != second.id, second.stdout) == (True, "[] []\n")
 
 

@@ -11,12 +11,14 @@ import pytest
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 
-ISOLATED_LEVELS = ("bwrap", "nsjail", "docker")
+LOCAL_ISOLATED_LEVELS = ("bwrap", "nsjail", "docker")
+LOCAL_LEVELS = ("host", *LOCAL_ISOLATED_LEVELS)
+ISOLATED_LEVELS = (*LOCAL_ISOLATED_LEVELS, "e2b")
 LEVELS = ("host", *ISOLATED_LEVELS)
 
 
 def require_level(level):
-    if reason := _why_missing(level):
+    if level != "e2b" and (reason := _why_missing(level)):  # The stand-in's fixture requires what it needs.
         pytest.skip(f"{level}: {reason}")
     return level
 

@@ -8,6 +8,7 @@ import psutil
 
 from helse_desktop.engine import labels
 from helse_desktop.engine.discovery import Engines
+from helse_desktop.home import Home
 
 
 def unique_sleep():
@@ -16,11 +17,25 @@ def unique_sleep():
 
 
 def running(command):
+    if os.environ.get("HELSE_TEST_E2B_CLOUD"):
+        return _running_in_the_cloud(command)
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.cmdline() == command.split():
                 found.append(process.pid)
+    return found
+
+
+def _running_in_the_cloud(command):
+    import e2b
+
+    found = []
+    ours = e2b.SandboxQuery(metadata={labels.HOME: Home.locate(os.environ).id})
+    for sandbox in e2b.Sandbox.list(ours).next_items():
+        with contextlib.suppress(e2b.SandboxException):  # It may be ending just now.
+            processes = e2b.Sandbox.connect(sandbox.sandbox_id, timeout=1).commands.run("ps -eo args").stdout
+            found += [line for line in processes.splitlines() if line == command]
     return found
 
 
