@@ -9,12 +9,16 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from helse_desktop.cli.common import print_json, say
 from helse_desktop.errors import HelseError
 from helse_desktop.version import __version__
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each command with the module that holds it, in the order of the help page.
 _COMMANDS = {
@@ -40,6 +44,8 @@ _COMMANDS = {
     "e2b": "e2b",
     "config": "config",
     "doctor": "doctor",
+    "completion": "completion",
+    "desktop-entry": "desktop_entry",
 }
 
 
@@ -50,8 +56,20 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"helse_desktop.cli.{_COMMANDS[cmd_name]}"), cmd_name)
+        module = importlib.import_module(f"helse_desktop.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        if ctx.resilient_parsing:  # A shell is asking for completions.
+            from helse_desktop.cli.completion import teach
+
+            teach(command, cmd_name)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Without the commands' descriptions, for which every one of them would have to be imported."""
+        from click.shell_completion import CompletionItem
+
+        names = [CompletionItem(name) for name in _COMMANDS if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -55,17 +55,3 @@ def test_an_unknown_command_gets_the_usage():
     done = subprocess.run([sys.executable, bundled("dev"), "tset"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")
     assert "./dev test" in done.stderr
-
-
-def test_the_desktop_entry_is_installed_and_removed(tmp_path):
-    programs, data = tmp_path / "100% mine", tmp_path / "data"
-    programs.mkdir()
-    (programs / "helse-desktop").touch(0o755)
-    command = [sys.executable, bundled("packaging/install-desktop-entry")]
-    environment = {"XDG_DATA_HOME": str(data), "PATH": str(programs)}
-    subprocess.run(command, env=environment, check=True)
-    entry = (data / "applications/helse-desktop.desktop").read_text()
-    assert f'Exec="{tmp_path}/100%% mine/helse-desktop" %f\n' in entry
-    assert "<svg" in (data / "icons/hicolor/scalable/apps/helse-desktop.svg").read_text()
-    subprocess.run([*command, "--remove"], env=environment, check=True)
-    assert [path for path in data.rglob("*") if path.is_file()] == []

@@ -1,0 +1,5 @@
+"""The frozen `helse-desktop`."""
+
+from helse_desktop.frozen import window
+
+window()
