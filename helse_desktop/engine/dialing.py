@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping
 from typing import IO
 
 from helse_desktop.engine.endpoints import Endpoint, Tls
+from helse_desktop.launching import NO_CONSOLE
 
 _CONNECT_TIMEOUT_S = 10
 _CHUNK_BYTES = 1 << 16
@@ -55,6 +56,7 @@ class Dialer:
                 stderr=errors,
                 env=dict(self.environ),
                 start_new_session=True,  # Ctrl+C must leave us the connection, to clean up with.
+                creationflags=NO_CONSOLE,
             )
             cleanup.pop_all()
         ours, theirs = socket.socketpair()

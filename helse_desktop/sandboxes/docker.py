@@ -118,7 +118,7 @@ class DockerBackend:
         uid, _, gid = access.user.partition(":")
         accounts = account_files(int(uid), int(gid), BOX_PATHS.home) if access.binds_project else {}
         for name, text in {**accounts, "blank": ""}.items():
-            (covers / name).write_text(text)
+            (covers / name).write_bytes(text.encode())
             (covers / name).chmod(0o644)
         return covers
 
