@@ -12,7 +12,7 @@ from helse_desktop.events import Connection, Status, ToolCall
 from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.languages import Language
 from helse_desktop.outputs.artifact import Artifact
-from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.policy import Level, Policy
 
 TIMING_KEYS = ("package", "start", "execute", "collect", "report", "total")
 
@@ -89,8 +89,7 @@ class RunResult:
     def can_be_applied_unseen(self) -> bool:
         """Whether `--apply` has something to do: the run ended well, and changed more than held-back paths."""
         has_plain_change = any(not change.held_back for change in self.changes)
-        has_project = self.project is not None and self.policy.mount is not Mount.NONE
-        return self.status is Status.OK and self.review is ReviewState.PENDING and has_plain_change and has_project
+        return self.status is Status.OK and self.review is ReviewState.PENDING and has_plain_change
 
     def to_text(self) -> str:
         """What `--format text` prints: stdout on success, else the status first and then the errors."""

@@ -1,5 +1,4 @@
-# Press Run. On the right is what this script does and what it can reach.
-# Afterwards you see what it changed, and choose what to apply.
+# Press Run. On the right is what this does, and what it can reach.
 # Then paste your own code over it, or a whole answer from a chat.
 
 import time
@@ -8,12 +7,10 @@ from pathlib import Path
 
 files = [path for path in Path().rglob("*") if path.is_file()]
 kinds = Counter(path.suffix or "(none)" for path in files)
-
 for step in range(21):
-    print(f"\rCounting  {'#' * step:<20}  {step * 5}%", end="", flush=True)
+    print(f"\rCounting {'#' * step:<20} {step * 5}%", end="")
     time.sleep(0.02)
-print()
 
-lines = [f"- {kind}: {number}" for kind, number in kinds.most_common(10)]
-Path("file-counts.md").write_text("\n".join(["# Files by kind", "", *lines, ""]))
-print("\033[32mDone.\033[0m The summary is in file-counts.md.")
+rows = "".join(f"- {kind}: {n}\n" for kind, n in kinds.most_common(10))
+Path("file-counts.md").write_text(f"# {len(files)} files\n\n{rows}")
+print("\n\033[32mDone.\033[0m The summary is in file-counts.md.")

@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from helse_desktop.auditing.findings import Finding
 from helse_desktop.text import count, normalise_newlines
 
-_CONTEXT = 2
-
 
 @dataclass(frozen=True)
 class Revision:
     added_lines: tuple[int, ...]  # in the revised script
     removed_count: int
-    patch: str  # the changed lines, marked as in a diff, with a little context
+    versions: tuple[str, str]  # the script that ran, and the revised one
     new_findings: tuple[Finding, ...]
     gone_findings: tuple[Finding, ...]
 
@@ -41,23 +39,13 @@ def compare(old_code: str, old_findings: Sequence[Finding], code: str, findings:
     old, new = (normalise_newlines(text).removesuffix("\n").split("\n") for text in (old_code, code))
     numbers: dict[str, int] = {}
     interned = [[numbers.setdefault(line, len(numbers)) for line in lines] for lines in (old, new)]
-    rows: list[tuple[str, str, int, int]] = []  # mark, text, and the line in each version
-    for step in Indel.opcodes(*interned):
-        olds, news = range(step.src_start, step.src_end), range(step.dest_start, step.dest_end)
-        if step.tag == "equal":
-            rows += [(" ", new[j], i + 1, j + 1) for i, j in zip(olds, news, strict=True)]
-            continue
-        start = len(rows)
-        while start and rows[start - 1][0] == "+":  # What was removed reads better before what replaced it.
-            start -= 1
-        rows[start:start] = [("-", old[i], i + 1, rows[start][3] if rows[start:] else news.start + 1) for i in olds]
-        rows += [("+", new[j], step.src_end + 1, j + 1) for j in news]
-    added = tuple(line for mark, _, _, line in rows if mark == "+")
-    removed = [line for mark, _, line, _ in rows if mark == "-"]
+    steps = [step for step in Indel.opcodes(*interned) if step.tag != "equal"]
+    added = tuple(line + 1 for step in steps for line in range(step.dest_start, step.dest_end))
+    removed = [line + 1 for step in steps for line in range(step.src_start, step.src_end)]
     return Revision(
         added,
         len(removed),
-        _patch(rows),
+        ("\n".join([*old, ""]), "\n".join([*new, ""])),
         _unmatched(findings, old_findings, set(added)),
         _unmatched(old_findings, findings, set(removed)),
     )
@@ -78,19 +66,3 @@ def _identity(finding: Finding) -> tuple[str, str]:
     action = re.sub(r"^(In .*?):\d+:", r"\1:", finding.action)
     # Once a run's output has been applied, the same write is an overwrite.
     return finding.rule.replace("overwrite", "write"), action.replace("Overwrites", "Writes").replace("overw", "w")
-
-
-def _patch(rows: Sequence[tuple[str, str, int, int]]) -> str:
-    shown = {
-        near
-        for index, row in enumerate(rows)
-        if row[0] != " "
-        for near in range(index - _CONTEXT, index + _CONTEXT + 1)
-    }
-    lines: list[str] = []
-    for index, (mark, text, _, line) in enumerate(rows):
-        if index in shown:
-            if not lines or index - 1 not in shown:
-                lines.append(f"@@ line {line} @@")
-            lines.append(mark + text)
-    return "\n".join(lines)

@@ -42,7 +42,7 @@ _BY_MOUNT = {
     Mount.REVIEW: "Affects only the copy, until you apply.",
     Mount.READ_ONLY: "Will be blocked: the project is read-only.",
     Mount.READ_WRITE: "Will really {verb} in your project. Undo can restore it.",
-    Mount.NONE: "Affects only an empty folder: the project is not mounted.",
+    Mount.NONE: "Affects only an empty folder, whose files are kept as outputs.",
 }
 
 
@@ -63,7 +63,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
         case Reach.TEXT:
             return rule.reason
         case Reach.PROJECT_READ:
-            return "The project is not mounted, so its files are not there." if policy.mount is Mount.NONE else ""
+            return "It starts in an empty folder, so that is not there." if policy.mount is Mount.NONE else ""
         case Reach.PROJECT_WRITE | Reach.PROJECT_DELETE:
             return _in_project("delete" if rule.reach is Reach.PROJECT_DELETE else "write", policy)
         case Reach.OUTSIDE_DELETE if not on_host and (rule.id == "delete-unset" or {"/", "/*"} & set(subjects)):
@@ -111,7 +111,8 @@ def _in_project(verb: str, policy: Policy) -> str:
     if policy.workspace:
         return f"Will really {verb} in the workspace. A rollback can restore it."
     if policy.level is Level.HOST and policy.mount is not Mount.READ_WRITE:
-        return f"Will really {verb}: it starts in a copy, but nothing on Host keeps it there."
+        start = "an empty folder" if policy.mount is Mount.NONE else "a copy"
+        return f"Will really {verb}: it starts in {start}, but nothing on Host keeps it there."
     return _BY_MOUNT[policy.mount].format(verb=verb)
 
 

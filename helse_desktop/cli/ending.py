@@ -28,7 +28,10 @@ def exit_code_of(result: RunResult) -> int:
 
 def describe(result: RunResult) -> None:
     say(result.message, colour="green" if result.status is Status.OK else "red")
-    if result.changes:
+    if result.review is ReviewState.OUTPUTS:
+        written = count(len(result.changes), "file")
+        say(f"It wrote {written}, with no project to apply to: `helse show {result.id} --artifacts DIR` saves outputs.")
+    elif result.changes:
         _describe_changes(result)
     for surprise in result.unforeseen:
         warn(surprise)
@@ -53,10 +56,9 @@ def _describe_changes(result: RunResult) -> None:
     if len(result.changes) > _LISTED:
         say(f"  and {len(result.changes) - _LISTED:,} more")
     action = f"undo with `helse undo {result.id}`" if result.applied else f"apply with `helse apply {result.id}`"
-    can_act = result.project and result.policy.mount is not Mount.NONE
     if result.workspace:
-        action, can_act = f"go back with `helse workspace rollback {result.workspace} {result.id}`", True
-    say(f"See them with `helse diff {result.id}`{', and ' + action if can_act else ''}.")
+        action = f"go back with `helse workspace rollback {result.workspace} {result.id}`"
+    say(f"See them with `helse diff {result.id}`, and {action}.")
 
 
 def _flags(options: Mapping[str, object]) -> str:

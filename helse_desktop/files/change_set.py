@@ -126,6 +126,7 @@ class Ledger:
     discarded: bool = False
     carried_to: str = ""  # the later run that took over what was pending
     in_workspace: bool = False
+    without_project: bool = False
 
     @classmethod
     def of_live_run(cls, change_set: ChangeSet) -> Ledger:
@@ -141,6 +142,8 @@ class Ledger:
             return ReviewState.NONE
         if self.in_workspace:
             return ReviewState.SAVED
+        if self.without_project:
+            return ReviewState.OUTPUTS
         closed = self.discarded or bool(self.carried_to) or len(self.settled) == total_changes
         if self.written or Outcome.APPLIED in self.settled.values():
             return ReviewState.APPLIED if closed else ReviewState.PARTLY_APPLIED

@@ -93,7 +93,7 @@ class ChangeStore:
             change_set, ledger = self.load(run_id)
             if not ledger.written:
                 self._refuse_if_carried(ledger)
-            if ledger == Ledger():
+            if ledger == Ledger() or ledger.without_project:
                 raise InputError("Nothing of this run has been applied, so there is nothing to undo.")
             if ledger.written:
                 steps = plan_undo(ledger, _project_of(change_set), keep_edited=keep_edited)
@@ -107,7 +107,7 @@ class ChangeStore:
         with self._writing():
             change_set, ledger = self.load(run_id)
             self._refuse_if_carried(ledger)
-            if ledger.state(len(change_set.changes)) in (ReviewState.NONE, ReviewState.APPLIED):
+            if ledger.state(len(change_set.changes)) in (ReviewState.NONE, ReviewState.APPLIED, ReviewState.OUTPUTS):
                 raise InputError("This run has no pending changes to discard.")
             ledger.discarded = True
             self._save_ledger(run_id, change_set, ledger)
@@ -222,7 +222,7 @@ def _project_of(change_set: ChangeSet) -> Tree:
     if change_set.project is None:
         raise InputError(
             "This run had no project, so there is nowhere to apply its files.",
-            "Run it again in a project, or take them from `helse diff RUN`.",
+            "Run it again in a project, or save them with `helse show RUN --artifacts DIR`.",
         )
     project = Path(change_set.project)
     if project.is_symlink() or not project.is_dir():

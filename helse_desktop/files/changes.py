@@ -20,6 +20,7 @@ class ReviewState(StrEnum):
     APPLIED = "applied"
     DISCARDED = "discarded"
     SAVED = "saved"  # in a workspace, which has no apply step
+    OUTPUTS = "outputs"  # the run had no project, so there is nothing to apply them to
     CARRIED = "carried"  # an agent went on working, and a later run's changes include these
 
 

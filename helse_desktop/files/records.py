@@ -87,6 +87,7 @@ def pack_ledger(ledger: Ledger) -> Record:
         "written": _pack_entries(ledger.written),
         "discarded": ledger.discarded,
         "in_workspace": ledger.in_workspace,
+        "without_project": ledger.without_project,
         "carried_to": ledger.carried_to,
     }
 
@@ -101,4 +102,5 @@ def unpack_ledger(stored: Record) -> Ledger:
         stored["discarded"],
         stored.get("carried_to", ""),
         in_workspace=stored.get("in_workspace", False),
+        without_project=stored.get("without_project", False),
     )

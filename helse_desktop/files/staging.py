@@ -310,7 +310,7 @@ class StagedCopy:
             self._aftermath = None
             change_set = collector.collect()
             self._aftermath = collector.aftermath if final else None
-            ledger = Ledger.of_live_run(change_set) if self._live else Ledger()
+            ledger = Ledger.of_live_run(change_set) if self._live else Ledger(without_project=not change_set.project)
             if change_set.changes:
                 changes.save(run_id, change_set, ledger)
         summaries = tuple(change.summary() for change in change_set.changes)

@@ -17,6 +17,7 @@ REVIEW_WORDS = {
     ReviewState.APPLIED: "applied",
     ReviewState.DISCARDED: "discarded",
     ReviewState.SAVED: "saved in the workspace",
+    ReviewState.OUTPUTS: "kept with the run",
     ReviewState.CARRIED: "carried on",
 }
 

@@ -66,7 +66,7 @@ async def node_interpreter(box: Box, script: Script, hooks_folder: str, *, as_mo
             return Interpreter((box.tools[name], *arguments))
     raise UnavailableError(
         "TypeScript needs Node.js 22.6 or later, esbuild, tsx, bun, deno or ts-node, and this level has none.",
-        "Run `npm install -g tsx`, or choose Docker with the helse-sandbox image.",
+        "Run `npm install -g esbuild`, or choose Docker with the helse-sandbox image.",
     )
 
 

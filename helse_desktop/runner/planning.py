@@ -107,6 +107,8 @@ class Planner:
         reach = replace(policy, allowed_hosts=(*policy.allowed_hosts, *remembered_hosts, *hosts))
         project = None if policy.mount is Mount.NONE else reading.project
         project = reading.workspace.root if reading.workspace else project
+        if project is None and policy.mount is Mount.REVIEW:
+            reach = replace(reach, mount=Mount.NONE)
         return audit_code(script.code, script.language, reach, project=project, path=script.path)
 
     def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:

@@ -283,7 +283,7 @@ def test_a_revision_tells_new_findings_from_those_that_only_moved():
     assert [(finding.line, finding.rule) for finding in revision.new_findings] == [(4, "delete-outside")]
     assert [finding.action for finding in revision.gone_findings] == ["Deletes “b”."]
     assert revision.summary == "2 lines added, 1 removed. 1 new finding, 1 gone."
-    assert revision.patch.endswith("+import time\n os.remove('a')\n-os.remove('b')\n+os.remove('/b')")
+    assert revision.added_lines == (2, 4)
 
 
 @given(st.lists(st.sampled_from("abc"), min_size=1), st.lists(st.sampled_from("abc"), min_size=1))

@@ -147,6 +147,7 @@ async def test_none_shows_no_files(run, level, project):
     (project / "a.txt").write_text("old")
     result = await run(EDIT, level=level, mount="none")
     assert (result.status, result.stdout, (project / "a.txt").read_text()) == (Status.OK, "[]\n", "old")
+    assert (result.review, [artifact.name for artifact in result.artifacts]) == ("outputs", ["a.txt"])
 
 
 async def test_read_write_changes_the_project_live_and_can_be_undone(run, local_level, project, service):

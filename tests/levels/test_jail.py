@@ -68,7 +68,7 @@ async def test_typescript_with_no_tool_for_it_gets_the_fix(project, tmp_path, mo
     fake_program(tmp_path / "bin", "node", "echo 'Usage: an old node'")
     result = await run_with(project, "let a: number", {"PATH": f"{tmp_path}/bin"}, level="host", language="typescript")
     assert result.status is Status.ERROR
-    assert "npm install -g tsx" in result.message
+    assert "npm install -g esbuild" in result.message
 
 
 @pytest.mark.parametrize("flags", [[], ["--copies"]], ids=["links", "copies"])

@@ -2,41 +2,31 @@
 
 from __future__ import annotations
 
+import asyncio
+
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QSyntaxHighlighter, QTextCharFormat
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
 from helse_desktop.auditing.revisions import Revision
-from helse_desktop.text import printable
-from helse_desktop.ui.theme.current import color
-from helse_desktop.ui.theme.fonts import mono_font
+from helse_desktop.files.text_page import text_page
+from helse_desktop.languages import Language
+from helse_desktop.ui.review.diff_view import DiffView
 from helse_desktop.ui.theme.roles import Role, severity_tone
 from helse_desktop.ui.widgets.dialogs import Dialog
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.tasks import Tasks
 
-_MAX_FINDINGS, _MAX_LINES = 5, 2000
-_COLOURS = {
-    "+": (Role.SUCCESS, Role.DIFF_ADDED),
-    "-": (Role.DANGER, Role.DIFF_REMOVED),
-    "@": (Role.MUTED, Role.SURFACE),
-}
+_MAX_FINDINGS = 5
 
 
 class ChangesDialog(Dialog):
-    def __init__(self, revision: Revision, parent: QWidget | None) -> None:
-        super().__init__(parent, "What changed since it last ran", revision.summary, width=720)
+    def __init__(self, revision: Revision, language: Language, parent: QWidget | None) -> None:
+        super().__init__(parent, "What changed since it last ran", revision.summary, width=820)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        lines = revision.patch.split("\n")
-        cut = [f"@@ and {len(lines) - _MAX_LINES:,} more lines @@"] * (len(lines) > _MAX_LINES)
-        self.patch = QPlainTextEdit("\n".join(printable(line) for line in lines[:_MAX_LINES] + cut))
-        self.patch.setAccessibleName("Changed lines")
-        self.patch.setReadOnly(True)
-        self.patch.setFont(mono_font(SMALL))
-        self.patch.setFrameShape(QPlainTextEdit.Shape.NoFrame)
-        self.patch.setMinimumHeight(240)
-        self._colours = _PatchColours(self.patch.document())
-        self.add(Panel(column(self.patch, margins=4), "card"), 1)
+        self.diff = DiffView()
+        self.diff.setMinimumHeight(260)
+        self.add(Panel(column(self.diff, margins=4), "card"), 1)
         for title, findings in (("New findings", revision.new_findings), ("Gone", revision.gone_findings)):
             if findings:
                 self.add(SectionLabel(title))
@@ -47,12 +37,8 @@ class ChangesDialog(Dialog):
             if len(findings) > _MAX_FINDINGS:
                 self.add(Label(f"And {len(findings) - _MAX_FINDINGS:,} more", Role.MUTED, scale=SMALL))
         self.add_button("Close", "close", kind="primary")
+        Tasks(self).start(self._compare(revision, f"script{language.extensions[0]}"))
 
-
-class _PatchColours(QSyntaxHighlighter):
-    def highlightBlock(self, text: str) -> None:
-        if roles := _COLOURS.get(text[:1]):
-            style = QTextCharFormat()
-            style.setForeground(color(roles[0]))
-            style.setBackground(color(roles[1]))
-            self.setFormat(0, self.currentBlock().length(), style)
+    async def _compare(self, revision: Revision, name: str) -> None:
+        old, new = (code.encode(errors="replace") for code in revision.versions)
+        self.diff.show_page(await asyncio.to_thread(text_page, old, new, name))

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.auditing.findings import Finding
 from helse_desktop.auditing.rules import RULES
+from helse_desktop.text import printable
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role, Tone, severity_tone
+from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, Badge, IconLabel, Label
 from helse_desktop.ui.widgets.layout import STRETCH, column, row
 from helse_desktop.ui.widgets.plain import set_tooltip
 
 _STEPS = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
+
+
+class Offer(NamedTuple):
+    label: str
+    accessible_name: str
+    explanation: str
+    take: Callable[[], object]
 
 
 class FindingRow(QWidget):
@@ -35,8 +47,11 @@ class FindingRow(QWidget):
         self.action = Label(wrap=True)
         self.outcome = Label(role=Role.MUTED, wrap=True, scale=SMALL)
         self.reason = Label(role=Role.MUTED, wrap=True, scale=SMALL)
+        self._offer: Offer | None = None
+        self.grant = Button("Allow", lambda: self._offer and self._offer.take(), small=True)
         heading = row(self._icon, self.severity, self.new_badge, STRETCH, self.line, spacing=6)
         words = column(self.action, self.outcome, self.reason, spacing=2, margins=(21, 0, 0, 0))
+        words.addWidget(self.grant, alignment=Qt.AlignmentFlag.AlignLeft)
         self.setLayout(column(heading, words, spacing=2, margins=(8, 7)))
         self.reason.hide()
 
@@ -58,6 +73,14 @@ class FindingRow(QWidget):
             f"Why it matters: {reason[:1].lower()}{reason[1:]}" if reason not in finding.outcome else ""
         )
         set_tooltip(self, f"{finding.message}\n{finding.rule}")
+
+    def show_offer(self, offer: Offer | None) -> None:
+        self._offer = offer
+        self.grant.setVisible(offer is not None)
+        if offer is not None:
+            self.grant.setText(offer.label)
+            self.grant.setAccessibleName(printable(offer.accessible_name))
+            set_tooltip(self.grant, offer.explanation)
 
     def set_current(self, is_current: bool) -> None:
         self.is_current = is_current

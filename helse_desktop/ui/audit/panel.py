@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.auditing.findings import Audit, Finding, Severity
-from helse_desktop.auditing.revisions import Revision
+from helse_desktop.auditing.grants import host_grant, secret_grant
+from helse_desktop.auditing.rules import RULES, Reach
 from helse_desktop.policy import Policy
-from helse_desktop.ui.audit.changes_dialog import ChangesDialog
-from helse_desktop.ui.audit.finding_row import FindingRow, breakable
+from helse_desktop.ui.audit.finding_row import FindingRow, Offer, breakable
 from helse_desktop.ui.audit.needs_list import NeedsList
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
+
+if TYPE_CHECKING:
+    from helse_desktop.auditing.revisions import Revision
 
 _PAGE = 20  # rows are made on demand, so that thousands of findings cannot stall typing
 
@@ -35,6 +40,8 @@ class AuditPanel(QWidget):
         self.rows: list[FindingRow] = []
         self._findings: list[Finding] = []
         self._revision: Revision | None = None
+        self._audit: Audit | None = None
+        self._policy = Policy()
         self._first, self._current = 0, -1
 
         self.summary = ElidedLabel(role=Role.MUTED, scale=SMALL)
@@ -87,7 +94,8 @@ class AuditPanel(QWidget):
         findings = sorted(audit.findings, key=lambda finding: (-finding.severity.rank, finding.line))
         if findings != self._findings:
             self._first, self._current = 0, -1
-        self._findings, self._revision = findings, revision
+        self._findings, self._revision, self._audit = findings, revision, audit
+        self._policy = replace(policy, allowed_hosts=policy.allowed_hosts + audit.allowed_hosts)
         self.summary.setText(audit.summary)
         self.refusal.hide()
         self.gap.hide()
@@ -103,7 +111,7 @@ class AuditPanel(QWidget):
             if audit.validated
             else "Limits and allowed imports still hold."
         )
-        self.needs.show_needs(audit.needs, replace(policy, allowed_hosts=policy.allowed_hosts + audit.allowed_hosts))
+        self.needs.show_needs(audit.needs, self._policy)
         self._show_rows()
         self._pages.setCurrentWidget(self._scroll)
 
@@ -135,6 +143,7 @@ class AuditPanel(QWidget):
             finding_row.setVisible(index < len(page))
             if index < len(page):
                 finding_row.show_finding(page[index], is_new=page[index] in new)
+                finding_row.show_offer(self._offer_for(page[index]))
                 finding_row.set_current(self._first + index == self._current)
         left = self._findings[self._first + _PAGE :]
         weighty = sum(finding.severity is not Severity.INFO for finding in left)
@@ -144,12 +153,31 @@ class AuditPanel(QWidget):
         for button in (self._previous, self._next):
             button.setVisible(bool(self._findings))
 
+    def _offer_for(self, finding: Finding) -> Offer | None:
+        """The first host or secret that the finding names and the run lacks. The needs below list all of them."""
+        if self._audit is None or finding.rule not in RULES:
+            return None
+        needs, named = self._audit.needs, {word.rstrip(".,") for word in finding.action.split()}
+        kinds = {
+            Reach.NETWORK: ("host", needs.hosts, host_grant, self.host_requested),
+            Reach.ENVIRONMENT: ("secret", needs.secrets, secret_grant, self.secret_requested),
+        }
+        if (reach := RULES[finding.rule].reach) not in kinds:
+            return None
+        noun, names, grant_of, requested = kinds[reach]
+        for name in sorted(named.intersection(names)):
+            if (grant := grant_of(name, self._policy)).value:
+                label = f"{grant.label} {noun}"
+                return Offer(label, f"{label} {name}", grant.explanation, partial(requested.emit, grant.value))
+        return None
+
     def _add_row(self) -> None:
         index, finding_row = len(self.rows), FindingRow()
         finding_row.activated.connect(lambda: self._activate(self._first + index))
         finding_row.stepped.connect(lambda step: self._focus(self._first + index + step))
         self._row_column.addWidget(finding_row)
-        self.setTabOrder(self.rows[-1] if self.rows else self.changes_button, finding_row)
+        self.setTabOrder(self.rows[-1].grant if self.rows else self.changes_button, finding_row)
+        self.setTabOrder(finding_row, finding_row.grant)
         self.rows.append(finding_row)
 
     def _turn_page(self) -> None:
@@ -174,5 +202,7 @@ class AuditPanel(QWidget):
         self.line_requested.emit(self._findings[index].line)
 
     def _show_changes(self) -> None:
-        if self._revision:
-            ChangesDialog(self._revision, self).open()
+        from helse_desktop.ui.audit.changes_dialog import ChangesDialog
+
+        if self._revision and self._audit:
+            ChangesDialog(self._revision, self._audit.language, self).open()

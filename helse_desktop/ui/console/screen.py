@@ -66,7 +66,7 @@ class Screen(GutteredText):
     def paint_gutter_row(self, painter: QPainter, block: QTextBlock, area: QRect) -> None:
         source = Source(max(0, block.userState()))
         if source in _MARKS:
-            paint_icon(painter, QRect(12, area.top() + 1, 14, 14), *_MARKS[source])
+            paint_icon(painter, QRect(12, area.top(), 14, min(16, area.height())), *_MARKS[source])
         elif source in _BARS:
             painter.fillRect(18, area.top(), 2, area.height(), color(_BARS[source]))
 

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 _COUNTED_AT_ONCE = 200
 _LOADING_DELAY_S = 0.15
 _MAX_COPIED_BYTES = 16 << 20
+_UNDOABLE = (ReviewState.APPLIED, ReviewState.PARTLY_APPLIED, ReviewState.DISCARDED)
 _panels: weakref.WeakSet[ReviewPanel] = weakref.WeakSet()
 
 
@@ -109,7 +110,7 @@ class ReviewPanel(QWidget):
 
     @property
     def can_undo(self) -> bool:
-        return self.review is not None and self.review.state is not ReviewState.PENDING and bool(self.review.items)
+        return self.review is not None and self.review.state in _UNDOABLE
 
     def show_run(self, run_id: str | None) -> None:
         if run_id is None or run_id != self.run_id:

@@ -23,6 +23,9 @@ def standing_of(review: Review) -> Standing:
     applied = sum(item.outcome is Outcome.APPLIED or bool(item.applied_hunks) for item in review.items)
     if review.state is ReviewState.DISCARDED:
         return Standing(Tone.NEUTRAL, "trash", "Discarded", "Nothing was written to your project")
+    if review.state is ReviewState.OUTPUTS:
+        written = f"{count(len(review.items), 'file')} written"
+        return Standing(Tone.NEUTRAL, "file", written, "The run had no project. Save them from Outputs")
     if review.state is ReviewState.CARRIED:
         return Standing(Tone.NEUTRAL, "diff", "Carried on", "The agent's newest step has all its changes, to apply")
     if review.state is ReviewState.APPLIED:

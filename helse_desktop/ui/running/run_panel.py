@@ -193,6 +193,8 @@ class RunPanel(Panel):
 
     def _show_ending(self, result: RunResult) -> None:
         changes = _REVIEW_WORDS.get(result.review, "").format(count(len(result.changes), "change"))
+        if result.review is ReviewState.OUTPUTS:
+            changes = f"It wrote {count(len(result.changes), 'file')}, with no project to apply to."
         message = result.message or result.status.label
         self.ending.show_message(
             status_tone(result.status), f"{message} {changes}".strip(), icon=status_icon_name(result.status)
@@ -201,7 +203,9 @@ class RunPanel(Panel):
             self.ending.add_button(remedy.label, partial(self.remedy_chosen.emit, remedy))
         if result.status not in (Status.OK, Status.STOPPED, Status.RUNNING) and not result.remedies:
             self.ending.add_button("Copy report for the AI", self.report_requested.emit, icon="chat")
-        if result.changes:
+        if result.review is ReviewState.OUTPUTS and result.artifacts:
+            self.ending.add_button("Show outputs", partial(self.show_page, "Outputs"), icon="file")
+        elif result.changes:
             is_next_step = result.review is ReviewState.PENDING and result.status is Status.OK
             self.ending.add_button(
                 "Review", self.review_requested.emit, kind="primary" if is_next_step else "default", icon="diff"

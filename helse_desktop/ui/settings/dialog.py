@@ -55,12 +55,12 @@ class SettingsDialog(QDialog):
         self._navigation.setCurrentRow(0)
 
         side = Panel(column(row(Heading("Settings"), margins=(6, 4)), self._navigation, margins=(10, 14)), edge="right")
-        side.setFixedWidth(180)
+        side.setFixedWidth(204)
         self._file = ElidedLabel(role=Role.MUTED, mode=Qt.TextElideMode.ElideMiddle, scale=SMALL)
         footer = Panel(row(self._file, Button("Close", self.accept), margins=(20, 10), grow=self._file), edge="top")
         content = column(self._banner, self._pages, footer, spacing=0, grow=self._pages)
         self.setLayout(row(side, content, spacing=0, grow=content))
-        self.resize(860, 620)
+        self.resize(884, 620)
 
     def add_page(self, title: str, icon_name: str, page: QWidget) -> None:
         item = QListWidgetItem(icon(icon_name), title)

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from helse_desktop.auditing.answers import read_answer
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.revisions import compare
+from helse_desktop.files.text_page import ADDED
 from helse_desktop.languages import Language
 from helse_desktop.policy import Level, Policy
 from helse_desktop.ui.audit.answer_picker import AnswerPicker
@@ -63,10 +64,13 @@ def test_each_need_is_granted_with_one_click(ui, panel):
     show(panel, SCRIPT)
     for name in ("Allow api.example.org", "Add requests", "Give RATES_TOKEN"):
         ui.click(panel, name)
-    assert granted == [["api.example.org"], ["requests"], ["RATES_TOKEN"]]
+    for name in ("Allow host api.example.org", "Give secret RATES_TOKEN"):  # beside their findings
+        ui.click(panel, name)
+    assert granted == [["api.example.org"] * 2, ["requests"], ["RATES_TOKEN"] * 2]
     show(panel, SCRIPT, allowed_hosts=("api.example.org",), packages=("Requests>=2",), secrets=("RATES_TOKEN",))
     for state in ("Allowed", "Added", "Given", "In the image"):
         ui.sees(panel.needs, state)
+    assert not any(row.grant.isVisible() for row in panel.rows)
 
 
 def test_a_host_that_a_secret_or_a_remembered_grant_opens_is_not_offered_again(ui, panel):
@@ -93,7 +97,9 @@ def test_a_revised_script_shows_what_changed_and_which_findings_are_new(ui, pane
     show(panel, SCRIPT, ran=SCRIPT.rpartition("os.remove")[0])
     assert [row.finding.line for row in panel.rows if row.new_badge.isVisible()] == [5]
     ui.click(panel, "Show what changed")
-    assert '+os.remove(os.path.expanduser("~/notes.txt"))' in ui.dialog().patch.toPlainText()
+    diff = ui.dialog().diff
+    assert [line + 1 for kind, _, _, line in ui.until(lambda: diff.rows) if kind == ADDED] == [5]
+    ui.screenshot(ui.dialog(), "audit-revision")
     ui.click(ui.dialog(), "Close")
 
 

@@ -50,6 +50,7 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
     assert desk.run(lambda: ui.click(consent, "Approve and build")).status is Status.FAILED
     assert "built-42" in desk.console
 
+    desk.sees("Docker does not seem to have tiny.")
     desk.click("Add the package tiny")
     desk.sees("This run needs your approval")
     desk.sees("Installs tiny", desk.window.preflight.access)
@@ -58,6 +59,8 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
     assert result.status is Status.OK, desk.console
     assert result.stdout.split() == ["BUILT-42", "1.0"]
     assert (desk.panel.outputs.isVisible(), desk.panel.outputs.list.count()) == (True, 2)
+    assert [artifact.name for artifact in result.artifacts] == ["figure-1.png", "figure-2.png"]
+    desk.sees("640 \N{MULTIPLICATION SIGN} 480")
     assert workshop.name in desk.window.status.where.text()
     desk.shot("image-built")
 

@@ -1,11 +1,13 @@
 """Approving, running and ending, in the real window."""
 
 import shutil
+from functools import partial
 
 import pytest
 from PySide6.QtCore import Qt
 
 from helse_desktop.events import Status
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.policy import Level, Mount
 from helse_desktop.ui.running.controller import Phase
 from helse_desktop.ui.shell.results import find_in_project
@@ -19,10 +21,36 @@ def test_the_first_start_has_an_example_that_runs_with_one_key(at_jail, project)
     desk.shot("first-start")
     result = desk.run()
     assert (result.status, [change.path for change in result.changes]) == (Status.OK, ["file-counts.md"])
-    assert desk.console.startswith(f"Counting  {'#' * 20}  100%\nDone.")
+    assert desk.console.startswith(f"Counting {'#' * 20} 100%\nDone.")
     assert list(project.iterdir()) == []
     desk.restart()
     assert desk.edit.code() == ""
+
+
+def test_with_no_project_what_a_run_writes_is_an_output_and_nothing_waits_for_review(ui, desk, jail):
+    desk.environ["HELSE_SANDBOX_TYPE"] = jail
+    desk.launch().paste("open('totals.csv', 'w').write('a,b')")
+    desk.sees("Affects only an empty folder", desk.window.preflight)
+    result = desk.run()
+    desk.sees("It wrote 1 file, with no project to apply to.")
+    desk.shot("no-project")
+    desk.click("Show outputs")
+    assert (desk.panel.outputs.isVisible(), desk.panel.outputs.list.count()) == (True, 1)
+    desk.panel.show_page("Changes")
+    desk.sees("1 file written")
+    assert not {"Apply selected", "Discard", "Undo"} & set(desk.text(desk.panel).splitlines())
+    assert ui.wait(desk.window.service.history.get(result.id)).review is ReviewState.OUTPUTS
+
+
+def test_what_the_audit_did_not_foresee_is_shown_until_the_script_changes(ui, at_jail):
+    desk = at_jail
+    desk.paste("import venv\nvenv.EnvBuilder().ensure_directories('made')")
+    desk.run()
+    desk.sees("The audit did not foresee this", desk.window.preflight)
+    desk.sees("made", desk.window.preflight.audit.hindsight)
+    desk.shot("unforeseen")
+    desk.paste("print(1)")
+    assert "did not foresee" not in desk.text()
 
 
 def test_a_warning_needs_approval_which_an_edit_takes_back(ui, at_jail):
@@ -210,6 +238,33 @@ def test_a_timeout_offers_more_time(at_jail):
     desk.shot("timed-out")
     again = desk.run(lambda: desk.click(result.remedies[0].label))
     assert again.policy.timeout_s == result.remedies[0].options["timeout"]
+
+
+THREADS = """\
+import threading
+done = threading.Event()
+for _ in range(24):
+    threading.Thread(target=done.wait, daemon=True).start()
+done.wait(0.3)
+"""
+SHORT_OF = [
+    ({"memory": 40}, "text = b'a' * (70 << 20)\nimport time; time.sleep(0.3)", "Allow 160 MB of memory"),
+    ({"max_output": 1}, "for _ in range(1500): print('a' * 999)", "Allow 4 MB of output"),
+    ({"disk": 1}, "open('big', 'wb').write(b'a' * (2 << 20))", "Allow 4 MB of disk"),
+    ({"processes": 12}, THREADS, "Allow 48 processes"),
+    ({"mount": "read-only"}, "open('new', 'w')", "Let it write to the copy"),
+]
+
+
+def test_each_remedy_runs_the_script_again_with_what_it_lacked(at_jail):
+    desk = at_jail
+    for options, code, remedy in SHORT_OF:
+        desk.window.controller.set_options(options)
+        desk.paste(code)
+        assert desk.run().status is not Status.OK, remedy
+        again = desk.run(partial(desk.click, remedy, desk.panel.ending))
+        assert again.status is Status.OK, (remedy, again.message)
+        desk.window.controller.set_options(dict.fromkeys(options))
 
 
 def test_code_that_the_policy_forbids_does_not_start(at_jail):
