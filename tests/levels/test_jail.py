@@ -72,16 +72,16 @@ async def test_typescript_with_no_tool_for_it_gets_the_fix(project, tmp_path, mo
 
 
 @pytest.mark.parametrize("flags", [[], ["--copies"]], ids=["links", "copies"])
-async def test_the_projects_own_environment_is_used_with_its_editable_installs(run, level, project, flags):
+async def test_the_projects_own_environment_is_used_with_its_editable_installs(run, local_level, project, flags):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", *flags, project / ".venv"], check=True)
     (project / ".venv" / SITE_PACKAGES / "only_here.py").write_text("NAME = 'venv'")
     code = "import only_here\nprint(only_here.NAME)"
-    if level != "docker":
+    if local_level != "docker":
         (project / ".venv" / SITE_PACKAGES / "editable.pth").write_text(str(project / "src"))
         (project / "src").mkdir()
         (project / "src/in_src.py").touch()
         code += "\nimport in_src, sys\nassert sys.prefix.endswith('.venv')"
-    result = await run(code, level=level)
+    result = await run(code, level=local_level)
     assert (result.stdout, result.stderr, result.changes) == ("venv\n", "", ())
 
 

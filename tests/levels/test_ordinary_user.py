@@ -19,7 +19,7 @@ SYSTEM_PYTHON = f"/usr/bin/python{sys.version_info[0]}.{sys.version_info[1]}"
 
 
 @pytest.fixture
-def as_user(isolated_level):
+def as_user(local_isolated_level):
     """`as_user(*arguments)` is `helse --json` in `as_user.project`, which belongs to `as_user.uid`."""
     is_root = os.geteuid() == 0
     if is_root and not os.path.exists(SYSTEM_PYTHON):
@@ -28,7 +28,7 @@ def as_user(isolated_level):
     for name in ("project", "home", "checkout", "packages"):
         (top / name).mkdir(mode=0o700)
     env = {"PATH": f"{top}/packages/nsjail/bin:{os.environ['PATH']}", "HOME": str(top / "home")}
-    relay = EngineRelay(top / "engine") if isolated_level == "docker" else None
+    relay = EngineRelay(top / "engine") if local_isolated_level == "docker" else None
     env["DOCKER_HOST"] = f"unix://{top}/engine"
     argv = [sys.executable]
     if is_root:
@@ -41,7 +41,7 @@ def as_user(isolated_level):
         env["PYTHONPATH"] = f"{top}/checkout:{top}/packages"
 
     def command(name, *arguments):
-        level = ["--yes", "--level", isolated_level] if name == "run" else []
+        level = ["--yes", "--level", local_isolated_level] if name == "run" else []
         line = [*argv, "-m", "helse_desktop", name, "--json", *level, *arguments]
         done = subprocess.run(line, cwd=top / "project", env=env, input="", capture_output=True, text=True, check=False)
         assert done.stdout, done.stderr
