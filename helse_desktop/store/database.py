@@ -203,12 +203,22 @@ class Database:
     def _explain(self, error: sqlite3.Error | OSError) -> HelseError:
         if _primary_code(error) == sqlite3.SQLITE_BUSY or isinstance(error, TimeoutError):
             return UnavailableError(f"Another program keeps {self.path} locked.", "Close it, and try again.")
-        if _primary_code(error) == sqlite3.SQLITE_FULL:
+        # With no room for its shared-memory file, SQLite reports only an I/O error.
+        if _primary_code(error) == sqlite3.SQLITE_FULL or _has_no_room(self.path.parent):
             return UnavailableError(f"The disk that holds {self.path} is full.", "Free some space, and try again.")
         return UnavailableError(
             f"Helse cannot use its database {self.path}: {error}.",
             "Check that its folder is writable and on a local disk, or set HELSE_HOME to one that is.",
         )
+
+
+def _has_no_room(folder: Path) -> bool:
+    import shutil
+
+    try:
+        return shutil.disk_usage(folder).free < 64 << 10
+    except OSError:
+        return False
 
 
 def _primary_code(error: Exception) -> int:

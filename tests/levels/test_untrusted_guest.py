@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import socket
 import tempfile
 from pathlib import Path
 
@@ -17,39 +16,12 @@ from helse_desktop.events import Status
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.guest import archive, frames
 from helse_desktop.sandboxes.base import BoxLostError
-from helse_desktop.sandboxes.channel import Channel
-from helse_desktop.sandboxes.process import SupervisedProcess
+from tests.fuzz.targets import JOB, REPORT, follow_a_job_fed_with
 
-JOB = 8
-REPORT = {"elapsed_s": 0, "cpu_s": 0, "memory": 0, "peak": 0, "code": 0, "signal": 0, "left_running": 0}
 ODD_VALUES = st.one_of(st.none(), st.floats(), st.integers(), st.text(max_size=3), st.just([]))
 REPORTS = st.dictionaries(st.sampled_from([*REPORT, "breach", "error"]), ODD_VALUES, max_size=2)
 PAYLOADS = st.one_of(st.binary(max_size=8), REPORTS.map(lambda odd: json.dumps(REPORT | odd).encode()))
 FRAMES = st.tuples(st.integers(1, 9), st.sampled_from([0, JOB, JOB + 1, JOB + 2, frames.FIRST_CONNECTION]), PAYLOADS)
-
-
-class SocketLink:
-    async def why_lost(self):
-        return BoxLostError("It hung up.")
-
-    async def close(self):
-        self.writer.close()
-        await self.writer.wait_closed()
-
-
-async def follow_a_job_fed_with(data):
-    ours, theirs = socket.socketpair()
-    link = SocketLink()
-    link.reader, link.writer = await asyncio.open_connection(sock=ours)
-    channel = Channel(link)
-    process = SupervisedProcess(channel)
-    with theirs:
-        theirs.setblocking(False)
-        await asyncio.get_running_loop().sock_sendall(theirs, data)
-    try:
-        return await process.wait()
-    finally:
-        await channel.close()
 
 
 @given(st.lists(FRAMES, max_size=8), st.integers(1, 20))

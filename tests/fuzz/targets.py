@@ -1,0 +1,123 @@
+"""What must hold for any bytes that a box sends to a parser of ours. None of these opens a connection."""
+
+import asyncio
+import contextlib
+import json
+import math
+import re
+
+import h11
+
+from helse_desktop.cli.terminal_codes import TerminalFilter
+from helse_desktop.events import Usage
+from helse_desktop.gateway.destinations import Origin, check_head, destination, tunnel_target
+from helse_desktop.gateway.hosts import Target, parse_target
+from helse_desktop.gateway.refusals import RefusalError
+from helse_desktop.guest import frames
+from helse_desktop.sandboxes.base import BoxLostError
+from helse_desktop.sandboxes.channel import Channel
+from helse_desktop.sandboxes.process import SupervisedProcess
+from helse_desktop.ui.console.transcript import ROW_LENGTH, Source, Transcript
+
+JOB = 8
+CUT = "|"  # In terminal output, where one chunk ends.
+REPORT = {"elapsed_s": 0, "cpu_s": 0, "memory": 0, "peak": 0, "code": 0, "signal": 0, "left_running": 0}
+
+
+class _Recording:
+    """A link that plays back what a box said, and drops what is said to it."""
+
+    def __init__(self, data):
+        self.reader, self.writer = asyncio.StreamReader(), self
+        self.reader.feed_data(data)
+        self.reader.feed_eof()
+
+    def is_closing(self):
+        return True
+
+    async def why_lost(self):
+        return BoxLostError("It hung up.")
+
+    async def close(self):
+        pass
+
+
+async def follow_a_job_fed_with(data):
+    channel = Channel(_Recording(data))
+    process = SupervisedProcess(channel)
+    try:
+        async for item in process.output():
+            assert not isinstance(item, Usage) or (item.memory_mb >= 0 and math.isfinite(item.cpu_s))
+        return await process.wait()
+    finally:
+        await channel.close()
+
+
+def supervisor_frames(data):
+    with contextlib.suppress(BoxLostError):
+        exit_ = asyncio.run(follow_a_job_fed_with(data))
+        assert type(exit_.code) is int and 0 <= exit_.code <= 255
+        assert 0 <= exit_.usage.cpu_s < math.inf
+
+
+def terminal_codes(data):
+    chunks = data.decode(errors="replace").split(CUT)
+    shown = "".join(map(TerminalFilter().feed, chunks))
+    assert not re.search(r"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]", re.sub(r"\x1b\[[0-9;:]*[mK]", "", shown))
+
+    whole, pieces = Transcript(), Transcript()
+    whole.write(Source.STDOUT, "".join(chunks))
+    for chunk in chunks:
+        pieces.write(Source.STDOUT, chunk)
+    assert whole.text() == pieces.text()
+    for line in whole.lines:
+        assert len(line.text) <= ROW_LENGTH and len(line.styles or line.text) == len(line.text)
+        assert not re.search(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ufdd0\ufdd1]", line.text)
+
+
+def proxy_requests(data):
+    http = h11.Connection(h11.SERVER)
+    http.receive_data(data)
+    try:
+        request = http.next_event()
+    except h11.RemoteProtocolError:
+        return
+    if not isinstance(request, h11.Request):
+        return
+    for tunnel in (None, Origin(Target("example.test", 443), uses_tls=True)):
+        try:
+            check_head(request)
+            if request.method == b"CONNECT" and tunnel is None:
+                target = tunnel_target(request)
+            else:
+                origin, path = destination(request, tunnel)
+                target = origin.target
+                assert origin == (tunnel or origin)
+                h11.Request(method=request.method, target=path, headers=[("Host", origin.authority)])
+        except RefusalError as refusal:
+            assert refusal.response().partition(b"\r\n\r\n")[0].replace(b"\r\n", b"").decode().isprintable()
+        else:
+            assert 0 < target.port < 65536 and parse_target(str(target), None) == target
+
+
+def _exited(**changed):
+    return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
+
+
+# Each target, with the inputs that a fuzzer starts from.
+SEEDS = {
+    supervisor_frames: [
+        frames.encode(frames.DATA, JOB + 2, b"out") + frames.encode(frames.CREDIT, JOB + 1, bytes(4)) + _exited(),
+        frames.encode(frames.USAGE, JOB, json.dumps(REPORT).encode()) + _exited(code=1000, breach="disk", signal=1e10),
+    ],
+    terminal_codes: [
+        b"\x1b[1;31mred\x1b[|0m\r\x1b[2K50%\x08\x1b[3D\x1b[9G\n",
+        "\x1b]0;title\x07\x1b[38:2::1:2:3må\x1bP$q|\x1b\\\x1b(B\u2028".encode(),
+    ],
+    proxy_requests: [
+        b"CONNECT example.test:443 HTTP/1.1\r\nHost: example.test:443\r\n\r\n",
+        b"CONNECT [2001:db8::1]:443 HTTP/1.0\r\n\r\n",
+        b"POST http://0xc0.0.02.1:80/a?b HTTP/1.1\r\nHost: 192.0.2.1\r\nContent-Length: 1\r\n\r\nx",
+        "GET /a HTTP/1.1\r\nHost: ｅxample.test.\r\nTransfer-Encoding: chunked\r\n\r\n".encode(),
+    ],
+}
