@@ -95,9 +95,13 @@ def proxy_requests(data):
                 assert origin == (tunnel or origin)
                 h11.Request(method=request.method, target=path, headers=[("Host", origin.authority)])
         except RefusalError as refusal:
-            assert refusal.response().partition(b"\r\n\r\n")[0].replace(b"\r\n", b"").decode().isprintable()
+            _check_refusal(refusal.response())
         else:
             assert 0 < target.port < 65536 and parse_target(str(target), None) == target
+
+
+def _check_refusal(response):
+    assert response.partition(b"\r\n\r\n")[0].replace(b"\r\n", b"").decode().isprintable()
 
 
 def _exited(**changed):
@@ -118,6 +122,6 @@ SEEDS = {
         b"CONNECT example.test:443 HTTP/1.1\r\nHost: example.test:443\r\n\r\n",
         b"CONNECT [2001:db8::1]:443 HTTP/1.0\r\n\r\n",
         b"POST http://0xc0.0.02.1:80/a?b HTTP/1.1\r\nHost: 192.0.2.1\r\nContent-Length: 1\r\n\r\nx",
-        "GET /a HTTP/1.1\r\nHost: ｅxample.test.\r\nTransfer-Encoding: chunked\r\n\r\n".encode(),
+        "GET /a HTTP/1.1\r\nHost: \uff45xample.test.\r\nTransfer-Encoding: chunked\r\n\r\n".encode(),
     ],
 }
