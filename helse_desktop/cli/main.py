@@ -87,7 +87,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # An ASCII locale is one that nobody chose, as under cron. Programs' own output passes as UTF-8 there too.
+            stream.reconfigure(encoding="utf-8" if stream.encoding == "ascii" else None, errors="backslashreplace")
     try:
         returned = helse.main(arguments, prog_name="helse", standalone_mode=False)
         code = returned if isinstance(returned, int) else 0

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.detection import detect_language
 from helse_desktop.auditing.findings import Audit
+from helse_desktop.auditing.spaces import NO_BREAK, with_plain_spaces
 from helse_desktop.config.options import options_of
 from helse_desktop.config.settings import Settings
 from helse_desktop.errors import InputError, RefusedError, UnavailableError
@@ -158,11 +159,14 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
             notices.append(f"The answer suggests packages. To install them, add: --with {' --with '.join(packages)}")
     sure = True
     if language is None:
-        detection = detect_language(code, name or None)
+        detection = detect_language(code.replace(NO_BREAK, " "), name or None)
         if detection.language is None:
             raise InputError(detection.message)
         language, sure = detection.language, detection.sure
         notices += [] if sure else [detection.message]
+    if (plain := with_plain_spaces(code, language)) != code:
+        code = plain
+        notices.append("The code has no-break spaces, as web pages give them. Outside strings, they count as spaces.")
     return Script(code, language, name or f"script{language.extensions[0]}", path, sure), notices
 
 

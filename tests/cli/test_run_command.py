@@ -62,6 +62,15 @@ def test_a_script_runs_however_it_was_saved(jailed, project, encoding, name, cod
     assert (result["stdout"], result["changes"]) == ("blå\n", [])
 
 
+@pytest.mark.parametrize("code", ["for n in [1]:\n  print(n, 'å_b')\n", 'for n in 1; do\n  echo $n "å_b"\ndone\n'])
+def test_no_break_spaces_count_as_spaces_outside_strings_whatever_the_locale(jailed, code):
+    pasted = code.replace(" ", "\xa0").replace("_", "\xa0")
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = jailed("--format", "text", "-", stdin=pasted, env=ascii_locale)
+    assert done.stdout == "1 å\xa0b\n"
+    assert "no-break spaces" in done.stderr
+
+
 def test_a_chat_answer_runs_its_code(jailed, project):
     (project / "answer.md").write_text(
         "Try this:\n\n```python\nprint('first')\n```\n\nOr:\n\n```js\nconsole.log(2)\n```\n"

@@ -1,0 +1,21 @@
+"""Web pages and mail turn spaces into no-break ones, which look the same and which Python and Bash refuse."""
+
+from __future__ import annotations
+
+from helse_desktop.languages import Language
+
+NO_BREAK = "\xa0"
+
+
+def with_plain_spaces(code: str, language: Language) -> str:
+    """The code as it reads. Strings and comments keep their no-break spaces, and JavaScript takes them anywhere."""
+    if NO_BREAK not in code or language not in (Language.PYTHON, Language.BASH):
+        return code
+    from pygments.lexers import get_lexer_by_name
+    from pygments.token import Comment, String
+
+    characters = list(code)
+    for start, kind, text in get_lexer_by_name(language).get_tokens_unprocessed(code.replace(NO_BREAK, " ")):
+        if kind not in String and kind not in Comment:
+            characters[start : start + len(text)] = text
+    return "".join(characters)
