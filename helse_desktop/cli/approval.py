@@ -39,7 +39,12 @@ def keyboard() -> Iterator[TextIO | None]:
 
 
 async def approve(
-    service: Service, request: Request, *, yes: bool, introduce: Callable[[Plan], Awaitable[list[str]]] | None = None
+    service: Service,
+    request: Request,
+    *,
+    yes: bool,
+    introduce: Callable[[Plan], Awaitable[list[str]]] | None = None,
+    question: str = "Run it?",
 ) -> tuple[Plan, str | None]:
     """The plan, and its digest if it was approved. `introduce` gives more lines to read before the question."""
     plan = await service.prepare(request)
@@ -60,8 +65,9 @@ async def approve(
         _show_plan(plan, in_full=asks)
         for line in introduction:
             say(line)
-        approved = yes or bool(asks and answers and _agrees("Run it?", answers))
-    if names := (*plan.policy.secrets, *plan.policy.env_secrets):
+        approved = yes or bool(asks and answers and _agrees(question, answers))
+    bucket_keys = await service.workspaces.secrets_of(plan.workspace.name) if plan.workspace else ()
+    if names := (*plan.policy.secrets, *plan.policy.env_secrets, *bucket_keys):
         from helse_desktop.cli.secret_prompts import unlock_on_terminal
 
         if approved:

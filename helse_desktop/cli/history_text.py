@@ -37,7 +37,7 @@ def print_runs(runs: Sequence[RunSummary], *, with_project: bool) -> None:
         changes = f"{count(run.change_count, 'file')} {REVIEW_WORDS[run.review]}" if run.change_count else ""
         project = [PurePath(run.project or "").name] if with_project else []
         title = ("(pinned) " if run.pinned else "") + run.title
-        return [run.id, _local_time(run.started_at), run.status.label, run.level.label, changes, *project, title]
+        return [run.id, local_time(run.started_at), run.status.label, run.level.label, changes, *project, title]
 
     heading = ["RUN", "STARTED", "STATUS", "LEVEL", "CHANGES", *(["PROJECT"] if with_project else []), "SCRIPT"]
     table = aligned([heading, *map(cells, runs)])
@@ -48,8 +48,13 @@ def print_runs(runs: Sequence[RunSummary], *, with_project: bool) -> None:
 
 
 def print_run(result: RunResult) -> None:
-    facts = {"Run": result.id + (" (pinned)" if result.pinned else ""), "Started": _local_time(result.started_at)}
-    facts |= {"Project": result.project or "", "Script": result.name, "Ending": result.message} | facts_of(result)
+    facts = {"Run": result.id + (" (pinned)" if result.pinned else ""), "Started": local_time(result.started_at)}
+    facts |= {
+        "Project": result.project or "",
+        "Workspace": result.workspace or "",
+        "Script": result.name,
+        "Ending": result.message,
+    } | facts_of(result)
     facts["Stages"] = ", ".join(f"{stage} {ms:,} ms" for stage, ms in result.timings_ms.items() if stage != "total")
     for label, value in aligned([label, value] for label, value in facts.items() if value):
         _echo(click.style(label, dim=True) + value)
@@ -101,7 +106,7 @@ def _section(title: str, untrusted_lines: Sequence[str]) -> None:
         _echo("\n".join(f"  | {printable(line)}" for line in untrusted_lines))
 
 
-def _local_time(started_at: str) -> str:
+def local_time(started_at: str) -> str:
     return datetime.fromisoformat(started_at).astimezone().strftime("%Y-%m-%d %H:%M")
 
 

@@ -37,6 +37,8 @@ _COMMANDS = {
     "unpin": "history",
     "delete": "history",
     "prune": "history",
+    "workspace": "workspace",
+    "workflow": "workflow",
     "image": "image",
     "package": "packages",
     "host": "network",

@@ -72,7 +72,7 @@ def _take_manner(options: dict[str, Any]) -> Manner:
     return manner
 
 
-class _CommandWithArguments(click.Command):
+class CommandWithArguments(click.Command):
     """Hands whatever follows `--` to the script, so that it is never taken for FILE."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -85,7 +85,7 @@ class _CommandWithArguments(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- ARGS]"]
 
 
-@click.command(cls=_CommandWithArguments)
+@click.command(cls=CommandWithArguments)
 @click.argument("file", required=False)
 @code_option
 @project_option
@@ -136,7 +136,7 @@ def run(
     return _run(request, manner, forward_stdin=file != "-")
 
 
-@click.command(cls=_CommandWithArguments)
+@click.command(cls=CommandWithArguments)
 @click.argument("reference", metavar="RUN")
 @project_option
 @workspace_option
@@ -158,6 +158,10 @@ def rerun(
         return replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
 
     return _run(request, manner, forward_stdin=True)
+
+
+def result_of_error(error: HelseError) -> RunResult:
+    return blank_result(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
 
 
 def _run(make_request: Callable[[Service], Awaitable[Request]], manner: Manner, *, forward_stdin: bool) -> int:
@@ -185,7 +189,7 @@ def _run(make_request: Callable[[Service], Awaitable[Request]], manner: Manner, 
     try:
         result, code = with_service(work)
     except HelseError as error:
-        result = blank_result(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
+        result = result_of_error(error)
         code = exit_code_of(result)
     except (KeyboardInterrupt, click.Abort):
         result = blank_result(Status.STOPPED, "Stopped before the code started.")

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from helse_desktop.service.reviews import ReviewService
     from helse_desktop.service.secrets import SecretService
     from helse_desktop.service.settings import SettingsService
+    from helse_desktop.service.storages import StorageService
+    from helse_desktop.service.workflows import WorkflowService
     from helse_desktop.service.workspaces import WorkspaceService
 
 
@@ -176,6 +178,18 @@ class Service:
         from helse_desktop.service.workspaces import WorkspaceService
 
         return WorkspaceService(self.parts, self.history)
+
+    @cached_property
+    def storages(self) -> StorageService:
+        from helse_desktop.service.storages import StorageService
+
+        return StorageService(self.parts)
+
+    @cached_property
+    def workflows(self) -> WorkflowService:
+        from helse_desktop.service.workflows import WorkflowService
+
+        return WorkflowService(self.parts, self.workspaces, self.prepare)
 
     @cached_property
     def _planner(self) -> Planner:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from helse_desktop.errors import HelseError
+from helse_desktop.errors import InputError
 from helse_desktop.events import Status
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.listing import RunFilter
@@ -62,16 +62,34 @@ class WorkspaceService:
                     catalog.move(opened, chosen)
                     if problem := catalog.sync(opened, may_fetch=True, cancel=cancel).problem:
                         raise problem
-            except HelseError:
+            except BaseException:
                 catalog.delete(workspace, from_bucket=False)
                 raise
             return catalog.describe(workspace)
 
         return await cancellable(work)
 
-    async def delete(self, name: str, *, keep_bucket: bool = False) -> None:
+    async def secrets_of(self, name: str) -> Sequence[str]:
+        """The secret that holds the keys of its bucket, if it has one."""
+        storage = await self._with(name, lambda workspace: self._parts.workspaces.storage_of(workspace))
+        return [storage.secret] if storage else []
+
+    async def require_deletable(self, name: str) -> None:
+        if owner := await self._with(name, lambda found: self._parts.workspaces.workflows.owner_of(found.name)):
+            raise InputError(
+                f"The workspace {owner.workspace} belongs to the workflow {owner.name}.",
+                f"Deleting the workflow deletes both: `helse workflow rm {owner.name}`.",
+            )
+
+    async def abandon(self, name: str) -> None:
+        """Take back a `create`. What it found in a bucket stays there."""
+        await self.delete(name, keep_bucket=bool(await self.saves(name, 1)))
+
+    async def delete(self, name: str, *, keep_bucket: bool = False, with_workflow: bool = False) -> None:
         """For good, and with its runs, since their diffs and outputs hold its files too. Ask the person first."""
         workspace = await self.get(name)
+        if not with_workflow:
+            await self.require_deletable(name)
         await finish(asyncio.to_thread(lambda: self._parts.workspaces.delete(workspace, from_bucket=not keep_bucket)))
         runs = await self._history.list(RunFilter(workspace=workspace.name))
         await self._history.delete([run for run in runs if run.status is not Status.RUNNING])

@@ -43,6 +43,10 @@ class FileInfo:
     def is_folder(self) -> bool:
         return self.kind is EntryKind.FOLDER
 
+    @property
+    def size(self) -> str:
+        return format_size(self.size_bytes) if self.kind is EntryKind.FILE else self.kind.value
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -26,6 +26,14 @@ class OvertakenError(ConflictError):
     """Someone else wrote the object since we read it."""
 
 
+def checked_keys(typed: str) -> str:
+    """The form in which keys are kept, from the id and the key with a colon, a comma or a line between them."""
+    keys = ":".join(re.split(r"\s*[:,]\s*|\s+", typed.strip()[:16384]))
+    if not _KEYS.fullmatch(keys):
+        raise InputError("A bucket needs an access key ID and a secret access key.", "Give them as ID:KEY.")
+    return keys
+
+
 class Bucket:
     """Paths are relative to the storage's folder. Every method blocks."""
 

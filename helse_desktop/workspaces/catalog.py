@@ -8,7 +8,6 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +18,15 @@ from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
 from helse_desktop.owner import Owner
 from helse_desktop.store.database import Database
+from helse_desktop.text import count, format_size
 from helse_desktop.workspaces.bucket import Bucket, OvertakenError
+from helse_desktop.workspaces.journal import now
 from helse_desktop.workspaces.manifest import FOLDER
 from helse_desktop.workspaces.names import checked_name, no_such
 from helse_desktop.workspaces.remote import Head, Remote
 from helse_desktop.workspaces.storages import LOCAL, Storage, Storages
 from helse_desktop.workspaces.syncing import Link, Synced, Syncer
+from helse_desktop.workspaces.workflows import Workflows
 from helse_desktop.workspaces.workspace import RECORD, OpenWorkspace, Workspace, lock_path
 
 if TYPE_CHECKING:
@@ -47,6 +49,24 @@ class WorkspaceInfo:
     not_uploaded: tuple[str, ...] = ()
     problem: str = ""
 
+    @property
+    def size(self) -> str:
+        return f"{count(self.file_count, 'file')} ({format_size(self.size_bytes)})"
+
+    @property
+    def standing(self) -> str:
+        """Where it is kept, and whether all of it is there."""
+        waiting = f", {count(len(self.not_uploaded), 'change')} not yet uploaded" if self.not_uploaded else ""
+        return self.problem or self.storage + waiting
+
+    def loss(self, *, keep_bucket: bool = False) -> str:
+        """What deleting it costs, for the person who is asked."""
+        if self.storage != LOCAL and keep_bucket:
+            waiting = f", but {count(len(self.not_uploaded), 'change')} never reached it" if self.not_uploaded else ""
+            return f"Its saves and runs on this machine go for good. The bucket's copy stays{waiting}."
+        where = "" if self.storage == LOCAL else f", here and in the storage {self.storage}"
+        return f"Its {self.size}, its saves and its runs go for good{where}."
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -56,6 +76,7 @@ class Workspaces:
 
     def __init__(self, home: Home, database: Database, owner: Owner, vault: Callable[[], Vault]) -> None:
         self.storages = Storages(database)
+        self.workflows = Workflows(database)
         self._folder = home.state / "workspaces"
         self._owner = owner
         self._vault = vault
@@ -104,8 +125,8 @@ class Workspaces:
                 self._folder.chmod(0o700)
                 for part in ("files", "saves", "contents"):
                     (place / part).mkdir(mode=0o755, parents=True, exist_ok=True)
-                now = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
-                write_record(place / RECORD, {"name": name, "id": os.urandom(8).hex(), "created_at": now}, durable=True)
+                record = {"name": name, "id": os.urandom(8).hex(), "created_at": now()}
+                write_record(place / RECORD, record, durable=True)
         except OSError as error:
             problem = f"The workspace {name} could not be made: {error.strerror}."
             raise HelseError(problem, "Check the disk's free space and permissions.") from error
@@ -116,7 +137,7 @@ class Workspaces:
         with workspace.errors("deleted"):
             with workspace.locked("deleted"):
                 workspace.require_idle()
-                if from_bucket and (link := Link.read(workspace)):
+                if from_bucket and (link := self._link(workspace)):
                     try:
                         Remote(self.connect(link.storage), workspace.name).delete(link.remote_id)
                     except HelseError as error:
@@ -168,11 +189,8 @@ class Workspaces:
         progress: Callable[[str], None] = lambda _: None,
     ) -> Synced:
         """`may_fetch` is for whoever has the folder to itself. Trouble with the bucket is reported, not raised."""
-        if (link := Link.read(opened.workspace)) is None:
+        if (link := self._link(opened.workspace)) is None:
             return Synced()
-        # The storage's keys or endpoint may have been corrected since.
-        if (now := self.storages.find(link.storage.name)) and now.url == link.storage.url:
-            link.storage = now
         link.catch_up(opened.workspace, opened.state)
         if not link.differing and (only_with_changes or not may_fetch):
             return Synced()
@@ -184,10 +202,22 @@ class Workspaces:
 
     def names_in(self, storage: Storage) -> list[str]:
         names = []
-        for folder in self.connect(storage).folders():
+        for folder in (bucket := self.connect(storage)).folders():
             with contextlib.suppress(InputError):
-                names.append(checked_name(folder, "workspace"))
+                name = checked_name(folder, "workspace")
+                names += [name] if Remote(bucket, name).exists() else []
         return sorted(names)
+
+    def storage_of(self, workspace: Workspace) -> Storage | None:
+        link = self._link(workspace)
+        return link.storage if link else None
+
+    def _link(self, workspace: Workspace) -> Link | None:
+        link = Link.read(workspace)
+        # The storage's keys or endpoint may have been corrected since.
+        if link and (current := self.storages.find(link.storage.name)) and current.url == link.storage.url:
+            link.storage = current
+        return link
 
     def _place(self, name: str) -> Path:
         return self._folder / name.lower()

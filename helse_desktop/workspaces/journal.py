@@ -23,6 +23,10 @@ _SAVE_FILE = re.compile(r"(\d{8})\.jsonl")
 _MAX_INDEX_LAG = 20
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
 @dataclass(frozen=True)
 class Save:
     number: int
@@ -91,8 +95,7 @@ class Journal:
         return state
 
     def commit(self, state: State, delta: Delta, label: str, run_id: str | None = None) -> Save:
-        now = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
-        save = Save(state.number + 1, now, label, count_changes(delta), run_id)
+        save = Save(state.number + 1, now(), label, count_changes(delta), run_id)
         self._write(save, delta)
         state.advance(save.number, delta)
         return save

@@ -42,6 +42,9 @@ class Remote:
         self._folder = name.lower()
         self._head_path = f"{self._folder}/head.json"
 
+    def exists(self) -> bool:
+        return self._bucket.read(self._head_path, _MAX_LIST_BYTES) is not None
+
     def head(self) -> Head | None:
         if (found := self._bucket.read(self._head_path, _MAX_LIST_BYTES)) is None:
             return None

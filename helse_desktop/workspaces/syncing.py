@@ -83,11 +83,18 @@ class Synced:
     conflicts: list[str] = field(default_factory=list)  # in words
     problem: HelseError | None = None
 
+    @property
+    def summary(self) -> str:
+        moved = [
+            f"{verb} {count(n, 'change')}." for verb, n in (("Fetched", self.fetched), ("Uploaded", self.uploaded)) if n
+        ]
+        return " ".join(moved) or "It is saved, and nothing had to move."
+
     def notices(self, name: str) -> list[str]:
         if self.problem is None:
             return self.conflicts
         if not self.not_uploaded:
-            return [*self.conflicts, f"{self.problem} Until then, {name} has the files that this machine last saw."]
+            return [*self.conflicts, f"{self.problem} For now, {name} has the files that this machine last saw."]
         waiting = f"{count(len(self.not_uploaded), 'change')} ({some_paths(self.not_uploaded)})"
         again = f"The next run uploads them, or `helse workspace sync {name}`."
         return [*self.conflicts, f"{self.problem} Saved on this machine, but not yet uploaded: {waiting}. {again}"]

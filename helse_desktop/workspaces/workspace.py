@@ -26,7 +26,7 @@ from helse_desktop.workspaces.journal import Journal, Save, State
 from helse_desktop.workspaces.manifest import Delta, Manifest, afters, delta_between, digests_of
 
 RECORD = "workspace.json"
-IN_USE_FIX = "Wait for it to end, or stop it."
+IN_USE_FIX = "Wait for it to end, or stop it: `helse session list` shows the sessions."
 BETWEEN_RUNS = "Changed between runs"
 
 

@@ -1,0 +1,194 @@
+"""`helse workflow`: scripts that are approved once, and then run with no questions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from helse_desktop.cli import history_text
+from helse_desktop.cli.approval import approve
+from helse_desktop.cli.common import confirm, json_option, print_json, print_table, say, warn, with_service, yes_option
+from helse_desktop.cli.ending import describe, exit_code_of
+from helse_desktop.cli.history_text import local_time
+from helse_desktop.cli.live import Terminal, stop_on_signals
+from helse_desktop.cli.options import OPTION_NAMES, code_option, given, read_script, run_options
+from helse_desktop.cli.outputs import describe_outputs
+from helse_desktop.cli.run import CommandWithArguments, result_of_error
+from helse_desktop.cli.secret_prompts import unlock_on_terminal
+from helse_desktop.cli.workspace import keep_bucket_option
+from helse_desktop.cli.workspace_files import report
+from helse_desktop.errors import HelseError
+from helse_desktop.runner.plan import Request
+from helse_desktop.text import format_duration, printable
+
+if TYPE_CHECKING:
+    from helse_desktop.results import RunResult
+    from helse_desktop.service.core import Service
+    from helse_desktop.workspaces.workflows import Workflow
+
+name_argument = click.argument("workflow", metavar="NAME")
+
+
+@click.group()
+def workflow() -> None:
+    """Save a script with its policy and a workspace, and run it later with no questions, as from cron."""
+
+
+@workflow.command(cls=CommandWithArguments)
+@name_argument
+@click.argument("file", required=False)
+@code_option
+@click.option("--workspace", "-w", metavar="NAME", help="Hand it this workspace.  [default: a new one of its name]")
+@run_options(*(name for name in OPTION_NAMES if name not in ("mount", "keep")))
+@yes_option
+@json_option
+def save(
+    workflow: str,
+    file: str | None,
+    code: str | None,
+    workspace: str | None,
+    arguments: tuple[str, ...] | None,
+    yes: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Approve a script and save it as NAME. Its time limit is 30 minutes, unless --timeout is shorter.
+
+    Saving an existing workflow edits it: what you leave out stays as it was, and an option that you give replaces
+    the saved one.
+    """
+
+    async def work(service: Service) -> Workflow:
+        earlier = await service.workflows.find(workflow)
+        request = service.workflows.request_of(earlier) if earlier else Request("")
+        kept = dict(request.options)
+        if not earlier or file is not None or code is not None:
+            text, path = read_script(file, code)
+            request = replace(request, code=text, path=path, name="")
+            kept.pop("language", None)
+        args = request.args if arguments is None else arguments
+        request = replace(request, workspace=workspace, args=args, options=kept | given(options))
+        async with service.workflows.drafting(workflow, request) as draft:
+            question = "Save it, to run without asking?"
+            return await service.workflows.save(workflow, *await approve(service, draft, yes=yes, question=question))
+
+    saved = with_service(work)
+    words = f"Saved {saved.name}, with the workspace {saved.workspace}. Run it with `helse workflow run {saved.name}`."
+    report(words, as_json, **saved.to_json())
+
+
+@workflow.command("list")
+@json_option
+def list_workflows(as_json: bool) -> None:
+    """List the workflows, each with its last run."""
+
+    async def work(service: Service) -> list[tuple[Workflow, Sequence[RunResult]]]:
+        return [(each, await service.workflows.runs(each.name, 1)) for each in await service.workflows.list()]
+
+    found = with_service(work)
+    if as_json:
+        print_json([{**each.to_json(), "last_run": last[0].to_json() if last else None} for each, last in found])
+        return
+    rows = [
+        (each.name, each.workspace, each.policy.level.label, each.script_name, _ending(last[0]) if last else "never")
+        for each, last in found
+    ]
+    none_yet = "No workflows yet. Save one with `helse workflow save NAME FILE`."
+    print_table(("NAME", "WORKSPACE", "LEVEL", "SCRIPT", "LAST RUN"), rows, none_yet)
+
+
+@workflow.command()
+@name_argument
+@json_option
+def run(workflow: str, as_json: bool) -> int:
+    """Run it in a fresh sandbox, on the files that its last run left. It asks nothing, and reads no input."""
+
+    async def work(service: Service) -> RunResult:
+        plan = await service.workflows.plan(workflow)
+        for notice in plan.notices:
+            warn(notice)
+        live = service.start(plan, plan.digest)
+        live.close_stdin()
+        with stop_on_signals(live.stop):
+            await Terminal(shows_output=not as_json).replay(live, live.stop)
+            result = await live.wait()
+        for notice in await service.history.enforce_retention():
+            say(notice)
+        return result
+
+    try:
+        result = with_service(work)
+    except HelseError as error:
+        result = result_of_error(error)
+    if as_json:
+        print_json(result.to_json())
+    else:
+        describe(replace(result, remedies=()))  # They would change one run, and not the workflow.
+        describe_outputs(result, [])
+    return exit_code_of(result)
+
+
+@workflow.command()
+@name_argument
+@click.option("--limit", type=click.IntRange(0), default=30, show_default=True, metavar="N", help="0 is all.")
+@json_option
+def runs(workflow: str, limit: int, as_json: bool) -> None:
+    """List its runs with their outputs, newest first."""
+    found = with_service(lambda service: service.workflows.runs(workflow, limit or None))
+    if as_json:
+        print_json([each.to_json() for each in found])
+        return
+    rows = [
+        (each.id, _ending(each), f"{len(each.changes):,}", ", ".join(output.name for output in each.artifacts))
+        for each in found
+    ]
+    print_table(("RUN", "ENDING", "CHANGES", "OUTPUTS"), rows, "It has not run yet.")
+    if found:
+        say("`helse show RUN` has what a run printed, and with --artifacts DIR saves its outputs.")
+
+
+@workflow.command()
+@name_argument
+@json_option
+def show(workflow: str, as_json: bool) -> None:
+    """Print the code that was approved, and what it may do."""
+    found = with_service(lambda service: service.workflows.get(workflow))
+    if as_json:
+        print_json(found.to_json())
+        return
+    policy = found.policy
+    say(
+        f"{printable(found.script_name)}, approved {local_time(found.approved_at)}, in the workspace {found.workspace}."
+    )
+    say(f"At the {policy.level.label} level, within {format_duration(policy.timeout_s)} and {policy.memory_mb} MB.")
+    for access in policy.widened_access():
+        warn(f"{access}.")
+    history_text.print_code(found.code)
+
+
+@workflow.command()
+@name_argument
+@keep_bucket_option
+@yes_option
+@json_option
+def rm(workflow: str, keep_bucket: bool, yes: bool, as_json: bool) -> None:
+    """Delete a workflow for good, with its workspace and its runs."""
+
+    async def work(service: Service) -> str:
+        found = await service.workflows.get(workflow)
+        loss = await service.workflows.loss(found, keep_bucket=keep_bucket)
+        confirm(f"Delete the workflow {found.name} and its workspace {found.workspace}? {loss}".strip(), yes=yes)
+        if loss and not keep_bucket:
+            await unlock_on_terminal(service, await service.workspaces.secrets_of(found.workspace))
+        await service.workflows.delete(workflow, keep_bucket=keep_bucket)
+        return found.name
+
+    name = with_service(work)
+    report(f"Deleted the workflow {name} and its workspace.", as_json, deleted=name)
+
+
+def _ending(result: RunResult) -> str:
+    return f"{local_time(result.started_at)}  {result.status.label}"

@@ -1,0 +1,164 @@
+"""Saving, running and deleting workflows. Saving one is its approval, so running one never asks."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from helse_desktop.config.options import options_of, parse_option
+from helse_desktop.errors import HelseError, InputError, RefusedError
+from helse_desktop.parts import Parts
+from helse_desktop.past_runs.listing import RunFilter
+from helse_desktop.policy import Level
+from helse_desktop.results import Origin, RunResult
+from helse_desktop.runner.pipeline import check_approval
+from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.runner.planning import read_script
+from helse_desktop.service.workspaces import WorkspaceService
+from helse_desktop.text import printable, read_text_file
+from helse_desktop.threads import finish
+from helse_desktop.workspaces.journal import now
+from helse_desktop.workspaces.names import checked_name
+from helse_desktop.workspaces.workflows import TIME_LIMIT_S, Workflow, Workflows
+
+_MAX_SOURCE_BYTES = 8 << 20
+
+
+class WorkflowService:
+    def __init__(
+        self, parts: Parts, workspaces: WorkspaceService, prepare: Callable[[Request], Awaitable[Plan]]
+    ) -> None:
+        self._parts = parts
+        self._workspaces = workspaces
+        self._prepare = prepare
+
+    async def list(self) -> Sequence[Workflow]:
+        return await asyncio.to_thread(lambda: self._stored.all())
+
+    async def get(self, name: str) -> Workflow:
+        return await asyncio.to_thread(lambda: self._stored.get(name))
+
+    async def find(self, name: str) -> Workflow | None:
+        return await asyncio.to_thread(lambda: self._stored.find(name))
+
+    @contextlib.asynccontextmanager
+    async def drafting(self, name: str, request: Request) -> AsyncIterator[Request]:
+        """Gives the request to prepare, show and `save`. A workspace that was made for it goes again if it is not."""
+        name, options = checked_name(name, "workflow"), {"timeout": TIME_LIMIT_S, **request.options}
+        _check_time_limit(parse_option("timeout", options["timeout"]))
+        workspace, is_new = await asyncio.to_thread(self._workspace_for, name, request.workspace)
+        if is_new:
+            await self._workspaces.create(workspace)
+        try:
+            yield replace(request, workspace=workspace, options=options)
+        finally:
+            if is_new and not await finish(asyncio.to_thread(self._stored.owner_of, workspace)):
+                await finish(self._workspaces.abandon(workspace))
+
+    async def save(self, name: str, plan: Plan, approval: str | None) -> Workflow:
+        """Add or replace a workflow. `approval` is the digest of the plan that a person approved."""
+        check_approval(plan, approval or plan.digest)
+        if approval is None:
+            raise RefusedError("The workflow was not approved, so it was not saved.", "Approve it, or add --yes.")
+        _check_time_limit(plan.policy.timeout_s)
+        assert plan.workspace
+        script, source = plan.script, plan.script.path and str(plan.script.path)
+        name = checked_name(name, "workflow")
+        described = script.code, script.language, script.name, plan.request.args, plan.policy
+        workflow = Workflow(name, plan.workspace.name, *described, now(), source)
+        await finish(asyncio.to_thread(lambda: self._stored.put(workflow)))
+        return workflow
+
+    def request_of(self, workflow: Workflow, project: Path | None = None) -> Request:
+        """`project` is the one whose history is to list the run."""
+        options = {**options_of(workflow.policy), "language": workflow.language}
+        if workflow.policy.level not in (Level.DOCKER, Level.E2B):
+            del options["image"]
+        return Request(
+            workflow.code,
+            name=workflow.script_name,
+            project=project,
+            args=workflow.args,
+            options=options,
+            origin=Origin.WORKFLOW,
+            workspace=workflow.workspace,
+        )
+
+    async def plan(self, name: str, project: Path | None = None) -> Plan:
+        """Start it with its own digest as the approval. No setting can have made it differ from what was saved."""
+        workflow = await self.get(name)
+        _check_time_limit(workflow.policy.timeout_s)
+        plan = await self._prepare(self.request_of(workflow, project))
+        approved = replace(workflow.policy, image=plan.policy.image) if plan.image is None else workflow.policy
+        if plan.policy != approved:
+            raise RefusedError(
+                f"The workflow {workflow.name} would now run under another policy than the one that was approved.",
+                f"Approve it again with `helse workflow save {workflow.name}`.",
+            )
+        return replace(plan, notices=(*plan.notices, *await asyncio.to_thread(_about_source, workflow)))
+
+    async def runs(self, name: str, limit: int | None = None) -> Sequence[RunResult]:
+        """Newest first, each with its outputs."""
+
+        def work() -> Sequence[RunResult]:
+            history, found = self._parts.history, []
+            history.mark_interrupted(self._parts.owner.is_alive)
+            for summary in history.page(RunFilter(workspace=self._stored.get(name).workspace)):
+                with contextlib.suppress(HelseError):
+                    found += [run] if (run := history.get(summary.id)).origin is Origin.WORKFLOW else []
+                if len(found) == limit:
+                    break
+            return found
+
+        return await asyncio.to_thread(work)
+
+    async def loss(self, workflow: Workflow, *, keep_bucket: bool = False) -> str:
+        """What goes with its workspace, for the person who is asked."""
+        if not await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace)):
+            return ""
+        return (await self._workspaces.describe(workflow.workspace)).loss(keep_bucket=keep_bucket)
+
+    async def delete(self, name: str, *, keep_bucket: bool = False) -> None:
+        """With its workspace, for good. Ask the person first."""
+        workflow = await self.get(name)
+        if await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace)):
+            await self._workspaces.delete(workflow.workspace, keep_bucket=keep_bucket, with_workflow=True)
+        await finish(asyncio.to_thread(lambda: self._stored.remove(workflow)))
+
+    @property
+    def _stored(self) -> Workflows:
+        return self._parts.workspaces.workflows
+
+    def _workspace_for(self, name: str, named: str | None) -> tuple[str, bool]:
+        """Its name, and whether it has yet to be made."""
+        earlier = self._stored.find(name)
+        wanted = checked_name(named if named is not None else earlier.workspace if earlier else name, "workspace")
+        if (owner := self._stored.owner_of(wanted)) and owner != earlier:
+            raise InputError(f"The workspace {wanted} belongs to the workflow {owner.name}.", "Choose another.")
+        existing = self._parts.workspaces.find(wanted)
+        if existing and named is None and not earlier and existing.saves(1):
+            raise InputError(
+                f"There is already a workspace {existing.name}, and deleting the workflow would delete it.",
+                f"Choose another name, or hand it to the workflow with --workspace {existing.name}.",
+            )
+        return wanted, existing is None
+
+
+def _check_time_limit(timeout_s: object) -> None:
+    if isinstance(timeout_s, int | float) and timeout_s > TIME_LIMIT_S:
+        raise InputError("A workflow can run for at most 30 minutes.", f"Give it {TIME_LIMIT_S} seconds or fewer.")
+
+
+def _about_source(workflow: Workflow) -> tuple[str, ...]:
+    with contextlib.suppress(HelseError):
+        if workflow.source and (path := Path(workflow.source)).is_file():
+            request = Request(read_text_file(path, _MAX_SOURCE_BYTES).text, path)
+            if read_script(request, workflow.language, _MAX_SOURCE_BYTES)[0].code != workflow.code:
+                return (
+                    f"{printable(workflow.source)} has changed since it was approved, and the approved code runs. "
+                    f"`helse workflow save {workflow.name} FILE` approves the new.",
+                )
+    return ()
