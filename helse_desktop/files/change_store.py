@@ -61,6 +61,10 @@ class ChangeStore:
             return ChangeSet(None, ()), Ledger()
         return records.unpack_change_set(changes), records.unpack_ledger(ledger)
 
+    def ledger(self, run_id: str) -> Ledger | None:
+        stored = records.read_record(self._run(run_id) / "ledger.json")
+        return None if stored is None else records.unpack_ledger(stored)
+
     def state(self, run_id: str) -> ReviewState:
         ledger = records.read_record(self._run(run_id) / "ledger.json")
         return ReviewState.NONE if ledger is None else ReviewState(ledger["state"])

@@ -20,6 +20,7 @@ from helse_desktop.policy import Level
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.store.database import Database, outlasts_damage
 from helse_desktop.store.encoding import pack_json, pack_text, unpack_json, unpack_text
+from helse_desktop.store.markers import touch
 from helse_desktop.text import printable
 
 _INTERRUPTED = "Helse ended while this run was going on, so its output and changes were not recorded."
@@ -172,12 +173,7 @@ class History:
         self.touch_marker()
 
     def touch_marker(self) -> None:
-        with contextlib.suppress(OSError):
-            descriptor = os.open(self.change_marker, os.O_CREAT | os.O_WRONLY, 0o600)
-            try:
-                os.write(descriptor, b"\n")
-            finally:
-                os.close(descriptor)
+        touch(self.change_marker)
 
 
 def no_such_run(reference: str) -> InputError:

@@ -95,8 +95,11 @@ class OneShot:
         await self.quieten(plan, box_answers=box_answers)
         if plan.policy.mount is Mount.READ_ONLY:
             return NOTHING_COLLECTED
-        copy, parts, budget = self._copy, self._parts, plan.policy.disk_mb << 20
-        return await asyncio.to_thread(lambda: copy.collect(parts.changes, self.run_id, max_bytes=budget, scan=scan))
+        return await asyncio.to_thread(self.store, plan, scan)
+
+    def store(self, plan: Plan, scan: SecretScan | None) -> Collected:
+        assert self._copy
+        return self._copy.collect(self._parts.changes, self.run_id, max_bytes=plan.policy.disk_mb << 20, scan=scan)
 
     async def quieten(self, plan: Plan, *, box_answers: bool) -> None:
         """Make sure that nothing writes to the copy any more."""

@@ -83,7 +83,9 @@ class RunOutputs:
             drawn = read_figures(self._fetched) if self._fetched else Drawn()
             self._fonts.write({name: data for name, data in drawn.font_lists.items() if not redactor.holds(data)})
             folder = self._parts.home.state / "artifacts" / self._run_id
-            kept = keep(folder, drawn.figures, self._new_files() if changes else (), redactor)
+            kept = keep(
+                folder, drawn.figures, self._new_files({change.path for change in changes}) if changes else (), redactor
+            )
         except (HelseError, OSError) as error:
             return [], [f"The outputs could not be kept. {error}"]
         finally:
@@ -91,14 +93,15 @@ class RunOutputs:
                 remove_tree(self._fetched)
         return kept.artifacts, [*(as_one_line(redactor.text(notice)) for notice in drawn.notices), *kept.notices]
 
-    def _new_files(self) -> list[Candidate]:
+    def _new_files(self, paths: set[str]) -> list[Candidate]:
         from helse_desktop.outputs.keeping import Candidate, is_output
 
         store = self._parts.changes
         return [
             Candidate(change.path, change.after.size, partial(store.blobs.read, change.after.content))
             for change in store.load(self._run_id)[0].changes
-            if change.after
+            if change.path in paths
+            and change.after
             and is_file(change.after)
             and change.kind is not ChangeKind.RENAMED
             and is_output(change.path, is_new=change.kind is ChangeKind.ADDED)

@@ -41,6 +41,7 @@ class _Reading:
     script: Script
     notices: tuple[str, ...]
     workspace: Workspace | None
+    files: Path | None
 
 
 class Planner:
@@ -64,7 +65,7 @@ class Planner:
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
         script, notices = read_script(request, settings.language, settings.policy.max_code_length)
-        return _Reading(project, settings, script, (*settings.notices, *notices), workspace)
+        return _Reading(project, settings, script, (*settings.notices, *notices), workspace, request.files)
 
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
         policy = reading.settings.policy
@@ -107,7 +108,7 @@ class Planner:
         hosts = [host for name in policy.secrets for host in self._parts.vault.describe(name).hosts]
         reach = replace(policy, allowed_hosts=(*policy.allowed_hosts, *remembered_hosts, *hosts))
         project = None if policy.mount is Mount.NONE else reading.project
-        project = reading.workspace.root if reading.workspace else project
+        project = reading.workspace.root if reading.workspace else reading.files or project
         if project is None and policy.mount is Mount.REVIEW:
             reach = replace(reach, mount=Mount.NONE)
         return audit_code(script.code, script.language, reach, project=project, path=script.path)

@@ -26,12 +26,12 @@ EXPIRY_S = 300
 _SPECULATIVE_LIMITS = ProjectLimits(max_files=50_000, max_bytes=512 << 20)
 
 
-class _Spare:
+class Spare:
     """A copy and a box, made and kept in step with the expected plan by one task."""
 
-    def __init__(self, parts: Parts, plan: Plan) -> None:
+    def __init__(self, parts: Parts, plan: Plan, lent: StagedCopy | None) -> None:
         self.ahead = BoxAhead(parts, plan)
-        self.copy: StagedCopy | None = None
+        self.copy = self._lent = lent
         self._parts = parts
         self._plan = plan
         self._is_open = False
@@ -52,7 +52,7 @@ class _Spare:
         try:
             await self.ahead.close()
         finally:
-            if self.copy:
+            if self.copy and not self._lent:
                 await asyncio.to_thread(self.copy.release)
 
     async def _make_ready(self) -> None:
@@ -75,14 +75,14 @@ class _Spare:
             self.copy = stages.acquire(plan.staged_project, cancel=cancel, owner=owner)
             return self.copy
 
-        await self.ahead.open(plan, await cancellable(acquire))
+        await self.ahead.open(plan, self._lent or await cancellable(acquire))
         self._is_open = True
 
 
-class _Prompt(OneShot):
+class PromptLease(OneShot):
     """A one-shot lease that begins with a spare if there is one, and whose end the run does not wait for."""
 
-    def __init__(self, parts: Parts, spare: _Spare | None, standby: Standby) -> None:
+    def __init__(self, parts: Parts, spare: Spare | None, standby: Standby) -> None:
         super().__init__(parts)
         self._spare = spare
         self._standby = standby
@@ -129,11 +129,13 @@ class _Prompt(OneShot):
 
 
 class Standby:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, lent: StagedCopy | None = None) -> None:
+        """With `lent`, every box is started around that copy, which stays its lender's."""
+        self._lent = lent
         self.chores: set[asyncio.Task[None]] = set()
         self._parts = parts
         self._expected: Plan | None = None
-        self._spare: _Spare | None = None
+        self._spare: Spare | None = None
         self._expiry: asyncio.TimerHandle | None = None
         self._leases = 0
         self._closed = False
@@ -147,13 +149,13 @@ class Standby:
             self._expiry = asyncio.get_running_loop().call_later(EXPIRY_S, self.expect, None)
         self._tend()
 
-    def lease(self, plan: Plan) -> Lease:
+    def lease(self, plan: Plan, make: Callable[[Parts, Spare | None, Standby], Lease] = PromptLease) -> Lease:
         spare = None
         if self._spare and self._spare.ahead.fits(plan):
             spare, self._spare = self._spare, None
         self._leases += 1
         self.expect(plan)  # People often run again. This also lets go of a spare that does not fit.
-        return _Prompt(self._parts, spare, self)
+        return make(self._parts, spare, self)
 
     def lease_ended(self, clearing_away: Coroutine[Any, Any, None]) -> None:
         self._leases -= 1
@@ -173,7 +175,7 @@ class Standby:
         if plan and self._spare:
             self._spare.expect(plan)
         elif plan and not self._leases and not self.chores:
-            self._spare = _Spare(self._parts, plan)
+            self._spare = Spare(self._parts, plan, self._lent)
 
     def _add_chore(self, work: Coroutine[Any, Any, None]) -> None:
         chore = asyncio.create_task(work)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from helse_desktop.runner.run import Run
     from helse_desktop.runner.standby import Standby
     from helse_desktop.sandboxes.base import Probe
+    from helse_desktop.service.agents import AgentService
     from helse_desktop.service.batch import BatchService
     from helse_desktop.service.e2b import E2BService
     from helse_desktop.service.history import HistoryService
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.packages import PackageService
     from helse_desktop.service.reviews import ReviewService
     from helse_desktop.service.secrets import SecretService
+    from helse_desktop.service.sessions import SessionService
     from helse_desktop.service.settings import SettingsService
     from helse_desktop.service.storages import StorageService
     from helse_desktop.service.workflows import WorkflowService
@@ -108,10 +110,7 @@ class Service:
             lease = InWorkspace(self.parts, plan.workspace)
         elif lease is None and self._starts_ahead:
             lease = self._standby.lease(plan)
-        run = start_run(self.parts, plan, approval, can_ask=can_ask, lease=lease)
-        self._runs.add(run)
-        run.when_ended(self._runs.discard)
-        return run
+        return self._adopt(start_run(self.parts, plan, approval, can_ask=can_ask, lease=lease))
 
     def request_again(self, result: RunResult, options: Mapping[str, object] | None = None) -> Request:
         """The request that repeats a past run, with `options` changed. A list adds to the one that it had."""
@@ -124,6 +123,12 @@ class Service:
         from helse_desktop.runner.projects import is_too_broad
 
         return None if is_too_broad(folder.resolve(), self.parts.environ) else folder.resolve()
+
+    @cached_property
+    def agents(self) -> AgentService:
+        from helse_desktop.service.agents import AgentService
+
+        return AgentService(self.parts)
 
     @cached_property
     def reviews(self) -> ReviewService:
@@ -192,6 +197,12 @@ class Service:
         return WorkflowService(self.parts, self.workspaces, self.prepare)
 
     @cached_property
+    def sessions(self) -> SessionService:
+        from helse_desktop.service.sessions import SessionService
+
+        return SessionService(self.parts, self._adopt)
+
+    @cached_property
     def _planner(self) -> Planner:
         from helse_desktop.runner.planning import Planner
 
@@ -215,8 +226,15 @@ class Service:
 
         return Standby(self.parts)
 
+    def _adopt(self, run: Run) -> Run:
+        self._runs.add(run)
+        run.when_ended(self._runs.discard)
+        return run
+
     async def _wind_down(self, pending: Sequence[Awaitable[object]]) -> None:
         await asyncio.gather(*pending, return_exceptions=True)
+        if "sessions" in vars(self):
+            await self.sessions.close()
         if "_standby" in vars(self):
             await self._standby.close()
 

@@ -15,6 +15,16 @@ _FIRST = (
         granted_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ')),
         PRIMARY KEY (project, kind, digest)
     ) WITHOUT ROWID""",
+    # What agents are doing. `revision` grows with every write, so that a window reads only what is new.
+    """CREATE TABLE agent_steps (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        owner TEXT NOT NULL,
+        is_running INTEGER NOT NULL,
+        revision INTEGER NOT NULL UNIQUE,
+        answer TEXT,
+        step BLOB NOT NULL
+    )""",
     # A row of `runs` is all that a list needs, so listing never reads code or output.
     """CREATE TABLE runs (
         number INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -64,7 +64,7 @@ def list_files(workspace: Workspace, path: str = "", *, recursive: bool = False)
         if (path := checked_path(path)) and not (info := _existing(workspace, path)).is_folder:
             return [info]
         tree = workspace.folder.tree
-        return list(_walk(tree, path)) if recursive else _children(tree, path)
+        return list(_walk(tree, path)) if recursive else children_of(tree, path)
 
 
 def read_file(workspace: Workspace, path: str, max_bytes: int = MAX_READ_BYTES) -> bytes:
@@ -146,14 +146,14 @@ def _existing(workspace: Workspace, path: str) -> FileInfo:
     return _info(path, status)
 
 
-def _children(tree: Tree, folder: str) -> list[FileInfo]:
+def children_of(tree: Tree, folder: str) -> list[FileInfo]:
     paths = [f"{folder}/{name}" for name in tree.names(folder)] if folder else os.listdir(tree.root)
     found = [_info(path, status) for path in paths if (status := tree.status(path))]
     return sorted(found, key=lambda info: (not info.is_folder, info.name.casefold(), info.name))
 
 
 def _walk(tree: Tree, top: str) -> Iterator[FileInfo]:
-    for info in _children(tree, top):
+    for info in children_of(tree, top):
         yield info
         if info.is_folder and info.path.count("/") < MAX_DEPTH:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):

@@ -1,0 +1,92 @@
+"""The latest steps of every agent, and the person's answers to them, in the database that all processes share."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from helse_desktop.agents.steps import Answer, Step
+from helse_desktop.events import Status
+from helse_desktop.owner import Owner
+from helse_desktop.store.database import Database, outlasts_damage
+from helse_desktop.store.encoding import pack_json, unpack_json
+from helse_desktop.store.keyvalue import KeyValues
+from helse_desktop.store.markers import touch
+
+KEPT_STEPS = 300
+_LOST = "The agent's server ended during this step."
+_UPSERT = """
+    INSERT INTO agent_steps (id, owner, is_running, revision, step)
+    VALUES (?, ?, ?, (SELECT coalesce(max(revision), 0) + 1 FROM agent_steps), ?)
+    ON CONFLICT (id) DO UPDATE SET is_running = excluded.is_running, revision = excluded.revision, step = excluded.step
+"""
+_TRIM = "DELETE FROM agent_steps WHERE NOT is_running AND number <= (SELECT max(number) FROM agent_steps) - ?"
+
+
+class StepLog:
+    def __init__(self, database: Database, owner: Owner) -> None:
+        self._database = database
+        self._owner = owner
+        self._windows = KeyValues(database, "agent-windows/1")
+        # Written after every change. A window watches this file, and so has no need to poll.
+        self.change_marker = database.home.state / "agents.changed"
+
+    @outlasts_damage
+    def save(self, step: Step) -> None:
+        row = (step.id, self._owner.id, step.status is Status.RUNNING, pack_json(step.to_json()))
+        with self._database.write() as connection:
+            connection.execute(_UPSERT, row)
+            connection.execute(_TRIM, (KEPT_STEPS,))
+        touch(self.change_marker)
+
+    @outlasts_damage
+    def since(self, revision: int) -> tuple[list[Step], int]:
+        """The steps that have changed since `revision`, oldest first, and the revision to ask with next time."""
+        self._end_orphans()
+        with self._database.read() as connection:
+            (newest,) = connection.execute("SELECT coalesce(max(revision), 0) FROM agent_steps").fetchone()
+            since = revision if revision <= newest else 0  # The database may have been started afresh.
+            rows = connection.execute("SELECT step FROM agent_steps WHERE revision > ? ORDER BY number", (since,))
+            return [Step.from_json(unpack_json(packed)) for (packed,) in rows], newest
+
+    def answer(self, step: Step, answer: Answer) -> None:
+        """An approval names the plan that was shown."""
+        said = _approval_of(step) if answer is Answer.APPROVE else answer.value
+        with self._database.write() as connection:
+            connection.execute("UPDATE agent_steps SET answer = ? WHERE id = ? AND is_running", (said, step.id))
+
+    @outlasts_damage
+    def answer_to(self, step: Step) -> Answer | None:
+        with self._database.read() as connection:
+            row = connection.execute("SELECT answer FROM agent_steps WHERE id = ?", (step.id,)).fetchone()
+        if row and step.question and row[0] == _approval_of(step):
+            return Answer.APPROVE
+        return Answer(row[0]) if row and row[0] in (Answer.DENY, Answer.STOP) else None
+
+    def attend(self, *, present: bool) -> None:
+        """Say whether this process has a window in which a person can be asked."""
+        if present:
+            self._windows.set(self._owner.id, True)
+        else:
+            self._windows.delete(self._owner.id)
+
+    def is_attended(self) -> bool:
+        for owner_id, _ in self._windows.items():
+            if self._owner.is_alive(owner_id):
+                return True
+            self._windows.delete(owner_id)
+        return False
+
+    def _end_orphans(self) -> None:
+        with self._database.read() as connection:
+            running = connection.execute("SELECT id, owner FROM agent_steps WHERE is_running").fetchall()
+        for step_id in [step_id for step_id, owner_id in running if not self._owner.is_alive(owner_id)]:
+            with self._database.read() as connection:  # Its owner may have ended it between our two looks.
+                row = connection.execute("SELECT step FROM agent_steps WHERE id = ? AND is_running", (step_id,))
+                packed = row.fetchone()
+            if packed:
+                step = Step.from_json(unpack_json(packed[0]))
+                self.save(replace(step, status=Status.INTERRUPTED, message=_LOST, question=None))
+
+
+def _approval_of(step: Step) -> str:
+    return f"{Answer.APPROVE} {step.question.digest if step.question else ''}"

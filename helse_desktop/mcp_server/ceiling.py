@@ -1,0 +1,93 @@
+"""The options that a person started the server with, which are the most that its client may have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from helse_desktop.config.options import parse_option
+from helse_desktop.config.settings import Settings
+from helse_desktop.errors import InputError, RefusedError
+from helse_desktop.policy import Mount
+from helse_desktop.results import Origin
+from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.service.core import Service
+from helse_desktop.text import format_duration, printable
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    project: Path | None  # with a workspace, only the one whose history lists the runs
+    workspace: str | None
+    options: Mapping[str, object]
+    yes: bool = False  # runs within the options are approved
+    trust_project: bool = False
+    elicitation: bool = True  # whether the client may be the one to ask the person
+
+    def names(self, option: str) -> tuple[str, ...]:
+        value = parse_option(option, self.options[option]) if option in self.options else ()
+        return value if isinstance(value, tuple) else ()
+
+    async def settings(self, service: Service) -> Settings:
+        project = None if self.workspace else self.project
+        return await service.settings.resolve(project, self.options, trust_project=self.trust_project)
+
+    async def checked(self, service: Service) -> Ceiling:
+        """Raises InputError for options that no run could use. An agent never writes a project live."""
+        await service.audit(replace(self.request("pass", language="python"), options=self.options))
+        for name in self.names("env_secret"):
+            await service.secrets.describe(name)
+        mount = (await self.settings(service)).policy.mount
+        if mount is Mount.READ_WRITE and "mount" in self.options:
+            raise InputError(
+                "An agent works on a copy, so --mount read-write is not for `helse mcp`.",
+                "Leave it out, and apply the changes when you have read them.",
+            )
+        if self.workspace:
+            return self
+        # The copy is made for one mount, whatever the settings come to say later.
+        return replace(self, options={**self.options, "mount": Mount.REVIEW if mount is Mount.READ_WRITE else mount})
+
+    def request(self, code: str, *, agent: str = "", language: str | None = None, name: str = "") -> Request:
+        """With no secret. A run has only those that it names."""
+        options = {**self.options, "secret": (), "env_secret": (), **({"language": language} if language else {})}
+        return Request(
+            code,
+            name=name,
+            project=self.project,
+            workspace=self.workspace,
+            options=options,
+            trust_project=self.trust_project,
+            origin=Origin.AGENT,
+            agent=agent,
+        )
+
+    async def chosen(
+        self, service: Service, timeout_s: float | None, packages: Sequence[str], secrets: Sequence[str]
+    ) -> dict[str, object]:
+        """The options for what a client asks. Raises RefusedError for more than it may have."""
+        options: dict[str, object] = {}
+        if timeout_s is not None:
+            if timeout_s > (most_s := (await self.settings(service)).policy.timeout_s):
+                raise RefusedError(
+                    f"The time limit can be at most {most_s:g} seconds on this server.",
+                    f"Split the work into runs of {format_duration(most_s)}, or ask the person to raise --timeout.",
+                )
+            options["timeout"] = timeout_s
+        if secrets:
+            given = {option: self.names(option) for option in ("secret", "env_secret")}
+            known = [name for names in given.values() for name in names]
+            if unknown := [name for name in secrets if name not in known]:
+                raise RefusedError(
+                    f"This server was not given the secret {printable(unknown[0][:80])}.",
+                    f"It has: {', '.join(known)}." if known else "Only the person can give it one, with --secret.",
+                )
+            options |= {option: tuple(name for name in names if name in secrets) for option, names in given.items()}
+        if packages:
+            options["with"] = tuple(dict.fromkeys((*self.names("with"), *packages)))
+        return options
+
+    def beyond(self, plan: Plan) -> list[str]:
+        """The packages that the client or its script adds. `--yes` does not cover them."""
+        return [name for name in plan.policy.packages if name not in self.names("with")]

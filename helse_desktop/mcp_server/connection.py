@@ -1,0 +1,107 @@
+"""One client's connection: it takes each call to its tool, and owns the work until that has ended."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.events import Status
+from helse_desktop.mcp_server.call import AskAgainError, Call, Client
+from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.mcp_server.desk import Desk
+from helse_desktop.mcp_server.file_tools import FILE_TOOLS
+from helse_desktop.mcp_server.guide import write_guide
+from helse_desktop.mcp_server.run_tools import RUN_TOOLS
+from helse_desktop.service.core import Service
+from helse_desktop.tools.tool import Arguments, Tool, ToolResult
+
+T = TypeVar("T")
+
+_OWN_TOOLS = RUN_TOOLS | FILE_TOOLS
+_PRUNE_EVERY = 200  # calls
+_SHOWN_LENGTH = 4000
+
+
+class Connection:
+    def __init__(self, service: Service, ceiling: Ceiling) -> None:
+        self._service = service
+        self._desk = Desk(service, ceiling)
+        self._work: set[asyncio.Task[Any]] = set()
+        self._chores: set[asyncio.Task[Any]] = set()
+        self._calls = 0
+
+    async def tools(self) -> list[Tool]:
+        return [tool for tool, _ in _OWN_TOOLS.values()]
+
+    async def guide(self) -> str:
+        return await self._apart(write_guide(self._service, self._desk.ceiling, ""))
+
+    async def call(self, client: Client, name: str, arguments: Arguments) -> ToolResult:
+        """Whatever goes wrong is in the result. Raises AskAgainError when the client is to ask its person first."""
+        return await self._apart(self._carry_out(client, name, arguments))
+
+    async def close(self) -> None:
+        for task in self._work:
+            task.cancel()
+        while tasks := self._work | self._chores:
+            await asyncio.wait(tasks)
+        await self._desk.place.close()
+        if self._calls:
+            await self._service.history.enforce_retention()
+
+    async def _apart(self, work: Coroutine[Any, Any, T]) -> T:
+        """The SDK cancels again at every await, which would cut short the clean-up of a run. This cancels once."""
+        task = _owned(work, self._work)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+
+    async def _carry_out(self, client: Client, name: str, arguments: Arguments) -> ToolResult:
+        task = asyncio.current_task()
+        assert task
+        call = Call(self._service, client, self._desk.place.label, name[:200], task.cancel)
+        _owned(call.show(), self._chores)
+        self._calls += 1
+        if self._calls % _PRUNE_EVERY == 0:
+            _owned(self._service.history.enforce_retention(), self._chores)
+        try:
+            result = await self._dispatch(call, name, arguments)
+        except AskAgainError:
+            call.withdraw()
+            raise
+        except asyncio.CancelledError:
+            call.end(Status.STOPPED, "Stopped." if call.is_stopped else "Cancelled by the agent.")
+            if not call.is_stopped:
+                raise
+            result = ToolResult("The person stopped this step.", is_error=True)
+        except HelseError as error:
+            call.end(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
+            result = ToolResult(str(error), is_error=True)
+        except Exception as error:
+            logging.getLogger(__name__).exception("A tool failed inside Helse")
+            result = ToolResult(f"Helse has a fault: {error!r}. Please report it.", is_error=True)
+        if not call.step.output and not call.step.code and not result.is_error:
+            call.add_output(result.text[:_SHOWN_LENGTH])
+        call.end(Status.ERROR if result.is_error else Status.OK, result.text if result.is_error else result.summary)
+        return result
+
+    async def _dispatch(self, call: Call, name: str, arguments: Arguments) -> ToolResult:
+        tool, handler = _OWN_TOOLS[name]
+        return await handler(self._desk, call, arguments)
+
+
+def _owned(work: Coroutine[Any, Any, T], tasks: set[asyncio.Task[Any]]) -> asyncio.Task[T]:
+    def done(task: asyncio.Task[T]) -> None:
+        tasks.discard(task)
+        with contextlib.suppress(asyncio.CancelledError):
+            task.exception()  # Its caller may have gone.
+
+    tasks.add(task := asyncio.create_task(work))
+    task.add_done_callback(done)
+    return task

@@ -1,0 +1,41 @@
+"""What the tools of one connection work with."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+
+from helse_desktop.credentials.redaction import Redactor
+from helse_desktop.mcp_server.call import Call
+from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.mcp_server.places import place_for
+from helse_desktop.service.core import Service
+from helse_desktop.tools.tool import Arguments, ToolResult
+
+
+class Desk:
+    def __init__(self, service: Service, ceiling: Ceiling) -> None:
+        self.service = service
+        self.ceiling = ceiling
+        self.place = place_for(service, ceiling)
+        self.edits = 0  # grows with each call that may have changed a file
+        self._lock = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def turn(self, call: Call) -> AsyncIterator[Path]:
+        """The folder, for this call alone. Calls that come together take turns in the order in which they came."""
+        if self._lock.locked():
+            call.update(message="Waiting for the step before it")
+        async with self._lock:
+            call.update(message="")
+            yield await self.place.open(call.client.name)
+
+    async def redactor(self) -> Redactor:
+        """For the secrets that code can read, and so may have written to a file."""
+        values = await self.service.agents.secret_values() if self.ceiling.names("env_secret") else {}
+        return Redactor(lambda: values)
+
+
+Handler = Callable[[Desk, Call, Arguments], Awaitable[ToolResult]]

@@ -1,0 +1,124 @@
+"""Where a connection's files are and its code runs: its own copy of the project, or a named workspace."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from helse_desktop.errors import RefusedError, UnavailableError
+from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.policy import Mount
+from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.runner.run import Run
+from helse_desktop.sandboxes.supervised import BOX_PATHS
+from helse_desktop.service.core import Service
+
+if TYPE_CHECKING:
+    from helse_desktop.runner.shared_copy import SharedCopy
+
+
+@dataclass(frozen=True)
+class Written:
+    note: str  # what becomes of the change, for the agent
+    run_id: str = ""
+
+
+class Place(Protocol):
+    """Used for one thing at a time, each beginning with `open`."""
+
+    noun: str
+    label: str  # for the person
+    tops: tuple[str, ...]  # the absolute paths that an agent may know the folder by
+    dependencies: tuple[str, ...]  # folders that are empty here, and filled in a box
+
+    async def open(self, agent: str) -> Path:
+        """The folder, as it should be now."""
+
+    def fit(self, request: Request) -> Request:
+        """The request, for running here."""
+
+    def start(self, plan: Plan, approval: str | None) -> Run: ...
+
+    async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
+        """`expected` is what the file held when it was read, if the new content depends on that."""
+
+    async def close(self) -> None: ...
+
+
+def place_for(service: Service, ceiling: Ceiling) -> Place:
+    return InWorkspace(service, ceiling.workspace) if ceiling.workspace else InCopy(service, ceiling)
+
+
+class InCopy:
+    noun = "project"
+
+    def __init__(self, service: Service, ceiling: Ceiling) -> None:
+        self.label = str(ceiling.project or "No project")
+        self.tops: tuple[str, ...] = (BOX_PATHS.project, *([ceiling.project.as_posix()] if ceiling.project else []))
+        self.dependencies: tuple[str, ...] = ()
+        self._service = service
+        self._ceiling = ceiling
+        self._shared: SharedCopy | None = None
+
+    async def open(self, agent: str) -> Path:
+        if self._shared is None:
+            usual = await self._service.prepare(self._ceiling.request("pass", agent=agent, language="python"))
+            if not usual.probe.available:
+                raise UnavailableError(usual.probe.summary, usual.probe.fix)
+            self._shared = self._service.agents.shared_copy(usual)
+        root = await self._shared.catch_up()
+        self.dependencies = self._shared.copy.dependencies
+        self._shared.expect_a_run()
+        return root
+
+    def fit(self, request: Request) -> Request:
+        assert self._shared
+        policy = self._shared.usual.policy  # The copy is made for one level.
+        options = {**request.options, "level": policy.jail_tool or policy.level}
+        return replace(request, options=options, files=self._shared.copy.root)
+
+    def start(self, plan: Plan, approval: str | None) -> Run:
+        assert self._shared
+        return self._service.start(plan, approval, lease=self._shared.lease(plan))
+
+    async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
+        assert self._shared
+        if self._shared.usual.policy.mount is Mount.READ_ONLY:
+            raise RefusedError("The project is read-only on this server.", "Only the person can change that.")
+        result = await self._shared.write(path, data, title)
+        if any(change.path == path and change.held_back for change in result.changes):
+            return Written("This path is held back: it is applied only if the person chooses it by name.", result.id)
+        has_project = self._shared.usual.staged_project is not None
+        return Written("The project changes when the person applies it." if has_project else "", result.id)
+
+    async def close(self) -> None:
+        if self._shared:
+            await self._shared.close()
+
+
+class InWorkspace:
+    noun = "workspace"
+    tops: tuple[str, ...] = tuple(f"{home}/workspace" for home in ("~", "$HOME", BOX_PATHS.home))
+    dependencies: tuple[str, ...] = ()
+
+    def __init__(self, service: Service, name: str) -> None:
+        self.label = f"Workspace {name}"
+        self._service = service
+        self._name = name
+
+    async def open(self, agent: str) -> Path:
+        return (await self._service.workspaces.get(self._name)).root
+
+    def fit(self, request: Request) -> Request:
+        return request
+
+    def start(self, plan: Plan, approval: str | None) -> Run:
+        return self._service.sessions.start(plan, approval)
+
+    async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
+        edited = await self._service.workspaces.write(self._name, path, data, expected=expected)
+        return Written(" ".join(edited.notices))
+
+    async def close(self) -> None:
+        """The service ends the session."""

@@ -1,0 +1,149 @@
+"""run_code, run_command and audit_code."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from dataclasses import replace
+
+from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
+from helse_desktop.mcp_server.approval import needs_person, obtain_approval
+from helse_desktop.mcp_server.call import Call
+from helse_desktop.mcp_server.desk import Desk, Handler
+from helse_desktop.mcp_server.replies import MAX_LISTED, images_of, run_reply
+from helse_desktop.past_runs.listing import title_of
+from helse_desktop.runner.plan import Plan, Request, blank_result
+from helse_desktop.runner.run import Run
+from helse_desktop.threads import finish
+from helse_desktop.tools.tool import Arguments, Tool, ToolResult, takes, text_argument
+
+_MAX_NOTICES = 20
+_STAGE_WORDS = {
+    Stage.PACKAGE: "Preparing",
+    Stage.START: "Starting the sandbox",
+    Stage.EXECUTE: "Running",
+    Stage.COLLECT: "Looking for changes",
+    Stage.REPORT: "Saving the result",
+}
+
+
+def _names(description: str) -> dict[str, object]:
+    name = {"type": "string", "minLength": 1, "maxLength": 300}
+    return {"type": "array", "items": name, "maxItems": 100, "description": description}
+
+
+_CODE = {"code": text_argument("The whole program.")}
+_LANGUAGE = {"language": text_argument("python, javascript, typescript or bash. Detected if left out.")}
+_TIMEOUT = {"timeout": {"type": "number", "exclusiveMinimum": 0, "description": "Seconds, up to the server's limit."}}
+_SECRETS = {"secrets": _names("Which of the server's secrets this run may use. None if left out.")}
+_PACKAGES = {"packages": _names("Packages to install for this run, such as pandas==2.2.3. The person is asked.")}
+
+RUN_CODE = Tool(
+    "run_code",
+    "Run a program in a sandbox, among the files that the file tools see. Files last from call to call; variables do "
+    "not. Print what you need to know. Matplotlib figures and new image files come back as images.",
+    takes(_CODE, _LANGUAGE | _TIMEOUT | _PACKAGES | _SECRETS),
+)
+RUN_COMMAND = Tool(
+    "run_command",
+    "Run a Bash command in a sandbox, among the files that the file tools see. It gets no input.",
+    takes({"command": text_argument("A command, or several lines of them.")}, _TIMEOUT | _SECRETS),
+)
+AUDIT_CODE = Tool(
+    "audit_code",
+    "Say what a program would read, write, contact and need, without running it. The audit is advice.",
+    takes(_CODE, _LANGUAGE),
+    read_only=True,
+)
+
+
+async def run_code(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+    request = desk.ceiling.request(arguments["code"], agent=call.client.name, language=arguments.get("language"))
+    return await _run(desk, call, request, arguments)
+
+
+async def run_command(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+    request = desk.ceiling.request(arguments["command"], agent=call.client.name, language="bash", name="command.sh")
+    return await _run(desk, call, request, arguments)
+
+
+async def audit_code(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+    request = desk.ceiling.request(arguments["code"], language=arguments.get("language"))
+    call.update(title=f"Audit: {_title(request)}")
+    async with desk.turn(call):
+        audit = await desk.service.audit(desk.place.fit(request))
+    call.update(code=request.code, language=audit.language)
+    answer = audit.to_json()
+    answer["findings"] = answer["findings"][:MAX_LISTED]
+    answer["needs"] = {kind: names[:MAX_LISTED] for kind, names in answer["needs"].items()}
+    if max(len(audit.findings), *map(len, vars(audit.needs).values())) > MAX_LISTED:
+        answer["notices"] = [f"Each list is cut to its first {MAX_LISTED} items."]
+    return ToolResult(json.dumps(answer), answer, summary=audit.summary)
+
+
+RUN_TOOLS: dict[str, tuple[Tool, Handler]] = {
+    tool.name: (tool, handler)
+    for tool, handler in ((RUN_CODE, run_code), (RUN_COMMAND, run_command), (AUDIT_CODE, audit_code))
+}
+
+
+async def _run(desk: Desk, call: Call, request: Request, arguments: Arguments) -> ToolResult:
+    call.update(title=_title(request))
+    notices: list[str] = []
+    try:
+        wishes = arguments.get("timeout"), arguments.get("packages", ()), arguments.get("secrets", ())
+        request = replace(request, options={**request.options, **await desk.ceiling.chosen(desk.service, *wishes)})
+        # The turn is held while the person reads, so that the files which the audit saw are the ones that run.
+        async with desk.turn(call):
+            plan = await desk.service.prepare(desk.place.fit(request))
+            call.update(code=plan.script.code, language=plan.script.language)
+            notices += plan.notices
+            run = await _start(desk, call, plan)
+            await _see_through(run, call, notices)
+        result = await run.wait()
+    except HelseError as error:
+        status = Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR
+        result = replace(blank_result(status, str(error)), origin=request.origin, agent=request.agent)
+    call.end(result.status, result.message)
+    images, about_images = await asyncio.to_thread(images_of, result.artifacts) if result.artifacts else ([], [])
+    return run_reply(result, [*notices[:_MAX_NOTICES], *about_images], images)
+
+
+async def _start(desk: Desk, call: Call, plan: Plan) -> Run:
+    if needs_person(plan, desk.ceiling):
+        try:
+            await obtain_approval(desk.service, desk.ceiling, call, plan, f"{plan.digest} {desk.edits}")
+        except RefusedError as refusal:  # History keeps this too, with the reason.
+            return desk.service.start(replace(plan, audit=replace(plan.audit, refusal=str(refusal))), None)
+        await desk.place.open(call.client.name)  # The person may have applied or discarded something meanwhile.
+    desk.edits += 1
+    return desk.place.start(plan, plan.digest)
+
+
+async def _see_through(run: Run, call: Call, notices: list[str]) -> None:
+    """On cancellation, the run is stopped, and what it has changed is stored before the next call begins."""
+    call.on_stop = run.stop
+    call.update(run_id=run.id)
+    run.close_stdin()
+    try:
+        async for batch in run.follow():
+            for event in batch:
+                if isinstance(event, Output):
+                    call.add_output(event.text)
+                elif isinstance(event, SetupOutput):
+                    call.add_output(event.untrusted_text)
+                elif isinstance(event, StageStarted):
+                    call.update(message=_STAGE_WORDS[event.stage])
+                elif isinstance(event, Progress):
+                    call.update(message=event.label)
+                elif isinstance(event, Notice) and len(notices) < _MAX_NOTICES:
+                    notices.append(event.text)
+    finally:
+        if not run.ended:
+            run.stop()
+            await finish(run.wait())
+
+
+def _title(request: Request) -> str:
+    return title_of(replace(blank_result(Status.RUNNING), code=request.code))

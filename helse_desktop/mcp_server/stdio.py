@@ -1,0 +1,45 @@
+"""Serving one client on standard input and output, until it hangs up or the process is told to end."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import signal
+
+from mcp.server.stdio import stdio_server
+
+from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.mcp_server.connection import Connection
+from helse_desktop.mcp_server.protocol import make_server
+from helse_desktop.service.core import Service
+
+
+async def serve(ceiling: Ceiling) -> asyncio.Task[None]:
+    """Returns once every run is in history and every box is gone.
+
+    After a signal, the task that it returns is still reading its input, in a thread that nothing can interrupt.
+    """
+    async with Service() as service:
+        connection = Connection(service, await ceiling.checked(service))
+        ended = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with contextlib.suppress(NotImplementedError):
+                asyncio.get_running_loop().add_signal_handler(number, ended.set)
+        talking = asyncio.create_task(_talk(connection))
+        talking.add_done_callback(lambda _: ended.set())
+        try:
+            await ended.wait()
+        finally:
+            talking.cancel()
+            await connection.close()
+    return talking
+
+
+async def _talk(connection: Connection) -> None:
+    server = make_server(connection)
+    try:
+        # Meanwhile the SDK points descriptor 1 at standard error, so that nothing but protocol reaches the client.
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    except* BrokenPipeError:
+        pass  # The client has gone.
