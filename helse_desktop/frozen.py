@@ -7,14 +7,14 @@ import os
 import sys
 from collections.abc import MutableMapping
 
-from helse_desktop.launching import KEYRING_ARGUMENT, MODULE_ARGUMENT
+from helse_desktop.launching import KEYRING_ARGUMENT, MODULE_ARGUMENT, bundle_folder
 
 # PyInstaller points these into the bundle. A system program that inherited them would load our libraries.
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "QT_PLUGIN_PATH", "QML2_IMPORT_PATH", "PATH")
 
 
 def command_line() -> None:
-    restore_environment(os.environ, vars(sys)["_MEIPASS"])
+    restore_environment(os.environ, str(bundle_folder()))
     if sys.argv[1:] == [KEYRING_ARGUMENT]:
         module = "helse_desktop.credentials.keyring_helper"
     elif len(sys.argv) > 2 and sys.argv[1] == MODULE_ARGUMENT and sys.argv[2].startswith("helse_desktop."):
@@ -26,7 +26,7 @@ def command_line() -> None:
 
 
 def window() -> None:
-    restore_environment(os.environ, vars(sys)["_MEIPASS"])
+    restore_environment(os.environ, str(bundle_folder()))
     sys.exit(importlib.import_module("helse_desktop.ui.app").main())
 
 

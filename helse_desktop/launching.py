@@ -21,6 +21,11 @@ def is_frozen() -> bool:
     return bool(getattr(sys, "frozen", False))
 
 
+def bundle_folder() -> Path:
+    """Where a frozen app has its libraries and licences."""
+    return Path(vars(sys)["_MEIPASS"])
+
+
 def beside_interpreter(name: str) -> Path:
     """The program of that name in this environment or bundle. It may not exist."""
     return Path(sys.executable).with_name(f"{name}.exe" if sys.platform == "win32" else name)

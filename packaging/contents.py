@@ -12,8 +12,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 HELSE = "helse-desktop"
-# PyInstaller's own hooks know which parts of Qt an import needs.
 QT_DISTRIBUTIONS = ("pyside6-essentials", "shiboken6")
+# PyInstaller's own hooks know which parts of these an import needs.
+_LEFT_TO_HOOKS = (*QT_DISTRIBUTIONS, "pywin32")
 # These are handed to boxes, whose Python reads the files itself.
 AS_SOURCE = ("helse_desktop/guest/", "helse_desktop/_bundled/", "pip/")
 # Readline and gdbm are under the GPL. The rest is large, and only reached by code that Helse never calls.
@@ -98,7 +99,7 @@ def _is_the_systems(library: Path) -> bool:
 
 def _installed_files() -> Iterator[tuple[PurePosixPath, Path]]:
     for name, distribution in distributions().items():
-        for file in () if name in QT_DISTRIBUTIONS else distribution.files or ():
+        for file in () if name in _LEFT_TO_HOOKS else distribution.files or ():
             is_record = file.parts[0].endswith(".dist-info") and file.name in _INSTALL_RECORDS
             is_spare = _NOT_NEEDED_FOLDERS & set(file.parts) or file.suffix in _NOT_NEEDED_SUFFIXES
             is_resource = str(file).startswith(AS_SOURCE) and "__pycache__" not in file.parts

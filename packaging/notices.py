@@ -16,7 +16,7 @@ _LICENCE_FILE = re.compile(r"(?i)(^|[._-])(licen[cs]e|copying|notice|authors)")
 _COPYLEFT = re.compile(r"GPL|General Public|SSPL|EUPL")
 # The wheel of this extension names no licence. It is built from the same repository as the package that it serves.
 _SAME_TERMS_AS = {"protobuf-py-ext": "protobuf-py"}
-_GNU_TEXTS = ("LGPL-3", "GPL-3")  # The first is written as additions to the second.
+_GNU_TEXTS = {"LGPL-3": "qt", "GPL-3": "qt", "LGPL-2.1": "libiconv"}  # LGPL-3 is written as additions to GPL-3.
 
 _NOTICE = """\
 Helse Desktop {helse} is under the MIT licence. This bundle also holds the software that is listed here.
@@ -33,6 +33,11 @@ to debug such a change. Their source is at
 Qt holds code by others, ICU, HarfBuzz, libjpeg-turbo, libpng and PCRE2 among it. Their notices are at
   https://doc.qt.io/qt-6/licenses-used-in-qt.html
 
+GNU libiconv
+The extension modules of lxml hold it, under the GNU Lesser General Public License, version 2.1: see
+libiconv/LGPL-2.1.txt. You may replace the folder lxml with a build of your own. Its source is at
+  https://www.gnu.org/software/libiconv/
+
 Python {python}
 Under the Python Software Foundation's licence.
 
@@ -48,11 +53,11 @@ All are unchanged. The source of each, which the Mozilla Public License entitles
 
 
 def write(folder: Path, gnu_texts: Path) -> Path:
-    """`gnu_texts` holds LGPL-3 and GPL-3, which Qt's wheels lack."""
+    """`gnu_texts` holds the GNU licences, which the wheels that need them lack."""
     shutil.rmtree(folder, ignore_errors=True)
-    (folder / "qt").mkdir(parents=True)
-    for name in _GNU_TEXTS:
-        shutil.copyfile(gnu_texts / name, folder / "qt" / f"{name}.txt")
+    for name, owner in _GNU_TEXTS.items():
+        (folder / owner).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(gnu_texts / name, folder / owner / f"{name}.txt")
     (folder / "python").mkdir()
     shutil.copyfile(_pythons_licence(), folder / "python" / "LICENSE.txt")
     _copy_texts(metadata.distribution("pyinstaller"), folder / "pyinstaller")

@@ -32,6 +32,11 @@ def pytest_configure(config):
     e2b_fixtures.point_nowhere(config)
 
 
+def pytest_collection_modifyitems(items):
+    if os.environ.get("HELSE_TEST_PROGRAM"):  # Only the tests that would start it say anything about it.
+        items[:] = [item for item in items if "helse" in item.fixturenames]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(call):
     report = yield

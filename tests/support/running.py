@@ -36,7 +36,8 @@ class CommandLine:
         self.folder = folder
 
     def argv(self, *arguments):
-        return [sys.executable, "-m", "helse_desktop", *map(str, arguments)]
+        program = os.environ.get("HELSE_TEST_PROGRAM")
+        return [*([program] if program else [sys.executable, "-m", "helse_desktop"]), *map(str, arguments)]
 
     def __call__(self, *arguments, stdin="", env=None, cwd=None):
         return subprocess.run(

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit, QWidget
 
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
+from helse_desktop.launching import bundle_folder, is_frozen
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Phase
 from helse_desktop.ui.shell.actions import MENUS, key_text
@@ -229,7 +230,10 @@ class Commands:
             controller.set_options(editor.changes)
 
     async def _about(self) -> None:
-        words = "Run code that an AI wrote: read what it will do, isolate it, and review what it changed.\nMIT licence."
+        words = "Run code that an AI wrote: read what it will do, isolate it, and review what it changed.\n\n"
+        words += "Helse is under the MIT licence. It uses Qt and PySide6, © The Qt Company, under the LGPL, version 3."
+        if is_frozen():
+            words += f" The licences of all its parts are in {bundle_folder() / 'licences'}."
         dialog = dialogs.Dialog(self._window, f"Helse Desktop {__version__}", words)
         dialog.add_button("Close", "close", kind="primary")
         await dialogs.show_dialog(dialog)
