@@ -27,9 +27,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Without a display, Qt would abort the process with a message about its plug-ins.
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         parser.exit(1, f"There is no display to open a window on. {_HEADLESS}\n")
+    gc.disable()  # Starting makes many objects and little garbage.
     try:
+        from PySide6.QtWidgets import QApplication  # noqa: I001 - first, or qasync would take any PyQt that it finds
         import qasync
-        from PySide6.QtWidgets import QApplication
     except ImportError as error:
         parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
     from helse_desktop.ui.theme.current import theme
@@ -41,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app.setDesktopFileName("helse-desktop")
     app.setWindowIcon(app_icon())
     app.setQuitOnLastWindowClosed(False)  # The loop has to outlive the window, to stop runs and builds.
-    theme().install(app)
+    theme().install(app, styled=False)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     with collecting_on_this_thread(), qasync.QEventLoop(app) as loop:
         asyncio.set_event_loop(loop)
@@ -51,14 +52,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 async def _live(target: Path | None) -> None:
     from helse_desktop.service.core import Service
-    from helse_desktop.ui.shell.lifecycle import close_window, may_close, open_window
+    from helse_desktop.ui.shell.lifecycle import close_window, may_close, open_window, warm_up
 
     try:
         current_folder = Path.cwd()
     except OSError:  # It has been deleted.
         current_folder = Path.home()
+    gc.freeze()
     window = await open_window(Service(starts_ahead=True), target, current_folder)
     gc.freeze()  # All of this lives as long as the window, so a full collection need not stall on it.
+    window.tasks.start(warm_up(window))
     with contextlib.suppress(NotImplementedError):  # Windows
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, window.closed.set)

@@ -14,6 +14,7 @@ from helse_desktop.ui.theme.roles import COLORS, Role, Tone
 from helse_desktop.ui.theme.syntax import Span, find_lexer, spans_by_line
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.buttons import Button, IconButton, Segmented
+from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.labels import Badge, ElidedLabel, IconLabel, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
@@ -106,6 +107,22 @@ def test_an_error_reaches_the_nearest_ancestor_that_shows_errors(ui):
     Tasks(window, errors.append)
     Tasks(QWidget(window)).start(fail())
     assert ui.until(lambda: errors)[0].problem == "No such thing."
+
+
+def test_a_deferred_panel_is_made_when_it_is_shown_and_takes_its_place_in_the_tab_order(ui):
+    first, last = Button("First"), Button("Last")
+    place = Deferred(lambda: Panel(column(Button("Second"), Button("Third"))))
+    window = Panel(column(first, place, last))
+    place.hide()
+    ui.show(window)
+    assert place.made is None
+    place.show()
+    first.setFocus()
+    reached = []
+    for _ in range(3):
+        ui.press(window.focusWidget(), "Tab")
+        reached.append(window.focusWidget().text())
+    assert reached == ["Second", "Third", "Last"]
 
 
 def test_the_kit_is_usable_and_named(ui):

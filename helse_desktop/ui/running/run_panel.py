@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
@@ -20,17 +21,20 @@ from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import Source
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.editor.find_bar import FindBar
-from helse_desktop.ui.network.panel import NetworkPanel
-from helse_desktop.ui.outputs.gallery import OutputsGallery
-from helse_desktop.ui.review.panel import ReviewPanel
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
 from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, status_tone
 from helse_desktop.ui.widgets.buttons import Button
+from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
+
+if TYPE_CHECKING:
+    from helse_desktop.ui.network.panel import NetworkPanel
+    from helse_desktop.ui.outputs.gallery import OutputsGallery
+    from helse_desktop.ui.review.panel import ReviewPanel
 
 _MAX_REMEDIES = 2
 _STAGE_WORDS = {
@@ -53,6 +57,8 @@ class RunPanel(Panel):
     save_requested = Signal()
     input_closed = Signal()  # while it had the keyboard
     remedy_chosen = Signal(object)  # Remedy
+    review_made = Signal(object)  # ReviewPanel
+    network_made = Signal(object)  # NetworkPanel
 
     def __init__(self, service: Service, run_keys: str) -> None:
         super().__init__(kind="surface")
@@ -67,8 +73,8 @@ class RunPanel(Panel):
         self.find_bar = FindBar(self.console.display)
         self.stdin = StdinLine()
         self.ending = Banner()
-        self.review, self.network = ReviewPanel(service), NetworkPanel(service)
-        self.outputs = OutputsGallery(service)
+        self._review, self._network = Deferred(self._make_review), Deferred(self._make_network)
+        self._outputs = Deferred(self._make_outputs)
         self.stages, self.meter = StageStrip(), Meter()
         self._activity = ElidedLabel(role=Role.MUTED, scale=SMALL)
         self._progress = QProgressBar(textVisible=False)
@@ -83,9 +89,9 @@ class RunPanel(Panel):
         output.setStretchFactor(self._nothing, 1)
         self._pages: dict[str, QWidget] = {
             "Console": Panel(output),
-            "Changes": self.review,
-            "Network": self.network,
-            "Outputs": self.outputs,
+            "Changes": self._review,
+            "Network": self._network,
+            "Outputs": self._outputs,
         }
         self._pages["Console"].setFocusProxy(self.console)
         self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
@@ -98,19 +104,34 @@ class RunPanel(Panel):
         self.setFocusProxy(self.tabs)
         self.setMinimumHeight(170)
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
-        self.network.count_changed.connect(partial(self._count, "Network"))
-        self.outputs.count_changed.connect(partial(self._count, "Outputs"))
         self.stdin.sent.connect(self._send)
         self.stdin.ended.connect(self._end_input)
         self.clear()
+
+    @property
+    def review(self) -> ReviewPanel:
+        return self._review.get()
+
+    @property
+    def review_if_made(self) -> ReviewPanel | None:
+        return self._review.made
+
+    @property
+    def network(self) -> NetworkPanel:
+        return self._network.get()
+
+    @property
+    def outputs(self) -> OutputsGallery:
+        return self._outputs.get()
 
     def clear(self) -> None:
         self._tasks.cancel()
         self.run = self.result = None
         self.console.clear()
-        self.review.show_run(None)
-        self.network.clear()
-        self.outputs.show_run(None)
+        for page in filter(None, (self._review.made, self._outputs.made)):
+            page.show_run(None)
+        if self._network.made:
+            self.network.clear()
         self.stages.show_timings({})
         for title in self._pages:
             self._count(title, 0)
@@ -179,6 +200,26 @@ class RunPanel(Panel):
         elif self.result is not None:
             yield await self._service.history.events(self.result.id)
 
+    def _make_review(self) -> ReviewPanel:
+        from helse_desktop.ui.review.panel import ReviewPanel
+
+        self.review_made.emit(review := ReviewPanel(self._service))
+        return review
+
+    def _make_network(self) -> NetworkPanel:
+        from helse_desktop.ui.network.panel import NetworkPanel
+
+        self.network_made.emit(network := NetworkPanel(self._service))
+        network.count_changed.connect(partial(self._count, "Network"))
+        return network
+
+    def _make_outputs(self) -> OutputsGallery:
+        from helse_desktop.ui.outputs.gallery import OutputsGallery
+
+        outputs = OutputsGallery(self._service)
+        outputs.count_changed.connect(partial(self._count, "Outputs"))
+        return outputs
+
     def _open(self, policy: Policy) -> None:
         self.clear()
         self._policy = policy
@@ -186,7 +227,8 @@ class RunPanel(Panel):
         self.console.show()
 
     def _show_outputs(self, result: RunResult) -> None:
-        self.outputs.show_run(result)
+        if result.artifacts or self._outputs.made:
+            self.outputs.show_run(result)
         has_figure = any(artifact.name.startswith("figure-") for artifact in result.artifacts)
         if has_figure and result.status is Status.OK and self.run is not None and self.console.isVisible():
             self.show_page("Outputs")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import importlib
 import logging
 from collections.abc import Iterator
@@ -19,12 +20,14 @@ from helse_desktop.ui.shell.memory import Memory
 from helse_desktop.ui.shell.window import MainWindow
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.theme.roles import Tone
+from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.dialogs import confirm
 from helse_desktop.ui.widgets.tasks import close_tasks
 
 _log = logging.getLogger(__name__)
-# The first paste and the first run would otherwise import these on the window's thread.
-_NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runner.pipeline")
+_NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runner.pipeline", "helse_desktop.service.reviews")
+_PANELS = tuple(f"helse_desktop.ui.{name}" for name in ("review.panel", "outputs.gallery", "history.run_list"))
+_WARM_UP_PAUSE_S = 0.02
 _FIRST_SIZE = QSize(1360, 860)
 
 
@@ -37,8 +40,8 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
     with _noting(errors):
         layout = await Memory(service).layout()
     _restore_layout(window, layout)
+    theme().style_widgets()
     window.show()
-    window.controller.check_levels(afresh=False)
     with _noting(errors):
         await service.open()
     with _noting(errors):
@@ -53,9 +56,23 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
         window.show_error(errors[0])
     elif notices := service.history.take_notices():
         window.banner.show_message(Tone.WARNING, " ".join(notices))
+    window.controller.check_levels(afresh=False)
     window.tasks.start(window.pages.offer_default_image(window.banner))
-    window.tasks.start(asyncio.to_thread(lambda: [importlib.import_module(name) for name in _NEEDED_SOON]))
     return window
+
+
+async def warm_up(window: MainWindow) -> None:
+    """Load what the first paste and the first run need, in steps too short to be felt."""
+    while not window.controller.is_current:
+        await asyncio.sleep(_WARM_UP_PAUSE_S)
+    await asyncio.to_thread(lambda: [importlib.import_module(name) for name in _NEEDED_SOON])
+    for name in _PANELS:  # They define Qt classes, which only this thread may do.
+        importlib.import_module(name)
+        await asyncio.sleep(_WARM_UP_PAUSE_S)
+    for place in window.findChildren(Deferred):
+        place.get()
+        await asyncio.sleep(_WARM_UP_PAUSE_S)
+    gc.freeze()
 
 
 async def close_window(window: MainWindow) -> None:

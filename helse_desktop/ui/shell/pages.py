@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -101,7 +102,8 @@ class Pages(QObject):
             self._controller.set_options({"level": "jail"})
 
         try:
-            need = await self._service.images.check_default(lambda _: None)
+            images = await asyncio.to_thread(lambda: self._service.images)  # Its modules are slow to import.
+            need = await images.check_default(lambda _: None)
         except HelseError:
             return
         self._controller.refresh()

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 from datetime import datetime
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication
@@ -20,7 +21,6 @@ from helse_desktop.runner.run import Run
 from helse_desktop.text import count
 from helse_desktop.threads import finish
 from helse_desktop.ui.editor.document import Document
-from helse_desktop.ui.review.panel import ReviewPanel
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.run_panel import RunPanel
 from helse_desktop.ui.shell.actions import keys_of
@@ -29,6 +29,10 @@ from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.dialogs import pick_save_path
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
+
+if TYPE_CHECKING:
+    from helse_desktop.ui.network.panel import NetworkPanel
+    from helse_desktop.ui.review.panel import ReviewPanel
 
 
 def find_in_project(project: Path, untrusted_path: str) -> Path | None:
@@ -72,7 +76,8 @@ class Results(QStackedWidget):
     @property
     def review(self) -> ReviewPanel | None:
         """The review that a person can see. A key never applies changes that are not on screen."""
-        return next((panel for panel in (self._review_page, self.panel.review) if panel and panel.isVisible()), None)
+        reviews = self._review_page, self.panel.review_if_made
+        return next((panel for panel in reviews if panel and panel.isVisible()), None)
 
     def project_changed(self) -> None:
         self.latest = None
@@ -120,6 +125,8 @@ class Results(QStackedWidget):
         self._controller.start()
 
     def open_review(self, run_id: str | None = None) -> None:
+        from helse_desktop.ui.review.panel import ReviewPanel
+
         if (run_id := run_id or (self.panel.result.id if self.panel.result else None)) is None:
             return
         self.reminder.hide()
@@ -167,17 +174,20 @@ class Results(QStackedWidget):
     def _add_panel(self) -> RunPanel:
         panel = RunPanel(self._service, keys_of("run"))
         self.addWidget(panel)
-        self._watch_review(panel.review)
+        panel.review_made.connect(self._watch_review)
+        panel.network_made.connect(self._watch_network)
         panel.review_requested.connect(self.open_review)
         panel.report_requested.connect(lambda: self._tasks.start(self.copy_report()))
         panel.save_requested.connect(lambda: self._tasks.start(self.save_output()))
         panel.remedy_chosen.connect(self._try_remedy)
         panel.input_closed.connect(lambda: self._tabs.current.setFocus() if self._tabs.current else None)
         panel.tabs.currentChanged.connect(self.changed)
-        panel.network.grants_changed.connect(self._controller.refresh)
-        panel.network.host_requested.connect(lambda host: self._controller.add_options({"allow_host": [host]}))
         panel.console.display.location_activated.connect(lambda path, line: self._tasks.start(self._go_to(path, line)))
         return panel
+
+    def _watch_network(self, network: NetworkPanel) -> None:
+        network.grants_changed.connect(self._controller.refresh)
+        network.host_requested.connect(lambda host: self._controller.add_options({"allow_host": [host]}))
 
     def _watch_review(self, review: ReviewPanel) -> ReviewPanel:
         review.run_changed.connect(self._reviewed)

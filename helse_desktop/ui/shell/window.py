@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
@@ -19,7 +20,6 @@ from helse_desktop.service.core import Service
 from helse_desktop.text import printable
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.tabs import Tabs
-from helse_desktop.ui.history.run_list import RunList
 from helse_desktop.ui.network.question import HostQuestion
 from helse_desktop.ui.packages.strip import PackagesStrip
 from helse_desktop.ui.running.controller import Controller
@@ -37,9 +37,13 @@ from helse_desktop.ui.shell.results import Results
 from helse_desktop.ui.shell.sidebar import Sidebar
 from helse_desktop.ui.shell.status_bar import StatusBar, project_state
 from helse_desktop.ui.shell.top_bar import TopBar
+from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
+
+if TYPE_CHECKING:
+    from helse_desktop.ui.history.run_list import RunList
 
 
 class MainWindow(QMainWindow):
@@ -60,18 +64,22 @@ class MainWindow(QMainWindow):
         self.preflight = Preflight(self.controller, keys_of("approve"))
         self.question = HostQuestion()
         self.packages = PackagesStrip(service)
-        self.files, self.runs = FilesTree(), RunList(service)
+        self.files, self._runs = FilesTree(), Deferred(self._make_run_list)
         self.status = StatusBar()
         self.commands = Commands(self)
         self.action = build_actions(self, self.commands.handlers())
         self.top = TopBar(self.action)
-        self.sidebar = Sidebar({"files": self.files, "runs": self.runs}, self.action)
+        self.sidebar = Sidebar({"files": self.files, "runs": self._runs}, self.action)
         self._arrange()
         self._connect_editing()
         self._connect_running()
         self.setAcceptDrops(True)
         self.setWindowTitle("Helse Desktop")
         self.show_state()
+
+    @property
+    def runs(self) -> RunList:
+        return self._runs.get()
 
     def show_error(self, error: HelseError) -> None:
         self.banner.show_error(error)
@@ -164,10 +172,19 @@ class MainWindow(QMainWindow):
         self.packages.packages_requested.connect(lambda packages: controller.add_options({"with": packages}))
         self.packages.requirements_requested.connect(controller.use_requirements)
         self.packages.science_requested.connect(self.pages.install_science)
-        self.runs.run_opened.connect(self._open_past)
-        self.runs.rerun_requested.connect(self.results.run_again)
-        self.runs.compare_requested.connect(self.pages.open_comparison)
-        self.runs.run_deleted.connect(self.results.forget)
+
+    def _make_run_list(self) -> RunList:
+        from helse_desktop.ui.history.run_list import RunList
+
+        runs = RunList(self.service)
+        runs.set_project(self.controller.project)
+        runs.run_opened.connect(self._open_past)
+        runs.rerun_requested.connect(self.results.run_again)
+        runs.compare_requested.connect(self.pages.open_comparison)
+        runs.run_deleted.connect(self.results.forget)
+        if self.controller.run is not None:
+            runs.select(self.controller.run.id)
+        return runs
 
     def _tab_changed(self) -> None:
         document = self.documents.current
@@ -199,8 +216,10 @@ class MainWindow(QMainWindow):
             return
         self.setWindowTitle(f"{printable(project.name)} - Helse Desktop" if project else "Helse Desktop")
         self.banner.hide()
-        for part in (self.controller, self.documents, self.files, self.runs, self.pages):
+        for part in (self.controller, self.documents, self.files, self.pages):
             part.set_project(project)
+        if self._runs.made:
+            self.runs.set_project(project)
         self.results.project_changed()
 
     def _open_past(self, result: RunResult) -> None:
@@ -212,7 +231,8 @@ class MainWindow(QMainWindow):
     def _run_started(self, run: Run) -> None:
         self.banner.hide()
         self.question.begin(run.answer, has_project=run.plan.project is not None)
-        self.runs.select(run.id)
+        if self._runs.made:
+            self.runs.select(run.id)
 
 
 def _splitter(direction: Qt.Orientation, panes: Sequence[QWidget], sizes: Sequence[int], grows: QWidget) -> QSplitter:

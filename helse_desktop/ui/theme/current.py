@@ -52,16 +52,26 @@ class Theme(QObject):
         self.appearance = Appearance.SYSTEM
         self.is_dark = False
         self._app: QApplication | None = None
+        self._is_styled = False
 
-    def install(self, app: QApplication) -> None:
+    def install(self, app: QApplication, *, styled: bool = True) -> None:
+        """Under a style sheet, Qt restyles a whole subtree each time that it gets a parent.
+
+        So the first window is put together without one, and `style_widgets` is called before it shows.
+        """
         if self._app is app:
             return
-        self._app = app
+        self._app, self._is_styled = app, styled
         app.setStyle("Fusion")
         app.setFont(ui_font())
         app.styleHints().colorSchemeChanged.connect(self._follow)
         self.is_dark = self._wants_dark()
         self._apply(app)
+
+    def style_widgets(self) -> None:
+        if self._app is not None and not self._is_styled:
+            self._is_styled = True
+            self._app.setStyleSheet(self._style_sheet())
 
     def set_appearance(self, appearance: Appearance) -> None:
         self.appearance = appearance
@@ -87,11 +97,15 @@ class Theme(QObject):
         for part in (_Part.WindowText, _Part.Text, _Part.ButtonText):
             palette.setColor(QPalette.ColorGroup.Disabled, part, color(Role.FAINT))
         app.setPalette(palette)
+        if self._is_styled:
+            app.setStyleSheet(self._style_sheet())
+        self.changed.emit()
+
+    def _style_sheet(self) -> str:
         folder = bundled("resources/theme")
         values = {role.value: pair[self.is_dark] for role, pair in COLORS.items()}
         sheet = Template((folder / "window.qss").read_text(encoding="utf-8"))
-        app.setStyleSheet(sheet.substitute(values, folder=folder.as_posix()))
-        self.changed.emit()
+        return sheet.substitute(values, folder=folder.as_posix())
 
 
 @cache

@@ -1,0 +1,53 @@
+"""A place for a panel that is not on the first screen, so that the window opens without building it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from helse_desktop.ui.widgets.layout import column
+
+_Content = TypeVar("_Content", bound=QWidget)
+
+
+class Deferred(QWidget, Generic[_Content]):
+    """Its content is made when it is first shown or asked for."""
+
+    def __init__(self, make: Callable[[], _Content]) -> None:
+        super().__init__()
+        self._make = make
+        self.made: _Content | None = None
+
+    def get(self) -> _Content:
+        if self.made is None:
+            self.made = self._make()
+            self.setLayout(column(self.made))
+            self._join_tab_order(self.made)
+            self.setFocusProxy(self.made)
+            self.made.show()
+        return self.made
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.get()
+
+    def _join_tab_order(self, content: QWidget) -> None:
+        """Qt puts a newcomer last in its window, wherever it stands."""
+        stops: list[QWidget] = []
+        widget: QWidget | None = content
+        while widget is not None and (widget is content or content.isAncestorOf(widget)):
+            stops += [widget] if _is_stop(widget) else []
+            widget = widget.nextInFocusChain()
+        before = self.previousInFocusChain()
+        while before is not None and before is not self and not _is_stop(before):
+            before = before.previousInFocusChain()
+        for first, second in itertools.pairwise([before or self, *stops]):
+            self.setTabOrder(first, second)
+
+
+def _is_stop(widget: QWidget) -> bool:
+    return bool(widget.focusPolicy() & Qt.FocusPolicy.TabFocus) and widget.focusProxy() is None
