@@ -45,8 +45,12 @@ async def approve(
     yes: bool,
     introduce: Callable[[Plan], Awaitable[list[str]]] | None = None,
     question: str = "Run it?",
+    is_shell: bool = False,
 ) -> tuple[Plan, str | None]:
-    """The plan, and its digest if it was approved. `introduce` gives more lines to read before the question."""
+    """The plan, and its digest if it was approved. `introduce` gives more lines to read before the question.
+
+    A shell has no script to read, so it is asked about only when it has more access than a closed box.
+    """
     plan = await service.prepare(request)
     with keyboard() as answers:
         if answers and not yes:
@@ -59,10 +63,11 @@ async def approve(
         if plan.audit.refusal or not plan.probe.available:
             return plan, None
         await suggest_packages(service, plan)
+        yes = yes or (is_shell and not plan.access)
         asks = plan.needs_approval and not yes
-        if asks and answers:
+        if asks and answers and not is_shell:
             _show_code(plan.script.name, plan.script.code, plan.audit.findings)
-        _show_plan(plan, in_full=asks)
+        _show_plan(plan, in_full=asks, is_shell=is_shell)
         for line in introduction:
             say(line)
         approved = yes or bool(asks and answers and _agrees(question, answers))
@@ -107,15 +112,20 @@ def _show_code(name: str, code: str, findings: tuple[Finding, ...]) -> None:
         click.echo(f"{mark} {gutter} {printable(line)}", err=True)
 
 
-def _show_plan(plan: Plan, *, in_full: bool) -> None:
+def files_in_words(plan: Plan) -> str:
+    if plan.workspace:
+        return f"in the workspace {plan.workspace.name}"
+    return _FILES[plan.policy.mount] if plan.staged_project else "in an empty folder"
+
+
+def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
     policy = plan.policy
-    for finding in plan.audit.findings:
+    for finding in () if is_shell else plan.audit.findings:
         if in_full or finding.severity is not Severity.INFO:
             say(f"{finding.severity.label}, line {finding.line}: {finding.message}", colour=_COLOURS[finding.severity])
     if in_full:
-        files = _FILES[policy.mount] if plan.staged_project else "in an empty folder"
-        files = f"in the workspace {policy.workspace}" if policy.workspace else files
-        limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb} MB"
+        files, memory = files_in_words(plan), f"{policy.memory_mb} MB"
+        limits = memory if is_shell else f"{format_duration(policy.timeout_s)} and {memory}"
         say(f"{plan.script.language.label} at the {policy.level.label} level, {files}, within {limits}.")
         for access in plan.access:
             warn(f"{access.rstrip('.')}.")

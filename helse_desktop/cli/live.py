@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from helse_desktop.cli.approval import keyboard
 from helse_desktop.cli.common import say, warn
@@ -21,8 +21,11 @@ from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.run import Run
 from helse_desktop.service.core import Service
 
+if TYPE_CHECKING:
+    from helse_desktop.service.sessions import SessionService
+
 _DESCRIPTORS = {Stream.STDOUT: 1, Stream.STDERR: 2}
-_DECISIONS = {"o": HostDecision.ONCE, "y": HostDecision.ONCE, "a": HostDecision.ALWAYS}
+DECISIONS = {"o": HostDecision.ONCE, "y": HostDecision.ONCE, "a": HostDecision.ALWAYS}
 
 
 class Terminal:
@@ -35,12 +38,14 @@ class Terminal:
         self._reader_left = False
         self._question: HostAsked | None = None
 
-    async def watch(self, service: Service, plan: Plan, approval: str | None, *, forward_stdin: bool) -> RunResult:
+    async def watch(
+        self, service: Service | SessionService, plan: Plan, approval: str | None, *, forward_stdin: bool
+    ) -> RunResult:
         with keyboard() as answers, contextlib.ExitStack() as stack:
             run = service.start(plan, approval, can_ask=answers is not None)
             stack.enter_context(stop_on_signals(run.stop))
             if forward_stdin and sys.stdin:
-                _read_in_background(0, lambda data: self._typed(run, data, is_keyboard=answers is sys.stdin))
+                read_in_background(0, lambda data: self._typed(run, data, is_keyboard=answers is sys.stdin))
             else:
                 run.close_stdin()
             keys_taken = answers is sys.stdin and forward_stdin
@@ -51,7 +56,7 @@ class Terminal:
                     run.stop()
                 if self._question and answers and not keys_taken:
                     keys_taken = True
-                    _read_in_background(answers.fileno(), lambda data: self._answered(run, data))
+                    read_in_background(answers.fileno(), lambda data: self._answered(run, data))
             await asyncio.to_thread(self._end_line)
             return await run.wait()
 
@@ -75,7 +80,7 @@ class Terminal:
         if question := self._question:
             self._question = None
             key = data.strip()[:1].lower().decode(errors="replace")
-            run.answer(question.host, question.port, _DECISIONS.get(key, HostDecision.DENY))
+            run.answer(question.host, question.port, DECISIONS.get(key, HostDecision.DENY))
 
     def _show(self, batch: list[Event]) -> None:
         for event in batch:
@@ -137,7 +142,7 @@ def stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _read_in_background(fd: int, deliver: Callable[[bytes], Coroutine[Any, Any, None]]) -> None:
+def read_in_background(fd: int, deliver: Callable[[bytes], Coroutine[Any, Any, None]]) -> None:
     """Deliver each chunk, then an empty one at the end. A daemon thread works for files, pipes and terminals alike."""
     loop = asyncio.get_running_loop()
     is_terminal = os.isatty(fd)

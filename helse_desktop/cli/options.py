@@ -43,6 +43,7 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "keep": ("--keep/--no-keep", None, "Leave the container when the run ends."),
 }
 OPTION_NAMES = tuple(_OPTIONS)
+OPTION_NAMES = tuple(_OPTIONS)
 _REPEATABLE = {"allow_host", "secret", "env_secret", "database", "tool", "with"}
 
 code_option = click.option("-c", "code", metavar="CODE", help="The code itself, in place of FILE.")

@@ -143,7 +143,7 @@ class ChangeStore:
         if ledger.carried_to:
             carrier = self.carrier(ledger.carried_to)
             raise InputError(
-                f"The agent has gone on working, and all its changes are now those of run {carrier}.",
+                f"The work on that copy has gone on, and all its changes are now those of run {carrier}.",
                 f"Review that run: `helse diff {carrier}`.",
             )
 

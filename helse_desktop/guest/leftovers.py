@@ -31,7 +31,12 @@ class Scratch:
         for folder in self._folders[: -1 if is_running else None]:
             if os.fsencode(f"TMPDIR={folder}") not in in_use:
                 self._folders.remove(folder)
-                shutil.rmtree(folder, ignore_errors=True)
+                remove(folder)
+
+
+def remove(folder: str) -> None:
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def listening_ports(pids: list[int]) -> list[int]:

@@ -168,9 +168,11 @@ class Supervisor:
         if self._tree.has_children:
             self._tree.signal(signal.SIGSTOP if frozen else signal.SIGCONT, self._group)
 
-    def _do_survey(self, _: int, __: bytes, note: str) -> dict[str, Any]:
+    def _do_survey(self, _: int, __: bytes, note: str, discard: list[str]) -> dict[str, Any]:
         from . import leftovers
 
+        for folder in discard:
+            leftovers.remove(folder)
         if self._scratch:
             self._scratch.clear(self._tree, is_running=bool(self._job))
         pids = self._tree.members() if self._tree.has_children else []

@@ -169,8 +169,8 @@ class Box(Protocol):
     async def freeze(self, frozen: bool) -> None:
         """Pause or resume what runs in the background, so that the folder holds still while it is read."""
 
-    async def survey(self, note: str) -> Leftovers:
-        """Look around, at any time. `note` is the path of a small file whose text is wanted."""
+    async def survey(self, note: str, discard: Sequence[str] = ()) -> Leftovers:
+        """Look around, at any time. `note` is the path of a small file whose text is wanted; `discard`, folders to remove."""
 
     async def download(self, source: str, target: Path, max_bytes: int) -> None:
         """Copy a folder out. It may hold links, so look at what arrives without following them."""

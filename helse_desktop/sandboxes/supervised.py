@@ -118,8 +118,8 @@ class SupervisedBox:
     async def freeze(self, frozen: bool) -> None:
         await self._channel.request("freeze", frozen=frozen)
 
-    async def survey(self, note: str) -> Leftovers:
-        reply = await self._channel.request("survey", note=note)
+    async def survey(self, note: str, discard: Sequence[str] = ()) -> Leftovers:
+        reply = await self._channel.request("survey", note=note, discard=list(discard))
         processes, ports = reply.get("processes"), reply.get("ports")
         if not isinstance(processes, int) or not isinstance(ports, list):
             raise garbled("a survey that makes no sense")

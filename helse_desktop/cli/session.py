@@ -1,0 +1,83 @@
+"""`helse session`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from helse_desktop.cli.common import json_option, print_json, print_table, say, with_service
+
+if TYPE_CHECKING:
+    from helse_desktop.service.core import Service
+    from helse_desktop.sessions.info import SessionInfo
+
+_PORT = click.IntRange(1, 65535)
+
+
+@click.group()
+def session() -> None:
+    """The sandboxes that a window, a shell or an agent keeps alive. SESSION is an id, or a workspace's name."""
+
+
+@session.command("list")
+@json_option
+def list_(as_json: bool) -> None:
+    """List the live sessions of every Helse process."""
+    live = with_service(lambda service: service.sessions.list())
+    if as_json:
+        print_json([info.to_json() for info in live])
+    else:
+        header = ("ID", "FILES", "LEVEL", "OPENED BY", "SHUTS DOWN IN", "PORTS")
+        print_table(header, [_cells(info) for info in live], "No session is live.")
+
+
+@session.command()
+@click.argument("reference", metavar="SESSION", required=False)
+@click.option("--all", "every", is_flag=True, help="Stop every session.")
+@json_option
+def stop(reference: str | None, every: bool, as_json: bool) -> None:
+    """End a session's processes and installs. Its files are kept."""
+    if every == (reference is not None):
+        raise click.UsageError("Name one session, or give --all.")
+
+    async def work(service: Service) -> list[SessionInfo]:
+        return await service.sessions.stop_all() if reference is None else [await service.sessions.stop(reference)]
+
+    stopped = with_service(work)
+    if as_json:
+        print_json({"stopped": [info.id for info in stopped]})
+    else:
+        say("\n".join(f"Stopped {info.id} ({info.title})." for info in stopped) or "No session is live.")
+
+
+@session.command()
+@click.argument("reference", metavar="SESSION")
+@click.argument("port", type=_PORT)
+@click.option("--local-port", type=_PORT, metavar="PORT", help="The port to open here.  [default: any that is free]")
+@click.option("--close", is_flag=True, help="Close the preview again.")
+@json_option
+def preview(reference: str, port: int, local_port: int | None, close: bool, as_json: bool) -> None:
+    """Make a PORT of the sandbox reachable from your own loopback while it lives, and print the address."""
+
+    async def work(service: Service) -> str | None:
+        if not close:
+            return await service.sessions.preview(reference, port, local_port or 0)
+        await service.sessions.end_preview(reference, port)
+        return None
+
+    url = with_service(work)
+    if as_json:
+        print_json({"port": port, "url": url})
+    elif url:
+        click.echo(url)
+    else:
+        say(f"Closed the preview of port {port}.")
+
+
+def _cells(info: SessionInfo) -> tuple[str, ...]:
+    from helse_desktop.sessions.info import preview_url
+
+    previews = {port: f"{port} at {preview_url(local)}" for port, local in info.previews.items()}
+    ports = ", ".join(previews.get(port, str(port)) for port in sorted({*info.ports, *previews}))
+    return info.id, info.title, info.level.label, info.opener, info.time_left() or "(running)", ports

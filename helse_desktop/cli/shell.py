@@ -1,0 +1,132 @@
+"""`helse shell`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from helse_desktop.cli.approval import approve, files_in_words
+from helse_desktop.cli.common import project_of, project_option, say, warn, with_service
+from helse_desktop.cli.ending import describe, exit_code_of
+from helse_desktop.cli.live import Terminal, stop_on_signals
+from helse_desktop.cli.options import (
+    OPTION_NAMES,
+    check_workspace_alone,
+    given,
+    run_options,
+    trust_option,
+    workspace_option,
+)
+from helse_desktop.cli.raw_terminal import RawTerminal
+from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.events import Status
+from helse_desktop.results import RunResult
+from helse_desktop.runner.plan import Plan, Request, blank_result
+from helse_desktop.service.core import Service
+from helse_desktop.text import format_duration
+
+_LONGEST_S = 30 * 86400
+_ABOUT_A_SCRIPT = ("language", "max_code_length", "validation")
+
+
+@click.command()
+@workspace_option
+@project_option
+@click.option(
+    "--preview",
+    "ports",
+    type=click.IntRange(1, 65535),
+    multiple=True,
+    metavar="PORT",
+    help="Make this port of the sandbox reachable from your own loopback. Repeatable.",
+)
+@run_options(*(name for name in OPTION_NAMES if name not in _ABOUT_A_SCRIPT))
+@trust_option
+@click.option("--yes", "-y", is_flag=True, help="Approve all that these options ask for.")
+def shell(
+    workspace: str | None, project: Path | None, ports: tuple[int, ...], trust_project: bool, yes: bool, **options: Any
+) -> int:
+    """Open Bash in a sandbox: in a workspace, or else on a copy of the project, whose changes you then review.
+
+    On a terminal it has no time limit unless you give --timeout, and its sandbox is shut down when it is idle.
+    """
+    check_workspace_alone(workspace, project, options)
+    is_interactive = os.isatty(0) and os.isatty(1)
+    chosen = {**({"timeout": _LONGEST_S} if is_interactive else {}), **given(options), "language": "bash"}
+
+    async def work(service: Service) -> RunResult:
+        folder = project or project_of(service, None)
+        if folder is None and workspace is None:
+            say("This is your home or root folder, so the shell has no project. Name one with --project.")
+        request = Request(
+            "exec bash\n",
+            name="shell",
+            project=folder,
+            options=chosen,
+            trust_project=trust_project,
+            workspace=workspace,
+        )
+        plan, approval = await approve(service, request, yes=yes, question="Open the shell?", is_shell=is_interactive)
+        if is_interactive:
+            result = await _converse(service, plan, approval, ports)
+        else:
+            result = await _read_commands(service, plan, approval, ports)
+        for notice in await service.history.enforce_retention():
+            say(notice)
+        return result
+
+    try:
+        result = with_service(work)
+    except HelseError as error:
+        describe(
+            result := blank_result(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
+        )
+    return exit_code_of(result)
+
+
+async def _converse(service: Service, plan: Plan, approval: str | None, ports: tuple[int, ...]) -> RunResult:
+    screen = RawTerminal()
+    if approval:
+        idle = format_duration(plan.settings.idle_timeout_s)
+        say(f"{plan.policy.level.label} level, {files_in_words(plan)}. It shuts down after {idle} idle. Ctrl+D leaves.")
+    with screen.taken(), stop_on_signals(screen.give_up):
+        while True:
+            run = service.sessions.start(plan, approval, can_ask=True, terminal=screen.terminal)
+            started = asyncio.Event()
+            async with asyncio.TaskGroup() as tasks:
+                previewing = tasks.create_task(_preview(service, plan, ports, started, screen))
+                await screen.attend(run, started)
+                previewing.cancel()
+            result, went_idle = await run.wait(), screen.terminal.went_idle and started.is_set()
+            with contextlib.suppress(OSError):  # The terminal may have been closed.
+                describe(result)
+                if went_idle:
+                    say("Press Enter for a fresh sandbox with the same files, or Ctrl+D to leave.")
+            if not (went_idle and await screen.wants_more()):
+                return result
+
+
+async def _read_commands(service: Service, plan: Plan, approval: str | None, ports: tuple[int, ...]) -> RunResult:
+    """With no terminal, Bash reads its commands from standard input, as it does outside."""
+    if ports:
+        warn("--preview needs a terminal. Use `helse session preview` while this runs.")
+    watcher = Terminal(shows_output=True)
+    describe(result := await watcher.watch(service.sessions, plan, approval, forward_stdin=True))
+    return result
+
+
+async def _preview(
+    service: Service, plan: Plan, ports: tuple[int, ...], started: asyncio.Event, screen: RawTerminal
+) -> None:
+    await started.wait()
+    for port in ports:
+        try:
+            if info := service.sessions.own(plan):
+                screen.say(f"Port {port} of the sandbox is at {await service.sessions.preview(info.id, port)}")
+        except HelseError as error:
+            screen.say(str(error), warning=True)

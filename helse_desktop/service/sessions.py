@@ -1,0 +1,143 @@
+"""Commands in boxes that are kept, and the live sessions of every Helse process."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from helse_desktop.errors import InputError, UnavailableError
+from helse_desktop.parts import Parts
+from helse_desktop.sessions.info import SessionInfo, preview_url
+from helse_desktop.sessions.registry import Answer, Registry, Wish
+from helse_desktop.text import printable
+from helse_desktop.threads import finish
+
+if TYPE_CHECKING:
+    from helse_desktop.runner.plan import Plan
+    from helse_desktop.runner.run import Run
+    from helse_desktop.sessions.session import Session
+    from helse_desktop.sessions.terminal import Terminal
+
+_ANSWER_PATIENCE_S = {"stop": 120, "preview": 15, "end_preview": 15}  # To stop includes to save and to upload.
+
+
+class SessionService:
+    """A `reference` is a session's id, or the name of its workspace."""
+
+    def __init__(self, parts: Parts, adopt: Callable[[Run], Run]) -> None:
+        self._parts = parts
+        self._adopt = adopt
+        self._sessions: dict[object, Session] = {}
+
+    def start(
+        self,
+        plan: Plan,
+        approval: str | None,
+        *,
+        can_ask: bool = False,
+        terminal: Terminal | None = None,
+        continues: bool = False,
+    ) -> Run:
+        """As `Service.start`, in the box that this service keeps for the plan's files. Commands take turns in it.
+
+        With `continues`, a Bash command starts in the folder, and with the variables, that the last such one left.
+        """
+        from helse_desktop.runner.pipeline import start_run
+        from helse_desktop.sessions.holds import files_of, hold_for
+        from helse_desktop.sessions.session import Session
+        from helse_desktop.sessions.turn import Turn
+
+        if (session := self._sessions.get(files_of(plan))) is None:
+            session = self._sessions[files_of(plan)] = Session(self._registry, hold_for(self._parts, plan))
+        turn = Turn(self._parts, session, terminal, continues=continues)
+        run = start_run(self._parts, plan, approval, can_ask=can_ask, lease=turn, furnish=turn.furnish)
+        session.add(run)
+        return self._adopt(run)
+
+    def own(self, plan: Plan) -> SessionInfo | None:
+        """This service's live session on the plan's files."""
+        from helse_desktop.sessions.holds import files_of
+
+        session = self._sessions.get(files_of(plan))
+        return session.info if session else None
+
+    async def list(self) -> builtins.list[SessionInfo]:
+        """Those of every Helse process, oldest first."""
+        return await asyncio.to_thread(lambda: self._registry.sessions())
+
+    async def find(self, reference: str) -> SessionInfo:
+        wanted, live = reference.strip().lower(), await self.list()
+        found = [info for info in live if info.id == wanted] or _in_workspace(live, wanted)
+        if not found:
+            problem = f'There is no live session "{printable(reference[:80])}".'
+            raise InputError(problem, "`helse session list` shows those that there are.")
+        return found[0]
+
+    async def stop(self, reference: str) -> SessionInfo:
+        """Returns once its files are saved, and its workspace is free."""
+        return (await self._stop_each([await self.find(reference)]))[0]
+
+    async def stop_in(self, workspace: str) -> bool:
+        """Returns whether the workspace had a session."""
+        return bool(await self._stop_each(_in_workspace(await self.list(), workspace.strip().lower())))
+
+    async def stop_all(self) -> builtins.list[SessionInfo]:
+        return await self._stop_each(await self.list())
+
+    async def preview(self, reference: str, port: int, local_port: int = 0) -> str:
+        """The address, on this machine's loopback, that leads to a port of the box until that box ends."""
+        if not 0 < port < 65536 or not 0 <= local_port < 65536:
+            raise InputError("A port is a number from 1 to 65535.")
+        info = await self.find(reference)
+        return preview_url(await self._ask(info, Wish(info.id, "preview", port, local_port)))
+
+    async def end_preview(self, reference: str, port: int) -> None:
+        info = await self.find(reference)
+        await self._ask(info, Wish(info.id, "end_preview", port))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(session.close() for session in self._sessions.values()))
+
+    @cached_property
+    def _registry(self) -> Registry:
+        return Registry(self._parts.database, self._parts.owner)
+
+    async def _stop_each(self, live: builtins.list[SessionInfo]) -> builtins.list[SessionInfo]:
+        """One that does not answer holds up none of the others."""
+        asked = (self._ask(info, Wish(info.id, "stop")) for info in live)
+        for outcome in await asyncio.gather(*asked, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+        return live
+
+    async def _ask(self, info: SessionInfo, wish: Wish) -> int:
+        for session in self._sessions.values():
+            if session.info and session.info.id == info.id:
+                return await finish(session.grant(wish))
+        ticket = await finish(asyncio.to_thread(self._registry.make_wish, wish))
+        try:
+            answer = await self._await_answer(ticket, info, wish)
+        finally:
+            await finish(asyncio.to_thread(self._registry.forget, ticket))
+        if answer.problem:
+            raise InputError(answer.problem, answer.fix)
+        return answer.local_port
+
+    async def _await_answer(self, ticket: str, info: SessionInfo, wish: Wish) -> Answer:
+        deadline = time.monotonic() + _ANSWER_PATIENCE_S[wish.action]
+        while (answer := await asyncio.to_thread(self._registry.answer_to, ticket)) is None:
+            if all(other.id != info.id for other in await self.list()):
+                return Answer() if wish.action == "stop" else Answer(problem="The session has ended.")
+            if time.monotonic() > deadline:
+                problem = f"The session belongs to {info.opener}, which does not answer."
+                raise UnavailableError(problem, "If it is suspended, resume it. Closing it ends the session too.")
+            await asyncio.sleep(0.05)
+        return answer
+
+
+def _in_workspace(live: list[SessionInfo], lowered_name: str) -> list[SessionInfo]:
+    return [info for info in live if info.workspace and info.workspace.lower() == lowered_name]

@@ -1,0 +1,196 @@
+"""One command's turn in a session: the lease that its run holds, and how that run is furnished."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from helse_desktop.errors import HelseError
+from helse_desktop.events import Emit, Notice, Progress
+from helse_desktop.files.staging import Collected
+from helse_desktop.parts import Parts
+from helse_desktop.runner.controls import Controls
+from helse_desktop.runner.furnishing import Furnishing
+from helse_desktop.runner.launch import hook_file
+from helse_desktop.runner.lease import SecretScan, folder_of, open_box
+from helse_desktop.runner.plan import Plan, new_run_id
+from helse_desktop.runner.working_files import WorkingFiles
+from helse_desktop.sandboxes.base import Box, Breach, Command, Process
+from helse_desktop.sessions.installs import make_room_for_installs
+from helse_desktop.sessions.kept_box import KeptBox, why_unfit
+from helse_desktop.sessions.network import SessionAccess
+from helse_desktop.sessions.session import LOST, Session
+from helse_desktop.sessions.terminal import Terminal
+from helse_desktop.sessions.watched import WatchedProcess
+from helse_desktop.threads import finish
+
+EXCHANGE_EVERY_S = 15
+_FRESH = "This is a fresh sandbox: the files are the same, but processes and installs are gone."
+_LOST_WITH_FILES = "The sandbox was lost, and with it the files that had not yet been fetched from it."
+
+
+class Turn:
+    """With `continues`, a Bash command starts in the folder, and with the variables, that the last such one left."""
+
+    def __init__(self, parts: Parts, session: Session, terminal: Terminal | None, *, continues: bool) -> None:
+        self.run_id = new_run_id()
+        self._parts = parts
+        self._session = session
+        self._terminal = terminal
+        self._continues = continues
+        self._access: SessionAccess | None = None
+        self._files: WorkingFiles | None = None
+        self._process: WatchedProcess | None = None
+        self._exchanging: asyncio.Task[None] | None = None
+        self._spent: list[str] = []  # folders in the box that only this run needs
+        self._has_turn = self._opened_box = self._is_box_in_doubt = self._is_saved = False
+
+    def furnish(self, parts: Parts, plan: Plan, run_id: str, controls: Controls, emit: Emit) -> Furnishing:
+        furnishing = Furnishing(parts, plan, run_id, controls, emit)
+        furnishing.access = self._access = SessionAccess(parts, plan, controls, emit)
+        return furnishing
+
+    async def stage(self, plan: Plan, emit: Emit) -> WorkingFiles:
+        session = self._session
+        if session.turn.locked():
+            emit(Progress("Waiting for the session's last command"))
+        await session.turn.acquire()
+        self._has_turn, session.tell = True, emit
+        if (kept := session.kept) and (reason := await _why_not(kept, plan)):
+            await session.put_away(reason)
+        self._files = await session.hold.begin(plan, self.run_id, emit)
+        await session.wake(plan)
+        return self._files
+
+    async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
+        assert self._files and self._access
+        session = self._session
+        if session.kept and (reason := session.kept.why_not_made_of(image, attachments)):
+            await session.close_box(reason)
+        self._is_box_in_doubt = True  # A transfer or a set-up that is cut short leaves it in no known state.
+        if kept := session.kept:
+            await kept.send(folder_of(self._files), emit)
+        else:
+            if session.why_fresh:
+                emit(Notice(f"{session.why_fresh}. {_FRESH}"))
+                session.why_fresh = ""
+            box = await open_box(self._parts, self.run_id, plan, self._files, image, attachments, emit)
+            kept = session.kept = KeptBox(box, plan.policy, image, attachments, session.touch)
+            self._opened_box = True
+            await make_room_for_installs(box, emit)
+        self._is_box_in_doubt = False
+        kept.policy, self._access.kept = plan.policy, kept.gateway
+        return cast("Box", _Spawning(kept.box, lambda command: self._spawn(kept, plan, command)))
+
+    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+        session, kept = self._session, self._session.kept
+        assert kept
+        await self._leave_terminal()
+        if box_answers:
+            async with kept.holding_still():
+                collected = await session.hold.save(scan)
+        else:
+            await session.close_box(LOST, fetch=False)
+            collected = await session.hold.save(scan)
+            if kept.box.transfers:
+                collected = replace(collected, notices=(*collected.notices, _LOST_WITH_FILES))
+        self._is_saved = True
+        return collected
+
+    async def release(self, then: Callable[[], None]) -> None:
+        session = self._session
+        if self._opened_box and session.kept:
+            session.kept.on_close.callback(then)
+        else:
+            then()
+        if not self._has_turn:
+            return
+        try:
+            await self._leave_terminal()
+            await self._settle_box()
+            session.tell = None
+            if session.kept is None:
+                await session.put_away("")
+            session.touch()
+            await session.publish()
+        finally:
+            session.tell = None
+            session.turn.release()
+
+    async def _settle_box(self) -> None:
+        """Keep the box only if the next command can rely on it."""
+        session, process = self._session, self._process
+        if session.kept is None:
+            return
+        if process and process.exit and process.exit.breach is Breach.DISK:
+            await session.close_box("The last sandbox passed its disk limit", fetch=False)
+        elif self._is_box_in_doubt or (process and not self._is_saved):
+            await session.close_box("The last sandbox was closed when its run was cut short", fetch=False)
+        else:
+            try:
+                await session.kept.survey(self._spent)
+                if self._files and not self._is_saved:
+                    await session.hold.abandon()
+            except HelseError:
+                await session.close_box(LOST, fetch=False)
+
+    async def _spawn(self, kept: KeptBox, plan: Plan, command: Command) -> Process:
+        box, terminal, env = kept.box, self._terminal, dict(command.env)
+        self._spent = [env["HELSE_FIGURES"]] if "HELSE_FIGURES" in env else []
+        if terminal:
+            await box.put({f"{box.paths.home}/.bashrc": hook_file("helse_shell.bash")})
+            env |= {"TERM": terminal.kind, "HELSE_SHELL_LEVEL": plan.policy.level.value}
+        elif self._continues:
+            env["BASH_ENV"] = f"{kept.notes}/start.bash"
+            await box.put({env["BASH_ENV"]: hook_file("helse_continue.bash")})
+        size = terminal.size if terminal else None
+        self._is_box_in_doubt = True
+        process = await box.spawn(replace(command, env=env, terminal=size, lingers=not terminal, own_scratch=True))
+        self._is_box_in_doubt = False
+        self._process = WatchedProcess(process, self._session.touch)
+        if terminal:
+            self._session.touch()
+            self._session.terminal, terminal.process, terminal.went_idle = terminal, process, False
+            terminal.resize(*terminal.size)
+            if box.transfers:
+                self._exchanging = asyncio.create_task(self._keep_exchanging(kept))
+        return self._process
+
+    async def _keep_exchanging(self, kept: KeptBox) -> None:
+        """A shell can be open for hours, and a lost box must not take all that work with it."""
+        assert self._files
+        while True:
+            await asyncio.sleep(EXCHANGE_EVERY_S)
+            await finish(kept.exchange(folder_of(self._files)))
+
+    async def _leave_terminal(self) -> None:
+        if self._terminal:
+            self._session.terminal = self._terminal.process = None
+        if exchanging := self._exchanging:
+            self._exchanging = None
+            exchanging.cancel()
+            await asyncio.wait([exchanging])
+
+
+async def _why_not(kept: KeptBox, plan: Plan) -> str:
+    if reason := why_unfit(kept.policy, plan.policy):
+        return reason
+    try:
+        await kept.survey()
+    except HelseError:
+        return LOST
+    return ""
+
+
+class _Spawning:
+    """A box with another `spawn`."""
+
+    def __init__(self, box: Box, spawn: Callable[[Command], Any]) -> None:
+        self._box = box
+        self.spawn = spawn
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._box, name)
