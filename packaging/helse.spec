@@ -18,11 +18,12 @@ version = metadata.version(contents.HELSE)
 icon = {"darwin": "icns", "win32": "ico"}.get(sys.platform)
 icon = icon and str(icons.draw(work / f"helse.{icon}"))
 modules, data = contents.modules_and_data()
+licences = notices.write(work / "licences", Path(os.environ["LICENCE_TEXTS"]), metadata.distribution("pyinstaller"))
 
 found = Analysis(
     [os.path.join(SPECPATH, name) for name in ("start_helse.py", "start_window.py")],
     hiddenimports=modules,
-    datas=[*data, (str(notices.write(work / "licences", Path(os.environ["LICENCE_TEXTS"]))), "licences")],
+    datas=[*data, (str(licences), "licences")],
     excludes=list(contents.EXCLUDED_MODULES),
     module_collection_mode={"helse_desktop.guest": "py"},
     # Modules stay files, which the two programs share and which let a person replace PySide6.

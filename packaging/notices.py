@@ -52,7 +52,7 @@ All are unchanged. The source of each, which the Mozilla Public License entitles
 """
 
 
-def write(folder: Path, gnu_texts: Path) -> Path:
+def write(folder: Path, gnu_texts: Path, pyinstaller: metadata.Distribution) -> Path:
     """`gnu_texts` holds the GNU licences, which the wheels that need them lack."""
     shutil.rmtree(folder, ignore_errors=True)
     for name, owner in _GNU_TEXTS.items():
@@ -60,7 +60,7 @@ def write(folder: Path, gnu_texts: Path) -> Path:
         shutil.copyfile(gnu_texts / name, folder / owner / f"{name}.txt")
     (folder / "python").mkdir()
     shutil.copyfile(_pythons_licence(), folder / "python" / "LICENSE.txt")
-    _copy_texts(metadata.distribution("pyinstaller"), folder / "pyinstaller")
+    _copy_texts(pyinstaller, folder / "pyinstaller")
 
     lines = []
     for name, distribution in contents.distributions().items():
@@ -74,7 +74,7 @@ def write(folder: Path, gnu_texts: Path) -> Path:
         qt=qt,
         qt_series=".".join(qt.split(".")[:2]),
         python=platform.python_version(),
-        pyinstaller=metadata.version("pyinstaller"),
+        pyinstaller=pyinstaller.version,
         packages="\n".join(lines),
     )
     (folder / "NOTICE.txt").write_text(notice, encoding="utf-8")
