@@ -9,7 +9,6 @@ import asyncio
 import gc
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import qasync
@@ -36,20 +35,6 @@ CASES = {
 }
 
 
-class ProcessStalls(Stalls):
-    """Its "CPU" counts every thread, since a worker that holds the interpreter's lock stalls the window too."""
-
-    def __enter__(self):
-        self._last_process, self._worst_process = time.process_time(), 0
-        return super().__enter__()
-
-    def _tick(self):
-        super()._tick()
-        now = time.process_time()
-        self._worst_process, self._last_process = max(self._worst_process, now - self._last_process), now
-        self.worst_cpu = self._worst_process
-
-
 async def settled(panel):
     await asyncio.sleep(0.05)
     while any(tasks.busy for tasks in panel.findChildren(Tasks)):
@@ -65,21 +50,17 @@ async def measure(folder):
     image = QImage(5000, 5000, QImage.Format.Format_RGB32)
     image.fill(0x3B5BDB)
     image.save(str(project / "big.png"))
+    del image
     async with Service({"HELSE_HOME": str(folder / "helse"), "PATH": "/usr/bin:/bin"}) as service:
         panel, area = await shown(ReviewPanel(service)), await shown(QPlainTextEdit())
         gc.freeze()  # as the window does
+        measured = []
         for name, script in CASES.items():
             plan = await service.prepare(
                 Request(script, project=project, options={"level": "host", "language": "bash"})
             )
             result = await service.start(plan, plan.digest).wait()
-            patch = (await service.reviews.patch(result.id)).decode()
-            with ProcessStalls() as plain:
-                area.setPlainText(patch)
-                await asyncio.sleep(0.2)
-            area.clear()
-            await asyncio.sleep(0.2)
-            with ProcessStalls() as stalls:
+            with Stalls() as stalls:
                 panel.show_run(result.id)
                 await settled(panel)
                 for step in range(40):
@@ -87,6 +68,14 @@ async def measure(folder):
                     for view in (panel.pages.diff, panel.pages.table):
                         view.verticalScrollBar().setValue(view.verticalScrollBar().maximum() * step // 39)
                     await asyncio.sleep(0.02)
+            measured.append((name, result.id, stalls))
+        for name, run_id, stalls in measured:  # Afterwards, or the plain area's memory would count in the peaks.
+            patch = (await service.reviews.patch(run_id)).decode()
+            with Stalls() as plain:
+                area.setPlainText(patch)
+                await asyncio.sleep(0.2)
+            area.clear()
+            await asyncio.sleep(0.2)
             stalls.report(name, plain)
         await close_tasks(panel)
 

@@ -1,10 +1,11 @@
 """How long the window stalls under a flood of output, and under a long file.
 
-    python benchmarks/window_stalls.py
+    python benchmarks/window_stalls.py [window] [console]
 
 A stall is the longest gap between the ticks of a 2 ms timer. Each case is set against a plain Qt text area, or the
-plain way of colouring, in the same run. "CPU" is the most processor time that the UI thread spent within one gap, which
-other programs on a busy machine do not inflate.
+plain way of colouring, in the same run. "CPU" is the most processor time spent within one gap, which a busy machine
+inflates less. It counts every thread, since a worker that holds the interpreter's lock stalls the window too. "Peak" is
+the process's resident memory. The window's cases come first, so that the plain ones do not count towards it.
 """
 
 import asyncio
@@ -24,7 +25,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from helse_desktop.service.core import Service
 from helse_desktop.ui.app import SWITCH_INTERVAL_S
 from helse_desktop.ui.console.view import Console
-from helse_desktop.ui.shell.lifecycle import close_window, open_window
+from helse_desktop.ui.shell.lifecycle import close_window, open_window, warm_up
 from helse_desktop.ui.theme.current import theme
 from helse_desktop.ui.theme.syntax import find_lexer, spans_by_line
 from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
@@ -34,15 +35,17 @@ RUNS = {
     "one line": "print(1)",
     "1,000,000 lines": "for number in range(1_000_000):\n    print(number)",
     "one 5 MB line": "print('x' * 5_000_000)",
+    "10,000,000 lines": "for start in range(10_000):\n    print('\\n'.join(map(str, range(start, start + 1000))))",
+    "one 50 MB line": "print('x' * 50_000_000)",
 }
 
 
 class Stalls:
     def __enter__(self):
         self.worst = self.worst_cpu = 0
-        self._memory = psutil.Process().memory_info().rss
+        self._process, self._peak, self._ticks = psutil.Process(), 0, 0
         self._started = self._last = time.perf_counter()
-        self._last_cpu = time.thread_time()
+        self._last_cpu = time.process_time()
         self._timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
@@ -52,18 +55,24 @@ class Stalls:
         self._tick()
         self._timer.stop()
         self.seconds = time.perf_counter() - self._started
-        self.grown_mb = (psutil.Process().memory_info().rss - self._memory) / 2**20
+        self._note_memory()
 
     def _tick(self):
-        now, cpu = time.perf_counter(), time.thread_time()
+        now, cpu = time.perf_counter(), time.process_time()
         self.worst, self.worst_cpu = max(self.worst, now - self._last), max(self.worst_cpu, cpu - self._last_cpu)
         self._last, self._last_cpu = now, cpu
+        self._ticks += 1
+        if self._ticks % 20 == 0:
+            self._note_memory()
+
+    def _note_memory(self):
+        self._peak = max(self._peak, self._process.memory_info().rss)
 
     def report(self, name, plain=None):
         ratio = f"  {plain.worst / self.worst:5.0f}x shorter" if plain else ""
         sys.stdout.write(
             f"{name:44} stall {self.worst * 1000:6.0f} ms (CPU {self.worst_cpu * 1000:5.0f})"
-            f"  all {self.seconds:5.1f} s  memory {self.grown_mb:+5.0f} MB{ratio}\n"
+            f"  all {self.seconds:5.1f} s  peak {self._peak / 2**20:4.0f} MB{ratio}\n"
         )
 
 
@@ -127,7 +136,9 @@ async def window_cases(folder):
         await until(lambda: controller.probes and controller.is_current)
     stalls.report("window: opening, up to the first audit")
     gc.freeze()
-    await asyncio.sleep(1)
+    with Stalls() as stalls:
+        await warm_up(window)
+    stalls.report("window: building the panels out of sight")
     with Stalls() as stalls:
         edit = (await window.documents.open(folder / "project/long.py")).edit
         await until(lambda: controller.is_current and edit.highlighter.is_done)
@@ -141,6 +152,13 @@ async def window_cases(folder):
     with Stalls() as stalls:
         await until(lambda: controller.is_current and edit.highlighter.is_done)
     stalls.report("editor: the audit after typing", plain)
+    QApplication.clipboard().setText(source)
+    edit = window.documents.new().edit
+    await until(lambda: controller.is_current)
+    with Stalls() as stalls:
+        edit.paste()
+        await until(lambda: controller.is_current and edit.highlighter.is_done)
+    stalls.report("editor: pasting 10,000 lines", plain)
     for name, code in RUNS.items():
         window.documents.new(code)
         await until(lambda: controller.is_current)
@@ -150,17 +168,20 @@ async def window_cases(folder):
             await until(lambda: not controller.phase.is_busy and window.results.live.console.display.is_drawn)
         result = window.results.live.result
         stalls.report(f"{result.level} run: {name} ({result.status})")
-    await asyncio.sleep(1)
+    await asyncio.sleep(3)
     before = time.process_time()
     await asyncio.sleep(5)
-    sys.stdout.write(f"idle: {(time.process_time() - before) / 5:.2%} of one core\n")
+    sys.stdout.write(f"idle after those runs: {(time.process_time() - before) / 5:.2%} of one core\n")
     await close_window(window)
 
 
 async def main():
-    await console_cases()
-    with tempfile.TemporaryDirectory() as folder:
-        await window_cases(Path(folder))
+    parts = sys.argv[1:] or ["window", "console"]
+    if "window" in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            await window_cases(Path(folder))
+    if "console" in parts:
+        await console_cases()
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 import ast
 import gc
 import sys
+from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helse_desktop.auditing import report, trees
@@ -11,6 +12,7 @@ from helse_desktop.auditing.audit import MAX_LENGTH, audit_code
 from helse_desktop.auditing.distributions import distribution_of, npm_package_of
 from helse_desktop.auditing.findings import Needs
 from helse_desktop.auditing.hindsight import unforeseen
+from helse_desktop.auditing.python.parsing import parse_exactly
 from helse_desktop.auditing.revisions import compare
 from helse_desktop.languages import Language
 from helse_desktop.policy import Level, Mount, Policy
@@ -291,3 +293,23 @@ def test_a_revisions_counts_lead_from_the_old_script_to_the_new(old, new):
     revision = compare("\n".join(old), (), "\n".join(new), ())
     assert len(old) + len(revision.added_lines) - revision.removed_count == len(new)
     assert revision.is_changed == (old != new)
+
+
+PYTHON_LINES = [
+    *("a = 1", "if a:", "    b = 2", "else:", "try:", "except E:", "@wrap", "def f():", "class C: pass", "", "# note"),
+    *("text = '''", "'''", "items = [", "one,", "]", "c = \\", "\tpass", "1 +"),
+]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PYTHON_LINES), max_size=6), st.integers(1, 30))
+def test_python_that_is_parsed_in_pieces_gives_the_tree_or_the_error_of_the_whole(lines, piece_length):
+    def outcome(parse):
+        try:
+            return ast.dump(parse(code), include_attributes=True)
+        except SyntaxError as error:
+            return error.msg, error.lineno
+
+    code = "\n".join(["import os", "@wrap", "def g():", "    return '''", "x'''", *lines, "last = [", "a]"])
+    with mock.patch("helse_desktop.auditing.python.parsing._PIECE_LENGTH", piece_length):
+        assert outcome(parse_exactly) == outcome(ast.parse)

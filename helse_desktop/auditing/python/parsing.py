@@ -13,6 +13,8 @@ from helse_desktop.auditing.python.newer_syntax import Rewritten, rewrite
 _FILE_NAME = "<audited>"
 _MAX_REPAIRS = 4
 _MAX_REPAIRED_LENGTH = 100_000  # each repair parses everything again
+_PIECE_LENGTH = 16_000
+_LIKELY_STATEMENT = re.compile(r"\n(?=[\w@])(?!else|elif|except|finally)")
 _TOO_DEEP = re.compile("too many (nested|levels)")
 # Two threads in `ast.parse` can corrupt each other's depth count: python/cpython#106905, fixed in 3.11.8.
 _parsing = threading.Lock()
@@ -31,8 +33,7 @@ def parse_exactly(code: str) -> ast.Module:
     # The script's invalid escapes are not our warnings. `catch_warnings` would not be thread-safe.
     warnings.filterwarnings("ignore", module=_FILE_NAME)
     try:
-        with _parsing:
-            return ast.parse(code, _FILE_NAME)
+        return _parse_in_pieces(code)
     except MemoryError as error:  # how the parser reports that its own stack is full
         raise RecursionError from error
     except ValueError as error:  # a null byte or a lone surrogate
@@ -41,6 +42,27 @@ def parse_exactly(code: str) -> ast.Module:
         if _TOO_DEEP.search(error.msg):
             raise RecursionError from error
         raise
+
+
+def _parse_in_pieces(code: str) -> ast.Module:
+    """The parser holds the interpreter's lock, so one call on a long script would stall the window.
+
+    A piece that parses by itself ends between two statements. One that does not is tried again with more text.
+    """
+    body: list[ast.stmt] = []
+    start, length = 0, len(code) if "\r" in code else _PIECE_LENGTH
+    while start < len(code):
+        cut = _LIKELY_STATEMENT.search(code, start + length)
+        end = cut.end() if cut else len(code)
+        try:
+            with _parsing:
+                body += ast.parse("\n" * code.count("\n", 0, start) + code[start:end], _FILE_NAME).body
+            start, length = end, _PIECE_LENGTH
+        except SyntaxError:
+            if cut is None:
+                raise
+            length = 2 * (end - start)
+    return ast.Module(body, type_ignores=[])
 
 
 def parse(code: str) -> Parsed:
