@@ -179,7 +179,8 @@ def rm(workflow: str, keep_bucket: bool, yes: bool, as_json: bool) -> None:
 
     async def work(service: Service) -> str:
         found = await service.workflows.get(workflow)
-        loss = await service.workflows.loss(found, keep_bucket=keep_bucket)
+        its_workspace = await service.workflows.workspace_of(found)
+        loss = its_workspace.loss(keep_bucket=keep_bucket) if its_workspace else ""
         confirm(f"Delete the workflow {found.name} and its workspace {found.workspace}? {loss}".strip(), yes=yes)
         if loss and not keep_bucket:
             await unlock_on_terminal(service, await service.workspaces.secrets_of(found.workspace))

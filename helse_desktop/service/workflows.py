@@ -20,6 +20,7 @@ from helse_desktop.runner.planning import read_script
 from helse_desktop.service.workspaces import WorkspaceService
 from helse_desktop.text import printable, read_text_file
 from helse_desktop.threads import finish
+from helse_desktop.workspaces.catalog import WorkspaceInfo
 from helse_desktop.workspaces.journal import now
 from helse_desktop.workspaces.names import checked_name
 from helse_desktop.workspaces.workflows import TIME_LIMIT_S, Workflow, Workflows
@@ -115,11 +116,10 @@ class WorkflowService:
 
         return await asyncio.to_thread(work)
 
-    async def loss(self, workflow: Workflow, *, keep_bucket: bool = False) -> str:
-        """What goes with its workspace, for the person who is asked."""
+    async def workspace_of(self, workflow: Workflow) -> WorkspaceInfo | None:
         if not await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace)):
-            return ""
-        return (await self._workspaces.describe(workflow.workspace)).loss(keep_bucket=keep_bucket)
+            return None
+        return await self._workspaces.describe(workflow.workspace)
 
     async def delete(self, name: str, *, keep_bucket: bool = False) -> None:
         """With its workspace, for good. Ask the person first."""

@@ -6,6 +6,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from helse_desktop.workspaces import browsing, editing
 from helse_desktop.workspaces.browsing import FileInfo, Match
 from helse_desktop.workspaces.catalog import WorkspaceInfo
 from helse_desktop.workspaces.journal import Save
+from helse_desktop.workspaces.names import checked_path
 from helse_desktop.workspaces.syncing import Synced
 from helse_desktop.workspaces.workspace import OpenWorkspace, Workspace
 
@@ -112,10 +114,13 @@ class WorkspaceService:
         _, notices = await self._edit(name, "written to", lambda opened: editing.carry_out(opened, upload))
         return Edited(tuple(sorted(upload.sources)), (*upload.notices(), *notices))
 
-    async def write(self, name: str, path: str, data: bytes, *, expected: bytes | None = None) -> Edited:
+    async def write(
+        self, name: str, path: str, data: bytes, *, expected: bytes | None = None, is_new: bool = False
+    ) -> Edited:
         """With `expected`, raises ConflictError unless the file still holds those bytes."""
-        _, notices = await self._edit(name, "saved", lambda opened: editing.write_file(opened, path, data, expected))
-        return Edited((path,), notices)
+        write = partial(editing.write_file, path=path, data=data, expected=expected, is_new=is_new)
+        _, notices = await self._edit(name, "saved", write)
+        return Edited((checked_path(path),), notices)
 
     async def remove(self, name: str, path: str) -> Edited:
         _, notices = await self._edit(name, "changed", lambda opened: editing.remove_path(opened, path))

@@ -167,8 +167,10 @@ def _reason(untrusted_text: str) -> str:
         ("refused", "the connection was refused"),
         ("dns error", "its name was not found"),
         ("certificate", "its certificate is not trusted"),
-        ("time", "it did not answer in time"),
+        ("timedout", "it did not answer in time"),
+        ("error sending request", "the connection was lost"),
+        ("body", "the connection was lost"),
     ):
-        if sign in text.replace("retry_timeout", ""):
+        if sign in text:
             return words
     return printable(untrusted_text.partition("\n")[0][-160:])

@@ -93,12 +93,16 @@ def carry_out(opened: OpenWorkspace, upload: Upload) -> None:
                 folder.write(path, read_chunks(file), 0o644 | os.fstat(file.fileno()).st_mode & 0o111)
 
 
-def write_file(opened: OpenWorkspace, path: str, data: bytes, expected: bytes | None = None) -> None:
+def write_file(
+    opened: OpenWorkspace, path: str, data: bytes, expected: bytes | None = None, *, is_new: bool = False
+) -> None:
     """With `expected`, only if the file still holds those bytes."""
     if not (path := checked_path(path)):
         raise InputError("The file needs a name.")
     tree = opened.folder.tree
     replaced, status = _require_room(opened, [path], []), tree.status(path)
+    if replaced and is_new:
+        raise InputError(f"There is already a file {printable(path)}.", "Choose another name.")
     if expected is not None and not ((entry := tree.entry(path)) and entry.content == digest_of([expected])):
         raise ConflictError(f"{printable(path)} has changed since it was opened, so it was not saved.", paths=[path])
     mode = status.st_mode & 0o777 if status and stat.S_ISREG(status.st_mode) else 0o644

@@ -46,7 +46,7 @@ def _change_set(workspace: Workspace, delta: Delta, scan: SecretScan | None) -> 
         if before or after:
             files.append(FileChange(path, before, after, secrets=_secrets_in(workspace, after, scan)))
     listed = sorted([*pair_renames(files, workspace.contents), *folders], key=lambda change: change.name)
-    return ChangeSet(str(workspace.root), tuple(listed), *modes)
+    return ChangeSet(None, tuple(listed), *modes)
 
 
 def _secrets_in(workspace: Workspace, entry: Entry | None, scan: SecretScan | None) -> tuple[str, ...]:

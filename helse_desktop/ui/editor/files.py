@@ -57,7 +57,7 @@ def save_file(file: TextFile, text: str, *, overwrite: bool = False) -> TextFile
     if not overwrite and file.is_changed_on_disk():
         raise ConflictError(f"{path.name} has changed on disk since it was opened.")
     try:
-        _write_whole(path.resolve(), decoded.mark + _with_line_ends(text, file).encode(decoded.encoding))
+        _write_whole(path.resolve(), encode_as_before(text, decoded, _old_bytes(file)))
     except UnicodeEncodeError as error:
         character = error.object[error.start]
         raise UnencodableError(f"{path.name} is saved as {decoded.encoding}, which has no {character!r}.") from error
@@ -66,21 +66,27 @@ def save_file(file: TextFile, text: str, *, overwrite: bool = False) -> TextFile
     return TextFile(path, replace(decoded, text=text), _stamp(path))
 
 
-def _with_line_ends(text: str, file: TextFile) -> str:
+def _old_bytes(file: TextFile) -> bytes:
+    with contextlib.suppress(OSError):
+        if file.stamp is not None and not file.is_changed_on_disk():
+            return file.path.read_bytes()
+    return b""
+
+
+def encode_as_before(text: str, decoded: Decoded, old_bytes: bytes) -> bytes:
     """In a file that mixes line ends, each line that was not edited keeps its own."""
-    decoded, lines = file.decoded, text.split("\n")
+    lines = text.split("\n")
     ends = [decoded.newline] * (len(lines) - 1) + [""]
     old = ""
-    with contextlib.suppress(OSError, UnicodeError):
-        if file.stamp is not None and not file.is_changed_on_disk():
-            old = file.path.read_bytes().removeprefix(decoded.mark).decode(decoded.encoding)
+    with contextlib.suppress(UnicodeError):
+        old = old_bytes.removeprefix(decoded.mark).decode(decoded.encoding)
     old_ends = _LINE_END.findall(old)
     if len(set(old_ends)) > 1:
         from rapidfuzz.distance import Indel
 
         for same in Indel.opcodes(_LINE_END.split(old)[:-1], lines[:-1]).as_matching_blocks():
             ends[same.b : same.b + same.size] = old_ends[same.a : same.a + same.size]
-    return "".join(line + end for line, end in zip(lines, ends, strict=True))
+    return decoded.mark + "".join(line + end for line, end in zip(lines, ends, strict=True)).encode(decoded.encoding)
 
 
 def _write_whole(path: Path, data: bytes) -> None:

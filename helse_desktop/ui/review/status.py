@@ -23,6 +23,9 @@ def standing_of(review: Review) -> Standing:
     applied = sum(item.outcome is Outcome.APPLIED or bool(item.applied_hunks) for item in review.items)
     if review.state is ReviewState.DISCARDED:
         return Standing(Tone.NEUTRAL, "trash", "Discarded", "Nothing was written to your project")
+    if review.state is ReviewState.SAVED:
+        saved = f"{count(len(review.items), 'change')} saved"
+        return Standing(Tone.NEUTRAL, "database", saved, "In the workspace, whose Saves can roll them back")
     if review.state is ReviewState.OUTPUTS:
         written = f"{count(len(review.items), 'file')} written"
         return Standing(Tone.NEUTRAL, "file", written, "The run had no project. Save them from Outputs")

@@ -65,6 +65,7 @@ class Controller(QObject):
         super().__init__(parent)
         self.service = service
         self.project: Path | None = None
+        self.workspace: str | None = None  # where scripts run, in place of the project
         self.document: Document | None = None
         self.options: dict[str, object] = {}  # chosen in this window, for this project
         self.outlook = Outlook()
@@ -94,8 +95,14 @@ class Controller(QObject):
 
     def set_project(self, project: Path | None) -> None:
         self.project = project
+        self.workspace = None
         self.options = {}  # Access that was given to one project is not the next one's.
         self.refresh()
+
+    def set_workspace(self, name: str | None) -> None:
+        self.workspace = name
+        self.refresh()
+        self.changed.emit()
 
     def set_document(self, document: Document | None) -> None:
         if document is not self.document:
@@ -145,6 +152,7 @@ class Controller(QObject):
             options={**self.options, **document.options},
             requirements=document.requirements,
             origin=Origin.WINDOW,
+            workspace=self.workspace,
         )
 
     def refresh(self, delay_s: float = 0) -> None:
@@ -207,7 +215,8 @@ class Controller(QObject):
         if plan is None or phase is not Phase.READY or not await self._last_questions(plan):
             return
         self._approved.add(_terms(plan))
-        self.run, self.run_document = self.service.start(plan, plan.digest, can_ask=True), document
+        start = self.service.sessions.start if plan.workspace else self.service.start
+        self.run, self.run_document = start(plan, plan.digest, can_ask=True), document
         self._is_following = True
         self.run_started.emit(self.run)
         async for events in self.run.follow():
@@ -252,7 +261,8 @@ class Controller(QObject):
 
     async def _without_plan(self, project: Path | None, options: Mapping[str, object]) -> Outlook:
         try:
-            settings = await self.service.settings.resolve(project, options)
+            project = None if self.workspace else project
+            settings = replace(await self.service.settings.resolve(project, options), workspace=self.workspace)
             grants = await self.service.network.grants(project) if project else ()
             return Outlook(settings, open_hosts=tuple(grant.host for grant in grants))
         except HelseError as error:

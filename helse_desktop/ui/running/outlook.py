@@ -68,6 +68,7 @@ def _host_reach(policy: Policy, has_project: bool) -> list[Reach]:
         start = "an empty folder"
     else:
         start = "your project itself" if policy.mount is Mount.READ_WRITE else "a copy of the project"
+    start = f"the workspace {policy.workspace}" if policy.workspace else start
     return [
         Reach("folder", f"All your files. It starts in {start}", Role.DANGER),
         Reach("globe", "Any network", Role.DANGER),
@@ -83,6 +84,8 @@ def _boxed_reach(policy: Policy, has_project: bool) -> list[Reach]:
         Mount.NONE: Reach("folder", "An empty folder"),
     }
     rows = [files[policy.mount if has_project else Mount.NONE]]
+    if policy.workspace:
+        rows = [Reach("database", f"The workspace {policy.workspace}, saved after the run")]
     if policy.level is Level.E2B:
         rows.append(Reach("cloud", "The code and these files are uploaded to E2B", Role.WARNING))
     if policy.network:

@@ -124,7 +124,7 @@ class Preflight(Panel):
             self._rows.addSpacing(4 if self._rows.count() else 0)
             self._rows.addWidget(SectionLabel(title))
         for reach in rows:
-            self._rows.addLayout(_line(reach))
+            self._rows.addLayout(reach_line(reach))
 
     def _unavailable_card(self, plan: Plan) -> QWidget:
         controller, level = self._controller, plan.policy.level
@@ -165,7 +165,7 @@ def _caveats(plan: Plan) -> Iterable[Reach]:
     )
 
 
-def _line(reach: Reach) -> QLayout:
+def reach_line(reach: Reach) -> QLayout:
     words = Label(reach.words, Role.MUTED if reach.icon == "info" else Role.TEXT, wrap=True, scale=0.96)
     line = row(icon := IconLabel(reach.icon, reach.role, 15), words, grow=words)
     line.setAlignment(icon, Qt.AlignmentFlag.AlignTop)

@@ -15,7 +15,8 @@ async def ask_before_running(parent: QWidget, service: Service, plan: Plan) -> b
         if not await ask_consent(parent, plan.image):
             return False
         await service.images.trust(plan.image)
-    if names := plan.policy.secrets + plan.policy.env_secrets:
+    bucket_keys = await service.workspaces.secrets_of(plan.workspace.name) if plan.workspace else ()
+    if names := (*plan.policy.secrets, *plan.policy.env_secrets, *bucket_keys):
         from helse_desktop.ui.secrets.unlocking import ensure_unlocked
 
         return await ensure_unlocked(parent, service, names)

@@ -48,6 +48,7 @@ _REVIEW_WORDS = {
     ReviewState.PARTLY_APPLIED: "{}, partly applied.",
     ReviewState.APPLIED: "{} applied.",
     ReviewState.DISCARDED: "{} discarded.",
+    ReviewState.SAVED: "{} saved in the workspace.",
 }
 
 

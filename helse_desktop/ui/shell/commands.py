@@ -60,6 +60,9 @@ class Commands:
             "quick_open": later(self._quick_open),
             "files": partial(self._open_sidebar, "files"),
             "runs": partial(self._open_sidebar, "runs"),
+            "workspaces": partial(self._open_sidebar, "workspaces"),
+            "new_workspace": window.workspaces.create,
+            "save_workflow": window.workspaces.save_as_workflow,
             "images": window.pages.open_images,
             "sidebar": lambda: window.sidebar.toggle(),
             "next_pane": self._next_pane,
@@ -99,7 +102,7 @@ class Commands:
             "undo_apply": review is not None and review.can_undo,
             **dict.fromkeys(("copy_report", "save_output"), result is not None),
             **dict.fromkeys(("close_project", "quick_open"), self._controller.project is not None),
-            **dict.fromkeys(("save_as", "find", "go_to_line"), document is not None),
+            **dict.fromkeys(("save_as", "save_workflow", "find", "go_to_line"), document is not None),
             **dict.fromkeys(("save", "replace", "comment", "paste_plain"), is_editable),
         }
         for name, is_enabled in enabled.items():

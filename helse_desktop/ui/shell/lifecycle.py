@@ -92,6 +92,10 @@ async def close_window(window: MainWindow) -> None:
 
 async def may_close(window: MainWindow) -> bool:
     """Quitting never asks, unless unsaved text cannot be kept."""
+    if window.workspaces.has_unsaved_text:
+        return await confirm(
+            window, "Quit and lose your edits?", "A workspace or a workflow has unsaved text.", "Quit", danger=True
+        )
     try:
         await window.documents.keep_drafts()
     except HelseError as error:

@@ -65,6 +65,7 @@ class Pages(QObject):
         from helse_desktop.ui.packages.page import PackagesPage
         from helse_desktop.ui.secrets.page import SecretsPage
         from helse_desktop.ui.settings.dialog import SettingsDialog
+        from helse_desktop.ui.workspaces.storage_page import StoragePage
 
         if self.settings is None:
             self.settings = SettingsDialog(self._service, self._tabs.window())
@@ -73,6 +74,7 @@ class Pages(QObject):
             self.settings.add_page("Packages", "package", self._packages)
             self.settings.add_page("Secrets", "key", secrets)
             self.settings.add_page("Remembered hosts", "globe", self._grants)
+            self.settings.add_page("Storage", "cloud", StoragePage(self._service))
             for changed in (
                 self.settings.changed,
                 secrets.changed,

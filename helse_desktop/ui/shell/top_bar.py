@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QFont
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QWidget
 
 from helse_desktop.policy import Level
 from helse_desktop.ui.running.controller import Controller, Phase
@@ -31,7 +31,7 @@ def short_path(path: Path) -> str:
 class TopBar(Panel):
     project_requested = Signal(Path)
 
-    def __init__(self, actions: Mapping[str, QAction]) -> None:
+    def __init__(self, actions: Mapping[str, QAction], workspace: QWidget) -> None:
         super().__init__(kind="window", edge="bottom")
         self._actions = actions
         self.project = Button("", kind="ghost", icon="folder")
@@ -50,7 +50,7 @@ class TopBar(Panel):
         for button in (self.run, self.stop):
             button.setFixedWidth(112)
         palette = IconButton("search", f"Command palette ({keys_of('palette')})", actions["palette"].trigger)
-        choices = (self.project, divider(vertical=True), 2, self.levels, self._no_isolation, self.policy)
+        choices = (self.project, workspace, divider(vertical=True), 2, self.levels, self._no_isolation, self.policy)
         self.setLayout(row(*choices, STRETCH, palette, self.run, self.stop, margins=(8, 8, 12, 8)))
         self.show_projects(None, ())
 

@@ -41,6 +41,7 @@ from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.workspaces.desk import WorkspaceDesk
 
 if TYPE_CHECKING:
     from helse_desktop.ui.history.run_list import RunList
@@ -65,11 +66,14 @@ class MainWindow(QMainWindow):
         self.question = HostQuestion()
         self.packages = PackagesStrip(service)
         self.files, self._runs = FilesTree(), Deferred(self._make_run_list)
+        self.workspaces = WorkspaceDesk(self.controller, self.documents)
         self.status = StatusBar()
         self.commands = Commands(self)
         self.action = build_actions(self, self.commands.handlers())
-        self.top = TopBar(self.action)
-        self.sidebar = Sidebar({"files": self.files, "runs": self._runs}, self.action)
+        self.top = TopBar(self.action, self.workspaces.chooser)
+        self.sidebar = Sidebar(
+            {"files": self.files, "runs": self._runs, "workspaces": Deferred(self.workspaces.make_pane)}, self.action
+        )
         self._arrange()
         self._connect_editing()
         self._connect_running()
@@ -99,6 +103,7 @@ class MainWindow(QMainWindow):
             if controller.project
             else ""
         )
+        state = f"workspace {outlook.policy.workspace}" if outlook.policy.workspace else state
         self.status.show_level(outlook.policy, level, state)
         if document is not None and (outlook.audit or controller.is_current):
             language = outlook.audit.language if outlook.audit else outlook.settings.language
@@ -161,6 +166,7 @@ class MainWindow(QMainWindow):
         controller.run_ended.connect(self.question.clear)
         controller.declined.connect(self.status.say)
         self.results.changed.connect(self.show_state)
+        self.workspaces.run_requested.connect(self.results.open_review)
         self.results.said.connect(self.status.say)
         self.top.levels.chosen.connect(lambda level: controller.set_options({"level": level}))
         self.status.language_chosen.connect(lambda language: controller.set_options({"language": language}))

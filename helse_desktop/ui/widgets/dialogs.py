@@ -116,6 +116,12 @@ async def pick_file(parent: QWidget | None, title: str, folder: Path | None = No
     return await _picked(dialog)
 
 
+async def pick_files(parent: QWidget | None, title: str, folder: Path | None = None) -> list[Path]:
+    dialog = QFileDialog(parent, title, str(folder or ""))
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    return [Path(name) for name in dialog.selectedFiles()] if await show_dialog(dialog) else []
+
+
 async def pick_folder(parent: QWidget | None, title: str, folder: Path | None = None) -> Path | None:
     dialog = QFileDialog(parent, title, str(folder or ""))
     dialog.setFileMode(QFileDialog.FileMode.Directory)

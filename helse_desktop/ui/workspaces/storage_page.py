@@ -1,0 +1,82 @@
+"""The Settings page of the places where workspaces are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from helse_desktop.service.core import Service
+from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.widgets.buttons import Button, IconButton
+from helse_desktop.ui.widgets.dialogs import confirm
+from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, Heading, IconLabel, Label
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row, scrolling
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.workspaces.dialogs import ask_storage, unlock_storage
+from helse_desktop.workspaces.storages import LOCAL, Storage
+
+
+class StoragePage(QWidget):
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self._service = service
+        self.banner = Banner(rounded=True, closable=True)
+        self._tasks = Tasks(self, self.banner.show_error)
+        self._cards = column(spacing=8)
+        cards = scrolling(Panel(column(self._cards, STRETCH)), "Storages")
+        about = "Workspaces are always saved on this machine. One that is also in a bucket opens on other machines."
+        words = column(Heading("Storage"), Label(about, Role.MUTED, wrap=True), spacing=4)
+        add = Button("Add a bucket…", lambda: self._change(ask_storage(self, service)), icon="plus")
+        self.setLayout(column(row(words, add, grow=words), self.banner, cards, spacing=12, margins=20, grow=cards))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._tasks.start(self._load(), key="load")
+
+    async def _load(self) -> None:
+        storages, default = await self._service.storages.list(), await self._service.storages.default()
+        clear_layout(self._cards)
+        for storage in (None, *storages):
+            self._cards.addWidget(self._card(storage, default))
+
+    def _card(self, storage: Storage | None, default: str) -> Panel:
+        name, title = (storage.name, storage.name) if storage else (LOCAL, "This machine")
+        place = f"{storage.url} at {storage.endpoint}" if storage else "Helse's own folder"
+        words = column(ElidedLabel(title, bold=True), ElidedLabel(place, Role.MUTED, scale=SMALL), spacing=2)
+        line = row(IconLabel("cloud" if storage else "host"), words, spacing=10, margins=(12, 9), grow=words)
+        if name == default:
+            line.addWidget(Badge("Default", Tone.ACCENT))
+        else:
+            use = Button("Make default", lambda: self._change(self._service.storages.set_default(name)), small=True)
+            use.setAccessibleName(f"Make {title} the default")
+            line.addWidget(use)
+        if storage:
+            change = self._change
+            line.addWidget(IconButton("search", f"List the workspaces in {name}", lambda: change(self._list(storage))))
+            line.addWidget(
+                IconButton("edit", f"Change {name}", lambda: change(ask_storage(self, self._service, storage)))
+            )
+            line.addWidget(IconButton("trash", f"Forget {name}", lambda: change(self._forget(storage))))
+        return Panel(line, "card")
+
+    def _change(self, work: Awaitable[object]) -> None:
+        async def change() -> None:
+            self.banner.hide()
+            await work
+            await self._load()
+
+        self._tasks.start(change())
+
+    async def _list(self, storage: Storage) -> None:
+        if await unlock_storage(self, self._service, storage.name):
+            names = await self._service.storages.workspaces_in(storage.name)
+            title = f"{storage.name} holds {', '.join(names[:50]) or 'no workspace yet'}."
+            detail = "To open one here, make a new workspace of its name in this storage." if names else ""
+            self.banner.show_message(Tone.INFO, title, detail)
+
+    async def _forget(self, storage: Storage) -> None:
+        detail = f"Nothing in the bucket is deleted. Its keys stay among your secrets, as {storage.secret}."
+        if await confirm(self, f"Forget {storage.name}?", detail, "Forget", danger=True):
+            await self._service.storages.remove(storage.name)

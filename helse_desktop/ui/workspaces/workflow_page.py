@@ -1,0 +1,210 @@
+"""The page of one workflow: its runs with their outputs, and its script."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QGuiApplication, QShowEvent
+from PySide6.QtWidgets import QSplitter, QTabWidget
+
+from helse_desktop.events import Status
+from helse_desktop.results import RunResult
+from helse_desktop.runner.run import Run
+from helse_desktop.text import format_duration
+from helse_desktop.ui.editor.document import Document
+from helse_desktop.ui.history.rows import full_time
+from helse_desktop.ui.images.tables import Table
+from helse_desktop.ui.running.controller import Controller
+from helse_desktop.ui.running.outlook import policy_summary
+from helse_desktop.ui.running.policy_editor import PolicyEditor
+from helse_desktop.ui.running.questions import ask_before_running
+from helse_desktop.ui.running.run_panel import RunPanel
+from helse_desktop.ui.theme.icons import icon, status_icon_name
+from helse_desktop.ui.theme.roles import Role, Tone, status_tone
+from helse_desktop.ui.widgets import dialogs
+from helse_desktop.ui.widgets.buttons import Button, IconButton
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading
+from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.workspaces.chooser import ICON
+from helse_desktop.ui.workspaces.dialogs import end_own_session
+from helse_desktop.ui.workspaces.page import ask_to_delete
+from helse_desktop.ui.workspaces.workflow_dialog import approve_and_save
+from helse_desktop.workspaces.workflows import Workflow
+
+_RUNS_SHOWN = 100
+
+
+class WorkflowPage(Panel):
+    changed = Signal()
+    deleted = Signal(str)  # with this workspace
+    workspace_requested = Signal(str)
+    run_requested = Signal(str)
+
+    def __init__(self, controller: Controller, name: str) -> None:
+        super().__init__(kind="surface")
+        self.name = name
+        self.workflow: Workflow | None = None
+        self.runs: Sequence[RunResult] = ()
+        self._controller, self._service = controller, controller.service
+        self._live: Run | None = None
+        self.banner = Banner(closable=True)
+        self._tasks = Tasks(self, self.banner.show_error)
+        self.table = Table("Runs of the workflow", ("Ending", "Started", "Took", "Changes", "Outputs"), wide_column=4)
+        self.table.currentItemChanged.connect(self._show_chosen)
+        self.panel = RunPanel(self._service, "Run workflow")
+        self.panel.review_requested.connect(lambda: self.panel.result and self.run_requested.emit(self.panel.result.id))
+        self.panel.report_requested.connect(lambda: self._tasks.start(self._copy_report()))
+        self.panel.remedy_chosen.connect(lambda remedy: self._tasks.start(self._save(remedy.options, adds=True)))
+        runs = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
+        runs.addWidget(self.table)
+        runs.addWidget(self.panel)
+        runs.setSizes([170, 380])
+        self.script, self.tabs = Document(name), QTabWidget()
+        self.tabs.tabBar().setAccessibleName("Workflow")
+        self.tabs.addTab(runs, "Runs")
+        self.tabs.addTab(Panel(column(self._script_bar(), self.script, spacing=0, grow=self.script)), "Script")
+        self.setLayout(column(self._header(), self.banner, self.tabs, spacing=0, grow=self.tabs))
+        self.setFocusProxy(self.table)
+
+    @property
+    def is_unsaved(self) -> bool:
+        return self.script.edit.document().isModified()
+
+    def refresh(self) -> None:
+        if self.isVisible():
+            self._tasks.start(self._load(), key="load")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+
+    def _header(self) -> Panel:
+        self._summary = ElidedLabel(role=Role.MUTED)
+        self._run = Button("Run workflow", lambda: self._tasks.start(self._start()), kind="primary", icon="play")
+        self._stop = Button("Stop workflow", lambda: self._live and self._live.stop(), kind="danger", icon="stop")
+        self._stop.hide()
+        files = Button(
+            "Its files", lambda: self.workflow and self.workspace_requested.emit(self.workflow.workspace), icon=ICON
+        )
+        delete = IconButton("trash", "Delete workflow", lambda: self._tasks.start(self._delete()))
+        controls = (files, self._run, self._stop, delete)
+        bar = row(Heading(self.name), 2, self._summary, *controls, margins=(16, 10, 12, 10), grow=self._summary)
+        return Panel(bar, edge="bottom")
+
+    def _script_bar(self) -> Panel:
+        self._approved = ElidedLabel(role=Role.MUTED, scale=SMALL)
+        options = Button("Options…", lambda: self._tasks.start(self._edit_options()), icon="settings", small=True)
+        save = Button("Review and save…", lambda: self._tasks.start(self._save({})), kind="primary", small=True)
+        save.setEnabled(False)
+        self.script.edit.modificationChanged.connect(save.setEnabled)
+        return Panel(row(self._approved, options, save, margins=(12, 6), grow=self._approved), edge="bottom")
+
+    async def _load(self) -> None:
+        workflow = await self._service.workflows.get(self.name)
+        runs = await self._service.workflows.runs(self.name, _RUNS_SHOWN)
+        if workflow != self.workflow and not self.is_unsaved:
+            self.script.edit.set_code(workflow.code)
+            self.script.set_language(workflow.language)
+        self.workflow, self.script.args = workflow, workflow.args
+        self._summary.setText(f"{workflow.policy.level.label}  ·  {policy_summary(workflow.policy)}")
+        self._approved.setText(f"Approved {full_time(workflow.approved_at)}. An edit runs only once it is approved.")
+        if runs != self.runs:
+            self._show_runs(runs)
+
+    def _show_runs(self, runs: Sequence[RunResult]) -> None:
+        chosen = self.runs[position].id if (position := self.table.current_row()) and not self._live else None
+        self.table.clear()
+        self.runs = runs
+        items = self.table.fill([_cells(run) for run in runs])
+        for item, run in zip(items, runs, strict=True):
+            item.setIcon(0, icon(status_icon_name(run.status), status_tone(run.status).role))
+        if items:
+            self.table.setCurrentItem(
+                next((i for i, run in zip(items, runs, strict=True) if run.id == chosen), items[0])
+            )
+
+    def _show_chosen(self) -> None:
+        if (position := self.table.current_row()) is not None and self._live is None:
+            run, shown = self.runs[position], self.panel.result
+            if shown is None or (shown.id, shown.status) != (run.id, run.status):
+                self.panel.replay(run)
+
+    async def _start(self) -> None:
+        self.banner.hide()
+        self._run.setEnabled(False)
+        try:
+            plan = await self._service.workflows.plan(self.name, self._controller.project)
+            if not await ask_before_running(self, self._service, plan):  # Only to unlock the secrets.
+                return
+            if plan.notices:
+                self.banner.show_message(Tone.INFO, " ".join(plan.notices))
+            if not await end_own_session(self, self._service, plan.policy.workspace or ""):
+                return
+            self._set_live(run := self._service.start(plan, plan.digest))
+            run.close_stdin()
+            self.tabs.setCurrentIndex(0)
+            self.panel.begin(run)
+            async for events in run.follow():
+                self.panel.add_events(events)
+                self.panel.stdin.hide()
+            self.panel.show_result(await run.wait())
+            self.changed.emit()
+        finally:
+            self._set_live(None)
+
+    def _set_live(self, run: Run | None) -> None:
+        self._live = run
+        self._run.setEnabled(run is None)
+        self._run.setVisible(run is None)
+        self._stop.setVisible(run is not None)
+
+    async def _edit_options(self) -> None:
+        if self.workflow is None:
+            return
+        settings = await self._service.settings.resolve(None, self._service.workflows.request_of(self.workflow).options)
+        names = [entry.secret.name for entry in await self._service.secrets.entries()]
+        editor = PolicyEditor(self, settings, self.script, names)
+        editor.detail.setText(f"For the workflow {self.name}. You approve them next.")
+        if await dialogs.show_dialog(editor):
+            await self._save(editor.changes, args=editor.args)
+
+    async def _save(self, changes: dict[str, object], *, adds: bool = False, args: Sequence[str] | None = None) -> None:
+        """None goes back to the settings. With `adds`, a list adds to the one in force."""
+        if self.workflow is None:
+            return
+        request, code = self._service.workflows.request_of(self.workflow), self.script.edit.code()
+        options = dict(request.options)
+        for name, value in changes.items():
+            earlier = options.pop(name, None)
+            if isinstance(earlier, tuple) and isinstance(value, list) and adds:
+                options[name] = (*earlier, *value)
+            elif value is not None:
+                options[name] = value
+        request = replace(request, code=code, options=options, args=request.args if args is None else tuple(args))
+        if await approve_and_save(self, self._service, self.name, request):
+            self.script.edit.document().setModified(self.script.edit.code() != code)
+            self.banner.show_message(Tone.SUCCESS, "Approved and saved.")
+            self.changed.emit()
+
+    async def _delete(self) -> None:
+        workflow = await self._service.workflows.get(self.name)
+        title = f"Delete the workflow {self.name} and its workspace {workflow.workspace}?"
+        keep_bucket = await ask_to_delete(self, title, await self._service.workflows.workspace_of(workflow))
+        if keep_bucket is not None:
+            await end_own_session(self, self._service, workflow.workspace, asks=False)
+            await self._service.workflows.delete(self.name, keep_bucket=keep_bucket)
+            self.deleted.emit(workflow.workspace)
+
+    async def _copy_report(self) -> None:
+        if self.panel.result is not None:
+            QGuiApplication.clipboard().setText(await self._service.history.report_for_ai(self.panel.result.id))
+            self.banner.show_message(Tone.SUCCESS, "The report is on the clipboard, with secrets redacted.")
+
+
+def _cells(run: RunResult) -> tuple[str, ...]:
+    took = "" if run.status is Status.RUNNING else format_duration(run.timings_ms.get("total", 0) / 1000)
+    outputs = ", ".join(output.name for output in run.artifacts[:20])
+    return run.status.label, full_time(run.started_at), took, f"{len(run.changes):,}", outputs
