@@ -170,7 +170,7 @@ class Box(Protocol):
         """Pause or resume what runs in the background, so that the folder holds still while it is read."""
 
     async def survey(self, note: str, discard: Sequence[str] = ()) -> Leftovers:
-        """Look around, at any time. `note` is the path of a small file whose text is wanted; `discard`, folders to remove."""
+        """Look around, at any time: read the small file `note`, and remove the folders `discard`."""
 
     async def download(self, source: str, target: Path, max_bytes: int) -> None:
         """Copy a folder out. It may hold links, so look at what arrives without following them."""

@@ -7,14 +7,14 @@ import subprocess
 import sys
 
 # The first terminal that a session's leader opens becomes its controlling one, which hidden prompts go through.
-_TAKE_TERMINAL = "import os, sys; os.close(os.open(os.ttyname(2), os.O_RDWR)); os.execv(sys.argv[1], sys.argv[1:])"
+TAKE_TERMINAL = "import os, sys; os.close(os.open(os.ttyname(2), os.O_RDWR)); os.execv(sys.argv[1], sys.argv[1:])"
 
 
 def converse(helse, arguments, answers, *, piped=None):
     """Type each answer when its prompt appears. Returns the exit code and all that the terminal showed."""
     ours, theirs = os.openpty()
     process = subprocess.Popen(
-        [sys.executable, "-c", _TAKE_TERMINAL, *helse.argv(*arguments)],
+        [sys.executable, "-c", TAKE_TERMINAL, *helse.argv(*arguments)],
         stdin=theirs if piped is None else subprocess.PIPE,
         stdout=theirs,
         stderr=theirs,

@@ -1,0 +1,39 @@
+import pytest
+
+from helse_desktop.events import Notice
+from helse_desktop.runner.plan import Request
+
+
+class Desk:
+    """Someone who gives commands to the session of the workspace `notes`."""
+
+    def __init__(self, service):
+        self.service = service
+        self.sessions = service.sessions
+        self.options = {}
+        self.notices = []
+
+    async def start(self, code, *, can_ask=False, continues=False, terminal=None, workspace="notes", **options):
+        request = Request(code, workspace=workspace, options={"language": "bash", **self.options, **options})
+        plan = await self.service.prepare(request)
+        return self.sessions.start(plan, plan.digest, can_ask=can_ask, continues=continues, terminal=terminal)
+
+    async def __call__(self, code, **options):
+        run = await self.start(code, **options)
+        run.close_stdin()
+        self.notices = [e.text async for batch in run.follow() for e in batch if isinstance(e, Notice)]
+        return await run.wait()
+
+    async def says(self, code, **options):
+        result = await self(code, **options)
+        assert result.exit_code == 0, (result.message, result.stderr, self.notices)
+        return result.stdout
+
+    async def read(self, path):
+        return (await self.service.workspaces.read("notes", path)).decode()
+
+
+@pytest.fixture
+async def do(service):
+    await service.workspaces.create("notes")
+    return Desk(service)
