@@ -113,4 +113,6 @@ class SessionAccess(Access):
         secrets = [self._secrets[name] for name in policy.secrets]
         uses = [(s.name, s.hosts, s.header, s.methods, s.path_prefixes, await s.value()) for s in secrets]
         self._is_attached = True
-        return await self.kept.attach((policy.allowed_hosts, uses), secrets, self._make_gateway, self._emit, self._ask)
+        terms = policy.allowed_hosts, policy.tools, policy.databases, uses
+        self._gateway = await self.kept.attach(terms, secrets, self._make_gateway, self._emit, self._ask)
+        return self._gateway

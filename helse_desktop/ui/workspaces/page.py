@@ -14,6 +14,7 @@ from helse_desktop.files.survey import some_paths
 from helse_desktop.text import count, format_size
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked
+from helse_desktop.ui.sessions.panel import CommandPanel
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets import dialogs
@@ -56,7 +57,11 @@ class WorkspacePage(Panel):
         self.tabs.addTab(self.files, "Files")
         self.tabs.addTab(self.saves, "Saves")
         self.rows = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
+        self.commands = CommandPanel(controller, name)
+        self.commands.run_requested.connect(self.run_requested)
         self.rows.addWidget(self.tabs)
+        self.rows.addWidget(self.commands)
+        self.rows.setSizes([330, 260])
         self.setLayout(column(self._header(), self.banner, self.rows, spacing=0, grow=self.rows))
         self.setFocusProxy(self.files.tree)
         accept_files(self, lambda paths, _: self.upload(paths))

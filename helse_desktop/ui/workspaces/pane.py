@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 from helse_desktop.text import format_size
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.running.controller import Controller
+from helse_desktop.ui.sessions.session_list import SessionList
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
@@ -84,6 +85,8 @@ class WorkspacesPane(QWidget):
         layout = column(self.sections, spacing=0, grow=self.sections)
         self.sections.setStretchFactor(self.workspaces, 100)
         self.sections.setStretchFactor(self.workflows, 100)
+        self.sessions = SessionList(self._service)
+        self.sections.addWidget(self.sessions)
         self.sections.addStretch(1)
         self.setLayout(layout)
         self.setFocusProxy(self.workspaces)

@@ -1,0 +1,67 @@
+"""The field in which commands are typed, with the keys that a shell has."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit
+
+from helse_desktop.ui.theme.fonts import mono_font
+
+_MAX_LENGTH = 1_000_000
+_CONTROL = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.MetaModifier  # macOS calls Control "Meta".
+_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+
+class CommandField(QLineEdit):
+    entered = Signal()
+    approved = Signal()
+    interrupted = Signal()
+    input_ended = Signal()
+    cleared = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("bare", True)
+        self.setFont(mono_font(0.95))
+        self.setMaxLength(_MAX_LENGTH)
+        self.setAccessibleName("Command")
+        self._past: list[str] = []
+        self._place = 0
+        self._draft = ""
+
+    def remember(self, command: str) -> None:
+        self._past += [command] if self._past[-1:] != [command] else []
+        self._place = len(self._past)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and self._meaning(event):
+            event.accept()  # Here these keys are not the window's.
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if meaning := self._meaning(event):
+            if not event.isAutoRepeat():
+                getattr(self, meaning).emit()
+        elif event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self._recall(-1 if event.key() == Qt.Key.Key_Up else 1)
+        else:
+            super().keyPressEvent(event)
+
+    def _meaning(self, event: QKeyEvent) -> str:
+        """The name of the signal that a key stands for."""
+        key, has_control = Qt.Key(event.key()), bool(event.modifiers() & _CONTROL)
+        has_shift = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+        if key in _ENTER:
+            return "approved" if has_control and has_shift else "entered"
+        if not has_control or has_shift or (key == Qt.Key.Key_C and self.hasSelectedText()):
+            return ""
+        stops = dict.fromkeys((Qt.Key.Key_C, Qt.Key.Key_Period), "interrupted")
+        return {**stops, Qt.Key.Key_D: "input_ended", Qt.Key.Key_L: "cleared"}.get(key, "")
+
+    def _recall(self, step: int) -> None:
+        if self._place == len(self._past):
+            self._draft = self.text()
+        self._place = min(max(self._place + step, 0), len(self._past))
+        self.setText([*self._past, self._draft][self._place])
