@@ -107,6 +107,7 @@ def install_spec(site: Site, scratch: Path, attachments: Mapping[str, Path], pro
         jail_tool=run.jail_tool,
         image=run.image,
         runtime=run.runtime,
+        key_project=run.key_project,
         network=True,
         timeout_s=TIME_LIMIT_S,
         memory_mb=max(MEMORY_MB, run.memory_mb),

@@ -23,7 +23,7 @@ from helse_desktop.runner.inputs import find_inputs
 from helse_desktop.runner.pipeline import check_approval
 from helse_desktop.runner.plan import Plan, draft_result, new_run_id
 from helse_desktop.runner.run import Run
-from helse_desktop.text import count
+from helse_desktop.text import count, format_size
 
 MAX_JOBS = 100
 _CLOUD_JOBS = 8
@@ -38,6 +38,7 @@ class BatchPlan:
     plan: Plan
     files: tuple[str, ...]
     jobs: int
+    project_bytes: int
     notices: tuple[str, ...] = ()
 
     @cached_property
@@ -46,8 +47,10 @@ class BatchPlan:
 
     @property
     def summary(self) -> str:
-        billed = ", each in a billed sandbox" if self.plan.policy.level is Level.E2B else ""
-        return f"{count(len(self.files), 'run')}, {self.jobs} at a time{billed}: {some_paths(self.files)}."
+        runs = f"{count(len(self.files), 'run')}, {self.jobs} at a time: {some_paths(self.files)}."
+        if self.plan.policy.level is Level.E2B:
+            return f"{runs} Each has a billed sandbox, and uploads the project ({format_size(self.project_bytes)})."
+        return runs
 
     def plan_for(self, file: str) -> Plan:
         request = self.plan.request
@@ -70,7 +73,7 @@ def plan_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> BatchP
         jobs = 1
     inputs = find_inputs(pattern, plan.staged_project, home)
     usual = _CLOUD_JOBS if plan.policy.level is Level.E2B else min(os.cpu_count() or 1, _LOCAL_JOBS)
-    return BatchPlan(plan, inputs.files, min(jobs or usual, len(inputs.files)), inputs.notices)
+    return BatchPlan(plan, inputs.files, min(jobs or usual, len(inputs.files)), inputs.project_bytes, inputs.notices)
 
 
 @dataclass

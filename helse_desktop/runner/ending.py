@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from helse_desktop.errors import HelseError, LimitError, RefusedError
 from helse_desktop.events import Connection, Status
 from helse_desktop.languages import Language
-from helse_desktop.policy import Mount, Policy
+from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.results import Remedy
 from helse_desktop.runner.execution import Cut, Outcome
 from helse_desktop.sandboxes.base import BoxOutOfMemoryError, Breach
@@ -46,6 +46,10 @@ def ending_of(outcome: Outcome, policy: Policy) -> Ending:
     breach = outcome.exit.breach if outcome.exit else None
     if outcome.cut is Cut.STOPPED:
         return Ending(Status.STOPPED, f"Stopped after {took}.")
+    if outcome.cut is Cut.TIME and outcome.exit is None and policy.level is Level.E2B:
+        # A cloud sandbox can die without a word. Then the clock ran out on Helse's wait, not on the program.
+        silent = HelseError("The E2B sandbox had stopped answering when the time limit came.", "Check your network.")
+        return ending_of_error(outcome.lost or silent, policy)
     if outcome.cut is Cut.TIME:
         longer = max(round(policy.timeout_s * 5), 1)
         remedy = Remedy(f"Allow {format_duration(longer)}", {"timeout": longer})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -21,6 +22,7 @@ _MAX_WILDCARDS = 8
 @dataclass(frozen=True)
 class Inputs:
     files: tuple[str, ...]  # relative to the project, in natural order
+    project_bytes: int
     notices: tuple[str, ...] = ()
 
 
@@ -42,7 +44,8 @@ def find_inputs(pattern: str, project: Path, home: Home) -> Inputs:
     if len(files) > MAX_INPUTS:
         raise InputError(f"{len(files):,} files match, and a batch takes {MAX_INPUTS:,}.", "Narrow the pattern.")
     notices = (f"{count(withheld, 'more path matches', 'more paths match')}. {why}",) if withheld else ()
-    return Inputs(tuple(sorted(files, key=_natural)), notices)
+    size_bytes = sum(signature[1] for signature in survey.files.values() if not stat.S_ISDIR(signature[0]))
+    return Inputs(tuple(sorted(files, key=_natural)), size_bytes, notices)
 
 
 def matches(pattern: list[str], path: list[str]) -> bool:

@@ -59,7 +59,8 @@ def _start_supervisor(order):
     os.setuid(order["user"])
     _check("prctl", _libc.prctl(_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))  # sudo cannot work now.
     os.chdir("/")
-    os.execve(sys.executable, [sys.executable, *order["arguments"]], _environment(order["environment_file"]))
+    environment = {name: value for name, value in os.environ.items() if name not in _ROOTS_VARIABLES}
+    os.execve(sys.executable, [sys.executable, *order["arguments"]], environment)
 
 
 def _arrange_files(order):
@@ -91,15 +92,6 @@ def _arrange_files(order):
                     raise
 
 
-def _environment(saved_path):
-    """E2B forgets a Dockerfile's ENV after the build, so Helse's templates save it in a file."""
-    environment = dict(os.environ)
-    if os.path.exists(saved_path):
-        with open(saved_path, errors="surrogateescape") as file:
-            environment.update(entry.split("=", 1) for entry in file.read().split("\0") if "=" in entry[1:])
-    return {name: value for name, value in environment.items() if name not in _ROOTS_VARIABLES}
-
-
 def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):
     turn = threading.Lock()
 
@@ -109,10 +101,13 @@ def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):
             sys.stdout.buffer.flush()
 
     def listen():
-        unpacker = zlib.decompressobj()
+        unpacker, due = zlib.decompressobj(), 1
         try:
             for line in sys.stdin.buffer:
-                supervisor.sendall(unpacker.decompress(base64.b64decode(line)))
+                number, packed = line.split()
+                if int(number) == due:  # Any other is a repeat.
+                    due += 1
+                    supervisor.sendall(unpacker.decompress(base64.b64decode(packed)))
             supervisor.shutdown(socket.SHUT_WR)
         except OSError:
             pass  # The supervisor has ended, which the main thread sees too.

@@ -112,7 +112,7 @@ def _within(machine: Machine, spec: BoxSpec, emit: Emit) -> BoxSpec:
     room_mb = max(machine.memory_mb - _RESERVED_MB, _RESERVED_MB)
     if spec.policy.memory_mb <= room_mb:
         return spec
-    emit(Notice(f"This template leaves {room_mb:,} MB of memory, which is less than the limit, so that is the limit."))
+    emit(Notice(f"This E2B template has {room_mb:,} MB of memory free, so no more than that can be used."))
     return replace(spec, policy=replace(spec.policy, memory_mb=room_mb))
 
 
@@ -134,7 +134,7 @@ def _cautions(policy: Policy) -> tuple[str, ...]:
         cautions.append("The direct network is E2B's: it reaches the internet, but not this machine or your LAN.")
     cautions += [f"The secret {name} goes to E2B, since the code can read it." for name in policy.env_secrets]
     if policy.packages:
-        cautions.append("Packages are installed at E2B, which gets your pip or npm settings, passwords included.")
+        cautions.append("Packages are installed at E2B, which gets your pip or npm settings and any password in them.")
     if policy.timeout_s > _SHORTEST_LIFE_S:
         cautions.append("E2B ends a sandbox after one hour on its Hobby plan, whatever the time limit.")
     if policy.keep:

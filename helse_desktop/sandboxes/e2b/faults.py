@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import re
 from collections.abc import Iterator
@@ -38,10 +39,26 @@ class NotFoundError(InputError):
 
 
 @contextlib.contextmanager
+def heeding_cancellation() -> Iterator[None]:
+    """The SDK's transport uses `asyncio.wait_for`, which before Python 3.12 can swallow one (python/cpython#86296)."""
+    try:
+        task = asyncio.current_task()
+    except RuntimeError:
+        task = None  # a worker thread
+    before = task.cancelling() if task else 0
+    try:
+        yield
+    finally:
+        if task and task.cancelling() > before:
+            raise asyncio.CancelledError
+
+
+@contextlib.contextmanager
 def e2b_errors(doing: str) -> Iterator[None]:
     """`doing` completes "E2B could not ...". The SDK's errors have no common base, and some are a bare Exception."""
     try:
-        yield
+        with heeding_cancellation():
+            yield
     except HelseError:
         raise
     except Exception as error:
@@ -91,14 +108,17 @@ def why_cut_off(error: Exception) -> BoxLostError:
 
 def sandbox_gone() -> BoxLostError:
     return BoxLostError(
-        "The E2B sandbox died before the run had ended.",
+        "The E2B sandbox died, and the files that the run wrote are lost with it.",
         "It was killed from outside, expired while this machine was asleep or offline, or reached the longest life "
         "that your plan allows. Run it again.",
     )
 
 
 def stream_lost() -> BoxLostError:
-    return BoxLostError("The connection to the E2B sandbox was lost.", "Check your network, and run it again.")
+    return BoxLostError(
+        "The connection to the E2B sandbox was lost, and with it the files that the run wrote.",
+        "Check your network, and run it again.",
+    )
 
 
 def quote(untrusted_text: str) -> str:

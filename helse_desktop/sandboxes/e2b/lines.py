@@ -24,9 +24,12 @@ class Machine:
 class Encoder:
     def __init__(self) -> None:
         self._packer = zlib.compressobj(1)
+        self._sent = 0
 
     def encode(self, data: bytes) -> bytes:
-        return base64.b64encode(self._packer.compress(data) + self._packer.flush(zlib.Z_SYNC_FLUSH)) + b"\n"
+        self._sent += 1
+        packed = self._packer.compress(data) + self._packer.flush(zlib.Z_SYNC_FLUSH)
+        return b"%d %b\n" % (self._sent, base64.b64encode(packed))
 
 
 class Decoder:

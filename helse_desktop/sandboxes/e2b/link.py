@@ -15,7 +15,7 @@ from helse_desktop.policy import Policy
 from helse_desktop.sandboxes.base import BoxLostError
 from helse_desktop.sandboxes.bootstrap import PYTHON_ARGUMENTS, TOO_OLD
 from helse_desktop.sandboxes.e2b import lines
-from helse_desktop.sandboxes.e2b.faults import quote, sandbox_gone, stream_lost, why_cut_off
+from helse_desktop.sandboxes.e2b.faults import heeding_cancellation, quote, sandbox_gone, stream_lost, why_cut_off
 from helse_desktop.sandboxes.e2b.rental import Rental
 from helse_desktop.sandboxes.supervised import BOX_PATHS
 
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     import e2b
 
 HEARTBEAT_S = 5.0
-ENVIRONMENT_FILE = "/etc/helse-environment"
 _MISSED_HEARTBEATS = 8
+_SEND_TRIES = 4
+_SEND_PATIENCE_S = 120
 _BOX_USER = 10001  # No template's own user, who may have sudo and other processes.
 _CANNOT_CONFINE = "Helse cannot confine code in this template"
 _BATCH_BYTES = 1024 * 1024
@@ -55,17 +56,18 @@ class CloudLink:
         far_reader, self._far_writer = await asyncio.open_connection(sock=far, limit=_BATCH_BYTES)
         self._keep(self._renew())
         try:
-            self._command = await sandbox.commands.run(
-                _shim_command(policy),
-                background=True,
-                user="root",
-                cwd="/",
-                on_stdout=self._heard,
-                on_stderr=self._complained,
-                stdin=True,
-                timeout=0,  # The default would kill it after 60 s.
-                retain_output=False,
-            )
+            with heeding_cancellation():
+                self._command = await sandbox.commands.run(
+                    _shim_command(policy),
+                    background=True,
+                    user="root",
+                    cwd="/",
+                    on_stdout=self._heard,
+                    on_stderr=self._complained,
+                    stdin=True,
+                    timeout=0,  # The default would kill it after 60 s.
+                    retain_output=False,
+                )
         except Exception as error:
             raise why_cut_off(error) from error
         for work in (self._follow(self._command), self._send(self._command, far_reader), self._watch()):
@@ -84,9 +86,8 @@ class CloudLink:
             return
         try:
             self._lose(BoxLostError("The sandbox was closed."))
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            while going := [task for task in self._tasks if task.cancel()]:  # The SDK can swallow the first.
+                await asyncio.wait(going, timeout=0.1)
             if self._command:
                 await self._command.disconnect()
         finally:
@@ -136,17 +137,12 @@ class CloudLink:
 
     async def _send(self, command: e2b.AsyncCommandHandle[None], source: asyncio.StreamReader) -> None:
         """Each write is an HTTP call, so it takes all that has gathered during the one before."""
-        import e2b
-
         encode = lines.Encoder().encode
         while data := await source.read(_BATCH_BYTES):
             line = encode(data) if len(data) < _INLINE_BYTES else await asyncio.to_thread(encode, data)
             try:
-                await command.send_stdin(line, request_timeout=HEARTBEAT_S * _MISSED_HEARTBEATS * 3)
+                await _deliver(command, line)
             except Exception as error:
-                if type(error) in (e2b.NotFoundException, e2b.SandboxException):
-                    await asyncio.sleep(HEARTBEAT_S)  # The shim has probably ended, and its last words say more.
-                # Nobody knows whether it arrived, so it cannot be sent again.
                 self._lose(why_cut_off(error))
                 return
 
@@ -162,6 +158,20 @@ class CloudLink:
         self._lose(sandbox_gone())
 
 
+async def _deliver(command: e2b.AsyncCommandHandle[None], line: bytes) -> None:
+    """A call that fails may have arrived all the same. Lines are numbered, so the shim drops a repeat."""
+    import e2b
+
+    for tries_left in reversed(range(_SEND_TRIES)):
+        try:
+            with heeding_cancellation():
+                return await command.send_stdin(line, request_timeout=_SEND_PATIENCE_S)
+        except Exception as error:
+            if not tries_left or isinstance(error, e2b.SandboxNotRunningException):
+                raise
+        await asyncio.sleep(HEARTBEAT_S / 5)  # If the shim has ended, its last words arrive meanwhile and say more.
+
+
 def _shim_command(policy: Policy) -> str:
     paths = BOX_PATHS
     order = {
@@ -174,7 +184,6 @@ def _shim_command(policy: Policy) -> str:
             "/etc/passwd": f"sandbox:x:{_BOX_USER}:{_BOX_USER}:sandbox:{paths.home}:/bin/bash",
             "/etc/group": f"sandbox:x:{_BOX_USER}:",
         },
-        "environment_file": ENVIRONMENT_FILE,
         "greeting": lines.GREETING,
         "cannot_confine": _CANNOT_CONFINE,
         "chunk_bytes": lines.CHUNK_BYTES,

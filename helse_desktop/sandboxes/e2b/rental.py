@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.errors import HelseError
 from helse_desktop.sandboxes.e2b.account import APP_TAG, Account
-from helse_desktop.sandboxes.e2b.faults import NotFoundError, UncertainError, e2b_errors
+from helse_desktop.sandboxes.e2b.faults import NotFoundError, UncertainError, e2b_errors, heeding_cancellation
 
 if TYPE_CHECKING:
     import e2b
@@ -48,7 +48,8 @@ class Rental:
         while True:
             await asyncio.sleep(interval_s)
             try:
-                await self._sandbox.set_timeout(EXPIRY_S, request_timeout=interval_s)
+                with heeding_cancellation():
+                    await self._sandbox.set_timeout(EXPIRY_S, request_timeout=interval_s)
             except e2b.SandboxNotFoundException:
                 return
             except Exception:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -54,9 +55,11 @@ class Sandbox:
     token: str = field(default_factory=new_id)
     end: str = ""  # "killed" or "expired", once it has ended
     renewals: int = 0
-    received_bytes: int = 0
+    stdin: bytearray = field(default_factory=bytearray)  # all that its commands were sent
+    streamed_bytes: int = 0
+    deadlines: list = field(default_factory=list)  # of its commands, in seconds
     streams: set = field(default_factory=set)  # the transports of the commands that are being followed
-    is_silent: bool = False  # nothing of its streams gets through, and nothing says so
+    is_silent: bool = False
 
     def to_json(self):
         return {
@@ -86,10 +89,12 @@ class Account:
         self.most_at_once = 20
         self.page_size = 2  # The real one is 100, which no test would ever pass.
         self.sandboxes = []  # all that it ever had
-        self.most_seen_at_once = 0
         self.templates = {}
         self.requests = []  # each as "METHOD /path"
         self.faults = []
+        self.begins_builds = True
+        self.answers_creates = threading.Event()  # While it is clear, a sandbox is made and its answer held back.
+        self.answers_creates.set()
         self._server = server
 
     @property
@@ -117,6 +122,17 @@ class Account:
     def cut_streams(self, sandbox):
         for transport in list(sandbox.streams):
             self._server.loop.call_soon_threadsafe(transport.abort)
+
+    def silence(self, sandbox):
+        """Nothing more of its streams gets through, and nothing says so."""
+        sandbox.is_silent = True
+
+    async def rent(self, tags):
+        """A sandbox that someone else started on the account."""
+        import e2b
+
+        made = await e2b.AsyncSandbox.create(metadata=tags, api_key=self.key, api_url=self._server.url)
+        return next(sandbox for sandbox in self.sandboxes if sandbox.id == made.sandbox_id)
 
     def close(self):
         for sandbox in self.live:

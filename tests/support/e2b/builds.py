@@ -5,6 +5,7 @@ import base64
 import io
 import json
 import posixpath
+import re
 import tarfile
 from dataclasses import dataclass, field
 
@@ -100,7 +101,8 @@ class Builds:
     async def _begin(self, request):
         template, recipe = _named(request), await request.json()
         template.status, template.image, template.steps = "building", recipe["fromImage"], recipe["steps"]
-        self._tasks.append(asyncio.create_task(self._build(template)))
+        if request[ACCOUNT].begins_builds:
+            self._tasks.append(asyncio.create_task(self._build(template)))
         return web.Response(status=202)
 
     async def _report(self, request):
@@ -129,9 +131,10 @@ class Builds:
             template.status = "ready"
 
     async def _take_steps(self, template, machine):
-        user, folder, envs = "root", "/", {}  # As at E2B, `envs` lasts only for the build.
+        # As at E2B, `envs` lasts only for the build, and the value of an ENV is worked out without it.
+        user, folder, envs = "root", "/", await asyncio.to_thread(self._machines.environment_of, template.image)
 
-        async def run(script, user, *arguments, cwd=None):
+        async def run(script, user, *arguments, cwd=None, envs=envs):
             process = {
                 "cmd": "/bin/bash",
                 "args": ["-l", "-c", script, "-", *arguments],
@@ -158,13 +161,13 @@ class Builds:
                 user = arguments[0]
             elif kind == "WORKDIR":
                 await run('mkdir -p "$1"', "root", folder := posixpath.join(folder, arguments[0]), cwd="/")
-            elif kind == "ENV":
+            elif kind in ("ENV", "ARG"):
                 for name, value in zip(arguments[::2], arguments[1::2], strict=True):
-                    envs[name] = await run(f'printf %s "{value}"', "root", name)
+                    escaped = re.sub(r'[\\"`]|\$(?=\()', r"\\\g<0>", value)
+                    envs[name] = await run(f'printf %s "{escaped}"', "root", name, envs={})
             else:
-                for path, data in _copied(
-                    self._uploads[step["filesHash"]], arguments[0], posixpath.join(folder, arguments[1])
-                ):
+                target = posixpath.join(folder, await run(f'printf %s "{arguments[1]}"', "root", kind))
+                for path, data in _copied(self._uploads[step["filesHash"]], arguments[0], target):
                     await machine.ask("Write", {"path": path, "data": base64.b64encode(data).decode()}, "root")
 
 

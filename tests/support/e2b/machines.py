@@ -63,6 +63,9 @@ class Machines:
         assert await reader.readline() == b"ready\n", self._api.logs(self._hosts[image][0]).decode()
         return Machine(doors / name, (reader, writer))
 
+    def environment_of(self, image):
+        return dict(entry.split("=", 1) for entry in self._api.inspect_image(image)["Config"]["Env"] or ())
+
     async def close(self):
         for _, _, lifeline in self._hosts.values():
             lifeline.close()

@@ -24,8 +24,9 @@ async def health(request):
 
 
 async def unary(request):
-    request[SANDBOX].received_bytes += len(await request.read())
-    answer = await _ask(request, request.match_info["method"], await request.json())
+    order = await request.json()
+    request[SANDBOX].stdin += base64.b64decode(order.get("input", {}).get("stdin", ""))
+    answer = await _ask(request, request.match_info["method"], order)
     if error := answer.get("error"):
         return web.json_response(error, status=_STATUS[error["code"]])
     return web.json_response(answer)
@@ -35,11 +36,13 @@ async def stream(request):
     sandbox, method = request[SANDBOX], request.match_info["method"]
     order = json.loads((await request.read())[5:])
     timeout_s = int(request.headers.get("Connect-Timeout-Ms", 0)) / 1000 or None
+    sandbox.deadlines.append(timeout_s)
     response = web.StreamResponse(headers={"Content-Type": "application/connect+json"})
     await response.prepare(request)
 
     async def send(flag, message):
         if not sandbox.is_silent:
+            sandbox.streamed_bytes += len(message)
             await response.write(struct.pack(">BI", flag, len(message)) + message)
 
     async def keep_alive():
@@ -65,6 +68,8 @@ async def stream(request):
     finally:
         pinging.cancel()
         sandbox.streams.discard(transport)
+    while sandbox.is_silent and transport and not transport.is_closing():
+        await asyncio.sleep(0.05)
     if transport:
         transport.abort()  # A machine that dies says no goodbye.
     return response

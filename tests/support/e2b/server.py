@@ -135,8 +135,8 @@ class Server:
             sandbox.machine = asyncio.create_task(starting)
             self._owners[sandbox.id] = sandbox, account
             account.sandboxes.append(sandbox)
-            account.most_seen_at_once = max(account.most_seen_at_once, len(account.live))
         await sandbox.machine
+        await asyncio.to_thread(account.answers_creates.wait, 60)
         return web.json_response(sandbox.to_json(), status=201)
 
     async def _list(self, request):

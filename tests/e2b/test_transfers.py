@@ -1,0 +1,125 @@
+"""What goes to the cloud, and what is made of what comes back."""
+
+import base64
+import os
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helse_desktop.credentials.definition import Secret
+from helse_desktop.events import Notice, Progress
+from helse_desktop.runner.plan import Request
+from helse_desktop.sandboxes.base import BoxLostError, BoxSpec, Command, Folder
+from helse_desktop.sandboxes.e2b import lines
+from tests.support.running import printed
+
+GREETING = f'{lines.GREETING}{{"machine": "x86_64", "memory_mb": 900}}\n'
+
+
+async def test_the_first_upload_is_shown_before_anything_is_sent_and_only_once(run, e2b, service, project, helse):
+    (project / "small.txt").write_text("1")
+    (project / "large.csv").write_text("x" * 5000)
+    (project / ".env").write_text("TOKEN=private")
+    refused = helse("run", "--level", "e2b", "-c", "print(1)", env={"HELSE_MODE": "auto"})
+    assert (refused.returncode, e2b.requests) == (126, [])
+    assert "first upload: 2 files" in refused.stderr
+    assert refused.stderr.index("large.csv") < refused.stderr.index("small.txt")
+    listed = helse.json("e2b files")
+    assert (listed["size_bytes"], listed["left_out"]) == (5001, [".env"])
+    await run("print(1)")
+    assert (await service.prepare(Request("print(1)", project=project, options={"level": "e2b"}))).upload is None
+
+
+async def test_left_out_files_dependency_folders_and_keys_are_nowhere_in_the_machine(run, e2b, service, project):
+    (project / "node_modules").mkdir()
+    for name in (".env", "node_modules/a.js"):
+        (project / name).write_text("stays-here")
+    (project / "data.txt").write_text("goes-there")
+    await service.secrets.save(Secret("API", hosts=("api.own.test",)), "stays-here-too", launch_only=True)
+    live = await run.start("print('up'); input()", secret=["API"])
+    await printed(live, "up")
+    sent = (
+        zlib.decompressobj().decompress(
+            b"".join(base64.b64decode(line.split()[1]) for line in e2b.live[0].stdin.splitlines())
+        )
+        + str(e2b.live[0].order).encode()
+    )
+    assert (b"goes-there" in sent, b"stays-here" in sent, e2b.key.encode() in sent) == (True, False, False)
+    live.stop()
+    events = [event async for batch in live.follow() for event in batch]
+    assert any(isinstance(event, Notice) and "node_modules stays on this machine" in event.text for event in events)
+    assert any(isinstance(event, Progress) and event.label.startswith("Sending files") for event in events)
+
+
+async def test_a_secret_that_the_code_may_read_is_said_to_go_to_e2b(e2b, service):
+    await service.secrets.save(Secret("API"), "the-value", launch_only=True)
+    plan = await service.prepare(Request("print(1)", options={"level": "e2b", "env_secret": ["API"]}))
+    assert plan.probe.cautions == ("The secret API goes to E2B, since the code can read it.",)
+
+
+async def test_only_what_changed_travels_either_way(e2b, service, tmp_path):
+    (tmp_path / "large").write_bytes(os.urandom(2 << 20))
+    plan = await service.prepare(Request("print(1)", options={"level": "e2b"}))
+    backend, folder = await service.parts.levels.backend(plan.policy.level), Folder(tmp_path)
+    box = await backend.open(BoxSpec("kept", plan.policy, folder), lambda _: None)
+    try:
+        (tmp_path / "note").write_text("from here")
+        await box.sync(folder, lambda _: None)
+        await (await box.spawn(Command(["cp", "note", "reply"]))).wait()
+        await box.collect()
+    finally:
+        await box.close()
+    (sandbox,) = e2b.sandboxes
+    assert (tmp_path / "reply").read_text() == "from here"
+    assert 2 << 20 < len(sandbox.stdin) < 3.2 * (1 << 20)  # Once, in base64.
+    assert sandbox.streamed_bytes < 100_000
+
+
+async def test_links_and_special_files_that_come_back_are_not_followed(run, project, tmp_path):
+    (tmp_path / "outside").mkdir()
+    (project / "out").mkdir()
+    (project / "out/a").write_text("old")
+    result = await run(f"rm -r out; ln -s {tmp_path}/outside out; mkfifo pipe; echo 1 > fine", language="bash")
+    changes = {change.path: change.held_back for change in result.changes}
+    assert (changes["out"], changes["fine"], "pipe" in changes) == (True, False, False)
+    assert (list((tmp_path / "outside").iterdir()), (project / "out/a").read_text()) == ([], "old")
+
+
+async def test_the_templates_sudo_gives_the_code_nothing(run, e2b):
+    live = await run.start("sudo id -u; read", language="bash")
+    assert await printed(live, "\n") == "10001\n"
+    import e2b as sdk
+
+    sandbox = await sdk.AsyncSandbox.connect(e2b.live[0].id)
+    assert (await sandbox.commands.run("sudo id -u")).stdout == "0\n"
+
+
+def as_the_shim_would(chunks):
+    packer = zlib.compressobj(1)
+    packed = (packer.compress(chunk) + packer.flush(zlib.Z_SYNC_FLUSH) for chunk in chunks)
+    return "".join(f"{base64.b64encode(piece).decode()}\n\n" for piece in packed)
+
+
+@given(st.lists(st.binary(min_size=1)), st.integers(1, 50))
+def test_bytes_survive_the_text_stream_however_it_is_cut(chunks, size):
+    text, decoder = f"A login script's bl\ufffd\n{GREETING}{as_the_shim_would(chunks)}", lines.Decoder()
+    pieces = (text[start : start + size] for start in range(0, len(text), size))
+    assert b"".join(data for piece in pieces for data in decoder.feed(piece)) == b"".join(chunks)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{GREETING}not base64!\n",
+        f"{GREETING}AAAA\n",
+        GREETING + as_the_shim_would([bytes(10 * lines.CHUNK_BYTES)]),
+        GREETING + "A" * 3 * lines.CHUNK_BYTES,
+        f"{lines.GREETING}[]\n",
+    ],
+    ids=["letters", "not zlib", "a bomb", "endless", "greeting"],
+)
+def test_what_the_shim_would_not_send_ends_the_box(text):
+    with pytest.raises(BoxLostError, match="cannot accept"):
+        list(lines.Decoder().feed(text))
