@@ -50,6 +50,8 @@ def distribution_of(module: str) -> str | None:
     parts = module.split(".")
     if is_standard(module) or not re.fullmatch(r"[A-Za-z]\w*", parts[0], re.ASCII):
         return None
+    if parts[0] == "helse":  # The box's own client. A package of that name would be a stranger's.
+        return None
     if parts[:2] == ["google", "cloud"] or parts[0] == "azure":
         return "-".join(parts[:3] if parts[1:2] in (["cloud"], ["storage"]) else parts[:2]).replace("_", "-").lower()
     return _DISTRIBUTIONS.get(".".join(parts[:2])) or _DISTRIBUTIONS.get(parts[0], parts[0].replace("_", "-"))

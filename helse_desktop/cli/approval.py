@@ -72,7 +72,7 @@ async def approve(
             say(line)
         approved = yes or bool(asks and answers and _agrees(question, answers))
     bucket_keys = await service.workspaces.secrets_of(plan.workspace.name) if plan.workspace else ()
-    if names := (*plan.policy.secrets, *plan.policy.env_secrets, *bucket_keys):
+    if names := (*plan.secret_names, *bucket_keys):
         from helse_desktop.cli.secret_prompts import unlock_on_terminal
 
         if approved:

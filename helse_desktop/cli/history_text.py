@@ -17,6 +17,7 @@ from helse_desktop.past_runs.facts import (
     describe_change,
     describe_connections,
     describe_findings,
+    describe_tool_calls,
     facts_of,
     lines_of,
     plain_output,
@@ -66,6 +67,7 @@ def print_run(result: RunResult) -> None:
     _section("Findings", describe_findings(result))
     _section(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
     _section("Connections", describe_connections(result))
+    _section("Tool calls", describe_tool_calls(result))
     _section("Figures and other outputs", [artifact.path for artifact in result.artifacts])
     _section("Not foreseen by the audit", result.unforeseen)
     _section("What might help", [remedy.label for remedy in result.remedies])

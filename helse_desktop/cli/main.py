@@ -47,6 +47,8 @@ _COMMANDS = {
     "secret": "secret",
     "e2b": "e2b",
     "mcp": "mcp",
+    "database": "database",
+    "tool": "tool",
     "config": "config",
     "doctor": "doctor",
     "completion": "completion",

@@ -5,19 +5,21 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.events import Connection, Emit, Notice
 from helse_desktop.gateway.admission import Admission, Ask
-from helse_desktop.gateway.allowlist import parse_entry
+from helse_desktop.gateway.allowlist import ANY_HOST, parse_entry
 from helse_desktop.gateway.box_setup import box_environment, box_files
 from helse_desktop.gateway.grants import Grants
-from helse_desktop.gateway.hosts import USER_LOOPBACK
+from helse_desktop.gateway.hosts import USER_LOOPBACK, Target
 from helse_desktop.gateway.ledger import Ledger
+from helse_desktop.gateway.refusals import RefusalError
 from helse_desktop.gateway.trust import trusted_certificates
+from helse_desktop.policy import Policy
 
 if TYPE_CHECKING:
     from helse_desktop.credentials.secret import BoundSecret
@@ -52,6 +54,38 @@ class Gateway:
         if any(entry.host == "localhost" for entry in entries):
             emit(Notice(f"In a sandbox, localhost is the sandbox itself. Your own machine is {USER_LOOPBACK}."))
 
+    @classmethod
+    def of(
+        cls,
+        policy: Policy,
+        project: Path | None,
+        grants: Grants,
+        secrets: Sequence[BoundSecret],
+        environ: Mapping[str, str],
+        emit: Emit,
+        ask: Ask | None,
+    ) -> Gateway:
+        """One that opens what `policy` does."""
+        hosts = (*policy.allowed_hosts, *([ANY_HOST] if policy.network else []))
+        return cls(
+            allowed_hosts=hosts, project=project, grants=grants, secrets=secrets, environ=environ, emit=emit, ask=ask
+        )
+
+    def beside(self, secrets: Sequence[BoundSecret], only_hosts: Iterable[str] | None) -> Gateway:
+        """A gateway with other secrets and the same list of connections. It opens `only_hosts`, or else the same ones."""
+        other = Gateway(
+            allowed_hosts=(), project=None, grants=None, secrets=(), environ=self._environ, emit=self._emit, ask=None
+        )
+        other._secrets, other._ledger, other._admission = secrets, self._ledger, self._admission
+        if only_hosts is not None:
+            other._admission = Admission(map(parse_entry, only_hosts), None, None, self._emit, None)
+        return other
+
+    async def settle(self, target: Target) -> None:
+        """Wait for a person's answer about `target`, if one is to be asked. Only a connection acts on it."""
+        with contextlib.suppress(RefusalError):
+            await self._admission.admit(target)
+
     @property
     def connections(self) -> tuple[Connection, ...]:
         return self._ledger.connections
@@ -64,12 +98,20 @@ class Gateway:
             certificates = self._authority.certificate_pem + certificates
         return env, box_files(certificates)
 
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Carry one connection that the box made to the proxy port until it ends, then close `writer`."""
+    async def serve(
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        refused: Callable[[RefusalError], None] | None = None,
+    ) -> None:
+        """Carry one connection that the box made to the proxy port until it ends, then close `writer`.
+
+        `refused` lets a client on the host tell the gateway's own refusal from a server's reply that looks like one.
+        """
         try:
             if self._closed:
                 return
-            task = asyncio.create_task(self._proxy.serve(reader, writer))
+            task = asyncio.create_task(self._proxy.serve(reader, writer, refused))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
             try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ MAX_CONNECTIONS = 400
 HEAD_TIMEOUT_S = 120
 _MAX_NOTICES = 5
 _LINGER_S = 1
+Refused = Callable[[RefusalError], None]
 _TLS_HANDSHAKE = b"\x16"
 _ESTABLISHED = h11.Response(status_code=200, headers=[], reason=b"Connection established")
 
@@ -54,14 +56,16 @@ class Proxy:
         self._open = 0
         self._told: set[str] = set()
 
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def serve(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, refused: Refused | None = None
+    ) -> None:
         link = PlainLink(reader, writer)
         self._open += 1
         try:
             # A box that hangs up, at whatever moment, has made its own ending.
             with contextlib.suppress(OSError):
                 if self._open <= MAX_CONNECTIONS:
-                    await _Conversation(self, link).run()
+                    await _Conversation(self, link, refused).run()
                 else:
                     refusal = RefusalError(503, f"At most {MAX_CONNECTIONS} connections may be open at once.")
                     self.tell(refusal.message)
@@ -111,7 +115,8 @@ class _Visit:
 class _Conversation:
     """One connection from a box."""
 
-    def __init__(self, proxy: Proxy, link: Link) -> None:
+    def __init__(self, proxy: Proxy, link: Link, refused: Refused | None) -> None:
+        self._refused = refused
         self._proxy = proxy
         self._box = Peer(link, h11.SERVER)
         self._visit: _Visit | None = None
@@ -253,6 +258,8 @@ class _Conversation:
         return injected
 
     async def _fail(self, refusal: RefusalError) -> None:
+        if self._refused:
+            self._refused(refusal)
         if self._visit:
             self._visit.line.note(refusal.reason)
             self._visit.hang_up()

@@ -118,6 +118,8 @@ class Supervisor:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
                 start += file.write(data[start : start + size])
+            if os.path.basename(os.path.dirname(path)) == "bin":
+                os.chmod(path, 0o755)
 
     def _do_spawn(
         self,

@@ -40,6 +40,8 @@ def facts_of(result: RunResult) -> dict[str, str]:
         "Not enforced": ", ".join(result.not_enforced),
         "Allowed imports": ", ".join(policy.allowed_imports),
         "Packages": ", ".join(policy.packages),
+        "Databases": ", ".join(policy.databases),
+        "Tools": ", ".join(policy.tools),
         "Secrets used": ", ".join((*policy.secrets, *policy.env_secrets)),
         "Arguments": " ".join(
             argument if re.fullmatch(r"\S+", argument) else repr(argument) for argument in result.args
@@ -62,6 +64,10 @@ def describe_connections(result: RunResult) -> list[str]:
     """One line for each host and verdict."""
     attempts = (f"{'allowed' if each.allowed else 'blocked'} {each.host}:{each.port}" for each in result.connections)
     return list(dict.fromkeys(attempts))
+
+
+def describe_tool_calls(result: RunResult) -> list[str]:
+    return [" ".join(f"{c.status} {c.tool} {c.summary} -> {c.detail}".split()) for c in result.tool_calls]
 
 
 def lines_of(text: str) -> list[str]:

@@ -17,6 +17,7 @@ from helse_desktop.past_runs.facts import (
     describe_change,
     describe_connections,
     describe_findings,
+    describe_tool_calls,
     facts_of,
     plain_output,
 )
@@ -70,6 +71,7 @@ def write_report(result: RunResult, secrets: Mapping[str, str], *, for_ai: bool 
     state = REVIEW_WORDS[result.review]
     page.lines(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
     page.lines("Connections", describe_connections(result))
+    page.lines("Tool calls", describe_tool_calls(result))
     page.lines("Figures and other outputs", [artifact.name for artifact in result.artifacts])
     page.lines("Not foreseen by the audit", list(result.unforeseen))
     page.lines("What might help", [remedy.label for remedy in result.remedies])

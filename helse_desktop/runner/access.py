@@ -28,6 +28,7 @@ class Access:
         self._emit = emit
         self._secrets: dict[str, BoundSecret] = {}
         self._gateway: Gateway | None = None
+        self.gateway: Gateway | None = None  # once connected; a run with tools always has one
 
     @property
     def connections(self) -> tuple[Connection, ...]:
@@ -46,7 +47,8 @@ class Access:
 
     async def connect(self, kit: Kit) -> None:
         policy = self._plan.policy
-        if gateway := await self._open_gateway():
+        self.gateway = gateway = await self._open_gateway()
+        if gateway and self._carries_the_box:
             port = await kit.box.listen(gateway.serve)
             folder = f"{kit.box.paths.support}/gateway"
             env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
@@ -66,17 +68,15 @@ class Access:
         self._gateway = self._make_gateway(self._emit)
         return self._gateway
 
-    def _make_gateway(self, emit: Emit) -> Gateway | None:
+    @property
+    def _carries_the_box(self) -> bool:
         policy = self._plan.policy
         is_direct = policy.network or policy.level is Level.HOST
-        if is_direct and not policy.secrets and not policy.allowed_hosts:
+        return bool(not is_direct or policy.secrets or policy.allowed_hosts)
+
+    def _make_gateway(self, emit: Emit) -> Gateway | None:
+        policy, parts = self._plan.policy, self._parts
+        if not self._carries_the_box and not policy.tools:
             return None
-        return Gateway(
-            allowed_hosts=(*policy.allowed_hosts, *(["*"] if policy.network else [])),
-            project=self._plan.project,
-            grants=self._parts.grants,
-            secrets=[self._secrets[name] for name in policy.secrets],
-            environ=self._parts.environ,
-            emit=emit,
-            ask=self._ask,
-        )
+        secrets = [self._secrets[name] for name in policy.secrets]
+        return Gateway.of(policy, self._plan.project, parts.grants, secrets, parts.environ, emit, self._ask)

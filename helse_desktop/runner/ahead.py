@@ -37,7 +37,7 @@ def can_start_ahead(plan: Plan) -> bool:
     has_image = plan.image is None or (plan.image.action is ImageAction.NONE and not plan.image.untrusted)
     is_closed = not (policy.network or policy.secrets or policy.env_secrets or policy.packages or policy.keep)
     is_local = policy.level in (Level.JAIL, Level.DOCKER) and policy.mount is not Mount.READ_WRITE
-    return plan.probe.available and has_image and is_closed and is_local and not plan.workspace
+    return plan.probe.available and has_image and is_closed and plan.granted is None and is_local and not plan.workspace
 
 
 class BoxAhead:

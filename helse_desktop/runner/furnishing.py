@@ -13,6 +13,7 @@ from helse_desktop.runner.launch import Kit, Placement, command_for
 from helse_desktop.runner.outputs import RunOutputs
 from helse_desktop.runner.packages import RunPackages
 from helse_desktop.runner.plan import Plan
+from helse_desktop.runner.tools import RunTools
 from helse_desktop.sandboxes.base import Box, Command
 
 
@@ -21,6 +22,7 @@ class Furnishing:
         self.access = Access(parts, plan, controls, emit)
         self.packages = RunPackages(parts, plan, emit)
         self.outputs = RunOutputs(parts, plan, run_id, emit)
+        self.tools = RunTools(parts, plan, emit)
         self._parts = parts
         self._plan = plan
         self._run_id = run_id
@@ -39,9 +41,17 @@ class Furnishing:
         self.packages.equip(kit)
         self.outputs.equip(kit)
         await self.access.connect(kit)
+        await self.tools.equip(kit, self.access)
         command = await command_for(self._plan, placement, kit)
         await box.put(kit.files)
         return command
+
+    async def disconnect(self) -> None:
+        """End all that the box can reach. The tools go first, since they use the gateway."""
+        try:
+            await self.tools.close()
+        finally:
+            await self.access.close()
 
 
 Furnish = Callable[[Parts, Plan, str, Controls, Emit], Furnishing]

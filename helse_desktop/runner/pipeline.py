@@ -93,7 +93,7 @@ class _Pipeline:
         with self._stage(Stage.EXECUTE):
             execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
             outcome = await execution.finish()
-            await self._access.close()
+            await self._furnishing.disconnect()
         self.result = replace(self.result, peak_memory_mb=outcome.usage.peak_memory_mb, cpu_s=outcome.usage.cpu_s)
         ending = ending_of(outcome, self._plan.policy)
         if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
@@ -137,7 +137,7 @@ class _Pipeline:
 
     async def _release(self) -> None:
         try:
-            await self._access.close()
+            await self._furnishing.disconnect()
         finally:
             await self._lease.release(self._furnishing.packages.release)
 
@@ -182,6 +182,7 @@ class _Pipeline:
             changes=changes,
             review=self._collected.review,
             connections=connections,
+            tool_calls=self._furnishing.tools.calls,
             unforeseen=tuple(surprises),
             remedies=remedies,
         )

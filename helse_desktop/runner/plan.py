@@ -23,6 +23,7 @@ from helse_desktop.sandboxes.base import Probe
 
 if TYPE_CHECKING:
     from helse_desktop.sandboxes.e2b.upload import Upload
+    from helse_desktop.tools.grants import Granted
     from helse_desktop.workspaces.workspace import Workspace
 
 
@@ -68,6 +69,7 @@ class Plan:
     remembered_hosts: tuple[str, ...] = ()  # those that were allowed for this project before
     upload: Upload | None = None  # what would leave the machine, if the project has never been sent to the cloud
     workspace: Workspace | None = None  # then `project` is None
+    granted: Granted | None = None  # the databases and tools that the policy names, if it names any
 
     @property
     def staged_project(self) -> Path | None:
@@ -77,6 +79,11 @@ class Plan:
     def script_home(self) -> Path | None:
         """The folder whose own scripts run where they are."""
         return self.workspace.root if self.workspace else self.staged_project
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """Every secret that has to be unlocked for it."""
+        return (*self.policy.secrets, *self.policy.env_secrets, *(self.granted.secret_names if self.granted else ()))
 
     @cached_property
     def digest(self) -> str:

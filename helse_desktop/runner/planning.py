@@ -24,6 +24,7 @@ from helse_desktop.results import RunResult
 from helse_desktop.runner.packages import with_declared_packages
 from helse_desktop.runner.plan import Plan, Request, Script
 from helse_desktop.runner.projects import checked_project
+from helse_desktop.runner.tools import grants_of
 from helse_desktop.sandboxes.base import Probe
 from helse_desktop.text import normalise_newlines
 
@@ -76,6 +77,7 @@ class Planner:
         if policy.mount is Mount.READ_WRITE and reading.project is None:
             raise InputError("There is no project to write to.", "Name one, or use another mount.")
         self._check_secrets(policy)
+        granted, about_tools = grants_of(self._parts, policy, reading.script)
         image = None
         if probe.available:
             try:
@@ -97,9 +99,10 @@ class Planner:
             audit,
             probe,
             image,
-            (*reading.notices, *about_packages),
+            (*reading.notices, *about_packages, *about_tools),
             remembered,
             upload=upload,
+            granted=granted,
             workspace=reading.workspace,
         )
 

@@ -7,7 +7,7 @@ import itertools
 from collections import deque
 from dataclasses import dataclass, field
 
-from helse_desktop.events import Event, Notice, Output, Progress, SetupOutput, Stream, Usage
+from helse_desktop.events import Event, Notice, Output, Progress, SetupOutput, Stream, ToolCall, Usage
 from helse_desktop.text import format_size
 
 KEPT_BYTES = 512 * 1024  # of the head, and as much again of the tail, for each stream
@@ -61,7 +61,7 @@ class Transcript:
             self._streams[event.stream].add(place, event.untrusted_data)
         elif isinstance(event, SetupOutput):
             self._setup.add(place, event.untrusted_text.encode(errors="replace"))
-        elif not isinstance(event, Progress | Usage) and len(self._others) < _MAX_OTHER_EVENTS:
+        elif not isinstance(event, Progress | Usage | ToolCall) and len(self._others) < _MAX_OTHER_EVENTS:
             self._others.append((place, event))
 
     @property

@@ -146,7 +146,7 @@ class Box(Protocol):
     def is_lost(self) -> bool: ...
 
     async def put(self, untrusted_files: Mapping[str, bytes]) -> None:
-        """Write small files, given by their paths in the box."""
+        """Write small files, given by their paths in the box. Those in a folder called bin can be run."""
 
     async def spawn(self, command: Command) -> Process:
         """Start a command in the project folder, under the policy's limits. One runs at a time."""

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.sessions import SessionService
     from helse_desktop.service.settings import SettingsService
     from helse_desktop.service.storages import StorageService
+    from helse_desktop.service.tools import ToolService
     from helse_desktop.service.workflows import WorkflowService
     from helse_desktop.service.workspaces import WorkspaceService
 
@@ -147,6 +148,12 @@ class Service:
         from helse_desktop.service.settings import SettingsService
 
         return SettingsService(self.parts)
+
+    @cached_property
+    def tools(self) -> ToolService:
+        from helse_desktop.service.tools import ToolService
+
+        return ToolService(self.parts)
 
     @cached_property
     def images(self) -> ImageService:

@@ -25,6 +25,7 @@ _FIRST = (
         answer TEXT,
         step BLOB NOT NULL
     )""",
+    "CREATE TABLE tool_calls (number INTEGER PRIMARY KEY AUTOINCREMENT, entry BLOB NOT NULL)",
     # A row of `runs` is all that a list needs, so listing never reads code or output.
     """CREATE TABLE runs (
         number INTEGER PRIMARY KEY AUTOINCREMENT,

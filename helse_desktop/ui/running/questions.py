@@ -16,7 +16,7 @@ async def ask_before_running(parent: QWidget, service: Service, plan: Plan) -> b
             return False
         await service.images.trust(plan.image)
     bucket_keys = await service.workspaces.secrets_of(plan.workspace.name) if plan.workspace else ()
-    if names := (*plan.policy.secrets, *plan.policy.env_secrets, *bucket_keys):
+    if names := (*plan.secret_names, *bucket_keys):
         from helse_desktop.ui.secrets.unlocking import ensure_unlocked
 
         return await ensure_unlocked(parent, service, names)

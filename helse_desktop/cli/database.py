@@ -1,0 +1,174 @@
+"""`helse database`: the databases that agents and scripts may read."""
+
+from __future__ import annotations
+
+import csv
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
+from helse_desktop.cli.options import read_script
+from helse_desktop.cli.secret_prompts import read_hidden, with_key
+from helse_desktop.errors import UnavailableError
+from helse_desktop.text import count, format_duration, printable
+from helse_desktop.tools.databases.address import parse_address
+from helse_desktop.tools.databases.source import (
+    DEFAULT_MAX_ROWS,
+    DEFAULT_TIMEOUT_S,
+    MAX_ROWS,
+    MAX_TIMEOUT_S,
+    PasswordError,
+    Source,
+)
+
+if TYPE_CHECKING:
+    from helse_desktop.service.core import Service
+
+CALLER = "Command line"
+SECONDS = click.FloatRange(0.001, MAX_TIMEOUT_S)
+_ROWS = click.IntRange(1, MAX_ROWS)
+_WIDEST_CELL = 60
+
+
+@click.group()
+def database() -> None:
+    """Add databases for agents and scripts, and query them read-only."""
+
+
+@database.command("add")
+@click.argument("name")
+@click.argument("url")
+@click.option("--timeout", type=SECONDS, default=DEFAULT_TIMEOUT_S, metavar="S", help="For each query.  [default: 30]")
+@click.option("--max-rows", type=_ROWS, default=DEFAULT_MAX_ROWS, metavar="N", help="The usual limit.  [default: 1000]")
+@click.option("--password-secret", default="", metavar="NAME", help="A secret of yours that holds the password.")
+@click.option("--check/--no-check", default=True, help="Connect to it first.")
+@json_option
+def add(name: str, url: str, timeout: float, max_rows: int, password_secret: str, check: bool, as_json: bool) -> None:
+    """Add a database, or replace the one of that name.
+
+    URL is postgresql://user@host/name, mysql://user@host/name, sqlite:///file or a file's path. If a password is
+    needed, it is asked for, or read from standard input, and kept as a secret.
+    """
+    given, folder = Source(name, url, password_secret, timeout_s=timeout, max_rows=max_rows), current_folder()
+    typed = parse_address(url, folder).password
+
+    async def work(service: Service) -> tuple[Source, str]:
+        async def save(password: str) -> tuple[Source, str]:
+            return await with_key(
+                service, lambda: service.tools.setup.add_database(given, folder, password, check=check)
+            )
+
+        try:
+            return await save("")
+        except PasswordError as error:
+            if typed or password_secret:
+                raise
+            if not (password := read_hidden(f"Password for {printable(name)}").strip()):
+                raise PasswordError(error.problem, "Type it when asked, or pipe it in.") from error
+        except UnavailableError as error:
+            if type(error) is not UnavailableError:
+                raise
+            raise UnavailableError(error.problem, f"{error.fix} --no-check adds it all the same.") from error
+        return await save(password)
+
+    source, caution = with_service(work)
+    if typed:
+        warn("The password is now in your shell's history. Leave it out of the URL, and it is asked for.")
+    if caution:
+        warn(caution)
+    if as_json:
+        print_json(source.to_json())
+    else:
+        say(f"Added {source.name}. Agents can read it, and scripts that are run with --database {source.name}.")
+
+
+@database.command("list")
+@json_option
+def list_(as_json: bool) -> None:
+    """List the databases."""
+    sources = with_service(lambda service: service.tools.setup.read()).databases.values()
+    if as_json:
+        print_json([source.to_json() for source in sources])
+        return
+    rows = [(s.name, s.url, s.secret, f"{format_duration(s.timeout_s)}, {count(s.max_rows, 'row')}") for s in sources]
+    print_table(("NAME", "URL", "PASSWORD", "LIMITS"), rows, "No database is set up. See `helse database add`.")
+
+
+@database.command("rm")
+@click.argument("name")
+@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@json_option
+def remove(name: str, as_json: bool) -> None:
+    """Forget a database and its password. The database itself is not touched."""
+    source = with_service(lambda service: service.tools.setup.remove_database(name))
+    if as_json:
+        print_json(source.to_json())
+    else:
+        say(f"Removed {source.name}.")
+
+
+@database.command("query", context_settings={"ignore_unknown_options": True})  # SQL may start with a -- comment.
+@click.argument("name")
+@click.argument("sql")
+@click.option("--max-rows", type=_ROWS, metavar="N", help="The most rows.  [default: the database's, 1000]")
+@click.option("--timeout", type=SECONDS, metavar="S", help="The time limit.  [default: the database's, 30]")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with every value in full.")
+@json_option
+def query(name: str, sql: str, max_rows: int | None, timeout: float | None, as_csv: bool, as_json: bool) -> None:
+    """Run one read-only statement. With - for SQL, it is read from standard input."""
+    text = read_script("-", None)[0] if sql == "-" else sql
+
+    async def work(service: Service) -> Any:
+        await _unlock(service, name)
+        return await service.tools.query(name, text, caller=CALLER, max_rows=max_rows, timeout_s=timeout)
+
+    result = with_service(work)
+    found = result.structured
+    if as_json:
+        print_json(found)
+        return
+    if as_csv:
+        # A terminal would act on control characters, while a file must hold the values as they are.
+        shown = printable if sys.stdout.isatty() else str
+        rows = ([shown(cell_text(cell, "")) for cell in row] for row in (found["columns"], *found["rows"]))
+        csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+    else:
+        print_table(
+            found["columns"], [[_short(cell_text(cell, "NULL")) for cell in row] for row in found["rows"]], "No rows."
+        )
+    if found["truncated"]:
+        warn(f"{result.summary}. See --max-rows.")
+
+
+@database.command("schema")
+@click.argument("name")
+@click.argument("table", default="")
+@json_option
+def schema(name: str, table: str, as_json: bool) -> None:
+    """List the tables and their columns; with TABLE, those whose name holds it."""
+
+    async def work(service: Service) -> Any:
+        await _unlock(service, name)
+        return await service.tools.schema(name, table, caller=CALLER)
+
+    result = with_service(work)
+    if as_json:
+        print_json(result.structured)
+    else:
+        click.echo(printable(result.text, keep_newlines=True))
+
+
+def cell_text(value: object, null: str) -> str:
+    return null if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
+
+
+async def _unlock(service: Service, name: str) -> None:
+    if secret := (await service.tools.setup.database(name)).secret:
+        await with_key(service, lambda: service.secrets.verified(secret))
