@@ -33,8 +33,10 @@ def describe(result: RunResult) -> None:
         say(f"It wrote {written}, with no project to apply to: `helse show {result.id} --artifacts DIR` saves outputs.")
     elif result.changes:
         _describe_changes(result)
+    if result.unforeseen:
+        warn("The audit did not foresee this:")
     for surprise in result.unforeseen:
-        warn(surprise)
+        warn(f"  {surprise}")
     for remedy in result.remedies:
         say(f"{remedy.label}: helse rerun {result.id} {_flags(remedy.options)}")
 

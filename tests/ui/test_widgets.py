@@ -109,20 +109,14 @@ def test_an_error_reaches_the_nearest_ancestor_that_shows_errors(ui):
     assert ui.until(lambda: errors)[0].problem == "No such thing."
 
 
-def test_a_deferred_panel_is_made_when_it_is_shown_and_takes_its_place_in_the_tab_order(ui):
-    first, last = Button("First"), Button("Last")
-    place = Deferred(lambda: Panel(column(Button("Second"), Button("Third"))))
-    window = Panel(column(first, place, last))
+def test_a_deferred_panel_is_made_once_when_it_is_first_shown(ui):
+    place = Deferred(lambda: Button("Late"))
+    window = Panel(column(place))
     place.hide()
     ui.show(window)
     assert place.made is None
     place.show()
-    first.setFocus()
-    reached = []
-    for _ in range(3):
-        ui.press(window.focusWidget(), "Tab")
-        reached.append(window.focusWidget().text())
-    assert reached == ["Second", "Third", "Last"]
+    assert ui.button(window, "Late") is place.get()
 
 
 def test_the_kit_is_usable_and_named(ui):

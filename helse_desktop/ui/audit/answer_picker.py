@@ -37,6 +37,7 @@ class AnswerPicker(Dialog):
             self.blocks.addItem(_item(block, block.number in suggested))
         self.preview = CodeEdit("The selected block")
         self.preview.setReadOnly(True)
+        self.preview.set_wrapping(True)
         self.preview.setTabChangesFocus(True)
         self.preview.setMinimumHeight(300)
         listed, shown = Panel(column(self.blocks, margins=4), "card"), Panel(column(self.preview, margins=4), "card")

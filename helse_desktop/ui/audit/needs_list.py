@@ -29,18 +29,27 @@ class NeedsList(QWidget):
         self.setLayout(self._rows)
         self._shown: tuple[Needs, Policy] | None = None
         self._expanded: set[str] = set()
+        self._installed: Sequence[str] = ()
 
     def show_needs(self, needs: Needs, policy: Policy) -> None:
         if (needs, policy) != self._shown:
             self._shown = needs, policy
             self._fill(needs, policy)
 
+    def set_installed(self, packages: Sequence[str]) -> None:
+        if packages != self._installed:
+            self._installed = packages
+            if self._shown:
+                self._fill(*self._shown)
+
     def _fill(self, needs: Needs, policy: Policy) -> None:
+        def package_standing(name: str) -> Grant:
+            grant = package_grant(name, policy)
+            return Grant("Installed") if grant.value and name in self._installed else grant
+
         clear_layout(self._rows)
         self._group("Contacts", "globe", needs.hosts, lambda name: host_grant(name, policy), self.host_requested.emit)
-        self._group(
-            "Packages", "package", needs.packages, lambda name: package_grant(name, policy), self.package_requested.emit
-        )
+        self._group("Packages", "package", needs.packages, package_standing, self.package_requested.emit)
         self._group(
             "Secrets", "key", needs.secrets, lambda name: secret_grant(name, policy), self.secret_requested.emit
         )

@@ -176,8 +176,6 @@ class AuditPanel(QWidget):
         finding_row.activated.connect(lambda: self._activate(self._first + index))
         finding_row.stepped.connect(lambda step: self._focus(self._first + index + step))
         self._row_column.addWidget(finding_row)
-        self.setTabOrder(self.rows[-1].grant if self.rows else self.changes_button, finding_row)
-        self.setTabOrder(finding_row, finding_row.grant)
         self.rows.append(finding_row)
 
     def _turn_page(self) -> None:

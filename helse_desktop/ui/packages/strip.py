@@ -22,6 +22,7 @@ class PackagesStrip(QWidget):
     packages_requested = Signal(list)
     requirements_requested = Signal()
     science_requested = Signal()
+    checked = Signal(object)  # the names of the script's packages that its level is known to have
 
     def __init__(self, service: Service) -> None:
         super().__init__()
@@ -38,9 +39,12 @@ class PackagesStrip(QWidget):
             self._tasks.cancel()
             self._offer = None
             self._banner.hide()
+            self.checked.emit(())
 
     async def _load(self, plan: Plan) -> None:
         found = await self._service.packages.suggestions(plan)
+        lacking = {*found.missing, *found.unknown}
+        self.checked.emit(tuple(name for name in plan.audit.needs.packages if name not in lacking))
         can_use_file = plan.script.language is Language.PYTHON and not plan.request.requirements
         has_file = can_use_file and await self._service.packages.has_requirements(plan.project)
         offer = (found, has_file, plan.policy.level)

@@ -176,7 +176,7 @@ class FileTree(QTreeView):
         self.setHeaderHidden(True)
         self.setUniformRowHeights(True)
         self.setIndentation(14)
-        self.setViewportMargins(4, 4, 0, 0)
+        self.setProperty("inset", True)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._model.ticked.connect(self.ticked)
 

@@ -134,9 +134,15 @@ class Preflight(Panel):
                 Button("Use Host", lambda: controller.set_options({"level": "host"}), tooltip="No isolation")
             )
         title = "No isolated level works here" if level is Level.AUTO else f"{level.label} is not available"
-        failed = [probe for probe in controller.probes.values() if not probe.available] if level is Level.AUTO else []
-        reasons = [f"{probe.summary} {probe.fix}" for probe in failed] or [plan.probe.summary, plan.probe.fix]
-        return _card(Tone.WARNING, title, "\n\n".join(reasons).strip(), *buttons)
+        local = [probe for probe in controller.probes.values() if probe.level in (Level.JAIL, Level.DOCKER)]
+        reasons = column(spacing=3)
+        for probe in (local if level is Level.AUTO else []) or [plan.probe]:
+            if probe is not plan.probe:
+                reasons.addSpacing(4)
+                reasons.addWidget(Label(probe.level.label, bold=True, scale=SMALL))
+            reasons.addWidget(Label(probe.summary, wrap=True, selectable=True, scale=SMALL))
+            reasons.addWidget(Label(probe.fix, Role.MUTED, wrap=True, selectable=True, scale=SMALL))
+        return _card(Tone.WARNING, title, reasons, *buttons)
 
     def _trust_card(self, project: Path, settings: Settings) -> QWidget:
         async def trust() -> None:
@@ -172,10 +178,11 @@ def reach_line(reach: Reach) -> QLayout:
     return line
 
 
-def _card(tone: Tone, title: str, detail: str, *buttons: Button) -> QWidget:
+def _card(tone: Tone, title: str, detail: str | QLayout, *buttons: Button) -> QWidget:
     heading = Label(title, bold=True, wrap=True)
     top = row(IconLabel(tone.icon_name, tone.role), heading, grow=heading)
-    body = column(top, Label(detail, wrap=True, selectable=True, scale=SMALL), spacing=6, margins=(12, 10))
+    words = Label(detail, wrap=True, selectable=True, scale=SMALL) if isinstance(detail, str) else detail
+    body = column(top, words, spacing=6, margins=(12, 10))
     if buttons:
         body.addLayout(row(*buttons, STRETCH, spacing=6, margins=(0, 4, 0, 0)))
     card = Panel(body)

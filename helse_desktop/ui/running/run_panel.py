@@ -129,8 +129,11 @@ class RunPanel(Panel):
         self._tasks.cancel()
         self.run = self.result = None
         self.console.clear()
-        for page in filter(None, (self._review.made, self._outputs.made)):
-            page.show_run(None)
+        self.console.display.setPlaceholderText("")
+        if self._review.made:
+            self.review.show_run(None)
+        if self._outputs.made:
+            self.outputs.show_run(None)
         if self._network.made:
             self.network.clear()
         self.stages.show_timings({})
@@ -192,6 +195,8 @@ class RunPanel(Panel):
         self.network.show_run(result)
         self._count("Changes", len(result.changes))
         self._show_ending(result)
+        is_silent = Stage.EXECUTE in result.timings_ms and not result.stdout and not result.stderr
+        self.console.display.setPlaceholderText("It printed nothing." if is_silent else "")
 
     async def all_events(self) -> AsyncIterator[Sequence[Event]]:
         """A run of this window still has all its output. History keeps the start and the end."""

@@ -18,7 +18,9 @@ from helse_desktop.ui.widgets.dialogs import show_dialog
 from helse_desktop.ui.widgets.labels import IconLabel, Label
 from helse_desktop.ui.widgets.layout import Panel, column, divider, row
 
-_MAX_ROWS = 80
+_MAX_ROWS, _SHOWN_ROWS = 80, 11
+_NOTHING_HEIGHT = 40
+_FRAME_HEIGHT = 15  # the border, the divider and the list's margins
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
@@ -70,10 +72,11 @@ class Palette(QDialog):
         self.rows.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._nothing = Label("Nothing matches.", Role.MUTED)
         self._nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        search = row(IconLabel("search"), self.query, spacing=2, margins=(14, 8))
-        body = column(search, divider(), column(self.rows, self._nothing, margins=6), spacing=0)
+        self._search = row(IconLabel("search"), self.query, spacing=2, margins=(14, 8))
+        body = column(self._search, divider(), column(self.rows, self._nothing, margins=6), spacing=0)
         self.setLayout(column(Panel(body, "popup")))
-        self.resize(580, 380)
+        self.setFixedWidth(580)
+        self.ensurePolished()
         self.move(window.mapToGlobal(QPoint((window.width() - self.width()) // 2, 76)))
         self.query.textChanged.connect(self._filter)
         self.query.returnPressed.connect(self._choose)
@@ -98,6 +101,8 @@ class Palette(QDialog):
         self.rows.setCurrentIndex(self.rows.model().index(0, 0))
         self.rows.setVisible(bool(self._matches))
         self._nothing.setVisible(not self._matches)
+        rows_height = min(len(self._matches), _SHOWN_ROWS) * self.rows.sizeHintForRow(0) or _NOTHING_HEIGHT
+        self.setFixedHeight(self._search.sizeHint().height() + rows_height + _FRAME_HEIGHT)
 
     def _choose(self) -> None:
         if self._matches:

@@ -40,6 +40,7 @@ from helse_desktop.ui.shell.top_bar import TopBar
 from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tab_order import move_focus
 from helse_desktop.ui.widgets.tasks import Tasks
 from helse_desktop.ui.workspaces.desk import WorkspaceDesk
 
@@ -117,6 +118,9 @@ class MainWindow(QMainWindow):
         event.ignore()  # Whoever owns the window still has tasks to end, and then hides it.
         self.closed.set()
 
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        return move_focus(self, forwards=forwards)
+
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and not self.closed.is_set():
@@ -176,6 +180,7 @@ class MainWindow(QMainWindow):
         audit.package_requested.connect(lambda package: controller.add_options({"with": [package]}))
         audit.secret_requested.connect(lambda name: self.tasks.start(self.commands.grant_secret(name)))
         self.packages.packages_requested.connect(lambda packages: controller.add_options({"with": packages}))
+        self.packages.checked.connect(audit.needs.set_installed)
         self.packages.requirements_requested.connect(controller.use_requirements)
         self.packages.science_requested.connect(self.pages.install_science)
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
@@ -27,27 +25,9 @@ class Deferred(QWidget, Generic[_Content]):
         if self.made is None:
             self.made = self._make()
             self.setLayout(column(self.made))
-            self._join_tab_order(self.made)
             self.setFocusProxy(self.made)
             self.made.show()
         return self.made
 
     def showEvent(self, event: QShowEvent) -> None:
         self.get()
-
-    def _join_tab_order(self, content: QWidget) -> None:
-        """Qt puts a newcomer last in its window, wherever it stands."""
-        stops: list[QWidget] = []
-        widget: QWidget | None = content
-        while widget is not None and (widget is content or content.isAncestorOf(widget)):
-            stops += [widget] if _is_stop(widget) else []
-            widget = widget.nextInFocusChain()
-        before = self.previousInFocusChain()
-        while before is not None and before is not self and not _is_stop(before):
-            before = before.previousInFocusChain()
-        for first, second in itertools.pairwise([before or self, *stops]):
-            self.setTabOrder(first, second)
-
-
-def _is_stop(widget: QWidget) -> bool:
-    return bool(widget.focusPolicy() & Qt.FocusPolicy.TabFocus) and widget.focusProxy() is None

@@ -28,6 +28,8 @@ class Banner(QFrame):
         self._buttons = row(spacing=6)
         words = column(self.title, self.detail, spacing=2)
         line = row(self._icon, words, self._buttons, spacing=10, margins=(12, 8), grow=words)
+        if rounded:  # These hold a paragraph, which its icon heads.
+            line.setAlignment(self._icon, Qt.AlignmentFlag.AlignTop)
         if closable:
             line.addWidget(IconButton("close", "Dismiss", self.hide))
         self.setLayout(line)

@@ -11,7 +11,9 @@ from tests.ui.driving import unnamed_controls
 @pytest.fixture
 def open_page(ui, workshop, ui_service):
     def open_it():
-        page = ui.show(ImagesPage(ui_service, workshop.project), 950, 600)
+        page = ImagesPage(ui_service, workshop.project)
+        page.view.tabs.setCurrentWidget(page.view.log)  # The list of packages would start a container.
+        ui.show(page, 950, 600)
         page.edits = []
         page.edit_requested.connect(lambda path, line: page.edits.append((path, line)))
         ui.until(page.view.table.selected)

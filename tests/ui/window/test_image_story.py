@@ -1,6 +1,7 @@
 """A project's own Dockerfile, from consent to figures drawn in its image."""
 
 import os
+import uuid
 
 import pytest
 
@@ -34,7 +35,8 @@ def ui_environ(index):
 def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots_in_it(
     ui, desk, docker, workshop, project, index
 ):
-    workshop.dockerfile("RUN echo built-$((6 * 7)) | tee /note", base="helse-sandbox")
+    # A step that the engine has cached prints nothing.
+    workshop.dockerfile(f"RUN echo built-$((6 * 7)) | tee /note # {uuid.uuid4()}", base="helse-sandbox")
     index.add(wheel("tiny"))
     desk.launch(project).paste(PLOTS)
     desk.shot("image-needed")
@@ -65,9 +67,12 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
     desk.shot("image-built")
 
 
-def test_a_missing_package_is_offered_before_the_run_and_never_installed_unasked(at_jail, index):
+def test_a_missing_package_is_offered_before_the_run_and_never_installed_unasked(at_jail, index, project):
     desk = at_jail
     index.add(wheel("tiny"))
+    (project / "node_modules/left-pad").mkdir(parents=True)
+    desk.paste("const pad = require('left-pad');")
+    desk.sees("Installed", desk.window.preflight.audit.needs)
     desk.paste("import tiny\nprint(tiny.VERSION)")
     desk.sees("does not seem to have tiny")
     desk.shot("package-offered")

@@ -33,6 +33,7 @@ def test_with_no_project_what_a_run_writes_is_an_output_and_nothing_waits_for_re
     desk.sees("Affects only an empty folder", desk.window.preflight)
     result = desk.run()
     desk.sees("It wrote 1 file, with no project to apply to.")
+    assert desk.panel.console.display.placeholderText() == "It printed nothing."
     desk.shot("no-project")
     desk.click("Show outputs")
     assert (desk.panel.outputs.isVisible(), desk.panel.outputs.list.count()) == (True, 1)

@@ -295,3 +295,16 @@ def test_f8_walks_the_findings_and_f6_reaches_every_pane(desk, project):
         desk.press("F6")
         visited += [pane for pane in panes if pane.isAncestorOf(window.focusWidget())]
     assert visited == list(panes)
+
+
+def test_tab_goes_through_the_controls_in_the_order_that_they_stand_in(at_jail):
+    desk = at_jail
+    desk.run()
+    desk.paste("import shutil\nshutil.rmtree('out')")
+    desk.panel.tabs.setFocus()
+    reached = []
+    while desk.window.focusWidget() is not desk.edit and len(reached) < 60:
+        desk.press("Tab")
+        reached.append(desk.window.focusWidget().accessibleName().partition(",")[0])
+    late_or_early = ["Output", "Review", "Show what changed", "New. Warning", "Approve and run", "Jail", "Run", "Code"]
+    assert [name for name in reached if name in late_or_early] == late_or_early
