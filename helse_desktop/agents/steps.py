@@ -24,6 +24,7 @@ class Question:
 
     digest: str  # of the plan; an approval counts for no other
     terms: str  # its language, level, files and limits, in a sentence
+    summary: str  # of the audit
     findings: tuple[Finding, ...] = ()
     access: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
@@ -43,6 +44,7 @@ class Step:
     language: Language | None = None
     output: str = ""  # the end of it
     run_id: str = ""  # its entry in history
+    has_changes: bool = False  # that entry had some to review
     question: Question | None = None  # while it waits for the person
 
     @property
@@ -57,8 +59,7 @@ class Step:
         question = None
         if asked := stored["question"]:
             findings = tuple(Finding(**each | {"severity": Severity(each["severity"])}) for each in asked["findings"])
-            question = Question(
-                asked["digest"], asked["terms"], findings, tuple(asked["access"]), tuple(asked["cautions"])
-            )
+            lists: dict[str, Any] = {name: tuple(asked[name]) for name in ("access", "cautions")}
+            question = Question(**asked | lists | {"findings": findings})
         language = stored["language"] and Language(stored["language"])
         return cls(**{**stored, "status": Status(stored["status"]), "language": language, "question": question})

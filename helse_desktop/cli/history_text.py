@@ -38,9 +38,19 @@ def print_runs(runs: Sequence[RunSummary], *, with_project: bool) -> None:
         changes = f"{count(run.change_count, 'file')} {REVIEW_WORDS[run.review]}" if run.change_count else ""
         project = [PurePath(run.project or "").name] if with_project else []
         title = ("(pinned) " if run.pinned else "") + run.title
-        return [run.id, local_time(run.started_at), run.status.label, run.level.label, changes, *project, title]
+        how = run.status.label, run.level.label, run.origin.label
+        return [run.id, local_time(run.started_at), *how, changes, *project, title]
 
-    heading = ["RUN", "STARTED", "STATUS", "LEVEL", "CHANGES", *(["PROJECT"] if with_project else []), "SCRIPT"]
+    heading = [
+        "RUN",
+        "STARTED",
+        "STATUS",
+        "LEVEL",
+        "ORIGIN",
+        "CHANGES",
+        *(["PROJECT"] if with_project else []),
+        "SCRIPT",
+    ]
     table = aligned([heading, *map(cells, runs)])
     _echo(click.style("".join(table[0]), dim=True))
     for run, row in zip(runs, table[1:], strict=True):

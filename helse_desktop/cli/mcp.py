@@ -5,11 +5,14 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from helse_desktop.agents.clients import CLIENTS, snippet
 from helse_desktop.cli.common import current_folder, has_terminal, project_option, say
 from helse_desktop.cli.options import check_workspace_alone, given, run_options, trust_option, workspace_option
 
@@ -25,27 +28,58 @@ from helse_desktop.cli.options import check_workspace_alone, given, run_options,
     default=True,
     help="With no window open, let the client ask you about a run.  [default: on]",
 )
+@click.option(
+    "--snippet",
+    "client",
+    type=click.Choice(list(CLIENTS), case_sensitive=False),
+    help="Print what to give this client so that it starts the server with these options.",
+)
 def mcp(
-    project: Path | None, workspace: str | None, yes: bool, trust_project: bool, elicitation: bool, **options: Any
+    project: Path | None,
+    workspace: str | None,
+    yes: bool,
+    trust_project: bool,
+    elicitation: bool,
+    client: str | None,
+    **options: Any,
 ) -> None:
     """Serve an agent by MCP, on standard input and output. The options are the most that it may have."""
+    check_workspace_alone(workspace, project, options)
+    if client:
+        say(CLIENTS[client].where)
+        click.echo(snippet(client, list(_given_words(click.get_current_context())), os.environ))
+        return
+
     from helse_desktop.mcp_server.ceiling import Ceiling
     from helse_desktop.mcp_server.stdio import serve
     from helse_desktop.service.core import Service
 
-    check_workspace_alone(workspace, project, options)
     folder = project.expanduser().resolve() if project else Service().default_project(current_folder())
     if folder is None and workspace is None:
         say("This is your home or root folder, so the agent has no project. Name one with --project.")
     if has_terminal():
-        say("An MCP client starts this command and talks to it. Settings > Agents shows how. Ctrl+C ends it.")
+        say("An MCP client starts this command and talks to it. --snippet shows how. Ctrl+C ends it.")
 
     async def work() -> None:
         talking = await serve(Ceiling(folder, workspace, given(options), yes, trust_project, elicitation))
-        if not talking.done():
+        if not talking.done():  # Everything is closed, but a thread waits for input, and Python would wait for it.
             sys.stderr.flush()
             os._exit(0)
         if not talking.cancelled():
             talking.result()
 
     asyncio.run(work())
+
+
+def _given_words(context: click.Context) -> Iterator[str]:
+    """The options of this command line again, for a client that starts in any folder."""
+    for option in context.command.params:
+        name = option.name or ""
+        if name == "client" or context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+            continue
+        value = context.params[name]
+        if isinstance(value, bool):
+            yield (option.opts if value else option.secondary_opts)[0]
+            continue
+        for item in value if isinstance(value, tuple) else (value,):
+            yield from (option.opts[0], str(item.expanduser().resolve() if isinstance(item, Path) else item))

@@ -56,7 +56,8 @@ def question_of(plan: Plan) -> Question:
     terms = f"{plan.script.language.label} at the {policy.level.label} level, {files}, within {limits}."
     remembered = [f"Can contact {host}, which you allowed for this project" for host in plan.remembered_hosts]
     cautions = [*(f"Not enforced: {gap}" for gap in plan.probe.not_enforced.values()), *plan.probe.cautions]
-    return Question(plan.digest, terms, plan.audit.findings, (*plan.access, *remembered), (*cautions, *plan.notices))
+    audit, access = plan.audit, (*plan.access, *remembered)
+    return Question(plan.digest, terms, audit.summary, audit.findings, access, (*cautions, *plan.notices))
 
 
 async def _ask_in_window(service: Service, call: Call, question: Question) -> bool:

@@ -20,7 +20,7 @@ from helse_desktop.service.core import Service
 _FIRST_SHOWN_S = 0.08  # A step that is over sooner is written once, after its reply.
 _TICK_S = 0.2
 _HEARTBEAT_S = 5  # Clients give up on a call that is silent for long.
-_KEPT_OUTPUT = 16_000
+_KEPT_LENGTH = 16_000
 _PROGRESS_LENGTH = 2000
 
 
@@ -67,13 +67,13 @@ class Call:
         self.step = replace(self.step, **fields)
 
     def add_output(self, untrusted_text: str) -> None:
-        self.update(output=(self.step.output + untrusted_text[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:])
+        self.update(output=(self.step.output + untrusted_text[-_KEPT_LENGTH:])[-_KEPT_LENGTH:])
         self._unreported = (self._unreported + untrusted_text[-_PROGRESS_LENGTH:])[-_PROGRESS_LENGTH:]
 
     def end(self, status: Status, message: str) -> None:
         """The first ending counts."""
         if not self._ended.is_set():
-            self.update(status=status, message=message, question=None)
+            self.update(status=status, message=message[:_PROGRESS_LENGTH], question=None)
             self._ended.set()
 
     def withdraw(self) -> None:
@@ -89,7 +89,7 @@ class Call:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), _TICK_S)
         if self._shown or not self._is_withdrawn:
-            await _without_failing(self._service.agents.show(self.step))
+            await _without_failing(self._service.agents.show(_shortened(self.step)))
 
     async def _tick(self) -> None:
         (last_message, last_at), step = self._reported, self.step
@@ -99,10 +99,17 @@ class Call:
             await self.client.report(output or step.message or step.title)
         if step is not self._shown:
             self._shown = step
-            await self._service.agents.show(step)
+            await self._service.agents.show(_shortened(step))
         if not self.is_stopped and await self._service.agents.answer_to(step) is Answer.STOP:
             self.is_stopped = True
             self.on_stop()
+
+
+def _shortened(step: Step) -> Step:
+    """A person who is asked gets all of the code. After that, history has it."""
+    if step.question or len(step.code) <= _KEPT_LENGTH:
+        return step
+    return replace(step, code=f"{step.code[:_KEPT_LENGTH]}\n\n[cut here: open the run for all of it]")
 
 
 async def _without_failing(showing: Awaitable[None]) -> None:

@@ -38,7 +38,10 @@ class Ceiling:
         await service.audit(replace(self.request("pass", language="python"), options=self.options))
         for name in self.names("env_secret"):
             await service.secrets.describe(name)
-        mount = (await self.settings(service)).policy.mount
+        policy = (await self.settings(service)).policy
+        if policy.databases or policy.tools:
+            await service.tools.granted(policy)
+        mount = policy.mount
         if mount is Mount.READ_WRITE and "mount" in self.options:
             raise InputError(
                 "An agent works on a copy, so --mount read-write is not for `helse mcp`.",

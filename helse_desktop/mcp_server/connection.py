@@ -8,16 +8,19 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.errors import HelseError, InputError, RefusedError
 from helse_desktop.events import Status
 from helse_desktop.mcp_server.call import AskAgainError, Call, Client
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.desk import Desk
 from helse_desktop.mcp_server.file_tools import FILE_TOOLS
 from helse_desktop.mcp_server.guide import write_guide
+from helse_desktop.mcp_server.offered import Offered
 from helse_desktop.mcp_server.run_tools import RUN_TOOLS
 from helse_desktop.service.core import Service
+from helse_desktop.text import printable
 from helse_desktop.tools.tool import Arguments, Tool, ToolResult
+from helse_desktop.tools.toolbox import checked_arguments
 
 T = TypeVar("T")
 
@@ -30,15 +33,28 @@ class Connection:
     def __init__(self, service: Service, ceiling: Ceiling) -> None:
         self._service = service
         self._desk = Desk(service, ceiling)
+        self._offered = Offered(service, ceiling)
         self._work: set[asyncio.Task[Any]] = set()
         self._chores: set[asyncio.Task[Any]] = set()
         self._calls = 0
 
-    async def tools(self) -> list[Tool]:
-        return [tool for tool, _ in _OWN_TOOLS.values()]
+    async def tools(self, agent: str) -> list[Tool]:
+        async def offered() -> list[Tool]:
+            try:
+                async with self._offered.toolbox(agent) as toolbox:
+                    return await toolbox.list()
+            except HelseError as error:  # Such as a database of the options that has been removed since.
+                logging.getLogger(__name__).warning("Only the run and file tools are on offer. %s", error)
+                return []
 
-    async def guide(self) -> str:
-        return await self._apart(write_guide(self._service, self._desk.ceiling, ""))
+        return [*(tool for tool, _ in _OWN_TOOLS.values()), *await self._apart(offered())]
+
+    async def guide(self, agent: str) -> str:
+        async def write() -> str:
+            async with self._offered.toolbox(agent) as toolbox:
+                return await write_guide(self._service, self._desk.ceiling, await toolbox.guide())
+
+        return await self._apart(write())
 
     async def call(self, client: Client, name: str, arguments: Arguments) -> ToolResult:
         """Whatever goes wrong is in the result. Raises AskAgainError when the client is to ask its person first."""
@@ -49,7 +65,7 @@ class Connection:
             task.cancel()
         while tasks := self._work | self._chores:
             await asyncio.wait(tasks)
-        await self._desk.place.close()
+        await asyncio.gather(self._desk.place.close(), self._offered.close())
         if self._calls:
             await self._service.history.enforce_retention()
 
@@ -92,8 +108,15 @@ class Connection:
         return result
 
     async def _dispatch(self, call: Call, name: str, arguments: Arguments) -> ToolResult:
-        tool, handler = _OWN_TOOLS[name]
-        return await handler(self._desk, call, arguments)
+        if name in _OWN_TOOLS:
+            tool, handler = _OWN_TOOLS[name]
+            return await handler(self._desk, call, checked_arguments(tool, arguments))
+        async with self._offered.toolbox(call.client.name) as toolbox:
+            names = [*_OWN_TOOLS, *(tool.name for tool in await toolbox.list())]
+            if name not in names:
+                raise InputError(f"There is no tool {printable(name[:80])}.", f"There are: {', '.join(names)}.")
+            call.update(title=toolbox.summary_of(name, arguments) or name)
+            return await toolbox.call(name, arguments)
 
 
 def _owned(work: Coroutine[Any, Any, T], tasks: set[asyncio.Task[Any]]) -> asyncio.Task[T]:

@@ -25,7 +25,7 @@ from helse_desktop.threads import cancellable
 from helse_desktop.tools.tool import Arguments, Tool, ToolResult, number_argument, takes, text_argument
 from helse_desktop.workspaces.browsing import MAX_READ_BYTES, MAX_SEARCHED_BYTES, FileInfo
 
-MAX_WRITTEN_BYTES = 16 << 20
+MAX_WRITTEN_BYTES = 8 << 20
 
 _PATH = {"path": text_argument("From the top of the project or workspace, such as src/main.py.")}
 _GLOB = {"glob": text_argument("Only files that match, such as *.py or src/**/*.{js,ts}.") | {"maxLength": 1000}}
@@ -209,15 +209,14 @@ async def _write(
     await asyncio.to_thread(files.require_room, path, data)
     title = f"{verb} {printable(path)}"
     written = await files.place.write(path, data, title, expected)
-    call.update(run_id=written.run_id)
+    call.update(run_id=written.run_id, has_changes=bool(written.run_id))
     return ToolResult(f"{title} ({extent}). {written.note}".strip(), summary=f"{verb} {extent}")
 
 
 def _described(files: _Files, info: FileInfo) -> str:
     if info.is_folder:
-        return printable(f"{info.path}/") + (
-            "  (only runs see into it)" if info.path in files.place.dependencies else ""
-        )
+        is_closed = info.path in files.place.dependencies
+        return printable(f"{info.path}/") + ("  (only runs see into it)" if is_closed else "")
     return f"{printable(info.path)}  ({format_size(info.size_bytes) if info.kind is EntryKind.FILE else info.kind})"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from helse_desktop.credentials.secret import Secret
+from helse_desktop.credentials.definition import Secret
 from helse_desktop.errors import HelseError
 from helse_desktop.languages import Language
 from helse_desktop.mcp_server.ceiling import Ceiling
@@ -39,7 +39,10 @@ async def write_guide(service: Service, ceiling: Ceiling, about_tools: str) -> s
     }
     parts = ["# Working in Helse"]
     parts += [f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines) for title, lines in sections.items()]
-    parts += [about_tools.strip(), f"## Notes from the person\n\n{notes}" if notes else ""]
+    parts += [
+        f"## Web, databases and other tools\n\n{about_tools}",
+        f"## Notes from the person\n\n{notes}" if notes else "",
+    ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -25,6 +25,7 @@ Context = ServerRequestContext[Any]
 _APPROVE = {"type": "boolean", "title": "Run it", "description": "Approve this one run.", "default": False}
 _FORM = {"type": "object", "properties": {"approve": _APPROVE}, "required": ["approve"]}
 _MAX_OPEN_QUESTIONS = 100
+_MARKDOWN = "text/markdown"
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
@@ -33,8 +34,7 @@ class _Client:
         self._session = session = context.session
         self._context, self._params, self._asked = context, params, asked
         self._reports = 0
-        info = session.client_params.client_info if session.client_params else None
-        self.name = printable(" ".join((info.title or info.name)[:60].split()) if info else "") or "Agent"
+        self.name = _name_of(context)
         modes = session.client_capabilities.elicitation if session.client_capabilities else None
         self.can_ask = modes is not None and (modes.form is not None or modes.url is None)
 
@@ -66,8 +66,8 @@ class _Client:
 def make_server(connection: Connection) -> Server[Any]:
     asked: dict[str, str] = {}
 
-    async def list_tools(_context: Context, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(tool) for tool in await connection.tools()])
+    async def list_tools(context: Context, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_described(tool) for tool in await connection.tools(_name_of(context))])
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
@@ -83,30 +83,28 @@ def make_server(connection: Connection) -> Server[Any]:
         prompt = types.Prompt(name=guide.NAME, title="Working in Helse", description=guide.DESCRIPTION)
         return types.ListPromptsResult(prompts=[prompt])
 
-    async def get_prompt(_context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-        content = types.TextContent(text=await guide_if(params.name, guide.NAME))
+    async def get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        content = types.TextContent(text=await guide_if(context, params.name, guide.NAME))
         message = types.PromptMessage(role="user", content=content)
         return types.GetPromptResult(description=guide.DESCRIPTION, messages=[message])
 
     async def list_resources(_context: Context, _params: object) -> types.ListResourcesResult:
-        listed = types.Resource(
-            uri=guide.URI, name=guide.NAME, description=guide.DESCRIPTION, mime_type="text/markdown"
-        )
+        listed = types.Resource(uri=guide.URI, name=guide.NAME, description=guide.DESCRIPTION, mime_type=_MARKDOWN)
         return types.ListResourcesResult(resources=[listed])
 
     async def list_templates(_context: Context, _params: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[])
 
-    async def read_resource(_context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
-        text = await guide_if(params.uri, guide.URI)
-        contents = types.TextResourceContents(uri=guide.URI, mime_type="text/markdown", text=text)
+    async def read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        text = await guide_if(context, params.uri, guide.URI)
+        contents = types.TextResourceContents(uri=guide.URI, mime_type=_MARKDOWN, text=text)
         return types.ReadResourceResult(contents=[contents])
 
-    async def guide_if(wanted: str, known: str) -> str:
+    async def guide_if(context: Context, wanted: str, known: str) -> str:
         if wanted != known:
             raise MCPError(types.INVALID_PARAMS, f"There is no {printable(wanted[:200])}. There is only {known}.")
         try:
-            return str(_encodable(await connection.guide()))
+            return str(_encodable(await connection.guide(_name_of(context))))
         except HelseError as error:
             raise MCPError(types.INTERNAL_ERROR, _encodable(str(error))) from error
 
@@ -125,6 +123,12 @@ def make_server(connection: Connection) -> Server[Any]:
     )
     server.middleware.clear()  # The default one traces every message for OpenTelemetry.
     return server
+
+
+def _name_of(context: Context) -> str:
+    """What the client calls itself."""
+    info = context.session.client_params.client_info if context.session.client_params else None
+    return printable(" ".join((info.title or info.name)[:60].split()) if info else "") or "Agent"
 
 
 def _described(tool: Tool) -> types.Tool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.mcp_server.approval import needs_person, obtain_approval
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.desk import Desk, Handler
@@ -105,6 +106,7 @@ async def _run(desk: Desk, call: Call, request: Request, arguments: Arguments) -
     except HelseError as error:
         status = Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR
         result = replace(blank_result(status, str(error)), origin=request.origin, agent=request.agent)
+    call.update(has_changes=result.review is ReviewState.PENDING)
     call.end(result.status, result.message)
     images, about_images = await asyncio.to_thread(images_of, result.artifacts) if result.artifacts else ([], [])
     return run_reply(result, [*notices[:_MAX_NOTICES], *about_images], images)
@@ -142,7 +144,11 @@ async def _see_through(run: Run, call: Call, notices: list[str]) -> None:
     finally:
         if not run.ended:
             run.stop()
-            await finish(run.wait())
+            await finish(_note_changes(run, call))
+
+
+async def _note_changes(run: Run, call: Call) -> None:
+    call.update(has_changes=(await run.wait()).review is ReviewState.PENDING)
 
 
 def _title(request: Request) -> str:

@@ -31,7 +31,8 @@ class Spare:
 
     def __init__(self, parts: Parts, plan: Plan, lent: StagedCopy | None) -> None:
         self.ahead = BoxAhead(parts, plan)
-        self.copy = self._lent = lent
+        self.copy: StagedCopy | None = lent
+        self._lent = lent
         self._parts = parts
         self._plan = plan
         self._is_open = False
@@ -94,7 +95,7 @@ class PromptLease(OneShot):
         if spare := self._spare:
             await spare.settle()
             with contextlib.suppress(HelseError):  # Such as a project that has outgrown the speculative limits.
-                if spare.copy and await cancellable(spare.copy.refresh):
+                if spare.copy is not None and await cancellable(spare.copy.refresh):
                     self._copy = spare.copy
                     return spare.copy
             self._spare = None

@@ -6,25 +6,20 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PurePath
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
-from PySide6.QtGui import QFont, QFontMetrics, QPainter
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, Qt
+from PySide6.QtGui import QPainter
 
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.past_runs.facts import REVIEW_WORDS
 from helse_desktop.past_runs.listing import RunSummary
+from helse_desktop.results import Origin
 from helse_desktop.text import count, format_duration, printable
-from helse_desktop.ui.theme.current import color
-from helse_desktop.ui.theme.fonts import ui_font
-from helse_desktop.ui.theme.icons import paint_icon, status_icon_name
+from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.plain import plain_tooltip
+from helse_desktop.ui.widgets.two_lines import Index, TwoLineDelegate
 
-Index = QModelIndex | QPersistentModelIndex
-
-_ROW_HEIGHT = 48
-_LINE_HEIGHT = 18
-_GAP = 6
+_ORIGIN_ICONS = {Origin.AGENT: "agent", Origin.COMMAND_LINE: "terminal", Origin.PYTHON: "code"}
 _MARKS = {
     ReviewState.PENDING: ("{:,} to review", Tone.WARNING),
     ReviewState.PARTLY_APPLIED: ("Partly applied", Tone.WARNING),
@@ -53,6 +48,7 @@ def describe(run: RunSummary) -> list[str]:
         f"{run.status.label}. {run.message}".strip(),
         f"{run.level.label}, {full_time(run.started_at)}{took}",
         f"{count(run.change_count, 'file')} changed, {REVIEW_WORDS[run.review]}" if run.change_count else "",
+        f"Origin: {run.origin.label}",
         f"Run {run.id}" + (", pinned" if run.pinned else ""),
     ]
     return [printable(line) for line in lines if line]
@@ -101,35 +97,21 @@ class RunModel(QAbstractListModel):
         return None
 
 
-class RunDelegate(QStyledItemDelegate):
+class RunDelegate(TwoLineDelegate):
     def __init__(self, model: RunModel) -> None:
         super().__init__(model)
         self._model = model
         self.with_project = False
-        self._title_font = ui_font(1, QFont.Weight.Medium)
-        self._small_font = ui_font(0.88)
-        self._mark_font = ui_font(0.82, QFont.Weight.DemiBold)
 
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(0, _ROW_HEIGHT)
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        run = self._model.runs[index.row()]
-        card = option.rect.adjusted(6, 1, -6, -1)
-        painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self._background(painter, card, option.state)
-        top = QRect(card.left() + 32, card.top() + 5, card.width() - 40, _LINE_HEIGHT)
-        bottom = top.translated(0, _LINE_HEIGHT)
+    def paint_lines(self, painter: QPainter, row: int, top: QRect, bottom: QRect) -> None:
+        run = self._model.runs[row]
         tone = status_tone(run.status)
-        paint_icon(
-            painter, QRect(card.left() + 8, top.top(), 16, _LINE_HEIGHT), status_icon_name(run.status), tone.role
-        )
-
+        self._icon(painter, top, status_icon_name(run.status), tone.role)
         self._text(painter, top, short_time(run.started_at, datetime.now()), self._small_font, Role.MUTED, right=True)
         if run.pinned:
-            paint_icon(painter, QRect(top.right() - 12, top.top(), 13, _LINE_HEIGHT), "pin", Role.ACCENT)
-            top.setRight(top.right() - 13 - _GAP)
+            self._end_icon(painter, top, "pin", Role.ACCENT)
+        if run.origin in _ORIGIN_ICONS:
+            self._end_icon(painter, top, _ORIGIN_ICONS[run.origin], Role.MUTED)
         self._text(painter, top, run.title or "Empty script", self._title_font, Role.TEXT)
 
         if run.review in _MARKS:
@@ -139,34 +121,3 @@ class RunDelegate(QStyledItemDelegate):
         place = PurePath(run.project).name if run.project else "No project"
         details = f"{place} · {run.level.label}" if self.with_project else run.level.label
         self._text(painter, bottom, f"· {details}", self._small_font, Role.MUTED)
-        painter.restore()
-
-    def _background(self, painter: QPainter, card: QRect, state: QStyle.StateFlag) -> None:
-        selected = bool(state & QStyle.StateFlag.State_Selected)
-        by_keyboard = state & QStyle.StateFlag.State_HasFocus and state & QStyle.StateFlag.State_KeyboardFocusChange
-        if selected or by_keyboard or state & QStyle.StateFlag.State_MouseOver:
-            painter.setPen(color(Role.ACCENT if by_keyboard else Role.SELECTED if selected else Role.HOVER))
-            painter.setBrush(color(Role.SELECTED if selected else Role.HOVER))
-            painter.drawRoundedRect(card.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
-
-    def _text(self, painter: QPainter, room: QRect, text: str, font: QFont, role: Role, *, right: bool = False) -> None:
-        """Draw at one end of `room`, and take that part out of it."""
-        metrics = QFontMetrics(font)
-        shown = metrics.elidedText(printable(text).replace("\t", " "), Qt.TextElideMode.ElideRight, room.width())
-        side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
-        painter.setFont(font)
-        painter.setPen(color(role))
-        painter.drawText(room, side | Qt.AlignmentFlag.AlignVCenter, shown)
-        used = metrics.horizontalAdvance(shown)
-        room.adjust(0 if right else used + 4, 0, -used - _GAP if right else 0, 0)
-
-    def _mark(self, painter: QPainter, room: QRect, text: str, tone: Tone) -> None:
-        width = QFontMetrics(self._mark_font).horizontalAdvance(text) + 12
-        pill = QRect(room.right() - width + 1, room.top() + 1, width, room.height() - 1)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(color(tone.soft_role))
-        painter.drawRoundedRect(pill, 8, 8)
-        painter.setFont(self._mark_font)
-        painter.setPen(color(tone.role))
-        painter.drawText(pill, Qt.AlignmentFlag.AlignCenter, text)
-        room.setRight(pill.left() - _GAP)

@@ -48,6 +48,7 @@ _REVIEW_WORDS = {
     ReviewState.PARTLY_APPLIED: "{}, partly applied.",
     ReviewState.APPLIED: "{} applied.",
     ReviewState.DISCARDED: "{} discarded.",
+    ReviewState.CARRIED: "{}, carried on to the agent's next step.",
     ReviewState.SAVED: "{} saved in the workspace.",
 }
 

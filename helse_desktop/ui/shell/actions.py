@@ -60,6 +60,7 @@ MENUS = {
         Command("files", "Files", "folder", ("Ctrl+Shift+E",)),
         Command("runs", "Runs", "history", ("Ctrl+Shift+H",)),
         Command("workspaces", "Workspaces", "database", ("Ctrl+Shift+W",)),
+        Command("agents", "Agents", "agent", ("Ctrl+Shift+G",)),
         Command("images", "Images", "layers"),
         Command("sidebar", "Show or hide the sidebar", "sidebar", ("Ctrl+B",)),
         SEPARATOR,

@@ -63,6 +63,7 @@ class Commands:
             "workspaces": partial(self._open_sidebar, "workspaces"),
             "new_workspace": window.workspaces.create,
             "save_workflow": window.workspaces.save_as_workflow,
+            "agents": window.agents.open,
             "images": window.pages.open_images,
             "sidebar": lambda: window.sidebar.toggle(),
             "next_pane": self._next_pane,

@@ -57,6 +57,7 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
     elif notices := service.history.take_notices():
         window.banner.show_message(Tone.WARNING, " ".join(notices))
     window.controller.check_levels(afresh=False)
+    window.agents.start()
     window.tasks.start(window.pages.offer_default_image(window.banner))
     return window
 

@@ -19,6 +19,7 @@ from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
+    from helse_desktop.ui.agents.settings_page import AgentSettingsPage
     from helse_desktop.ui.history.compare_view import CompareView
     from helse_desktop.ui.images.page import ImagesPage
     from helse_desktop.ui.network.grants_page import GrantsPage
@@ -36,10 +37,11 @@ class Pages(QObject):
         self.settings: SettingsDialog | None = None
         self._packages: PackagesPage | None = None
         self._grants: GrantsPage | None = None
+        self._agents: AgentSettingsPage | None = None
         self.comparison: CompareView | None = None
 
     def set_project(self, project: Path | None) -> None:
-        for page in (self.images, self.settings, self._grants, self._packages):
+        for page in (self.images, self.settings, self._agents, self._grants, self._packages):
             if page is not None:
                 page.set_project(project)
 
@@ -61,6 +63,7 @@ class Pages(QObject):
         self._tabs.open(self.comparison, "Compare runs", "compare")
 
     def open_settings(self) -> None:
+        from helse_desktop.ui.agents.settings_page import AgentSettingsPage
         from helse_desktop.ui.network.grants_page import GrantsPage
         from helse_desktop.ui.packages.page import PackagesPage
         from helse_desktop.ui.secrets.page import SecretsPage
@@ -74,6 +77,9 @@ class Pages(QObject):
             self.settings.add_page("Packages", "package", self._packages)
             self.settings.add_page("Secrets", "key", secrets)
             self.settings.add_page("Remembered hosts", "globe", self._grants)
+            self._agents = AgentSettingsPage(self._service)
+            self._agents.set_project(self._controller.project)
+            self.settings.add_page("Agents", "agent", self._agents)
             self.settings.add_page("Storage", "cloud", StoragePage(self._service))
             for changed in (
                 self.settings.changed,

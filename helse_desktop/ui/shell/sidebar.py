@@ -16,7 +16,14 @@ from helse_desktop.ui.widgets.labels import SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.plain import set_tooltip
 
-_ICONS = {"files": "folder", "runs": "history", "workspaces": "database", "images": "layers", "settings": "settings"}
+_ICONS = {
+    "files": "folder",
+    "runs": "history",
+    "workspaces": "database",
+    "agents": "agent",
+    "images": "layers",
+    "settings": "settings",
+}
 
 
 class Sidebar(Panel):

@@ -27,6 +27,7 @@ from helse_desktop.ui.running.level_selector import level_in_force
 from helse_desktop.ui.running.preflight import Preflight
 from helse_desktop.ui.running.questions import ask_before_running
 from helse_desktop.ui.shell.actions import build_actions, keys_of
+from helse_desktop.ui.shell.agents import Agents
 from helse_desktop.ui.shell.commands import Commands
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.shell.files_tree import FilesTree
@@ -65,6 +66,7 @@ class MainWindow(QMainWindow):
         self.results = Results(self.controller, self.documents)
         self.preflight = Preflight(self.controller, keys_of("approve"))
         self.question = HostQuestion()
+        self.agents = Agents(self)
         self.packages = PackagesStrip(service)
         self.files, self._runs = FilesTree(), Deferred(self._make_run_list)
         self.workspaces = WorkspaceDesk(self.controller, self.documents)
@@ -144,7 +146,8 @@ class MainWindow(QMainWindow):
     def _arrange(self) -> None:
         upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
         self.rows = _splitter(Qt.Orientation.Vertical, (upper, self.results), (360, 270), grows=upper)
-        middle = Panel(column(self.banner, self.results.reminder, self.question, self.rows, spacing=0, grow=self.rows))
+        strips = self.banner, self.results.reminder, self.agents, self.question
+        middle = Panel(column(*strips, self.rows, spacing=0, grow=self.rows))
         panes = (self.sidebar, middle, self.preflight)
         self.columns = _splitter(Qt.Orientation.Horizontal, panes, (230, 700, 310), grows=middle)
         body = row(self.sidebar.rail, self.columns, spacing=0, grow=self.columns)
@@ -235,7 +238,10 @@ class MainWindow(QMainWindow):
 
     def _open_past(self, result: RunResult) -> None:
         had_focus = self.focusWidget()
-        self.results.open_past(result)
+        if result.code:
+            self.results.open_past(result)
+        else:  # An agent's edit of a file.
+            self.results.open_review(result.id)
         if had_focus is not None and self.runs.isAncestorOf(had_focus):
             had_focus.setFocus()
 

@@ -1,0 +1,63 @@
+"""The web, database and attached tools, offered on to the client as the person has them set up just now."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.service.core import Service
+from helse_desktop.threads import finish
+
+if TYPE_CHECKING:
+    from helse_desktop.tools.toolbox import Toolbox
+
+
+@dataclass(eq=False)
+class _Opened:
+    made_of: object
+    toolbox: Toolbox
+    stack: contextlib.AsyncExitStack = field(repr=False)
+    users: int = 0
+
+
+class Offered:
+    """A toolbox lasts from call to call, with its attached servers, until the person changes what is granted."""
+
+    def __init__(self, service: Service, ceiling: Ceiling) -> None:
+        self._service = service
+        self._ceiling = ceiling
+        self._current: _Opened | None = None
+        self._lock = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def toolbox(self, agent: str) -> AsyncIterator[Toolbox]:
+        async with self._lock:
+            opened = await self._up_to_date(agent)
+            opened.users += 1
+        try:
+            yield opened.toolbox
+        finally:
+            opened.users -= 1
+            await self._close_if_unused(opened)
+
+    async def close(self) -> None:
+        opened, self._current = self._current, None
+        await self._close_if_unused(opened)
+
+    async def _up_to_date(self, agent: str) -> _Opened:
+        tools, policy = self._service.tools, (await self._ceiling.settings(self._service)).policy
+        made_of = policy, await tools.granted(policy)
+        if self._current is None or self._current.made_of != made_of:
+            await self.close()
+            stack, project = contextlib.AsyncExitStack(), None if self._ceiling.workspace else self._ceiling.project
+            toolbox = await stack.enter_async_context(tools.toolbox(policy, project, caller=agent))
+            self._current = _Opened(made_of, toolbox, stack)
+        return self._current
+
+    async def _close_if_unused(self, opened: _Opened | None) -> None:
+        if opened and opened is not self._current and not opened.users:
+            await finish(opened.stack.aclose())

@@ -1,0 +1,134 @@
+"""The Settings page that connects an agent, and holds the person's notes for its guide."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QWidget
+
+from helse_desktop.agents.clients import CLIENTS, snippet
+from helse_desktop.service.core import Service
+from helse_desktop.text import printable
+from helse_desktop.ui.theme.fonts import mono_font
+from helse_desktop.ui.theme.roles import Role
+from helse_desktop.ui.widgets.buttons import Button
+from helse_desktop.ui.widgets.labels import SMALL, Heading, Label, SectionLabel
+from helse_desktop.ui.widgets.layout import Panel, column, row, scrolling
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+
+_QUIET_MS = 600
+_ABOUT = "An agent uses Helse by MCP. It works on a copy or in a workspace, and only you can apply its changes."
+_MORE = "Add any option of `helse run`, such as --allow-host or --secret. The options are the most that it may have."
+_EXAMPLE = "For example: The sales data is in data/. Use pandas, and save charts as PNG files in reports/."
+
+
+class AgentSettingsPage(QWidget):
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self._service = service
+        self._project: Path | None = None
+        self._banner = Banner(rounded=True, closable=True)
+        self._tasks = Tasks(self, on_error=self._banner.show_error)
+        self._client, self._place = _choice("Client"), _choice("Works in")
+        for name, client in CLIENTS.items():
+            self._client.addItem(client.label, name)
+        self._yes = QCheckBox("Approve its runs without asking me")
+        self._where = Label(role=Role.MUTED, wrap=True, scale=SMALL)
+        self._snippet = _text_box("Snippet", 150)
+        self._snippet.setReadOnly(True)
+        self._snippet.setFont(mono_font(SMALL))
+        self._copy = Button("Copy", self._copy_snippet, icon="copy", small=True)
+        self._notes = _text_box("Notes for agents", 70)
+        self._notes.setPlaceholderText(_EXAMPLE)
+        self._quiet = QTimer(self, singleShot=True, interval=_QUIET_MS)
+        self._quiet.timeout.connect(self._save_notes)
+        self._notes.textChanged.connect(self._quiet.start)
+        for changed in (self._client.currentIndexChanged, self._place.currentIndexChanged, self._yes.toggled):
+            changed.connect(self._show_snippet)
+        content = column(
+            column(Heading("Agents"), Label(_ABOUT, Role.MUTED, wrap=True), spacing=4),
+            self._banner,
+            row(Label("Client"), self._client, 8, Label("Works in"), self._place, grow=self._place),
+            self._yes,
+            row(self._where, self._copy, grow=self._where),
+            self._snippet,
+            Label(_MORE, Role.MUTED, wrap=True, scale=SMALL),
+            4,
+            SectionLabel("Your notes in its guide"),
+            self._notes,
+            margins=20,
+            grow=self._notes,
+        )
+        self.setLayout(column(scrolling(Panel(content), "Agents")))
+
+    def set_project(self, project: Path | None) -> None:
+        self._project = project
+        if self.isVisible():
+            self._tasks.start(self._load(), key="load")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._tasks.start(self._load(), key="load")
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self._quiet.isActive():
+            self._save_notes()
+
+    async def _load(self) -> None:
+        workspaces, chosen = await self._service.workspaces.names(), self._place.currentText()
+        self._place.clear()
+        if self._project:
+            self._place.addItem(printable(f"A copy of {self._project.name}"), ["--project", str(self._project)])
+        self._place.addItem("A copy of the folder that it starts in", [])
+        for name in workspaces:
+            self._place.addItem(f"The workspace {name}", ["--workspace", name])
+        self._place.setCurrentIndex(max(0, self._place.findText(chosen)))
+        self._notes.setReadOnly(True)  # Notes that cannot be read must not be written over.
+        notes = await self._service.agents.notes()
+        self._notes.setReadOnly(False)
+        if not self._notes.document().isModified():
+            self._notes.setPlainText(notes)
+            self._quiet.stop()
+
+    def _show_snippet(self) -> None:
+        client = self._client.currentData()
+        options = [*(self._place.currentData() or ()), *(["--yes"] if self._yes.isChecked() else [])]
+        self._where.setText(CLIENTS[client].where)
+        self._snippet.setPlainText(snippet(client, options, self._service.parts.environ))
+        self._copy.setText("Copy")
+
+    def _copy_snippet(self) -> None:
+        QGuiApplication.clipboard().setText(_text_of(self._snippet))
+        self._copy.setText("Copied")
+
+    def _save_notes(self) -> None:
+        async def save(text: str) -> None:
+            await self._service.agents.save_notes(text)
+            self._banner.hide()
+            self._notes.document().setModified(text != _text_of(self._notes))
+
+        self._quiet.stop()
+        self._tasks.start(save(_text_of(self._notes)))
+
+
+def _choice(name: str) -> QComboBox:
+    choice = QComboBox()
+    choice.setAccessibleName(name)
+    choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    choice.setMinimumContentsLength(12)
+    return choice
+
+
+def _text_box(name: str, least_height: int) -> QPlainTextEdit:
+    box = QPlainTextEdit(tabChangesFocus=True)
+    box.setAccessibleName(name)
+    box.setProperty("framed", True)
+    box.setMinimumHeight(least_height)
+    return box
+
+
+def _text_of(box: QPlainTextEdit) -> str:
+    """`toPlainText` would turn a no-break space in a path into a space."""
+    return box.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
