@@ -129,7 +129,8 @@ class Preflight(Panel):
     def _unavailable_card(self, plan: Plan) -> QWidget:
         controller, level = self._controller, plan.policy.level
         buttons = [Button("Check again", controller.check_levels, icon="refresh")]
-        if level is Level.AUTO:
+        host = controller.probes.get(Level.HOST)
+        if level is Level.AUTO and (host is None or host.available):
             buttons.append(
                 Button("Use Host", lambda: controller.set_options({"level": "host"}), tooltip="No isolation")
             )
