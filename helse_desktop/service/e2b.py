@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,10 +36,17 @@ class KeyStatus:
 
 
 @dataclass(frozen=True)
+class Buildable:
+    image: str  # its name for `need_to_build`
+    label: str
+    template: str  # the name that a build would give it; empty if its Dockerfile cannot be used
+
+
+@dataclass(frozen=True)
 class TemplateOverview:
     templates: tuple[Template, ...]
     in_use: str  # the template of the project's runs, which may not be built yet
-    buildable: tuple[tuple[str, str], ...]  # each name for `need_to_build`, with a label
+    buildable: tuple[Buildable, ...]
 
 
 class E2BService:
@@ -106,15 +113,19 @@ class E2BService:
     async def templates(self, project: Path | None) -> TemplateOverview:
         templates = await self._templates()
 
-        def local() -> tuple[str, tuple[tuple[str, str], ...]]:
-            buildable = [(preset.name, f"The {preset.name} preset") for preset in PRESETS]
-            if project and (own := recipes.find_project_dockerfile(project)):
-                buildable.insert(0, (project_image_name(project), f"The project's {own.name}"))
+        def name_of(need: Callable[[], ImageNeed]) -> str:
             try:
-                in_use = templates.need(project, self._parts.configuration.resolve(project, {})).source
+                return need().source
             except InputError:
-                in_use = ""  # A run, or a build, says what is wrong with the Dockerfile.
-            return in_use, tuple(buildable)
+                return ""  # A run, or a build, says what is wrong with the Dockerfile.
+
+        def local() -> tuple[str, tuple[Buildable, ...]]:
+            labels = {preset.image: f"{preset.name.capitalize()} preset" for preset in PRESETS}
+            if project and recipes.find_project_dockerfile(project):
+                labels = {project_image_name(project): "This project", **labels}
+            names = {image: name_of(partial(templates.need_of, image, project)) for image in labels}
+            in_use = name_of(lambda: templates.need(project, self._parts.configuration.resolve(project, {})))
+            return in_use, tuple(Buildable(image, label, names[image]) for image, label in labels.items())
 
         found = sorted(await templates.on_account(project), key=lambda template: template.name)
         return TemplateOverview(tuple(found), *await asyncio.to_thread(local))

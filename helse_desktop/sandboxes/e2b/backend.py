@@ -13,7 +13,7 @@ from helse_desktop.policy import DEFAULT_IMAGE, Level, Mount, Policy
 from helse_desktop.sandboxes.base import Box, BoxSpec, Probe
 from helse_desktop.sandboxes.e2b.admission import Admission
 from helse_desktop.sandboxes.e2b.cloud import Cloud
-from helse_desktop.sandboxes.e2b.keys import no_key
+from helse_desktop.sandboxes.e2b.keys import NoKeyError
 from helse_desktop.sandboxes.e2b.lines import Machine
 from helse_desktop.sandboxes.e2b.link import CloudLink
 from helse_desktop.sandboxes.seccomp import seccomp_program
@@ -38,7 +38,7 @@ class E2BBackend:
         try:
             source = await asyncio.to_thread(self._cloud.keys.source, project)
             if not source:
-                raise no_key()
+                raise NoKeyError
             if policy.mount is Mount.READ_WRITE:
                 raise UnavailableError("A cloud sandbox cannot write your project live.", "Use the review mount.")
             if refresh:

@@ -26,6 +26,11 @@ SAVED, FOR_LAUNCH = "saved in Helse", "kept until Helse quits"
 _MAX_KEY_LENGTH = 1000
 
 
+class NoKeyError(UnavailableError):
+    def __init__(self) -> None:
+        super().__init__("There is no E2B key.", HOW_TO_SET_A_KEY)
+
+
 @dataclass(frozen=True)
 class KeyInFile:
     path: Path
@@ -56,7 +61,7 @@ class Keys:
 
     def get(self, project: Path | None, cancel: Event | None = None) -> str:
         if not self.source(project):
-            raise no_key()
+            raise NoKeyError
         if key := self._configuration.inspect(project, {}).e2b_api_key:
             return key
         note = self._notes.get("saved", "")
@@ -91,10 +96,6 @@ class Keys:
             except InputError:
                 continue
         return None
-
-
-def no_key() -> UnavailableError:
-    return UnavailableError("There is no E2B key.", HOW_TO_SET_A_KEY)
 
 
 def tidy_key(pasted: str) -> str:

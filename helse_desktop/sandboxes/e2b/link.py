@@ -165,7 +165,8 @@ async def _deliver(command: e2b.AsyncCommandHandle[None], line: bytes) -> None:
     for tries_left in reversed(range(_SEND_TRIES)):
         try:
             with heeding_cancellation():
-                return await command.send_stdin(line, request_timeout=_SEND_PATIENCE_S)
+                await command.send_stdin(line, request_timeout=_SEND_PATIENCE_S)
+            return
         except Exception as error:
             if not tries_left or isinstance(error, e2b.SandboxNotRunningException):
                 raise

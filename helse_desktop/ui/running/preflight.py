@@ -28,6 +28,7 @@ _SAID = ("filesystem", "network")  # by the rows that Host always gets
 
 class Preflight(Panel):
     location_requested = Signal(Path, int)
+    key_requested = Signal()  # for E2B
 
     def __init__(self, controller: Controller, approve_keys: str) -> None:
         super().__init__(kind="window")
@@ -113,11 +114,19 @@ class Preflight(Panel):
         if outlook.policy.level is Level.HOST:
             self._rows.addWidget(_card(Tone.DANGER, "No isolation", "The code can do anything that you can."))
         self._add_section("Can reach", reach)
+        if plan is not None and plan.policy.level is Level.E2B and (sent := plan.staged_project):
+            see = Button("See what is uploaded", lambda: self._show_upload(sent), icon="upload", small=True)
+            self._rows.addLayout(row(see, STRETCH))
         if plan is not None and outlook.policy.level is not Level.HOST:
             self._add_section(
                 "Not enforced", [Reach("shield-off", words, Role.WARNING) for words in plan.probe.not_enforced.values()]
             )
         self._add_section("Also", caveats)
+
+    def _show_upload(self, project: Path) -> None:
+        from helse_desktop.ui.e2b.upload import show_upload
+
+        self._tasks.start(show_upload(self, self._controller.service, project))
 
     def _add_section(self, title: str, rows: list[Reach]) -> None:
         if rows:
@@ -160,6 +169,8 @@ class Preflight(Panel):
 
 
 def _caveats(plan: Plan) -> Iterable[Reach]:
+    if plan.upload is not None:
+        yield Reach("upload", plan.upload.summary, Role.WARNING)
     if plan.image is not None and plan.image.action is not ImageAction.NONE:
         yield Reach("build", plan.image.summary, Role.WARNING)
     if plan.policy.level is Level.HOST:

@@ -1,9 +1,10 @@
-"""What an approved run may still have to ask: consent to a project's Dockerfile, and a key for its secrets."""
+"""What an approved run may still have to ask: consent to a project's Dockerfile and its upload, and a key for its secrets."""
 
 from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
+from helse_desktop.policy import Level
 from helse_desktop.runner.plan import Plan
 from helse_desktop.service.core import Service
 
@@ -15,6 +16,11 @@ async def ask_before_running(parent: QWidget, service: Service, plan: Plan) -> b
         if not await ask_consent(parent, plan.image):
             return False
         await service.images.trust(plan.image)
+    if plan.policy.level is Level.E2B:
+        from helse_desktop.ui.e2b.upload import ask_before_uploading
+
+        if not await ask_before_uploading(parent, service, plan):
+            return False
     bucket_keys = await service.workspaces.secrets_of(plan.workspace.name) if plan.workspace else ()
     if names := (*plan.secret_names, *bucket_keys):
         from helse_desktop.ui.secrets.unlocking import ensure_unlocked

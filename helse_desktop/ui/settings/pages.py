@@ -21,6 +21,7 @@ _LEVELS = (
     ("jail", "Jail"),
     ("bwrap", "Jail: bubblewrap"),
     ("nsjail", "Jail: nsjail"),
+    ("e2b", "E2B (in the cloud)"),
     ("host", "Host (no isolation)"),
 )
 _MOUNTS = (

@@ -62,6 +62,7 @@ MENUS = {
         Command("workspaces", "Workspaces", "database", ("Ctrl+Shift+W",)),
         Command("agents", "Agents", "agent", ("Ctrl+Shift+G",)),
         Command("images", "Images", "layers"),
+        Command("sandboxes", "E2B key and live sandboxes…", "cloud"),
         Command("sidebar", "Show or hide the sidebar", "sidebar", ("Ctrl+B",)),
         SEPARATOR,
         Command("next_pane", "Next pane", "", ("F6",)),
@@ -80,6 +81,7 @@ MENUS = {
     "&Run": (
         Command("run", "Run", "play", ("Ctrl+Return", "Ctrl+Enter")),
         Command("approve", "Approve and run", "shield-check", ("Ctrl+Shift+Return", "Ctrl+Shift+Enter")),
+        Command("run_each", "Run for each file…", "rows"),
         Command("stop", "Stop", "stop", ("Ctrl+.",)),
         SEPARATOR,
         Command("policy", "Run options…", "settings", ("Ctrl+Shift+R",)),

@@ -6,7 +6,7 @@ import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from helse_desktop.errors import HelseError
 from helse_desktop.images.need import ImageAction
@@ -20,20 +20,26 @@ from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
     from helse_desktop.ui.agents.settings_page import AgentSettingsPage
+    from helse_desktop.ui.batch.page import BatchPage
+    from helse_desktop.ui.e2b.settings_page import E2BPage
     from helse_desktop.ui.history.compare_view import CompareView
-    from helse_desktop.ui.images.page import ImagesPage
+    from helse_desktop.ui.images.sides import ImageSides
     from helse_desktop.ui.network.grants_page import GrantsPage
     from helse_desktop.ui.packages.page import PackagesPage
     from helse_desktop.ui.settings.dialog import SettingsDialog
 
 
 class Pages(QObject):
+    run_opened = Signal(object)  # RunResult
+
     def __init__(self, controller: Controller, documents: Documents) -> None:
         super().__init__(documents)
         self._controller, self._documents, self._service = controller, documents, controller.service
         self._tabs = documents.tabs
         self._tasks = Tasks(self)
-        self.images: ImagesPage | None = None
+        self.images: ImageSides | None = None
+        self.batch: BatchPage | None = None
+        self._e2b: E2BPage | None = None
         self.settings: SettingsDialog | None = None
         self._packages: PackagesPage | None = None
         self._grants: GrantsPage | None = None
@@ -41,19 +47,50 @@ class Pages(QObject):
         self.comparison: CompareView | None = None
 
     def set_project(self, project: Path | None) -> None:
-        for page in (self.images, self.settings, self._agents, self._grants, self._packages):
+        for page in (self.images, self._e2b, self.settings, self._agents, self._grants, self._packages):
             if page is not None:
                 page.set_project(project)
 
-    def open_images(self) -> ImagesPage:
-        from helse_desktop.ui.images.page import ImagesPage
+    def open_images(self, level: Level | None = None) -> ImageSides:
+        """At the side of `level`, or else of the level in force."""
+        from helse_desktop.ui.images.sides import ImageSides
 
         if self.images is None:
-            self.images = ImagesPage(self._service, self._controller.project)
-            self.images.changed.connect(self._controller.refresh)
-            self.images.edit_requested.connect(lambda path, line: self._tasks.start(self._documents.open(path, line)))
+            self.images = ImageSides(self._service)
+            self.images.set_project(self._controller.project)
+            self.images.e2b.key_requested.connect(self.open_e2b)
+            for side in (self.images.docker, self.images.e2b):
+                side.changed.connect(self._controller.refresh)
+                side.edit_requested.connect(lambda path, line: self._tasks.start(self._documents.open(path, line)))
+        self.images.show_side(level or self._controller.outlook.policy.level)
         self._tabs.open(self.images, "Images", "layers")
         return self.images
+
+    def open_e2b(self) -> None:
+        self.open_settings()
+        if self.settings is not None:
+            self.settings.show_page("E2B")
+
+    def _e2b_key_changed(self) -> None:
+        self._controller.check_levels(afresh=False)
+        self._controller.refresh()
+        if self.images is not None:
+            self.images.e2b.refresh()
+
+    async def run_for_each(self) -> None:
+        """While a batch is going, this shows it."""
+        from helse_desktop.ui.batch.dialog import start_batch
+        from helse_desktop.ui.batch.page import BatchPage
+
+        if self.batch is None or not self.batch.is_busy:
+            if (batch := await start_batch(self._tabs.window(), self._controller)) is None:
+                return
+            if self.batch is None:
+                self.batch = BatchPage(self._service)
+                self.batch.run_opened.connect(self.run_opened)
+                self.batch.applied.connect(lambda: self._tasks.start(self._documents.reload_changed()))
+            self.batch.follow(batch)
+        self._tabs.open(self.batch, "Batch", "rows")
 
     def open_comparison(self, older: RunResult, newer: RunResult) -> None:
         from helse_desktop.ui.history.compare_view import CompareView
@@ -64,6 +101,7 @@ class Pages(QObject):
 
     def open_settings(self) -> None:
         from helse_desktop.ui.agents.settings_page import AgentSettingsPage
+        from helse_desktop.ui.e2b.settings_page import E2BPage
         from helse_desktop.ui.network.grants_page import GrantsPage
         from helse_desktop.ui.packages.page import PackagesPage
         from helse_desktop.ui.secrets.page import SecretsPage
@@ -74,6 +112,10 @@ class Pages(QObject):
             self.settings = SettingsDialog(self._service, self._tabs.window())
             secrets, self._grants = SecretsPage(self._service), GrantsPage(self._service)
             self._packages = PackagesPage(self._service)
+            self._e2b = E2BPage(self._service)
+            self._e2b.changed.connect(self._e2b_key_changed)
+            self._e2b.set_project(self._controller.project)
+            self.settings.add_page("E2B", "cloud", self._e2b)
             self.settings.add_page("Packages", "package", self._packages)
             self.settings.add_page("Secrets", "key", secrets)
             self.settings.add_page("Remembered hosts", "globe", self._grants)
@@ -103,7 +145,7 @@ class Pages(QObject):
 
         def build() -> None:
             banner.hide()
-            self.open_images().build(DEFAULT_IMAGE)
+            self.open_images(Level.DOCKER).docker.build(DEFAULT_IMAGE)
 
         def use_jail() -> None:
             banner.hide()

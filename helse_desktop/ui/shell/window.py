@@ -178,6 +178,8 @@ class MainWindow(QMainWindow):
         self.top.levels.chosen.connect(lambda level: controller.set_options({"level": level}))
         self.status.language_chosen.connect(lambda language: controller.set_options({"language": language}))
         audit.line_requested.connect(self._go_to_line)
+        self.preflight.key_requested.connect(self.pages.open_e2b)
+        self.pages.run_opened.connect(self.results.open_past)
         self.preflight.location_requested.connect(lambda path, line: self.tasks.start(self.documents.open(path, line)))
         audit.host_requested.connect(lambda host: controller.add_options({"allow_host": [host]}))
         audit.package_requested.connect(lambda package: controller.add_options({"with": [package]}))

@@ -1,0 +1,1 @@
+"""One script over many files: `dialog` chooses and approves them, and `page` follows their runs."""

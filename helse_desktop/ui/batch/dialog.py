@@ -1,0 +1,88 @@
+"""Choosing a batch's files, and approving it."""
+
+from __future__ import annotations
+
+import asyncio
+
+from PySide6.QtWidgets import QSpinBox, QWidget
+
+from helse_desktop.errors import HelseError, InputError
+from helse_desktop.runner.batch import MAX_JOBS, Batch, BatchPlan
+from helse_desktop.runner.plan import Plan
+from helse_desktop.service.core import Service
+from helse_desktop.text import count
+from helse_desktop.ui.running.controller import Controller, Phase
+from helse_desktop.ui.running.questions import ask_before_running
+from helse_desktop.ui.secrets.dialog import text_field
+from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
+from helse_desktop.ui.widgets.labels import Label
+from helse_desktop.ui.widgets.layout import row
+from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.tasks import Tasks
+
+_TYPING_PAUSE_S = 0.2
+
+
+class BatchDialog(Dialog):
+    """Once it is accepted, `batch` is what was on screen."""
+
+    def __init__(self, parent: QWidget, service: Service, plan: Plan) -> None:
+        detail = "Each run gets one file as its first argument, and a copy of the project to itself."
+        super().__init__(parent, f"Run {plan.script.name} for each file", detail, width=560)
+        self.batch: BatchPlan | None = None
+        self._service, self._plan = service, plan
+        self._tasks = Tasks(self)
+        self._pattern = text_field("Files", "Such as data/**/*.csv")
+        self._jobs = QSpinBox(minimum=0, maximum=MAX_JOBS, specialValueText="Auto")
+        self._jobs.setAccessibleName("Runs at once")
+        self._found = Label("Give a pattern, relative to the project.", Role.MUTED, wrap=True)
+        self._found.setMinimumHeight(4 * self._found.fontMetrics().lineSpacing())
+        self.add(row(Label("Files"), self._pattern, 6, Label("At once"), self._jobs, grow=self._pattern))
+        self.add(self._found)
+        if plan.needs_attention:
+            risks = [f"Line {one.line}: {one.message}" for one in plan.audit.findings if one.severity != "info"]
+            more = [f"and {count(len(risks) - 4, 'more finding')}"] if len(risks) > 4 else []
+            self.add(terms := Banner(rounded=True))
+            terms.show_message(Tone.WARNING, "This approves, for every run:", "\n".join(plan.access + risks[:4] + more))
+        self.add_button("Cancel")
+        self._go = self.add_button("Approve and run" if plan.needs_attention else "Run", "yes", kind="primary")
+        self._go.setEnabled(False)
+        self._pattern.textChanged.connect(self._edited)
+        self._jobs.valueChanged.connect(self._edited)
+        self._pattern.setFocus()
+
+    def _edited(self) -> None:
+        self.batch = None
+        self._go.setEnabled(False)
+        self._tasks.start(self._look(), key="look")
+
+    async def _look(self) -> None:
+        await asyncio.sleep(_TYPING_PAUSE_S)
+        try:
+            batch = await self._service.batches.prepare(self._plan, self._pattern.text(), self._jobs.value() or None)
+        except HelseError as error:
+            self._found.setText(str(error))
+            self._found.set_role(Role.MUTED)
+            return
+        self.batch = batch
+        self._found.setText("\n".join([batch.summary, *batch.notices]))
+        self._found.set_role(Role.TEXT)
+        self._go.setEnabled(True)
+
+
+async def start_batch(parent: QWidget, controller: Controller) -> Batch | None:
+    """Of the script that is on screen. None if the person cancels."""
+    service, shown = controller.service, controller.outlook.plan
+    if shown is None or controller.phase_of(shown) not in (Phase.READY, Phase.NEEDS_APPROVAL):
+        raise InputError("This script cannot run as things stand.", "The column beside it says why.")
+    if shown.staged_project is None:
+        raise InputError("A batch takes its files from the project, and this script runs without one.")
+    dialog = BatchDialog(parent, service, shown)
+    if not await show_dialog(dialog) or (batch := dialog.batch) is None:
+        return None
+    now = await service.prepare(shown.request)
+    if (now.digest, now.audit.findings) != (shown.digest, shown.audit.findings):
+        controller.refresh()
+        raise InputError("The code or its access changed since it was shown.", "Read it again.")
+    return service.batches.start(batch, batch.digest) if await ask_before_running(parent, service, now) else None

@@ -1,0 +1,189 @@
+"""The E2B side of the Images page."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QTabWidget
+from shiboken6 import isValid
+
+from helse_desktop.errors import HelseError
+from helse_desktop.events import Event, Progress
+from helse_desktop.images.dockerfile import DockerfileError
+from helse_desktop.sandboxes.e2b.keys import NoKeyError
+from helse_desktop.sandboxes.e2b.templates import Template
+from helse_desktop.service.core import Service
+from helse_desktop.text import count
+from helse_desktop.ui.console.view import Console
+from helse_desktop.ui.e2b.obstacles import show_obstacle
+from helse_desktop.ui.e2b.sandboxes import LiveSandboxes
+from helse_desktop.ui.e2b.template_rows import TemplateRow, rows_of
+from helse_desktop.ui.images.activity import Activity
+from helse_desktop.ui.images.consent import ask_consent
+from helse_desktop.ui.images.tables import Table
+from helse_desktop.ui.theme.icons import icon
+from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.widgets.buttons import Button, IconButton
+from helse_desktop.ui.widgets.dialogs import confirm
+from helse_desktop.ui.widgets.labels import ElidedLabel, Heading
+from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.notices import Banner, EmptyState
+from helse_desktop.ui.widgets.tasks import Tasks
+
+
+class TemplatesView(QStackedWidget):
+    """It asks E2B whenever it is shown. A build is followed while it is hidden."""
+
+    edit_requested = Signal(Path, int)
+    key_requested = Signal()
+    changed = Signal()
+
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self._service, self._e2b = service, service.e2b
+        self._project: Path | None = None
+        self._job: asyncio.Task[None] | None = None
+        self.rows: list[TemplateRow] = []
+        self.banner = Banner(closable=True)
+        self._tasks = Tasks(self, self._show_error)
+        self._unavailable = EmptyState("cloud", "Asking E2B…")
+        self._activity = Activity(lambda: self._job and self._job.cancel())
+        self.table = Table("Templates", ("Template", "Kind", "State", "Disk", "Created"))
+        self.table.currentItemChanged.connect(self._show_actions)
+        self.log, self.sandboxes, self.tabs = Console("Template build log"), LiveSandboxes(service), QTabWidget()
+        self.tabs.tabBar().setAccessibleName("E2B details")
+        self.tabs.addTab(self.sandboxes, "Live sandboxes")
+        self.tabs.addTab(self.log, "Log")
+        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        split.addWidget(self.table)
+        split.addWidget(self.tabs)
+        split.setSizes([250, 250])
+        self._content = Panel(column(self._header(), self.banner, self._activity, split, spacing=0, grow=split))
+        self.addWidget(self._unavailable)
+        self.addWidget(self._content)
+
+    @property
+    def selected(self) -> TemplateRow | None:
+        position = self.table.current_row()
+        return None if position is None else self.rows[position]
+
+    def set_project(self, project: Path | None) -> None:
+        self._project = project
+        self.sandboxes.set_project(project)
+        self.refresh()
+
+    def refresh(self) -> None:
+        if self.isVisible():
+            self._tasks.start(self._load(), key="load")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+
+    def _header(self) -> Panel:
+        self._in_use = ElidedLabel(role=Role.MUTED)
+        choice = "At the Docker level too, since a project has one image"
+        self._use = Button("Use for this project", self._on_selected(self._choose), icon="check", tooltip=choice)
+        self._build = Button("Build", self._on_selected(self._build_template), icon="build", kind="primary")
+        self._rebuild = Button("Rebuild", self._on_selected(self._build_template), icon="build")
+        self._remove = IconButton("trash", "Remove template", self._on_selected(self._remove_template))
+        self._prune = Button("Prune…", lambda: self._start(self._prune_templates), tooltip="Failed and replaced builds")
+        actions = (self._use, self._build, self._rebuild, self._remove, self._prune)
+        refresh = IconButton("refresh", "Refresh", self.refresh)
+        bar = row(Heading("Templates"), 2, self._in_use, *actions, refresh, margins=(16, 10, 12, 10), grow=self._in_use)
+        return Panel(bar, edge="bottom")
+
+    async def _load(self) -> None:
+        try:
+            overview = await self._e2b.templates(self._project)
+        except HelseError as error:
+            show_obstacle(self._unavailable, error, self._service, self._project, self._tasks, self.refresh)
+            if isinstance(error, NoKeyError):
+                self._unavailable.add_button("Enter a key…", self.key_requested.emit, kind="primary", icon="key")
+            self.setCurrentWidget(self._unavailable)
+            return
+        before = self.selected
+        self.table.clear()
+        self.rows = rows_of(overview)
+        for item, one in zip(self.table.fill([one.cells for one in self.rows]), self.rows, strict=True):
+            item.setIcon(0, icon("check", Role.ACCENT) if one.in_use else icon("cloud", Role.FAINT))
+            item.setIcon(2, icon(*one.state[1:]))
+        names = [one.name for one in self.rows]
+        wanted = next(name for name in (before and before.name, overview.in_use, names[0]) if name in names)
+        self.table.setCurrentIndex(self.table.model().index(names.index(str(wanted)), 0))
+        self._in_use.setText(f"Runs here use {overview.in_use}" if overview.in_use else "")
+        self.setCurrentWidget(self._content)
+
+    def _show_actions(self) -> None:
+        if one := self.selected:
+            self._use.setVisible(bool(self._project and one.image and one.is_ready and not one.in_use))
+            self._build.setVisible(bool(one.image) and not one.is_ready)
+            self._rebuild.setVisible(bool(one.image) and one.is_ready)
+            self._remove.setVisible(bool(one.template and one.template.made_by_helse))
+        for button in (self._use, self._build, self._rebuild, self._remove, self._prune):
+            button.setEnabled(self._job is None)
+
+    def _on_selected(self, work: Callable[[TemplateRow], Coroutine[Any, Any, None]]) -> Callable[[], None]:
+        return lambda: self._start(lambda: work(one)) if (one := self.selected) else None
+
+    def _start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self.banner.hide()
+        self._job = self._tasks.start(work())
+        self._job.add_done_callback(self._after_job)
+        self._show_actions()
+
+    def _after_job(self, job: asyncio.Task[None]) -> None:
+        if isValid(self):
+            self._job = None
+            self._activity.hide()
+            if job.cancelled():
+                self.banner.show_message(Tone.NEUTRAL, "No longer followed.", "E2B cannot cancel a build once begun.")
+            self._show_actions()
+            self.refresh()
+            self.changed.emit()
+
+    async def _build_template(self, one: TemplateRow) -> None:
+        need = await self._e2b.need_to_build(self._project, one.image)
+        if need.untrusted:
+            if not await ask_consent(self, need):
+                return
+            await self._service.images.trust(need)
+        self.log.clear()
+        self.tabs.setCurrentWidget(self.log)
+        self._activity.begin("Building")
+        await self._e2b.build(need, self._project, self._show_event, fresh=one.is_ready)
+        self.banner.show_message(Tone.SUCCESS, f"{need.source} is ready.")
+
+    def _show_event(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self._activity.show_progress(event)
+        self.log.show_events([event])
+
+    async def _choose(self, one: TemplateRow) -> None:
+        if self._project is not None:
+            await self._service.images.use(self._project, one.image)
+
+    async def _remove_template(self, one: TemplateRow) -> None:
+        await self._remove_all([one.template] if one.template else [])
+
+    async def _prune_templates(self) -> None:
+        if due := await self._e2b.prunable(self._project):
+            await self._remove_all(due)
+        else:
+            self.banner.show_message(Tone.NEUTRAL, "There is no failed or replaced build to prune.")
+
+    async def _remove_all(self, templates: list[Template]) -> None:
+        title = f"Remove {count(len(templates), 'template')} from your E2B account?"
+        if await confirm(self, title, "\n".join(template.name for template in templates), "Remove", danger=True):
+            for template in templates:
+                await self._e2b.remove_template(template, self._project)
+
+    def _show_error(self, error: HelseError) -> None:
+        self.banner.show_error(error)
+        if isinstance(error, DockerfileError) and error.line:
+            path, line = error.path, error.line
+            self.banner.add_button(f"Go to line {line}", lambda: self.edit_requested.emit(path, line))

@@ -1,0 +1,54 @@
+"""What will leave the machine, file by file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QTabWidget, QWidget
+
+from helse_desktop.runner.plan import Plan
+from helse_desktop.sandboxes.e2b.upload import Upload
+from helse_desktop.service.core import Service
+from helse_desktop.text import format_size
+from helse_desktop.ui.images.tables import Table
+from helse_desktop.ui.secrets.unlocking import with_key
+from helse_desktop.ui.theme.roles import Role
+from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
+from helse_desktop.ui.widgets.labels import SMALL, Label
+from helse_desktop.ui.widgets.layout import Panel, column
+
+_MAX_ROWS = 2000
+
+
+async def ask_before_uploading(parent: QWidget, service: Service, plan: Plan) -> bool:
+    """The files, if it is the project's first time, and whatever unlocks the key."""
+    if plan.upload is not None:
+        dialog = _dialog(parent, "Upload this project to E2B?", plan.upload, "Helse asks once for each project.")
+        dialog.add_button("Cancel").setFocus()
+        dialog.add_button("Upload and run", "yes", kind="primary").setDefault(False)
+        if not await show_dialog(dialog):
+            return False
+    key_project = Path(plan.policy.key_project) if plan.policy.key_project else None
+    return await with_key(parent, service, lambda: service.e2b.unlock_key(key_project))
+
+
+async def show_upload(parent: QWidget, service: Service, project: Path) -> None:
+    dialog = _dialog(parent, "What a run at E2B uploads", await service.e2b.upload(project), "")
+    dialog.add_button("Close", "close", kind="primary")
+    await show_dialog(dialog)
+
+
+def _dialog(parent: QWidget, title: str, upload: Upload, note: str) -> Dialog:
+    detail = f"{upload.amount} will leave this machine, with the code, at each run. {note}"
+    dialog, tabs = Dialog(parent, title, detail.strip(), width=620), QTabWidget()
+    tabs.tabBar().setAccessibleName("Which files")
+    going, staying = Table("Files that are uploaded", ("File", "Size")), Table("Paths that stay here", ("Path",))
+    going.fill([(path, format_size(size)) for path, size in upload.files[:_MAX_ROWS]])
+    staying.fill([(path,) for path in upload.left_out[:_MAX_ROWS]])
+    tabs.addTab(going, f"Uploaded ({len(upload.files):,})")
+    tabs.addTab(staying, f"Stays here ({len(upload.left_out):,})")
+    tabs.setMinimumHeight(280)
+    dialog.add(Panel(column(tabs, margins=4), "card"), 1)
+    cut = f"These are the {_MAX_ROWS:,} largest; `helse e2b files` lists all. " if len(upload.files) > _MAX_ROWS else ""
+    dialog.add(Label(f"{cut}To keep a file here, name it in .helseignore.", Role.MUTED, wrap=True, scale=SMALL))
+    return dialog
