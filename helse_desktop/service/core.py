@@ -256,5 +256,6 @@ class Service:
 
     async def _sweep(self) -> None:
         await asyncio.to_thread(lambda: self.parts.stages.sweep())
+        await asyncio.to_thread(lambda: self.parts.workspaces.sweep())
         levels = await asyncio.to_thread(lambda: self.parts.levels)
         await levels.sweep()

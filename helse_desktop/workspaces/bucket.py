@@ -7,19 +7,21 @@ import os
 import re
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from helse_desktop.errors import ConflictError, InputError, UnavailableError
 from helse_desktop.text import printable
 from helse_desktop.workspaces.storages import Storage
 
 if TYPE_CHECKING:
-    from obstore.store import S3Credential
+    from obstore.store import S3Credential, S3Store
 
 _KEYS = re.compile(r"([!-9;-~]+):([!-9;-~]+)(?::([!-~]+))?")
 _S3_CODE = re.compile(r"<Code>(\w{1,60})</Code>")
 _DELETED_AT_ONCE = 500
+_PATIENCE_S, _UPLOAD_PATIENCE_S = 20, 600
 
 
 class OvertakenError(ConflictError):
@@ -52,27 +54,40 @@ class Bucket:
             "token": found[3],
             "expires_at": None,
         }
-        with self._errors():
-            # Whatever is left out here, the library would take from AWS_* variables or ask a cloud's metadata server.
-            self._store = S3Store(
+        # Whatever is left out here, the library would take from AWS_* variables or ask a cloud's metadata server.
+        config: Any = {
+            "endpoint": storage.endpoint,
+            "aws_endpoint_url_s3": storage.endpoint,
+            "region": storage.region,
+            "conditional_put": "etag",
+            "s3_express": False,
+            "skip_signature": False,
+            "virtual_hosted_style_request": False,
+        }
+
+        def connect(patience_s: int) -> S3Store:
+            return S3Store(
                 storage.bucket,
                 prefix=storage.prefix or None,
-                config={
-                    "endpoint": storage.endpoint,
-                    "region": storage.region,
-                    "conditional_put": "etag",
-                    "skip_signature": False,
-                    "virtual_hosted_style_request": False,
-                },
+                config=config,
                 credential_provider=lambda: credential,
                 client_options={
                     "allow_http": storage.endpoint.startswith("http://"),
                     "connect_timeout": timedelta(seconds=4),
-                    "read_timeout": timedelta(seconds=20),
+                    "read_timeout": timedelta(seconds=patience_s),
                     "timeout": timedelta(hours=6),
                 },
                 retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=6)},
             )
+
+        self._connect = connect
+        with self._errors():
+            self._store = connect(_PATIENCE_S)
+
+    @cached_property
+    def _patient_store(self) -> S3Store:
+        """The wait for an answer includes the time that a request takes to send."""
+        return self._connect(_UPLOAD_PATIENCE_S)
 
     def read(self, path: str, max_bytes: int) -> tuple[bytes, str] | None:
         """The object and its tag, or None if there is none."""
@@ -95,7 +110,7 @@ class Bucket:
 
     def put(self, path: str, source: Path | bytes) -> None:
         with self._errors():
-            self._store.put(path, source, max_concurrency=2)
+            self._patient_store.put(path, source, max_concurrency=2)
 
     def replace(self, path: str, data: bytes, tag: str | None) -> str:
         """Write only if the object still has `tag`, or with None, if there is none. Returns the new tag."""

@@ -145,9 +145,13 @@ class Workspaces:
                         raise HelseError(f"{workspace.name} was not deleted. {error.problem}", fix) from error
                 gone = workspace.place.rename(self._folder / f"{_SET_ASIDE}{self._owner.id}-{workspace.id}")
             remove_tree(gone)
-            for other in self._folder.glob(f"{_SET_ASIDE}*"):  # left by a crash
-                if not self._owner.is_alive(other.name.split("-")[1]):
-                    remove_tree(other)
+
+    def sweep(self) -> None:
+        """Finish the deletions that a crash cut short."""
+        for left in self._folder.glob(f"{_SET_ASIDE}*"):
+            if not self._owner.is_alive(left.name.split("-")[1]):
+                with contextlib.suppress(OSError):
+                    remove_tree(left)
 
     def move(self, opened: OpenWorkspace, storage: Storage | None) -> None:
         """Tie it to `storage`, joining the workspace of that name if one is there. The next sync moves the files."""

@@ -1,0 +1,72 @@
+"""Working in one workspace, and looking at what it holds."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from helse_desktop.events import Notice
+from helse_desktop.runner.plan import Request
+from tests.workspaces.dying import parts_at
+
+
+def held_in(root):
+    """Each file's text, each link's target after an arrow, and None for an empty folder."""
+    held = {}
+    for path in Path(root).rglob("*"):
+        name = path.relative_to(root).as_posix()
+        if path.is_symlink():
+            held[name] = f"-> {os.readlink(path)}"
+        elif path.is_file():
+            held[name] = path.read_text(errors="replace")
+        elif path.is_dir() and not os.listdir(path):
+            held[name] = None
+    return held
+
+
+class Place:
+    def __init__(self, service, name):
+        self.service, self.name, self.workspaces = service, name, service.workspaces
+        self.root = service.parts.workspaces.get(name).root
+
+    @property
+    def held(self):
+        return held_in(self.root)
+
+    async def start(self, code, level="host", **options):
+        request = Request(code, options={"level": level, "language": "bash", **options}, workspace=self.name)
+        plan = await self.service.prepare(request)
+        return self.service.start(plan, plan.digest)
+
+    async def run(self, code, level="host", **options):
+        run = await self.start(code, level, **options)
+        run.close_stdin()
+        return await run.wait()
+
+    async def notices(self, result):
+        events = await self.service.history.events(result.id)
+        return "\n".join(event.text for event in events if isinstance(event, Notice))
+
+    async def write(self, path, text):
+        return await self.workspaces.write(self.name, path, text.encode())
+
+    async def sync(self):
+        return await self.workspaces.sync(self.name)
+
+    async def roll_back(self, reference):
+        return (await self.workspaces.roll_back(self.name, reference))[0]
+
+    async def info(self):
+        return await self.workspaces.describe(self.name)
+
+
+def homes_after_deaths(act, folder, *bucket, keys=None):
+    """Yields the parts of a Helse home for each step of `act` at which it was killed, and one where it was not."""
+    argv = [sys.executable, "-m", "tests.workspaces.dying", act, folder, *bucket]
+    subprocess.run(argv, cwd=Path(__file__).parents[2], env={**os.environ, "KEYS": keys or ""}, check=True)
+    homes = sorted(folder.iterdir())
+    assert len(homes) > 3
+    for home in homes:
+        with contextlib.closing(parts_at(home, keys)) as parts:
+            yield parts
