@@ -79,6 +79,8 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
             return "Will really install on your machine."
         case Reach.INSTALL if _has_network(policy):
             return "It can install only inside the sandbox."
+        case Reach.INSTALL if policy.workspace:
+            return "Will be blocked, unless you allow the hosts that it downloads from."
         case Reach.INSTALL:
             return "Will be blocked: the network is off. Add packages to the run instead."
         case Reach.GIT if any("push" in subject for subject in subjects):

@@ -62,6 +62,8 @@ def _source_for(path: str, parameter: click.Parameter) -> Source | None:
     name = parameter.name or ""
     if parameter.metavar in ("RUN", "RUN...") or name == "run" or (path == "compare" and name in ("old", "new")):
         return _runs
+    if parameter.metavar == "SESSION":
+        return _sessions
     if isinstance(parameter, click.Option):
         if name in OPTIONS and hasattr(OPTIONS[name].kind, "choices"):
             return lambda *_: _choices(name)
@@ -123,6 +125,12 @@ def _presets(_parts: Parts, _context: click.Context) -> dict[str, str]:
 
 def _secrets(parts: Parts, _context: click.Context) -> dict[str, str]:
     return {entry.secret.name: ", ".join(entry.secret.hosts) for entry in parts.vault.entries()}
+
+
+def _sessions(parts: Parts, _context: click.Context) -> dict[str, str]:
+    from helse_desktop.sessions.registry import Registry
+
+    return {info.workspace or info.id: info.title for info in Registry(parts.database, parts.owner).sessions()}
 
 
 _BY_GROUP: dict[str, Source] = {"config": _settings, "image": _presets, "secret": _secrets}

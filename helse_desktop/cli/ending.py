@@ -38,7 +38,7 @@ def describe(result: RunResult) -> None:
     for surprise in result.unforeseen:
         warn(f"  {surprise}")
     for remedy in result.remedies:
-        say(f"{remedy.label}: helse rerun {result.id} {_flags(remedy.options)}")
+        say(f"{remedy.label}: helse rerun {result.id} {flags_of(remedy.options)}")
 
 
 def _describe_changes(result: RunResult) -> None:
@@ -63,7 +63,7 @@ def _describe_changes(result: RunResult) -> None:
     say(f"See them with `helse diff {result.id}`, and {action}.")
 
 
-def _flags(options: Mapping[str, object]) -> str:
+def flags_of(options: Mapping[str, object]) -> str:
     words = []
     for name, value in options.items():
         for item in value if isinstance(value, list | tuple) else [value]:

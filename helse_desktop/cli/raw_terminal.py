@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from helse_desktop.cli.common import say, warn
 from helse_desktop.cli.live import DECISIONS, read_in_background
@@ -41,7 +42,7 @@ class RawTerminal:
         kind = os.environ.get("TERM", "")
         self.terminal = Terminal(*_size(), kind if kind in _KNOWN_KINDS else "xterm-256color")
         self._filter, self._setup_filter = ScreenFilter(), TerminalFilter()
-        self._modes: list[object] | None = None  # as they were, while they are changed
+        self._modes: list[Any] | None = None  # as they were, while they are changed
         self._run: Run | None = None
         self._question: HostAsked | None = None
         self._answer = bytearray()
@@ -161,7 +162,7 @@ class RawTerminal:
                     self._modes = None
                     self._write(self._filter.restore())
                     # Answers to the program's last questions to the terminal must not reach the person's own shell.
-                    termios.tcsetattr(0, termios.TCSAFLUSH, modes)  # type: ignore[arg-type]
+                    termios.tcsetattr(0, termios.TCSAFLUSH, modes)
 
     def _write(self, text: str) -> None:
         view = memoryview(text.encode(errors="replace"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import click
 
 from helse_desktop.cli.approval import approve, files_in_words
 from helse_desktop.cli.common import project_of, project_option, say, warn, with_service
-from helse_desktop.cli.ending import describe, exit_code_of
+from helse_desktop.cli.ending import describe, exit_code_of, flags_of
 from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.cli.options import (
     OPTION_NAMES,
@@ -30,7 +31,9 @@ from helse_desktop.runner.plan import Plan, Request, blank_result
 from helse_desktop.service.core import Service
 from helse_desktop.text import format_duration
 
+_SHELL = "exec bash # helse shell\n"
 _LONGEST_S = 30 * 86400
+_NOT_BY_CHOICE = (Status.OUT_OF_MEMORY, Status.LIMIT_EXCEEDED, Status.ERROR)
 _ABOUT_A_SCRIPT = ("language", "max_code_length", "validation")
 
 
@@ -57,14 +60,19 @@ def shell(
     """
     check_workspace_alone(workspace, project, options)
     is_interactive = os.isatty(0) and os.isatty(1)
-    chosen = {**({"timeout": _LONGEST_S} if is_interactive else {}), **given(options), "language": "bash"}
+    chosen = {
+        **({"timeout": _LONGEST_S} if is_interactive else {}),
+        **given(options),
+        "language": "bash",
+        "validation": False,
+    }
 
     async def work(service: Service) -> RunResult:
         folder = project or project_of(service, None)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the shell has no project. Name one with --project.")
         request = Request(
-            "exec bash\n",
+            _SHELL,
             name="shell",
             project=folder,
             options=chosen,
@@ -102,12 +110,13 @@ async def _converse(service: Service, plan: Plan, approval: str | None, ports: t
                 previewing = tasks.create_task(_preview(service, plan, ports, started, screen))
                 await screen.attend(run, started)
                 previewing.cancel()
-            result, went_idle = await run.wait(), screen.terminal.went_idle and started.is_set()
+            result = await run.wait()
+            was_cut_off = started.is_set() and (screen.terminal.went_idle or result.status in _NOT_BY_CHOICE)
             with contextlib.suppress(OSError):  # The terminal may have been closed.
-                describe(result)
-                if went_idle:
-                    say("Press Enter for a fresh sandbox with the same files, or Ctrl+D to leave.")
-            if not (went_idle and await screen.wants_more()):
+                _describe(result)
+                if was_cut_off:
+                    say("Press Enter for a new shell with the same files, or Ctrl+D to leave.")
+            if not (was_cut_off and await screen.wants_more()):
                 return result
 
 
@@ -116,8 +125,15 @@ async def _read_commands(service: Service, plan: Plan, approval: str | None, por
     if ports:
         warn("--preview needs a terminal. Use `helse session preview` while this runs.")
     watcher = Terminal(shows_output=True)
-    describe(result := await watcher.watch(service.sessions, plan, approval, forward_stdin=True))
+    _describe(result := await watcher.watch(service.sessions, plan, approval, forward_stdin=True))
     return result
+
+
+def _describe(result: RunResult) -> None:
+    """A shell is not run again: it is opened with other options."""
+    describe(replace(result, remedies=()))
+    for remedy in result.remedies:
+        say(f"{remedy.label}: add {flags_of(remedy.options)}")
 
 
 async def _preview(

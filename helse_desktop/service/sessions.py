@@ -44,7 +44,7 @@ class SessionService:
     ) -> Run:
         """As `Service.start`, in the box that this service keeps for the plan's files. Commands take turns in it.
 
-        With `continues`, a Bash command starts in the folder, and with the variables, that the last such one left.
+        With `continues`, a Bash command gets the variables that the last such one exported, and notes its folder.
         """
         from helse_desktop.runner.pipeline import start_run
         from helse_desktop.sessions.holds import files_of, hold_for

@@ -27,7 +27,7 @@ class SessionInfo:
     processes: int = 0
     ports: tuple[int, ...] = ()  # those that something in the box listens on
     previews: Mapping[int, int] = field(default_factory=dict)  # a port of the box, and the port here that leads to it
-    untrusted_folder: str = ""  # where a command that continues the last one starts
+    untrusted_folder: str = ""  # where the last command that `continues` ended, with ~ for the home
     is_own: bool = False  # this process opened it
 
     @property

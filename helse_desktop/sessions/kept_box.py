@@ -53,7 +53,7 @@ class KeptBox:
         self.gateway = KeptGateway()
         self.previews = Previews(box, on_visit)
         self.leftovers = Leftovers()
-        self.notes = f"{box.paths.support}/continue"  # where a command leaves its folder and variables for the next
+        self.notes = f"{box.paths.support}/continue"  # where a command leaves its variables, and the name of its folder
         self.on_close = contextlib.ExitStack()
         self._image = image
         self._attachments = attachments
@@ -61,7 +61,7 @@ class KeptBox:
 
     @property
     def untrusted_folder(self) -> str:
-        folder, home = self.leftovers.untrusted_note or self.box.paths.project, self.box.paths.home
+        folder, home = self.leftovers.untrusted_note, self.box.paths.home
         return f"~{folder[len(home) :]}" if f"{folder}/".startswith(f"{home}/") else folder
 
     def why_not_made_of(self, image: str, attachments: Mapping[str, Path]) -> str:

@@ -33,7 +33,7 @@ class Previews:
             if port not in self.local_ports and len(self.local_ports) >= MAX_PREVIEWS:
                 raise InputError(f"A session can have {MAX_PREVIEWS} previews.", "Close one first.")
             listener, earlier = _listen(local_port), self._servers.get(port)
-            local_port = self.local_ports[port] = listener.getsockname()[1]
+            local_port = self.local_ports[port] = int(listener.getsockname()[1])
             self._servers[port] = listener, asyncio.create_task(self._serve(listener, port))
             if earlier:
                 await _end(*earlier)

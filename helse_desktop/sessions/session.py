@@ -8,6 +8,7 @@ import logging
 import math
 import os
 import time
+from functools import partial
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Emit, Notice
@@ -106,31 +107,36 @@ class Session:
             self.kept, self.why_fresh = None, reason
             await finish(kept.close(fetch=fetch))
 
-    async def put_away(self, reason: str) -> None:
-        """End the box, save what it left, and let go of the workspace."""
+    async def put_away(self, reason: str) -> str:
+        """End the box, save what it left, and let go of the workspace. Returns what went wrong, if anything did."""
 
-        async def work() -> None:
-            for step in (lambda: self.close_box(reason), self.hold.rest):
+        async def work() -> str:
+            trouble = ""
+            for step in (partial(self.close_box, reason), self.hold.rest):
                 try:
                     await step()
                 except (HelseError, OSError) as error:
-                    _log.warning("What a session left in its files was not saved. %s", error)
+                    trouble = f"What its background processes wrote last was not saved: {str(error).rstrip('.')}"
+            if trouble:
+                _log.warning("A session has ended. %s.", trouble)
+                self.why_fresh = f"{reason}. {trouble}" if reason else trouble
             self._live = None
             self._over.set()
             if self._surveying:
                 self._surveying.cancel()
             await self.publish()
+            return trouble
 
-        await finish(work())
+        return await finish(work())
 
-    async def shut_down(self, reason: str) -> None:
+    async def shut_down(self, reason: str) -> str:
         """Commands that are under way or waiting are stopped. Those that come later get a fresh box."""
         if self.tell:
             self.tell(Notice(f"{reason}."))
         for run in self._runs:
             run.stop()
         async with self.turn:
-            await self.put_away(reason)
+            return await self.put_away(reason)
 
     async def close(self) -> None:
         self.tell = None
@@ -142,7 +148,8 @@ class Session:
         """Returns the local port of a preview that it opened."""
         local_port = 0
         if wish.action == "stop":
-            await self.shut_down(STOPPED)
+            if trouble := await self.shut_down(STOPPED):
+                raise HelseError(f"{STOPPED}. {trouble}.")
         elif self.kept is None:
             raise InputError("The session's sandbox has not started yet.", "Try again in a moment.")
         elif wish.action == "preview":

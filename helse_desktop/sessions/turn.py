@@ -33,7 +33,7 @@ _LOST_WITH_FILES = "The sandbox was lost, and with it the files that had not yet
 
 
 class Turn:
-    """With `continues`, a Bash command starts in the folder, and with the variables, that the last such one left."""
+    """With `continues`, a Bash command gets the variables that the last such one exported, and notes its folder."""
 
     def __init__(self, parts: Parts, session: Session, terminal: Terminal | None, *, continues: bool) -> None:
         self.run_id = new_run_id()

@@ -1,16 +1,20 @@
 """What a session keeps between commands, and when it lets go."""
 
 import asyncio
+import shlex
 import time
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from helse_desktop.errors import InputError
 from helse_desktop.events import Status
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.sessions import turn
+from helse_desktop.sessions.folders import TOP, in_folder
 from helse_desktop.sessions.terminal import Terminal
 from tests.support.processes import running, unique_sleep
 from tests.support.running import eventually, printed
@@ -143,14 +147,27 @@ async def test_a_shell_in_the_cloud_gets_uploads_and_keeps_its_work_when_the_box
 
 
 async def test_a_command_can_continue_in_the_folder_and_variables_of_the_last(do, jail):
-    do.options = {"level": jail}
-    assert (await do("set -eu; mkdir 'a b'; cd 'a b'; export X=$'1\\n\"2'; exit 4", continues=True)).exit_code == 4
-    assert (await do.sessions.find("notes")).untrusted_folder == "~/workspace/a b"
-    assert await do.says('basename "$PWD"; echo "$X"; unset X', continues=True) == 'a b\n1\n"2\n'
-    assert await do.says("basename $PWD; rmdir 'a b'") == "workspace\n"
-    refused = await do("touch made", continues=True)
-    assert (refused.exit_code, refused.changes, "was not run" in refused.stderr) == (1, (), True)
-    assert await do.says('basename $PWD; echo "[$X]"', continues=True) == "workspace\n[]\n"
+    folder = TOP
+
+    async def next_command(command):
+        nonlocal folder
+        result = await do(in_folder(folder, command), level=jail, continues=True)
+        folder = (await do.sessions.find("notes")).untrusted_folder
+        return result.exit_code, result.stdout, folder
+
+    odd = f"{TOP}/-a $(b)'"
+    assert await next_command(r"""set -eu; mkdir ./"-a \$(b)'"; cd ./-a*; export X=$'1\n"2'; exit 4""") == (4, "", odd)
+    assert await next_command("if") == (2, "", odd)
+    assert await next_command('echo "$X"; unset X; rmdir "$PWD"') == (0, '1\n"2\n', odd)
+    assert await next_command("echo in the wrong folder") == (1, "", TOP)
+    assert await next_command('echo "[$X]"; cd') == (0, "[]\n", "~")
+    assert await next_command("ls") == (0, "workspace\n", "~")
+
+
+@given(st.sampled_from(["/", "~", "~/", f"{TOP}/"]), st.text("a ;'\"$`~-/\\&"))
+def test_a_folders_name_never_becomes_a_command(start, rest):
+    words = shlex.split(in_folder(start + rest, "ls"))
+    assert (words[0], words[1][0] in "/~.", words[2:]) == ("cd", True, ["||", "exit;", "ls"])
 
 
 async def test_sessions_of_two_workspaces_share_nothing(do, jail):

@@ -27,6 +27,7 @@ from tests.support.running import wait_until
 class Shell:
     def __init__(self, helse, arguments, env):
         self.ours, self.theirs = os.openpty()
+        self._open = [self.ours, self.theirs]
         self.resize(24, 200)
         self.modes = termios.tcgetattr(self.theirs)
         self.shown, self._read_to = "", 0
@@ -68,9 +69,11 @@ class Shell:
     def close(self):
         self.process.kill()
         self.process.wait()
-        for descriptor in (self.ours, self.theirs):
-            with contextlib.suppress(OSError):
-                os.close(descriptor)
+        self.hang_up()
+
+    def hang_up(self):
+        while self._open:
+            os.close(self._open.pop())
 
 
 @pytest.fixture
@@ -113,7 +116,7 @@ def test_an_idle_shell_on_a_project_comes_back_and_leaves_one_change_set(open_sh
     shell.enter("echo new > a.txt; for n in {1..20}; do printf .; sleep 0.1; done; echo ' lived'$?")
     shell.expect(r"\. lived0")
     shell.expect("shut down after 1.5 s idle")
-    shell.expect("Press Enter for a fresh sandbox")
+    shell.expect("Press Enter for a new shell")
     shell.type("\r")
     shell.enter(r"cp a.txt b.txt; printf '\e]52;c;aGk=\a\e[?1049h'; exit")
     shell.expect("2 files changed in the copy. Your project is unchanged.")
@@ -123,6 +126,18 @@ def test_an_idle_shell_on_a_project_comes_back_and_leaves_one_change_set(open_sh
     assert [run["review"] for run in helse.json("history")] == ["pending", "carried"]
     assert helse("apply", "last").returncode == 0
     assert [(project / name).read_text() for name in ("a.txt", "b.txt")] == ["new\n"] * 2
+
+
+def test_a_shell_outlives_a_limit_and_saves_when_its_terminal_is_closed(notes, open_shell, helse, jail):
+    shell, sleep = open_shell("--workspace", "notes", "--level", jail, "--memory", "64"), unique_sleep()
+    shell.enter("echo 1 > a; python3 -c 'import time; x = b\"a\" * (150 << 20); time.sleep(20)'")
+    shell.expect(r"Out of memory[\s\S]*add --memory 256[\s\S]*Press Enter")
+    shell.type("\r")
+    shell.enter(f"cp a b; {sleep}")
+    wait_until(lambda: running(sleep))
+    shell.hang_up()
+    assert (shell.process.wait(60), running(sleep)) == (130, [])
+    assert [change["path"] for change in helse.json("show", "last")["changes"]] == ["b"]
 
 
 def test_a_shell_is_listed_previewed_and_stopped_from_another_terminal(notes, open_shell, helse, jail):

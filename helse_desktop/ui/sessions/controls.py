@@ -59,7 +59,7 @@ class SessionControls(QObject):
         self.ports.setAccessibleName(printable(f"Preview a port of {info.title}"))
 
     def _act(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.start(work).add_done_callback(lambda task: task.cancelled() or self.changed.emit())
+        self._tasks.start(work).add_done_callback(lambda task: None if task.cancelled() else self.changed.emit())
 
     async def _stop(self) -> None:
         if (info := self.info) is None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from PySide6.QtCore import Qt, Signal
 
-from helse_desktop.auditing.findings import Severity
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Output, Status, Stream
 from helse_desktop.files.survey import some_paths
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.run import Run
+from helse_desktop.sessions.concerns import concerns_of
+from helse_desktop.sessions.folders import TOP, in_folder, is_plain
 from helse_desktop.sessions.info import SessionInfo
 from helse_desktop.text import count, printable
 from helse_desktop.ui.console.transcript import Source
@@ -28,7 +29,6 @@ from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 
-_TOP = "~/workspace"
 _MAX_CONCERNS = 8
 _IN_THE_BACKGROUND = "To keep a server running, end its command with &."
 
@@ -43,7 +43,8 @@ class CommandPanel(Panel):
         self._controller, self._service, self._workspace = controller, controller.service, workspace
         self._waiting: Plan | None = None  # for approval
         self._approved_access: set[str] = set()
-        self._is_busy = False
+        self.is_busy = False
+        self._folder = TOP
         self.banner, self.question, self.console = Banner(closable=True), HostQuestion(), Console("Command output")
         self._tasks = Tasks(self, self.banner.show_error)
         self.controls, self._watch = SessionControls(self, self._service), SessionWatch(self, self._service)
@@ -54,10 +55,6 @@ class CommandPanel(Panel):
         self.setFocusProxy(self.field)
         self._show_sessions([])
         self._set_busy(False)
-
-    @property
-    def is_busy(self) -> bool:
-        return self._is_busy
 
     def _header(self) -> Panel:
         self._standing = ElidedLabel(role=Role.MUTED, scale=SMALL)
@@ -80,7 +77,7 @@ class CommandPanel(Panel):
         self.field.entered.connect(self._enter)
         self.field.approved.connect(self._approve)
         self.field.interrupted.connect(self._interrupt)
-        self.field.input_ended.connect(lambda: self.run and self.run.close_stdin())
+        self.field.input_ended.connect(lambda: self.run.close_stdin() if self.run else None)
         self.field.cleared.connect(self.console.clear)
         self.field.textChanged.connect(self._withdraw)
         self._stop = Button("Stop command", self._interrupt, kind="ghost", small=True, icon="stop", tooltip="Ctrl+C")
@@ -97,11 +94,11 @@ class CommandPanel(Panel):
             facts += [count(info.processes, "process", "processes")] if info.processes else []
             facts.append("")
         self._standing.setText("  ·  ".join(facts).rstrip())
-        self._prompt.setText(f"{(info and info.is_own and info.untrusted_folder) or _TOP} $")
 
     def _set_busy(self, busy: bool) -> None:
-        self._is_busy = busy
+        self.is_busy = busy
         self._stop.setVisible(busy)
+        self._prompt.setText(f"{self._folder} $")
         self._prompt.setVisible(not busy)
         self.field.setPlaceholderText("Input for the command (Ctrl+D ends it)" if busy else "Type a Bash command")
 
@@ -119,7 +116,7 @@ class CommandPanel(Panel):
 
     def _approve(self) -> None:
         if self._waiting:
-            self._begin(self._waiting.request.code, self._waiting)
+            self._begin(self.field.text(), self._waiting)
 
     def _withdraw(self) -> None:
         if self._waiting:
@@ -129,13 +126,13 @@ class CommandPanel(Panel):
     def _interrupt(self) -> None:
         if self.run:
             self.run.stop()
-        elif self._is_busy:
+        elif self.is_busy:
             self._tasks.cancel("command")
         else:
             self.field.clear()
 
     def _begin(self, command: str, approved: Plan | None) -> None:
-        if not self._is_busy:
+        if not self.is_busy:
             self._waiting = None
             self.banner.hide()
             self._set_busy(True)
@@ -144,8 +141,8 @@ class CommandPanel(Panel):
 
     async def _carry_out(self, command: str, approved: Plan | None) -> None:
         request = Request(
-            command,
-            name="command.sh" if "```" in command or "~~~" in command else "",  # It is never a chat answer.
+            code := in_folder(self._folder, command),
+            name="command.sh" if "```" in code or "~~~" in code else "",  # It is never a chat answer.
             project=self._controller.project,
             options={**self._controller.options, "language": "bash"},
             origin=Origin.WINDOW,
@@ -154,20 +151,14 @@ class CommandPanel(Panel):
         plan = await self._service.prepare(request)
         if plan.audit.refusal or not plan.probe.available:
             raise HelseError(plan.audit.refusal or plan.probe.summary, "" if plan.audit.refusal else plan.probe.fix)
-        if (concerns := self._concerns(plan)) and not (
-            approved and (approved.digest, self._concerns(approved)) == (plan.digest, concerns)
-        ):
+        concerns = concerns_of(plan, self._approved_access)
+        was_shown = approved and (approved.digest, approved.audit.findings) == (plan.digest, plan.audit.findings)
+        if concerns and not was_shown:
             if self.field.text() == command:
                 self._ask_approval(plan, concerns)
         elif await ask_before_running(self, self._service, plan):
             self._approved_access = set(plan.access)
-            await self._follow(plan)
-
-    def _concerns(self, plan: Plan) -> list[str]:
-        """Access is approved once, until it changes. A warning is about one command."""
-        findings = [finding for finding in plan.audit.findings if finding.severity is not Severity.INFO]
-        access = [f"{each.rstrip('.')}." for each in plan.access if each not in self._approved_access]
-        return [*access, *(f"{finding.severity.label}: {finding.message}" for finding in findings)]
+            await self._follow(command, plan)
 
     def _ask_approval(self, plan: Plan, concerns: list[str]) -> None:
         self._waiting = plan
@@ -176,8 +167,8 @@ class CommandPanel(Panel):
         self.banner.show_message(Tone.WARNING, "This command needs your approval (Ctrl+Shift+Enter).", words)
         self.banner.add_button("Approve and run", self._approve, kind="primary", icon="shield-check")
 
-    async def _follow(self, plan: Plan) -> None:
-        command, open_line = plan.request.code, None
+    async def _follow(self, command: str, plan: Plan) -> None:
+        open_line = None
         self.field.remember(command)
         if self.field.text() == command:
             self.field.clear()
@@ -192,7 +183,9 @@ class CommandPanel(Panel):
         if open_line:
             self.console.write("\n", Source.STDERR if open_line is Stream.STDERR else Source.STDOUT)
         self.last = await run.wait()
-        self._show_sessions(await self._service.sessions.list())
+        if (info := self._service.sessions.own(plan)) and info.untrusted_folder:
+            self._folder = info.untrusted_folder if is_plain(info.untrusted_folder) else TOP
+        self._watch.refresh()
         self._describe(self.last)
 
     def _describe(self, result: RunResult) -> None:

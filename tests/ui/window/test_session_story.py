@@ -1,0 +1,176 @@
+"""A workspace, its command line and its session, through the real window."""
+
+import asyncio
+import re
+
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication
+
+from helse_desktop.events import Status
+from helse_desktop.results import Origin
+from helse_desktop.runner.plan import Request
+from helse_desktop.service.core import Service
+from helse_desktop.ui.sessions.session_list import SessionList
+from tests.sessions.visiting import get
+from tests.support.processes import running, unique_sleep
+from tests.ui.driving import unnamed_controls
+
+TOTAL = """\
+import csv
+rows = list(csv.DictReader(open("sorted.csv")))
+with open("total.txt", "w") as file:
+    file.write(str(sum(int(row["amount"]) for row in rows)))
+"""
+
+
+class Bench:
+    """Someone at a workspace's page."""
+
+    def __init__(self, desk, name):
+        self.desk, self.ui = desk, desk.ui
+        desk.press("Ctrl+Shift+W")
+        desk.click("New workspace…")
+        dialog = self.ui.dialog()
+        self.ui.type(self.ui.field(dialog, "Name"), name)
+        self.ui.click(dialog, "Create")
+        self.page = self.ui.until(lambda: desk.window.workspaces.pages.get(name))
+        self.panel, self.sessions = self.page.commands, desk.window.findChild(SessionList)
+        desk.focus()
+
+    @property
+    def console(self):
+        return self.panel.console.text()
+
+    def drop(self, path):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path))])
+        common = (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+        QApplication.sendEvent(self.page, QDragEnterEvent(QPointF(5, 5), *common))
+        QApplication.sendEvent(self.page, QDropEvent(QPointF(5, 5), *common))
+
+    def type(self, line):
+        self.ui.type(self.panel.field, f"{line}\n")
+
+    def finish(self, act):
+        earlier = self.panel.last
+        act()
+        self.ui.until(lambda: not self.panel.is_busy)
+        assert self.panel.last is not earlier, self.panel.banner.text()
+        return self.panel.last
+
+    def run(self, command):
+        return self.finish(lambda: self.type(command))
+
+    def approve(self, command, concern):
+        self.type(command)
+        self.desk.sees(concern, self.panel.banner)
+        self.ui.until(lambda: not self.panel.is_busy)
+        return self.finish(lambda: self.desk.press("Ctrl+Shift+Return"))
+
+
+def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, e2b, at_jail, tmp_path):
+    desk, window, sleep = at_jail, at_jail.window, unique_sleep()
+    bench = Bench(desk, "sales")
+    (tmp_path / "q1.csv").write_text("city,amount\nTromso,30\nBergen,12\n")
+    bench.drop(tmp_path / "q1.csv")
+    desk.sees("Uploaded 1 file", bench.page)
+
+    bench.run(f"cd uploads; {sleep} &")
+    bench.run("(head -1 q1.csv; tail -n +2 q1.csv | sort) | tee ../sorted.csv")
+    assert bench.console.endswith(
+        "~/workspace/uploads $ (head -1 q1.csv; tail -n +2 q1.csv | sort) | tee ../sorted.csv\n"
+        "city,amount\nBergen,12\nTromso,30\nSaved 1 change: sorted.csv.\n"
+    )
+    desk.sees("Jail, opened by this window", bench.sessions)
+    desk.ui.until(lambda: re.search(r"Shuts down in 14:5\d", desk.text(bench.sessions)))
+    assert unnamed_controls(window) == []
+    desk.shot("session")
+
+    desk.press("Ctrl+N")
+    desk.paste(TOTAL)
+    assert [change.path for change in desk.run().changes] == ["total.txt"]
+    assert len(running(sleep)) == 1  # The script ran in the session's box.
+
+    desk.click_row(*_first_row(window))
+    window.service.parts.environ["HELSE_IDLE_TIMEOUT"] = "0.3"
+    bench.run("cd ..")
+    desk.sees("No sandbox is being kept alive", bench.sessions)
+    desk.ui.until(lambda: not running(sleep))
+    del window.service.parts.environ["HELSE_IDLE_TIMEOUT"]
+
+    desk.choose_level("Docker")
+    look = "cat total.txt; ls . uploads"
+    results = [bench.run(look)]
+    assert "The sandbox was shut down after 300 ms idle. This is a fresh sandbox" in bench.console
+    for level, concern in (("E2B", "uploaded to E2B"), ("Host", "No isolation")):
+        desk.choose_level(level)
+        results.append(bench.approve(look, concern))
+    assert [result.level for result in results] == ["docker", "e2b", "host"]
+    assert {result.stdout for result in results} == {"42.:\nsorted.csv\ntotal.txt\nuploads\n\nuploads:\nq1.csv\n"}
+    assert bench.run("echo asked only once").stdout == "asked only once\n"
+
+    desk.click("Stop the session of sales", bench.sessions)
+    desk.sees("No sandbox is being kept alive", bench.sessions)
+
+
+def _first_row(window):
+    names = window.findChild(SessionList).parent().workspaces
+    return names, names.model().index(0, 0)
+
+
+def test_the_command_line_takes_input_stops_recalls_and_asks_before_a_danger(at_jail):
+    desk, bench = at_jail, Bench(at_jail, "notes")
+    bench.type("read name; echo hello $name; sleep 100")
+    desk.ui.until(lambda: bench.panel.run)
+    bench.type("<b>Ada</b>")
+    desk.ui.until(lambda: "hello <b>Ada</b>" in bench.console)
+    assert bench.finish(lambda: desk.press("Ctrl+C")).status is Status.STOPPED
+    desk.press("Up")
+    assert bench.panel.field.text().startswith("read name")
+    desk.press("Ctrl+C")
+
+    bench.run("mkdir data; echo 'print(6 * 7)' > data/a.py")
+    assert bench.run("python3 data/a.py").stdout == "42\n"
+    bench.type("rm -rf data")
+    desk.sees("needs your approval", bench.panel)
+    desk.shot("session-approval")
+    desk.ui.type(bench.panel.field, "2")  # Editing takes the offer away.
+    assert not bench.panel.banner.isVisible()
+    desk.press("Ctrl+C")
+    assert [change.kind for change in bench.approve("rm -rf data", "Deletes").changes] == ["deleted"]
+    desk.click("Show the last run")
+    desk.ui.until(lambda: desk.window.results.review and desk.window.results.review.isVisible())
+
+
+@pytest.fixture
+def browser(monkeypatch):
+    opened = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url.toString()) or True)
+    return opened
+
+
+def test_an_agents_session_is_listed_previewed_and_stopped(at_jail, browser):
+    desk, ui, bench = at_jail, at_jail.ui, Bench(at_jail, "site")
+    agent = Service(desk.environ)
+    try:
+        code = "echo hi > page; python3 -m http.server 8000 --bind 127.0.0.1 &> /dev/null &"
+        plan = ui.wait(agent.prepare(Request(code, workspace="site", origin=Origin.AGENT, options={"language": "sh"})))
+        ui.wait(agent.sessions.start(plan, plan.digest).wait())
+        desk.sees("Jail, opened by an agent", bench.sessions)
+        desk.sees("Port 8000", bench.sessions)
+        assert "in use" in bench.run("ls").message
+        desk.shot("session-of-an-agent")
+
+        desk.click("Preview a port of site", bench.sessions)
+        (menu,) = (card.controls.menu for card in bench.sessions.rows.values())
+        ui.qtbot.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(menu.actions()[0]).center())
+        assert ui.wait(asyncio.to_thread(get, ui.until(lambda: browser)[0], "/page")) == (200, b"hi\n")
+
+        desk.click("Stop the session of site", bench.sessions)
+        ui.click(ui.dialog(), "Stop")
+        desk.sees("No sandbox is being kept alive", bench.sessions)
+        assert bench.run("ls").stdout == "page\n"
+    finally:
+        ui.wait(agent.close())
