@@ -32,7 +32,9 @@ async def open_offers(
         stack.push_async_callback(workers.close)
         web = WebTools(granted, gateway, keys, workers, most)
         stack.push_async_callback(web.close)
-        offers = [*web.offers(), *DatabaseTools(granted.databases, keys, workers, most).offers()]
+        offers = web.offers()
+        if granted.databases or granted.is_for_agent:
+            offers += DatabaseTools(granted.databases, keys, workers, most).offers()
         for server in granted.servers:
             link = Link(server, keys, environ, folder)
             stack.push_async_callback(link.close)

@@ -25,6 +25,7 @@ class Granted:
     opens_search_host: bool  # `web_search` was granted by name, so its provider needs no --allow-host
     databases: Mapping[str, Source]
     servers: tuple[Server, ...]  # each with only the granted tools chosen
+    is_for_agent: bool = False  # who is told of the database tools even when there is no database
 
     @property
     def secret_names(self) -> tuple[str, ...]:
@@ -66,6 +67,7 @@ def for_agent(policy: Policy, setup: Setup) -> Granted:
     named = for_code(policy, setup)
     return replace(
         named,
+        is_for_agent=True,
         web=WEB_TOOLS,
         databases=named.databases or setup.databases,
         servers=named.servers if policy.tools else tuple(each for each in setup.servers.values() if each.chosen),

@@ -10,6 +10,7 @@ from helse_desktop.text import decode, normalise_newlines
 from helse_desktop.tools.web.client import Reply
 
 _BINARY_TYPES = re.compile(r"(image|audio|video|font)/(?!svg).*|application/(pdf|zip|gzip|wasm)")
+_TEXT_TYPES = re.compile(r"^text/|json|xml|yaml|javascript")
 _DECLARED = re.compile(rb"""<meta[^>]{0,200}charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _ENCODINGS = re.compile(r"utf-?(8|16|32)\w*(-\w+)?|(iso|windows|cp|euc|gb|koi8|big5|shift|latin|us-ascii)[\w-]*")
@@ -22,6 +23,9 @@ def text_of(reply: Reply) -> str | None:
         return None
     if not charset and (declared := _DECLARED.search(body[:4096])):
         charset = declared[1].decode().lower()
+    if not charset and not _TEXT_TYPES.search(media_type):  # Guessing an encoding could garble a binary file.
+        text = body.decode(errors="replace")
+        return text if "\0" not in text and text.encode() == body else None
     if not charset and reply.is_cut:  # The cut may have split a character.
         charset = "utf-8"
     if _ENCODINGS.fullmatch(charset) and not body.startswith(_MARKS):
