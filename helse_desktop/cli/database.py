@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import json
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.errors import UnavailableError
 from helse_desktop.text import count, format_duration, printable
 from helse_desktop.tools.databases.address import parse_address
+from helse_desktop.tools.databases.offers import cell_text
 from helse_desktop.tools.databases.source import (
     DEFAULT_MAX_ROWS,
     DEFAULT_TIMEOUT_S,
@@ -159,10 +159,6 @@ def schema(name: str, table: str, as_json: bool) -> None:
         print_json(result.structured)
     else:
         click.echo(printable(result.text, keep_newlines=True))
-
-
-def cell_text(value: object, null: str) -> str:
-    return null if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _short(text: str) -> str:

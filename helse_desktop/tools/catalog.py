@@ -23,6 +23,11 @@ class Setup:
     servers: Mapping[str, Server] = field(default_factory=dict)
     search: Provider | None = None
 
+    def secret_users(self) -> dict[str, str]:
+        """By secret, the database or the server that it is for, in words."""
+        users = {name: f"the server {each.name}" for each in self.servers.values() for name in each.secret_names}
+        return users | {each.secret: f"the database {each.name}" for each in self.databases.values() if each.secret}
+
 
 class Shelf(Generic[T]):
     """Blocking. Each entry is a row of its own, so two Helse processes never overwrite each other's."""

@@ -105,3 +105,7 @@ def describe_table(table: Mapping[str, Any]) -> str:
 def describe_column(column: Mapping[str, Any]) -> str:
     rule = "primary key" if column["primary_key"] else "" if column["nullable"] else "not null"
     return ", ".join(filter(None, [column["type"], rule, column["references"] and f"refers to {column['references']}"]))
+
+
+def cell_text(value: object, null: str) -> str:
+    return null if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

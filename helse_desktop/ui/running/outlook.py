@@ -46,6 +46,8 @@ def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
     rows = _host_reach(policy, has_project) if policy.level is Level.HOST else _boxed_reach(policy, has_project)
     rows += [Reach("key", f"Uses {name} without seeing it", Role.WARNING) for name in policy.secrets]
     rows += [Reach("eye", f"Can read the secret {name}", Role.WARNING) for name in policy.env_secrets]
+    rows += [Reach("database", f"Reads the database {name}", Role.WARNING) for name in policy.databases]
+    rows += [Reach("link", f"Calls {name}, outside the sandbox", Role.WARNING) for name in policy.tools]
     if policy.packages:
         rows.append(Reach("package", f"Installs {', '.join(policy.packages)}", Role.WARNING))
     return rows
@@ -60,7 +62,10 @@ def policy_summary(policy: Policy) -> str:
         network = count(len(policy.allowed_hosts), "host") if policy.allowed_hosts else "Network off"
     mounts = {Mount.READ_ONLY: ["Read-only"], Mount.READ_WRITE: ["Live writes"], Mount.NONE: ["No files"]}
     limits = [format_size(policy.memory_mb << 20), format_duration(policy.timeout_s)]
-    return "  ·  ".join([*mounts.get(policy.mount, []), network, *limits])
+    grants = [
+        count(len(names), noun) for names, noun in ((policy.databases, "database"), (policy.tools, "tool")) if names
+    ]
+    return "  ·  ".join([*mounts.get(policy.mount, []), network, *grants, *limits])
 
 
 def _host_reach(policy: Policy, has_project: bool) -> list[Reach]:

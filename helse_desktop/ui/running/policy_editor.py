@@ -12,6 +12,7 @@ from helse_desktop.config.options import OPTIONS
 from helse_desktop.config.settings import Settings
 from helse_desktop.errors import InputError
 from helse_desktop.policy import Mount
+from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import Dialog
@@ -40,6 +41,8 @@ _LEFT = {
         ("network", "Direct network: any host, not logged", ""),
         ("secret", "Secrets", "Added to requests, never seen"),
         ("env_secret", "Readable secrets", "Weaker: the code can read these"),
+        ("database", "Databases", "Read-only, with import helse"),
+        ("tool", "Tools", "They run outside the sandbox"),
     ),
     "Audit": (("allow_imports", "Allowed imports", "All"), ("validation", "Show warnings", "")),
 }
@@ -54,6 +57,13 @@ _RIGHT = {
     ),
     "Docker": (("image", "Image", ""), ("runtime", "Runtime", "Default"), ("keep", "Keep the container", "")),
 }
+# The options that are picked from a list: the button's icon, and what the list says when it is empty.
+_PICKED = {
+    "secret": ("key", "Add secrets in Settings"),
+    "env_secret": ("key", "Add secrets in Settings"),
+    "database": ("database", "Add databases in Settings"),
+    "tool": ("link", "Attach servers in Settings"),
+}
 _Field = QLineEdit | QCheckBox | QComboBox
 
 
@@ -61,7 +71,7 @@ class PolicyEditor(Dialog):
     """Once accepted, `changes` holds the options that were edited. None goes back to the settings."""
 
     def __init__(
-        self, parent: QWidget, settings: Settings, document: Document | None, secret_names: Sequence[str]
+        self, parent: QWidget, settings: Settings, document: Document | None, names: Mapping[str, Sequence[str]]
     ) -> None:
         detail = "For this project, until the window closes. Lasting defaults are in Settings."
         super().__init__(parent, "Run options", detail, width=780)
@@ -69,7 +79,7 @@ class PolicyEditor(Dialog):
         self.args = document.args if document else ()
         self.requirements = document is not None and document.requirements
         self._settings = settings
-        self._secret_names = secret_names
+        self._names = names  # by option, what can be picked
         self._fields: dict[str, _Field] = {}
         self._error = Banner(rounded=True)
         left = self._side(_LEFT)
@@ -121,7 +131,7 @@ class PolicyEditor(Dialog):
             for name, label, hint in rows:
                 field = self._fields[name] = self._field(name, label, hint)
                 field.setAccessibleName(label)
-                picker = [self._secret_picker(field)] if isinstance(field, QLineEdit) and "secret" in name else []
+                picker = [self._picker(name, field)] if isinstance(field, QLineEdit) and name in _PICKED else []
                 caption = Label("" if isinstance(field, QCheckBox) else label)
                 caption.setMinimumHeight(0 if isinstance(field, QCheckBox) else 28)
                 form.addRow(caption, row(field, *picker, spacing=2))
@@ -146,18 +156,27 @@ class PolicyEditor(Dialog):
             text = "" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
         return QLineEdit(text, placeholderText=hint)
 
-    def _secret_picker(self, field: QLineEdit) -> IconButton:
+    def _picker(self, option: str, field: QLineEdit) -> IconButton:
         def add(name: str) -> None:
             field.setText(", ".join(dict.fromkeys([*field.text().replace(",", " ").split(), name])))
 
         menu = QMenu(self)
-        for name in self._secret_names:
+        icon, when_empty = _PICKED[option]
+        for name in self._names[option]:
             menu.addAction(plain_caption(name), partial(add, name))
-        if not self._secret_names:
-            menu.addAction("Add secrets in Settings").setEnabled(False)
-        button = IconButton("key", f"Choose: {field.accessibleName()}")
+        if not self._names[option]:
+            menu.addAction(when_empty).setEnabled(False)
+        button = IconButton(icon, f"Choose: {field.accessibleName()}")
         button.clicked.connect(lambda: menu.popup(button.mapToGlobal(button.rect().bottomLeft())))
         return button
+
+
+async def names_to_pick(service: Service) -> dict[str, Sequence[str]]:
+    from helse_desktop.tools.grants import grantable
+
+    secrets = [entry.secret.name for entry in await service.secrets.entries()]
+    setup = await service.tools.setup.read()
+    return {"secret": secrets, "env_secret": secrets, "database": [*setup.databases], "tool": grantable(setup)}
 
 
 def _read(field: _Field) -> object:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
 
-from helse_desktop.events import Event, Progress, Stage, StageFinished, StageStarted, Status, Usage
+from helse_desktop.events import Event, Progress, Stage, StageFinished, StageStarted, Status, ToolCall, Usage
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.policy import Policy
 from helse_desktop.results import RunResult
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from helse_desktop.ui.network.panel import NetworkPanel
     from helse_desktop.ui.outputs.gallery import OutputsGallery
     from helse_desktop.ui.review.panel import ReviewPanel
+    from helse_desktop.ui.tools.calls import CallList
 
 _MAX_REMEDIES = 2
 _STAGE_WORDS = {
@@ -77,6 +78,7 @@ class RunPanel(Panel):
         self.ending = Banner()
         self._review, self._network = Deferred(self._make_review), Deferred(self._make_network)
         self._outputs = Deferred(self._make_outputs)
+        self._calls = Deferred(self._make_calls)
         self.stages, self.meter = StageStrip(), Meter()
         self._activity = ElidedLabel(role=Role.MUTED, scale=SMALL)
         self._progress = QProgressBar(textVisible=False)
@@ -94,6 +96,7 @@ class RunPanel(Panel):
             "Changes": self._review,
             "Network": self._network,
             "Outputs": self._outputs,
+            "Tools": self._calls,
         }
         self._pages["Console"].setFocusProxy(self.console)
         self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
@@ -126,6 +129,10 @@ class RunPanel(Panel):
     def outputs(self) -> OutputsGallery:
         return self._outputs.get()
 
+    @property
+    def calls(self) -> CallList:
+        return self._calls.get()
+
     def clear(self) -> None:
         self._tasks.cancel()
         self.run = self.result = None
@@ -137,6 +144,9 @@ class RunPanel(Panel):
             self.outputs.show_run(None)
         if self._network.made:
             self.network.clear()
+        if self._calls.made:
+            self.calls.clear()
+        self.tabs.setTabVisible(list(self._pages).index("Tools"), False)
         self.stages.show_timings({})
         for title in self._pages:
             self._count(title, 0)
@@ -159,6 +169,8 @@ class RunPanel(Panel):
     def add_events(self, events: Sequence[Event]) -> None:
         self.console.show_events(events)
         self.network.add_events(events)
+        if calls := [event for event in events if isinstance(event, ToolCall)]:
+            self.calls.add(calls)
         for event in events:
             if isinstance(event, StageStarted):
                 self.stages.begin(event.stage)
@@ -194,6 +206,8 @@ class RunPanel(Panel):
         if result.changes and self.review.run_id != result.id:
             self.review.show_run(result.id)
         self.network.show_run(result)
+        if result.tool_calls:
+            self.calls.add(result.tool_calls)
         self._count("Changes", len(result.changes))
         self._show_ending(result)
         is_silent = Stage.EXECUTE in result.timings_ms and not result.stdout and not result.stderr
@@ -227,8 +241,16 @@ class RunPanel(Panel):
         outputs.count_changed.connect(partial(self._count, "Outputs"))
         return outputs
 
+    def _make_calls(self) -> CallList:
+        from helse_desktop.ui.tools.calls import CallList
+
+        calls = CallList("The code has not called the databases and tools that it was granted.")
+        calls.count_changed.connect(partial(self._count, "Tools"))
+        return calls
+
     def _open(self, policy: Policy) -> None:
         self.clear()
+        self.tabs.setTabVisible(list(self._pages).index("Tools"), bool(policy.databases or policy.tools))
         self._policy = policy
         self._nothing.hide()
         self.console.show()

@@ -72,9 +72,10 @@ class SecretsPage(QWidget):
             entries, lock = await secrets.entries(), await secrets.lock()
         except LockedError:
             entries, lock = [], None  # The check says why.
+        users = (await self._service.tools.setup.read()).secret_users()
         clear_layout(self._cards)
         for entry in entries:
-            self._cards.addWidget(self._card(entry))
+            self._cards.addWidget(self._card(entry, users.get(entry.secret.name, "")))
         self._list.setVisible(bool(entries))
         self._empty.setVisible(not entries)
         self._rotate.setVisible(lock is not None)
@@ -102,13 +103,14 @@ class SecretsPage(QWidget):
         if health.obstacle in (Obstacle.PASSPHRASE, Obstacle.KEY_LOST, Obstacle.DAMAGED):
             self._obstacle.add_button("Start again", partial(self._do, self._reset), kind="ghost")
 
-    def _card(self, entry: Entry) -> QWidget:
+    def _card(self, entry: Entry, user: str) -> QWidget:
         secret = entry.secret
         badges = [Badge("This launch only", Tone.INFO)] if entry.launch_only else []
-        if not secret.hosts:
+        if not secret.hosts and not user:
             badges.append(Badge("Readable by code", Tone.WARNING))
         words = column(row(ElidedLabel(secret.name, bold=True), *badges, STRETCH), spacing=2)
-        for line in (secret.reach, *([secret.origin] if secret.kind != "stored" else [])):
+        reach = f"Used on this machine, for {user}" if user and not secret.hosts else secret.reach
+        for line in (reach, *([secret.origin] if secret.kind != "stored" else [])):
             words.addWidget(ElidedLabel(line, Role.MUTED, scale=SMALL))
         edit = IconButton("edit", f"Edit {secret.name}", partial(self._do, partial(self._edit, entry)))
         remove = IconButton("trash", f"Remove {secret.name}", partial(self._do, partial(self._remove, entry)))

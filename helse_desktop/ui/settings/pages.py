@@ -55,6 +55,8 @@ PAGES = (
                 Field("mount", "What the code gets of your project.", _MOUNTS),
                 Field("allow_host", "Reachable through the gateway, and logged.", placeholder="None"),
                 Field("network", "Any host and protocol. Nothing is logged."),
+                Field("database", "The ones that every run may read, by name.", placeholder="None"),
+                Field("tool", "Web tools and attached servers that every run may call.", placeholder="None"),
             ),
             "Before a run": (
                 Field("language", "For code that does not say what it is.", _LANGUAGES),

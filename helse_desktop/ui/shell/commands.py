@@ -225,10 +225,10 @@ class Commands:
         await self._window.service.settings.save({"theme": appearance.value})
 
     async def _edit_policy(self) -> None:
-        from helse_desktop.ui.running.policy_editor import PolicyEditor
+        from helse_desktop.ui.running.policy_editor import PolicyEditor, names_to_pick
 
         controller, document = self._controller, self._documents.current
-        names = [entry.secret.name for entry in await self._window.service.secrets.entries()]
+        names = await names_to_pick(self._window.service)
         editor = PolicyEditor(self._window, controller.outlook.settings, document, names)
         if await dialogs.show_dialog(editor):
             if document is not None:

@@ -106,6 +106,10 @@ class Pages(QObject):
         from helse_desktop.ui.packages.page import PackagesPage
         from helse_desktop.ui.secrets.page import SecretsPage
         from helse_desktop.ui.settings.dialog import SettingsDialog
+        from helse_desktop.ui.tools.databases import DatabasesPage
+        from helse_desktop.ui.tools.log_page import LogPage
+        from helse_desktop.ui.tools.search import SearchPage
+        from helse_desktop.ui.tools.servers import ServersPage
         from helse_desktop.ui.workspaces.storage_page import StoragePage
 
         if self.settings is None:
@@ -122,6 +126,14 @@ class Pages(QObject):
             self._agents = AgentSettingsPage(self._service)
             self._agents.set_project(self._controller.project)
             self.settings.add_page("Agents", "agent", self._agents)
+            for title, icon, tools in (
+                ("Databases", "database", DatabasesPage(self._service)),
+                ("Web search", "search", SearchPage(self._service)),
+                ("Attached servers", "link", ServersPage(self._service)),
+            ):
+                tools.changed.connect(self._controller.refresh)
+                self.settings.add_page(title, icon, tools)
+            self.settings.add_page("Tool log", "history", LogPage(self._service))
             self.settings.add_page("Storage", "cloud", StoragePage(self._service))
             for changed in (
                 self.settings.changed,

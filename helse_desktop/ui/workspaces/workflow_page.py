@@ -18,7 +18,7 @@ from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.outlook import policy_summary
-from helse_desktop.ui.running.policy_editor import PolicyEditor
+from helse_desktop.ui.running.policy_editor import PolicyEditor, names_to_pick
 from helse_desktop.ui.running.questions import ask_before_running
 from helse_desktop.ui.running.run_panel import RunPanel
 from helse_desktop.ui.theme.icons import icon, status_icon_name
@@ -165,7 +165,7 @@ class WorkflowPage(Panel):
         if self.workflow is None:
             return
         settings = await self._service.settings.resolve(None, self._service.workflows.request_of(self.workflow).options)
-        names = [entry.secret.name for entry in await self._service.secrets.entries()]
+        names = await names_to_pick(self._service)
         editor = PolicyEditor(self, settings, self.script, names)
         editor.detail.setText(f"For the workflow {self.name}. You approve them next.")
         if await dialogs.show_dialog(editor):
