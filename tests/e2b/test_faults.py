@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from datetime import timedelta
 
 import pytest
 
@@ -89,6 +90,11 @@ async def ending_after(run, mishap, **options):
 
 async def test_a_sandbox_that_is_killed_has_died(run, e2b):
     assert "sandbox died" in await ending_after(run, lambda: e2b.kill(e2b.live[0]))
+
+
+async def test_a_sandbox_that_reaches_its_plans_longest_life_has_died(run, e2b, quick_renewals):
+    assert "sandbox died" in await ending_after(run, lambda: setattr(e2b, "longest_life", timedelta(0)))
+    assert e2b.sandboxes[0].end == "expired"
 
 
 async def test_a_cut_stream_is_a_lost_connection_and_its_sandbox_is_killed(run, e2b):

@@ -115,6 +115,14 @@ async def test_every_step_of_a_preset_reaches_e2b_also_under_a_from_that_names_i
     assert (template.image, [step for step in sent if step in wanted]) == ("python:3.11-slim", wanted)
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+async def test_the_browser_preset_builds_and_renders_a_page(run):
+    code = "from playwright.sync_api import sync_playwright as p\nwith p() as it:\n    page = it.chromium.launch().new_page()\n    page.set_content('<p>drawn')\n    print(page.inner_text('p'))"
+    result = await run(code, image="helse-sandbox-browser")
+    assert result.stdout == "drawn\n", result.message + result.stderr
+
+
 def test_the_command_line_builds_lists_and_removes_a_template(e2b, helse, project):
     write_dockerfile(project, f"{BASE}\nRUN echo bu''ilding\n")
     built = helse("image", "build", "--level", "e2b", "--trust-project", "--json")

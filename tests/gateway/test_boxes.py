@@ -183,6 +183,19 @@ async def test_a_held_connection_stops_the_clock_and_always_is_remembered(run, j
     assert (await run(f"curl -s {secure_web.url}", level=jail, language="bash")).stdout == "hello"
 
 
+async def test_in_the_cloud_too_a_host_is_asked_about_logged_and_reached_from_here(e2b, run, web, secure_web):
+    code = f"curl -s {secure_web.url}; curl -so /dev/null {web.url}"
+    live = await run.start(code, can_ask=True, level="e2b", language="bash")
+    async for batch in live.follow():
+        for question in (event for event in batch if isinstance(event, HostAsked)):
+            decision = HostDecision.ONCE if question.port == secure_web.port else HostDecision.DENY
+            live.answer(question.host, question.port, decision)
+    result = await live.wait()
+    assert (result.stdout, web.seen) == ("hello", [])
+    assert verdicts(result) == [(secure_web.port, True), (web.port, False)]
+    assert e2b.sandboxes[0].order["allow_internet_access"] is False
+
+
 async def test_stop_ends_a_run_that_waits_for_an_answer(run, jail, web):
     live = await run.start(f"curl -s {web.url}", can_ask=True, level=jail, language="bash")
     await asked(live)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from helse_desktop.errors import HelseError, InputError
@@ -34,10 +35,12 @@ class BatchDialog(Dialog):
         self._service, self._plan = service, plan
         self._tasks = Tasks(self)
         self._pattern = text_field("Files", "Such as data/**/*.csv")
-        self._jobs = QSpinBox(minimum=0, maximum=MAX_JOBS, specialValueText="Auto")
+        self._jobs = QSpinBox(minimum=0, maximum=MAX_JOBS)
+        self._jobs.setSpecialValueText("Auto")
         self._jobs.setAccessibleName("Runs at once")
         self._found = Label("Give a pattern, relative to the project.", Role.MUTED, wrap=True)
-        self._found.setMinimumHeight(4 * self._found.fontMetrics().lineSpacing())
+        self._found.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._found.setMinimumHeight(3 * self._found.fontMetrics().lineSpacing())
         self.add(row(Label("Files"), self._pattern, 6, Label("At once"), self._jobs, grow=self._pattern))
         self.add(self._found)
         if plan.needs_attention:

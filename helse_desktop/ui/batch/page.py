@@ -46,7 +46,7 @@ class BatchPage(Panel):
         self._title, self._tally = Heading(), ElidedLabel(role=Role.MUTED)
         self._open = Button("Open run", self._open_selected, icon="history", tooltip="Its output and its changes")
         self._apply = Button("Apply all…", lambda: self._tasks.start(self._apply_all()), icon="check", kind="primary")
-        self._stop = Button("Stop all", lambda: self.batch and self.batch.stop(), icon="stop", kind="danger")
+        self._stop = Button("Stop all", lambda: self.batch.stop() if self.batch else None, icon="stop", kind="danger")
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Files done")
         self.table = Table("Runs of the batch", ("File", "Ending", "Changes"), wide_column=_ENDING)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +116,7 @@ class TemplatesView(QStackedWidget):
         names = [one.name for one in self.rows]
         wanted = next(name for name in (before and before.name, overview.in_use, names[0]) if name in names)
         self.table.setCurrentIndex(self.table.model().index(names.index(str(wanted)), 0))
-        self._in_use.setText(f"Runs here use {overview.in_use}" if overview.in_use else "")
+        self._in_use.setText(f"At E2B, runs here use {overview.in_use}" if overview.in_use else "")
         self.setCurrentWidget(self._content)
 
     def _show_actions(self) -> None:
@@ -128,7 +129,7 @@ class TemplatesView(QStackedWidget):
             button.setEnabled(self._job is None)
 
     def _on_selected(self, work: Callable[[TemplateRow], Coroutine[Any, Any, None]]) -> Callable[[], None]:
-        return lambda: self._start(lambda: work(one)) if (one := self.selected) else None
+        return lambda: self._start(partial(work, self.selected)) if self.selected else None
 
     def _start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self.banner.hide()

@@ -138,6 +138,8 @@ class Preflight(Panel):
     def _unavailable_card(self, plan: Plan) -> QWidget:
         controller, level = self._controller, plan.policy.level
         buttons = [Button("Check again", controller.check_levels, icon="refresh")]
+        if level is Level.E2B:
+            buttons.insert(0, Button("Enter a key…", self.key_requested.emit))
         host = controller.probes.get(Level.HOST)
         if level is Level.AUTO and (host is None or host.available):
             buttons.append(

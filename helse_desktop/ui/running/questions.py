@@ -1,4 +1,4 @@
-"""What an approved run may still have to ask: consent to a project's Dockerfile and its upload, and a key for its secrets."""
+"""What an approved run may still have to ask: consent to a Dockerfile or an upload, and a key for its secrets."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
 
@@ -87,6 +87,7 @@ class Account:
     def __init__(self, server):
         self.key = f"e2b_{os.urandom(20).hex()}"
         self.most_at_once = 20
+        self.longest_life = timedelta(hours=1)
         self.page_size = 2  # The real one is 100, which no test would ever pass.
         self.sandboxes = []  # all that it ever had
         self.templates = {}

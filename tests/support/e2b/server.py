@@ -16,7 +16,6 @@ from tests.support.e2b.builds import Builds
 from tests.support.e2b.machines import Machines
 
 STOCK_IMAGES = {"base": "helse-sandbox", "code-interpreter-v1": "helse-sandbox"}
-LONGEST_LIFE = timedelta(hours=1)
 
 
 class Server:
@@ -124,7 +123,7 @@ class Server:
             template = account.templates.get(name)
             if name not in STOCK_IMAGES and not (template and template.status == "ready"):
                 return refusal(404, f"template '{name}' not found")
-            if life > LONGEST_LIFE:
+            if life > account.longest_life:
                 return refusal(400, "Timeout cannot be greater than 1 hours")
             if len(account.live) >= account.most_at_once:
                 limit = f"you have reached the maximum number of concurrent E2B sandboxes ({account.most_at_once})"
@@ -169,4 +168,4 @@ class Server:
 
 async def _end_asked_for(request):
     life = timedelta(seconds=(await request.json()).get("timeout", 300))
-    return min(now() + life, request[relay.SANDBOX].started_at + LONGEST_LIFE)
+    return min(now() + life, request[relay.SANDBOX].started_at + request[relay.ACCOUNT].longest_life)

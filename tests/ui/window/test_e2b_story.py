@@ -51,7 +51,7 @@ def test_from_no_key_to_an_applied_run_and_a_killed_sandbox(gnome_keyring, e2b, 
     desk.press("Ctrl+W")
     desk.settle()
 
-    run = desk.start()
+    run = desk.start(lambda: desk.click("Approve and run"))
     ui.until(lambda: e2b.live and desk.console.endswith("who? "))
     desk.window.action["sandboxes"].trigger()
     table = ui.field(settings, "Live sandboxes")
