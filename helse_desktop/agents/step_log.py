@@ -45,7 +45,7 @@ class StepLog:
         with self._database.read() as connection:
             (newest,) = connection.execute("SELECT coalesce(max(revision), 0) FROM agent_steps").fetchone()
             since = revision if revision <= newest else 0  # The database may have been started afresh.
-            rows = connection.execute("SELECT step FROM agent_steps WHERE revision > ? ORDER BY number", (since,))
+            rows = connection.execute("SELECT step FROM agent_steps WHERE revision > ? ORDER BY id", (since,))
             return [Step.from_json(unpack_json(packed)) for (packed,) in rows], newest
 
     def answer(self, step: Step, answer: Answer) -> None:

@@ -32,7 +32,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Step:
-    id: str
+    id: str  # they sort by when the steps began
     agent: str
     place: str  # the project's folder or the workspace, in words
     tool: str

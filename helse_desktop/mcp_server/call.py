@@ -53,7 +53,7 @@ class Call:
     def __init__(self, service: Service, client: Client, place: str, tool: str, on_stop: Callable[[], object]) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         self.client = client
-        self.step = Step(os.urandom(8).hex(), client.name, place, tool, tool, now)
+        self.step = Step(f"{time.time_ns():020d}-{os.urandom(4).hex()}", client.name, place, tool, tool, now)
         self.on_stop = on_stop  # for when the person presses Stop
         self.is_stopped = False
         self._service = service

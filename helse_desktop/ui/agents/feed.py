@@ -71,7 +71,7 @@ class Feed(QObject):
         steps, self._revision = await self._service.agents.steps_since(self._revision or 0)
         known = {step.id for step in self.steps.values() if step.is_waiting}
         asked = [step for step in steps if step.is_waiting and step.id not in known]
-        self.steps |= {step.id: step for step in steps}
+        self.steps = dict(sorted((self.steps | {step.id: step for step in steps}).items()))
         for old in [step.id for step in self.steps.values() if step.status is not Status.RUNNING][:-KEPT_STEPS]:
             del self.steps[old]
         self._answered &= self.steps.keys()
