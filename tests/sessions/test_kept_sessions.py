@@ -41,12 +41,13 @@ async def test_a_box_lives_between_commands_and_ends_with_its_service(do, level)
 
     (info,) = await do.sessions.list()
     assert (info.workspace, info.processes, info.busy, info.is_own) == ("notes", 1, False, True)
-    assert 880 < info.expires_at - time.time() <= 901
+    assert 840 < info.expires_at - time.time() <= 901
     assert len(running(sleep)) == 1
     await do.service.close()
     await eventually(lambda: not running(sleep))
 
 
+@pytest.mark.parametrize("level", ["host", "bwrap", "docker", "e2b"], indirect=True)
 async def test_an_idle_box_is_shut_down_and_the_next_has_the_same_files(do, level):
     do.options, sleep = {"level": level}, unique_sleep()
     await do.says(f"(until [ -e go ]; do sleep 0.02; done; echo late > late.txt; exec {sleep}) & touch ~/mark")

@@ -112,10 +112,10 @@ def test_the_shell_is_a_terminal_with_a_size_ctrl_c_and_jobs(notes, open_shell, 
 
 def test_an_idle_shell_on_a_project_comes_back_and_leaves_one_change_set(open_shell, helse, project, jail):
     (project / "a.txt").write_text("old\n")
-    shell = open_shell("--level", jail, HELSE_IDLE_TIMEOUT="1.5")
-    shell.enter("echo new > a.txt; for n in {1..20}; do printf .; sleep 0.1; done; echo ' lived'$?")
+    shell = open_shell("--level", jail, HELSE_IDLE_TIMEOUT="2")
+    shell.enter("echo new > a.txt; for n in {1..24}; do printf .; sleep 0.1; done; echo ' lived'$?")
     shell.expect(r"\. lived0")
-    shell.expect("shut down after 1.5 s idle")
+    shell.expect("shut down after 2 s idle")
     shell.expect("Press Enter for a new shell")
     shell.type("\r")
     shell.enter(r"cp a.txt b.txt; printf '\e]52;c;aGk=\a\e[?1049h'; exit")

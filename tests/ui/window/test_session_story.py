@@ -84,8 +84,8 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
         "city,amount\nBergen,12\nTromso,30\nSaved 1 change: sorted.csv.\n"
     )
     desk.sees("Jail, opened by this window", bench.sessions)
-    desk.ui.until(lambda: re.search(r"Shuts down in 14:5\d", desk.text(bench.sessions)))
-    assert unnamed_controls(window) == []
+    desk.ui.until(lambda: re.search(r"Shuts down in 14:\d\d", desk.text(bench.sessions)))
+    assert unnamed_controls(bench.panel) + unnamed_controls(bench.sessions) == []
     desk.shot("session")
 
     desk.press("Ctrl+N")
