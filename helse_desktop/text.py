@@ -110,7 +110,7 @@ def format_size(size_bytes: float) -> str:
             break
         size_bytes /= 1024
     digits = 1 if size_bytes < 10 and size_bytes != int(size_bytes) else 0
-    return f"{size_bytes:.{digits}f} {unit}"
+    return "1 byte" if (size_bytes, unit) == (1, "bytes") else f"{size_bytes:.{digits}f} {unit}"
 
 
 def format_duration(seconds: float) -> str:

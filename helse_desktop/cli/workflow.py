@@ -10,7 +10,17 @@ import click
 
 from helse_desktop.cli import history_text
 from helse_desktop.cli.approval import approve
-from helse_desktop.cli.common import confirm, json_option, print_json, print_table, say, warn, with_service, yes_option
+from helse_desktop.cli.common import (
+    confirm,
+    json_option,
+    print_json,
+    print_table,
+    project_of,
+    say,
+    warn,
+    with_service,
+    yes_option,
+)
 from helse_desktop.cli.ending import describe, exit_code_of
 from helse_desktop.cli.history_text import local_time
 from helse_desktop.cli.live import Terminal, stop_on_signals
@@ -107,7 +117,7 @@ def run(workflow: str, as_json: bool) -> int:
     """Run it in a fresh sandbox, on the files that its last run left. It asks nothing, and reads no input."""
 
     async def work(service: Service) -> RunResult:
-        plan = await service.workflows.plan(workflow)
+        plan = await service.workflows.plan(workflow, project_of(service, None))
         for notice in plan.notices:
             warn(notice)
         live = service.start(plan, plan.digest)

@@ -17,6 +17,7 @@ from helse_desktop.files.tree import remove_tree
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.outputs.font_lists import FontLists
 from helse_desktop.parts import Parts
+from helse_desktop.results import Origin
 from helse_desktop.runner.launch import Kit
 from helse_desktop.runner.plan import Plan
 from helse_desktop.sandboxes.base import Box
@@ -45,6 +46,7 @@ class RunOutputs:
         self._box: Box | None = None
         self._figures = ""
         self._fetched: Path | None = None
+        self._rewrites_count = plan.request.origin is Origin.WORKFLOW  # It writes the same files each time.
         policy = plan.policy
         image = plan.image.digest if plan.image else ""
         self._fonts = FontLists(parts.home, str(plan.project), policy.level, policy.image, image)
@@ -104,6 +106,6 @@ class RunOutputs:
             and change.after
             and is_file(change.after)
             and change.kind is not ChangeKind.RENAMED
-            and is_output(change.path, is_new=change.kind is ChangeKind.ADDED)
+            and is_output(change.path, is_new=change.kind is ChangeKind.ADDED or self._rewrites_count)
             and store.blobs.has(change.after.content)
         ]

@@ -66,7 +66,7 @@ class WorkflowService:
             raise RefusedError("The workflow was not approved, so it was not saved.", "Approve it, or add --yes.")
         _check_time_limit(plan.policy.timeout_s)
         assert plan.workspace
-        script, source = plan.script, plan.script.path and str(plan.script.path)
+        script, source = plan.script, str(plan.script.path) if plan.script.path else None
         name = checked_name(name, "workflow")
         described = script.code, script.language, script.name, plan.request.args, plan.policy
         workflow = Workflow(name, plan.workspace.name, *described, now(), source)

@@ -168,7 +168,7 @@ class Bucket:
                 problem, fix = f"A file is missing from {storage.url}.", "It may be being deleted."
             elif isinstance(error, PermissionDeniedError | UnauthenticatedError) or "403 Forbidden" in str(error):
                 problem = f"The bucket {storage.bucket} refused the keys ({code or 'access denied'})."
-                fix = f"Check the secret {storage.secret}, the region, and what those keys may do."
+                fix = f"Check them (the secret {storage.secret}), the region, and what they may do."
             else:
                 reason = code or _reason(str(error))
                 problem = f"The bucket {storage.bucket} at {storage.endpoint} cannot be reached ({reason})."

@@ -149,7 +149,10 @@ class WorkingFolder:
 
     def hand_over(self, user: User | None, state: State) -> bool:
         """Give every file to the user of the next box. No box may be open. Returns whether there was any need."""
-        if sys.platform == "win32" or self.user is None or self.user == (user := user or (0, os.getegid())):
+        if sys.platform == "win32":
+            return False
+        user = user or (0, os.getegid())
+        if self.user in (None, user):
             return False
         root = self.tree.root
         os.lchown(root, 0, _NO_GROUP)  # If we die half-way, the next box's user is not taken for the owner.

@@ -62,7 +62,7 @@ class Workflows:
 def _read(stored: dict[str, Any]) -> Workflow:
     if stored.pop("version") > _VERSION:
         raise HelseError(f"The workflow {stored['name']} was saved by a newer version of Helse.", "Update Helse.")
-    typed = {
+    typed: dict[str, Any] = {
         "language": Language(stored["language"]),
         "args": tuple(stored["args"]),
         "policy": Policy.from_json(stored["policy"]),

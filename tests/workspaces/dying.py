@@ -88,8 +88,8 @@ def main(act, folder, *bucket):
             attempt(act, Path(folder), step, bucket)
             os._exit(0)
         if (code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
-            return code
+            sys.exit(code)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main(*sys.argv[1:])

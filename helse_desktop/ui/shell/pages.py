@@ -134,7 +134,7 @@ class Pages(QObject):
                 tools.changed.connect(self._controller.refresh)
                 self.settings.add_page(title, icon, tools)
             self.settings.add_page("Tool log", "history", LogPage(self._service))
-            self.settings.add_page("Storage", "cloud", StoragePage(self._service))
+            self.settings.add_page("Storage", "database", StoragePage(self._service))
             for changed in (
                 self.settings.changed,
                 secrets.changed,

@@ -95,7 +95,10 @@ class FileBrowser(QSplitter):
             self.changed.emit(f"Downloaded to {target}.", notices)
 
     def _list(self, name: str) -> QTreeWidget:
-        view = QTreeWidget(columnCount=2, headerHidden=True, uniformRowHeights=True, indentation=14)
+        view = QTreeWidget(columnCount=2)
+        view.setHeaderHidden(True)
+        view.setUniformRowHeights(True)
+        view.setIndentation(14)
         view.setAccessibleName(name)
         view.header().setStretchLastSection(False)
         view.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

@@ -107,6 +107,7 @@ class FileEditor(QWidget):
                 done = await self._workspaces.write(self._workspace, path, data)
             if document is self.document:
                 self._data = data
+                self._caption.setText(format_size(len(data)))
                 document.edit.document().setModified(document.edit.code() != text)
         self.saved.emit(done.notices)
         return True

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton
 
 from helse_desktop.files.survey import some_paths
@@ -78,6 +78,10 @@ class WorkspacePage(Panel):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self.banner.property("tone") == Tone.SUCCESS.value:  # It is old news by the time the page is back.
+            self.banner.hide()
 
     def _header(self) -> Panel:
         self._summary, self._storage = ElidedLabel(role=Role.MUTED), Badge()

@@ -34,6 +34,7 @@ class _Names(Table):
     def __init__(self, name: str, when_empty: str) -> None:
         super().__init__(name, ("Name", ""))
         self.setHeaderHidden(True)
+        self.setViewportMargins(6, 0, 6, 0)
         self.header().setMinimumSectionSize(0)
         self.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.hint = Label(when_empty, Role.MUTED, wrap=True, scale=SMALL)

@@ -56,7 +56,7 @@ class WorkflowPage(Panel):
         self.table = Table("Runs of the workflow", ("Ending", "Started", "Took", "Changes", "Outputs"), wide_column=4)
         self.table.currentItemChanged.connect(self._show_chosen)
         self.panel = RunPanel(self._service, "Run workflow")
-        self.panel.review_requested.connect(lambda: self.panel.result and self.run_requested.emit(self.panel.result.id))
+        self.panel.review_requested.connect(self._request_review)
         self.panel.report_requested.connect(lambda: self._tasks.start(self._copy_report()))
         self.panel.remedy_chosen.connect(lambda remedy: self._tasks.start(self._save(remedy.options, adds=True)))
         runs = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
@@ -84,11 +84,11 @@ class WorkflowPage(Panel):
     def _header(self) -> Panel:
         self._summary = ElidedLabel(role=Role.MUTED)
         self._run = Button("Run workflow", lambda: self._tasks.start(self._start()), kind="primary", icon="play")
-        self._stop = Button("Stop workflow", lambda: self._live and self._live.stop(), kind="danger", icon="stop")
-        self._stop.hide()
-        files = Button(
-            "Its files", lambda: self.workflow and self.workspace_requested.emit(self.workflow.workspace), icon=ICON
+        self._stop = Button(
+            "Stop workflow", lambda: self._live.stop() if self._live else None, kind="danger", icon="stop"
         )
+        self._stop.hide()
+        files = Button("Its files", self._request_files, icon=ICON)
         delete = IconButton("trash", "Delete workflow", lambda: self._tasks.start(self._delete()))
         controls = (files, self._run, self._stop, delete)
         bar = row(Heading(self.name), 2, self._summary, *controls, margins=(16, 10, 12, 10), grow=self._summary)
@@ -154,6 +154,14 @@ class WorkflowPage(Panel):
             self.changed.emit()
         finally:
             self._set_live(None)
+
+    def _request_review(self) -> None:
+        if self.panel.result is not None:
+            self.run_requested.emit(self.panel.result.id)
+
+    def _request_files(self) -> None:
+        if self.workflow is not None:
+            self.workspace_requested.emit(self.workflow.workspace)
 
     def _set_live(self, run: Run | None) -> None:
         self._live = run
