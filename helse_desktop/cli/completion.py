@@ -25,7 +25,7 @@ Source = Callable[["Parts", click.Context], Mapping[str, str]]
 
 _NEWEST_RUNS = 30
 _PLAIN_WORD = re.compile(r"[\w.:/@+-]+")  # Bash puts a word on the line unquoted.
-_PATHS = ("file", "files", "paths", "script")
+_PATHS = ("file", "files", "paths")
 
 
 @click.command()
@@ -60,6 +60,8 @@ def _source_for(path: str, parameter: click.Parameter) -> Source | None:
     from helse_desktop.config.options import OPTIONS
 
     name = parameter.name or ""
+    if path.startswith("workspace ") and parameter.metavar == "RUN":  # one of the workspace's, not the project's
+        return None
     if parameter.metavar in ("RUN", "RUN...") or name == "run" or (path == "compare" and name in ("old", "new")):
         return _runs
     if parameter.metavar == "SESSION":
@@ -67,11 +69,13 @@ def _source_for(path: str, parameter: click.Parameter) -> Source | None:
     if isinstance(parameter, click.Option):
         if name in OPTIONS and hasattr(OPTIONS[name].kind, "choices"):
             return lambda *_: _choices(name)
-        return _BY_OPTION.get(parameter.opts[0])
-    group, _, verb = path.partition(" ")
+        return _BY_GROUP.get(name.removeprefix("env_"))
+    group, _, verb = path.rpartition(" ")
     if group == "config" and name == "value":
         return lambda _, context: _choices(context.params.get("name") or "")
-    return _BY_GROUP.get(group) if name in ("name", "names") and verb not in ("create", "add") else None
+    if name in ("name", "names", group) and verb not in ("create", "add"):
+        return _BY_GROUP.get(group)
+    return None
 
 
 def _leave_to_shell(kind: str, _context: click.Context, incomplete: str) -> list[CompletionItem]:
@@ -133,5 +137,26 @@ def _sessions(parts: Parts, _context: click.Context) -> dict[str, str]:
     return {info.workspace or info.id: info.title for info in Registry(parts.database, parts.owner).sessions()}
 
 
-_BY_GROUP: dict[str, Source] = {"config": _settings, "image": _presets, "secret": _secrets}
-_BY_OPTION: dict[str, Source] = {"--image": _presets, "--secret": _secrets, "--env-secret": _secrets}
+def _workspaces(parts: Parts, _context: click.Context) -> dict[str, str]:
+    return {workspace.name: "" for workspace in parts.workspaces.all()}
+
+
+def _workflows(parts: Parts, _context: click.Context) -> dict[str, str]:
+    return {workflow.name: "" for workflow in parts.workspaces.workflows.all()}
+
+
+def _databases(parts: Parts, _context: click.Context) -> dict[str, str]:
+    from helse_desktop.tools.catalog import Catalog
+
+    return dict.fromkeys(Catalog(parts.database).databases.all(), "")
+
+
+# What `helse GROUP VERB NAME` takes, and the option `--GROUP` too.
+_BY_GROUP: dict[str, Source] = {
+    "config": _settings,
+    "database": _databases,
+    "image": _presets,
+    "secret": _secrets,
+    "workflow": _workflows,
+    "workspace": _workspaces,
+}

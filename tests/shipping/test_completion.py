@@ -11,6 +11,10 @@ from click.shell_completion import ShellComplete
 
 from helse_desktop.cli.main import helse as root
 from helse_desktop.credentials.secret import Secret
+from helse_desktop.runner.plan import Request
+from helse_desktop.service.core import Service
+from helse_desktop.tools.catalog import Catalog
+from helse_desktop.tools.databases.source import Source
 from tests.support.past_runs import record
 
 # Each prints the words that the shell would offer after `helse run --level n`.
@@ -79,12 +83,27 @@ async def test_this_projects_runs_are_offered_newest_first_with_harmless_titles(
 
 
 async def test_secrets_are_offered_without_their_key(tab, monkeypatch):
-    from helse_desktop.service.core import Service
-
     async with Service({**os.environ, "HELSE_PASSPHRASE": "a long passphrase"}) as service:
         await service.secrets.save(Secret("GITHUB", hosts=("api.example.org",)), "a-secret-value")
     for line in ("run --secret ", "run --env-secret G", "secret rm "):
         assert words(tab(line)) == ["GITHUB"]
+
+
+async def test_workspaces_workflows_and_databases_are_offered_by_name(tab, service, jail):
+    await service.workspaces.create("reports")
+    plan = await service.prepare(Request("print(1)", workspace="reports", options={"level": jail}))
+    await service.workflows.save("nightly", plan, plan.digest)
+    Catalog(service.parts.database).databases.put("sales", Source("sales", "sqlite:///sales.db"))
+    offered = {
+        "run --workspace ": ["reports"],
+        "shell -w r": ["reports"],
+        "workspace upload ": ["reports"],
+        "workspace create ": [],
+        "workflow run ": ["nightly"],
+        "database query ": ["sales"],
+        "run --database ": ["sales"],
+    }
+    assert {line: words(tab(line)) for line in offered} == offered
 
 
 def test_settings_and_their_values_are_offered(tab):
