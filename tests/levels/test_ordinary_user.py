@@ -42,11 +42,11 @@ def as_user(local_isolated_level):
 
     def command(name, *arguments):
         level = ["--yes", "--level", local_isolated_level] if name == "run" else []
-        line = [*argv, "-m", "helse_desktop", name, "--json", *level, *arguments]
+        line = [*argv, "-m", "helse_desktop", *name.split(), "--json", *level, *arguments]
         done = subprocess.run(line, cwd=top / "project", env=env, input="", capture_output=True, text=True, check=False)
         assert done.stdout, done.stderr
         answer = json.loads(done.stdout)
-        assert answer["status"] != "error", answer["message"]
+        assert answer.get("status") != "error", answer["message"]
         return answer
 
     command.project, command.home, command.uid = top / "project", top / "home", USER if is_root else os.geteuid()
@@ -66,6 +66,17 @@ def test_what_a_run_writes_is_the_users_and_cleaning_up_needs_no_root(as_user):
     assert as_user("run", "--language", "bash", "-c", "ls")["stdout"] == "o\n"
     assert list(as_user.home.glob(".cache/*/boxes/*")) == []
     assert {path.lstat().st_uid for path in as_user.home.rglob("*")} == {as_user.uid}
+
+
+@pytest.mark.parametrize("local_isolated_level", ["docker"], indirect=True)
+def test_a_workspace_with_locked_files_is_saved_rolled_back_and_deleted_without_root(as_user):
+    as_user("workspace create", "w")
+    code = "mkdir -p locked/deep; echo 1 > locked/deep/a; chmod 000 locked/deep/a locked/deep locked ."
+    result = as_user("run", "--workspace", "w", "--language", "bash", "-c", code)
+    assert [change["path"] for change in result["changes"]] == ["locked/deep/a"]
+    assert as_user("workspace rollback", "w", "last")["save"]["change_count"] == 1
+    as_user("workspace rm", "w", "--yes")
+    assert list(as_user.home.glob(".local/share/*/workspaces/*/files")) == []
 
 
 def test_the_process_limit_and_live_writes_work(as_user):

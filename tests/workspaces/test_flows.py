@@ -30,9 +30,9 @@ async def test_each_run_has_a_fresh_box_and_the_files_of_the_last(service, level
     assert (await save(service, "count", fresh + COUNTER, level=level)).policy.timeout_s == 30 * 60
     assert [(await run(service, "count")).stdout for _ in range(2)] == ["0\n", "1\n"]
     listed = await service.workflows.runs("count")
-    assert [[output.name for output in each.artifacts] for each in listed] == [
-        ["out-1.csv"],
-        ["out-0.csv"],
+    assert [sorted(output.name for output in each.artifacts) for each in listed] == [
+        ["log.txt", "out-1.csv"],
+        ["log.txt", "out-0.csv"],
     ]
 
 
