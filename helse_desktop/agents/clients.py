@@ -27,7 +27,7 @@ class KnownClient:
 CLIENTS = {
     "claude-code": KnownClient("Claude Code", "Run this in a terminal."),
     "claude-desktop": KnownClient(
-        "Claude Desktop", "Add this to claude_desktop_config.json (Settings > Developer > Edit Config), and restart it."
+        "Claude Desktop", "Add this in its Settings > Developer > Edit Config, and restart it."
     ),
     "codex": KnownClient("Codex", "Add this to ~/.codex/config.toml."),
     "cursor": KnownClient("Cursor", "Add this to .cursor/mcp.json, in the project or in your home folder."),

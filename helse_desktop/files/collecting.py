@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
 from helse_desktop.text import format_size
 
 MAX_NEW_FILES = 100_000
+_SETTLED_NS = 2_000_000_000  # File times move in ticks, and a write within the same tick would leave no trace.
 _SECRET_OVERLAP_BYTES = 128 * 1024  # the longest secret, written as hex or UTF-16
 
 SecretScan = Callable[[bytes], Sequence[str]]
@@ -45,6 +47,8 @@ class Collector:
     find_secrets: SecretScan | None
     max_new_files: int = MAX_NEW_FILES
     notices: list[str] = field(default_factory=list)
+    # What earlier looks at the same copy found, which this one adds to: each file's entry, and the secrets in it.
+    seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = field(default_factory=dict)
     aftermath: Aftermath | None = None  # set when the whole copy could be seen
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -185,11 +189,18 @@ class Collector:
             return Entry.link(target)
         if too_large:
             return unread_entry(mode, size, mtime_ns)
+        if (seen := self.seen.get(path)) and seen[0] == signature and self.blobs.has(seen[1].content):
+            self._secrets[path] = seen[2]
+            return seen[1]
         if before and is_file(before) and before.size == size and before.mode == mode & 0o777:
             with self.tree.open(path, unlock=True) as file:
                 if digest_of(read_chunks(file)) == before.content:
                     return before
-        return Entry(EntryKind.FILE, mode & 0o777, size, self.blobs.put(self._new_bytes(path, size)))
+        is_settled = signature[3] and time.time_ns() - signature[3] > _SETTLED_NS
+        entry = Entry(EntryKind.FILE, mode & 0o777, size, self.blobs.put(self._new_bytes(path, size)))
+        if is_settled:
+            self.seen[path] = signature, entry, self._secrets.get(path, ())
+        return entry
 
     def _new_bytes(self, path: str, size: int) -> Iterator[bytes]:
         names: set[str] = set()

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.files.aftermath import Aftermath
-from helse_desktop.files.change_set import Ledger, parents_of
+from helse_desktop.files.change_set import Entry, Ledger, parents_of
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.files.collecting import Collector, SecretScan
@@ -26,6 +26,7 @@ from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.locks import try_lock
 from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
+from helse_desktop.files.scanning import Signature
 from helse_desktop.files.survey import ProjectLimits, Survey, some_paths, survey_project
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
 from helse_desktop.home import Home
@@ -158,6 +159,7 @@ class StagedCopy:
         self._lock: int | None = lock
         self._user = user
         self._aftermath: Aftermath | None = None
+        self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
         self._slot = kept.tree.root.parent
         self._tree = Tree(project) if live and project else kept.tree
         self._placed: dict[str, str | None] = {}  # a script's digest, or None for a folder made for it
@@ -304,6 +306,7 @@ class StagedCopy:
                 blobs,
                 max_bytes,
                 scan,
+                seen=self._seen,
             )
             if unreachable := self._survey.unreachable:
                 collector.notices.append(f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")

@@ -47,11 +47,9 @@ async def obtain_approval(service: Service, ceiling: Ceiling, call: Call, plan: 
 
 def question_of(plan: Plan) -> Question:
     policy = plan.policy
-    files = "on a read-only copy of the project" if policy.mount is Mount.READ_ONLY else "on a copy of the project"
-    if policy.workspace:
-        files = f"in the workspace {policy.workspace}"
-    elif plan.staged_project is None:
-        files = "with no project"
+    files = f"in the workspace {policy.workspace}" if policy.workspace else "with no project"
+    if plan.staged_project:
+        files = f"on a {'read-only ' if policy.mount is Mount.READ_ONLY else ''}copy of {plan.staged_project.name}"
     limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb:,} MB"
     terms = f"{plan.script.language.label} at the {policy.level.label} level, {files}, within {limits}."
     remembered = [f"Can contact {host}, which you allowed for this project" for host in plan.remembered_hosts]

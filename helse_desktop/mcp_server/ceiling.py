@@ -9,6 +9,7 @@ from pathlib import Path
 from helse_desktop.config.options import parse_option
 from helse_desktop.config.settings import Settings
 from helse_desktop.errors import InputError, RefusedError
+from helse_desktop.languages import Language
 from helse_desktop.policy import Mount
 from helse_desktop.results import Origin
 from helse_desktop.runner.plan import Plan, Request
@@ -53,8 +54,9 @@ class Ceiling:
         return replace(self, options={**self.options, "mount": Mount.REVIEW if mount is Mount.READ_WRITE else mount})
 
     def request(self, code: str, *, agent: str = "", language: str | None = None, name: str = "") -> Request:
-        """With no secret. A run has only those that it names."""
+        """With no secret, since a run has only those that it names, and with the packages of its language."""
         options = {**self.options, "secret": (), "env_secret": (), **({"language": language} if language else {})}
+        options["with"] = self.packages(Language.PYTHON) if language == Language.PYTHON else ()
         return Request(
             code,
             name=name,
@@ -66,11 +68,16 @@ class Ceiling:
             agent=agent,
         )
 
-    async def chosen(
-        self, service: Service, timeout_s: float | None, packages: Sequence[str], secrets: Sequence[str]
-    ) -> dict[str, object]:
-        """The options for what a client asks. Raises RefusedError for more than it may have."""
-        options: dict[str, object] = {}
+    async def granting(
+        self,
+        service: Service,
+        request: Request,
+        timeout_s: float | None,
+        packages: Sequence[str],
+        secrets: Sequence[str],
+    ) -> Request:
+        """The request with what the client asks for. Raises RefusedError for more than it may have."""
+        options = dict(request.options)
         if timeout_s is not None:
             if timeout_s > (most_s := (await self.settings(service)).policy.timeout_s):
                 raise RefusedError(
@@ -87,10 +94,19 @@ class Ceiling:
                     f"It has: {', '.join(known)}." if known else "Only the person can give it one, with --secret.",
                 )
             options |= {option: tuple(name for name in names if name in secrets) for option, names in given.items()}
-        if packages:
-            options["with"] = tuple(dict.fromkeys((*self.names("with"), *packages)))
-        return options
+        given_packages = self.packages((await service.audit(request)).language) if self.names("with") else ()
+        return replace(request, options=options | {"with": tuple(dict.fromkeys((*given_packages, *packages)))})
+
+    def packages(self, language: Language) -> tuple[str, ...]:
+        """Those of `--with`. A Python package's name must never fetch the npm package of that name, nor the reverse."""
+        if not (names := self.names("with")):
+            return ()
+        from helse_desktop.packages.requirements import NPM_PREFIX, Installer
+
+        own = str(parse_option("language", self.options.get("language", "auto")))
+        meant_for = Installer.of(Language.PYTHON if own == "auto" else Language(own))
+        return tuple(name for name in names if name.startswith(NPM_PREFIX) or Installer.of(language) is meant_for)
 
     def beyond(self, plan: Plan) -> list[str]:
         """The packages that the client or its script adds. `--yes` does not cover them."""
-        return [name for name in plan.policy.packages if name not in self.names("with")]
+        return [name for name in plan.policy.packages if name not in self.packages(plan.script.language)]

@@ -52,7 +52,7 @@ class Connection:
     async def guide(self, agent: str) -> str:
         async def write() -> str:
             async with self._offered.toolbox(agent) as toolbox:
-                return await write_guide(self._service, self._desk.ceiling, await toolbox.guide())
+                return await write_guide(self._desk, await toolbox.guide())
 
         return await self._apart(write())
 

@@ -8,10 +8,10 @@ from helse_desktop.credentials.definition import Secret
 from helse_desktop.errors import HelseError
 from helse_desktop.languages import Language
 from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.mcp_server.desk import Desk
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
 from helse_desktop.policy import DEFAULT_IMAGE, Level, Mode, Mount
 from helse_desktop.runner.plan import Plan
-from helse_desktop.service.core import Service
 from helse_desktop.text import format_duration
 
 NAME = "guide"
@@ -24,8 +24,10 @@ INSTRUCTIONS = (
 )
 
 
-async def write_guide(service: Service, ceiling: Ceiling, about_tools: str) -> str:
-    plan = await service.prepare(ceiling.request("pass", language="python"))
+async def write_guide(desk: Desk, about_tools: str) -> str:
+    service, ceiling = desk.service, desk.ceiling
+    plan = await service.prepare(desk.place.fit(ceiling.request("pass", language="python")))
+    default_language = (await ceiling.settings(service)).language
     secrets = [await service.secrets.describe(name) for name in ceiling.names("secret")]
     try:
         notes = (await service.agents.notes()).strip()
@@ -33,7 +35,7 @@ async def write_guide(service: Service, ceiling: Ceiling, about_tools: str) -> s
         notes = f"(They could not be read. {error})"
     sections = {
         "Files": _files(plan),
-        "Running code": _running(plan),
+        "Running code": _running(plan, default_language, ceiling.names("with")),
         "Network and secrets": _network(plan, secrets, ceiling.names("env_secret")),
         "The person in charge": _approval(plan, ceiling),
     }
@@ -67,7 +69,7 @@ def _files(plan: Plan) -> Iterator[str]:
     yield "Use `edit_file` for a small change, and `search_files` or `read_file` with a range for a large file."
 
 
-def _running(plan: Plan) -> Iterator[str]:
+def _running(plan: Plan, chosen: Language | None, packages: Sequence[str]) -> Iterator[str]:
     policy = plan.policy
     if not plan.probe.available:
         yield f"Nothing can run just now. Tell the person: {plan.probe.summary} {plan.probe.fix}"
@@ -75,7 +77,6 @@ def _running(plan: Plan) -> Iterator[str]:
         yield "Level: Host. There is no isolation, so stay inside the working folder."
     else:
         yield f"Level: {policy.level.label}{f', with the image {policy.image}' if plan.image else ''}."
-    chosen = plan.settings.language
     has_all = plan.image is not None and policy.image == DEFAULT_IMAGE
     yield (
         f"Languages: {', '.join(language.label for language in Language)}{'' if has_all else ', where installed'}. "
@@ -88,8 +89,8 @@ def _running(plan: Plan) -> Iterator[str]:
         f"{policy.processes:,} processes, {policy.disk_mb:,} MB written, {policy.max_code_length:,} characters of code."
     )
     yield f"Allowed Python imports: {'only ' + ', '.join(policy.allowed_imports) if policy.allowed_imports else 'all'}."
-    if policy.packages:
-        yield f"Installed for every run: {', '.join(policy.packages)}."
+    if packages:
+        yield f"Installed already: {', '.join(packages)}."
     yield "For another package, name it in `packages` of `run_code`. The person is asked each time."
     yield f"You get {MAX_CHARACTERS:,} characters of each stream. Print summaries, and write long results to files."
     yield "Variables do not last from run to run, and there is no input. `plt.show()` returns a figure as an image."

@@ -60,6 +60,7 @@ class InCopy:
         self._service = service
         self._ceiling = ceiling
         self._shared: SharedCopy | None = None
+        self._root: Path | None = None
 
     async def open(self, agent: str) -> Path:
         if self._shared is None:
@@ -67,16 +68,17 @@ class InCopy:
             if not usual.probe.available:
                 raise UnavailableError(usual.probe.summary, usual.probe.fix)
             self._shared = self._service.agents.shared_copy(usual)
-        root = await self._shared.catch_up()
+        self._root = root = await self._shared.catch_up()
         self.dependencies = self._shared.copy.dependencies
         self._shared.expect_a_run()
         return root
 
     def fit(self, request: Request) -> Request:
-        assert self._shared
+        if self._shared is None:
+            return request
         policy = self._shared.usual.policy  # The copy is made for one level.
         options = {**request.options, "level": policy.jail_tool or policy.level}
-        return replace(request, options=options, files=self._shared.copy.root)
+        return replace(request, options=options, files=self._root)
 
     def start(self, plan: Plan, approval: str | None) -> Run:
         assert self._shared

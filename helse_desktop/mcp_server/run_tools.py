@@ -94,7 +94,7 @@ async def _run(desk: Desk, call: Call, request: Request, arguments: Arguments) -
     notices: list[str] = []
     try:
         wishes = arguments.get("timeout"), arguments.get("packages", ()), arguments.get("secrets", ())
-        request = replace(request, options={**request.options, **await desk.ceiling.chosen(desk.service, *wishes)})
+        request = await desk.ceiling.granting(desk.service, request, *wishes)
         # The turn is held while the person reads, so that the files which the audit saw are the ones that run.
         async with desk.turn(call):
             plan = await desk.service.prepare(desk.place.fit(request))

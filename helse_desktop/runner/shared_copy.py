@@ -96,7 +96,8 @@ class SharedCopy:
         before = self._pending.change_set.by_name
         earlier = frozenset(name for name, change in change_set.by_name.items() if before.get(name) == change)
         holder, self._holder = self._holder, run_id if collected.changes else ""
-        self._pending, self._ledger, self._is_accounted_for = Pending.of(change_set, Ledger()), Ledger(), True
+        self._ledger, self._is_accounted_for = Ledger(without_project=plan.staged_project is None), True
+        self._pending = Pending.of(change_set, self._ledger)
         if holder:
             self._parts.history.set_review(holder, changes.carry(holder, run_id))
         return replace(collected, earlier=earlier)

@@ -76,6 +76,17 @@ async def test_yes_does_not_cover_packages_that_the_client_or_its_script_adds(ag
         assert result["status"] == "refused" and "installs helse-test-absent" in result["message"]
 
 
+async def test_a_python_package_of_the_options_is_never_taken_for_an_npm_one(service, project):
+    ceiling = Ceiling(project, None, {"with": ("rich[jupyter]", "npm:lodash")}, yes=True)
+
+    async def plan_of(code, *packages):
+        return await service.prepare(await ceiling.granting(service, ceiling.request(code), None, packages, ()))
+
+    python, javascript = await plan_of("import rich"), await plan_of("console.log(require('rich'))", "rich")
+    assert (python.policy.packages, ceiling.beyond(python)) == (("rich[jupyter]", "npm:lodash"), [])
+    assert (javascript.policy.packages, ceiling.beyond(javascript)) == (("npm:lodash", "rich"), ["rich"])
+
+
 async def test_a_run_has_only_the_secrets_that_it_names_and_no_tool_shows_a_value(
     connect, service, pending, monkeypatch
 ):

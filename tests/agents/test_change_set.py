@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from helse_desktop.errors import ConflictError, InputError
+from helse_desktop.files import collecting
 from helse_desktop.files.changes import ReviewState
 from tests.support.agents import changed
 
@@ -111,6 +112,18 @@ async def test_dependency_folders_follow_the_project_and_one_that_a_run_made_sta
     )
     shutil.rmtree(project / "node_modules")
     assert (await agent.shell("ls"))["stdout"] == "web\n"
+
+
+async def test_a_file_that_an_earlier_run_left_is_read_again_only_once_it_changes(agent, service, monkeypatch):
+    monkeypatch.setattr(collecting, "_SETTLED_NS", 0)
+    read, new_bytes = [], collecting.Collector._new_bytes
+    monkeypatch.setattr(
+        collecting.Collector, "_new_bytes", lambda self, path, size: read.append(path) or new_bytes(self, path, size)
+    )
+    await agent.shell("echo a > a; echo b > b")
+    result = await agent.shell("echo B > b")
+    assert sorted(read) == ["a", "b", "b"] and changed(result) == {"a": "added", "b": "added"}
+    assert b"+B" in await service.reviews.patch(result["id"])
 
 
 async def test_a_run_whose_changes_cannot_be_stored_is_taken_back(agent):

@@ -40,11 +40,11 @@ class AgentsPage(QStackedWidget):
         self.view = StepView()
         self.view.answered.connect(feed.answer)
         self.view.run_requested.connect(self.run_requested)
-        self._review = Button("", self._request_review, kind="primary", icon="diff", small=True)
+        self._review = Button("Review changes", self._request_review, icon="diff", small=True)
         heading = row(SectionLabel("Steps"), STRETCH, self._review, margins=(14, 8, 8, 6))
         heading.addStrut(26)
         steps = Panel(column(heading, self.list, spacing=0, grow=self.list), "surface", edge="right")
-        steps.setFixedWidth(300)
+        steps.setFixedWidth(270)
         self._content = Panel(row(steps, self.view, spacing=0, grow=self.view))
         self._empty = EmptyState(
             "agent",

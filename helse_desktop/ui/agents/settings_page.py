@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QSizePolicy, QWidget
 
 from helse_desktop.agents.clients import CLIENTS, snippet
 from helse_desktop.service.core import Service
@@ -20,8 +20,8 @@ from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _QUIET_MS = 600
-_ABOUT = "An agent uses Helse by MCP. It works on a copy or in a workspace, and only you can apply its changes."
-_MORE = "Add any option of `helse run`, such as --allow-host or --secret. The options are the most that it may have."
+_ABOUT = "Let an agent run code and edit files by MCP. Only you can apply its changes."
+_MORE = "Add options such as --allow-host or --secret. They are the most that it may have."
 _EXAMPLE = "For example: The sales data is in data/. Use pandas, and save charts as PNG files in reports/."
 
 
@@ -37,7 +37,7 @@ class AgentSettingsPage(QWidget):
             self._client.addItem(client.label, name)
         self._yes = QCheckBox("Approve its runs without asking me")
         self._where = Label(role=Role.MUTED, wrap=True, scale=SMALL)
-        self._snippet = _text_box("Snippet", 150)
+        self._snippet = _text_box("Snippet", 175)
         self._snippet.setReadOnly(True)
         self._snippet.setFont(mono_font(SMALL))
         self._copy = Button("Copy", self._copy_snippet, icon="copy", small=True)
@@ -126,6 +126,7 @@ def _text_box(name: str, least_height: int) -> QPlainTextEdit:
     box.setAccessibleName(name)
     box.setProperty("framed", True)
     box.setMinimumHeight(least_height)
+    box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
     return box
 
 

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QApplication, QFrame, QSystemTrayIcon
+from PySide6.QtWidgets import QFrame
 
 from helse_desktop.agents.steps import Step
 from helse_desktop.text import count
 from helse_desktop.ui.agents.feed import Feed
-from helse_desktop.ui.theme.icons import app_icon, status_icon_name
+from helse_desktop.ui.agents.notifying import Notifier
+from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import row
 from helse_desktop.ui.widgets.plain import restyle
-
-# Some desktops read markup in a notification, so it holds none of the agent's words.
-NOTIFICATION = ("An agent is waiting for you", "It wants to run code. Read it in Helse Desktop.")
 
 
 class AgentStrip(QFrame):
@@ -25,22 +25,24 @@ class AgentStrip(QFrame):
     steps_requested = Signal()
     review_requested = Signal(str)
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, environ: Mapping[str, str]) -> None:
         super().__init__()
         self._feed = feed
         self._is_wanted = False
         self._is_dismissed = False
         self._is_redundant = False
-        self._tray: QSystemTrayIcon | None = None
+        self._notifier = Notifier(self, environ)
+        self._notifier.clicked.connect(self._come_forward)
         self.setProperty("banner", "square")
         self._icon = IconLabel("agent")
         self._who = ElidedLabel(bold=True)
         self._what = ElidedLabel(role=Role.MUTED)
-        self._review = Button("", self._request_review, icon="diff", small=True)
-        self._show = Button("", self.steps_requested.emit, small=True)
+        self._review = Button("Review changes", self._request_review, icon="diff", small=True)
+        self._show = Button("Show steps", self.steps_requested.emit, small=True)
         self._close = IconButton("close", "Dismiss until an agent needs me", self._dismiss)
         items = self._icon, self._who, self._what, self._review, self._show, self._close
         self.setLayout(row(*items, margins=(12, 5), grow=self._what))
+        self.setMinimumHeight(38)  # So that the editor does not jump when buttons come and go.
         self.hide()
         feed.changed.connect(self._show_state)
         feed.arrived.connect(self._arrived)
@@ -67,8 +69,8 @@ class AgentStrip(QFrame):
         waiting, run = self._feed.waiting, self._feed.to_review
         step = waiting[0] if waiting else next(reversed(self._feed.steps.values()), None)
         self.setVisible(step is not None and not self._is_redundant and (self._is_wanted or bool(waiting)))
-        if self._tray is not None and not waiting:
-            self._tray.hide()
+        if not waiting:
+            self._notifier.withdraw()
         if step is None:
             return
         restyle(self, tone=(Tone.WARNING if waiting else Tone.NEUTRAL).value)
@@ -87,17 +89,7 @@ class AgentStrip(QFrame):
 
     def _notify(self, _step: Step) -> None:
         self._is_wanted, self._is_dismissed = True, False
-        window = self.window()
-        if window.isActiveWindow():
-            return
-        QApplication.alert(window)
-        if self._tray is None:
-            self._tray = QSystemTrayIcon(app_icon(), self)
-            self._tray.setToolTip(NOTIFICATION[0])
-            self._tray.messageClicked.connect(self._come_forward)
-            self._tray.activated.connect(self._come_forward)
-        self._tray.show()
-        self._tray.showMessage(*NOTIFICATION, app_icon())
+        self._notifier.notify()
 
     def _come_forward(self) -> None:
         window = self.window()

@@ -4,16 +4,18 @@ import asyncio
 import json
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication, QSystemTrayIcon, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from helse_desktop.tools.databases.source import Source
-from helse_desktop.ui.agents.strip import NOTIFICATION
+from helse_desktop.ui.agents.notifying import BODY, TITLE
 from tests.gateway.servers import Web
 from tests.support.agents import Agent, over_stdio
+from tests.support.keyring import gnome_keyring  # noqa: F401
 from tests.support.processes import running, unique_sleep
 from tests.ui.driving import unnamed_controls
 
@@ -78,6 +80,23 @@ def outside(ui, at_jail, project):
     yield lambda *options: started.append(Outside(ui, project, options, at_jail.environ)) or started[-1]
     for agent in started:
         agent.close()
+
+
+@pytest.fixture
+def notifications(gnome_keyring):  # noqa: F811
+    """The first notification that a desktop gets, on the private bus that the keyring's fixture has."""
+    from jeepney import MessageType, message_bus, new_method_return
+    from jeepney.io.blocking import open_dbus_connection
+
+    def first(bus):
+        while (message := bus.receive(timeout=60)).header.message_type is not MessageType.method_call:
+            pass
+        bus.send(new_method_return(message, "u", (1,)))
+        return message.body
+
+    with open_dbus_connection(gnome_keyring.address) as bus, ThreadPoolExecutor(1) as thread:
+        bus.send_and_get_reply(message_bus.RequestName("org.freedesktop.Notifications"))
+        yield thread.submit(first, bus)
 
 
 @pytest.fixture
@@ -154,15 +173,15 @@ def test_an_agent_works_in_sight_and_the_project_changes_only_when_the_person_ap
     ui.until(lambda: "Review 2 changes" not in desk.text())
 
 
-def test_the_person_is_notified_and_can_deny_a_run_or_stop_one(ui, at_jail, outside, monkeypatch):
-    desk, agent, sleep, told = at_jail, outside(), unique_sleep(), []
-    monkeypatch.setattr(QSystemTrayIcon, "showMessage", lambda _, *message: told.append(message[:2]))
-    monkeypatch.setattr(QSystemTrayIcon, "show", lambda _: None)
+def test_the_person_is_notified_and_can_deny_a_run_or_stop_one(notifications, ui, at_jail, outside):
+    desk, agent, sleep = at_jail, outside(), unique_sleep()
     ui.show(QWidget())  # The person is in another window.
 
     call = agent.begin("run_command", command="echo '<b>bold</b>'")
     desk.sees("wants to run code")
-    assert "echo '<b>bold</b>'" in desk.text() and told == [NOTIFICATION]
+    assert "echo '<b>bold</b>'" in desk.text()
+    ui.until(notifications.done)
+    assert notifications.result()[3:5] == (TITLE, BODY)
     desk.click("Read it")
     desk.click("Deny")
     assert "The person did not approve" in agent.wait(call).content[0].text
