@@ -168,7 +168,7 @@ def writes_to_open(call: Call) -> None:
 def requests(call: Call) -> Value:
     """A request in the manner of requests, httpx, fetch and axios."""
     method, position = call.name.rpartition(".")[2].upper(), 0
-    if method in ("REQUEST", "STREAM") and len(call.arguments) > 1 and not is_url(call.get(0).text):
+    if method in ("REQUEST", "STREAM", "HTTP_REQUEST") and len(call.arguments) > 1 and not is_url(call.get(0).text):
         method, position = call.get(0).text.upper(), 1
     method = (call.find(None, "method") or literal(method)).text.upper()
     address = call.get(position, "url", "uri", "hostname", "host")

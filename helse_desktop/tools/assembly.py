@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 
 from helse_desktop.gateway.gateway import Gateway
+from helse_desktop.threads import finish
 from helse_desktop.tools.attached.link import Link
 from helse_desktop.tools.attached.offers import attached_offers
 from helse_desktop.tools.databases.offers import DatabaseTools
@@ -35,8 +37,8 @@ async def open_offers(
         offers = web.offers()
         if granted.databases or granted.is_for_agent:
             offers += DatabaseTools(granted.databases, keys, workers, most).offers()
-        for server in granted.servers:
-            link = Link(server, keys, environ, folder)
-            stack.push_async_callback(link.close)
+        links = [Link(server, keys, environ, folder) for server in granted.servers]
+        stack.push_async_callback(lambda: finish(asyncio.gather(*(link.close() for link in links))))
+        for server, link in zip(granted.servers, links, strict=True):
             offers += attached_offers(server, link, keys, most)
         yield offers

@@ -97,16 +97,19 @@ def _failure(message: str) -> ToolResult:
 
 
 def _asked(offer: Offer | None, arguments: Arguments) -> str:
-    if offer and offer.logged:
-        return " ".join(str(arguments[name]) for name in offer.logged if arguments.get(name) is not None)
-    return json.dumps(arguments, ensure_ascii=False, default=str)
+    try:
+        if offer and offer.logged:
+            return " ".join(str(arguments[name]) for name in offer.logged if arguments.get(name) is not None)
+        return json.dumps(arguments, ensure_ascii=False, default=str)
+    except RecursionError:
+        return "(nested too deeply)"
 
 
 def checked_arguments(tool: Tool, arguments: Arguments, checks_itself: bool = False) -> Arguments:
     """Raises InputError, in words that say how to call the tool."""
     try:
         size_bytes = len(json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode())
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise InputError("The arguments are not valid JSON text.") from error
     if size_bytes > MAX_ARGUMENT_BYTES:
         raise InputError(f"The arguments are too large: the limit is {format_size(MAX_ARGUMENT_BYTES)}.")

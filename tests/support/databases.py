@@ -61,6 +61,9 @@ class _Server:
     def url_of(self, user):
         return f"{self.kind}://{user}@127.0.0.1:{self.port}/shop"
 
+    def run_as_owner(self, *argv):
+        subprocess.run(argv, check=True, capture_output=True, **self._as)
+
     def stop(self):
         self._process.send_signal(self._stop_signal)
         self._process.wait()
@@ -95,7 +98,7 @@ class Postgres(_Server):
             "--auth-local=trust",
             "--auth-host=scram-sha-256",
         ]
-        subprocess.run([programs / "initdb", *options], check=True, capture_output=True, **self._as)
+        self.run_as_owner(programs / "initdb", *options)
         self._start(
             programs / "postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(self.port), "-k", self.folder
         )
@@ -127,12 +130,7 @@ class MariaDb(_Server):
             "--innodb-flush-method=nosync",
             "--skip-name-resolve",
         ]
-        subprocess.run(
-            [install, *options, "--auth-root-authentication-method=normal", "--skip-test-db"],
-            check=True,
-            capture_output=True,
-            **self._as,
-        )
+        self.run_as_owner(install, *options, "--auth-root-authentication-method=normal", "--skip-test-db")
         self._start(
             server,
             *options,

@@ -13,7 +13,7 @@ from helse_desktop.tools.catalog import VERSION
 from helse_desktop.tools.databases import reading
 from helse_desktop.tools.databases.source import PasswordError, Source
 from tests.support.databases import PASSWORD, many_rows
-from tests.support.running import eventually
+from tests.support.running import eventually, wait_until
 
 
 def query(shop, sql, max_rows=1000, timeout_s=30, max_bytes=1 << 20):
@@ -149,6 +149,35 @@ def test_the_narrow_role_of_the_manual_reads_only_its_tables(shop_server):
 def test_a_connection_that_must_be_encrypted_is_never_made_in_the_clear(shop_server):
     with pytest.raises(UnavailableError, match="SSL"):
         reading.check(f"{shop_server.url}?sslmode=require", PASSWORD, 30)
+
+
+def test_tls_is_used_when_it_is_there_and_verified_when_asked(postgresql):
+    subject = [
+        "-subj",
+        "/CN=db",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-nodes",
+        "-keyout",
+        "data/server.key",
+        "-out",
+        "data/server.crt",
+    ]
+    postgresql.run_as_owner("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", *subject)
+
+    def is_encrypted(options=""):
+        sql = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+        return reading.query(postgresql.url + options, PASSWORD, 30, sql, 1, 100)["rows"][0][0]
+
+    postgresql.admin("ALTER SYSTEM SET ssl = on", "SELECT pg_reload_conf()")
+    try:
+        wait_until(is_encrypted)
+        assert is_encrypted(f"?sslmode=verify-full&sslrootcert={postgresql.folder}/data/server.crt")
+        with pytest.raises(UnavailableError, match="could not be verified"):
+            is_encrypted("?sslmode=verify-full")
+    finally:
+        postgresql.admin("ALTER SYSTEM RESET ssl", "SELECT pg_reload_conf()")
+        wait_until(lambda: not is_encrypted())
 
 
 def test_a_missing_or_wrong_password_is_told_apart_from_a_server_that_is_down(shop_server):

@@ -151,6 +151,11 @@ async def test_a_grant_is_widened_access_and_a_project_cannot_give_itself_one(se
             await plan(**options)
 
 
+async def test_the_audit_foresees_a_request_through_the_client(service):
+    code = "import helse\nhelse.fetch_url('https://a.own.test/')\nhelse.http_request('POST', 'https://b.own.test/', body='x')"
+    assert list((await service.audit(Request(code))).needs.hosts) == ["a.own.test", "b.own.test"]
+
+
 async def test_the_python_api_grants_and_history_shows_the_calls(helse, project, jail, sqlite, add_shop):
     await add_shop(sqlite)
     code = "import helse\nprint(helse.query('shop', 'SELECT count(*) FROM orders')[0][0])"

@@ -334,6 +334,7 @@ FUNCTIONS = table(
         "Session session Client AsyncClient ClientSession PoolManager",
         calls.client("httpx"),
     ),
+    ("helse", "fetch_url http_request", calls.requests),
     ("urllib.request", "urlopen urlretrieve build_opener().open", _opens_url),
     ("urllib.request", "Request", _describes_request),
     ("http.client", "HTTPConnection HTTPSConnection", calls.connects()),

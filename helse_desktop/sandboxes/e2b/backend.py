@@ -133,6 +133,8 @@ def _cautions(policy: Policy) -> tuple[str, ...]:
     if policy.network:
         cautions.append("The direct network is E2B's: it reaches the internet, but not this machine or your LAN.")
     cautions += [f"The secret {name} goes to E2B, since the code can read it." for name in policy.env_secrets]
+    if policy.databases or policy.tools:
+        cautions.append("What the code gets from your databases and tools goes to E2B. Their credentials do not.")
     if policy.packages:
         cautions.append("Packages are installed at E2B, which gets your pip or npm settings and any password in them.")
     if policy.timeout_s > _SHORTEST_LIFE_S:

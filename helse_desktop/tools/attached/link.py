@@ -28,6 +28,7 @@ _MAX_TOOLS = 1000
 _MAX_PAGES = 100
 _MAX_DESCRIPTION_LENGTH = 10_000
 _CONNECTION_CLOSED = -32000
+_ABOUT_THE_CALL = (0, -32601, -32602)  # an answer that is not valid, an unknown method, wrong arguments
 _LAST_WORDS_BYTES = 1 << 16
 
 
@@ -74,7 +75,9 @@ class Link:
                 f"The server {name} timed out: it did not answer in {format_duration(timeout_s)}."
             ) from error
         except Exception as error:
-            if getattr(error, "code", _CONNECTION_CLOSED) != _CONNECTION_CLOSED:
+            code = getattr(error, "code", 0 if isinstance(error, RuntimeError | ValueError) else _CONNECTION_CLOSED)
+            # Over HTTP, a server that was restarted has forgotten us, and says so in many ways.
+            if code in _ABOUT_THE_CALL or (code != _CONNECTION_CLOSED and not self._server.url):
                 raise self._failed("refused the call", _reason(error)) from error
             life.end()
             raise self._failed("failed", f"{_reason(error)}. The next call connects again") from error

@@ -59,13 +59,15 @@ class Session(Protocol):
 
 def tls_context(address: Address) -> ssl.SSLContext:
     """As in libpq, `require` encrypts without checking whom to, unless a file of authorities is named."""
+    if not address.tls.startswith("verify") and not address.certificates:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
     try:
         context = ssl.create_default_context(cafile=address.certificates or None)
     except OSError as error:
         raise InputError(f"{address.certificates} is not a readable PEM file of certificates.") from error
     context.check_hostname = address.tls == "verify-full"
-    if not address.tls.startswith("verify") and not address.certificates:
-        context.verify_mode = ssl.CERT_NONE
     return context
 
 

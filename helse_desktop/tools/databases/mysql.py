@@ -103,9 +103,9 @@ class MysqlSession:
 
 
 def _connect(address: Address) -> Any:
-    wants_tls = not address.socket and address.tls not in ("disable", "prefer")
+    wants_tls = not address.socket and address.tls != "disable"
     try:
-        return pymysql.connect(
+        connection: Any = pymysql.connect(
             host=address.host,
             port=address.port,
             unix_socket=address.socket or None,
@@ -116,15 +116,20 @@ def _connect(address: Address) -> Any:
             conv={kind: convert for kind, convert in conversions.items() if kind not in _TIMES},
             connect_timeout=CONNECT_TIMEOUT_S,
             ssl=tls_context(address) if wants_tls else None,
-            ssl_disabled=bool(address.socket) or address.tls == "disable",
+            ssl_disabled=not wants_tls,
             program_name="helse",
+            defer_connect=True,
         )
+        # The driver's own way to prefer TLS loads all of the system's certificates each time, and checks none.
+        connection._ssl_required = wants_tls and address.tls != "prefer"
+        connection.connect()
     except pymysql.Error as error:
         # MariaDB lets an anonymous account in, and then denies it the database.
         if error.args[0] in _ACCESS_DENIED or (error.args[0] == 1044 and not address.password):
             wanted = "did not accept the password" if address.password else "wants a password"
             raise PasswordError(f"MySQL {wanted} for {address.user}.") from error
         raise _translated(error, address) from error
+    return connection
 
 
 def _translated(error: pymysql.Error, address: Address) -> HelseError:

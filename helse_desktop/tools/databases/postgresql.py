@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
-import ssl
+import socket
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pg8000.native import Connection, DatabaseError, InterfaceError
@@ -105,20 +106,19 @@ class PostgresSession:
 
 
 def _connect(address: Address) -> Any:
-    socket = address.socket
-    if os.path.isdir(socket):
-        socket = f"{socket}/.s.PGSQL.{address.port}"
-    tls: ssl.SSLContext | bool | None = False
-    if not socket and address.tls != "disable":
-        tls = None if address.tls == "prefer" else tls_context(address)
+    path = address.socket
+    if os.path.isdir(path):
+        path = f"{path}/.s.PGSQL.{address.port}"
+    # Left to itself, the driver would load all of the system's certificates for each connection, and check none.
+    tls = not path and address.tls != "disable" and tls_context(address)
     try:
         # The socket's own limit would also cut a slow query short. The worker's limit covers a silent server.
         return Connection(
             address.user,
             host=address.host,
             port=address.port,
-            unix_sock=socket or None,
-            sock=None if socket else _dial(address),
+            unix_sock=path or None,
+            sock=None if path else _dial(address),
             database=address.database or None,
             password=address.password or "no password",
             ssl_context=tls,
@@ -130,12 +130,12 @@ def _connect(address: Address) -> Any:
             raise PasswordError(f"PostgreSQL {wanted} for {address.user}.") from error
         raise _said(error) from error
     except (InterfaceError, OSError, KeyError) as error:
+        if address.tls == "prefer" and str(error) == "Server refuses SSL":
+            return _connect(replace(address, tls="disable"))
         raise unreachable(address, error) from error
 
 
-def _dial(address: Address) -> Any:
-    import socket
-
+def _dial(address: Address) -> socket.socket:
     connection = socket.create_connection((address.host, address.port), CONNECT_TIMEOUT_S)
     connection.settimeout(None)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

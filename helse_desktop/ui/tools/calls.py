@@ -19,7 +19,7 @@ _LOOKS = {
     CallStatus.OK: ("OK", "check", Role.SUCCESS),
     CallStatus.FAILED: ("Failed", "failed", Role.DANGER),
 }
-_WIDTHS_IN_DIGITS = {"Status": 11, "Tool": 16, "Asked": 34, "Time": 8, "Result": 10}
+_WIDTHS_IN_DIGITS = {"Status": 10, "Tool": 17, "Asked": 31, "Time": 8, "Result": 10}
 _SHOWN_LENGTH = 200
 
 
@@ -30,7 +30,7 @@ class CallList(QWidget):
 
     def __init__(self, when_empty: str, *, first_column: str = "") -> None:
         super().__init__()
-        widths = ({first_column: 24} if first_column else {}) | _WIDTHS_IN_DIGITS
+        widths = ({first_column: 22} if first_column else {}) | _WIDTHS_IN_DIGITS
         self._status_column = int(bool(first_column))
         self._rows: dict[int, QTreeWidgetItem] = {}
         self._calls: list[ToolCall] = []
@@ -40,19 +40,23 @@ class CallList(QWidget):
         self.table.header().setSectionsMovable(False)
         for section, digits in enumerate(widths.values()):
             self.table.setColumnWidth(section, digits * self.fontMetrics().horizontalAdvance("0"))
+        if first_column:  # There is no room for all, and the chosen call shows its result.
+            self.table.hideColumn(len(widths) - 2)
+            self.table.hideColumn(len(widths) - 1)
         self.table.currentItemChanged.connect(self._show_chosen)
         self.whole = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.whole.setAccessibleName("The chosen call")
-        self.whole.setMaximumHeight(84)
+        self._below = Panel(column(self.whole, margins=(6, 2)), edge="top")
+        self._below.setFixedHeight(76)
         self._pages = QStackedLayout(self)
         self._pages.addWidget(EmptyState("link", "No tool calls", when_empty))
-        self._pages.addWidget(Panel(column(self.table, self.whole, spacing=0, grow=self.table)))
+        self._pages.addWidget(Panel(column(self.table, self._below, spacing=0, grow=self.table)))
         self.clear()
 
     def clear(self) -> None:
         self.table.clear()
         self._rows, self._calls = {}, []
-        self.whole.hide()
+        self._below.hide()
         self._pages.setCurrentIndex(0)
         self.count_changed.emit(0)
 
@@ -79,4 +83,4 @@ class CallList(QWidget):
             text = printable(f"{call.tool} {call.summary}\n{call.detail}".expandtabs(4), keep_newlines=True)
             if text != self.whole.toPlainText():
                 self.whole.setPlainText(text)
-            self.whole.show()
+            self._below.show()

@@ -29,7 +29,7 @@ class LogPage(QWidget):
         self.calls = CallList(
             "What agents ask of the web, databases and attached servers is listed here.", first_column="When, by"
         )
-        about = f"The last {_SHOWN_CALLS} calls by agents and by you. A run's own calls are in its Tools tab."
+        about = f"The last {_SHOWN_CALLS} calls by agents and by you. A run lists its own."
         heading = column(Heading("Tool log"), Label(about, Role.MUTED, wrap=True), spacing=2)
         refresh = IconButton("refresh", "Read the log again", self._refresh)
         clear = Button("Clear log", lambda: self._tasks.start(self._clear()), icon="trash")

@@ -28,7 +28,9 @@ CALLER = "Window"
 
 class QueryDialog(Dialog):
     def __init__(self, parent: QWidget, service: Service, source: Source) -> None:
-        super().__init__(parent, f"Query {source.name}", "Read-only, with the limits that agents have.", width=820)
+        super().__init__(
+            parent, f"Query {source.name}", "Read-only, within this database's time and row limits.", width=820
+        )
         self._service = service
         self._source = source
         self._problem = Banner(rounded=True)

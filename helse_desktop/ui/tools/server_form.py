@@ -29,7 +29,7 @@ class ServerForm(WorkingDialog):
         self._service = service
         self._is_new = server is None
         self._server = shown = server or Server("")
-        self._kind = Segmented("Kind of server", (("command", "Command"), ("url", "URL")))
+        self._kind = Segmented("Kind of server", (("command", "stdio"), ("url", "HTTP")))
         self._name = _field("Name", "tracker", shown.name)
         self._command = _field("Command", "npx -y some-mcp-server", shlex.join(shown.command))
         self._env = _field("Variables", "REGION=eu", _lines(shown.env))
@@ -43,7 +43,7 @@ class ServerForm(WorkingDialog):
         self._secret.setCurrentIndex(self._secret.findData(shown.secret))
         self._form = form(
             ("Name", self._name),
-            ("Reached by", row(self._kind, STRETCH)),
+            ("Transport", row(self._kind, STRETCH)),
             ("Command", self._command),
             ("Variables", self._env),
             ("Secrets", self._env_secrets),
