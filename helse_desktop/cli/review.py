@@ -58,6 +58,9 @@ def diff(run: str, paths: tuple[str, ...], stat: bool, number_hunks: bool, proje
             await service.reviews.write_patch(review.run_id, write, paths, number_hunks=number_hunks)
             sys.stdout.buffer.flush()
             _warn_about(review.pending)
+        if review.state is ReviewState.CARRIED and not as_json:
+            newest = await service.agents.newest_of(review.run_id)
+            say(f"The agent has gone on since. `helse diff {newest}` shows all its changes.")
 
     with_service(work)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -64,11 +65,16 @@ def verifying_context(environ: Mapping[str, str]) -> ssl.SSLContext:
     return context
 
 
-def _certificates_in(path: Path) -> list[bytes]:
+def _certificates_in(path: Path) -> tuple[bytes, ...]:
+    return _parse(path.read_bytes())
+
+
+@functools.lru_cache(maxsize=4)  # Every run's box gets the system's bundle.
+def _parse(data: bytes) -> tuple[bytes, ...]:
     # PEM is ASCII, so without its zeros, a file saved as UTF-16 is an ordinary one.
-    blocks = path.read_bytes().replace(b"\0", b"").split(_BEGIN)[1:]
+    blocks = data.replace(b"\0", b"").split(_BEGIN)[1:]
     bodies = (block.partition(_END)[0].split() for block in blocks if _END in block)
-    return [b"\n".join([_BEGIN, *lines, _END, b""]) for lines in bodies]
+    return tuple(b"\n".join([_BEGIN, *lines, _END, b""]) for lines in bodies)
 
 
 def _system_bundle() -> Path | None:

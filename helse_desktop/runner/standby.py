@@ -39,8 +39,8 @@ class Spare:
         self._task = asyncio.create_task(self._make_ready())
 
     def expect(self, plan: Plan) -> None:
-        self._plan = plan
-        if self._task.done() and self._is_open:
+        is_new, self._plan = plan is not self._plan, plan
+        if is_new and self._task.done() and self._is_open:
             self._task = asyncio.create_task(self._make_ready())
 
     async def settle(self) -> None:

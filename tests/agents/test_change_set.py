@@ -15,7 +15,7 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
-async def test_an_earlier_run_never_applies_changes_that_came_after_it(agent, service, project):
+async def test_an_earlier_run_never_applies_changes_that_came_after_it(agent, service, project, helse):
     seen = await agent.shell("echo a > a")
     await agent.text("write_file", path="b", content="unseen")
     newest = (await service.history.list())[0]
@@ -26,6 +26,7 @@ async def test_an_earlier_run_never_applies_changes_that_came_after_it(agent, se
         with pytest.raises(InputError, match=f"now those of run {newest.id}"):
             await act(seen["id"])
     assert files_in(project) == {}
+    assert f"`helse diff {newest.id}`" in helse("diff", seen["id"]).stderr
 
 
 async def test_a_run_that_changes_nothing_does_not_spoil_a_review(agent, service, project):

@@ -3,14 +3,23 @@ import base64
 
 import pytest
 
+from helse_desktop.engine import labels
 from helse_desktop.events import Status
+from helse_desktop.home import Home
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS, MAX_IMAGES, MAX_LISTED
 from helse_desktop.results import Origin
 from tests.support.agents import changed
-from tests.support.processes import containers_of, running, unique_sleep
+from tests.support.processes import docker_api, running, unique_sleep
 from tests.support.running import eventually
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+def helse_containers(home):
+    """The ids of the runs that they are for."""
+    with docker_api() as api:
+        found = api.containers(all=True, filters={"label": f"{labels.HOME}={Home.under(home).id}"})
+    return {container["Labels"][labels.RUN] for container in found}
 
 
 async def test_tools_share_one_copy_while_each_run_gets_a_fresh_box(connect, level, project, service, pending):
@@ -68,10 +77,13 @@ async def test_output_streams_as_progress_and_cancelling_ends_the_run_but_keeps_
     assert (run.status, run.change_count) == (Status.STOPPED, 1)
 
 
-async def test_figures_come_back_as_images_once_and_no_container_is_left(connect, docker, service):
+async def test_figures_come_back_as_images_once_and_the_next_box_is_started_ahead_and_cleared_away(
+    connect, docker, helse_home
+):
     agent = await connect({"level": docker})
     code = "import matplotlib.pyplot as plt\nplt.plot([1, 3])\nplt.show()\nplt.plot([2])\nplt.savefig('b.png')\nplt.close()"
     drawn = await agent.call("run_code", code=code)
+    ahead = await eventually(lambda: helse_containers(helse_home) - {drawn.structured_content["id"]})
     later = await agent.call("run_code", code="print(1)")
     await agent.close()
 
@@ -79,7 +91,7 @@ async def test_figures_come_back_as_images_once_and_no_container_is_left(connect
     assert len(images) == 2 and all(image.startswith(b"\x89PNG") for image in images)
     assert [block.type for block in later.content] == ["text"]
     assert changed(later.structured_content) == {"b.png": "added"} and later.structured_content["unforeseen"] == []
-    assert not containers_of(later.structured_content["id"])
+    assert ahead == {later.structured_content["id"]} and not helse_containers(helse_home)
 
 
 async def test_too_many_images_and_false_ones_are_left_out_and_that_is_said(agent):
