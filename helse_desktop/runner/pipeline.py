@@ -26,7 +26,7 @@ from helse_desktop.runner.plan import Plan, draft_result
 from helse_desktop.runner.run import Run
 from helse_desktop.runner.transcript import Transcript
 from helse_desktop.sandboxes.base import Process
-from helse_desktop.text import count
+from helse_desktop.text import count, format_duration
 from helse_desktop.threads import finish
 
 
@@ -73,7 +73,7 @@ class _Pipeline:
     async def carry_out(self, approval: str | None) -> RunResult:
         try:
             check_approval(self._plan, approval)
-            ending = await self._run()
+            ending = await self._run_until_deadline()
         except HelseError as error:
             ending = ending_of_error(error, self._plan.policy)
         except OSError as error:
@@ -85,6 +85,19 @@ class _Pipeline:
             self.controls.stdin.close()
             await finish(self._release())
         return await self._report(ending)
+
+    async def _run_until_deadline(self) -> Ending:
+        if (deadline_s := self._plan.request.deadline_s) is None:
+            return await self._run()
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(deadline_s, self.controls.stop.set)
+        try:
+            ending = await self._run()
+        finally:
+            timer.cancel()
+        if ending.status is Status.STOPPED and loop.time() >= timer.when():
+            return Ending(Status.TIMED_OUT, f"Timed out: the limit is {format_duration(deadline_s)}.")
+        return ending
 
     async def _run(self) -> Ending:
         process = await self._unless_stopped(self._bring_up())

@@ -42,6 +42,7 @@ class Request:
     requirements: bool = False  # install what the project's requirements.txt lists
     blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
     workspace: str | None = None  # its name. Then `project` only says whose history lists the run
+    deadline_s: float | None = None  # for the whole run, where the policy's limit is for its code
 
 
 @dataclass(frozen=True)

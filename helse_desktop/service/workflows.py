@@ -86,6 +86,7 @@ class WorkflowService:
             options=options,
             origin=Origin.WORKFLOW,
             workspace=workflow.workspace,
+            deadline_s=TIME_LIMIT_S,
         )
 
     async def plan(self, name: str, project: Path | None = None) -> Plan:

@@ -15,6 +15,7 @@ from helse_desktop.events import Status
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.service.history import HistoryService
+from helse_desktop.text import count
 from helse_desktop.threads import cancellable, finish
 from helse_desktop.workspaces import browsing, editing
 from helse_desktop.workspaces.browsing import FileInfo, Match
@@ -172,7 +173,8 @@ class WorkspaceService:
                 before = catalog.sync(opened, may_fetch=is_idle, cancel=cancel) if is_idle else Synced()
                 outcome = change(opened)
                 after = catalog.sync(opened, may_fetch=is_idle, cancel=cancel, only_with_changes=True)
-            return outcome, (*before.conflicts, *after.notices(opened.workspace.name))
+            fetched = [f"{count(before.fetched, 'change')} from another machine came first."] if before.fetched else []
+            return outcome, (*fetched, *before.conflicts, *after.notices(opened.workspace.name))
 
         return await cancellable(work)
 

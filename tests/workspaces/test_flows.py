@@ -63,6 +63,15 @@ async def test_the_time_limit_can_be_lowered_and_not_raised(service):
     assert (await run(service, "slow")).status is Status.TIMED_OUT
 
 
+async def test_the_limit_also_ends_a_run_that_never_gets_to_its_code(service):
+    await save(service, "stuck")
+    plan = await service.workflows.plan("stuck")
+    assert plan.request.deadline_s == 30 * 60
+    with plan.workspace.open():  # The run waits for this.
+        result = await service.start(replace(plan, request=replace(plan.request, deadline_s=0.1)), plan.digest).wait()
+    assert (result.status, result.stdout) == (Status.TIMED_OUT, "")
+
+
 async def test_a_workflow_takes_an_existing_workspace_only_when_told_and_deletes_it_with_itself(sales, service):
     await sales.write("a", "1")
     with pytest.raises(InputError, match="already a workspace sales"):
