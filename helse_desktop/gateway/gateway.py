@@ -72,7 +72,7 @@ class Gateway:
         )
 
     def beside(self, secrets: Sequence[BoundSecret], only_hosts: Iterable[str] | None) -> Gateway:
-        """A gateway with other secrets and the same list of connections. It opens `only_hosts`, or else the same ones."""
+        """One with other secrets and the same list of connections. It opens `only_hosts`, or else the same ones."""
         other = Gateway(
             allowed_hosts=(), project=None, grants=None, secrets=(), environ=self._environ, emit=self._emit, ask=None
         )

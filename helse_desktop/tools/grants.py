@@ -70,7 +70,7 @@ def for_agent(policy: Policy, setup: Setup) -> Granted:
         is_for_agent=True,
         web=WEB_TOOLS,
         databases=named.databases or setup.databases,
-        servers=named.servers if policy.tools else tuple(each for each in setup.servers.values() if each.chosen),
+        servers=named.servers or tuple(each for each in setup.servers.values() if each.chosen),
     )
 
 

@@ -151,6 +151,27 @@ async def test_a_grant_is_widened_access_and_a_project_cannot_give_itself_one(se
             await plan(**options)
 
 
+async def test_in_a_session_a_grant_lasts_for_its_own_command(service, jail, sqlite, add_shop):
+    await add_shop(sqlite)
+    await service.workspaces.create("notes")
+
+    async def command(code, **options):
+        plan = await service.prepare(
+            Request(code, workspace="notes", options={"language": "bash", "level": jail, **options})
+        )
+        return await service.sessions.start(plan, plan.digest, continues=True).wait()
+
+    ask = "helse database query shop 'SELECT 7 AS n'"
+    first = await command(
+        f"""{ask}; echo "HELSE_TOOL_DOOR=$HELSE_TOOL_DOOR $(command -v helse) tool list" > again.sh""", database="shop"
+    )
+    second = await command("bash again.sh")
+    third = await command(ask, database="shop")
+
+    assert first.stdout == third.stdout == "n\n7\n", third.stderr
+    assert second.stdout == "" and "the run that granted these tools has ended" in second.stderr
+
+
 async def test_the_audit_foresees_a_request_through_the_client(service):
     code = "import helse\nhelse.fetch_url('https://a.own.test/')\nhelse.http_request('POST', 'https://b.own.test/', body='x')"
     assert list((await service.audit(Request(code))).needs.hosts) == ["a.own.test", "b.own.test"]

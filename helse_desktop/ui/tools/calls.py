@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QPlainTextEdit, QStackedLayout, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QStackedLayout, QTreeWidget, QTreeWidgetItem, QWidget
 
 from helse_desktop.events import CallStatus, ToolCall
 from helse_desktop.text import format_duration, printable
@@ -34,7 +34,10 @@ class CallList(QWidget):
         self._status_column = int(bool(first_column))
         self._rows: dict[int, QTreeWidgetItem] = {}
         self._calls: list[ToolCall] = []
-        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
+        self.table = QTreeWidget()
+        self.table.setRootIsDecorated(False)
+        self.table.setUniformRowHeights(True)
+        self.table.setAllColumnsShowFocus(True)
         self.table.setAccessibleName("Tool calls")
         self.table.setHeaderLabels(list(widths))
         self.table.header().setSectionsMovable(False)
@@ -43,6 +46,7 @@ class CallList(QWidget):
         if first_column:  # There is no room for all, and the chosen call shows its result.
             self.table.hideColumn(len(widths) - 2)
             self.table.hideColumn(len(widths) - 1)
+            self.table.header().setSectionResizeMode(len(widths) - 3, QHeaderView.ResizeMode.Stretch)
         self.table.currentItemChanged.connect(self._show_chosen)
         self.whole = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.whole.setAccessibleName("The chosen call")
