@@ -1,6 +1,6 @@
 import pytest
 
-from helse_desktop.sandboxes.e2b import admission, link, rental, templates
+from helse_desktop.sandboxes.e2b import admission, rental, templates
 from tests.support.keyring import gnome_keyring  # noqa: F401
 from tests.support.running import Runner
 
@@ -20,11 +20,6 @@ def run(e2b, service, project):
 def short_pauses(monkeypatch):
     monkeypatch.setattr(admission, "PACE_S", 0.02)
     monkeypatch.setattr(templates, "POLL_S", 0.02)
-
-
-@pytest.fixture
-def quick_heartbeat(monkeypatch):
-    monkeypatch.setattr(link, "HEARTBEAT_S", 0.25)
 
 
 @pytest.fixture

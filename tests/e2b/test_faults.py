@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from helse_desktop.events import Notice, Status
+from helse_desktop.runner import execution
 from helse_desktop.sandboxes.e2b import link
 from helse_desktop.sandboxes.e2b.account import Account
 from helse_desktop.service.core import Service
@@ -14,7 +15,7 @@ from tests.support.running import Runner, printed
 
 CREATE = "POST /v2/sandboxes"
 SEND = "POST /process.Process/SendInput"
-WAITING = "print('so far'); input()"
+WAITING = "#!/bin/bash\necho so far; read"
 
 
 async def attempt(project, **variables):
@@ -102,8 +103,15 @@ async def test_a_cut_stream_is_a_lost_connection_and_its_sandbox_is_killed(run, 
     assert e2b.live == []
 
 
-async def test_the_watchdog_notices_a_stream_that_goes_silent(run, e2b, quick_heartbeat):
-    assert "connection to the E2B sandbox was lost" in await ending_after(run, lambda: e2b.silence(e2b.live[0]))
+async def test_the_watchdog_notices_a_stream_that_goes_silent(run, e2b, monkeypatch):
+    monkeypatch.setattr(link, "HEARTBEAT_S", 0.1)
+    monkeypatch.setattr(link, "_MISSED_HEARTBEATS", 600)  # A busy machine may be slow to start the box.
+
+    def go_silent():
+        e2b.silence(e2b.live[0])
+        monkeypatch.setattr(link, "_MISSED_HEARTBEATS", 3)
+
+    assert "connection to the E2B sandbox was lost" in await ending_after(run, go_silent)
     assert e2b.live == []
 
 
@@ -118,6 +126,11 @@ async def test_a_silent_death_is_found_by_the_next_renewal(run, e2b, quick_renew
 
 async def test_a_silent_death_just_before_the_time_limit_is_not_a_timeout(run, e2b):
     assert "sandbox died" in await ending_after(run, lambda: die_in_silence(e2b), timeout=2)
+
+
+async def test_nor_is_a_stream_that_goes_silent_then(run, e2b, monkeypatch):
+    monkeypatch.setattr(execution, "_STOP_PATIENCE_S", 0.2)
+    assert "had stopped answering" in await ending_after(run, lambda: e2b.silence(e2b.live[0]), timeout=2)
 
 
 async def test_input_whose_answer_was_lost_is_sent_again_and_arrives_once(run, e2b, monkeypatch):
