@@ -114,7 +114,7 @@ async def test_a_server_on_http_gets_its_secret_and_a_slow_call_times_out_alone(
     with subprocess.Popen([sys.executable, NOTES, port_file], env={**os.environ, "WANTED": TOKEN}) as process:
         try:
             url = f"http://127.0.0.1:{await eventually(lambda: port_file.exists() and port_file.read_text())}/mcp"
-            with pytest.raises(UnavailableError, match="could not be reached"):
+            with pytest.raises(UnavailableError, match="it wants a secret"):
                 await setup.look_at(Server("notes", url=url), project)
             with pytest.raises(UnavailableError, match=r"OTHER is not for 127\.0\.0\.1"):
                 await setup.look_at(Server("notes", url=url, secret="OTHER"), project)

@@ -57,11 +57,17 @@ async def _http_client(server: Server, keys: Keys, environ: Mapping[str, str]) -
         if secret:  # The SDK follows no redirect to another origin.
             request.headers[secret.header] = await secret.header_value(request.url.path)
 
+    async def notice_refusal(response: httpx2.Response) -> None:
+        if response.status_code == 401 and response.request.method == "POST":
+            if secret:
+                secret.rejected()
+            raise RefusedError(f"it did not accept the secret {secret.name}." if secret else "it wants a secret.")
+
     return httpx2.AsyncClient(
         verify=await asyncio.to_thread(verifying_context, environ),
         timeout=httpx2.Timeout(None, connect=_CONNECT_TIMEOUT_S),
         trust_env=scope_of(target.host) is not Scope.LOOPBACK,
-        event_hooks={"request": [add_secret]},
+        event_hooks={"request": [add_secret], "response": [notice_refusal]},
     )
 
 
