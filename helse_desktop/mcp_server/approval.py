@@ -30,7 +30,7 @@ def needs_person(plan: Plan, ceiling: Ceiling) -> bool:
 async def obtain_approval(service: Service, ceiling: Ceiling, call: Call, plan: Plan, about: str) -> None:
     """Raises RefusedError with the reason, unless the person approves. `about` names all that the run depends on."""
     question = question_of(plan)
-    if not call.client.has_answer and await _ask_in_window(service, call, question):
+    if not call.client.has_answer(about) and await _ask_in_window(service, call, question):
         return
     if ceiling.elicitation and call.client.can_ask and len(plan.script.code) <= MAX_ELICITED_CODE:
         call.update(message="Waiting for approval in the agent's own app")

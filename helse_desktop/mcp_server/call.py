@@ -39,9 +39,8 @@ class Client(Protocol):
     name: str
     can_ask: bool
 
-    @property
-    def has_answer(self) -> bool:
-        """Whether this call repeats one that ended in a question."""
+    def has_answer(self, about: str) -> bool:
+        """Whether this call repeats one that ended in that question."""
 
     async def report(self, message: str) -> None: ...
 

@@ -38,9 +38,8 @@ class _Client:
         modes = session.client_capabilities.elicitation if session.client_capabilities else None
         self.can_ask = modes is not None and (modes.form is not None or modes.url is None)
 
-    @property
-    def has_answer(self) -> bool:
-        return self._params.request_state in self._asked
+    def has_answer(self, about: str) -> bool:
+        return self._asked.get(self._params.request_state or "") == about
 
     async def report(self, message: str) -> None:
         self._reports += 1
@@ -133,7 +132,7 @@ def _name_of(context: Context) -> str:
 
 def _described(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(read_only_hint=tool.read_only)
-    schema = _encodable(dict(tool.input_schema))
+    schema = _encodable({**tool.input_schema, "type": "object"})  # One odd schema would spoil the whole list.
     return types.Tool(name=tool.name, description=_encodable(tool.description), input_schema=schema, annotations=hints)
 
 

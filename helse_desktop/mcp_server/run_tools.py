@@ -103,6 +103,8 @@ async def _run(desk: Desk, call: Call, request: Request, arguments: Arguments) -
             run = await _start(desk, call, plan)
             await _see_through(run, call, notices)
         result = await run.wait()
+        if call.is_stopped:
+            notices.insert(0, "The person stopped this run.")
     except HelseError as error:
         status = Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR
         result = replace(blank_result(status, str(error)), origin=request.origin, agent=request.agent)

@@ -88,7 +88,7 @@ class SharedCopy:
     def store(self, run_id: str, plan: Plan, scan: SecretScan | None) -> Collected:
         """Blocks. Everything that is pending becomes the changes of `run_id`."""
         if scan:  # A file goes on holding a secret after the run that had it.
-            self._scans[*plan.policy.secrets, *plan.policy.env_secrets] = scan
+            self._scans[plan.secret_names] = scan
         changes, budget = self._parts.changes, plan.policy.disk_mb << 20
         scan = self._find_secrets if self._scans else None
         collected = self.copy.collect(changes, run_id, max_bytes=budget, scan=scan, final=False)

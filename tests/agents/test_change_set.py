@@ -99,18 +99,17 @@ async def test_a_change_survives_the_person_deleting_its_folder(agent, project):
     assert changed(await agent.shell("cat src/deep/b")) == {"src/deep/b": "added"}
 
 
-async def test_dependency_folders_follow_the_project_and_one_that_a_run_made_stays(connect, local_level, project):
-    agent = await connect({"level": local_level})
+@pytest.mark.parametrize("level", ["host", "bwrap", "docker"], indirect=True)
+async def test_dependency_folders_follow_the_project_and_one_that_a_run_made_stays(connect, level, project):
+    agent = await connect({"level": level})
     await agent.shell("mkdir -p web/node_modules; echo made > web/node_modules/m; touch web/page")
     (project / "node_modules").mkdir()
     (project / "node_modules/m").write_text("installed\n")
     result = await agent.shell("cat node_modules/m web/node_modules/m")
     assert (result["stdout"], changed(result)) == ("installed\nmade\n", {"web/page": "added"})
 
-    assert (
-        "only a run sees" in await agent.error("write_file", path="node_modules/m", content="x")
-        or local_level == "host"
-    )
+    refusal = await agent.error("write_file", path="node_modules/m", content="x")
+    assert ("leads outside" if level == "host" else "only a run sees") in refusal
     shutil.rmtree(project / "node_modules")
     assert (await agent.shell("ls"))["stdout"] == "web\n"
 

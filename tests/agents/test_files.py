@@ -98,7 +98,7 @@ async def test_a_read_only_project_cannot_be_written_by_any_tool(connect, projec
     assert "read-only" in await agent.error("write_file", path="b", content="b")
     assert "read-only" in await agent.error("edit_file", path="a", old="a", new="b")
     assert (await agent.shell("cat a; touch b"))["status"] == "failed"
-    assert await agent.text("list_files") == "a  (1 bytes)"
+    assert await agent.text("list_files") == "a  (1 byte)"
 
 
 async def test_with_no_project_files_still_last_from_call_to_call(connect, project):

@@ -136,6 +136,7 @@ async def test_a_script_that_ran_among_the_files_is_not_left_there(agent):
     assert await agent.text("list_files") == "No entries."
 
 
+@pytest.mark.parametrize("level", ["bwrap", "docker", "e2b"], indirect=True)
 async def test_in_a_workspace_the_box_is_kept_and_edits_are_saved(connect, level, service):
     await service.workspaces.create("lab")
     agent = await connect({"level": level}, workspace="lab")

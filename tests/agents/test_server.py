@@ -7,14 +7,18 @@ import shlex
 import signal
 import sqlite3
 import subprocess
+import sys
 import tomllib
+from pathlib import Path
 
 import mcp
 import pytest
 
 from helse_desktop.agents.clients import CLIENTS, snippet
 from helse_desktop.events import Status
+from helse_desktop.tools.attached.server import Server
 from helse_desktop.tools.databases.source import Source
+from helse_desktop.tools.tool import Tool
 from tests.support.agents import Agent
 from tests.support.processes import running, unique_sleep
 from tests.support.running import eventually
@@ -189,6 +193,17 @@ async def test_a_database_is_on_offer_for_just_as_long_as_the_person_has_it_set_
     assert (await agent.call("query_database", name="shop", sql="SELECT 1")).structured_content["rows"] == [[1]]
     await service.tools.setup.remove_database("shop")
     assert "shop" in await agent.error("query_database", name="shop", sql="SELECT 1")
+
+
+async def test_an_attached_servers_tools_are_offered_on_with_their_images(agent, service):
+    chosen = ("add", "picture")
+    tools = tuple(Tool(name, "", {}) for name in chosen)
+    command = (sys.executable, str(Path(__file__).parents[1] / "tools/notes_server.py"))
+    await service.tools.setup.save_server(Server("notes", command, tools=tools, chosen=chosen))
+
+    assert [tool.name for tool in (await agent.client.list_tools()).tools][-2:] == ["notes__add", "notes__picture"]
+    assert (await agent.call("notes__add", a=1, b=2)).structured_content == {"result": 3}
+    assert [block.type for block in (await agent.call("notes__picture")).content] == ["image"]
 
 
 @pytest.mark.parametrize("client", CLIENTS)

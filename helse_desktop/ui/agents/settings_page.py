@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QWidget
 
 from helse_desktop.agents.clients import CLIENTS, snippet
 from helse_desktop.service.core import Service
@@ -15,7 +15,7 @@ from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, Heading, Label, SectionLabel
-from helse_desktop.ui.widgets.layout import Panel, column, row, scrolling
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 
@@ -41,7 +41,7 @@ class AgentSettingsPage(QWidget):
         self._snippet.setReadOnly(True)
         self._snippet.setFont(mono_font(SMALL))
         self._copy = Button("Copy", self._copy_snippet, icon="copy", small=True)
-        self._notes = _text_box("Notes for agents", 70)
+        self._notes = _text_box("Notes for agents", 140)
         self._notes.setPlaceholderText(_EXAMPLE)
         self._quiet = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._quiet.timeout.connect(self._save_notes)
@@ -59,8 +59,8 @@ class AgentSettingsPage(QWidget):
             4,
             SectionLabel("Your notes in its guide"),
             self._notes,
+            STRETCH,
             margins=20,
-            grow=self._notes,
         )
         self.setLayout(column(scrolling(Panel(content), "Agents")))
 
@@ -121,12 +121,11 @@ def _choice(name: str) -> QComboBox:
     return choice
 
 
-def _text_box(name: str, least_height: int) -> QPlainTextEdit:
+def _text_box(name: str, height: int) -> QPlainTextEdit:
     box = QPlainTextEdit(tabChangesFocus=True)
     box.setAccessibleName(name)
     box.setProperty("framed", True)
-    box.setMinimumHeight(least_height)
-    box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+    box.setFixedHeight(height)
     return box
 
 

@@ -191,7 +191,9 @@ def test_the_person_is_notified_and_can_deny_a_run_or_stop_one(notifications, ui
     ui.until(lambda: page.view.output.text() == "begun\n" and running(sleep))
     assert not call.done()
     desk.click("Stop", page)
-    assert agent.wait(call).structured_content["status"] == "stopped" and not running(sleep)
+    stopped = agent.wait(call).structured_content
+    assert (stopped["status"], stopped["notices"][0]) == ("stopped", "The person stopped this run.")
+    assert not running(sleep)
 
     call = agent.begin("run_command", command="true")
     ui.button(page, "Deny")
