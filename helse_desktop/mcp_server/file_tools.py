@@ -60,11 +60,7 @@ class _Files:
     redactor: Redactor
 
     def path(self, untrusted_path: str) -> str:
-        path = confined(self.tree, untrusted_path, self.place.tops, self.place.noun)
-        if folder := next((top for top in (*parents_of(path), path) if top in self.place.dependencies), None):
-            problem = f"{printable(folder)} is a dependency folder, which only a run sees, and read-only."
-            raise InputError(problem, "Use run_command to look into it.")
-        return path
+        return confined(self.tree, untrusted_path, self.place.tops, self.place.noun, self.place.dependencies)
 
     def missing(self, path: str) -> InputError:
         hidden = self.place.noun == "project" and any(map(is_private_name, path.split("/")))

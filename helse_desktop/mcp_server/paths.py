@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import stat
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from helse_desktop.errors import InputError
 from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES
@@ -21,7 +21,7 @@ _MAX_WILDCARDS = 12
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
-def confined(tree: Tree, untrusted_path: str, tops: Sequence[str], noun: str) -> str:
+def confined(tree: Tree, untrusted_path: str, tops: Sequence[str], noun: str, dependencies: Container[str] = ()) -> str:
     """The path from the top of `tree`, which is "". `tops` are the absolute paths that an agent may know it by."""
     shown = printable(untrusted_path[:200])
     fix = "Give a path from its top, such as data/sales.csv."
@@ -51,6 +51,9 @@ def confined(tree: Tree, untrusted_path: str, tops: Sequence[str], noun: str) ->
             continue
         if len(done) >= MAX_DEPTH or not is_storable(path := "/".join([*done, part])):
             raise unusable
+        if path in dependencies:
+            problem = f"{printable(path)} is a dependency folder, which only a run sees."
+            raise InputError(problem, "Use run_command to look into it.")
         if (status := tree.status(path)) and stat.S_ISLNK(status.st_mode):
             if (links := links + 1) > _MAX_LINKS:
                 raise InputError(f"{shown} leads through a loop of links.", fix)

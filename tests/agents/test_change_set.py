@@ -108,8 +108,7 @@ async def test_dependency_folders_follow_the_project_and_one_that_a_run_made_sta
     result = await agent.shell("cat node_modules/m web/node_modules/m")
     assert (result["stdout"], changed(result)) == ("installed\nmade\n", {"web/page": "added"})
 
-    refusal = await agent.error("write_file", path="node_modules/m", content="x")
-    assert ("leads outside" if level == "host" else "only a run sees") in refusal
+    assert "only a run sees" in await agent.error("write_file", path="node_modules/m", content="x")
     shutil.rmtree(project / "node_modules")
     assert (await agent.shell("ls"))["stdout"] == "web\n"
 
