@@ -34,7 +34,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     if os.environ.get("HELSE_TEST_PROGRAM"):  # Only the tests that would start it say anything about it.
-        items[:] = [item for item in items if "helse" in item.fixturenames]
+        items[:] = [item for item in items if "helse" in item.fixturenames and "unfrozen" not in item.keywords]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -220,6 +220,7 @@ def test_doctor_gives_each_level_and_the_keyring_with_a_fix_for_what_is_missing(
     )
 
 
+@pytest.mark.unfrozen
 def test_a_run_on_a_local_engine_starts_without_the_slow_libraries(helse, docker):
     done = helse("run", "--yes", "--level", docker, "-c", "print(1)", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
