@@ -59,6 +59,12 @@ class PlainLink:
             self._writer.close()
 
 
+def drop(writer: asyncio.StreamWriter) -> None:
+    """End a stream now. asyncio fails to abort one whose `close` has since sent all that it held."""
+    if not writer.is_closing() or writer.transport.get_write_buffer_size():
+        writer.transport.abort()
+
+
 class Prefixed:
     """`link`, after bytes that were already taken from it."""
 

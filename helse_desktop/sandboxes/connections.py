@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import socket
 
+from helse_desktop.gateway.links import drop
 from helse_desktop.guest import frames
 from helse_desktop.sandboxes.base import ConnectionHandler
 from helse_desktop.sandboxes.channel import Channel, Stream, garbled
@@ -67,7 +68,7 @@ class Connections:
                 near, far = (sockets.enter_context(end) for end in socket.socketpair())
                 near.setblocking(False)
                 reader, writer = await asyncio.open_connection(sock=far, limit=2 * frames.CHUNK_BYTES)
-                sockets.callback(writer.transport.abort)
+                sockets.callback(drop, writer)
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(handler(reader, writer)).add_done_callback(lambda _: writer.close())
                     if not await _relay(stream, near):

@@ -77,6 +77,9 @@ class _Server:
     def _answers(self):
         assert self._process.poll() is None, (self.folder / "log").read_text()
         with contextlib.suppress(Exception):
+            socket.create_connection(("127.0.0.1", self.port)).close()
+            if self.kind == "mysql" and not (self.folder / "socket").exists():
+                return None  # Its driver leaks a socket when it finds nobody.
             return self.admin("SELECT 1", database=None)
 
 

@@ -78,6 +78,17 @@ async def test_one_attached_tool_can_be_granted_alone(run, jail, service):
     assert result.stderr.startswith('helse: There is no tool "notes__erase"')
 
 
+async def test_large_results_reach_many_threads_whole(run, jail, sqlite, add_shop, caplog):
+    await add_shop(sqlite)
+    code = f"""
+import helse, concurrent.futures
+ask = lambda n: sum(len(text) for text, in helse.query("shop", f"SELECT hex(zeroblob({{n}})) {many_rows(3)}"))
+print(list(concurrent.futures.ThreadPoolExecutor(2).map(ask, range(100, 700, 100))))
+"""
+    result = await run(code, level=jail, database="shop")
+    assert result.stdout == f"{list(range(200_000, 1_400_000, 200_000))}\n" and caplog.records == []
+
+
 async def test_stop_ends_a_query_under_way(run, jail, postgresql, add_shop):
     await add_shop(postgresql, timeout_s=150)
     live = await run.start("import helse\nhelse.query('shop', 'SELECT pg_sleep(140)')", level=jail, database="shop")

@@ -19,7 +19,7 @@ from helse_desktop.credentials.redaction import Redactor
 from helse_desktop.errors import HelseError, InputError, LimitError, RefusedError, UnavailableError
 from helse_desktop.gateway.gateway import Gateway
 from helse_desktop.gateway.hosts import Target, normalise_host
-from helse_desktop.gateway.links import Background, PlainLink
+from helse_desktop.gateway.links import Background, PlainLink, drop
 from helse_desktop.gateway.peer import Headers, Peer, header, without
 from helse_desktop.gateway.refusals import RefusalError
 from helse_desktop.gateway.scrubbing import BodyScrubber
@@ -181,7 +181,7 @@ async def _connection(gateway: Gateway, refusals: list[RefusalError]) -> AsyncIt
         ends = []
         for end in [stack.enter_context(each) for each in socket.socketpair()]:
             ends.append(await asyncio.open_connection(sock=end))
-            stack.callback(ends[-1][1].transport.abort)
+            stack.callback(drop, ends[-1][1])
         serving = asyncio.create_task(gateway.serve(*ends[0], refused=refusals.append))
         try:
             yield Peer(PlainLink(*ends[1]), h11.CLIENT)
