@@ -70,3 +70,8 @@ async def _live(target: Path | None) -> None:
             window.closed.clear()
     finally:
         await close_window(window)
+        # As `asyncio.run` does. A probe that several callers share, for one, outlives those that were cancelled.
+        while left := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in left:
+                task.cancel()
+            await asyncio.gather(*left, return_exceptions=True)

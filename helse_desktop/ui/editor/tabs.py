@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.theme.icons import icon
@@ -93,6 +93,11 @@ class Tabs(Panel):
         self.pages.insert(target, self.pages.pop(source))
 
     def _show_current(self) -> None:
+        # A stack is as large as its largest page, so a wide one out of sight would push the window off a small screen.
+        for page in self.pages:
+            page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         if 0 <= self.bar.currentIndex() < len(self.pages):
             self._stack.setCurrentWidget(self.pages[self.bar.currentIndex()])
         self.current_changed.emit()
+        if self.current is not None:
+            self.current.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)

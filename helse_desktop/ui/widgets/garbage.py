@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from PySide6.QtCore import QAbstractEventDispatcher
 
 _YOUNG_OBJECTS = 5000
-_YOUNG_PER_MIDDLE = 10
-_MIDDLE_PER_FULL = 50
+_YOUNG_PER_MIDDLE = 2  # Few, since a long script's syntax tree would otherwise be gone through in one long pause.
+_MIDDLE_PER_FULL = 150
 
 
 @contextlib.contextmanager

@@ -74,8 +74,10 @@ class Tasks(QObject):
 
 
 async def close_tasks(root: QObject) -> None:
-    """Cancel and await the tasks of `root` and of everything inside it."""
-    await asyncio.gather(*(tasks.close() for tasks in root.findChildren(Tasks)))
+    """Cancel and await the tasks of `root` and of everything inside it. None of them may be the caller."""
+    # A task that ends can start another, as a page does that refreshes itself after a cancelled build.
+    while busy := [tasks for tasks in root.findChildren(Tasks) if tasks.busy]:
+        await asyncio.gather(*(tasks.close() for tasks in busy))
 
 
 def _unexpected(error: BaseException) -> HelseError:

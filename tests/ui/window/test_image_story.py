@@ -2,10 +2,12 @@
 
 import os
 import uuid
+import venv
 
 import pytest
 
 from helse_desktop.events import Status
+from helse_desktop.packages.science import SCIENCE
 from helse_desktop.service.core import Service
 from tests.support.images import engine, workshop
 from tests.support.package_servers import index, wheel
@@ -52,7 +54,6 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
     assert desk.run(lambda: ui.click(consent, "Approve and build")).status is Status.FAILED
     assert "built-42" in desk.console
 
-    desk.sees("Docker does not seem to have tiny.")
     desk.click("Add the package tiny")
     desk.sees("This run needs your approval")
     desk.sees("Installs tiny", desk.window.preflight.access)
@@ -67,19 +68,34 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
     desk.shot("image-built")
 
 
-def test_a_missing_package_is_offered_before_the_run_and_never_installed_unasked(at_jail, index, project):
+def test_a_missing_package_is_offered_before_the_run_and_never_installed_unasked(at_jail, docker, index, project):
     desk = at_jail
     index.add(wheel("tiny"))
     (project / "node_modules/left-pad").mkdir(parents=True)
     desk.paste("const pad = require('left-pad');")
     desk.sees("Installed", desk.window.preflight.audit.needs)
     desk.paste("import tiny\nprint(tiny.VERSION)")
-    desk.sees("does not seem to have tiny")
+    for level in ("Docker", "Jail"):
+        desk.choose_level(level)
+        desk.sees(f"{level} does not seem to have tiny.")
     desk.shot("package-offered")
     desk.click("Add to this run")
     desk.sees("Installs tiny", desk.window.preflight.access)
     assert index.downloads() == []
     assert desk.approve_and_run().stdout == "1.0\n"
+
+
+def test_one_click_in_the_editor_gives_the_jail_the_science_libraries(ui, at_jail, index, project):
+    desk = at_jail
+    venv.create(project / ".venv", symlinks=True)  # This machine's own Python may have them.
+    index.add(*map(wheel, SCIENCE))
+    desk.paste("import scipy\nprint(scipy.VERSION)")
+    desk.click("Install the science libraries", desk.window.packages)
+    ui.sees(settings := ui.dialog(), "pandas 1.0")
+    ui.click(settings, "Close")
+    desk.sees("Installed", desk.window.preflight.audit.needs)
+    ui.until(lambda: "does not seem to have" not in desk.text())
+    assert desk.run().stdout == "1.0\n"
 
 
 def test_a_broken_dockerfile_opens_at_its_line(ui, desk, docker, workshop, project):
@@ -105,3 +121,15 @@ def test_closing_the_window_during_a_build_ends_the_build(ui, desk, docker, work
     service = Service(desk.environ)
     assert ui.wait(service.history.get(run.id)).status is Status.STOPPED
     ui.wait(service.close())
+
+
+def test_closing_the_window_ends_a_build_that_the_images_page_began(ui, desk, docker, workshop, project):
+    sleep = unique_sleep()
+    workshop.dockerfile(f"RUN {sleep}")
+    desk.launch(project).click("Images")
+    desk.click("Build", desk.window.pages.images)
+    ui.click(ui.dialog(), "Approve and build")
+    ui.until(lambda: running(sleep))
+    desk.quit()
+    ui.until(lambda: not running(sleep))
+    assert workshop.image_id() is None

@@ -64,6 +64,7 @@ def test_every_control_has_a_name_every_label_is_plain_and_it_fits_a_small_scree
     window.results.open_review(result.id)
     window.pages.open_comparison(result, result)
     window.pages.open_images()
+    window.agents.open()
     for name in ("settings", "policy", "palette"):
         window.action[name].trigger()
         dialog = ui.dialog()
@@ -76,6 +77,7 @@ def test_every_control_has_a_name_every_label_is_plain_and_it_fits_a_small_scree
         assert QRect(0, 0, 1280, 690).contains(dialog.rect())
         dialog.reject()
     window.tabs.select(window.tabs.documents[0])
+    ui.qtbot.wait(1)
     assert (window.width(), window.height()) == (1280, 720)
     assert window.minimumSizeHint().width() <= 1280
     assert window.minimumSizeHint().height() <= 660
