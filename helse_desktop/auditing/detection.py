@@ -72,7 +72,10 @@ def _by_shebang(code: str) -> Detection | None:
 
 def _by_syntax(code: str) -> Detection:
     try:
-        if found := _valid_as_python(code, parse_exactly(code)):
+        found = _valid_as_python(code, tree := parse_exactly(code))
+        while tree.body:  # Freeing a long tree at once would hold the interpreter's lock, and stall the window.
+            tree.body.pop()
+        if found:
             return found
     except (SyntaxError, RecursionError):
         pass
