@@ -17,6 +17,7 @@ import statistics
 import sys
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 from helse_desktop.policy import DEFAULT_IMAGE
@@ -27,7 +28,6 @@ ONE = "print(1)"
 PLOT = (
     "import pandas as pd\nimport matplotlib.pyplot as plt\nplt.plot(pd.Series([1, 2]))\nplt.savefig('p.png')\nprint(1)"
 )
-PYTHON = getattr(sys, "_base_executable", sys.executable)  # Not a version manager's shim, which is far slower.
 HELSE = [sys.executable, "-m", "helse_desktop"]
 PEER_IMAGE = "helse-benchmark-peer"
 # llm-sandbox upgrades pip whenever it opens a container, so give it a wheel to do that from.
@@ -126,13 +126,15 @@ async def gather_contenders(stack, top):
 
     async with Service() as service:
         levels = [level for level, probe in (await service.probe()).items() if probe.available]
-    contenders = {"bare Python": command(project(), PYTHON, "-c", ONE)}
+    venv.create(f"{top}/bare", symlinks=True)  # A version manager's shim, or a .pth file, would flatter us.
+    python = f"{top}/bare/bin/python"
+    contenders = {"bare Python": command(project(), python, "-c", ONE)}
     for level in (level for level in levels if level in ("jail", "docker")):
         contenders[f"window, {level.label}"] = await window(stack, project(), level, ONE)
         contenders[f"MCP, {level.label}"] = await agent(stack, project(), level)
         contenders[f"helse run, {level.label}"] = command(project(), *HELSE, "run", "-y", "--level", level, "-c", ONE)
     if shutil.which("srt"):
-        contenders["srt"] = command(project(), "srt", "-c", f"{PYTHON} -c '{ONE}'")
+        contenders["srt"] = command(project(), "srt", "-c", f"{python} -c '{ONE}'")
     if "docker" in levels and shutil.which("docker"):
         run = ["docker", "run", "--rm", "--network=none", DEFAULT_IMAGE, "python3", "-c", ONE]
         contenders["docker run --rm"] = command(project(), *run)

@@ -35,9 +35,10 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "connection": events.Connection,
     "host_asked": events.HostAsked,
     "host_answered": events.HostAnswered,
+    "tool_call": events.ToolCall,
 }
 _EVENT_NAMES = {kind: name for name, kind in EVENT_KINDS.items()}
-_EVENT_ENUMS = {"stage": Stage, "stream": Stream, "decision": HostDecision}
+_EVENT_ENUMS = {"stage": Stage, "stream": Stream, "decision": HostDecision, "status": events.CallStatus}
 _FASTEST = 1
 
 

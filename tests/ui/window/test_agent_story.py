@@ -241,3 +241,33 @@ def test_settings_has_the_snippet_for_each_client_and_keeps_the_notes(ui, at_jai
     dialog.close()
     ui.until(agents.notes_path.exists)
     assert ui.wait(agents.notes()) == "Use polars.\nBe brief."
+
+
+def test_twenty_runs_at_once_from_the_window_the_command_line_and_agents(at_jail, outside, helse, project, ui):
+    sleep = unique_sleep()
+
+    def script(number):
+        return f"#!/bin/bash\necho {number} > {number}.txt\n{sleep}\ncat *.txt"
+
+    agents = [outside("--yes", "--timeout", "170") for _ in range(2)]
+    calls = [agent.begin("run_command", command=script(number)) for number, agent in enumerate(agents)]
+    at_jail.paste(script(2))
+    at_jail.start()
+    with ThreadPoolExecutor(17) as terminals:
+        arguments = ("run", "--yes", "--timeout", "170", "--level", "jail", "-c")
+        commands = [terminals.submit(helse.json, *arguments, script(number)) for number in range(3, 20)]
+        try:
+            ui.until(lambda: len(running(sleep)) == 20)
+        finally:
+            for pid in running(sleep):
+                psutil.Process(pid).terminate()
+        results = [
+            *(agent.wait(call).structured_content for agent, call in zip(agents, calls, strict=True)),
+            at_jail.finish().to_json(),
+            *(command.result() for command in commands),
+        ]
+    for number, result in enumerate(results):
+        assert (result["status"], result["stdout"]) == ("ok", f"{number}\n")
+        assert [change["path"] for change in result["changes"]] == [f"{number}.txt"]
+    assert {run["id"] for run in helse.json("history", "--limit", "50")} == {result["id"] for result in results}
+    assert list(project.iterdir()) == []

@@ -1,0 +1,43 @@
+"""What people stored with a release opens, whole, in every later one. Never remake the archive of a release."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from helse_desktop.version import __version__
+from tests.store.sample import PLACE, RELEASED, TOKEN, Sample
+
+
+def test_this_version_has_its_sample():
+    assert (RELEASED / f"{__version__}.tar.xz").exists()
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASED.glob("*.tar.xz")), ids=lambda path: path.name)
+def test_a_released_store_opens_whole(archive, tmp_path, jail):
+    with tarfile.open(archive) as packed:
+        packed.extractall(tmp_path, filter="tar")
+    helse = Sample(tmp_path)
+
+    settings = helse.json("config")
+    assert (settings["level"]["value"], settings["timeout"]) == ("jail", {"value": 90, "source": "project"})
+    assert [grant["host"] for grant in helse.json("host", "list")] == ["api.example.org"]
+    assert helse.json("database", "query", "shop", "SELECT * FROM orders")["rows"] == [["tea"]]
+
+    [applied] = [helse.json("show", run["id"]) for run in helse.json("history", "--search", "blåbær")]
+    [failed] = [helse.json("show", run["id"]) for run in helse.json("history", "--search", "halted")]
+    assert (applied["stdout"], applied["applied"], applied["pinned"]) == ("blåbær\n", True, True)
+    assert (failed["status"], failed["exit_code"], failed["stderr"]) == ("failed", 3, "halted\n")
+    assert (tmp_path / Path(failed["artifacts"][0]["path"]).relative_to(PLACE)).read_text() == "a,b\n"
+    helse("undo", applied["id"])
+    helse("apply", failed["id"])
+    assert (helse.project / "notes.txt").read_bytes() == b"one\r\ntwo\r\n"
+    assert (helse.project / "table.csv").read_text() == "a,b\n"
+
+    reversed_token = helse("run", "-y", "--env-secret", "TOKEN", "-c", "import os; print(os.environ['TOKEN'][::-1])")
+    assert reversed_token.strip() == TOKEN[::-1]
+
+    newest, _ = helse.json("workflow", "runs", "count")
+    assert helse("workflow", "run", "count") == "3\n"
+    helse("workspace", "rollback", "counter", newest["id"])
+    assert helse("workspace", "cat", "counter", "n") == "x\n"
