@@ -13,7 +13,7 @@ from helse_desktop.auditing.python.newer_syntax import Rewritten, rewrite
 _FILE_NAME = "<audited>"
 _MAX_REPAIRS = 4
 _MAX_REPAIRED_LENGTH = 100_000  # each repair parses everything again
-_PIECE_LENGTH = 16_000
+_PIECE_LENGTH = 5000
 _LIKELY_STATEMENT = re.compile(r"\n(?=[\w@])(?!else|elif|except|finally)")
 _TOO_DEEP = re.compile("too many (nested|levels)")
 # Two threads in `ast.parse` can corrupt each other's depth count: python/cpython#106905, fixed in 3.11.8.
