@@ -16,6 +16,7 @@ from helse_desktop.errors import HelseError, InputError
 from helse_desktop.files import records
 from helse_desktop.files.change_set import ChangeSet, Ledger, is_file
 from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.locks import locked, try_lock
 from helse_desktop.files.planning import ApplyPlanner, Conflict, plan_undo
 from helse_desktop.files.selection import Selection
@@ -237,11 +238,6 @@ def _project_of(change_set: ChangeSet) -> Tree:
     return Tree(project)
 
 
-@contextlib.contextmanager
-def _project_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        where = f" ({printable(str(error.filename))})" if error.filename else ""
-        fix = "Check the project's permissions and the disk's free space, then try again."
-        raise HelseError(f"Nothing was changed, because of an error: {error.strerror}{where}.", fix) from error
+def _project_errors() -> contextlib.AbstractContextManager[None]:
+    fix = "Check the project's permissions and the disk's free space, then try again."
+    return disk_errors("Nothing was changed, because of an error", fix)

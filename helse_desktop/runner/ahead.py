@@ -14,7 +14,7 @@ from typing import Any, cast
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Event
-from helse_desktop.files.staging import StagedCopy
+from helse_desktop.files.staged_copy import StagedCopy
 from helse_desktop.images.need import ImageAction
 from helse_desktop.languages import Language
 from helse_desktop.parts import Parts

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from helse_desktop.events import Emit, Progress
 from helse_desktop.files.changes import ReviewState
-from helse_desktop.files.staging import Collected, StagedCopy
+from helse_desktop.files.staged_copy import Collected, StagedCopy
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, new_run_id

@@ -17,7 +17,7 @@ from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Status
 from helse_desktop.files.change_set import ChangeSet, Ledger
 from helse_desktop.files.own_paths import Pending
-from helse_desktop.files.staging import Collected, StagedCopy
+from helse_desktop.files.staged_copy import Collected, StagedCopy
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level
 from helse_desktop.results import RunResult

@@ -11,7 +11,8 @@ from typing import Any
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit
-from helse_desktop.files.staging import StagedCopy, Stages
+from helse_desktop.files.staged_copy import StagedCopy
+from helse_desktop.files.staging import Stages
 from helse_desktop.files.survey import ProjectLimits
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Notice, Progress
-from helse_desktop.files.staging import Collected
+from helse_desktop.files.staged_copy import Collected
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.listing import title_of
 from helse_desktop.policy import Policy

@@ -6,7 +6,7 @@ import asyncio
 from typing import Protocol
 
 from helse_desktop.events import Emit
-from helse_desktop.files.staging import Collected, StagedCopy
+from helse_desktop.files.staged_copy import Collected, StagedCopy
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Mount
 from helse_desktop.runner.lease import NOTHING_COLLECTED, OneShot, SecretScan

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Notice, Progress
-from helse_desktop.files.staging import Collected
+from helse_desktop.files.staged_copy import Collected
 from helse_desktop.parts import Parts
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.furnishing import Furnishing

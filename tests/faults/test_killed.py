@@ -37,7 +37,7 @@ MOMENTS = [
     ("docker", "sandboxes.container_link:ContainerLink._start"),
     ("docker", "runner.execution:Execution._printed"),
     ("docker", "runner.execution:Execution.finish"),
-    ("bwrap", "files.staging:StagedCopy.collect"),
+    ("bwrap", "files.staged_copy:StagedCopy.collect"),
     ("bwrap", "past_runs.history:History.finish"),
 ]
 

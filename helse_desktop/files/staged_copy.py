@@ -1,0 +1,253 @@
+"""The copy of a project that one run holds, from placing its script to collecting its changes."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import posixpath
+import stat
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from helse_desktop.errors import InputError
+from helse_desktop.files.aftermath import Aftermath
+from helse_desktop.files.change_set import Entry, Ledger, parents_of
+from helse_desktop.files.change_store import ChangeStore
+from helse_desktop.files.changes import Change, ReviewState
+from helse_desktop.files.collecting import Collector, SecretScan
+from helse_desktop.files.errors import disk_errors
+from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
+from helse_desktop.files.placed import note_placed, remove_placed
+from helse_desktop.files.scanning import Signature
+from helse_desktop.files.survey import Survey, some_paths
+from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
+from helse_desktop.store.blobs import digest_of
+from helse_desktop.text import printable
+from helse_desktop.threads import AbandonedError
+
+_MAX_READ_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Collected:
+    changes: tuple[Change, ...]
+    review: ReviewState
+    notices: tuple[str, ...]
+    earlier: frozenset[str] = frozenset()  # the paths among the changes that earlier runs on the copy left so
+
+    @property
+    def fresh(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.changes if change.path not in self.earlier)
+
+
+class StagedCopy:
+    """One run's files. When live, the box works in the project itself and the kept copy is the snapshot."""
+
+    def __init__(
+        self,
+        project: Path | None,
+        kept: KeptCopy,
+        survey: Survey,
+        look: Callable[[Callable[[int], None]], Survey],
+        lock: int,
+        *,
+        live: bool,
+        user: User | None,
+    ) -> None:
+        self._project, self._kept, self._look, self._live = project, kept, look, live
+        self._lock: int | None = lock
+        self._user = user
+        self._aftermath: Aftermath | None = None
+        self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
+        self._slot = kept.tree.root.parent
+        self._tree = Tree(project) if live and project else kept.tree
+        self._placed: dict[str, str | None] = {}  # a script's digest, or None for a folder made for it
+        self.root = self._tree.root
+        self.dependencies = tuple(survey.dependencies)
+        self._take(survey)
+        self._mount_points = self._identify_mount_points()
+
+    def _take(self, survey: Survey) -> None:
+        self._survey = survey
+        self.size_bytes = survey.size_bytes
+        hidden = {path: status for path in survey.left_out if self._live and (status := self._tree.status(path))}
+        self._hidden_inodes = {status.st_ino for status in hidden.values()}
+        # A mount would follow a link. What a left-out link leads to is masked itself, or is outside the box.
+        self.masked = tuple((path, is_real_folder(s)) for path, s in hidden.items() if not stat.S_ISLNK(s.st_mode))
+
+    def _identify_mount_points(self) -> dict[str, int | None]:
+        statuses = {path: self._tree.status(path) for path in (*self.dependencies, *dict(self.masked))}
+        return {".": self.root.lstat().st_ino} | {path: s.st_ino if s else None for path, s in statuses.items()}
+
+    def refresh(self, cancel: threading.Event | None = None) -> bool:
+        """Bring the copy back in step with the project, under a box that is open but idle.
+
+        False when that box's mounts no longer fit. The copy must then be released, and a new one acquired.
+        """
+        self._aftermath, tick = None, ticker(cancel, None)
+        try:
+            self._remove_scripts()
+            self._take(self._look(tick))
+            if set(self._survey.dependencies) != set(self.dependencies):
+                return False
+            if self._identify_mount_points() != self._mount_points:
+                return False
+            self._kept.resync(self._project, self._survey, tick, spared=() if self._live else self.dependencies)
+        except OSError:  # Acquiring afresh can mend more, and explains what it cannot.
+            return False
+        return True
+
+    def follow(self, pending: Pending, *, tidy: bool, links: bool, cancel: threading.Event | None = None) -> None:
+        """As `refresh`, for a copy that outlives its runs: what is `pending` in it stays.
+
+        Unless `tidy` says that there is something to clear away, the copy is left alone while the project stands
+        still. With `links`, dependency folders are links.
+        """
+        self._aftermath, tick, staged = None, ticker(cancel, None), self._kept.source
+        with disk_errors("The copy could not be brought in step with the project"):
+            self._remove_scripts()
+            survey = self._look(tick)
+            own = set(pending.paths)
+            if self._project is not None:
+                own = own_paths(pending, staged, survey.files, Tree(self._project), self._tree)
+            wanted, held = wanted_beside(own, staged, survey.files)
+            dependencies = tuple(path for path in survey.dependencies if held.isdisjoint((path, *parents_of(path))))
+            self._take(survey := replace(survey, files=wanted))
+            if not tidy and wanted == staged and dependencies == self.dependencies:
+                return
+            rewritten = {path: data for path in pending.half_applied if (data := self.read(path)) is not None}
+            for path in set(dependencies) ^ set(self.dependencies):
+                if self._tree.status(path):
+                    remove_tree(self.root / path)
+            self._kept.follow(self._project, survey, tick, Spared(self.root, {*held, *dependencies}), held)
+            self.dependencies = dependencies
+            for path in (path for path in dependencies if self._tree.status(path) is None):
+                if links and self._project:
+                    self._tree.make_link(path, str(self._project / path))
+                else:
+                    self._tree.make_folder(path, 0o755, user=self._user)
+            for path, data in rewritten.items():
+                self.write(path, data)
+
+    def write(self, relative: str, data: bytes) -> None:
+        """Replace or add a file under `root`, through no link, as a run could have. Raises OSError."""
+        self._aftermath = None
+        for folder in parents_of(relative):
+            if self._tree.status(folder) is None:
+                self._tree.make_folder(folder, 0o755, user=self._user)
+        status = self._tree.status(relative)
+        mode = status.st_mode & 0o777 if status and stat.S_ISREG(status.st_mode) else 0o644
+        draft = posixpath.join(posixpath.dirname(relative), f".helse-{os.urandom(8).hex()}")
+        try:
+            self._tree.create(draft, [data], mode, user=self._user)
+            self._tree.replace(draft, relative)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self._tree.unlink(draft)
+            raise
+
+    def read(self, relative: str) -> bytes | None:
+        """The bytes of a regular file under `root`, reached through no link."""
+        with contextlib.suppress(OSError), self._tree.open(relative) as file:
+            if os.fstat(file.fileno()).st_size <= _MAX_READ_BYTES:
+                return file.read()
+        return None
+
+    def place(self, relative: str, data: bytes) -> str:
+        """Put the script under `root` for this run only, and return its path there, which may not be `relative`."""
+        if not is_plain_path(relative):
+            raise InputError(f"{printable(relative)} is not a path inside the project.")
+        self._aftermath = None
+        with disk_errors("The script could not be put into the project's copy"):
+            if not self._has_open_way(relative):
+                relative = posixpath.basename(relative)
+            if relative in self._kept.source and self.read(relative) == data:
+                return relative
+            mode, status = 0o644, self._tree.status(relative)
+            if status is not None and not self._live and not is_real_folder(status):
+                mode |= status.st_mode & 0o111
+                self._tree.unlink(relative)
+            stem, suffix = posixpath.splitext(relative)
+            names = itertools.chain([relative], (f"{stem}-helse{number}{suffix}" for number in itertools.count(1)))
+            path = next(name for name in names if self._tree.status(name) is None)
+            folders = [folder for folder in parents_of(path) if self._tree.status(folder) is None]
+            self._placed |= {**dict.fromkeys(folders), path: digest_of([data])}
+            if self._live:
+                note_placed(self._slot, self.root, self._placed)
+            for folder in folders:
+                self._tree.make_folder(folder, 0o755, user=self._user)
+            self._tree.create(path, [data], mode, user=self._user)
+            return path
+
+    def _has_open_way(self, path: str) -> bool:
+        """Whether the folders above `path` are real or missing, and no mount will cover them."""
+        covered = {*self.dependencies, *(masked for masked, _ in self.masked)}
+        statuses = {folder: self._tree.status(folder) for folder in parents_of(path)}
+        return covered.isdisjoint(statuses) and all(s is None or is_real_folder(s) for s in statuses.values())
+
+    def collect(
+        self, changes: ChangeStore, run_id: str, *, max_bytes: int, scan: SecretScan | None = None, final: bool = True
+    ) -> Collected:
+        """Store what the run changed. `scan` names the secrets whose values some bytes hold.
+
+        `final` says that nothing more will run on this copy, so that the next run may rely on what is seen now.
+        """
+        with disk_errors("The run's changes could not be stored"), changes.storing() as blobs:
+            collector = Collector(
+                self._project,
+                self._tree,
+                self._kept,
+                self._survey,
+                self._live,
+                set(self._placed),
+                self._hidden_inodes,
+                blobs,
+                max_bytes,
+                scan,
+                seen=self._seen,
+            )
+            if unreachable := self._survey.unreachable:
+                collector.notices.append(f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
+            self._aftermath = None
+            change_set = collector.collect()
+            self._aftermath = collector.aftermath if final else None
+            ledger = Ledger.of_live_run(change_set) if self._live else Ledger(without_project=not change_set.project)
+            if change_set.changes:
+                changes.save(run_id, change_set, ledger)
+        summaries = tuple(change.summary() for change in change_set.changes)
+        return Collected(summaries, ledger.state(len(summaries)), tuple(collector.notices))
+
+    def release(self) -> None:
+        if self._lock is not None:
+            lock, self._lock = self._lock, None
+            try:
+                removed = self._remove_scripts()
+                if self._aftermath is not None:
+                    self._aftermath.save(self._slot, self._tree, removed=removed)
+            finally:
+                os.close(lock)
+
+    def _remove_scripts(self) -> list[str]:
+        """A script can be private, so it does not wait in the cache for the next run."""
+        placed, self._placed = list(self._placed), {}
+        if self._live:
+            remove_placed(self._slot, even_if_edited=True)
+        else:
+            for path in placed:
+                with contextlib.suppress(OSError):
+                    self._tree.unlink(path)
+        return placed
+
+
+def ticker(cancel: threading.Event | None, progress: Callable[[int], None] | None) -> Callable[[int], None]:
+    def tick(files: int) -> None:
+        if cancel is not None and cancel.is_set():
+            raise AbandonedError
+        if progress is not None and files:
+            progress(files)
+
+    return tick
