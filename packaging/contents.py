@@ -21,6 +21,7 @@ AS_SOURCE = ("helse_desktop/guest/", "helse_desktop/_bundled/", "pip/")
 EXCLUDED_MODULES = (
     *("readline", "_gdbm", "_dbm", "curses", "_curses", "tkinter", "test", "lib2to3", "pydoc_data"),
     *("pip", "setuptools", "pkg_resources", "PyInstaller", "PySide6.QtNetwork"),
+    "mcp.cli",  # It exits when it is imported without its extra, and on Windows PyInstaller imports every package.
 )
 
 # Some of Qt's modules are under the GPL alone, so only what is named here is shipped.
@@ -57,7 +58,8 @@ def modules_and_data() -> tuple[list[str], list[tuple[str, str]]]:
     modules, data = [], []
     for path, source in _installed_files():
         if (module := module_name(path)) and not str(path).startswith(AS_SOURCE):
-            modules.append(module)
+            is_excluded = any(f"{module}.".startswith(f"{excluded}.") for excluded in EXCLUDED_MODULES)
+            modules += [] if is_excluded else [module]
         else:
             data.append((str(source), str(path.parent)))
     return modules, data
