@@ -9,8 +9,9 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import sys
 from pathlib import Path
+
+from helse_desktop.locks import take_lock
 
 _OWNER_ID = re.compile(r"[0-9a-f]{16}")
 
@@ -60,14 +61,7 @@ class Owner:
 
 def _try_lock(descriptor: int) -> bool:
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        take_lock(descriptor)
     except OSError:
         return False
     return True

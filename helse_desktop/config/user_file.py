@@ -10,6 +10,7 @@ from helse_desktop.config import envfile
 from helse_desktop.config.options import Option, find_option
 from helse_desktop.config.sources import Entry, Layer, Source, from_file, read_settings_file
 from helse_desktop.config.values import format_value
+from helse_desktop.disk import replace_users_file
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.home import Home
 
@@ -44,7 +45,7 @@ class UserFile:
                 except UnicodeEncodeError:
                     data = after.encode()
                 # The file may be a link into a repository of dotfiles, and has to stay one.
-                _replace(Path(os.path.realpath(self.path)), data)
+                replace_users_file(Path(os.path.realpath(self.path)), data, private=True)
         except OSError as error:
             raise HelseError(f"Your settings cannot be saved in {self.path}: {error.strerror or error}.") from error
 
@@ -56,15 +57,3 @@ def _text_to_save(option: Option, raw: object) -> str:
         flag = option.name.replace("_", "-")
         raise InputError(f"{option.name} cannot be saved as a setting.", f"Give --{flag} to the run that needs it.")
     return format_value(Entry(option, raw, Source.USER, option.label).parse())
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)

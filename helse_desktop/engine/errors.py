@@ -33,7 +33,7 @@ def engine_errors(doing: str = "do what was asked") -> Iterator[None]:
 
 def refusal(doing: str, untrusted_reason: str) -> HelseError:
     """The error for something that the engine refused, or failed at, for the reason that it gave."""
-    if is_disk_full(untrusted_reason):
+    if says_disk_is_full(untrusted_reason):
         return HelseError(
             f"Docker could not {doing}: its disk is full.",
             "Free some space with `helse image prune`; `docker system df` shows what else takes it up.",
@@ -56,6 +56,6 @@ def lost_contact(doing: str) -> UnavailableError:
     )
 
 
-def is_disk_full(untrusted_text: str) -> bool:
+def says_disk_is_full(untrusted_text: str) -> bool:
     signs = ("no space left on device", "disk quota exceeded", "have enough free space")
     return any(sign in untrusted_text.lower() for sign in signs)

@@ -17,12 +17,12 @@ from helse_desktop.files import records
 from helse_desktop.files.change_set import ChangeSet, Ledger, is_file
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.errors import disk_errors
-from helse_desktop.files.locks import locked, try_lock
 from helse_desktop.files.planning import ApplyPlanner, Conflict, plan_undo
 from helse_desktop.files.selection import Selection
 from helse_desktop.files.transaction import Step, Transaction
 from helse_desktop.files.tree import Tree, remove_tree
 from helse_desktop.home import Home
+from helse_desktop.locks import locked, try_lock
 from helse_desktop.store.blobs import Blobs
 from helse_desktop.text import printable
 

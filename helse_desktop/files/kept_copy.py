@@ -17,13 +17,14 @@ import time
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
+from helse_desktop.disk import write_atomically
 from helse_desktop.errors import InputError
 from helse_desktop.files.aftermath import take_aftermath
 from helse_desktop.files.change_set import Entry, EntryKind
 from helse_desktop.files.scanning import Signature, scan, signature_of
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, User, is_real_folder, remove_tree
-from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_atomically
+from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks
 from helse_desktop.text import format_size
 
 # A manifest of another format is dropped, and the project copied afresh.

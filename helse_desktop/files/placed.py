@@ -7,8 +7,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from helse_desktop.disk import write_atomically
 from helse_desktop.files.tree import Tree
-from helse_desktop.store.blobs import write_atomically
 
 _PLACED = "placed.json"
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from helse_desktop.disk import write_atomically
 from helse_desktop.errors import HelseError
 from helse_desktop.files.change_set import ChangeSet, Entry, EntryKind, FileChange, Ledger, Outcome
-from helse_desktop.store.blobs import write_atomically
 
 VERSION = 1
 

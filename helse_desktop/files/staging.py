@@ -15,12 +15,12 @@ from helse_desktop.errors import InputError
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.kept_copy import KeptCopy
-from helse_desktop.files.locks import try_lock
 from helse_desktop.files.placed import remove_placed
 from helse_desktop.files.staged_copy import StagedCopy, ticker
 from helse_desktop.files.survey import ProjectLimits, Survey, survey_project
 from helse_desktop.files.tree import User, remove_tree
 from helse_desktop.home import Home
+from helse_desktop.locks import try_lock
 from helse_desktop.text import printable
 
 _FIRST_COPY_KEPT_S = 14 * 24 * 3600

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import deque
 
-from helse_desktop.engine.errors import is_disk_full, refusal
+from helse_desktop.engine.errors import refusal, says_disk_is_full
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Progress
 from helse_desktop.images.dockerfile import Dockerfile, DockerfileError, Instruction
@@ -87,7 +87,7 @@ class BuildLog:
         """The error for a build that failed. BuildKit gives its reason only in the log."""
         tail = [*self._tail, self._unfinished_line]
         reason = untrusted_reason or self._failure or next((line for line in reversed(tail) if line), "it failed")
-        if is_disk_full(" ".join([reason, *tail])):
+        if says_disk_is_full(" ".join([reason, *tail])):
             return refusal("build the image", "no space left on device")
         named = _NAMED_LINE.search(reason) or (None if self._step else _NAMED_LINE.search(" ".join(tail)))
         line = int(named[1]) if named else self._step.line if self._step else 0

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from helse_desktop.disk import is_disk_full
 from helse_desktop.engine.discovery import Engine
 from helse_desktop.engine.errors import engine_errors, lost_contact
 from helse_desktop.errors import HelseError, RefusedError
@@ -61,7 +61,7 @@ class Builder:
                 _discard(archive)
             if not isinstance(error, OSError):
                 raise
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            full = is_disk_full(error)
             raise HelseError(
                 f"The build's files cannot be gathered in {self.scratch}: "
                 f"{'the disk is full' if full else error.strerror}.",

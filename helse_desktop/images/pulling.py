@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from helse_desktop.engine.discovery import Engine
-from helse_desktop.engine.errors import engine_errors, is_disk_full, refusal
+from helse_desktop.engine.errors import engine_errors, refusal, says_disk_is_full
 from helse_desktop.errors import HelseError, InputError, UnavailableError
 from helse_desktop.events import Progress
 from helse_desktop.images.jobs import Job
@@ -73,7 +73,7 @@ def explain_pull_failure(name: str, untrusted_reason: str) -> HelseError:
     def says(*signs: str) -> bool:
         return any(sign in untrusted_reason.lower() for sign in signs)
 
-    if is_disk_full(untrusted_reason):
+    if says_disk_is_full(untrusted_reason):
         return plain
     if says("no matching manifest", "no match for platform"):
         return InputError(f"The image {name} is not made for this machine's processor.", "Choose another image.")

@@ -18,9 +18,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from helse_desktop.files.locks import try_lock
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
+from helse_desktop.locks import try_lock
 
 _FORMAT = 1
 _KEY = re.compile(r"[0-9a-f]{24}")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.agents.step_log import StepLog
 from helse_desktop.agents.steps import Answer, Step
+from helse_desktop.disk import write_atomically
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.parts import Parts
-from helse_desktop.store.blobs import write_atomically
 from helse_desktop.store.markers import touch
 from helse_desktop.text import format_size, read_text_file
 from helse_desktop.threads import finish

@@ -9,6 +9,7 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from helse_desktop.disk import flush_folder
 from helse_desktop.errors import HelseError
 
 CHUNK_BYTES = 1 << 20
@@ -101,26 +102,3 @@ def digest_of(chunks: Iterable[bytes]) -> str:
     for chunk in chunks:
         hasher.update(chunk)
     return hasher.hexdigest()
-
-
-def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Replace a file whole. The caller holds whatever lock makes it the only writer."""
-    draft = path.with_name(path.name + ".draft")
-    with draft.open("wb") as file:
-        file.write(data)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    draft.replace(path)
-    if durable:
-        flush_folder(path.parent)
-
-
-def flush_folder(folder: Path) -> None:
-    # Windows and some network file systems cannot flush a folder.
-    with contextlib.suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from helse_desktop.errors import HelseError, InputError
-from helse_desktop.files.locks import locked
 from helse_desktop.files.records import write_record
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
+from helse_desktop.locks import locked
 from helse_desktop.owner import Owner
 from helse_desktop.store.database import Database
 from helse_desktop.text import count, format_size

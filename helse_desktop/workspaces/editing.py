@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from helse_desktop.disk import is_disk_full
 from helse_desktop.errors import ConflictError, InputError
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import is_private_name
@@ -20,7 +21,7 @@ from helse_desktop.store.blobs import digest_of, read_chunks
 from helse_desktop.text import format_size, printable
 from helse_desktop.workspaces.folder import MAX_BYTES
 from helse_desktop.workspaces.names import checked_path
-from helse_desktop.workspaces.workspace import BETWEEN_RUNS, IN_USE_FIX, InUseError, OpenWorkspace, is_disk_full
+from helse_desktop.workspaces.workspace import BETWEEN_RUNS, IN_USE_FIX, InUseError, OpenWorkspace
 
 UPLOADS = "uploads"
 

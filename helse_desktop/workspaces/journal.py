@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from helse_desktop.disk import write_atomically
 from helse_desktop.errors import HelseError
 from helse_desktop.files.scanning import Signature
-from helse_desktop.store.blobs import write_atomically
 from helse_desktop.workspaces.manifest import Delta, Manifest, afters, count_changes, overlay, row_of
 
 VERSION = 1

@@ -8,16 +8,16 @@ whoever has the workspace open and finds it unclaimed has it to itself.
 from __future__ import annotations
 
 import contextlib
-import errno
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from helse_desktop.disk import is_disk_full
 from helse_desktop.errors import ConflictError, HelseError, InputError
-from helse_desktop.files.locks import try_lock
 from helse_desktop.files.records import read_record, write_record
+from helse_desktop.locks import try_lock
 from helse_desktop.text import printable
 from helse_desktop.threads import AbandonedError
 from helse_desktop.workspaces.contents import Contents
@@ -245,10 +245,6 @@ class OpenWorkspace:
         except HelseError as error:
             problem = f"An earlier version of a file in {self.workspace.name} is damaged, so nothing was rolled back."
             raise HelseError(problem, "Choose another save.") from error
-
-
-def is_disk_full(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _is_costly(look: Look) -> bool:

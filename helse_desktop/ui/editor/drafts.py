@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from helse_desktop.disk import write_atomically
 from helse_desktop.errors import HelseError
 
 _VERSION = 1
@@ -54,15 +55,10 @@ class Drafts:
 
     def save(self, drafts: Sequence[Draft]) -> None:
         data = json.dumps({"version": _VERSION, "drafts": [asdict(draft) for draft in drafts]})
-        temporary = self._file.with_suffix(".new")
         try:
             with self._lock:
                 self._folder.mkdir(mode=0o700, exist_ok=True)
-                with temporary.open("w", encoding="ascii") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                temporary.replace(self._file)
+                write_atomically(self._file, data.encode("ascii"), durable=True)
                 for claimed in self._folder.glob(f"{self._file.stem}-*.json"):
                     claimed.unlink()
         except OSError as error:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from helse_desktop.disk import replace_users_file
 from helse_desktop.errors import ConflictError, InputError
 from helse_desktop.text import Decoded, read_text_file
 
@@ -92,17 +92,7 @@ def encode_as_before(text: str, decoded: Decoded, old_bytes: bytes) -> bytes:
 def _write_whole(path: Path, data: bytes) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise PermissionError(0, "it is read-only")  # Replacing it would get round that.
-    temporary = path.with_name(f".helse-{os.urandom(6).hex()}")
-    try:
-        with temporary.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    replace_users_file(path, data)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

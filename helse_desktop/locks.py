@@ -10,19 +10,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
+def take_lock(descriptor: int, *, shared: bool = False) -> None:
+    """Raises OSError rather than wait."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+
+
 def try_lock(path: Path, *, shared: bool = False) -> int | None:
     """A descriptor that holds the lock until it is closed, or None when someone else holds it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        take_lock(descriptor, shared=shared)
     except OSError as error:
         os.close(descriptor)
         if isinstance(error, BlockingIOError | PermissionError):
