@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,3 +121,13 @@ def format_duration(seconds: float) -> str:
         return f"{seconds:.1f}".removesuffix(".0") + " s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if rest else f"{minutes} min"
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def some_paths(paths: Sequence[str], most: int = 3) -> str:
+    """The first few paths, fit to show in a message."""
+    shown = ", ".join(printable(shorten(path, 120)) for path in paths[:most])
+    return shown + (f" and {len(paths) - most:,} more" if len(paths) > most else "")

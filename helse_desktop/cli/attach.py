@@ -10,7 +10,7 @@ import click
 from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
 from helse_desktop.cli.database import SECONDS
 from helse_desktop.cli.secret_prompts import with_key
-from helse_desktop.text import count
+from helse_desktop.text import count, shorten
 from helse_desktop.tools.attached.server import DEFAULT_TIMEOUT_S, Server, variables_of
 
 if TYPE_CHECKING:
@@ -109,8 +109,7 @@ def detach(name: str, as_json: bool) -> None:
 
 
 def gist(untrusted_text: str) -> str:
-    line = " ".join(untrusted_text.split())
-    return line if len(line) <= _WIDEST else line[: _WIDEST - 3] + "..."
+    return shorten(" ".join(untrusted_text.split()), _WIDEST)
 
 
 async def _save(service: Service, server: Server, tools: tuple[str, ...], *, everything: bool) -> Server:

@@ -18,11 +18,10 @@ from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
-from helse_desktop.files.survey import some_paths
 from helse_desktop.runner.batch import Batch, BatchPlan, Item, contested_paths, tally
 from helse_desktop.runner.plan import Plan, Request, blank_result
 from helse_desktop.service.core import Service
-from helse_desktop.text import count, printable
+from helse_desktop.text import count, printable, some_paths
 
 if TYPE_CHECKING:
     from helse_desktop.cli.run import Manner

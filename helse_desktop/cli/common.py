@@ -6,7 +6,8 @@ import asyncio
 import json
 import os
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -60,14 +61,23 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], when_empty: str) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], when_empty: str = "") -> None:
     if not rows:
         say(when_empty)
         return
-    lines = [[printable(cell) for cell in line] for line in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    for line in aligned((header, *rows)):
+        click.echo("".join(line).rstrip())
+
+
+def aligned(untrusted_rows: Iterable[Sequence[str]]) -> list[list[str]]:
+    """The cells made printable, and all but the last of each row padded into columns."""
+    rows = [[printable(cell) for cell in row] for row in untrusted_rows]
+    widths = [max(map(len, cells)) + 2 for cells in zip(*rows, strict=True)]
+    return [[*(cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)), row[-1]] for row in rows]
+
+
+def local_time(started_at: str) -> str:
+    return datetime.fromisoformat(started_at).astimezone().strftime("%Y-%m-%d %H:%M")
 
 
 def say(untrusted_text: str, *, colour: str | None = None) -> None:

@@ -11,6 +11,7 @@ from helse_desktop.cli.common import (
     confirm,
     json_option,
     print_json,
+    print_table,
     project_of,
     project_option,
     say,
@@ -18,7 +19,6 @@ from helse_desktop.cli.common import (
     with_service,
     yes_option,
 )
-from helse_desktop.cli.history_text import aligned
 from helse_desktop.config.options import OPTIONS, find_option
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import Source
@@ -47,20 +47,20 @@ def config(context: click.Context, project: Path | None, trust_project: bool, as
     if as_json:
         print_json(settings.to_json())
     else:
-        _print_table(settings)
+        _print_settings(settings)
     for notice in settings.notices:
         warn(notice)
     if settings.untrusted:
         say("`helse config trust` accepts it.")
 
 
-def _print_table(settings: Settings) -> None:
-    rows = [["SETTING", "VALUE", "SOURCE", ""]]
-    for name, setting in settings.values.items():
-        if OPTIONS[name].variable:
-            rows.append([name, format_value(setting.value) or "-", setting.source, setting.where])
-    for row in aligned(rows):
-        click.echo("".join(row).rstrip())
+def _print_settings(settings: Settings) -> None:
+    rows = [
+        (name, format_value(setting.value) or "-", setting.source, setting.where)
+        for name, setting in settings.values.items()
+        if OPTIONS[name].variable
+    ]
+    print_table(("SETTING", "VALUE", "SOURCE", ""), rows)
 
 
 @config.command("set", context_settings={"ignore_unknown_options": True})

@@ -12,7 +12,7 @@ from helse_desktop.cli.common import current_folder, json_option, print_json, pr
 from helse_desktop.cli.options import read_script
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.errors import UnavailableError
-from helse_desktop.text import count, format_duration, printable
+from helse_desktop.text import count, format_duration, printable, shorten
 from helse_desktop.tools.databases.address import parse_address
 from helse_desktop.tools.databases.offers import cell_text
 from helse_desktop.tools.databases.source import (
@@ -162,7 +162,7 @@ def schema(name: str, table: str, as_json: bool) -> None:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
+    return shorten(text, _WIDEST_CELL)
 
 
 async def _unlock(service: Service, name: str) -> None:

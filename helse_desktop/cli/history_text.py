@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.cli.common import aligned, local_time
 from helse_desktop.events import Status
 from helse_desktop.past_runs.facts import (
     REVIEW_WORDS,
@@ -104,22 +104,11 @@ def print_comparison(comparison: Comparison) -> None:
         _echo(f"\nThe same in both: {', '.join(same)}.")
 
 
-def aligned(untrusted_rows: Iterable[Sequence[str]]) -> list[list[str]]:
-    """The cells made printable, and all but the last of each row padded into columns."""
-    rows = [[printable(cell) for cell in row] for row in untrusted_rows]
-    widths = [max(map(len, cells)) + 2 for cells in zip(*rows, strict=True)]
-    return [[*(cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)), row[-1]] for row in rows]
-
-
 def _section(title: str, untrusted_lines: Sequence[str]) -> None:
     if untrusted_lines:
         _echo(click.style(f"\n{title}", bold=True))
         # The margin keeps a program from passing off its output as a heading of ours.
         _echo("\n".join(f"  | {printable(line)}" for line in untrusted_lines))
-
-
-def local_time(started_at: str) -> str:
-    return datetime.fromisoformat(started_at).astimezone().strftime("%Y-%m-%d %H:%M")
 
 
 def _echo(text: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,8 +23,8 @@ from helse_desktop.cli.common import (
     with_service,
     yes_option,
 )
+from helse_desktop.cli.image_progress import PullDisplay, show_log
 from helse_desktop.errors import InputError
-from helse_desktop.events import Event, Notice, Progress, SetupOutput
 from helse_desktop.policy import DEFAULT_IMAGE
 from helse_desktop.text import count, format_size, printable
 
@@ -108,8 +107,8 @@ def build(
             from helse_desktop.cli.e2b import unlocked_project
 
             await unlocked_project(service, project)
-            return need.source, await service.e2b.build(need, folder, _show_log, fresh=fresh)
-        return need.name, await service.images.build(need, _show_log, fresh=fresh)
+            return need.source, await service.e2b.build(need, folder, show_log, fresh=fresh)
+        return need.name, await service.images.build(need, show_log, fresh=fresh)
 
     built_name, built = with_service(work)
     if as_json:
@@ -124,7 +123,7 @@ def build(
 @json_option
 def pull(name: str, as_json: bool) -> None:
     """Pull NAME from its registry, or else helse-sandbox from HELSE_REGISTRY_IMAGE."""
-    with _PullDisplay() as display:
+    with PullDisplay() as display:
         pulled = with_service(lambda service: service.images.pull(name, display.show))
     if as_json:
         print_json({"status": "ok", "name": pulled})
@@ -275,46 +274,6 @@ def _approves(need: ImageNeed) -> bool:
         click.echo(f"{number:>4} | {printable(line)}", err=True)
     say(copied_files(need))
     return ask("Building it runs these steps with the network on. Build it?")
-
-
-def _show_log(event: Event) -> None:
-    if isinstance(event, SetupOutput):
-        text = event.untrusted_text.replace("\r\n", "\n").replace("\r", "\n")
-        click.echo(printable(text, keep_newlines=True), nl=False, err=True)
-    elif isinstance(event, Notice):
-        (warn if event.warning else say)(event.text)
-
-
-class _PullDisplay:
-    """A bar on a terminal; elsewhere, a line for each thing that happens to a layer."""
-
-    def __enter__(self) -> _PullDisplay:
-        from rich import console, progress
-
-        self._bar = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            console=console.Console(stderr=True),
-            transient=True,
-        )
-        self._task = self._bar.add_task("", total=None)
-        if sys.stderr.isatty():
-            self._bar.start()
-        return self
-
-    def show(self, event: Event) -> None:
-        if isinstance(event, Progress):
-            self._bar.update(self._task, description=event.label, completed=event.done, total=event.total or None)
-        elif isinstance(event, Notice) or not sys.stderr.isatty():
-            self._end()
-            _show_log(event)
-
-    def __exit__(self, *_exception: object) -> None:
-        self._end()
-
-    def _end(self) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
 
 
 def _report_removed(names: list[str], as_json: bool) -> None:

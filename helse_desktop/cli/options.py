@@ -20,7 +20,11 @@ MAX_SCRIPT_BYTES = 64 * 1024 * 1024
 
 # Option name: its flag, its placeholder (None for a switch), and its help.
 _OPTIONS: dict[str, tuple[str, str | None, str]] = {
-    "level": ("--level", "LEVEL", "auto, host, jail or docker; nsjail or bwrap forces that jail.  [default: auto]"),
+    "level": (
+        "--level",
+        "LEVEL",
+        "auto, host, jail, docker or e2b; nsjail or bwrap forces that jail.  [default: auto]",
+    ),
     "language": ("--language", "NAME", "auto, python, javascript, typescript or bash.  [default: auto]"),
     "mount": ("--mount", "MODE", "review (a copy), read-only, read-write (live) or none.  [default: review]"),
     "timeout": ("--timeout", "SECONDS", "The time limit.  [default: 60]"),
@@ -42,7 +46,6 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "runtime": ("--runtime", "NAME", "The container runtime, such as gVisor's runsc."),
     "keep": ("--keep/--no-keep", None, "Leave the container when the run ends."),
 }
-OPTION_NAMES = tuple(_OPTIONS)
 OPTION_NAMES = tuple(_OPTIONS)
 _REPEATABLE = {"allow_host", "secret", "env_secret", "database", "tool", "with"}
 

@@ -16,8 +16,7 @@ from helse_desktop.cli.common import json_option, print_json, project_of, projec
 from helse_desktop.files.change_set import Outcome
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.selection import Resolution
-from helse_desktop.files.survey import some_paths
-from helse_desktop.text import count, printable
+from helse_desktop.text import count, printable, some_paths
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -13,6 +13,7 @@ from helse_desktop.cli.approval import approve
 from helse_desktop.cli.common import (
     confirm,
     json_option,
+    local_time,
     print_json,
     print_table,
     project_of,
@@ -22,7 +23,6 @@ from helse_desktop.cli.common import (
     yes_option,
 )
 from helse_desktop.cli.ending import describe, exit_code_of
-from helse_desktop.cli.history_text import local_time
 from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.cli.options import OPTION_NAMES, code_option, given, read_script, run_options
 from helse_desktop.cli.outputs import describe_outputs

@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.cli import workspace_files
-from helse_desktop.cli.common import confirm, json_option, print_json, print_table, say, warn, with_service, yes_option
-from helse_desktop.cli.history_text import local_time
+from helse_desktop.cli.common import (
+    confirm,
+    json_option,
+    local_time,
+    print_json,
+    print_table,
+    say,
+    warn,
+    with_service,
+    yes_option,
+)
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.storage import storage
 from helse_desktop.cli.workspace_files import in_workspace, name_argument, report

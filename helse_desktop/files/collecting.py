@@ -18,10 +18,10 @@ from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
 from helse_desktop.files.kept_copy import KeptCopy, staged_target
 from helse_desktop.files.renames import pair_renames
 from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, scan, signature_of
-from helse_desktop.files.survey import Survey, some_paths
+from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, is_real_folder, unread_entry
 from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
-from helse_desktop.text import format_size
+from helse_desktop.text import format_size, some_paths
 
 MAX_NEW_FILES = 100_000
 _SETTLED_NS = 2_000_000_000  # File times move in ticks, and a write within the same tick would leave no trace.

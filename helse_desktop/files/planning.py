@@ -22,11 +22,10 @@ from helse_desktop.files.change_set import (
 from helse_desktop.files.exclusions import BYTECODE_FOLDER
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.selection import Resolution, Selection
-from helse_desktop.files.survey import some_paths
 from helse_desktop.files.transaction import Step
 from helse_desktop.files.tree import Tree, is_unread
 from helse_desktop.store.blobs import Blobs
-from helse_desktop.text import count
+from helse_desktop.text import count, some_paths
 
 _Targets = dict[str, Entry | None]
 

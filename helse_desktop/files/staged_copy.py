@@ -23,10 +23,10 @@ from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
 from helse_desktop.files.placed import note_placed, remove_placed
 from helse_desktop.files.scanning import Signature
-from helse_desktop.files.survey import Survey, some_paths
+from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
 from helse_desktop.store.blobs import digest_of
-from helse_desktop.text import printable
+from helse_desktop.text import printable, some_paths
 from helse_desktop.threads import AbandonedError
 
 _MAX_READ_BYTES = 64 << 20

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
@@ -97,9 +97,3 @@ def _too_large(amount: str, weights: Mapping[str, int]) -> InputError:
         f"The project is too large to copy for a run: it holds {amount}, which is the limit.",
         f"Choose a smaller folder, list what the script does not need in {IGNORE_FILE}{example}, or use --mount none.",
     )
-
-
-def some_paths(paths: Sequence[str], most: int = 3) -> str:
-    """The first few paths, fit to show in a message."""
-    shown = ", ".join(printable(path if len(path) <= 120 else path[:117] + "...") for path in paths[:most])
-    return shown + (f" and {len(paths) - most:,} more" if len(paths) > most else "")

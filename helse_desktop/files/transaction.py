@@ -13,9 +13,9 @@ from helse_desktop.disk import flush_folder
 from helse_desktop.errors import ConflictError
 from helse_desktop.files.change_set import Entry, EntryKind, is_file, is_folder, parents_of
 from helse_desktop.files.scanning import Signature, signature_of
-from helse_desktop.files.survey import some_paths
 from helse_desktop.files.tree import Tree, User, is_unread
 from helse_desktop.store.blobs import Blobs, read_chunks
+from helse_desktop.text import some_paths
 
 
 @dataclass(frozen=True, slots=True)

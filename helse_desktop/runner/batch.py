@@ -14,7 +14,6 @@ from typing import Any
 
 from helse_desktop.errors import HelseError, InputError, RefusedError
 from helse_desktop.events import Stage, Status
-from helse_desktop.files.survey import some_paths
 from helse_desktop.home import Home
 from helse_desktop.policy import Level, Mount
 from helse_desktop.results import RunResult
@@ -23,7 +22,7 @@ from helse_desktop.runner.inputs import find_inputs
 from helse_desktop.runner.pipeline import check_approval
 from helse_desktop.runner.plan import Plan, draft_result, new_run_id
 from helse_desktop.runner.run import Run
-from helse_desktop.text import count, format_size
+from helse_desktop.text import count, format_size, some_paths
 
 MAX_JOBS = 100
 _CLOUD_JOBS = 8

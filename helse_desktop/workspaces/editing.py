@@ -15,10 +15,9 @@ from helse_desktop.disk import is_disk_full
 from helse_desktop.errors import ConflictError, InputError
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import is_private_name
-from helse_desktop.files.survey import some_paths
 from helse_desktop.files.tree import is_real_folder
 from helse_desktop.store.blobs import digest_of, read_chunks
-from helse_desktop.text import format_size, printable
+from helse_desktop.text import format_size, printable, some_paths
 from helse_desktop.workspaces.folder import MAX_BYTES
 from helse_desktop.workspaces.names import checked_path
 from helse_desktop.workspaces.workspace import BETWEEN_RUNS, IN_USE_FIX, InUseError, OpenWorkspace

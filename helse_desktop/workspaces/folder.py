@@ -20,10 +20,9 @@ from typing import BinaryIO
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER
 from helse_desktop.files.scanning import MAX_DEPTH, Scan, Signature, scan, signature_of
-from helse_desktop.files.survey import some_paths
 from helse_desktop.files.tree import Tree, User, is_real_folder
 from helse_desktop.store.blobs import CHUNK_BYTES, digest_of
-from helse_desktop.text import format_size
+from helse_desktop.text import format_size, some_paths
 from helse_desktop.workspaces.contents import Contents
 from helse_desktop.workspaces.journal import State
 from helse_desktop.workspaces.manifest import FILE, LINK, Delta, Row, folder_row, is_folder_row

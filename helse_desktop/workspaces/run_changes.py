@@ -7,7 +7,7 @@ from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.collecting import SecretScan
 from helse_desktop.files.renames import pair_renames
 from helse_desktop.files.staged_copy import Collected
-from helse_desktop.files.survey import some_paths
+from helse_desktop.text import some_paths
 from helse_desktop.workspaces.manifest import Delta, digests_of, entry_of
 from helse_desktop.workspaces.workspace import Workspace
 

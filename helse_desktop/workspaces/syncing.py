@@ -11,8 +11,7 @@ from dataclasses import dataclass, field, replace
 from helse_desktop.errors import ConflictError, HelseError
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.records import read_record, write_record
-from helse_desktop.files.survey import some_paths
-from helse_desktop.text import count, format_size
+from helse_desktop.text import count, format_size, some_paths
 from helse_desktop.threads import AbandonedError
 from helse_desktop.workspaces.bucket import Bucket, OvertakenError
 from helse_desktop.workspaces.journal import State

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.events import Emit, Notice, Progress
-from helse_desktop.files.survey import some_paths
 from helse_desktop.policy import DEFAULT_IMAGE, Level, Mount, Policy
 from helse_desktop.sandboxes.base import Box, BoxSpec, Probe
 from helse_desktop.sandboxes.e2b.admission import Admission
@@ -18,6 +17,7 @@ from helse_desktop.sandboxes.e2b.lines import Machine
 from helse_desktop.sandboxes.e2b.link import CloudLink
 from helse_desktop.sandboxes.seccomp import seccomp_program
 from helse_desktop.sandboxes.supervised import BOX_PATHS, SupervisedBox, Traits
+from helse_desktop.text import some_paths
 from helse_desktop.threads import finish
 
 STOCK_TEMPLATE = "code-interpreter-v1"

@@ -14,9 +14,9 @@ from helse_desktop.service.core import Service
 from helse_desktop.text import count
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.questions import ask_before_running
-from helse_desktop.ui.secrets.dialog import text_field
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
+from helse_desktop.ui.widgets.forms import text_field
 from helse_desktop.ui.widgets.labels import Label
 from helse_desktop.ui.widgets.layout import row
 from helse_desktop.ui.widgets.notices import Banner

@@ -11,11 +11,11 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from helse_desktop.service.core import Service
 from helse_desktop.service.e2b import KeyStatus
 from helse_desktop.ui.e2b.sandboxes import LiveSandboxes
-from helse_desktop.ui.secrets.dialog import text_field
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.dialogs import confirm
+from helse_desktop.ui.widgets.forms import text_field
 from helse_desktop.ui.widgets.labels import SMALL, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column, divider, row
 from helse_desktop.ui.widgets.notices import Banner

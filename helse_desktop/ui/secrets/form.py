@@ -13,11 +13,11 @@ from helse_desktop.credentials.definition import OAuthClient, Secret
 from helse_desktop.credentials.presets import PRESETS, from_preset
 from helse_desktop.credentials.vault import Entry
 from helse_desktop.errors import InputError
-from helse_desktop.ui.secrets.dialog import WorkingDialog, text_field
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, Segmented
 from helse_desktop.ui.widgets.dialogs import show_dialog
+from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.labels import SMALL, Label
 from helse_desktop.ui.widgets.layout import STRETCH, row
 

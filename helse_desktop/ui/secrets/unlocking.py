@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from helse_desktop.credentials.locks import LockedError, Obstacle
 from helse_desktop.errors import InputError
-from helse_desktop.ui.secrets.dialog import WorkingDialog, text_field
 from helse_desktop.ui.widgets.dialogs import choose, show_dialog
+from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -6,14 +6,13 @@ from PySide6.QtCore import Qt, Signal
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Output, Status, Stream
-from helse_desktop.files.survey import some_paths
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.run import Run
 from helse_desktop.sessions.concerns import concerns_of
 from helse_desktop.sessions.folders import TOP, in_folder, is_plain
 from helse_desktop.sessions.info import SessionInfo
-from helse_desktop.text import count, printable
+from helse_desktop.text import count, printable, some_paths
 from helse_desktop.ui.console.transcript import Source
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.network.question import HostQuestion

@@ -12,13 +12,13 @@ from helse_desktop.service.core import Service
 from helse_desktop.text import count, format_duration
 from helse_desktop.tools.catalog import Setup
 from helse_desktop.tools.databases.source import MAX_ROWS, PasswordError, Source
-from helse_desktop.ui.secrets.dialog import WorkingDialog, text_field
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.tools.page import SECONDS, CardsPage, card, form, number_in
 from helse_desktop.ui.tools.query import QueryDialog
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import confirm, pick_file, show_dialog
+from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.labels import Badge
 from helse_desktop.ui.widgets.layout import row
 from helse_desktop.ui.widgets.notices import EmptyState

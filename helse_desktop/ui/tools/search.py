@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QWidget
 from helse_desktop.service.core import Service
 from helse_desktop.tools.catalog import Setup
 from helse_desktop.tools.web.provider import BRAVE_URL, LABELS, Provider
-from helse_desktop.ui.secrets.dialog import WorkingDialog, text_field
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.tools.page import CardsPage, card, form
 from helse_desktop.ui.tools.query import CALLER
 from helse_desktop.ui.widgets.buttons import Button, IconButton, Segmented
 from helse_desktop.ui.widgets.dialogs import confirm, show_dialog
+from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.layout import STRETCH, row
 from helse_desktop.ui.widgets.notices import EmptyState
 

@@ -13,11 +13,11 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from helse_desktop.errors import InputError
 from helse_desktop.service.core import Service
 from helse_desktop.tools.attached.server import Server, variables_of
-from helse_desktop.ui.secrets.dialog import WorkingDialog, text_field
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.tools.page import SECONDS, form, number_in
 from helse_desktop.ui.widgets.buttons import Segmented
+from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.layout import STRETCH, row
 
 

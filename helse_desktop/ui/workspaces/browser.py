@@ -13,9 +13,8 @@ from PySide6.QtWidgets import QHeaderView, QLineEdit, QSplitter, QStackedWidget,
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.files.change_set import EntryKind, parents_of
-from helse_desktop.files.survey import some_paths
 from helse_desktop.service.core import Service
-from helse_desktop.text import printable
+from helse_desktop.text import printable, some_paths
 from helse_desktop.ui.shell.files_tree import file_icon_name
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets import dialogs

@@ -10,8 +10,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton
 
-from helse_desktop.files.survey import some_paths
-from helse_desktop.text import count, format_size
+from helse_desktop.text import count, format_size, some_paths
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked
 from helse_desktop.ui.sessions.panel import CommandPanel

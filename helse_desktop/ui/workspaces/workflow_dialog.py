@@ -16,9 +16,9 @@ from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.outlook import reach_of
 from helse_desktop.ui.running.preflight import reach_line
-from helse_desktop.ui.secrets.dialog import WorkingDialog, text_field
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
+from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.labels import Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column
 from helse_desktop.ui.workspaces.dialogs import form

@@ -1,4 +1,4 @@
-"""A dialog that does its own work, so that a failure leaves it open with everything that was typed."""
+"""Text fields, and a dialog that does its own work, so that a failure leaves it open with all that was typed."""
 
 from __future__ import annotations
 
