@@ -171,11 +171,6 @@ def read_answer(text: str) -> Answer:
     return Answer(tuple(blocks), python, npm)
 
 
-def script_from_answer(text: str, blocks: Sequence[int] | None = None) -> Script:
-    """`blocks` count from 1. Raises InputError when they do not make a script."""
-    return read_answer(text).script(blocks)
-
-
 def strip_prompts(text: str) -> str:
     """A terminal or interpreter session without its prompts and its output. Anything else is left as it is."""
     lines = textwrap.dedent(text).split("\n")

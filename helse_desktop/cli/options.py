@@ -23,7 +23,7 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "level": (
         "--level",
         "LEVEL",
-        "auto, host, jail, docker or e2b; nsjail or bwrap forces that jail.  [default: auto]",
+        "auto, host, jail, docker or e2b. nsjail and bwrap force a jail.  [default: auto]",
     ),
     "language": ("--language", "NAME", "auto, python, javascript, typescript or bash.  [default: auto]"),
     "mount": ("--mount", "MODE", "review (a copy), read-only, read-write (live) or none.  [default: review]"),

@@ -76,10 +76,6 @@ def npm_requirement(untrusted_text: str) -> str:
     return text
 
 
-def npm_name(requirement: str) -> str:
-    return requirement[0] + requirement[1:].partition("@")[0]
-
-
 def is_local_path(text: str) -> bool:
     if re.match(r"[./\\~]|[A-Za-z]:[\\/]|(?:[^@;]*@\s*)?(?:git\+)?file:", text):
         return True

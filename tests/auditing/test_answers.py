@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.auditing.answers import Role, is_chat_answer, read_answer, script_from_answer, strip_prompts
+from helse_desktop.auditing.answers import Role, is_chat_answer, read_answer, strip_prompts
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
 
@@ -80,16 +80,16 @@ def test_a_wrong_or_missing_label_is_put_right_by_the_syntax(label, code, langua
 def test_of_two_versions_only_one_is_suggested_and_the_other_can_be_chosen():
     text = "```py\ndef f(): return 1\n```\nOr better:\n```py\ndef f():\n    return 1 + 1\n```"
     assert read_answer(text).suggested == [2]
-    assert script_from_answer(text, [1]).code == "def f(): return 1\n"
+    assert read_answer(text).script([1]).code == "def f(): return 1\n"
 
 
 def test_indentation_copied_from_a_web_page_becomes_spaces():
-    assert script_from_answer("```py\nif 1:\n\xa0 print('a\xa0b')\n```").code == "if 1:\n  print('a\xa0b')\n"
+    assert read_answer("```py\nif 1:\n\xa0 print('a\xa0b')\n```").script().code == "if 1:\n  print('a\xa0b')\n"
 
 
 def test_an_answer_that_was_cut_off_or_is_indented_still_gives_its_code():
-    assert script_from_answer("<details>\n```python\nprint(1)\n").code == "print(1)\n"
-    assert script_from_answer("Do:\n\n    ```python\n    print(1)\n    ```\n").code == "print(1)\n"
+    assert read_answer("<details>\n```python\nprint(1)\n").script().code == "print(1)\n"
+    assert read_answer("Do:\n\n    ```python\n    print(1)\n    ```\n").script().code == "print(1)\n"
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_an_answer_that_was_cut_off_or_is_indented_still_gives_its_code():
 )
 def test_what_makes_no_script_is_explained(text, blocks, words):
     with pytest.raises(InputError, match=words):
-        script_from_answer(text, blocks)
+        read_answer(text).script(blocks)
 
 
 def test_prompts_and_output_are_dropped_from_a_session_only():

@@ -12,7 +12,7 @@ from helse_desktop.bundled import bundled
 from helse_desktop.events import Status
 from helse_desktop.policy import Level
 from helse_desktop.ui.theme.current import color
-from helse_desktop.ui.theme.roles import Role, Tone, status_tone
+from helse_desktop.ui.theme.roles import Role, status_tone
 
 LEVEL_ICONS = {
     Level.AUTO: "shield",
@@ -36,10 +36,6 @@ _STATUS_ICONS = {
 def icon(name: str, role: Role = Role.MUTED) -> QIcon:
     _drawing(name)  # A wrong name fails here, not in a paint event.
     return QIcon(_TintedIcon(name, role))
-
-
-def tone_icon(tone: Tone) -> QIcon:
-    return icon(tone.icon_name, tone.role)
 
 
 def status_icon_name(status: Status) -> str:
