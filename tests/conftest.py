@@ -10,6 +10,7 @@ from tests.support.e2b import fixtures as e2b_fixtures
 from tests.support.e2b.fixtures import e2b, e2b_server  # noqa: F401
 from tests.support.levels import ISOLATED_LEVELS, LEVELS, LOCAL_ISOLATED_LEVELS, LOCAL_LEVELS, require_level
 from tests.support.running import CommandLine, Runner
+from tests.support.web import Web
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -116,3 +117,16 @@ def run(service, project):
 def helse(project):
     """`helse("run", ...)` runs the real command in `project`."""
     return CommandLine(project)
+
+
+@pytest.fixture
+def web():
+    """A web server on loopback."""
+    server = Web()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def passphrase(monkeypatch):
+    monkeypatch.setenv("HELSE_PASSPHRASE", "my-phrase")

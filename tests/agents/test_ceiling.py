@@ -13,8 +13,8 @@ from helse_desktop.files.changes import ReviewState
 from helse_desktop.mcp_server import approval
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.service.core import Service
-from tests.gateway.servers import Web
 from tests.support.agents import answering
+from tests.support.web import Web
 
 VALUE = "value-of-the-secret-5512"
 

@@ -9,7 +9,6 @@ import sqlite3
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import mcp
 import pytest
@@ -20,6 +19,7 @@ from helse_desktop.tools.attached.server import Server
 from helse_desktop.tools.databases.source import Source
 from helse_desktop.tools.tool import Tool
 from tests.support.agents import Agent
+from tests.support.attached import NOTES
 from tests.support.processes import running, unique_sleep
 from tests.support.running import eventually
 
@@ -198,7 +198,7 @@ async def test_a_database_is_on_offer_for_just_as_long_as_the_person_has_it_set_
 async def test_an_attached_servers_tools_are_offered_on_with_their_images(agent, service):
     chosen = ("add", "picture")
     tools = tuple(Tool(name, "", {}) for name in chosen)
-    command = (sys.executable, str(Path(__file__).parents[1] / "tools/notes_server.py"))
+    command = (sys.executable, str(NOTES))
     await service.tools.setup.save_server(Server("notes", command, tools=tools, chosen=chosen))
 
     assert [tool.name for tool in (await agent.client.list_tools()).tools][-2:] == ["notes__add", "notes__picture"]

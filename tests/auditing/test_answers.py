@@ -5,39 +5,7 @@ from hypothesis import strategies as st
 from helse_desktop.auditing.answers import Role, is_chat_answer, read_answer, strip_prompts
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
-
-ANSWER = """First install these, or `pip install rich`:
-
-```bash
-$ python -m pip install -U "pandas>=2" -r more.txt  # quoted
-$ npm install --save-dev @types/node
-```
-
-1. Define it:
-
-   ```scss
-   def double(n):
-       return n * 2
-   ```
-
-2. Call it:
-
-   ~~~
-   >>> for n in (1, 2):
-   ...     print(double(n))
-   2
-   4
-   ~~~
-
-Run it with:
-```sh
-python double.py
-```
-Output:
-```
-[2, 4]
-```
-"""
+from tests.support.answers import ANSWER
 
 
 def test_blocks_are_told_apart_and_those_that_belong_together_are_joined():

@@ -1,6 +1,6 @@
 """Asking on a real terminal."""
 
-from tests.credentials.terminal import converse
+from tests.support.terminal import converse
 
 CODE = "import shutil\nshutil.rmtree('/data', ignore_errors=True)  # \x1b[8m\nprint('r' + 'an', input('name? '))"
 

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.folders import contents
 from tests.support.processes import running, unique_sleep
 from tests.support.running import wait_until
 
@@ -21,10 +22,6 @@ REWRITE = "from pathlib import Path\nfor path in Path().glob('*.txt'):\n    path
 @pytest.fixture
 def jailed(helse, jail):
     return lambda *arguments, **options: helse("run", "--yes", "--level", jail, *arguments, **options)
-
-
-def contents(project):
-    return {path.name: path.read_bytes() for path in project.iterdir()}
 
 
 def test_the_main_job_from_run_to_undo_and_history(helse, project, isolated_level):

@@ -20,8 +20,8 @@ from helse_desktop.credentials.secret import BoundSecret
 from helse_desktop.credentials.token_answers import parse_token
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.gateway.authority import Authority
-from tests.gateway.servers import Web
 from tests.support.running import eventually
+from tests.support.web import Web
 
 CLIENT_SECRET = "client secret/7731"
 

@@ -7,7 +7,7 @@ import pytest
 from helse_desktop.cli.main import main
 from helse_desktop.credentials.definition import OAuthClient, Secret
 from helse_desktop.credentials.locks import Lock
-from tests.credentials.terminal import converse
+from tests.support.terminal import converse
 
 VALUE = "first-value-7731"
 API = Secret("API", ("api.example.org",), "X-Key", "{value}", ("GET",), ("/v1",))

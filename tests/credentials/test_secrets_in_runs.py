@@ -9,18 +9,13 @@ import pytest
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.engine import labels
 from helse_desktop.events import Status
-from tests.credentials.terminal import converse
-from tests.gateway.servers import Web
+from tests.support.folders import files_holding
 from tests.support.keyring import keyring_helpers
 from tests.support.running import eventually, printed
+from tests.support.terminal import converse
 
 VALUE = "tok/Zq81+first-value-7731"
 MARK = "[redacted API]"
-
-
-@pytest.fixture
-def passphrase(monkeypatch):
-    monkeypatch.setenv("HELSE_PASSPHRASE", "my-phrase")
 
 
 @pytest.fixture
@@ -29,17 +24,6 @@ def saved(passphrase, launch):
     vault = launch()
     vault.save(Secret("API"), VALUE)
     return vault
-
-
-@pytest.fixture
-def web():
-    server = Web()
-    yield server
-    server.stop()
-
-
-def files_holding(folder, text):
-    return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 async def test_an_env_secret_is_readable_yet_on_no_command_line_and_not_in_the_container(saved, run, isolated_level):

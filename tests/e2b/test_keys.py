@@ -6,6 +6,7 @@ from helse_desktop.errors import HelseError, InputError
 from helse_desktop.policy import Level
 from helse_desktop.sandboxes.e2b.keys import tidy_key
 from helse_desktop.service.core import Service
+from tests.support.folders import files_holding
 from tests.support.package_servers import index, wheel  # noqa: F401
 from tests.support.running import Runner
 
@@ -15,10 +16,6 @@ def key(e2b, monkeypatch):
     """A good key that Helse does not have yet."""
     monkeypatch.delenv("E2B_API_KEY")
     return e2b.key
-
-
-def files_holding(folder, text):
-    return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 def test_a_key_is_checked_kept_in_the_keyring_used_and_removed(key, gnome_keyring, helse, helse_home):

@@ -2,35 +2,14 @@
 
 import itertools
 import os
-import stat
 import subprocess
-from pathlib import Path
 
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.patch import patch_lines
 from helse_desktop.files.selection import Selection
 from helse_desktop.files.staging import Stages
 from helse_desktop.home import Home
-
-NUMBERED = "".join(f"line {number}\n" for number in range(1, 41))
-THREE_HUNKS = NUMBERED.replace("line 2\n", "two\n").replace("line 20\n", "twenty\n").replace("line 39\n", "")
-
-
-def write(root, files):
-    for path, content in files.items():
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def snapshot(root):
-    """Every path with its kind, mode and bytes."""
-    found = {}
-    for folder, folders, files in os.walk(root):
-        for path in (Path(folder, name) for name in folders + files):
-            mode = path.lstat().st_mode
-            content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
-            found[path.relative_to(root).as_posix()] = (stat.filemode(mode), content)
-    return found
+from tests.support.folders import snapshot, write
 
 
 def act(root, action):

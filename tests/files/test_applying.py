@@ -8,7 +8,8 @@ import pytest
 from helse_desktop.errors import ConflictError, HelseError, InputError
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.selection import Resolution
-from tests.files.bench import NUMBERED, THREE_HUNKS, act, snapshot
+from tests.files.bench import act
+from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot
 
 
 def test_a_recreated_folder_keeps_no_old_files(bench):

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from tests.files.bench import NUMBERED, THREE_HUNKS, git_apply, snapshot, write
+from tests.files.bench import git_apply
+from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write
 from tests.support.levels import LEVELS, LOCAL_LEVELS
 
 

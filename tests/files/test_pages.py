@@ -5,7 +5,8 @@ import pytest
 from helse_desktop.files.pages import page_of
 from helse_desktop.files.table_page import table_page
 from helse_desktop.files.text_page import changed_words, text_page
-from tests.files.bench import NUMBERED, git_apply, snapshot
+from tests.files.bench import git_apply
+from tests.support.folders import NUMBERED, snapshot
 
 PEOPLE = "id,name,city\n1,Ada,Oslo\n2,Bo,Bergen\n3,Cy,Tromsø\n"
 MOVED = "id,name,city\n1,Ada,Oslo\n3,Cy,Bodø\n4,Di,Molde\n"

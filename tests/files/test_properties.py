@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from helse_desktop.errors import InputError
 from helse_desktop.files.line_diff import LineDiff, diff_of
 from helse_desktop.files.tree import is_plain_path, remove_tree
-from tests.files.bench import Bench, git_apply, snapshot
+from tests.files.bench import Bench, git_apply
+from tests.support.folders import snapshot
 
 names = st.sampled_from(["a", "b", "c", "two words ", 'q"\\\n', os.fsdecode(b"\xff\xc3\xa5")])
 paths = st.lists(names, min_size=1, max_size=3).map("/".join)

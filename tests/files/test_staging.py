@@ -12,7 +12,8 @@ from helse_desktop.files.staging import Stages
 from helse_desktop.files.survey import ProjectLimits
 from helse_desktop.home import Home
 from helse_desktop.threads import AbandonedError
-from tests.files.bench import NUMBERED, act, snapshot, write
+from tests.files.bench import act
+from tests.support.folders import NUMBERED, snapshot, write
 
 ODD_NAMES = ["new\nline", os.fsdecode(b"caf\xe9"), " spaces ", "-rf", "back\\slash", '"quoted"', "blå", "x" * 255]
 

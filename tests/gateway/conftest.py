@@ -4,7 +4,7 @@ from helse_desktop.gateway.grants import Grants
 from helse_desktop.home import Home
 from helse_desktop.store.database import Database
 from tests.gateway.door import Door
-from tests.gateway.fixtures import *  # noqa: F403
+from tests.support.gateway import *  # noqa: F403
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from helse_desktop.credentials.definition import Secret
 from helse_desktop.events import HostAsked, HostDecision, Status
 from helse_desktop.service.core import Service
 from tests.gateway.registries import serve_greeting
-from tests.gateway.servers import git_repository, tunnel_to
 from tests.support.levels import require_level
 from tests.support.running import Runner
+from tests.support.web import git_repository, tunnel_to
 
 VALUE = "tok-1a2b3c4d5e6f"
 CLIENTS = """

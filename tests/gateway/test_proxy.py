@@ -22,8 +22,8 @@ from helse_desktop.gateway.hosts import Target
 from helse_desktop.gateway.refusals import entry_to_allow
 from helse_desktop.gateway.trust import trusted_certificates
 from tests.gateway.door import Door, ask_on
-from tests.gateway.servers import tunnel_to
 from tests.support.running import eventually
+from tests.support.web import tunnel_to
 
 
 async def test_an_allowed_host_is_reached_and_its_bytes_are_listed(open_gateway, web, secure_web):

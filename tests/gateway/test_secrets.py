@@ -25,7 +25,7 @@ from helse_desktop.gateway.injection import is_under
 from helse_desktop.gateway.links import CHUNK_BYTES
 from helse_desktop.gateway.scrubbing import BodyScrubber
 from tests.gateway.door import ask_on
-from tests.gateway.servers import tunnel_to
+from tests.support.web import tunnel_to
 
 VALUE = "tok-9f8e/7d6c5b4a"
 BEARER = f"Bearer {VALUE}"

@@ -1,12 +1,12 @@
 """From a project's Dockerfile to a program's output."""
 
 import os
-import zipfile
 
 import pytest
 
 from helse_desktop.events import SetupOutput, Status
 from tests.support.images import BASE
+from tests.support.package_servers import wheel
 
 
 @pytest.fixture
@@ -17,17 +17,9 @@ def run_here(run, workshop):
     return run_in_the_projects_image
 
 
-def write_wheel(folder, name):
-    """So that pip has something to install without an index."""
-    with zipfile.ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", "ANSWER = 42\n")
-        wheel.writestr(f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
-        wheel.writestr(f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{name}-1.dist-info/RECORD", "")
-
-
 async def test_the_first_run_builds_with_a_live_log_and_the_second_does_not(run, workshop, project, service):
-    write_wheel(project, "answers")
+    file_name, packed = wheel("answers", code="ANSWER = 42\n")
+    (project / file_name).write_bytes(packed)
     (project / "requirements.txt").write_text("--no-index\n--find-links /wheels\nanswers\n")
     workshop.dockerfile("COPY *.whl /wheels/", "COPY requirements.txt .", "RUN pip install -r requirements.txt")
     logs = []

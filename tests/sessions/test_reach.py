@@ -10,22 +10,9 @@ from helse_desktop.credentials.definition import Secret
 from helse_desktop.errors import InputError
 from helse_desktop.events import HostAsked, HostDecision
 from helse_desktop.service.core import Service
-from tests.gateway.servers import Web
-from tests.sessions import visiting
+from tests.support import visiting
 from tests.support.package_servers import index, wheel  # noqa: F401
 from tests.support.running import eventually
-
-
-@pytest.fixture
-def web():
-    server = Web()
-    yield server
-    server.stop()
-
-
-@pytest.fixture
-def passphrase(monkeypatch):
-    monkeypatch.setenv("HELSE_PASSPHRASE", "my-phrase")
 
 
 async def get(url, path="/"):

@@ -17,11 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.cli.screen_codes import ScreenFilter
-from tests.credentials.terminal import TAKE_TERMINAL
-from tests.gateway.servers import Web
-from tests.sessions.visiting import SERVE, get
 from tests.support.processes import running, unique_sleep
 from tests.support.running import wait_until
+from tests.support.terminal import TAKE_TERMINAL
+from tests.support.visiting import SERVE, get
+from tests.support.web import Web
 
 
 class Shell:

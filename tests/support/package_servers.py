@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from tests.gateway.servers import Web
+from tests.support.web import Web
 
 _OUTSIDE_SETTINGS = ("pip_", "uv_", "npm_config_", "http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
@@ -50,10 +50,10 @@ def source_package(name, build_code):
         f"    return {file_name!r}\n"
     )
     settings = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
-    return f"{name}-1.0.tar.gz", _tarball(f"{name}-1.0", {"backend.py": backend, "pyproject.toml": settings})
+    return f"{name}-1.0.tar.gz", tarball(f"{name}-1.0", {"backend.py": backend, "pyproject.toml": settings})
 
 
-def _tarball(top, files):
+def tarball(top, files):
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w:gz") as archive:
         for path, text in files.items():
@@ -81,7 +81,7 @@ class PackageServer(Web):
 
     def add_npm(self, name, files, version="1.0.0", **manifest):
         manifest = {"name": name, "version": version, **manifest}
-        data = _tarball("package", {"package.json": json.dumps(manifest), **files})
+        data = tarball("package", {"package.json": json.dumps(manifest), **files})
         file_name = f"npm-{len(self._files)}.tgz"
         self._files[file_name] = data
         integrity = "sha512-" + base64.b64encode(hashlib.sha512(data).digest()).decode()

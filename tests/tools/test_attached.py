@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import psutil
 import pytest
@@ -18,18 +17,11 @@ from helse_desktop.tools.attached.server import Server, tidied, variables_of
 from helse_desktop.tools.catalog import Setup
 from helse_desktop.tools.grants import for_agent
 from helse_desktop.tools.tool import Tool
+from tests.support.attached import NOTES, known
 from tests.support.processes import running, unique_sleep
 from tests.support.running import eventually
 
-NOTES = Path(__file__).with_name("notes_server.py")
 TOKEN = "tok-9d2b6e8a41"
-
-
-def known(name, command, *tools, **more):
-    """A server as it is saved, without the cost of asking it."""
-    return Server(
-        name, tuple(map(str, command)), tools=tuple(Tool(tool, "", {}) for tool in tools), chosen=tools, **more
-    )
 
 
 async def test_chosen_tools_are_offered_under_a_prefix_and_a_dead_server_comes_back(service, monkeypatch):

@@ -13,10 +13,9 @@ from helse_desktop.errors import InputError
 from helse_desktop.events import CallStatus, Status, ToolCall
 from helse_desktop.runner.plan import Request
 from helse_desktop.tools import box_door
-from tests.gateway.servers import Web
+from tests.support.attached import NOTES, known
 from tests.support.databases import PASSWORD, many_rows
 from tests.support.running import eventually, printed
-from tests.tools.test_attached import NOTES, known
 
 SCRIPT = """
 import helse, os, subprocess, sys
@@ -30,13 +29,6 @@ for refused in (lambda: helse.query("payroll", "SELECT 1"), lambda: helse.fetch_
         print(error)
 print(dict(os.environ), file=sys.stderr)
 """
-
-
-@pytest.fixture
-def web():
-    server = Web()
-    yield server
-    server.stop()
 
 
 async def test_a_script_queries_and_requests_with_no_credential(run, level, service, postgresql, sqlite, add_shop, web):

@@ -14,7 +14,7 @@ from helse_desktop.credentials.definition import Secret
 from helse_desktop.errors import InputError
 from helse_desktop.events import Connection, HostDecision
 from helse_desktop.tools.web import client
-from tests.gateway.fixtures import *  # noqa: F403
+from tests.support.gateway import *  # noqa: F403
 
 TOKEN = "tok-4f9a7c1e5b"
 ARTICLE = """<!doctype html><html><head><meta charset="windows-1252"><title>Blåbær</title><script>track()</script></head><body>

@@ -97,11 +97,14 @@ class Driver:
         combination = QKeySequence(keys)[0]
         self.qtbot.keyClick(widget, combination.key(), combination.keyboardModifiers())
 
-    def dialog(self):
-        """Wait for a dialog to open."""
-        return self.until(
-            lambda: next((w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible()), None)
-        )
+    def dialog(self, title=""):
+        """Wait for a dialog to open, with these words in its title."""
+
+        def find():
+            shown = (w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible())
+            return next((w for w in shown if title in w.accessibleName()), None)
+
+        return self.until(find)
 
     def text(self, root):
         """The words of every visible label and button."""

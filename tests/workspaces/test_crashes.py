@@ -4,9 +4,10 @@ import subprocess
 import pytest
 
 from helse_desktop.service.core import Service
+from tests.support.folders import held_in
 from tests.support.small_disk import small_disk
 from tests.workspaces.dying import AFTER, BEFORE, RUN_ID
-from tests.workspaces.verbs import held_in, homes_after_deaths
+from tests.workspaces.verbs import homes_after_deaths
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from helse_desktop.workspaces.folder import WorkingFolder
 from helse_desktop.workspaces.manifest import checked_rows, folder_row, is_folder_row
 from helse_desktop.workspaces.merging import merge
 from helse_desktop.workspaces.names import checked_name, checked_path
+from tests.support.folders import held_in
 from tests.support.running import wait_until
-from tests.workspaces.verbs import held_in
 
 
 @pytest.mark.parametrize(

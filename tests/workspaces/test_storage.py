@@ -10,10 +10,11 @@ import pytest
 from helse_desktop.errors import HelseError, InputError, UnavailableError
 from helse_desktop.events import Status
 from helse_desktop.workspaces.storages import checked_storage
+from tests.support.folders import held_in
 from tests.support.running import printed
 from tests.support.s3 import KEY, KEY_ID, KEYS
 from tests.workspaces.dying import AFTER, BEFORE, parts_at
-from tests.workspaces.verbs import held_in, homes_after_deaths
+from tests.workspaces.verbs import homes_after_deaths
 
 
 def is_head_write(method, path):

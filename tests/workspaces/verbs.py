@@ -8,21 +8,8 @@ from pathlib import Path
 
 from helse_desktop.events import Notice
 from helse_desktop.runner.plan import Request
+from tests.support.folders import held_in
 from tests.workspaces.dying import parts_at
-
-
-def held_in(root):
-    """Each file's text, each link's target after an arrow, and None for an empty folder."""
-    held = {}
-    for path in Path(root).rglob("*"):
-        name = path.relative_to(root).as_posix()
-        if path.is_symlink():
-            held[name] = f"-> {os.readlink(path)}"
-        elif path.is_file():
-            held[name] = path.read_text(errors="replace")
-        elif path.is_dir() and not os.listdir(path):
-            held[name] = None
-    return held
 
 
 class Place:

@@ -9,7 +9,7 @@ from helse_desktop.languages import Language
 from helse_desktop.policy import Level, Policy
 from helse_desktop.ui.audit.answer_picker import AnswerPicker
 from helse_desktop.ui.audit.panel import AuditPanel
-from tests.auditing.test_answers import ANSWER
+from tests.support.answers import ANSWER
 from tests.ui.driving import unnamed_controls
 
 SCRIPT = """import os, shutil, requests, pandas

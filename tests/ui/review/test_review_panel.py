@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
 
 from helse_desktop.runner.plan import Request
 from helse_desktop.ui.review.panel import ReviewPanel
-from tests.files.bench import NUMBERED, THREE_HUNKS, snapshot, write
+from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write
 from tests.ui.driving import unnamed_controls
 
 OLD_CODE = '''"""Tidy the monthly sales files."""

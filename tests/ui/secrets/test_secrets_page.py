@@ -2,7 +2,7 @@ import asyncio
 import os
 
 import pytest
-from PySide6.QtWidgets import QApplication, QDialog, QLineEdit
+from PySide6.QtWidgets import QLineEdit
 
 from helse_desktop.credentials import envelope
 from helse_desktop.credentials.definition import OAuthClient, Secret
@@ -36,14 +36,6 @@ def show_page(ui, ui_service):
     return lambda: ui.show(SecretsPage(ui_service), 640, 480)
 
 
-def dialog_called(ui, title):
-    def find():
-        windows = (w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible())
-        return next((w for w in windows if title in w.accessibleName()), None)
-
-    return ui.until(find)
-
-
 def fill(ui, dialog, **texts):
     for name, text in texts.items():
         field = ui.field(dialog, name.replace("_", " "))
@@ -53,7 +45,7 @@ def fill(ui, dialog, **texts):
 
 def start_adding(ui, page, **texts):
     ui.click(page, "Add secret")
-    form = dialog_called(ui, "Add a secret")
+    form = ui.dialog("Add a secret")
     fill(ui, form, **texts)
     return form
 
@@ -72,7 +64,7 @@ def test_a_secret_is_added_from_a_preset_edited_rotated_and_removed(keyring, els
     assert elsewhere().describe("GITHUB_TOKEN") == from_preset("github")
 
     ui.click(page, "Edit GITHUB_TOKEN")
-    form = dialog_called(ui, "Edit GITHUB_TOKEN")
+    form = ui.dialog("Edit GITHUB_TOKEN")
     ui.click(form, "More options")
     fill(ui, form, Hosts="api.github.com", Methods="get")
     ui.click(form, "Save")
@@ -80,13 +72,13 @@ def test_a_secret_is_added_from_a_preset_edited_rotated_and_removed(keyring, els
 
     before = keyring.entries()
     ui.click(page, "Rotate master key")
-    ui.click(dialog_called(ui, "Rotate"), "Rotate")
+    ui.click(ui.dialog("Rotate"), "Rotate")
     ui.sees(page, "under a new master key")
     assert keyring.entries() != before
     assert elsewhere().bind("GITHUB_TOKEN").seen_values == (VALUE,)
 
     ui.click(page, "Remove GITHUB_TOKEN")
-    ui.click(dialog_called(ui, "Remove"), "Remove")
+    ui.click(ui.dialog("Remove"), "Remove")
     ui.sees(page, "No secrets yet")
     assert elsewhere().entries() == []
 
@@ -99,9 +91,9 @@ def test_a_mistake_keeps_the_form_and_without_a_keyring_a_passphrase_is_offered(
     ui.screenshot(form, "secrets-form-error")
     fill(ui, form, Hosts="api.example.org")
     ui.click(form, "Save")
-    ui.screenshot(dialog_called(ui, "keyring cannot be used"), "secrets-fall-back")
-    ui.click(dialog_called(ui, "keyring cannot be used"), "Use a passphrase")
-    asking = dialog_called(ui, "Choose a passphrase")
+    ui.screenshot(ui.dialog("keyring cannot be used"), "secrets-fall-back")
+    ui.click(ui.dialog("keyring cannot be used"), "Use a passphrase")
+    asking = ui.dialog("Choose a passphrase")
     fill(ui, asking, New_passphrase="phrase", The_same_again="phrasf\n")
     ui.sees(asking, "differ")
     fill(ui, asking, The_same_again="phrase\n")
@@ -112,7 +104,7 @@ def test_a_mistake_keeps_the_form_and_without_a_keyring_a_passphrase_is_offered(
 def test_without_a_keyring_a_secret_can_be_kept_for_this_launch(elsewhere, ui, ui_service, show_page):
     page = show_page()
     ui.click(start_adding(ui, page, Name="API", Value=VALUE), "Save")
-    ui.click(dialog_called(ui, "keyring cannot be used"), "This launch only")
+    ui.click(ui.dialog("keyring cannot be used"), "This launch only")
     ui.sees(page, "Readable by code")
     assert ui_service.parts.vault.bind("API").seen_values == (VALUE,)
     assert elsewhere().entries() == []
@@ -126,7 +118,7 @@ def test_without_a_keyring_a_secret_can_be_kept_for_this_launch(elsewhere, ui, u
 def test_minted_secrets_are_set_up_in_the_form(ui, ui_service, show_page):
     page = show_page()
     adding = asyncio.ensure_future(add_secret(page, ui_service, "GITHUB_TOKEN"))
-    form = dialog_called(ui, "Add a secret")
+    form = ui.dialog("Add a secret")
     ui.click(form, "Command")
     ui.click(form, "Keep for this launch only")
     ui.click(form, "Save")
@@ -153,11 +145,11 @@ def test_locked_secrets_are_listed_and_unlock_with_the_right_passphrase(elsewher
     assert unnamed_controls(page) == []
     ui.screenshot(page, "secrets-locked")
     cancelled = asyncio.ensure_future(ensure_unlocked(page, ui_service, ["OPENAI_API_KEY"]))
-    ui.click(dialog_called(ui, "Unlock"), "Cancel")
+    ui.click(ui.dialog("Unlock"), "Cancel")
     assert ui.wait(cancelled) is False
 
     ui.click(page, "Unlock")
-    asking = dialog_called(ui, "Unlock")
+    asking = ui.dialog("Unlock")
     fill(ui, asking, Passphrase="wrong\n")
     ui.sees(asking, "passphrase is wrong")
     ui.screenshot(asking, "secrets-unlock")
@@ -175,12 +167,12 @@ def test_after_a_lost_key_a_run_can_be_given_a_value_and_the_page_can_start_agai
     ui.sees(page, "no longer has the master key")
     ui.screenshot(page, "secrets-lost")
     unlocking = asyncio.ensure_future(ensure_unlocked(page, ui_service, ["API"]))
-    ui.click(dialog_called(ui, "cannot be unlocked"), "This launch only")
-    fill(ui, dialog_called(ui, "for this launch only"), Value="stand-in\n")
+    ui.click(ui.dialog("cannot be unlocked"), "This launch only")
+    fill(ui, ui.dialog("for this launch only"), Value="stand-in\n")
     assert ui.wait(unlocking)
     assert ui_service.parts.vault.bind("API").seen_values == ("stand-in",)
 
     ui.click(page, "Start again")
-    ui.click(dialog_called(ui, "Start again"), "Set them aside")
+    ui.click(ui.dialog("Start again"), "Set them aside")
     ui.sees(page, "secrets.set-aside-1.json")
     assert elsewhere().entries() == []

@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from helse_desktop.tools.databases.source import Source
 from helse_desktop.ui.agents.notifying import BODY, TITLE
-from tests.gateway.servers import Web
 from tests.support.agents import Agent, over_stdio
 from tests.support.keyring import gnome_keyring  # noqa: F401
 from tests.support.processes import running, unique_sleep
@@ -100,11 +99,9 @@ def notifications(gnome_keyring):  # noqa: F811
 
 
 @pytest.fixture
-def web():
-    server = Web()
-    server.routes["/rates"] = lambda request: request.reply(PAGE, headers={"Content-Type": "text/html"})
-    yield server
-    server.stop()
+def web(web):
+    web.routes["/rates"] = lambda request: request.reply(PAGE, headers={"Content-Type": "text/html"})
+    return web
 
 
 @pytest.mark.parametrize("place", ["project", "workspace"])

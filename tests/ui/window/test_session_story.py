@@ -13,8 +13,8 @@ from helse_desktop.results import Origin
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.ui.sessions.session_list import SessionList
-from tests.sessions.visiting import get
 from tests.support.processes import running, unique_sleep
+from tests.support.visiting import get
 from tests.ui.driving import unnamed_controls
 
 TOTAL = """\

@@ -3,6 +3,7 @@
 import pytest
 
 from helse_desktop.events import Status
+from tests.support.folders import contents
 from tests.support.levels import require_level
 
 REWRITE = '''\
@@ -22,10 +23,6 @@ for path in sorted(Path("reports").glob("*.csv")):
 input("Clear the cache too? ")
 shutil.rmtree("cache")
 '''
-
-
-def contents(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def fill_with_reports(project):

@@ -3,11 +3,11 @@
 import shlex
 import sys
 
-from PySide6.QtWidgets import QApplication, QCheckBox
+from PySide6.QtWidgets import QCheckBox
 
-from tests.gateway.servers import Web
+from tests.support.attached import NOTES
 from tests.support.databases import Sqlite
-from tests.tools.test_attached import NOTES
+from tests.support.web import Web
 from tests.ui.driving import unnamed_controls
 
 
@@ -16,14 +16,6 @@ def settings_page(desk, title):
     settings = desk.window.pages.settings
     settings.show_page(title)
     return settings
-
-
-def dialog_named(desk, name):
-    def find():
-        shown = (each for each in QApplication.topLevelWidgets() if each.isVisible())
-        return next((each for each in shown if each.accessibleName() == name), None)
-
-    return desk.ui.until(find)
 
 
 def fill(desk, dialog, fields):
@@ -37,7 +29,7 @@ def test_a_database_is_added_queried_granted_to_a_run_and_its_calls_are_listed(a
     settings = settings_page(desk, "Databases")
     desk.sees("No databases yet", settings)
     desk.click("Add database", settings)
-    form = dialog_named(desk, "Add a database")
+    form = desk.ui.dialog("Add a database")
     fill(desk, form, {"Name": "Shop", "URL": str(tmp_path / "nope.db")})
     desk.click("Connect and save", form)
     desk.sees("There is no file", form)
@@ -48,7 +40,7 @@ def test_a_database_is_added_queried_granted_to_a_run_and_its_calls_are_listed(a
     ui.screenshot(settings, "tools-databases")
 
     desk.click("Query shop", settings)
-    query = dialog_named(desk, "Query shop")
+    query = desk.ui.dialog("Query shop")
     query.sql.setPlainText("DELETE FROM orders")
     desk.click("Run query", query)
     desk.sees("DELETE is not allowed", query)
@@ -89,7 +81,7 @@ def test_a_search_provider_is_tried_and_a_servers_tools_are_chosen(desk, project
     try:
         settings = settings_page(desk.launch(project), "Web search")
         desk.click("Choose provider", settings)
-        form = dialog_named(desk, "Choose a search provider")
+        form = desk.ui.dialog("Choose a search provider")
         desk.click("Brave Search", form)
         fill(desk, form, {"URL": web.url})
         desk.click("Save", form)
@@ -106,11 +98,11 @@ def test_a_search_provider_is_tried_and_a_servers_tools_are_chosen(desk, project
 
     settings.show_page("Attached servers")
     desk.click("Attach server", settings)
-    form = dialog_named(desk, "Attach an MCP server")
+    form = desk.ui.dialog("Attach an MCP server")
     fill(desk, form, {"Name": "notes", "Command": shlex.join([sys.executable, str(NOTES)])})
     ui.screenshot(form, "tools-server-form")
     desk.click("Connect", form)
-    chooser = dialog_named(desk, "The tools of notes")
+    chooser = desk.ui.dialog("The tools of notes")
     desk.sees("Erase every note.", chooser)
     chooser.findChildren(QCheckBox)[0].click()
     ui.screenshot(chooser, "tools-chooser")
@@ -120,5 +112,5 @@ def test_a_search_provider_is_tried_and_a_servers_tools_are_chosen(desk, project
     assert ui.wait(desk.window.service.tools.setup.server("notes")).chosen == ("add",)
     desk.click("Close", settings)
     desk.click("Run options")
-    ui.screenshot(dialog_named(desk, "Run options"), "tools-run-options")
-    desk.click("Cancel", dialog_named(desk, "Run options"))
+    ui.screenshot(desk.ui.dialog("Run options"), "tools-run-options")
+    desk.click("Cancel", desk.ui.dialog("Run options"))

@@ -1,22 +1,14 @@
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QDialog
+from PySide6.QtWidgets import QApplication
 
 from helse_desktop.ui.workspaces.pane import WorkspacesPane
+from tests.support.folders import held_in
 from tests.support.s3 import KEY, KEY_ID, KEYS, s3, seaweed  # noqa: F401
 from tests.ui.driving import unnamed_controls
-from tests.workspaces.verbs import held_in
 
 TOTAL = "rows = open('uploads/q1.csv').read().split()[1:]\nopen('total.txt', 'w').write(str(sum(map(int, rows))))\n"
-
-
-def dialog(desk, title):
-    def find():
-        shown = (w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible())
-        return next((w for w in shown if w.accessibleName().startswith(title)), None)
-
-    return desk.ui.until(find)
 
 
 def fill(desk, form, fields):
@@ -62,7 +54,7 @@ def test_make_upload_run_roll_back_and_delete(at_jail, tmp_path):
     script = window.documents.current
     desk.click("Workspaces", window.sidebar.rail)
     desk.click("New workspace…", window.sidebar)
-    fill(desk, form := dialog(desk, "New workspace"), {"Name": "../sales"})
+    fill(desk, form := desk.ui.dialog("New workspace"), {"Name": "../sales"})
     ui.click(form, "Create")
     ui.sees(form, "is a path")
     fill(desk, form, {"Name": "sales"})
@@ -93,18 +85,18 @@ def test_make_upload_run_roll_back_and_delete(at_jail, tmp_path):
     desk.shot("workspace-diff")
     window.tabs.select(page)
     desk.click("Roll back to before", page)
-    ui.click(dialog(desk, "End the session"), "End session")
+    ui.click(desk.ui.dialog("End the session"), "End session")
     desk.sees(f"Rolled back to before run {result.id}", page)
     assert list(files_of(desk, "sales")) == ["uploads/q1.csv"]
     desk.shot("workspace-saves")
     assert unnamed_controls(page) + unnamed_controls(window.sidebar) == []
 
     choose(page, "Delete workspace…")
-    ui.click(dialog(desk, "Delete the workspace"), "Cancel")
+    ui.click(desk.ui.dialog("Delete the workspace"), "Cancel")
     ui.until(lambda: QApplication.activeModalWidget() is None)
     assert files_of(desk, "sales")
     choose(page, "Delete workspace…")
-    ui.click(dialog(desk, "Delete the workspace"), "Delete")
+    ui.click(desk.ui.dialog("Delete the workspace"), "Delete")
     ui.until(lambda: not window.workspaces.pages)
     assert (window.controller.workspace, ui.wait(window.service.workspaces.names())) == (None, [])
 
@@ -130,7 +122,7 @@ def test_search_edit_and_download_lose_nothing(at_jail, tmp_path):
     ui.type(edit, "mine ")
     ui.wait(workspaces.write("w", path, b"from a run"))
     desk.click("Save", page)
-    ui.click(dialog(desk, f"{path} has changed"), "Cancel")
+    ui.click(desk.ui.dialog(f"{path} has changed"), "Cancel")
     ui.until(lambda: QApplication.activeModalWidget() is None)
     assert "mine" in edit.code()
     desk.click("Download", page)
@@ -146,10 +138,10 @@ def test_a_workflow_is_approved_once_and_again_after_an_edit(at_jail):
     )
     window.action["workspaces"].trigger()
     window.action["save_workflow"].trigger()
-    fill(desk, form := dialog(desk, "Save as a workflow"), {"Name": "nightly"})
+    fill(desk, form := desk.ui.dialog("Save as a workflow"), {"Name": "nightly"})
     ui.screenshot(form, "workflow-new")
     ui.click(form, "Review…")
-    ui.sees(approval := dialog(desk, "Approve nightly"), "The workspace nightly")
+    ui.sees(approval := desk.ui.dialog("Approve nightly"), "The workspace nightly")
     ui.screenshot(approval, "workflow-approval")
     ui.click(approval, "Approve and save")
     page = ui.until(lambda: window.workspaces.workflow_pages.get("nightly"))
@@ -166,12 +158,12 @@ def test_a_workflow_is_approved_once_and_again_after_an_edit(at_jail):
     desk.shot("workflow")
     page.tabs.setCurrentIndex(1)
     desk.click("Review and save…", page)
-    ui.click(dialog(desk, "Approve nightly"), "Approve and save")
+    ui.click(desk.ui.dialog("Approve nightly"), "Approve and save")
     desk.sees("Approved and saved", page)
     assert run(3) == "edited\n"
     assert unnamed_controls(page) + unnamed_controls(window.sidebar) == []
     desk.click("Delete workflow", page)
-    ui.click(dialog(desk, "Delete the workflow"), "Delete")
+    ui.click(desk.ui.dialog("Delete the workflow"), "Delete")
     ui.until(lambda: not window.workspaces.workflow_pages)
     assert ui.wait(window.service.workspaces.names()) == []
 
@@ -187,7 +179,7 @@ def test_a_bucket_is_added_in_settings_and_the_page_says_what_is_not_uploaded(wi
     (settings := window.pages.settings).show_page("Storage")
     ui.click(settings, "Add a bucket…")
     fields = {"Name": "team", "Bucket": s3.url, "Endpoint": s3.endpoint, "Access key ID": KEY_ID}
-    fill(desk, form := dialog(desk, "Add a bucket"), fields | {"Secret access key": "wrong"})
+    fill(desk, form := desk.ui.dialog("Add a bucket"), fields | {"Secret access key": "wrong"})
     ui.click(form, "Check and save")
     ui.sees(form, "refused the keys")
     ui.screenshot(form, "storage-form")
@@ -199,7 +191,7 @@ def test_a_bucket_is_added_in_settings_and_the_page_says_what_is_not_uploaded(wi
     settings.close()
 
     window.action["new_workspace"].trigger()
-    fill(desk, form := dialog(desk, "New workspace"), {"Name": "shared"})
+    fill(desk, form := desk.ui.dialog("New workspace"), {"Name": "shared"})
     ui.click(form, "Create")
     page = opened(desk, "shared")
     ui.button(page, "Sync")

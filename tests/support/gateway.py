@@ -1,4 +1,4 @@
-"""Fixtures that the gateway's tests share with those of its panels."""
+"""Fixtures for tests that go through the gateway: servers of their own, and no way to any other."""
 
 import errno
 import os
@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from helse_desktop.gateway.authority import Authority
-from tests.gateway.servers import Web
+from tests.support.web import Web
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Real servers on loopback for the gateway's tests: a web server, a git server and a proxy."""
+"""Real servers on loopback: a web server, a git server and a proxy."""
 
 import contextlib
 import json
