@@ -12,10 +12,10 @@ def with_plain_spaces(code: str, language: Language) -> str:
     if NO_BREAK not in code or language not in (Language.PYTHON, Language.BASH):
         return code
     from pygments.lexers import get_lexer_by_name
-    from pygments.token import Comment, String
+    from pygments.token import Comment, String, is_token_subtype
 
     characters = list(code)
     for start, kind, text in get_lexer_by_name(language).get_tokens_unprocessed(code.replace(NO_BREAK, " ")):
-        if kind not in String and kind not in Comment:
+        if not (is_token_subtype(kind, String) or is_token_subtype(kind, Comment)):
             characters[start : start + len(text)] = text
     return "".join(characters)
