@@ -12,7 +12,7 @@ import click
 
 from helse_desktop.cli.approval import approve
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
-from helse_desktop.cli.ending import describe, exit_code_of
+from helse_desktop.cli.ending import describe, exit_code_of, result_of_error
 from helse_desktop.cli.live import Terminal
 from helse_desktop.cli.options import (
     check_workspace_alone,
@@ -24,7 +24,7 @@ from helse_desktop.cli.options import (
     workspace_option,
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
-from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Request, blank_result
@@ -158,10 +158,6 @@ def rerun(
         return replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
 
     return _run(request, manner, forward_stdin=True)
-
-
-def result_of_error(error: HelseError) -> RunResult:
-    return blank_result(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
 
 
 def _run(make_request: Callable[[Service], Awaitable[Request]], manner: Manner, *, forward_stdin: bool) -> int:

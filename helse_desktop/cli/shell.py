@@ -13,7 +13,7 @@ import click
 
 from helse_desktop.cli.approval import approve, files_in_words
 from helse_desktop.cli.common import project_of, project_option, say, warn, with_service
-from helse_desktop.cli.ending import describe, exit_code_of, flags_of
+from helse_desktop.cli.ending import describe, exit_code_of, flags_of, result_of_error
 from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.cli.options import (
     OPTION_NAMES,
@@ -24,10 +24,10 @@ from helse_desktop.cli.options import (
     workspace_option,
 )
 from helse_desktop.cli.raw_terminal import RawTerminal
-from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.results import RunResult
-from helse_desktop.runner.plan import Plan, Request, blank_result
+from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.service.core import Service
 from helse_desktop.text import format_duration
 
@@ -91,9 +91,7 @@ def shell(
     try:
         result = with_service(work)
     except HelseError as error:
-        describe(
-            result := blank_result(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
-        )
+        describe(result := result_of_error(error))
     return exit_code_of(result)
 
 

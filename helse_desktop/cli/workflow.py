@@ -22,11 +22,11 @@ from helse_desktop.cli.common import (
     with_service,
     yes_option,
 )
-from helse_desktop.cli.ending import describe, exit_code_of
+from helse_desktop.cli.ending import describe, exit_code_of, result_of_error
 from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.cli.options import OPTION_NAMES, code_option, given, read_script, run_options
 from helse_desktop.cli.outputs import describe_outputs
-from helse_desktop.cli.run import CommandWithArguments, result_of_error
+from helse_desktop.cli.run import CommandWithArguments
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.workspace import keep_bucket_option
 from helse_desktop.cli.workspace_files import report

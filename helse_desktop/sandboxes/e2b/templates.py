@@ -54,7 +54,6 @@ class Template:
     id: str
     name: str
     state: str  # E2B's word: waiting, building, ready or error
-    cpus: int
     memory_mb: int
     size_bytes: int
     created_at: datetime
@@ -167,7 +166,6 @@ class Templates:
                 found.template_id,
                 found.names[0].rpartition("/")[2] if found.names else found.template_id,  # less the team's name
                 found.build_status.value,
-                found.cpu_count,
                 found.memory_mb,
                 found.disk_size_mb << 20,
                 found.created_at,
