@@ -11,20 +11,23 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.files import records
 from helse_desktop.files.change_set import ChangeSet, Ledger, is_file
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.errors import disk_errors
-from helse_desktop.files.planning import ApplyPlanner, Conflict, plan_undo
-from helse_desktop.files.selection import Selection
-from helse_desktop.files.transaction import Step, Transaction
 from helse_desktop.files.tree import Tree, remove_tree
 from helse_desktop.home import Home
 from helse_desktop.locks import locked, try_lock
 from helse_desktop.store.blobs import Blobs
 from helse_desktop.text import printable
+
+if TYPE_CHECKING:  # Every run stores its changes, and only an apply or an undo needs these.
+    from helse_desktop.files.planning import Conflict
+    from helse_desktop.files.selection import Selection
+    from helse_desktop.files.transaction import Step
 
 _RUN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
@@ -76,11 +79,16 @@ class ChangeStore:
         return self.blobs.read(entry.content) if entry and is_file(entry) and self.blobs.has(entry.content) else None
 
     def conflicts(self, change_set: ChangeSet, ledger: Ledger) -> list[Conflict]:
+        from helse_desktop.files.planning import ApplyPlanner
+
         with _project_errors():
             return ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).conflicts()
 
     def apply(self, run_id: str, selection: Selection | None = None) -> ReviewState:
         """Write the chosen changes to the project, all or none. Raises ConflictError before anything is written."""
+        from helse_desktop.files.planning import ApplyPlanner
+        from helse_desktop.files.selection import Selection
+
         selection = selection or Selection()
         with self._writing():
             change_set, ledger = self.load(run_id)
@@ -94,6 +102,8 @@ class ChangeStore:
 
     def undo(self, run_id: str, *, keep_edited: bool = False) -> ReviewState:
         """Take back every apply of this run, and a discard. Its changes are pending again afterwards."""
+        from helse_desktop.files.planning import plan_undo
+
         with self._writing():
             change_set, ledger = self.load(run_id)
             if not ledger.written:
@@ -178,6 +188,8 @@ class ChangeStore:
             yield
 
     def _carry_out(self, run_id: str, change_set: ChangeSet, steps: Sequence[Step], ledger: Ledger) -> None:
+        from helse_desktop.files.transaction import Transaction
+
         journal, token = self._journals / f"{run_id}.json", os.urandom(8).hex()
         if journal.exists():
             raise HelseError(
@@ -197,6 +209,8 @@ class ChangeStore:
         journal.unlink()
 
     def _recover(self) -> list[str]:
+        from helse_desktop.files.transaction import Step, Transaction
+
         recovered = []
         for path in sorted(self._journals.glob("*.json")):
             # One that cannot be rolled back now (its disk is not mounted, say) is tried again next time.

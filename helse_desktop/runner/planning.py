@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,6 +49,7 @@ class _Reading:
 class Planner:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
+        self._is_loaded = False
 
     def audit(self, request: Request) -> Audit:
         reading = self._read(request)
@@ -55,8 +57,15 @@ class Planner:
 
     async def prepare(self, request: Request) -> Plan:
         reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
-        probe = await levels.resolve(reading.settings.policy)
+        # The first probe waits for a trial jail or for the engine, which is time enough to import what comes next.
+        loading = [] if self._is_loaded else [asyncio.to_thread(self._load, reading.script.language)]
+        probe = (await asyncio.gather(levels.resolve(reading.settings.policy), *loading))[0]
         return await asyncio.to_thread(self._plan, request, reading, probe)
+
+    def _load(self, language: Language) -> None:
+        audit_code("", language, Policy())
+        importlib.import_module("helse_desktop.runner.pipeline")
+        self._is_loaded = True
 
     def _read(self, request: Request) -> _Reading:
         workspace = None if request.workspace is None else self._parts.workspaces.get(request.workspace)
