@@ -54,6 +54,8 @@ class Vault:
         self._file = VaultFile(home)
         self._master: MasterKey | None = None
         self._for_launch: dict[str, tuple[Secret, str]] = {}
+        self.concealed: set[str] = set()  # those that an agent's code may read, and so may have left in its files
+        self.given_to_code: dict[str, str] = {}  # value -> name, during this launch. A minted one is known only here
 
     # These need no key.
 
@@ -186,6 +188,11 @@ class Vault:
                 with contextlib.suppress(BrokenSealError):
                     values[sealed.open(self._unlocked(contents, cancel, may_prompt=False).key)] = name
         return {value: name for value, name in values.items() if value}
+
+    def concealed_values(self) -> dict[str, str]:
+        """Like `known_values`, for the `concealed` secrets, and with every value of theirs that code was given."""
+        values = self.known_values() | self.given_to_code if self.concealed else {}
+        return {value: name for value, name in values.items() if name in self.concealed}
 
     def e2b_key(self, cancel: Event | None = None) -> str | None:
         if _E2B.name in self._for_launch or _E2B.name in self._file.read().envelopes:

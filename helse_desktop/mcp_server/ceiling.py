@@ -38,7 +38,7 @@ class Ceiling:
         """Raises InputError for options that no run could use. An agent never writes a project live."""
         await service.audit(replace(self.request("pass", language="python"), options=self.options))
         for name in self.names("env_secret"):
-            await service.secrets.describe(name)
+            await service.agents.conceal(name)
         policy = (await self.settings(service)).policy
         if policy.databases or policy.tools:
             await service.tools.granted(policy)

@@ -11,6 +11,7 @@ from helse_desktop.gateway.admission import Ask
 from helse_desktop.gateway.gateway import Gateway
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level
+from helse_desktop.results import Origin
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.launch import Kit
 from helse_desktop.runner.plan import Plan
@@ -27,6 +28,7 @@ class Access:
         self._controls = controls
         self._emit = emit
         self._secrets: dict[str, BoundSecret] = {}
+        self._concealed: dict[str, str] = {}
         self._gateway: Gateway | None = None
         self.gateway: Gateway | None = None  # once connected; a run with tools always has one
 
@@ -36,7 +38,7 @@ class Access:
 
     def secret_values(self) -> dict[str, str]:
         """Every value that must not be shown or stored, each with its secret's name."""
-        return {value: name for name, secret in self._secrets.items() for value in secret.seen_values}
+        return self._concealed | {value: name for name, secret in self._secrets.items() for value in secret.seen_values}
 
     async def unlock(self) -> None:
         for name in (*self._plan.policy.secrets, *self._plan.policy.env_secrets):
@@ -44,6 +46,8 @@ class Access:
                 vault = await asyncio.to_thread(lambda: self._parts.vault)
                 self._secrets[name] = await cancellable(partial(vault.bind, name, project=self._plan.project))
                 await self._secrets[name].value()
+        if self._plan.request.origin is Origin.AGENT:  # An earlier run may have written a secret that this one lacks.
+            self._concealed = await asyncio.to_thread(lambda: self._parts.vault.concealed_values())
 
     async def connect(self, kit: Kit) -> None:
         policy = self._plan.policy
@@ -54,7 +58,10 @@ class Access:
             env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
             kit.set(env)
             kit.files |= {f"{folder}/{name}": data for name, data in files.items()}
-        kit.set({name: await self._secrets[name].value() for name in policy.env_secrets})
+        readable = {name: await self._secrets[name].value() for name in policy.env_secrets}
+        for name, value in readable.items():
+            self._parts.vault.given_to_code[value] = name
+        kit.set(readable)
 
     async def close(self) -> None:
         if self._gateway:

@@ -32,9 +32,14 @@ class AgentService:
 
         return SharedCopy(self._parts, usual)
 
+    async def conceal(self, name: str) -> None:
+        """Redact this secret in all that an agent is told during this launch. Raises InputError if there is none."""
+        await asyncio.to_thread(lambda: self._parts.vault.describe(name))
+        self._parts.vault.concealed.add(name)
+
     async def secret_values(self) -> dict[str, str]:
         """For a `Redactor`, to keep them out of what an agent is told."""
-        return await asyncio.to_thread(lambda: self._parts.vault.known_values())
+        return await asyncio.to_thread(lambda: self._parts.vault.concealed_values())
 
     async def show(self, step: Step) -> None:
         await finish(asyncio.to_thread(self._log.save, step))

@@ -106,6 +106,7 @@ async def test_a_run_has_only_the_secrets_that_it_names_and_no_tool_shows_a_valu
     assert named["stdout"] == "hello[helse-placeholder-for-API][[redacted READABLE]]\n"
     assert [request.headers["Authorization"] for request in web.seen] == [f"Bearer {VALUE}"]
     assert await agent.text("read_file", path="note") == named["stdout"].removeprefix("hello")
+    assert (await agent.shell("cat note"))["stdout"] == named["stdout"].removeprefix("hello")
     assert await agent.text("search_files", pattern=VALUE[::-1][:8]) == "No matches."
     assert "holds a secret" in await agent.error("edit_file", path="note", old=VALUE[-1], new="x")
     guide = await agent.guide()
