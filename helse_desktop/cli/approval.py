@@ -142,7 +142,7 @@ def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
         for path, size in plan.upload.files[:_LISTED_UPLOADS]:
             say(f"  {format_size(size):>10}  {printable(path)}")
         if len(plan.upload.files) > _LISTED_UPLOADS:
-            say(f"  and {len(plan.upload.files) - _LISTED_UPLOADS:,} smaller ones, which `helse e2b files` lists")
+            say(f"  and {len(plan.upload.files) - _LISTED_UPLOADS:,} smaller ones, which `{plan.upload.command}` lists")
     for gap in plan.probe.not_enforced.values():
         warn(f"Not enforced: {gap}")
     for caution in plan.probe.cautions:

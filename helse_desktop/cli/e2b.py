@@ -111,11 +111,17 @@ def remove_key(yes: bool, as_json: bool) -> None:
 
 @e2b.command()
 @project_option
+@click.option("--workspace", "-w", metavar="NAME", help="List this workspace, in place of the project.")
 @json_option
-def files(project: Path | None, as_json: bool) -> None:
+def files(project: Path | None, workspace: str | None, as_json: bool) -> None:
     """List what a run at this level would upload, the largest first. Nothing is sent."""
 
+    if workspace is not None and project:
+        raise click.UsageError("Give --workspace or --project, not both.")
+
     async def work(service: Service) -> Upload:
+        if workspace is not None:
+            return await service.e2b.workspace_upload(workspace)
         if (folder := project_of(service, project)) is None:
             raise InputError("This folder is not a project.", "Name one with --project.")
         return await service.e2b.upload(folder)
@@ -124,10 +130,11 @@ def files(project: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(upload.to_json())
         return
-    print_table(("SIZE", "FILE"), [(format_size(size), path) for path, size in upload.files], "The project is empty.")
+    rows = [(format_size(size), path) for path, size in upload.files]
+    print_table(("SIZE", "FILE"), rows, f"The {upload.kind} is empty.")
     for path in upload.left_out:
         say(f"Stays here: {printable(path)}")
-    say(f"{upload.amount} would leave this machine. To keep more here, name it in .helseignore.")
+    say(f"{upload.amount} would leave this machine. {upload.advice}")
 
 
 @e2b.command("list")

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.cli.common import json_option, print_json, print_table, say, with_service
+from helse_desktop.cli.common import json_option, print_json, print_table, say, warn, with_service
+from helse_desktop.text import some_paths
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -42,7 +43,12 @@ def stop(reference: str | None, every: bool, as_json: bool) -> None:
         raise click.UsageError("Name one session, or give --all.")
 
     async def work(service: Service) -> list[SessionInfo]:
-        return await service.sessions.stop_all() if reference is None else [await service.sessions.stop(reference)]
+        ended = await service.sessions.stop_all() if reference is None else [await service.sessions.stop(reference)]
+        for name in filter(None, (info.workspace for info in ended)):
+            if waiting := (await service.workspaces.describe(name)).not_uploaded:
+                again = f"`helse workspace sync {name}` uploads them."
+                warn(f"Saved on this machine, but not yet uploaded: {some_paths(waiting)}. {again}")
+        return ended
 
     stopped = with_service(work)
     if as_json:

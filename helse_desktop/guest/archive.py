@@ -18,6 +18,7 @@ _CHUNK_BYTES = 128 * 1024
 _MAX_LINE_BYTES = 64 * 1024
 _MAX_DEPTH = 200
 _BLOCK_BYTES = 4096
+DRAFT = ".helse-incoming"  # a file until all of it has arrived
 
 
 class ArchiveError(Exception):
@@ -90,7 +91,10 @@ def _line(**fields: object) -> bytes:
 
 
 class Unpacker:
-    """Writes an untrusted archive into `root`, which nothing else is changing, and never anywhere else."""
+    """Writes an untrusted archive into `root`, which nothing else is changing, and never anywhere else.
+
+    A file takes the place of an earlier one only once it is whole, so an archive that is cut short damages none.
+    """
 
     def __init__(self, root: str, max_bytes: int) -> None:
         self._root = root
@@ -123,7 +127,9 @@ class Unpacker:
     def close(self) -> bool:
         """Returns whether the archive was whole."""
         if self._file is not None:
-            self._file.close()
+            with contextlib.suppress(OSError):  # On a full disk, this too may fail.
+                self._file.close()
+            self._remove(self._entry["draft"])
         for full in sorted(self._folder_modes, reverse=True):
             os.chmod(full, self._folder_modes[full])
         return self._ended
@@ -142,7 +148,7 @@ class Unpacker:
         full = self._locate(entry["path"], must_exist=kind != "gone")
         if full is None:
             return
-        if not (kind == "folder" and self._open_folder(full)):
+        if kind != "file" and not (kind == "folder" and self._open_folder(full)):
             self._remove(full)
         if kind == "folder":
             os.makedirs(full, 0o700, exist_ok=True)
@@ -151,8 +157,10 @@ class Unpacker:
             os.symlink(entry["target"], full)
         elif kind == "file":
             mtime = max(0, min(int(entry["mtime"]), 1 << 62))
-            self._entry = {"full": full, "left": size, "mode": entry["mode"] & 0o777, "mtime": mtime}
-            self._file = open(full, "xb")  # noqa: SIM115 (it stays open across calls)
+            draft = os.path.join(os.path.dirname(full), DRAFT)
+            self._entry = {"full": full, "draft": draft, "left": size, "mode": entry["mode"] & 0o777, "mtime": mtime}
+            self._remove(draft)
+            self._file = open(draft, "xb")  # noqa: SIM115 (it stays open across calls)
 
     def _continue_file(self, file: IO[bytes]) -> bool:
         entry = self._entry
@@ -162,6 +170,9 @@ class Unpacker:
         if entry["left"]:
             return False
         file.close()
+        if self._open_folder(entry["full"]):
+            self._remove(entry["full"])
+        os.replace(entry["draft"], entry["full"])
         self._file = None
         os.chmod(entry["full"], entry["mode"])
         os.utime(entry["full"], ns=(entry["mtime"], entry["mtime"]))

@@ -31,8 +31,13 @@ class Lease(Protocol):
 
     async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box: ...
 
-    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
-        """Store what the run changed. When the box does not answer, that is whatever can be had without it."""
+    async def collect(
+        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
+    ) -> Collected:
+        """Store what the run changed. When the box does not answer, that is whatever can be had without it.
+
+        `stop` is the run's. It cuts short only what can be made up for later.
+        """
 
     async def release(self, then: Callable[[], None]) -> None:
         """Call `then` once the box no longer needs its attachments, which may be after this has returned."""
@@ -88,7 +93,9 @@ class OneShot:
         self._box = await open_box(self._parts, self.run_id, plan, self._copy, image, attachments, emit)
         return self._box
 
-    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+    async def collect(
+        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
+    ) -> Collected:
         assert self._box and self._copy
         if box_answers:
             await self._box.collect()

@@ -66,7 +66,8 @@ async def node_interpreter(box: Box, script: Script, hooks_folder: str, *, as_mo
             return Interpreter((box.tools[name], *arguments))
     raise UnavailableError(
         "TypeScript needs Node.js 22.6 or later, esbuild, tsx, bun, deno or ts-node, and this level has none.",
-        "Run `npm install -g esbuild`, or choose Docker with the helse-sandbox image.",
+        "Run `npm install -g esbuild`, or choose Docker with the helse-sandbox image. "
+        "For E2B, `helse image build --level e2b` makes a template that has it.",
     )
 
 

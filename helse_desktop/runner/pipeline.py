@@ -133,6 +133,9 @@ class _Pipeline:
         with self._stage(Stage.START):
             image, attachments = await self._furnishing.provide(copy.dependencies)
             box = await self._lease.open_box(plan, image, attachments, self._emit)
+            self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *box.not_enforced))
+            for gap in box.not_enforced.values():
+                self._emit(Notice(f"Not enforced: {gap}", warning=True))
             return await box.spawn(await self._furnishing.equip(box, placement))
 
     async def _collect(self, outcome: Outcome) -> None:
@@ -141,7 +144,7 @@ class _Pipeline:
         if answers:
             await self._outputs.fetch(outcome.usage.cpu_s)
         try:
-            self._collected = await self._lease.collect(self._plan, scan, box_answers=answers)
+            self._collected = await self._lease.collect(self._plan, scan, self.controls.stop, box_answers=answers)
         finally:
             artifacts = await self._outputs.keep(self._collected.fresh, self._access.secret_values)
             self.result = replace(self.result, artifacts=artifacts)

@@ -68,7 +68,7 @@ class Plan:
     image: ImageNeed | None = None
     notices: tuple[str, ...] = ()
     remembered_hosts: tuple[str, ...] = ()  # those that were allowed for this project before
-    upload: Upload | None = None  # what would leave the machine, if the project has never been sent to the cloud
+    upload: Upload | None = None  # what would leave the machine, if these files have never been sent to the cloud
     workspace: Workspace | None = None  # then `project` is None
     granted: Granted | None = None  # the databases and tools that the policy names, if it names any
 

@@ -95,8 +95,11 @@ class Planner:
             except UnavailableError as error:
                 probe = Probe.failed(probe.level, error)
         upload = None
-        if probe.available and probe.level is Level.E2B and reading.project and policy.mount is not Mount.NONE:
-            upload = self._parts.cloud.uploads.first_of(reading.project)
+        if probe.available and probe.level is Level.E2B:
+            if reading.workspace:
+                upload = self._parts.cloud.uploads.first_of(reading.workspace.root, reading.workspace.name)
+            elif reading.project and policy.mount is not Mount.NONE:
+                upload = self._parts.cloud.uploads.first_of(reading.project)
         remembered = self._remembered_hosts(reading.project)
         audit = self._audit(reading, policy, remembered)
         return Plan(

@@ -26,6 +26,8 @@ from helse_desktop.workspaces.browsing import read_file
 from helse_desktop.workspaces.run_changes import store_changes
 from helse_desktop.workspaces.workspace import Workspace
 
+_UPLOAD_GRACE_S = 10  # for the upload after a run that was stopped, and at a session's end
+
 
 class WorkspaceHold:
     """Keeps other boxes out of a workspace, and stands where a staged copy does for a project.
@@ -43,6 +45,8 @@ class WorkspaceHold:
         self._parts = parts
         self._claim: int | None = None
         self._run_id: str | None = None  # of a run that has begun, and is not yet saved
+        self._progress: Callable[[str], None] = lambda _: None
+        self._gave_up = False  # on the last upload
 
     async def acquire(self, policy: Policy) -> None:
         """Raises InUseError while another box has it."""
@@ -61,6 +65,8 @@ class WorkspaceHold:
 
         def progress(words: str) -> None:
             loop.call_soon_threadsafe(emit, Progress(words))
+
+        self._progress = progress
 
         def work(cancel: threading.Event) -> list[str]:
             from helse_desktop.credentials.patterns import redact_patterns
@@ -89,9 +95,24 @@ class WorkspaceHold:
             opened.place_script(path := next(name for name in names if tree.status(name) is None), data)
         return path
 
-    async def save(self, scan: SecretScan | None = None, *, keeps_diff: bool = True) -> Collected:
-        """Save the folder, which must hold still, and upload what changed. With no run begun, there is no diff."""
+    async def save(
+        self, scan: SecretScan | None = None, stop: asyncio.Event | None = None, *, keeps_diff: bool = True
+    ) -> Collected:
+        """Save the folder, which must hold still, and upload what changed. With no run begun, there is no diff.
+
+        The upload ends when `stop` is set. If it was set before, or there is none, the upload has a short time.
+        """
         run_id, self._run_id = self._run_id, None
+        progress, self._progress = self._progress, lambda _: None
+        loop, is_saved, give_up = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
+
+        async def limit_upload(is_stoppable: bool) -> None:
+            if stop and is_stoppable:
+                await stop.wait()
+            elif run_id or not self._gave_up:  # A session that is ending does not wait for the same upload twice.
+                await is_saved.wait()
+                await asyncio.sleep(_UPLOAD_GRACE_S)
+            give_up.set()
 
         def work() -> Collected:
             collected = NOTHING_COLLECTED
@@ -100,11 +121,19 @@ class WorkspaceHold:
                 self.size_bytes = saved.size_bytes
                 if run_id and keeps_diff:
                     collected = store_changes(self.workspace, saved.delta, self._parts.changes, run_id, scan)
-                synced = self._parts.workspaces.sync(opened, may_fetch=True, only_with_changes=True)
+                loop.call_soon_threadsafe(is_saved.set)
+                synced = self._parts.workspaces.sync(
+                    opened, may_fetch=True, only_with_changes=True, cancel=give_up, progress=progress
+                )
             notices = (*saved.notices, *collected.notices, *synced.notices(self.workspace.name))
             return replace(collected, notices=notices)
 
-        return await finish(asyncio.to_thread(work))
+        limit = asyncio.create_task(limit_upload(bool(stop and not stop.is_set())))
+        try:
+            return await finish(asyncio.to_thread(work))
+        finally:
+            limit.cancel()
+            self._gave_up = give_up.is_set()
 
     async def release(self) -> None:
         try:
@@ -135,13 +164,15 @@ class InWorkspace:
         self._box = await open_box(self._parts, self.run_id, plan, self._hold, image, attachments, emit)
         return self._box
 
-    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+    async def collect(
+        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
+    ) -> Collected:
         assert self._box
         is_lost = self._box.transfers and not box_answers
         if box_answers:
             await self._box.collect()
         await self._close_box()
-        collected = await self._hold.save(scan)
+        collected = await self._hold.save(scan, stop)
         lost = ("The sandbox was lost with this run's files. The workspace is as it was before the run.",)
         return replace(collected, notices=collected.notices + lost) if is_lost else collected
 

@@ -139,6 +139,7 @@ class Box(Protocol):
     environment: Mapping[str, str]
     tools: Mapping[str, str]  # the interpreters on its PATH, by name
     attached: Mapping[str, str]  # where each of the spec's attachments is
+    not_enforced: Mapping[str, str]  # as in `Probe`, for what showed only once it was open
 
     transfers: bool  # it has a folder of its own, which `sync` and `collect` keep in step with ours
 

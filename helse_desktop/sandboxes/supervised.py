@@ -52,6 +52,7 @@ class Traits:
     own_cgroup: bool = False  # the kernel holds it to the memory limit, and counts its kills
     transfers: bool = False  # it works on a transferred folder, not on ours
     image_user: str = ""
+    not_enforced: Mapping[str, str] = field(default_factory=dict)
 
 
 class SupervisedBox:
@@ -59,6 +60,7 @@ class SupervisedBox:
         self.paths = traits.paths
         self.attached = traits.attached
         self.transfers = traits.transfers
+        self.not_enforced = traits.not_enforced
         self.environment: Mapping[str, str] = {}
         self.tools: Mapping[str, str] = {}
         self.can_write_project = True

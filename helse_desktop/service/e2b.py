@@ -92,6 +92,10 @@ class E2BService:
     async def upload(self, project: Path) -> Upload:
         return await asyncio.to_thread((await self._cloud()).uploads.of, project)
 
+    async def workspace_upload(self, name: str) -> Upload:
+        workspace = await asyncio.to_thread(lambda: self._parts.workspaces.get(name))
+        return await asyncio.to_thread((await self._cloud()).uploads.of, workspace.root, workspace.name)
+
     async def sandboxes(self, project: Path | None) -> list[LiveSandbox]:
         return await (await self._cloud()).live(project)
 

@@ -100,7 +100,8 @@ class WorkflowService:
                 f"The workflow {workflow.name} would now run under another policy than the one that was approved.",
                 f"Approve it again with `helse workflow save {workflow.name}`.",
             )
-        return replace(plan, notices=(*plan.notices, *await asyncio.to_thread(_about_source, workflow)))
+        notices = (*plan.notices, *await asyncio.to_thread(_about_source, workflow))
+        return replace(plan, notices=notices, upload=None)  # That was shown when it was saved.
 
     async def runs(self, name: str, limit: int | None = None) -> Sequence[RunResult]:
         """Newest first, each with its outputs."""

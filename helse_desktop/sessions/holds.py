@@ -21,7 +21,7 @@ class Hold(Protocol):
     async def begin(self, plan: Plan, run_id: str, emit: Emit) -> WorkingFiles:
         """Before each command."""
 
-    async def save(self, scan: SecretScan | None) -> Collected:
+    async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
         """After each command that started, while the folder holds still."""
 
     async def abandon(self) -> None:
@@ -57,8 +57,8 @@ class _OnWorkspace:
         await self._hold.begin(plan, run_id, emit)
         return self._hold
 
-    async def save(self, scan: SecretScan | None) -> Collected:
-        return await self._hold.save(scan)
+    async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
+        return await self._hold.save(scan, stop)
 
     async def abandon(self) -> None:
         await self._hold.save(keeps_diff=False)
@@ -90,7 +90,7 @@ class _OnProject:
         self._copy = self._copy or await self._stager.stage(plan, emit)
         return self._copy
 
-    async def save(self, scan: SecretScan | None) -> Collected:
+    async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
         assert self._copy and self._run
         copy, (plan, run_id), changes = self._copy, self._run, self._parts.changes
 

@@ -85,16 +85,18 @@ class Turn:
         kept.policy, self._access.kept = plan.policy, kept.gateway
         return cast("Box", _Spawning(kept.box, lambda command: self._spawn(kept, plan, command)))
 
-    async def collect(self, plan: Plan, scan: SecretScan | None, *, box_answers: bool) -> Collected:
+    async def collect(
+        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
+    ) -> Collected:
         session, kept = self._session, self._session.kept
         assert kept
         await self._leave_terminal()
         if box_answers:
             async with kept.holding_still():
-                collected = await session.hold.save(scan)
+                collected = await session.hold.save(scan, stop)
         else:
             await session.close_box(LOST, fetch=False)
-            collected = await session.hold.save(scan)
+            collected = await session.hold.save(scan, stop)
             if kept.box.transfers:
                 collected = replace(collected, notices=(*collected.notices, _LOST_WITH_FILES))
         self._is_saved = True

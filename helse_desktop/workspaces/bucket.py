@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from helse_desktop.errors import ConflictError, InputError, UnavailableError
 from helse_desktop.text import printable
+from helse_desktop.threads import AbandonedError
 from helse_desktop.workspaces.storages import Storage
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential, S3Store
+
+T = TypeVar("T")
 
 _KEYS = re.compile(r"([!-9;-~]+):([!-9;-~]+)(?::([!-~]+))?")
 _S3_CODE = re.compile(r"<Code>(\w{1,60})</Code>")
@@ -37,9 +42,9 @@ def checked_keys(typed: str) -> str:
 
 
 class Bucket:
-    """Paths are relative to the storage's folder. Every method blocks."""
+    """Paths are relative to the storage's folder. Every method blocks. `cancel` ends a read or a write half-way."""
 
-    def __init__(self, storage: Storage, keys: str) -> None:
+    def __init__(self, storage: Storage, keys: str, cancel: threading.Event | None = None) -> None:
         from obstore.store import S3Store
 
         if not (found := _KEYS.fullmatch(keys.strip())):
@@ -48,6 +53,7 @@ class Bucket:
                 "Its value must be ACCESS_KEY_ID:SECRET_ACCESS_KEY.",
             )
         self.storage = storage
+        self._cancel = cancel
         credential: S3Credential = {
             "access_key_id": found[1],
             "secret_access_key": found[2],
@@ -93,7 +99,7 @@ class Bucket:
         """The object and its tag, or None if there is none."""
         with self._errors():
             try:
-                answer = self._store.get(path)
+                answer = self._wait_for(lambda: self._store.get_async(path))
             except FileNotFoundError as error:
                 if "NoSuchBucket" in str(error):
                     raise
@@ -110,7 +116,7 @@ class Bucket:
 
     def put(self, path: str, source: Path | bytes) -> None:
         with self._errors():
-            self._patient_store.put(path, source, max_concurrency=2)
+            self._wait_for(lambda: self._patient_store.put_async(path, source, max_concurrency=2))
 
     def replace(self, path: str, data: bytes, tag: str | None) -> str:
         """Write only if the object still has `tag`, or with None, if there is none. Returns the new tag."""
@@ -118,7 +124,8 @@ class Bucket:
 
         with self._errors():
             try:
-                return self._store.put(path, data, mode={"e_tag": tag} if tag else "create")["e_tag"] or ""
+                mode: Any = {"e_tag": tag} if tag else "create"
+                return self._wait_for(lambda: self._store.put_async(path, data, mode=mode))["e_tag"] or ""
             except (AlreadyExistsError, PreconditionError) as error:
                 raise OvertakenError("Another machine wrote to the bucket at the same moment.", "Try again.") from error
 
@@ -152,6 +159,20 @@ class Bucket:
                 f"{self.storage.endpoint} ignores conditional writes, so two machines could overwrite each other.",
                 "Use a server that supports If-Match and If-None-Match.",
             )
+
+    def _wait_for(self, request: Callable[[], Awaitable[T]]) -> T:
+        """Only the library's asynchronous calls can be given up."""
+
+        async def wait() -> T:
+            answer = asyncio.ensure_future(request())
+            while not (await asyncio.wait([answer], timeout=0.05))[0]:
+                if self._cancel and self._cancel.is_set():
+                    answer.cancel()
+                    await asyncio.sleep(0)  # The library hears of it in a callback.
+                    raise AbandonedError
+            return answer.result()
+
+        return asyncio.run(wait())
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:

@@ -17,6 +17,7 @@ from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
 from helse_desktop.locks import locked
 from helse_desktop.owner import Owner
+from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 from helse_desktop.text import count, format_size
 from helse_desktop.workspaces.bucket import Bucket, OvertakenError
@@ -77,6 +78,7 @@ class Workspaces:
     def __init__(self, home: Home, database: Database, owner: Owner, vault: Callable[[], Vault]) -> None:
         self.storages = Storages(database)
         self.workflows = Workflows(database)
+        self._consents = Consents(database)
         self._folder = home.state / "workspaces"
         self._owner = owner
         self._vault = vault
@@ -123,6 +125,7 @@ class Workspaces:
                 if existing := self.find(name):
                     raise InputError(f"There is already a workspace {existing.name}.", "Choose another name.")
                 self._folder.chmod(0o700)
+                self._consents.revoke(place / "files")  # Any were given for an earlier one of this name.
                 for part in ("files", "saves", "contents"):
                     (place / part).mkdir(mode=0o755, parents=True, exist_ok=True)
                 record = {"name": name, "id": os.urandom(8).hex(), "created_at": now()}
@@ -202,7 +205,7 @@ class Workspaces:
         return syncer.sync(lambda storage: self.connect(storage, cancel), may_fetch=may_fetch)
 
     def connect(self, storage: Storage, cancel: threading.Event | None = None) -> Bucket:
-        return Bucket(storage, asyncio.run(self._vault().bind(storage.secret, cancel).value()))
+        return Bucket(storage, asyncio.run(self._vault().bind(storage.secret, cancel).value()), cancel)
 
     def names_in(self, storage: Storage) -> list[str]:
         names = []

@@ -21,6 +21,7 @@ from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER
 from helse_desktop.files.scanning import MAX_DEPTH, Scan, Signature, scan, signature_of
 from helse_desktop.files.tree import Tree, User, is_real_folder
+from helse_desktop.guest import archive
 from helse_desktop.store.blobs import CHUNK_BYTES, digest_of
 from helse_desktop.text import format_size, some_paths
 from helse_desktop.workspaces.contents import Contents
@@ -198,7 +199,9 @@ class WorkingFolder:
             before = state.manifest.get(path)
             is_settled = _is_settled(signature)
             try:
-                if posixpath.basename(path) == _DRAFT and not stat.S_ISDIR(signature[0]):  # left by a crash
+                if posixpath.basename(path) in (_DRAFT, archive.DRAFT) and not stat.S_ISDIR(
+                    signature[0]
+                ):  # left by a crash
                     self.tree.unlink(path)
                     continue
                 after = self._read(path, signature, before, look)

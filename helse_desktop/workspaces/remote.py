@@ -90,6 +90,7 @@ class Remote:
         def bounded(digest: str) -> Iterator[bytes]:
             room = sizes[digest]
             for chunk in self._bucket.chunks(self._path(head, digest)):
+                tick()
                 if (room := room - len(chunk)) < 0:
                     return
                 yield chunk

@@ -1,11 +1,13 @@
 """The first thing that runs in an E2B sandbox, as root: `python3 -c SHIM ORDER`.
 
 A stock template gives its user sudo and runs services as root, so limits set there would bind nobody. This starts
-the supervisor as process 1 of new namespaces, as a user with no way back to root. It then carries the supervisor's
-stdio, which is binary, over the SDK's, which is text: each line is a piece of one zlib stream, in base64.
+the supervisor as process 1 of new namespaces, as a user with no way back to root. Where it may not, and the sandbox is
+closed to the network, it starts it as a plain process and says why. It then carries the supervisor's stdio, which is
+binary, over the SDK's, which is text: each line is a piece of one zlib stream, in base64.
 """
 
 import base64
+import contextlib
 import ctypes
 import fcntl
 import json
@@ -31,22 +33,39 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def main():
     order = json.loads(sys.argv[1])
     ours, theirs = socket.socketpair()
-    if os.fork() == 0:
-        try:
-            os.dup2(theirs.fileno(), 0)
-            os.dup2(theirs.fileno(), 1)
-            ours.close()
-            _start_supervisor(order)
-        except OSError as error:
-            os.write(2, f"{order['cannot_confine']} ({error})".encode())
-        finally:
-            os._exit(1)
-    theirs.close()
     facts = {"machine": os.uname().machine, "memory_mb": _available_memory_mb()}
+    failure = _start_supervisor(order, theirs, lambda: _confine(order))
+    if failure and not order["network"]:
+        facts.update(unconfined=failure, top=os.path.realpath(tempfile.mkdtemp(prefix="helse-")))
+        failure = _start_supervisor(order, theirs, lambda: _make_do(order, facts["top"]))
+    if failure:
+        sys.exit(f"{order['cannot_confine']} ({failure})")
+    theirs.close()
     _carry(ours, f"\n{order['greeting']}{json.dumps(facts)}".encode(), order["heartbeat_s"], order["chunk_bytes"])
 
 
-def _start_supervisor(order):
+def _start_supervisor(order, stdio, prepare):
+    """Returns why it could not, if it could not."""
+    heard, told = os.pipe()  # A successful exec closes it.
+    if os.fork() == 0:
+        try:
+            os.dup2(stdio.fileno(), 0)
+            os.dup2(stdio.fileno(), 1)
+            prepare()
+            _check("prctl", _libc.prctl(_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))  # sudo cannot work now.
+            os.chdir("/")
+            environment = {name: value for name, value in os.environ.items() if name not in _ROOTS_VARIABLES}
+            os.execve(sys.executable, [sys.executable, *order["arguments"]], environment)
+        except OSError as error:
+            os.write(told, str(error).encode(errors="replace"))
+        finally:
+            os._exit(1)
+    os.close(told)
+    with open(heard, errors="replace") as pipe:
+        return pipe.read()
+
+
+def _confine(order):
     _check("unshare", _libc.unshare(_NEW_MOUNTS | _NEW_IPC | _NEW_PIDS | (0 if order["network"] else _NEW_NETWORK)))
     if os.fork():  # Only a child is in the new PID namespace.
         os._exit(0)
@@ -54,13 +73,26 @@ def _start_supervisor(order):
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     _arrange_files(order)
+    _become(order["user"])
+
+
+def _make_do(order, top):
+    """With no mounts, the box's folders lie under `top`."""
+    os.umask(0o022)
+    with contextlib.suppress(OSError):  # Only root can take another user.
+        os.chown(top, order["user"], order["user"])
+        for path, line in order["accounts"].items():
+            with contextlib.suppress(OSError), open(path, "a") as accounts:
+                accounts.write(f"{line}\n")
+        _become(order["user"])
+    for folder in order["folders"]:
+        os.makedirs(top + folder)
+
+
+def _become(user):
     os.setgroups([])
-    os.setgid(order["user"])
-    os.setuid(order["user"])
-    _check("prctl", _libc.prctl(_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))  # sudo cannot work now.
-    os.chdir("/")
-    environment = {name: value for name, value in os.environ.items() if name not in _ROOTS_VARIABLES}
-    os.execve(sys.executable, [sys.executable, *order["arguments"]], environment)
+    os.setgid(user)
+    os.setuid(user)
 
 
 def _arrange_files(order):

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.events import Notice, Progress
+from helse_desktop.guest import archive
 from helse_desktop.runner.plan import Request
 from helse_desktop.sandboxes.base import BoxLostError, BoxSpec, Command, Folder
 from helse_desktop.sandboxes.e2b import lines
+from tests.support.folders import held_in
 from tests.support.running import printed
 
 GREETING = f'{lines.GREETING}{{"machine": "x86_64", "memory_mb": 900}}\n'
@@ -94,6 +96,46 @@ async def test_the_templates_sudo_gives_the_code_nothing(run, e2b):
 
     sandbox = await sdk.AsyncSandbox.connect(e2b.live[0].id)
     assert (await sandbox.commands.run("sudo id -u")).stdout == "0\n"
+
+
+async def test_a_template_that_allows_no_confinement_runs_code_and_says_so_but_never_with_the_network(
+    run, e2b, service
+):
+    e2b.has_root = False
+    await service.workspaces.create("w")
+    options = {"level": "e2b", "language": "bash"}
+    plan = await service.prepare(Request("sudo id -u > ~/workspace/who", options=options, workspace="w"))
+    result = await service.start(plan, plan.digest).wait()
+    assert (result.not_enforced, await service.workspaces.read("w", "who")) == (("confinement",), b"1000\n")
+    assert any("firewall alone" in e.text for e in await service.history.events(result.id) if isinstance(e, Notice))
+    assert e2b.sandboxes[0].order["network"]["denyOut"] == ["0.0.0.0/0"]
+    refused = await run("print(1)", network=True)
+    assert ("cannot confine" in refused.message, refused.stdout, e2b.live) == (True, "", [])
+
+
+async def test_a_workspaces_first_upload_is_shown_too_and_again_for_a_new_one_of_its_name(e2b, service):
+    request = Request("print(1)", options={"level": "e2b"}, workspace="w")
+    await service.workspaces.create("w")
+    await service.workspaces.write("w", ".env", b"12345")
+    plan = await service.prepare(request)
+    assert plan.upload.files == ((".env", 5),) and "workspace's first upload: 1 file" in plan.access[-1]
+    await service.start(plan, plan.digest).wait()
+    assert (await service.prepare(request)).upload is None
+    await service.workspaces.delete("w")
+    await service.workspaces.create("w")
+    assert (await service.prepare(request)).upload is not None
+
+
+def test_files_that_are_cut_off_on_their_way_back_leave_the_earlier_ones_whole(tmp_path):
+    for side, text in (("box", "new"), ("here", "old")):
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "data").write_text(text * 10)
+    whole = b"".join(archive.pack(str(tmp_path / "box")))
+    for size in range(len(whole)):
+        unpacker = archive.Unpacker(str(tmp_path / "here"), 1 << 20)
+        unpacker.feed(whole[:size])
+        assert not unpacker.close()
+        assert held_in(tmp_path / "here") in ({"data": "old" * 10}, {"data": "new" * 10})
 
 
 def as_the_shim_would(chunks):

@@ -4,11 +4,14 @@ import asyncio
 import contextlib
 import json
 import socket
+import threading
 
 import pytest
 
 from helse_desktop.errors import HelseError, InputError, UnavailableError
 from helse_desktop.events import Status
+from helse_desktop.runner import workspace_lease
+from helse_desktop.runner.plan import Request
 from helse_desktop.workspaces.storages import checked_storage
 from tests.support.folders import held_in
 from tests.support.running import printed
@@ -98,6 +101,47 @@ async def test_an_unreachable_bucket_loses_nothing_and_says_what_waits(machine, 
     assert ((await first.info()).not_uploaded, second.held) == ((), {"a": "1\n", "b": "2\n"})
 
 
+async def in_session(place, code):
+    plan = await place.service.prepare(Request(code, options={"level": "host", "language": "bash"}, workspace="shared"))
+    return place.service.sessions.start(plan, plan.digest)
+
+
+@pytest.mark.parametrize("stopped", ["while it uploads", "while it runs", "with its session"])
+async def test_stop_does_not_wait_for_a_bucket_that_hangs(machine, s3, monkeypatch, stopped):
+    first, asked, over = await machine("first"), threading.Event(), threading.Event()
+    s3.before = lambda method, _: method == "PUT" and (asked.set() or over.wait())
+    try:
+        if stopped == "while it runs":
+            monkeypatch.setattr(workspace_lease, "_UPLOAD_GRACE_S", 0.1)
+            await printed(live := await first.start("echo 1 > a; echo up; read"), "up")
+        else:
+            monkeypatch.setattr(workspace_lease, "_UPLOAD_GRACE_S", 3600)
+            live = await (in_session(first, "echo 1 > a") if "session" in stopped else first.start("echo 1 > a"))
+            assert await asyncio.to_thread(asked.wait, 60)
+        async with asyncio.timeout(60):
+            if "session" in stopped:
+                await first.service.sessions.stop("shared")
+            live.stop()
+            result = await live.wait()
+    finally:
+        over.set()
+    assert "was stopped. Saved on this machine, but not yet uploaded: 1 change (a)" in await first.notices(result)
+    s3.before = lambda *_: False
+    assert (await first.sync()).uploaded == 1
+
+
+async def test_a_session_exchanges_with_the_bucket_round_each_command_and_at_its_end(machine):
+    first, second = await machine("first"), await machine("second")
+    await (await in_session(first, "echo 1 > a")).wait()
+    await second.write("b", "2")
+    assert second.held == {"a": "1\n", "b": "2"}
+    assert (await (await in_session(first, "cat b")).wait()).stdout == "2"
+    (first.root / "late").write_text("3")  # as a background process would
+    await first.service.sessions.stop("shared")
+    await second.sync()
+    assert second.held == {"a": "1\n", "b": "2", "late": "3"}
+
+
 async def test_a_save_whose_answer_is_lost_is_not_taken_for_another_machines(machine, s3):
     first = await machine("first")
 
@@ -154,11 +198,11 @@ async def test_what_someone_altered_in_the_bucket_is_refused(machine):
     bucket = await asyncio.to_thread(
         first.service.parts.workspaces.connect, await first.service.storages.choose("team")
     )
-    head = json.loads(bucket.read("shared/head.json", 1 << 20)[0])
-    bucket.put(f"shared/{head['id']}/{head['changes']['a'][3]}", b"2")
+    head = json.loads((await asyncio.to_thread(bucket.read, "shared/head.json", 1 << 20))[0])
+    await asyncio.to_thread(bucket.put, f"shared/{head['id']}/{head['changes']['a'][3]}", b"2")
     assert "not what was uploaded" in str((await second.sync()).problem)
     for altered, words in (({"changes": {"../a": head["changes"]["a"]}}, "leads outside"), ({"version": 99}, "newer")):
-        bucket.put("shared/head.json", json.dumps(head | altered).encode())
+        await asyncio.to_thread(bucket.put, "shared/head.json", json.dumps(head | altered).encode())
         assert words in str((await second.sync()).problem)
     assert second.held == {}
 

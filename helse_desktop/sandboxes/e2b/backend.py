@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.events import Emit, Notice, Progress
 from helse_desktop.policy import DEFAULT_IMAGE, Level, Mount, Policy
-from helse_desktop.sandboxes.base import Box, BoxSpec, Probe
+from helse_desktop.sandboxes.base import Box, BoxPaths, BoxSpec, Probe
 from helse_desktop.sandboxes.e2b.admission import Admission
 from helse_desktop.sandboxes.e2b.cloud import Cloud
+from helse_desktop.sandboxes.e2b.faults import quote
 from helse_desktop.sandboxes.e2b.keys import NoKeyError
 from helse_desktop.sandboxes.e2b.lines import Machine
 from helse_desktop.sandboxes.e2b.link import CloudLink
@@ -23,6 +24,11 @@ from helse_desktop.threads import finish
 STOCK_TEMPLATE = "code-interpreter-v1"
 _SHORTEST_LIFE_S = 3600  # what the smallest plan allows a sandbox
 _RESERVED_MB = 64  # for the supervisor, and for it to act before the kernel does
+_UNCONFINED = (
+    "This E2B template does not let Helse confine the code inside the sandbox ({}). The code can reach the template's "
+    "own files and services, and so get round the memory, disk and process limits. E2B's firewall alone keeps the "
+    "network closed."
+)
 
 
 class E2BBackend:
@@ -89,21 +95,23 @@ class E2BBackend:
             folders = some_paths(spec.folder.dependencies)
             emit(Notice(f"{folders} stays on this machine. At E2B, use --with or a sandbox.Dockerfile for packages."))
         await box.send_project(emit, {})
-        if spec.project:
-            await asyncio.to_thread(self._cloud.uploads.note, spec.project)
+        if source := spec.folder.root if spec.in_home else spec.project:
+            await asyncio.to_thread(self._cloud.uploads.note, source)
         for name, folder in spec.attachments.items():
             await box.upload(folder, box.attached[name], emit, read_only=True)
 
 
 def _traits(spec: BoxSpec, machine: Machine) -> Traits:
+    paths = BoxPaths(*(machine.top + path for path in astuple(BOX_PATHS)))
     return Traits(
-        paths=BOX_PATHS.for_spec(spec),
-        attached={name: f"{BOX_PATHS.support}/attached/{name}" for name in spec.attachments},
+        paths=paths.for_spec(spec),
+        attached={name: f"{paths.support}/attached/{name}" for name in spec.attachments},
         seccomp=seccomp_program(machine.processor) or b"",
-        own_user=True,
+        own_user=not machine.unconfined,
         own_cgroup=True,  # It has none, but this also has the kernel kill the code before the supervisor.
         transfers=True,
         image_user="user",
+        not_enforced={"confinement": _UNCONFINED.format(quote(machine.unconfined))} if machine.unconfined else {},
     )
 
 

@@ -13,12 +13,15 @@ from helse_desktop.sandboxes.channel import garbled
 GREETING = "helse-shim "
 CHUNK_BYTES = 256 * 1024
 _MAX_LINE_LENGTH = 2 * CHUNK_BYTES
+_IF_UNCONFINED = ("unconfined", "top")
 
 
 @dataclass(frozen=True)
 class Machine:
     processor: str
     memory_mb: int  # what is free of it
+    unconfined: str = ""  # why the code has no namespaces of its own, if it has none
+    top: str = ""  # the folder that then holds the box's folders
 
 
 class Encoder:
@@ -49,7 +52,8 @@ class Decoder:
                     yield self._unpack(line)
                 elif line.startswith(GREETING):  # Whatever comes before it is the template's login scripts.
                     facts = json.loads(line.removeprefix(GREETING))
-                    self.machine = Machine(str(facts["machine"]), int(facts["memory_mb"]))
+                    processor, memory_mb = str(facts["machine"]), int(facts["memory_mb"])
+                    self.machine = Machine(processor, memory_mb, *(str(facts.get(key, "")) for key in _IF_UNCONFINED))
             except (ValueError, TypeError, KeyError, OverflowError, RecursionError, zlib.error) as error:
                 raise garbled("a malformed line") from error
 

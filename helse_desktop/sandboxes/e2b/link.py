@@ -56,18 +56,7 @@ class CloudLink:
         far_reader, self._far_writer = await asyncio.open_connection(sock=far, limit=_BATCH_BYTES)
         self._keep(self._renew())
         try:
-            with heeding_cancellation():
-                self._command = await sandbox.commands.run(
-                    _shim_command(policy),
-                    background=True,
-                    user="root",
-                    cwd="/",
-                    on_stdout=self._heard,
-                    on_stderr=self._complained,
-                    stdin=True,
-                    timeout=0,  # The default would kill it after 60 s.
-                    retain_output=False,
-                )
+            self._command = await self._run_shim(sandbox, _shim_command(policy), "root")
         except Exception as error:
             raise why_cut_off(error) from error
         for work in (self._follow(self._command), self._send(self._command, far_reader), self._watch()):
@@ -94,6 +83,27 @@ class CloudLink:
             for writer in filter(None, (getattr(self, "writer", None), self._far_writer)):
                 writer.transport.abort()
             await give_back()
+
+    async def _run_shim(self, sandbox: e2b.AsyncSandbox, shim: str, user: str | None) -> e2b.AsyncCommandHandle[None]:
+        import e2b
+
+        try:
+            with heeding_cancellation():
+                return await sandbox.commands.run(
+                    shim,
+                    background=True,
+                    user=user,
+                    cwd="/",
+                    on_stdout=self._heard,
+                    on_stderr=self._complained,
+                    stdin=True,
+                    timeout=0,  # The default would kill it after 60 s.
+                    retain_output=False,
+                )
+        except (e2b.AuthenticationException, e2b.InvalidArgumentException):  # how a sandbox refuses a user
+            if user is None:
+                raise
+        return await self._run_shim(sandbox, shim, None)
 
     def _keep(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(work))
@@ -202,7 +212,11 @@ def _why_ended(exit_code: int, untrusted_complaint: str) -> BoxLostError:
         )
     if _CANNOT_CONFINE in untrusted_complaint:
         reason = quote(untrusted_complaint[untrusted_complaint.index(_CANNOT_CONFINE) :])
-        return BoxLostError(f"{reason}, so none was run.", "Choose another template, or another level.")
+        return BoxLostError(
+            f"{reason}, so none was run.",
+            "Without that, it opens no direct network, which --network and --with need. "
+            "Use --allow-host, another template or another level.",
+        )
     said = quote(untrusted_complaint[-300:])
     return BoxLostError(
         f"Helse's supervisor in the E2B sandbox ended unexpectedly{': ' + said if said else ''}.",

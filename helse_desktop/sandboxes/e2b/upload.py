@@ -1,12 +1,14 @@
-"""What a run at the E2B level would send of a project. Every method blocks."""
+"""What a run at the E2B level would send of a project or a workspace. Every method blocks."""
 
 from __future__ import annotations
 
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from helse_desktop.files.exclusions import Exclusions
+from helse_desktop.files.scanning import Signature, scan
 from helse_desktop.files.survey import ProjectLimits, survey_project
 from helse_desktop.home import Home
 from helse_desktop.store.consents import Consents
@@ -20,6 +22,7 @@ _CONSENT_KIND = "e2b-upload"
 class Upload:
     files: tuple[tuple[str, int], ...]  # each path with its size in bytes, the largest first
     left_out: tuple[str, ...]
+    workspace: str | None = None  # its name. Nothing in one is left out
 
     @property
     def size_bytes(self) -> int:
@@ -30,8 +33,23 @@ class Upload:
         return f"{count(len(self.files), 'file')} ({format_size(self.size_bytes)})"
 
     @property
+    def kind(self) -> str:
+        return "workspace" if self.workspace else "project"
+
+    @property
+    def advice(self) -> str:
+        if self.workspace:
+            return "All of a workspace goes. To keep a file here, delete it from the workspace."
+        return "To keep a file here, name it in .helseignore."
+
+    @property
+    def command(self) -> str:
+        """The one that lists it."""
+        return f"helse e2b files -w {self.workspace}" if self.workspace else "helse e2b files"
+
+    @property
     def summary(self) -> str:
-        return f"This project's first upload: {self.amount} will leave this machine"
+        return f"This {self.kind}'s first upload: {self.amount} will leave this machine"
 
     def to_json(self) -> dict[str, object]:
         files = [{"path": path, "size_bytes": size} for path, size in self.files]
@@ -43,15 +61,21 @@ class Uploads:
         self._home = home
         self._consents = Consents(database)
 
-    def of(self, project: Path) -> Upload:
-        survey = survey_project(project, Exclusions(project, self._home.folders), ProjectLimits(), lambda _: None)
-        files = [(path, signature[1]) for path, signature in survey.files.items() if not stat.S_ISDIR(signature[0])]
-        files.sort(key=lambda file: (-file[1], file[0]))
-        return Upload(tuple(files), tuple(sorted([*survey.left_out, *survey.dependencies])))
+    def of(self, folder: Path, workspace: str | None = None) -> Upload:
+        """`folder` is a project, or else the one that holds the files of `workspace`."""
+        if workspace:
+            return Upload(_by_size(scan(folder, enter=lambda *_: True, check=lambda _: None).found), (), workspace)
+        survey = survey_project(folder, Exclusions(folder, self._home.folders), ProjectLimits(), lambda _: None)
+        return Upload(_by_size(survey.files), tuple(sorted([*survey.left_out, *survey.dependencies])))
 
-    def first_of(self, project: Path) -> Upload | None:
-        """None once the project has been uploaded."""
-        return None if self._consents.has(project, _CONSENT_KIND, "") else self.of(project)
+    def first_of(self, folder: Path, workspace: str | None = None) -> Upload | None:
+        """None once it has been uploaded."""
+        return None if self._consents.has(folder, _CONSENT_KIND, "") else self.of(folder, workspace)
 
-    def note(self, project: Path) -> None:
-        self._consents.grant(project, _CONSENT_KIND, "")
+    def note(self, folder: Path) -> None:
+        self._consents.grant(folder, _CONSENT_KIND, "")
+
+
+def _by_size(found: Mapping[str, Signature]) -> tuple[tuple[str, int], ...]:
+    files = ((path, signature[1]) for path, signature in found.items() if not stat.S_ISDIR(signature[0]))
+    return tuple(sorted(files, key=lambda file: (-file[1], file[0])))

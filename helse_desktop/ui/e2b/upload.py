@@ -21,9 +21,11 @@ _MAX_ROWS = 2000
 
 
 async def ask_before_uploading(parent: QWidget, service: Service, plan: Plan) -> bool:
-    """The files, if it is the project's first time, and whatever unlocks the key."""
-    if plan.upload is not None:
-        dialog = _dialog(parent, "Upload this project to E2B?", plan.upload, "Helse asks once for each project.")
+    """The files, if it is their first time, and whatever unlocks the key."""
+    if (upload := plan.upload) is not None:
+        dialog = _dialog(
+            parent, f"Upload this {upload.kind} to E2B?", upload, f"Helse asks once for each {upload.kind}."
+        )
         dialog.add_button("Cancel").setFocus()
         dialog.add_button("Upload and run", "yes", kind="primary").setDefault(False)
         if not await show_dialog(dialog):
@@ -32,14 +34,19 @@ async def ask_before_uploading(parent: QWidget, service: Service, plan: Plan) ->
     return await with_key(parent, service, lambda: service.e2b.unlock_key(key_project))
 
 
-async def show_upload(parent: QWidget, service: Service, project: Path) -> None:
-    dialog = _dialog(parent, "What a run at E2B uploads", await service.e2b.upload(project), "")
+async def show_upload(parent: QWidget, service: Service, plan: Plan) -> None:
+    if plan.workspace:
+        upload = await service.e2b.workspace_upload(plan.workspace.name)
+    else:
+        assert plan.project
+        upload = await service.e2b.upload(plan.project)
+    dialog = _dialog(parent, "What a run at E2B uploads", upload, "")
     dialog.add_button("Close", "close", kind="primary")
     await show_dialog(dialog)
 
 
 def _dialog(parent: QWidget, title: str, upload: Upload, note: str) -> Dialog:
-    detail = f"{upload.amount} will leave this machine, with the code, at each run. {note}"
+    detail = f"{upload.amount} will leave this machine, with the code, for each new sandbox. {note}"
     dialog, tabs = Dialog(parent, title, detail.strip(), width=620), QTabWidget()
     tabs.tabBar().setAccessibleName("Which files")
     going, staying = Table("Files that are uploaded", ("File", "Size")), Table("Paths that stay here", ("Path",))
@@ -47,8 +54,11 @@ def _dialog(parent: QWidget, title: str, upload: Upload, note: str) -> Dialog:
     staying.fill([(path,) for path in upload.left_out[:_MAX_ROWS]])
     tabs.addTab(going, f"Uploaded ({len(upload.files):,})")
     tabs.addTab(staying, f"Stays here ({len(upload.left_out):,})")
+    tabs.setTabVisible(1, not upload.workspace)
     tabs.setMinimumHeight(280)
     dialog.add(Panel(column(tabs, margins=4), "card"), 1)
-    cut = f"These are the {_MAX_ROWS:,} largest; `helse e2b files` lists all. " if len(upload.files) > _MAX_ROWS else ""
-    dialog.add(Label(f"{cut}To keep a file here, name it in .helseignore.", Role.MUTED, wrap=True, scale=SMALL))
+    cut = (
+        f"These are the {_MAX_ROWS:,} largest; `{upload.command}` lists all. " if len(upload.files) > _MAX_ROWS else ""
+    )
+    dialog.add(Label(f"{cut}{upload.advice}", Role.MUTED, wrap=True, scale=SMALL))
     return dialog

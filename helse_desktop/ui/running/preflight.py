@@ -114,8 +114,8 @@ class Preflight(Panel):
         if outlook.policy.level is Level.HOST:
             self._rows.addWidget(_card(Tone.DANGER, "No isolation", "The code can do anything that you can."))
         self._add_section("Can reach", reach)
-        if plan is not None and plan.policy.level is Level.E2B and (sent := plan.staged_project):
-            see = Button("See what is uploaded", lambda: self._show_upload(sent), icon="upload", small=True)
+        if plan is not None and plan.policy.level is Level.E2B and (plan.workspace or plan.staged_project):
+            see = Button("See what is uploaded", lambda: self._show_upload(plan), icon="upload", small=True)
             self._rows.addLayout(row(see, STRETCH))
         if plan is not None and outlook.policy.level is not Level.HOST:
             self._add_section(
@@ -123,10 +123,10 @@ class Preflight(Panel):
             )
         self._add_section("Also", caveats)
 
-    def _show_upload(self, project: Path) -> None:
+    def _show_upload(self, plan: Plan) -> None:
         from helse_desktop.ui.e2b.upload import show_upload
 
-        self._tasks.start(show_upload(self, self._controller.service, project))
+        self._tasks.start(show_upload(self, self._controller.service, plan))
 
     def _add_section(self, title: str, rows: list[Reach]) -> None:
         if rows:

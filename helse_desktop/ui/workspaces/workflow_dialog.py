@@ -83,7 +83,8 @@ def _approval(parent: QWidget, name: str, plan: Plan) -> Dialog:
     dialog.add(SectionLabel("Can reach"))
     for reach in reach_of(policy, has_project=False):
         dialog.add(reach_line(reach))
-    for gap in (*plan.probe.not_enforced.values(), *plan.probe.cautions):
+    first_upload = [f"{plan.upload.summary}."] if plan.upload else []
+    for gap in (*first_upload, *plan.probe.not_enforced.values(), *plan.probe.cautions):
         dialog.add(Label(gap, Role.WARNING, wrap=True))
     dialog.add_button("Cancel")
     dialog.add_button("Approve and save", "yes", kind="primary").setDefault(False)  # Enter brought us here.

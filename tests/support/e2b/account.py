@@ -94,6 +94,7 @@ class Account:
         self.requests = []  # each as "METHOD /path"
         self.faults = []
         self.begins_builds = True
+        self.has_root = True  # If not, commands can run only as `user`, who can make no namespace.
         self.answers_creates = threading.Event()  # While it is clear, a sandbox is made and its answer held back.
         self.answers_creates.set()
         self._server = server

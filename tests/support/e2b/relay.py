@@ -103,7 +103,8 @@ async def _ask(request, method, order):
 
 def _user(request):
     basic = request.headers.get("Authorization", "").removeprefix("Basic ")
-    return request.query.get("username") or base64.b64decode(basic).decode().rstrip(":") or "user"
+    name = request.query.get("username") or base64.b64decode(basic).decode().rstrip(":") or "user"
+    return "no root" if name == "root" and not request[ACCOUNT].has_root else name
 
 
 ROUTES = [
