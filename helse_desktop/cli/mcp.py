@@ -29,6 +29,11 @@ from helse_desktop.cli.options import check_workspace_alone, given, run_options,
     help="With no window open, let the client ask you about a run.  [default: on]",
 )
 @click.option(
+    "--only-named",
+    is_flag=True,
+    help="Offer no database or attached tool but those of --database and --tool.  [default: all, if none is named]",
+)
+@click.option(
     "--snippet",
     "client",
     type=click.Choice(list(CLIENTS), case_sensitive=False),
@@ -40,6 +45,7 @@ def mcp(
     yes: bool,
     trust_project: bool,
     elicitation: bool,
+    only_named: bool,
     client: str | None,
     **options: Any,
 ) -> None:
@@ -61,7 +67,7 @@ def mcp(
         say("An MCP client starts this command and talks to it. --snippet shows how. Ctrl+C ends it.")
 
     async def work() -> None:
-        talking = await serve(Ceiling(folder, workspace, given(options), yes, trust_project, elicitation))
+        talking = await serve(Ceiling(folder, workspace, given(options), yes, trust_project, elicitation, only_named))
         if not talking.done():  # Everything is closed, but a thread waits for input, and Python would wait for it.
             sys.stderr.flush()
             os._exit(0)

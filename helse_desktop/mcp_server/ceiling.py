@@ -25,6 +25,7 @@ class Ceiling:
     yes: bool = False  # runs within the options are approved
     trust_project: bool = False
     elicitation: bool = True  # whether the client may be the one to ask the person
+    only_named: bool = False  # no database or attached tool is offered unless the options name it
 
     def names(self, option: str) -> tuple[str, ...]:
         value = parse_option(option, self.options[option]) if option in self.options else ()

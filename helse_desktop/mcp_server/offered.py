@@ -50,11 +50,14 @@ class Offered:
 
     async def _up_to_date(self, agent: str) -> _Opened:
         tools, policy = self._service.tools, (await self._ceiling.settings(self._service)).policy
-        made_of = policy, await tools.granted(policy)
+        only_named = self._ceiling.only_named
+        made_of = policy, await tools.granted(policy, only_named=only_named)
         if self._current is None or self._current.made_of != made_of:
             await self.close()
             stack, project = contextlib.AsyncExitStack(), None if self._ceiling.workspace else self._ceiling.project
-            toolbox = await stack.enter_async_context(tools.toolbox(policy, project, caller=agent))
+            toolbox = await stack.enter_async_context(
+                tools.toolbox(policy, project, caller=agent, only_named=only_named)
+            )
             self._current = _Opened(made_of, toolbox, stack)
         return self._current
 

@@ -55,17 +55,19 @@ class ToolService:
         ask: Ask | None = None,
         caller: str = "An agent",
         most: int = FOR_AN_AGENT,
+        only_named: bool = False,
     ) -> AsyncIterator[Toolbox]:
         """The tools of an agent that has `policy`. Raises InputError if it names one that is not set up."""
         setup = await asyncio.to_thread(lambda: Catalog(self._parts.database).read())
-        granted = for_agent(policy, setup)
+        granted = for_agent(policy, setup, only_named=only_named)
         guide = guide_to(granted, for_code(policy, setup))
         async with self._open(granted, policy, project, emit, ask, caller, most, guide) as toolbox:
             yield toolbox
 
-    async def granted(self, policy: Policy) -> Granted:
+    async def granted(self, policy: Policy, *, only_named: bool = False) -> Granted:
         """What `toolbox` would have."""
-        return for_agent(policy, await asyncio.to_thread(lambda: Catalog(self._parts.database).read()))
+        setup = await asyncio.to_thread(lambda: Catalog(self._parts.database).read())
+        return for_agent(policy, setup, only_named=only_named)
 
     async def query(
         self, name: str, sql: str, *, caller: str, max_rows: int | None = None, timeout_s: float | None = None

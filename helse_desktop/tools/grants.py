@@ -62,13 +62,13 @@ def for_code(policy: Policy, setup: Setup) -> Granted:
     )
 
 
-def for_agent(policy: Policy, setup: Setup) -> Granted:
+def for_agent(policy: Policy, setup: Setup, *, only_named: bool = False) -> Granted:
     """An agent has all that was set up for it, unless the policy names a part. The gateway bounds the web tools."""
-    named = for_code(policy, setup)
+    named = replace(for_code(policy, setup), is_for_agent=True, web=WEB_TOOLS)
+    if only_named:
+        return named
     return replace(
         named,
-        is_for_agent=True,
-        web=WEB_TOOLS,
         databases=named.databases or setup.databases,
         servers=named.servers or tuple(each for each in setup.servers.values() if each.chosen),
     )

@@ -195,6 +195,22 @@ async def test_a_database_is_on_offer_for_just_as_long_as_the_person_has_it_set_
     assert "shop" in await agent.error("query_database", name="shop", sql="SELECT 1")
 
 
+async def test_an_agent_can_be_kept_to_the_databases_and_tools_that_are_named(connect, service, project, tmp_path):
+    sqlite3.connect(tmp_path / "shop.db").execute("CREATE TABLE t (a)").connection.close()
+    await service.tools.setup.add_database(Source("shop", f"sqlite:///{tmp_path}/shop.db"), project, check=False)
+    await service.tools.setup.save_server(Server("notes", ("unused",), tools=(Tool("add", "", {}),), chosen=("add",)))
+    await service.tools.setup.set_search("searxng", "http://search.own.test")
+
+    bare = await connect(only_named=True)
+    assert 'no database "shop"' in await bare.error("query_database", name="shop", sql="SELECT 1")
+    assert "no tool notes__add" in await bare.error("notes__add")
+    guide = await bare.guide()
+    assert "shop" not in guide and "notes__" not in guide and "add `--tool web_search`" in guide
+
+    guide = await (await connect({"database": ("shop",), "tool": ("web_search",)}, only_named=True)).guide()
+    assert "`shop`" in guide and "notes__" not in guide and "`web_search` uses SearXNG" in guide
+
+
 async def test_an_attached_servers_tools_are_offered_on_with_their_images(agent, service):
     chosen = ("add", "picture")
     tools = tuple(Tool(name, "", {}) for name in chosen)

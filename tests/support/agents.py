@@ -73,8 +73,10 @@ def over_stdio(project, *options, environ=None, **client):
 
 
 @contextlib.asynccontextmanager
-async def in_process(service, project, options, *, yes, workspace=None, elicitation=True, **client):
-    ceiling = await Ceiling(project, workspace, options, yes, elicitation=elicitation).checked(service)
+async def in_process(service, project, options, *, yes, workspace=None, elicitation=True, only_named=False, **client):
+    ceiling = await Ceiling(project, workspace, options, yes, elicitation=elicitation, only_named=only_named).checked(
+        service
+    )
     connection = Connection(service, ceiling)
     try:
         async with mcp.Client(make_server(connection), client_info=INFO, **client) as opened:

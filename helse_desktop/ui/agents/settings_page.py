@@ -9,6 +9,7 @@ from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QWidget
 
 from helse_desktop.agents.clients import CLIENTS, snippet
+from helse_desktop.policy import Policy
 from helse_desktop.service.core import Service
 from helse_desktop.text import printable
 from helse_desktop.ui.theme.fonts import mono_font
@@ -36,6 +37,8 @@ class AgentSettingsPage(QWidget):
         for name, client in CLIENTS.items():
             self._client.addItem(client.label, name)
         self._yes = QCheckBox("Approve its runs without asking me")
+        self._search = QCheckBox("Let it search the web")
+        self._all_tools = QCheckBox("Offer it my databases and attached tools", checked=True)
         self._where = Label(role=Role.MUTED, wrap=True, scale=SMALL)
         self._snippet = _text_box("Snippet", 175)
         self._snippet.setReadOnly(True)
@@ -46,13 +49,14 @@ class AgentSettingsPage(QWidget):
         self._quiet = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._quiet.timeout.connect(self._save_notes)
         self._notes.textChanged.connect(self._quiet.start)
-        for changed in (self._client.currentIndexChanged, self._place.currentIndexChanged, self._yes.toggled):
+        toggles = (box.toggled for box in (self._yes, self._search, self._all_tools))
+        for changed in (self._client.currentIndexChanged, self._place.currentIndexChanged, *toggles):
             changed.connect(self._show_snippet)
         content = column(
             column(Heading("Agents"), Label(_ABOUT, Role.MUTED, wrap=True), spacing=4),
             self._banner,
             row(Label("Client"), self._client, 8, Label("Works in"), self._place, grow=self._place),
-            self._yes,
+            column(self._yes, self._all_tools, self._search, spacing=4),
             row(self._where, self._copy, grow=self._where),
             self._snippet,
             Label(_MORE, Role.MUTED, wrap=True, scale=SMALL),
@@ -85,6 +89,10 @@ class AgentSettingsPage(QWidget):
         for name in workspaces:
             self._place.addItem(f"The workspace {name}", ["--workspace", name])
         self._place.setCurrentIndex(max(0, self._place.findText(chosen)))
+        can_search = (await self._service.tools.granted(Policy())).search is not None
+        self._search.setEnabled(can_search)  # Without a provider, a server that is given the tool does not start.
+        self._search.setChecked(can_search and self._search.isChecked())
+        self._search.setToolTip("" if can_search else "First choose a provider under Web search.")
         self._notes.setReadOnly(True)  # Notes that cannot be read must not be written over.
         notes = await self._service.agents.notes()
         self._notes.setReadOnly(False)
@@ -95,6 +103,8 @@ class AgentSettingsPage(QWidget):
     def _show_snippet(self) -> None:
         client = self._client.currentData()
         options = [*(self._place.currentData() or ()), *(["--yes"] if self._yes.isChecked() else [])]
+        options += [] if self._all_tools.isChecked() else ["--only-named"]
+        options += ["--tool", "web_search"] if self._search.isChecked() else []
         self._where.setText(CLIENTS[client].where)
         self._snippet.setPlainText(snippet(client, options, self._service.parts.environ))
         self._copy.setText("Copy")

@@ -24,7 +24,7 @@ _TRIAL_QUERY = "weather"
 
 class SearchPage(CardsPage):
     def __init__(self, service: Service) -> None:
-        about = "Where web_search sends its queries. An agent or a run can search once you grant it that tool."
+        about = "Where web_search sends its queries. Grant it to an agent under Agents, and to a run in its options."
         empty = EmptyState("search", "No provider yet", "Use a SearXNG instance, or a key for Brave Search.")
         super().__init__(service, "Web search", about, empty, "Choose provider")
 

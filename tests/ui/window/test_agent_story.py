@@ -214,6 +214,7 @@ def test_the_window_does_not_poll_for_agents_and_stops_attending_when_it_closes(
 def test_settings_has_the_snippet_for_each_client_and_keeps_the_notes(ui, at_jail, project):
     desk, agents = at_jail, at_jail.window.service.agents
     ui.wait(desk.window.service.workspaces.create("lab"))
+    ui.wait(desk.window.service.tools.setup.set_search("searxng", "http://search.own.test"))
     desk.click("Agents")
     desk.click("Connect an agent")
     dialog = ui.dialog()
@@ -232,6 +233,13 @@ def test_settings_has_the_snippet_for_each_client_and_keeps_the_notes(ui, at_jai
     ]
     notes = ui.field(dialog, "Notes for agents")
     ui.until(lambda: not notes.isReadOnly())
+    ui.button(dialog, "Offer it my databases and attached tools").click()
+    ui.button(dialog, "Let it search the web").click()
+    assert json.loads(snippet.toPlainText())["mcpServers"]["helse"]["args"][-3:] == [
+        "--only-named",
+        "--tool",
+        "web_search",
+    ]
     ui.screenshot(dialog, "settings-agents")
     ui.type(notes, "Use polars.\nBe brief.")
     assert unnamed_controls(dialog) == []
