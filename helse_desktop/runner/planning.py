@@ -58,8 +58,11 @@ class Planner:
     async def prepare(self, request: Request) -> Plan:
         reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
         # The first probe waits for a trial jail or for the engine, which is time enough to import what comes next.
-        loading = [] if self._is_loaded else [asyncio.to_thread(self._load, reading.script.language)]
-        probe = (await asyncio.gather(levels.resolve(reading.settings.policy), *loading))[0]
+        probing = levels.resolve(reading.settings.policy)
+        if self._is_loaded:
+            probe = await probing
+        else:
+            probe, _ = await asyncio.gather(probing, asyncio.to_thread(self._load, reading.script.language))
         return await asyncio.to_thread(self._plan, request, reading, probe)
 
     def _load(self, language: Language) -> None:
