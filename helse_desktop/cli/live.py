@@ -36,6 +36,7 @@ class Terminal:
         self._setup_filter = TerminalFilter()
         self._mid_line = False
         self._reader_left = False
+        self.write_error: OSError | None = None  # why output was lost, when it was not that its reader left
         self._question: HostAsked | None = None
 
     async def watch(
@@ -116,8 +117,11 @@ class Terminal:
                 view = view[os.write(_DESCRIPTORS[stream], view) :]
             except BlockingIOError:
                 threading.Event().wait(0.01)
-            except OSError:
-                self._reader_left = True  # as in `helse run ... | head`
+            except OSError as error:
+                self._reader_left = True
+                # A broken pipe is as in `helse run ... | head`, and a terminal that fails has been closed.
+                if not isinstance(error, ConnectionError) and stream not in self._filters:
+                    self.write_error = error
 
     def _end_line(self) -> None:
         if self._mid_line:

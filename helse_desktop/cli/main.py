@@ -90,6 +90,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         # Most commands do little more than import modules, which makes no garbage worth looking for.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        _fill_closed_streams()
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
     for stream in (sys.stdout, sys.stderr):
@@ -98,6 +99,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8" if stream.encoding == "ascii" else None, errors="backslashreplace")
     try:
         returned = helse.main(arguments, prog_name="helse", standalone_mode=False)
+        sys.stdout.flush()
         code = returned if isinstance(returned, int) else 0
     except click.ClickException as error:
         if as_json:
@@ -109,7 +111,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     except HelseError as error:
         code = _fail(str(error), as_json, 1)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would complain.
+        _drop_output()
         code = 141
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
@@ -117,9 +119,26 @@ def main(argv: Sequence[str] | None = None) -> None:
     sys.exit(code)
 
 
+def _fill_closed_streams() -> None:
+    """After `>&-`, the next file that Helse opened would take that number, and get the program's output."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+
+
+def _drop_output() -> None:
+    """Or the flush at exit would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _fail(message: str, as_json: bool, code: int) -> int:
-    if as_json:
-        print_json({"status": "error", "message": message})
-    else:
+    try:
+        if as_json:
+            print_json({"status": "error", "message": message})
+        sys.stdout.flush()
+    except OSError:
+        _drop_output()
+        as_json = False
+    if not as_json:
         say(message, colour="red")
     return code

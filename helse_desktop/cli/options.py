@@ -103,10 +103,10 @@ def read_script(file: str | None, code: str | None) -> tuple[str, Path | None]:
     return text, path.parent.resolve() / path.name if path.is_file() else None  # A pipe has no place to run from.
 
 
-def _check(_context: click.Context, parameter: click.Parameter, value: object) -> object:
+def _check(context: click.Context, parameter: click.Parameter, value: object) -> object:
     if value is not None and value != ():
         try:
             parse_option(parameter.name or "", value)
         except InputError as error:
-            raise click.BadParameter(str(error)) from error
+            raise click.UsageError(str(error), context) from error  # It names the option itself.
     return value

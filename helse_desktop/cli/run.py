@@ -172,6 +172,10 @@ def _run(make_request: Callable[[Service], Awaitable[Request]], manner: Manner, 
         result = await terminal.watch(service, plan, approval, forward_stdin=forward_stdin)
         code = exit_code_of(result)
         try:
+            if lost := terminal.write_error:
+                raise HelseError(
+                    f"Its output could not be written: {lost.strerror}.", f"`helse show {result.id}` still has it."
+                )
             if manner.artifacts:
                 saved.extend(await service.outputs.save_all(result.artifacts, manner.artifacts))
             if manner.apply and result.can_be_applied_unseen:

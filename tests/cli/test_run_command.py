@@ -47,6 +47,23 @@ def test_streams_stay_apart_byte_for_byte_and_stdin_arguments_and_the_exit_code_
     assert done.stderr.startswith(b"['--json', '-c', '--']\nhelse: Exit 3")
 
 
+@pytest.mark.parametrize(
+    ("redirection", "code", "stdout", "said"),
+    [
+        (">/dev/full", 125, "", "Its output could not be written: No space left"),
+        ("--json >/dev/full", 1, "", "helse: The system refused: No space left"),
+        ("<&- 2>&-", 0, "out\n", ""),
+    ],
+)
+def test_a_full_or_closed_stream_is_no_crash_and_no_silent_loss(helse, project, jail, redirection, code, stdout, said):
+    command = helse.argv("run", "--yes", "--level", jail, "-c", "echo err >&2; echo out")
+    shell = ["sh", "-c", f'exec "$@" {redirection}', "sh", *command]
+    done = subprocess.run(shell, cwd=project, input="", capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (code, stdout)
+    assert said in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 def test_code_comes_from_standard_input(jailed):
     assert jailed("-", stdin="print(6 * 7)").stdout == "42\n"
 
