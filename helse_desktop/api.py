@@ -22,7 +22,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
-    """The options of `helse run`. `packages` stands for `--with`, which Python keeps for itself."""
+    """The options of `helse run`. `packages` and `with_` stand for `--with`, which Python keeps for itself."""
 
     level: str
     language: str
@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     max_code_length: int
     allow_imports: str | Sequence[str]
     validation: bool
+    no_validation: bool
     network: bool
     allow_host: str | Sequence[str]
     secret: str | Sequence[str]
@@ -43,6 +44,7 @@ class Options(TypedDict, total=False):
     database: str | Sequence[str]
     tool: str | Sequence[str]
     packages: str | Sequence[str]
+    with_: str | Sequence[str]
     image: str
     runtime: str
     keep: bool
@@ -57,7 +59,7 @@ def run(
     code: str,
     *,
     project: PathLike | None = None,
-    args: Iterable[str] = (),
+    args: PathLike | Iterable[PathLike | float] = (),
     stdin: str | bytes = b"",
     trust_project: bool = False,
     requirements: bool = False,
@@ -70,9 +72,14 @@ def run(
     However the run ends, that is a result. HelseError means that no run could be made of the arguments, or that
     `apply` met a conflict.
     """
+    arguments = tuple(map(_argument, [args] if isinstance(args, str | os.PathLike) else args))
+    if artifacts is not None:
+        from helse_desktop.outputs.saving import check_destination
+
+        check_destination(artifacts := Path(artifacts).expanduser())
 
     async def work(service: Service) -> RunResult:
-        request = replace(_request(service, code, project, options), args=tuple(args))
+        request = replace(_request(service, code, project, options), args=arguments)
         plan = await service.prepare(replace(request, trust_project=trust_project, requirements=requirements))
         live = service.start(plan, plan.digest)
         await live.write(stdin.encode() if isinstance(stdin, str) else stdin)
@@ -121,18 +128,30 @@ def undo(run_id: str) -> RunResult:
     return _call(work)
 
 
+def _argument(given: PathLike | float) -> str:
+    return str(given) if isinstance(given, int | float) else os.fsdecode(given)
+
+
 def _project(service: Service, project: PathLike | None) -> Path | None:
     return service.default_project(Path.cwd()) if project is None else Path(project).expanduser().resolve()
 
 
 async def _identify(service: Service, reference: str) -> str:
+    if not isinstance(reference, str):
+        raise TypeError(f"run_id must be a str, such as a result's id, not {type(reference).__name__}")
     return (await service.history.summary(reference, _project(service, None))).id
 
 
 def _request(service: Service, code: str, project: PathLike | None, options: Options) -> Request:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option named {', '.join(sorted(unknown))}")
-    named = {"with" if name == "packages" else name: value for name, value in options.items()}
+    if not isinstance(code, str):
+        raise TypeError(f"code must be the script's text as a str, not {type(code).__name__}")
+    if {"packages", "with_"} <= options.keys() or {"validation", "no_validation"} <= options.keys():
+        raise TypeError("An option is given under both of its names")
+    named = {"with" if name in ("packages", "with_") else name: value for name, value in options.items()}
+    if named.pop("no_validation", False):
+        named["validation"] = False
     if named.pop("workspace", None) is not None and (project is not None or "mount" in options):
         raise InputError("A workspace takes the place of a project and a mount.", "Give one or the other.")
     folder = _project(service, project)

@@ -8,7 +8,7 @@ def test_a_program_can_audit_run_apply_undo_and_look_back(project, jail, monkeyp
     (project / "a.txt").write_text("old")
     code = "import sys\nopen('a.txt', 'w').write(input())\nopen('b.txt', 'w').close()\nprint(sys.argv[1])"
     assert helse_desktop.audit(code, level=jail).needs.writes == ("a.txt", "b.txt")
-    result = helse_desktop.run(code, level=jail, timeout=30, stdin="new", args=["hello"])
+    result = helse_desktop.run(code, level=jail, timeout=30, stdin="new", args="hello")
     assert (result.status, result.exit_code, result.stdout, result.applied) == ("ok", 0, "hello\n", False)
     assert helse_desktop.apply(result.id, ["a.txt"]).applied
     assert {path.name: path.read_text() for path in project.iterdir()} == {"a.txt": "new"}
@@ -19,8 +19,8 @@ def test_a_program_can_audit_run_apply_undo_and_look_back(project, jail, monkeyp
 
 
 def test_a_result_has_every_field_of_the_json(project, jail):
-    result = helse_desktop.run("1/0", project=project, level=jail)
-    assert result.status == "failed"
+    result = helse_desktop.run("1/0", project=project, level=jail, args=[project, 2])
+    assert (result.status, result.args) == ("failed", (str(project), "2"))
     assert [name for name in result.to_json() if not hasattr(result, name)] == []
 
 
@@ -41,6 +41,17 @@ def test_wrong_arguments_are_named(project):
         helse_desktop.run("print(1)", project=project, time_out=1)
     with pytest.raises(helse_desktop.HelseError, match="moon"):
         helse_desktop.run("print(1)", project=project, level="moon")
+    with pytest.raises(TypeError, match="script's text"):
+        helse_desktop.run(project / "script.py", project=project)
+    (project / "taken").touch()
+    with pytest.raises(helse_desktop.HelseError, match="not a folder"):
+        helse_desktop.run("print(1)", project=project, artifacts=project / "taken")
+    assert helse_desktop.history(project=project) == []
+
+
+def test_options_go_by_their_flags_names_too(project):
+    assert helse_desktop.audit("rm -rf ~", project=project).findings
+    assert not helse_desktop.audit("rm -rf ~", project=project, no_validation=True, with_=[]).findings
 
 
 def test_no_module_hides_a_public_name():
