@@ -13,6 +13,7 @@ from helse_desktop.languages import Language
 from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.results import Remedy
 from helse_desktop.runner.execution import Cut, Outcome
+from helse_desktop.runner.plan import Plan
 from helse_desktop.sandboxes.base import BoxOutOfMemoryError, Breach
 from helse_desktop.text import format_duration
 
@@ -72,14 +73,13 @@ def ending_of(outcome: Outcome, policy: Policy) -> Ending:
     return Ending(Status.FAILED if code else Status.OK, f"Exit {code} in {took}.", code)
 
 
-def remedies_for_failure(
-    policy: Policy, language: Language, untrusted_stderr: str, connections: Iterable[Connection]
-) -> Iterator[Remedy]:
+def remedies_for_failure(plan: Plan, untrusted_stderr: str, connections: Iterable[Connection]) -> Iterator[Remedy]:
     """Guesses from what the program said and tried. A person always chooses whether to take one."""
     from helse_desktop.auditing.distributions import distribution_of, npm_package_of
     from helse_desktop.gateway.refusals import entry_to_allow
+    from helse_desktop.runner.unseen import is_own_module
 
-    said = untrusted_stderr[-8000:]
+    policy, language, said = plan.policy, plan.script.language, untrusted_stderr[-8000:]
     hosts = [host for connection in connections if (host := entry_to_allow(connection))]
     for host in list(dict.fromkeys(hosts))[:_MAX_HOST_REMEDIES]:
         yield Remedy(f"Allow {host}", {"allow_host": [host]})
@@ -88,7 +88,7 @@ def remedies_for_failure(
         package = distribution_of(missing[-1])
     elif language in (Language.JAVASCRIPT, Language.TYPESCRIPT) and (missing := _MISSING_NODE_MODULE.findall(said)):
         package = npm_package_of(missing[0])
-    if package and package not in policy.packages:
+    if package and package not in policy.packages and not is_own_module(plan, package):
         yield Remedy(f"Add the package {package}", {"with": [package]})
     if _CANNOT_FORK.search(said):
         yield _more_processes(policy)

@@ -63,8 +63,10 @@ def with_declared_packages(
 def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
     from helse_desktop.packages.cache import PackageCache
     from helse_desktop.packages.suggestions import suggest
+    from helse_desktop.runner.unseen import is_own_module
 
-    needed, language = plan.audit.needs.packages, plan.script.language
+    needed = [package for package in plan.audit.needs.packages if not is_own_module(plan, package)]
+    language = plan.script.language
     return suggest(needed, language, plan.policy, plan.staged_project, PackageCache(parts.home), parts.environ)
 
 

@@ -77,7 +77,8 @@ class _Pipeline:
         except HelseError as error:
             ending = ending_of_error(error, self._plan.policy)
         except OSError as error:
-            ending = Ending(Status.ERROR, f"The system refused what the run needs: {error.strerror or error}.")
+            place = f" ({error.filename})" if error.filename else ""
+            ending = Ending(Status.ERROR, f"The system refused what the run needs: {error.strerror or error}{place}.")
         except Exception as error:
             logging.getLogger(__name__).exception("A run failed inside Helse")
             ending = Ending(Status.ERROR, f"Helse has a fault: {error!r}. Please report it.")
@@ -112,6 +113,11 @@ class _Pipeline:
         if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
             left = count(outcome.exit.left_running, "background process", "background processes")
             self._emit(Notice(f"Ended {left} that the script left running."))
+        if ending.status is Status.FAILED:
+            from helse_desktop.runner.unseen import explain_unseen
+
+            for reason in await asyncio.to_thread(explain_unseen, self._plan, self._transcript.text(Stream.STDERR)):
+                self._emit(Notice(reason))
         try:
             with self._stage(Stage.COLLECT):
                 await self._collect(outcome)
@@ -180,7 +186,7 @@ class _Pipeline:
         stderr = self._transcript.text(Stream.STDERR)
         remedies = ending.remedies
         if ending.status is Status.FAILED or any(not connection.allowed for connection in connections):
-            remedies += tuple(remedies_for_failure(plan.policy, plan.script.language, stderr, connections))
+            remedies += tuple(remedies_for_failure(plan, stderr, connections))
         surprises: list[str] = []
         if plan.policy.validation and (changes or connections):
             from helse_desktop.auditing.hindsight import unforeseen
