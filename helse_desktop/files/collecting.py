@@ -66,6 +66,7 @@ class Collector:
         pairs |= {path: (self.kept.entry(path), None) for path in missing - self.placed}
         pairs = {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
         self._keep_earlier_versions(pairs)
+        self._name_stranded(missing)
         return self._assemble(pairs)
 
     def _scan(self, baseline: dict[str, Signature]) -> dict[str, Signature]:
@@ -127,6 +128,13 @@ class Collector:
             if paths:
                 self.notices.append(f"{words}: {some_paths(sorted(paths))}.")
         return listing.found
+
+    def _name_stranded(self, missing: set[str]) -> None:
+        """Or a folder that the run moved would be split, without a word, from its .git and its .env."""
+        unseen = (*self.survey.left_out, *self.survey.dependencies) if missing and not self.live else ()
+        if stranded := sorted(path for path in unseen if not missing.isdisjoint(parents_of(path))):
+            words = "The run removed or moved the folder of these left-out paths, and apply leaves them where they are"
+            self.notices.append(f"{words}: {some_paths(stranded)}.")
 
     def _drop_earlier_edits(self, touched: dict[str, Signature]) -> None:
         """Someone edited these in the cache between two runs. The next sync mends them."""

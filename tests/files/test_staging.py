@@ -375,3 +375,9 @@ def test_a_secret_is_found_across_a_chunk_boundary(bench):
         "dump": ("API",),
     }
     assert bench.notices == "dump holds the secret API."
+
+
+def test_left_out_paths_that_a_moved_folder_leaves_behind_are_named(bench):
+    bench.write({"app/a": "1", "app/.env": "2", "app/.git/HEAD": "3", "other/.env": "4", "other/b": "5"})
+    bench.run("mv app renamed; rm other/b")
+    assert bench.notices.endswith("apply leaves them where they are: app/.env, app/.git.")
