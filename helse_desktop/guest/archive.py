@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import stat
+import sys
 from typing import IO, Any, Collection, Dict, Generator, Iterator, Tuple
 
 Snapshot = Dict[str, Tuple[int, ...]]
@@ -59,14 +60,21 @@ def snapshot(root: str, skipped: Collection[str] = ()) -> Snapshot:
     return {path: _signature(info) for path, info in walk(root, skipped)}
 
 
-def pack(root: str, skipped: Collection[str] = (), since: Snapshot | None = None) -> Generator[bytes, None, None]:
-    before = dict(since or {})
+def pack(
+    root: str, skipped: Collection[str] = (), since: Snapshot | None = None, max_bytes: int = sys.maxsize
+) -> Generator[bytes, None, None]:
+    """A file that does not fit in `max_bytes` is only named, and last, so that all else arrives before it is refused."""
+    before, last = dict(since or {}), _line(kind="end")
     for path, info in walk(root, skipped):
         if not (stat.S_ISDIR(info.st_mode) or stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)):
             continue
         if before.pop(path, None) == _signature(info):
             continue
-        full = os.path.join(root, path)
+        full, size = os.path.join(root, path), info.st_size if stat.S_ISREG(info.st_mode) else 0
+        if size > max(max_bytes, _BLOCK_BYTES):
+            last = _line(path=path, kind="file", size=size)
+            continue
+        max_bytes -= max(size, _BLOCK_BYTES)
         if stat.S_ISDIR(info.st_mode):
             yield _line(path=path, kind="folder", mode=info.st_mode & 0o777)
         elif stat.S_ISLNK(info.st_mode):
@@ -79,7 +87,7 @@ def pack(root: str, skipped: Collection[str] = (), since: Snapshot | None = None
                     yield file.read(wanted).ljust(wanted, b"\0")
     for path in before:
         yield _line(path=path, kind="gone")
-    yield _line(kind="end")
+    yield last
 
 
 def _signature(info: os.stat_result) -> tuple[int, ...]:

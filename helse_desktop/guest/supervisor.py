@@ -205,7 +205,7 @@ class Supervisor:
 
         self._snapshots[folder] = archive.snapshot(folder, skipped)
 
-    def _do_pack(self, number: int, _: bytes, folder: str, skipped: list[str]) -> None:
+    def _do_pack(self, number: int, _: bytes, folder: str, skipped: list[str], max_bytes: int) -> None:
         from . import archive
 
         since = self._snapshots.get(folder)
@@ -213,7 +213,7 @@ class Supervisor:
 
         def pack() -> None:
             with open(1, "wb", frames.CHUNK_BYTES) as stdout:
-                stdout.writelines(archive.pack(folder, left_out, since))
+                stdout.writelines(archive.pack(folder, left_out, since, max_bytes))
 
         os.makedirs(folder, exist_ok=True)
         os.chmod(folder, os.stat(folder).st_mode | 0o500)

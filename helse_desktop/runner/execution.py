@@ -9,12 +9,13 @@ from enum import Enum, auto
 
 from helse_desktop.credentials.redaction import Redactor
 from helse_desktop.events import Emit, Output, Stream, Usage
-from helse_desktop.policy import Policy
+from helse_desktop.policy import Level, Policy
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.transcript import split_at_character
 from helse_desktop.sandboxes.base import BoxLostError, Exit, Process
 
 _STOP_PATIENCE_S = 3
+_CLOUD_PATIENCE = 4  # times as long: the request may queue on a slow uplink, and giving up loses the run's files
 
 
 class Cut(Enum):
@@ -63,7 +64,8 @@ class Execution:
                 self._outcome.cut = next(cut for task, cut in cuts.items() if task.done())
                 self._process.stop()
                 # A box that does not obey is closed by the caller.
-                await asyncio.wait([following], timeout=_STOP_PATIENCE_S)
+                times = _CLOUD_PATIENCE if self._policy.level is Level.E2B else 1
+                await asyncio.wait([following], timeout=_STOP_PATIENCE_S * times)
             if following.done():
                 following.result()
         finally:

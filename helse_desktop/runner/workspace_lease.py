@@ -27,6 +27,7 @@ from helse_desktop.workspaces.run_changes import store_changes
 from helse_desktop.workspaces.workspace import Workspace
 
 _UPLOAD_GRACE_S = 10  # for the upload after a run that was stopped, and at a session's end
+_SAVED_IN_PART = "What had changed by then is saved, with no diff. `helse workspace rollback {} {}` takes it back."
 
 
 class WorkspaceHold:
@@ -45,7 +46,7 @@ class WorkspaceHold:
         self._parts = parts
         self._claim: int | None = None
         self._run_id: str | None = None  # of a run that has begun, and is not yet saved
-        self._progress: Callable[[str], None] = lambda _: None
+        self._emit: Emit | None = None  # that run's
         self._gave_up = False  # on the last upload
 
     async def acquire(self, policy: Policy) -> None:
@@ -61,12 +62,7 @@ class WorkspaceHold:
 
     async def begin(self, plan: Plan, run_id: str, emit: Emit) -> None:
         """Save what has changed since the last command, and fetch what other machines have saved."""
-        loop, label = asyncio.get_running_loop(), title_of(draft_result(plan, run_id))
-
-        def progress(words: str) -> None:
-            loop.call_soon_threadsafe(emit, Progress(words))
-
-        self._progress = progress
+        label, progress = title_of(draft_result(plan, run_id)), _progress_to(emit)
 
         def work(cancel: threading.Event) -> list[str]:
             from helse_desktop.credentials.patterns import redact_patterns
@@ -77,7 +73,7 @@ class WorkspaceHold:
                 if synced.fetched:
                     self.size_bytes = opened.save().size_bytes
                 opened.begin_run(run_id, redact_patterns(label), self._parts.owner.id)
-                self._run_id = run_id
+                self._run_id, self._emit = run_id, emit
             return synced.notices(self.workspace.name)
 
         for notice in await cancellable(work):
@@ -103,7 +99,8 @@ class WorkspaceHold:
         The upload ends when `stop` is set. If it was set before, or there is none, the upload has a short time.
         """
         run_id, self._run_id = self._run_id, None
-        progress, self._progress = self._progress, lambda _: None
+        emit, self._emit = self._emit or (lambda _: None), None
+        progress = _progress_to(emit)
         loop, is_saved, give_up = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
 
         async def limit_upload(is_stoppable: bool) -> None:
@@ -121,6 +118,8 @@ class WorkspaceHold:
                 self.size_bytes = saved.size_bytes
                 if run_id and keeps_diff:
                     collected = store_changes(self.workspace, saved.delta, self._parts.changes, run_id, scan)
+                elif run_id and saved.delta:
+                    collected = replace(collected, notices=(_SAVED_IN_PART.format(self.workspace.name, run_id),))
                 loop.call_soon_threadsafe(is_saved.set)
                 synced = self._parts.workspaces.sync(
                     opened, may_fetch=True, only_with_changes=True, cancel=give_up, progress=progress
@@ -130,10 +129,13 @@ class WorkspaceHold:
 
         limit = asyncio.create_task(limit_upload(bool(stop and not stop.is_set())))
         try:
-            return await finish(asyncio.to_thread(work))
+            collected = await finish(asyncio.to_thread(work))
         finally:
             limit.cancel()
             self._gave_up = give_up.is_set()
+        for notice in () if keeps_diff else collected.notices:  # Nobody else will say them.
+            emit(Notice(notice, warning=True))
+        return collected
 
     async def release(self) -> None:
         try:
@@ -144,6 +146,16 @@ class WorkspaceHold:
             if self._claim is not None:
                 claim, self._claim = self._claim, None
                 os.close(claim)
+
+
+def _progress_to(emit: Emit) -> Callable[[str], None]:
+    """What it returns can be called from any thread."""
+    loop = asyncio.get_running_loop()
+
+    def progress(words: str) -> None:
+        loop.call_soon_threadsafe(emit, Progress(words))
+
+    return progress
 
 
 class InWorkspace:

@@ -30,6 +30,7 @@ from helse_desktop.workspaces.manifest import FILE, LINK, Delta, Row, folder_row
 
 MAX_BYTES = 10 << 30
 _DRAFT = ".helse-draft"
+_LEFT_BY_A_CRASH = (_DRAFT, archive.DRAFT)
 _NO_GROUP = 65533
 _VANISHED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)
 
@@ -199,9 +200,7 @@ class WorkingFolder:
             before = state.manifest.get(path)
             is_settled = _is_settled(signature)
             try:
-                if posixpath.basename(path) in (_DRAFT, archive.DRAFT) and not stat.S_ISDIR(
-                    signature[0]
-                ):  # left by a crash
+                if posixpath.basename(path) in _LEFT_BY_A_CRASH and not stat.S_ISDIR(signature[0]):
                     self.tree.unlink(path)
                     continue
                 after = self._read(path, signature, before, look)

@@ -126,6 +126,15 @@ async def test_a_workspaces_first_upload_is_shown_too_and_again_for_a_new_one_of
     assert (await service.prepare(request)).upload is not None
 
 
+async def test_a_file_too_large_to_fetch_does_not_take_a_workspaces_other_files_with_it(e2b, service):
+    await service.workspaces.create("w")
+    options = {"level": "e2b", "language": "bash", "disk": 1}
+    plan = await service.prepare(Request("echo 1 | tee a z; truncate -s 2M large", options=options, workspace="w"))
+    result = await service.start(plan, plan.digest).wait()
+    assert (result.status, held_in(plan.workspace.root)) == ("limit_exceeded", {"a": "1\n", "z": "1\n"})
+    assert any("is saved, with no" in e.text for e in await service.history.events(result.id) if isinstance(e, Notice))
+
+
 def test_files_that_are_cut_off_on_their_way_back_leave_the_earlier_ones_whole(tmp_path):
     for side, text in (("box", "new"), ("here", "old")):
         (tmp_path / side).mkdir()

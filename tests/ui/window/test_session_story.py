@@ -63,11 +63,11 @@ class Bench:
     def run(self, command):
         return self.finish(lambda: self.type(command))
 
-    def approve(self, command, concern):
+    def approve(self, command, concern, then=lambda: None):
         self.type(command)
         self.desk.sees(concern, self.panel.banner)
         self.ui.until(lambda: not self.panel.is_busy)
-        return self.finish(lambda: self.desk.press("Ctrl+Shift+Return"))
+        return self.finish(lambda: (self.desk.press("Ctrl+Shift+Return"), then()))
 
 
 def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, e2b, at_jail, tmp_path):
@@ -104,9 +104,17 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
     look = "cat total.txt; ls . uploads"
     results = [bench.run(look)]
     assert "The sandbox was shut down after 300 ms idle. This is a fresh sandbox" in bench.console
-    for level, concern in (("E2B", "uploaded to E2B"), ("Host", "No isolation")):
-        desk.choose_level(level)
-        results.append(bench.approve(look, concern))
+
+    def agree_to_the_files():
+        desk.sees("3 files", question := desk.ui.dialog())
+        desk.ui.screenshot(question, "e2b-workspace-upload")
+        desk.ui.click(question, "Upload and run")
+
+    desk.choose_level("E2B")
+    results.append(bench.approve(look, "uploaded to E2B", agree_to_the_files))
+    desk.shot("session-e2b")
+    desk.choose_level("Host")
+    results.append(bench.approve(look, "No isolation"))
     assert [result.level for result in results] == ["docker", "e2b", "host"]
     assert {result.stdout for result in results} == {"42.:\nsorted.csv\ntotal.txt\nuploads\n\nuploads:\nq1.csv\n"}
     assert bench.run("echo asked only once").stdout == "asked only once\n"
