@@ -117,6 +117,7 @@ def test_values_that_json_lacks_stay_exact(postgresql, mysql, sqlite):
     assert query(postgresql, sql)["rows"] == [
         ["12345678901234567890.123", 10, "NaN", "\\x00ff", {"a": [1]}, [1.5, None], "infinity", "1 mon", True]
     ]
+    assert query(postgresql, "SELECT '7 8'::int2vector::int[], '[0:0]={a=b}'::text[]")["rows"] == [[[7, 8], ["a=b"]]]
     assert query(mysql, "SELECT TIME '100:00:01', x'00ff', '🙂'")["rows"] == [["100:00:01", "\\x00ff", "🙂"]]
     assert query(sqlite, "SELECT 1e999, x'00ff', CAST(x'61ff' AS text), value FROM json_each('[7]')")["rows"] == [
         ["Infinity", "\\x00ff", "a\ufffd", 7]

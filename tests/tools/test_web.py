@@ -70,6 +70,13 @@ async def test_a_page_becomes_markdown_and_other_text_stays_as_it_is(open_toolbo
     missing = await toolbox.call("fetch_url", {"url": serve(secure_web, "/gone", b"", 404)})
     assert missing.is_error and "404" in missing.text
 
+    entries = "".join(f'<li><a href="{n}.html">Part {n}</a></li>' for n in range(5))
+    for intro in ("", f"<p>{'Welcome to the manual of this program. ' * 9}</p>"):
+        body = f'<nav><a href="/">Home</a></nav><h1>Manual</h1>{intro}<div><ul>{entries}</ul></div>'
+        contents = (await fetch("/manual/", body.encode(), "text/html")).text
+        assert [contents.count(f"[Part {n}]({secure_web.url}/manual/{n}.html)") for n in range(5)] == [1] * 5
+        assert "[Home]" not in contents
+
 
 async def test_a_long_page_is_cut_with_the_way_to_go_on(open_toolbox, web):
     toolbox = await open_toolbox(allowed_hosts=(web.entry,))

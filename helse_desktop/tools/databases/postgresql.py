@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pg8000.native import Connection, DatabaseError, InterfaceError
@@ -20,7 +21,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 16, 4096
 _CANCELLED, _WRONG_PASSWORD = "57014", "28P01"
 # Booleans, bytes, numbers, JSON, and arrays of those and of text. The rest stays as the server spells it.
 _DECODED_TYPES = {16, 17, 20, 21, 23, 26, 700, 701, 1700, 114, 3802}
-_DECODED_TYPES |= {1000, 1005, 1007, 1016, 1021, 1022, 1231, 199, 3807, 1003, 1009, 1015, 2951}
+_DECODED_ARRAYS = {1000, 1005, 1007, 1016, 1021, 1022, 1231, 199, 3807, 1003, 1009, 1015, 2951}
 _COLUMNS = """
     SELECT c.oid::regclass::text, CASE WHEN c.relkind IN ('v', 'm') THEN 'view' ELSE 'table' END,
         a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,
@@ -45,8 +46,10 @@ class PostgresSession:
         self._address = address
         self._deadline = deadline
         self._connection = _connect(address)
-        for oid in self._connection.pg_types.keys() - _DECODED_TYPES:
-            self._connection.register_in_adapter(oid, str)
+        decoders = dict(self._connection.pg_types)
+        for oid in decoders.keys() - _DECODED_TYPES:
+            decoder = partial(_array, decoders[oid]) if oid in _DECODED_ARRAYS else str
+            self._connection.register_in_adapter(oid, decoder)
         with self._explained():
             # Once a transaction has run a query, nothing can make it writable again.
             self._process = self._connection.run(
@@ -140,6 +143,11 @@ def _dial(address: Address) -> socket.socket:
     connection.settimeout(None)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
+
+
+def _array(decode: Callable[[str], object], text: str) -> object:
+    """One that does not count from 1 comes with its bounds, as in `[0:1]={7,8}`, which the driver cannot read."""
+    return decode(text.partition("=")[2] if text.startswith("[") else text)
 
 
 def _names(answer: Any) -> list[str]:

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import re
+from typing import Any
 from urllib.parse import urljoin
 
 import trafilatura
+
+_MAX_LINKS = 500
+_ASIDE = "self::nav or self::header or self::footer or self::aside or @role='navigation'"
 
 
 def markdown(untrusted_html: str, url: str) -> dict[str, str]:
@@ -22,7 +26,25 @@ def markdown(untrusted_html: str, url: str) -> dict[str, str]:
     for link in tree.iterfind(".//a[@href]"):  # The library would resolve them against the site, not the page.
         with contextlib.suppress(ValueError):
             link.set("href", urljoin(url, link.get("href", "")))
+    links = _links_in_content(tree, url)
     text = trafilatura.extract(
         tree, output_format="markdown", include_links=True, include_formatting=True, favor_recall=True
     )
-    return {"title": title, "markdown": (text or trafilatura.html2txt(tree)).strip()}
+    text = (text or trafilatura.html2txt(tree)).strip()
+    # The library takes any list of links for a menu, though it is all that an index or a table of contents has.
+    kept = set(re.findall(r"\]\(([^\s\]]+)\)", text))
+    lost = [f"- [{words}]({target})" for target, words in links.items() if target not in kept]
+    more = [f"[helse: {len(lost) - _MAX_LINKS:,} more links were cut here.]"] if len(lost) > _MAX_LINKS else []
+    listed = "\n".join(["## Other links\n", *lost[:_MAX_LINKS], *more]) if lost else ""
+    return {"title": title, "markdown": f"{text}\n\n{listed}".strip()}
+
+
+def _links_in_content(tree: Any, url: str) -> dict[str, str]:
+    """Target -> words, of the links to other pages that are in no menu."""
+    content = next(iter(tree.xpath("//main | //*[@role='main']")), tree)
+    links: dict[str, str] = {}
+    for link in content.xpath(f".//a[starts-with(@href, 'http')][not(ancestor::*[{_ASIDE}])]"):
+        target, words = link.get("href"), " ".join(re.sub(r"[\[\]]", " ", link.text_content()).split())
+        if words and target.partition("#")[0] != url.partition("#")[0]:
+            links.setdefault(target, words[:200])
+    return links
