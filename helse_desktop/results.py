@@ -95,7 +95,8 @@ class RunResult:
         """What `--format text` prints: stdout on success, else the status first and then the errors."""
         if self.status is Status.OK:
             return self.stdout
-        status = self.message if self.status is Status.FAILED else f"{self.status.label}. {self.message}"
+        says_so = self.status is Status.FAILED or self.message.startswith(self.status.label)
+        status = self.message if says_so else f"{self.status.label}. {self.message}"
         parts = [status, self.stderr, f"Output:\n{self.stdout}" if self.stdout else ""]
         return "".join(part.removesuffix("\n") + "\n" for part in parts if part)
 

@@ -45,7 +45,10 @@ class Client(Protocol):
     async def report(self, message: str) -> None: ...
 
     async def ask(self, message: str, about: str) -> bool:
-        """Have the client ask its person. An answer counts only for the same `about`. May raise AskAgainError."""
+        """Have the client ask its person. An answer counts only for the same `about`.
+
+        May raise AskAgainError, or RefusedError when what comes back is not a clear yes or no.
+        """
 
 
 class Call:

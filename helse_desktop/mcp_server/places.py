@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from helse_desktop.errors import RefusedError, UnavailableError
+from helse_desktop.files.change_set import parents_of
+from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.policy import Mount
 from helse_desktop.runner.plan import Plan, Request
@@ -91,12 +93,22 @@ class InCopy:
         result = await self._shared.write(path, data, title)
         if any(change.path == path and change.held_back for change in result.changes):
             return Written("This path is held back: it is applied only if the person chooses it by name.", result.id)
+        root = self._shared.copy.root
+        if all(change.path != path for change in result.changes) and any(
+            _is_passed_over(root, f) for f in parents_of(path)
+        ):
+            return Written("It is in a dependency or cache folder, so it is not among the changes, and may not last.")
         has_project = self._shared.usual.staged_project is not None
         return Written("The project changes when the person applies it." if has_project else "", result.id)
 
     async def close(self) -> None:
         if self._shared:
             await self._shared.close()
+
+
+def _is_passed_over(root: Path, folder: str) -> bool:
+    name = folder.rpartition("/")[2]
+    return name == BYTECODE_FOLDER or is_dependency_folder(root, folder, name)
 
 
 class InWorkspace:

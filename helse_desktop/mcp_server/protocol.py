@@ -12,7 +12,7 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 
-from helse_desktop.errors import HelseError
+from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.mcp_server import guide
 from helse_desktop.mcp_server.call import AskAgainError
 from helse_desktop.mcp_server.connection import Connection
@@ -50,8 +50,10 @@ class _Client:
         if self._session.can_send_request:
             try:
                 return _is_yes(await self._session.elicit_form(message, _FORM, self._context.request_id))
-            except (MCPError, ValueError):
-                return False
+            except (MCPError, ValueError) as error:
+                said = printable(str(error)[:200])
+                problem = f"This run needs the person's approval, and the client could not ask ({said})."
+                raise RefusedError(problem, "Ask them to open Helse Desktop, and then try again.") from error
         # Since the protocol of 2026, a server puts its question in a reply, and the client calls again. An answer
         # counts once, and only with the token of a question that was about this very run.
         if self._asked.pop(self._params.request_state or "", None) == about:
@@ -145,7 +147,10 @@ def _reply(result: ToolResult) -> types.CallToolResult:
 def _is_yes(answer: object) -> bool:
     if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
         return False
-    return (answer.content or {}).get("approve") is True
+    if (answer.content or {}).get("approve") is not True:
+        problem = f'The person did not approve this run: the form came back without "{_APPROVE["title"]}" ticked.'
+        raise RefusedError(problem, "Ask them whether they meant that.")
+    return True
 
 
 def _encodable(value: Any) -> Any:

@@ -144,7 +144,7 @@ async def test_the_client_asks_its_person_and_only_a_yes_runs(launch, jail, mode
     results = [await agent.run(code) for _ in range(5)]
 
     assert [result["status"] for result in results] == ["refused"] * 4 + ["ok"]
-    assert "did not approve" in results[0]["message"]
+    assert "did not approve" in results[0]["message"] and 'without "Run it" ticked' in results[3]["message"]
     assert "Jail level" in elicit.asked[0] and "Warning, line 2" in elicit.asked[0]
     assert "3 | print('ran \\x1b[2J')" in elicit.asked[0]
 

@@ -87,7 +87,8 @@ async def test_keys_are_not_in_the_copy_and_writing_one_is_held_back(agent, proj
     assert await agent.text("search_files", pattern="TOKEN") == "No matches."
 
     assert "held back" in await agent.text("write_file", path="/project/.github/workflows/a.yml", content="x")
-    await agent.text("write_file", path=f"{project}/plain.txt", content="x")
+    assert "not among the changes" in await agent.text("write_file", path="node_modules/a.js", content="x")
+    assert "applies it" in await agent.text("write_file", path=f"{project}/plain.txt", content="x")
     await service.reviews.apply((await pending()).id)
     assert sorted(path.name for path in project.iterdir()) == [".env", "link", "plain.txt"]
 

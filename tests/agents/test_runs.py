@@ -114,7 +114,9 @@ async def test_long_output_and_long_lists_are_cut_and_that_is_said(agent, servic
 
 async def test_a_run_gets_no_input_and_can_shorten_its_time_limit(agent):
     assert (await agent.shell("cat; echo end"))["stdout"] == "end\n"
-    assert (await agent.shell("sleep 100", timeout=0.1))["status"] == "timed_out"
+    late = await agent.call("run_command", command="sleep 100", timeout=0.1)
+    assert late.structured_content["status"] == "timed_out"
+    assert late.content[0].text == "Timed out: the limit is 100 ms.\n"
 
 
 async def test_calls_that_come_together_take_turns(agent):
