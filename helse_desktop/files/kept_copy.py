@@ -70,7 +70,7 @@ class KeptCopy:
 
         Unless `thorough`, the scan that ended the last run stands in for a new one.
         """
-        is_known = self._load()
+        is_known = self.load()
         wanted = survey.files
         disturbed = take_aftermath(self._folder, self.tree.root)
         self._prepare_root()
@@ -128,7 +128,8 @@ class KeptCopy:
             state = (_FORMAT, self.source, self.copied, self._contents)
             write_atomically(self._folder / "manifest", marshal.dumps(state, 2))  # Later formats are slower to write.
 
-    def _load(self) -> bool:
+    def load(self) -> bool:
+        """Read what was staged here last, and return whether that is known."""
         self.source, self.copied, self._contents = {}, {}, {}
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
             version, *state = marshal.loads((self._folder / "manifest").read_bytes())

@@ -20,6 +20,7 @@ from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.files.collecting import Collector, SecretScan
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.live_note import LiveNote, drop_note
 from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
 from helse_desktop.files.placed import note_placed, remove_placed
 from helse_desktop.files.scanning import Signature
@@ -189,6 +190,12 @@ class StagedCopy:
         statuses = {folder: self._tree.status(folder) for folder in parents_of(path)}
         return covered.isdisjoint(statuses) and all(s is None or is_real_folder(s) for s in statuses.values())
 
+    def guard(self, run_id: str, max_bytes: int) -> None:
+        """Before a live run: keep the snapshot for it until it is collected, even if this process dies."""
+        if self._live:
+            unseen = [*self._survey.dependencies, *self._survey.left_out, *self._survey.unreachable]
+            LiveNote(run_id, str(self._project), max_bytes, unseen, list(self._hidden_inodes)).save(self._slot)
+
     def collect(
         self, changes: ChangeStore, run_id: str, *, max_bytes: int, scan: SecretScan | None = None, final: bool = True
     ) -> Collected:
@@ -218,6 +225,7 @@ class StagedCopy:
             ledger = Ledger.of_live_run(change_set) if self._live else Ledger(without_project=not change_set.project)
             if change_set.changes:
                 changes.save(run_id, change_set, ledger)
+            drop_note(self._slot)
         summaries = tuple(change.summary() for change in change_set.changes)
         return Collected(summaries, ledger.state(len(summaries)), tuple(collector.notices))
 
@@ -226,6 +234,7 @@ class StagedCopy:
             lock, self._lock = self._lock, None
             try:
                 removed = self._remove_scripts()
+                drop_note(self._slot)
                 if self._aftermath is not None:
                     self._aftermath.save(self._slot, self._tree, removed=removed)
             finally:

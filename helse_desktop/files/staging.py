@@ -15,6 +15,7 @@ from helse_desktop.errors import InputError
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.live_note import drop_note, is_guarded
 from helse_desktop.files.placed import remove_placed
 from helse_desktop.files.staged_copy import StagedCopy, ticker
 from helse_desktop.files.survey import ProjectLimits, Survey, survey_project
@@ -101,16 +102,28 @@ class Stages:
     def _free_slot(self, project: Path | None, user: User | None) -> tuple[Path, int]:
         key = hashlib.sha256(os.fsencode(f"{project}\0{user}")).hexdigest()[:16]
         number = 0
-        while (lock := try_lock(self._folder / f"{key}-{number}.lock")) is None:
+        while (lock := _take(self._folder / f"{key}-{number}")) is None:
             number += 1
         return self._folder / f"{key}-{number}", lock
 
     def _idle_slots(self) -> Iterator[Path]:
         """Each is locked while the caller looks at it. Lock files stay: removing one would let two holders in."""
         for folder in sorted(self._folder.glob("*")):
-            if folder.is_dir() and (lock := try_lock(folder.with_suffix(".lock"))) is not None:
+            if folder.is_dir() and (lock := _take(folder)) is not None:
                 try:
                     remove_placed(folder)
                     yield folder
                 finally:
                     os.close(lock)
+
+
+def _take(slot: Path) -> int | None:
+    """The slot's lock, unless it is in use or holds the snapshot of a live run that has yet to be collected."""
+    if (lock := try_lock(slot.with_suffix(".lock"))) is None:
+        return None
+    if is_guarded(slot):
+        os.close(lock)
+        return None
+    with contextlib.suppress(OSError):
+        drop_note(slot)
+    return lock

@@ -24,6 +24,10 @@ from helse_desktop.store.markers import touch
 from helse_desktop.text import printable
 
 _INTERRUPTED = "Helse ended while this run was going on, so its output and changes were not recorded."
+_RESCUED = (
+    "Helse ended while this run was writing to the project. Its changes were worked out afterwards, "
+    "so they include any edits that you made in between."
+)
 _SUMMARY_COLUMNS = "runs.number, id, status, level, review, pinned, project, summary"
 _UPSERT = """
     INSERT INTO runs (id, owner, project, started_s, status, level, review, pinned, summary)
@@ -52,7 +56,7 @@ class History:
         """Raises InputError when there is no such run."""
         status, review, pinned, data = self._record(run_id, "status, review, pinned, result")
         with _readable(run_id):
-            return records.unpack_result(data, review=review, pinned=bool(pinned), **_ending(status))
+            return records.unpack_result(data, review=review, pinned=bool(pinned), **_ending(status, review))
 
     def events(self, run_id: str) -> list[Event]:
         (data,) = self._record(run_id, "events")
@@ -194,8 +198,10 @@ def _project_key(project: str | os.PathLike[str]) -> bytes:
     return pack_text(os.path.realpath(project))
 
 
-def _ending(status: str) -> dict[str, Any]:
-    return {"status": status, "message": _INTERRUPTED} if status == Status.INTERRUPTED else {"status": status}
+def _ending(status: str, review: str) -> dict[str, Any]:
+    if status != Status.INTERRUPTED:
+        return {"status": status}
+    return {"status": status, "message": _INTERRUPTED if review == ReviewState.NONE else _RESCUED}
 
 
 def _pack_summary(result: RunResult) -> bytes:
@@ -217,7 +223,7 @@ def _pack_summary(result: RunResult) -> bytes:
 
 def _summary(row: tuple[Any, ...]) -> RunSummary:
     number, run_id, status, level, review, pinned, project, packed = row
-    stored = unpack_json(packed) | _ending(status)
+    stored = unpack_json(packed) | _ending(status, review)
     return RunSummary(
         number=number,
         id=run_id,

@@ -84,6 +84,7 @@ class OneShot:
                 progress=progress,
                 owner=owner,
             )
+            self._copy.guard(self.run_id, policy.disk_mb << 20)
             return self._copy
 
         return await cancellable(acquire)

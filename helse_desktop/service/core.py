@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Policy
+from helse_desktop.service.recovery import rescue_live_runs
 from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
@@ -250,6 +251,7 @@ class Service:
         parts = self.parts
         orphaned = parts.owner.any_died()
         parts.history.mark_interrupted(parts.owner.is_alive)
+        rescue_live_runs(parts)
         for run_id in parts.changes.recover():
             parts.history.set_review(run_id, parts.changes.state(run_id))
         return orphaned

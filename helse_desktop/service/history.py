@@ -18,6 +18,7 @@ from helse_desktop.past_runs.history import no_such_run
 from helse_desktop.past_runs.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.past_runs.retention import Pruned, PrunePlan, plan_prune
 from helse_desktop.results import RunResult
+from helse_desktop.service.recovery import rescue_live_runs
 from helse_desktop.store.keyvalue import KeyValues
 from helse_desktop.text import count, printable
 from helse_desktop.threads import finish
@@ -56,7 +57,8 @@ class HistoryService:
 
         def page() -> Sequence[RunSummary]:
             history = self._parts.history
-            history.mark_interrupted(self._parts.owner.is_alive)
+            if history.mark_interrupted(self._parts.owner.is_alive):
+                rescue_live_runs(self._parts)
             return history.page(wanted or RunFilter(), before=before, limit=limit)
 
         return await asyncio.to_thread(page)

@@ -88,6 +88,7 @@ class _OnProject:
     async def begin(self, plan: Plan, run_id: str, emit: Emit) -> WorkingFiles:
         self._run = plan, run_id
         self._copy = self._copy or await self._stager.stage(plan, emit)
+        self._copy.guard(run_id, plan.policy.disk_mb << 20)
         return self._copy
 
     async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
