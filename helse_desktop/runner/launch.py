@@ -26,6 +26,10 @@ _ASKS_WHERE_IT_IS = {
     Language.TYPESCRIPT: _JAVASCRIPT_ASKS,
 }
 _CODING = re.compile(r"\A((?:[^\n]*\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*)[-\w.]+")
+# As in `#!/bin/bash -eu`. Only the options of `set` that change how a script runs, and never what is run.
+_SHELL_OPTIONS = re.compile(
+    r"#![^\n]{0,100}?\b(?:ba)?sh((?:[ \t]+-[aefuvxCE]*(?:[aefuvxCE]|o[ \t]+pipefail))+)[ \t]*\r?\n"
+)
 # Variables that hold a list, with what separates its items.
 _LISTS = {"PYTHONPATH": ":", "NODE_PATH": ":", "PATH": ":", "HELSE_HOOKS": " ", "NODE_OPTIONS": " "}
 
@@ -107,6 +111,7 @@ async def command_for(plan: Plan, placement: Placement, kit: Kit) -> Command:
 
     # Set for every language, since a shell script can start Python too.
     kit.set({"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"})
+    kit.set({"TERM": "xterm-256color"})  # Without one, `clear` and `tput` fail, and end a script under `set -e`.
     if script.language is Language.PYTHON and placement.in_project is None:
         kit.set({"HELSE_IMPORT_ROOT": box.paths.project})
     kit.add_hook_file("sitecustomize.py")
@@ -118,6 +123,8 @@ async def command_for(plan: Plan, placement: Placement, kit: Kit) -> Command:
 
     if script.language in (Language.PYTHON, Language.BASH):
         argv: tuple[str, ...] = (_tool(box, "python3" if script.language is Language.PYTHON else "bash"),)
+        if script.language is Language.BASH and (shebang := _SHELL_OPTIONS.match(script.code)):
+            argv += tuple(shebang[1].split())
     else:
         named = Script(script.code, script.language, placement.name)
         interpreter = await node_interpreter(box, named, kit.hooks_folder, as_module=placement.as_module)

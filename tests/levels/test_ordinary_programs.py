@@ -198,3 +198,9 @@ async def test_typescript_imports_project_files_and_keeps_its_line_numbers(run, 
 async def test_pasted_typescript_is_recognised(run, level):
     result = await run("const double = (n: number): number => n * 2;\nconsole.log(double(21));", level=level)
     assert (result.language, result.stdout, result.stderr) == ("typescript", "42\n", "")
+
+
+@pytest.mark.parametrize("shebang", ["#!/bin/bash -e", "#!/usr/bin/env -S bash -euo pipefail"])
+async def test_a_shell_script_keeps_the_options_of_its_first_line_and_can_ask_for_colours(run, jail, shebang):
+    result = await run(f"{shebang}\nclear >/dev/null; tput colors\ncd absent\necho went on", level=jail)
+    assert (result.exit_code, result.stdout) == (1, "256\n")
