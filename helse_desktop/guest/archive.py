@@ -63,7 +63,7 @@ def snapshot(root: str, skipped: Collection[str] = ()) -> Snapshot:
 def pack(
     root: str, skipped: Collection[str] = (), since: Snapshot | None = None, max_bytes: int = sys.maxsize
 ) -> Generator[bytes, None, None]:
-    """A file that does not fit in `max_bytes` is only named, and last, so that all else arrives before it is refused."""
+    """A file that does not fit in `max_bytes` is only named, and last, so all else arrives before it is refused."""
     before, last = dict(since or {}), _line(kind="end")
     for path, info in walk(root, skipped):
         if not (stat.S_ISDIR(info.st_mode) or stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)):
@@ -94,6 +94,14 @@ def _signature(info: os.stat_result) -> tuple[int, ...]:
     return info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
 
 
+def _identity(full: str) -> tuple[int, int] | None:
+    try:
+        info = os.lstat(full)
+    except FileNotFoundError:
+        return None
+    return (info.st_dev, info.st_ino) if info.st_ino else None
+
+
 def _line(**fields: object) -> bytes:
     return json.dumps(fields).encode() + b"\n"
 
@@ -111,6 +119,7 @@ class Unpacker:
         self._file: IO[bytes] | None = None
         self._entry: dict[str, Any] = {}
         self._folder_modes: dict[str, int] = {}  # set last, because a mode may forbid writing
+        self._arrived: set[tuple[int, int]] = set()
         self._ended = False
 
     def feed(self, untrusted_data: bytes) -> None:
@@ -154,7 +163,8 @@ class Unpacker:
         if size < 0 or self._left_bytes < 0:
             raise TooLargeError("it holds too much")
         full = self._locate(entry["path"], must_exist=kind != "gone")
-        if full is None:
+        # On a disk that ignores letter case, the old name of what was renamed from A to a now leads to the new.
+        if full is None or (kind == "gone" and _identity(full) in self._arrived):
             return
         if kind != "file" and not (kind == "folder" and self._open_folder(full)):
             self._remove(full)
@@ -169,6 +179,8 @@ class Unpacker:
             self._entry = {"full": full, "draft": draft, "left": size, "mode": entry["mode"] & 0o777, "mtime": mtime}
             self._remove(draft)
             self._file = open(draft, "xb")  # noqa: SIM115 (it stays open across calls)
+        if kind != "gone" and (identity := _identity(self._entry["draft"] if kind == "file" else full)):
+            self._arrived.add(identity)
 
     def _continue_file(self, file: IO[bytes]) -> bool:
         entry = self._entry

@@ -147,6 +147,18 @@ def test_files_that_are_cut_off_on_their_way_back_leave_the_earlier_ones_whole(t
         assert held_in(tmp_path / "here") in ({"data": "old" * 10}, {"data": "new" * 10})
 
 
+def test_a_rename_that_changes_only_letter_case_loses_nothing_on_a_disk_that_ignores_case(tmp_path):
+    (box := tmp_path / "box").mkdir()
+    (here := tmp_path / "here").mkdir()
+    for folder in (box, here):
+        (folder / "DATA").write_text("kept")
+    since = archive.snapshot(str(box))
+    (box / "DATA").rename(box / "data")
+    unpacker = archive.Unpacker(str(here), 1 << 20)
+    unpacker.feed(b"".join(archive.pack(str(box), since=since)).replace(b"data", b"DATA"))  # as that disk reads it
+    assert (unpacker.close(), held_in(here)) == (True, {"DATA": "kept"})
+
+
 def as_the_shim_would(chunks):
     packer = zlib.compressobj(1)
     packed = (packer.compress(chunk) + packer.flush(zlib.Z_SYNC_FLUSH) for chunk in chunks)

@@ -227,8 +227,8 @@ async def test_a_bucket_that_cannot_be_used_is_explained_and_not_remembered(serv
 async def test_a_server_that_ignores_conditions_is_refused(service, s3, monkeypatch):
     from obstore.store import S3Store
 
-    put = S3Store.put
-    monkeypatch.setattr(S3Store, "put", lambda store, path, data, mode: put(store, path, data))
+    put = S3Store.put_async
+    monkeypatch.setattr(S3Store, "put_async", lambda store, path, data, mode: put(store, path, data))
     with pytest.raises(UnavailableError, match="ignores conditional writes"):
         await service.storages.add(checked_storage("team", s3.url, secret="", endpoint=s3.endpoint), KEYS)
 

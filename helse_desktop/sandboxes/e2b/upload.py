@@ -39,7 +39,7 @@ class Upload:
     @property
     def advice(self) -> str:
         if self.workspace:
-            return "All of a workspace goes. To keep a file here, delete it from the workspace."
+            return "The whole workspace goes, so first take out any file that must not."
         return "To keep a file here, name it in .helseignore."
 
     @property
