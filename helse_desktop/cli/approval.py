@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TextIO
@@ -11,7 +10,7 @@ from typing import TextIO
 import click
 
 from helse_desktop.auditing.findings import Finding, Severity
-from helse_desktop.cli.common import TERMINAL, say, warn
+from helse_desktop.cli.common import TERMINAL, heeding_ctrl_c, say, warn
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.policy import Level, Mount
 from helse_desktop.runner.plan import Plan, Request
@@ -150,13 +149,10 @@ def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
 
 
 def _agrees(question: str, answers: TextIO) -> bool:
-    click.echo(f"{question} [y/N] ", nl=False, err=True)
-    # asyncio's handler would leave this read waiting after Ctrl+C.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return answers.readline().strip().lower() in ("y", "yes")
+        with heeding_ctrl_c():
+            click.echo(f"{question} [y/N] ", nl=False, err=True)
+            return answers.readline().strip().lower() in ("y", "yes")
     except KeyboardInterrupt:
         click.echo(err=True)
         raise click.Abort from None
-    finally:
-        signal.signal(signal.SIGINT, handler)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from helse_desktop.cli.common import current_folder
+from helse_desktop.cli.common import current_folder, heeding_ctrl_c
 from helse_desktop.config.options import parse_option
 from helse_desktop.errors import InputError
 from helse_desktop.text import decode, format_size, read_text_file
@@ -87,6 +87,7 @@ def check_workspace_alone(workspace: str | None, project: Path | None, options: 
         raise click.UsageError("--workspace takes the place of --project and --mount. Give one or the other.")
 
 
+@heeding_ctrl_c()
 def read_script(file: str | None, code: str | None) -> tuple[str, Path | None]:
     """The text of `FILE | - | -c CODE`, and its file if it has one."""
     if (file is None) == (code is None):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import getpass
 import os
-import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from helse_desktop.cli.common import TERMINAL, has_terminal, say, warn
+from helse_desktop.cli.common import TERMINAL, has_terminal, heeding_ctrl_c, say, warn
 from helse_desktop.credentials.locks import LockedError, Obstacle
 from helse_desktop.errors import InputError, RefusedError
 from helse_desktop.text import decode, format_size
@@ -66,7 +65,8 @@ def read_hidden(what: str) -> str:
         return ""
     if sys.stdin.isatty():
         return _ask_hidden(what)
-    data = sys.stdin.buffer.read(4 * MAX_VALUE_BYTES + 1)  # UTF-32 takes four bytes a character.
+    with heeding_ctrl_c():
+        data = sys.stdin.buffer.read(4 * MAX_VALUE_BYTES + 1)  # UTF-32 takes four bytes a character.
     if len(data) > 4 * MAX_VALUE_BYTES:
         raise InputError(f"Standard input is too long: the limit is {format_size(MAX_VALUE_BYTES)}.")
     try:
@@ -115,14 +115,11 @@ async def _ask_until_unlocked(service: Service) -> None:
 
 
 def _ask_hidden(what: str) -> str:
-    # asyncio's handler would only note Ctrl+C for later, and leave the prompt waiting.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return getpass.getpass(f"{what}: ")
+        with heeding_ctrl_c():
+            return getpass.getpass(f"{what}: ")
     except (EOFError, KeyboardInterrupt) as error:
         sys.stderr.write("\n")
         raise click.Abort from error
     except UnicodeError as error:
         raise InputError("What was typed is not text in this terminal's encoding.") from error
-    finally:
-        signal.signal(signal.SIGINT, handler)

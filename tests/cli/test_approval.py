@@ -32,3 +32,9 @@ def test_a_projects_loosening_settings_are_asked_about_once(helse, jail, project
     arguments = ["run", "--level", jail, "-c", "print(1)"]
     assert "10 min" in converse(helse, arguments, [("Trust these settings?", "y\n"), ("Run it?", "y\n")])[1]
     assert "Trust" not in converse(helse, arguments, [("Run it?", "y\n")])[1]
+
+
+def test_ctrl_c_at_a_commands_own_question_is_a_no(helse, jail):
+    helse("run", "--yes", "--level", jail, "-c", "echo 1")
+    code, shown = converse(helse, ["delete", "last"], [("[y/N]", "\x03")])
+    assert (code, "Nothing was done." in shown) == (1, True)
