@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,7 +48,6 @@ class _Reading:
 class Planner:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._is_loaded = False
 
     def audit(self, request: Request) -> Audit:
         reading = self._read(request)
@@ -57,18 +55,8 @@ class Planner:
 
     async def prepare(self, request: Request) -> Plan:
         reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
-        # The first probe waits for a trial jail or for the engine, which is time enough to import what comes next.
-        probing = levels.resolve(reading.settings.policy)
-        if self._is_loaded:
-            probe = await probing
-        else:
-            probe, _ = await asyncio.gather(probing, asyncio.to_thread(self._load, reading.script.language))
+        probe = await levels.resolve(reading.settings.policy)
         return await asyncio.to_thread(self._plan, request, reading, probe)
-
-    def _load(self, language: Language) -> None:
-        audit_code("", language, Policy())
-        importlib.import_module("helse_desktop.runner.pipeline")
-        self._is_loaded = True
 
     def _read(self, request: Request) -> _Reading:
         workspace = None if request.workspace is None else self._parts.workspaces.get(request.workspace)
