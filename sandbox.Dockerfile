@@ -3,7 +3,7 @@ FROM python:3.11-slim
 
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        build-essential ca-certificates curl esbuild git jq nodejs npm procps \
+        bc build-essential ca-certificates curl esbuild git jq nodejs npm procps unzip zip \
  && rm -rf /var/lib/apt/lists/*
 
 RUN pip install --no-cache-dir pandas numpy matplotlib scikit-learn scipy
