@@ -43,6 +43,9 @@ _FIRST = (
     "CREATE INDEX runs_by_status ON runs (status)",
     "CREATE INDEX runs_by_level ON runs (level)",
     "CREATE INDEX runs_by_age ON runs (started_s)",
+    # SQLite uses a partial index only for a query that has the same condition, word for word.
+    "CREATE INDEX runs_pinned ON runs (number) WHERE pinned",
+    "CREATE INDEX runs_waiting ON runs (number) WHERE review IN ('partly_applied', 'pending')",
     """CREATE TABLE run_records (
         number INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, result BLOB NOT NULL, events BLOB NOT NULL
     )""",

@@ -13,6 +13,7 @@ from helse_desktop.events import Connection, Output, Status, Stream
 from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.past_runs import records
+from helse_desktop.past_runs.history import _page_query
 from helse_desktop.past_runs.listing import RunFilter, title_of
 from helse_desktop.policy import Level, Policy
 from helse_desktop.results import Remedy
@@ -106,6 +107,14 @@ def test_only_the_runs_of_dead_owners_become_interrupted(history):
     assert history.mark_interrupted(is_alive) == [dead.id]
     assert [history.get(result.id).status for result in (dead, alive, done)] == ["interrupted", "running", "ok"]
     assert "Helse ended" in history.get(dead.id).message
+
+
+@pytest.mark.parametrize(("wanted", "index"), [("pinned", "runs_pinned"), ("pending", "runs_waiting")])
+def test_the_few_pinned_or_waiting_runs_are_found_without_reading_the_rest(database, wanted, index):
+    query, parameters = _page_query(RunFilter(**{wanted: True}), None)
+    with database.read() as connection:
+        [step] = connection.execute(f"EXPLAIN QUERY PLAN {query}", (*parameters, 100))
+    assert index in step[-1]
 
 
 def test_filters_combine(history, project, tmp_path):
