@@ -23,6 +23,7 @@ from helse_desktop.store.database import Database
 SMALL = 1000
 PAGE = 100
 PROJECTS = [Path(f"/projects/{number}") for number in range(8)]
+SMALL_PROJECT = Path("/projects/small")
 WORDS = ["load", "rows", "user", "order", "total", "path", "frame", "clean", "index", "value", "report", "region"]
 
 
@@ -38,7 +39,7 @@ def made_up_runs() -> Iterator[RunResult]:
             id=f"{chance.getrandbits(48):012x}",
             status=Status.TIMED_OUT if number % 500 == 0 else Status.OK,
             started_at="2026-01-01T00:00:00Z",
-            project=str(chance.choice(PROJECTS)),
+            project=str(SMALL_PROJECT if number < 20 else chance.choice(PROJECTS)),
             code="".join(f"{name()} = {name()}({name()}, {chance.randrange(999)})\n" for _ in range(24)),
             stdout="".join(f"wrote {chance.randrange(10**6)} rows to {name()}.csv\n" for _ in range(10)),
             stderr="ZeroDivisionError" if number == 3 else "",
@@ -68,7 +69,7 @@ def measure(history: History, record_one: Callable[[], None]) -> dict[str, float
         "pinned, none": page(pinned=True),
         "common word": page(project=PROJECTS[0], search="order_tot"),
         "word of one run": page(search="divisionerr"),
-        "common word, empty project": page(project=Path("/empty"), search="order_tot"),
+        "common word, small project": page(project=SMALL_PROJECT, search="order_tot"),
         "two letters, no match": page(search="qq"),
         "retention check": lambda: history.beyond(newest=10**6, since_s=0, expendable=True),
         "record a run": record_one,

@@ -28,6 +28,7 @@ _RESCUED = (
     "Helse ended while this run was writing to the project. Its changes were worked out afterwards, "
     "so they include any edits that you made in between."
 )
+_FEW_RUNS = 100
 _SUMMARY_COLUMNS = "runs.number, id, status, level, review, pinned, project, summary"
 _UPSERT = """
     INSERT INTO runs (id, owner, project, started_s, status, level, review, pinned, summary)
@@ -78,8 +79,8 @@ class History:
     @outlasts_damage
     def page(self, wanted: RunFilter, *, before: int | None = None, limit: int | None = None) -> list[RunSummary]:
         """Newest first. `before` is the `number` of the previous page's last run."""
-        query, parameters = _page_query(wanted, before)
         with self._database.read() as connection:
+            query, parameters = _page_query(wanted, before, reads_every_text=_searches_few(connection, wanted))
             rows = connection.execute(query, (*parameters, -1 if limit is None else limit)).fetchall()
         return [_summary(row) for row in rows]
 
@@ -249,12 +250,21 @@ def _review_in(states: Iterable[ReviewState]) -> str:
     return "review IN ({})".format(", ".join(f"'{state}'" for state in sorted(states)))
 
 
-def _page_query(wanted: RunFilter, before: int | None) -> tuple[str, list[object]]:
+def _searches_few(connection: sqlite3.Connection, wanted: RunFilter) -> bool:
+    """A small project's runs are quicker to read than the index's matches from all the other projects."""
+    if not wanted.search or not (wanted.project or wanted.without_project):
+        return False
+    project = _project_key(wanted.project) if wanted.project else None
+    one_too_many = connection.execute("SELECT 1 FROM runs WHERE project IS ? LIMIT 1 OFFSET ?", (project, _FEW_RUNS))
+    return one_too_many.fetchone() is None
+
+
+def _page_query(wanted: RunFilter, before: int | None, *, reads_every_text: bool = False) -> tuple[str, list[object]]:
     terms = search.terms_of(wanted.search)
     conditions: list[tuple[str, object]] = []
     tables, order = "runs", "runs.number"
     # CROSS JOIN fixes the order of the loops, so that rows come newest first and the search ends with the page.
-    if trigrams := search.index_query(terms):
+    if not reads_every_text and (trigrams := search.index_query(terms)):
         tables, order = "run_trigrams CROSS JOIN runs ON runs.number = run_trigrams.rowid", "run_trigrams.rowid"
         conditions.append(("run_trigrams MATCH ?", trigrams))
     if terms:

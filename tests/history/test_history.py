@@ -13,7 +13,7 @@ from helse_desktop.events import Connection, Output, Status, Stream
 from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 from helse_desktop.outputs.artifact import Artifact
 from helse_desktop.past_runs import records
-from helse_desktop.past_runs.history import _page_query
+from helse_desktop.past_runs.history import _FEW_RUNS, _page_query
 from helse_desktop.past_runs.listing import RunFilter, title_of
 from helse_desktop.policy import Level, Policy
 from helse_desktop.results import Remedy
@@ -176,6 +176,14 @@ def test_search_finds_parts_of_words_in_code_output_and_changed_paths(history, q
 def test_any_piece_of_a_script_finds_it(history, before, query, after):
     result = record(history, code=before + query + after)
     assert result.id in ids(history, search=query)
+
+
+@pytest.mark.parametrize("others", [0, _FEW_RUNS])
+def test_a_search_in_a_project_finds_the_same_whether_it_is_small_or_not(history, project, tmp_path, others):
+    runs = [past_run(folder, code="total = 1") for folder in (project, tmp_path / "other", project)]
+    for run in [*runs, *(past_run(project, code="pass") for _ in range(others))]:
+        history.finish(run, ())
+    assert ids(history, project=project, search="TOTAL") == [runs[2].id, runs[0].id]
 
 
 def test_a_flood_of_output_is_searched_like_any_other(history):
