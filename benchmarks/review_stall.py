@@ -16,6 +16,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from window_stalls import Stalls, shown
 
+from helse_desktop.allocator import share_one_heap
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.ui.app import SWITCH_INTERVAL_S
@@ -81,6 +82,7 @@ async def measure(folder):
 
 
 if __name__ == "__main__":
+    share_one_heap()
     app = QApplication([])
     theme().install(app)
     sys.setswitchinterval(SWITCH_INTERVAL_S)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+from helse_desktop.allocator import share_one_heap
 from helse_desktop.engine import labels
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
@@ -63,6 +64,7 @@ async def soak(runs, project):
 
 def main():
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    share_one_heap()  # as the window and the MCP server do
     with tempfile.TemporaryDirectory() as top:
         os.environ["HELSE_HOME"] = f"{top}/helse"
         Path(top, "project").mkdir()

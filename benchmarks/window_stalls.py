@@ -22,6 +22,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
+from helse_desktop.allocator import share_one_heap
 from helse_desktop.service.core import Service
 from helse_desktop.ui.app import SWITCH_INTERVAL_S
 from helse_desktop.ui.console.view import Console
@@ -185,6 +186,7 @@ async def main():
 
 
 if __name__ == "__main__":
+    share_one_heap()
     app = QApplication([])
     app.setQuitOnLastWindowClosed(False)
     theme().install(app)

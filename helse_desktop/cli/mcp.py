@@ -13,6 +13,7 @@ import click
 from click.core import ParameterSource
 
 from helse_desktop.agents.clients import CLIENTS, snippet
+from helse_desktop.allocator import share_one_heap
 from helse_desktop.cli.common import current_folder, has_terminal, project_option, say
 from helse_desktop.cli.options import check_workspace_alone, given, run_options, trust_option, workspace_option
 
@@ -74,6 +75,7 @@ def mcp(
         if not talking.cancelled():
             talking.result()
 
+    share_one_heap()
     asyncio.run(work())
 
 

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from helse_desktop.allocator import share_one_heap
 from helse_desktop.version import __version__
 
 # Each of the many calls between Qt and Python in one frame can wait this long for a busy worker thread.
@@ -27,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Without a display, Qt would abort the process with a message about its plug-ins.
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         parser.exit(1, f"There is no display to open a window on. {_HEADLESS}\n")
+    share_one_heap()
     gc.disable()  # Starting makes many objects and little garbage.
     try:
         from PySide6.QtWidgets import QApplication  # noqa: I001 - first, or qasync would take any PyQt that it finds
