@@ -51,6 +51,9 @@ async def take_stock(service, has_docker):
 async def soak(runs, project):
     async with Service(starts_ahead=True) as service:
         has_docker = (await service.probe())["docker"].available
+        # The first count imports the Docker SDK. After the warm-up, that would fill the room in the heap that runs
+        # use, and their making new room would pass for growth.
+        await take_stock(service, has_docker)
         for number in range(-WARM_UP, runs):
             if number == 0:
                 before = await take_stock(service, has_docker)
