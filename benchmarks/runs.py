@@ -20,6 +20,7 @@ import time
 import venv
 from pathlib import Path
 
+from helse_desktop.allocator import share_one_heap
 from helse_desktop.policy import DEFAULT_IMAGE
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
@@ -172,4 +173,5 @@ def main():
 
 
 if __name__ == "__main__":
+    share_one_heap()  # as the window does
     main()
