@@ -163,7 +163,7 @@ async def measure(rounds):
 
 
 def main():
-    medians = asyncio.run(measure(int(sys.argv[1]) if len(sys.argv) > 1 else 9))
+    medians = asyncio.run(measure(int(sys.argv[1]) if len(sys.argv) > 1 else 15))
     for name, median in medians.items():
         print(f"{name:<26}{median * 1000:8.1f} ms")
     for name, baseline, target in RATIOS:

@@ -180,6 +180,9 @@ class Supervisor:
         pids = self._tree.members() if self._tree.has_children else []
         return {"processes": len(pids), "ports": leftovers.listening_ports(pids), "note": leftovers.read_note(note)}
 
+    def _do_look(self, _: int, __: bytes, path: str) -> dict[str, bool]:
+        return {"found": os.path.lexists(path)}
+
     def _do_unpack(self, number: int, _: bytes, folder: str, read_only: bool, links: dict[str, str]) -> None:
         from . import archive
 

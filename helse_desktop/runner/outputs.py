@@ -62,8 +62,9 @@ class RunOutputs:
         if self._box is None or 0 < cpu_s < _TOO_LITTLE_TO_PLOT_S:
             return
         try:
-            self._fetched = figure_scratch(self._parts).make()
-            await self._box.download(self._figures, self._fetched, _MAX_FIGURES_BYTES)
+            if await self._box.has(self._figures):
+                self._fetched = figure_scratch(self._parts).make()
+                await self._box.download(self._figures, self._fetched, _MAX_FIGURES_BYTES)
         except HelseError as error:
             self._emit(Notice(f"Some figures may be missing. {error.problem}", warning=True))
 

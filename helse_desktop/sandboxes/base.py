@@ -173,6 +173,9 @@ class Box(Protocol):
     async def survey(self, note: str, discard: Sequence[str] = ()) -> Leftovers:
         """Look around, at any time: read the small file `note`, and remove the folders `discard`."""
 
+    async def has(self, path: str) -> bool:
+        """Whether anything is there. Asking is much quicker than downloading nothing."""
+
     async def download(self, source: str, target: Path, max_bytes: int) -> None:
         """Copy a folder out. It may hold links, so look at what arrives without following them."""
 

@@ -142,6 +142,9 @@ class SupervisedBox:
         if self.transfers:
             await self._send_changes(emit)
 
+    async def has(self, path: str) -> bool:
+        return bool((await self._channel.request("look", path=path)).get("found"))
+
     async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
         process = SupervisedProcess(self._channel)
         await process.start("pack", folder=source, skipped=list(skipped), max_bytes=max_bytes)

@@ -19,6 +19,7 @@ from helse_desktop.outputs.drawings import plain_svg
 from helse_desktop.outputs.names import safe_path
 from helse_desktop.outputs.reading import picture_named, text_of
 from helse_desktop.outputs.saving import save_all
+from helse_desktop.sandboxes.supervised import SupervisedBox
 
 
 def candidate(name, data=b"x", size_bytes=None):
@@ -50,6 +51,22 @@ async def test_whatever_a_script_leaves_in_the_figures_folder_is_not_followed(ru
     result = await run(f"{code}; {busy}", level=jail, language="bash")
 
     assert (result.exit_code, result.artifacts) == (0, ())
+
+
+async def test_figures_are_fetched_only_from_a_run_that_has_a_folder_of_them(run, jail, monkeypatch):
+    fetched, download = [], SupervisedBox.download
+
+    async def noting(box, source, *rest):
+        fetched.append(source)
+        await download(box, source, *rest)
+
+    monkeypatch.setattr(SupervisedBox, "download", noting)
+    busy = "import os, time\nwhile time.process_time() < 0.1: pass\n"
+
+    await run(busy, level=jail)
+    result = await run(busy + "os.mkdir(folder := os.environ['HELSE_FIGURES']); print(folder)", level=jail)
+
+    assert fetched == [result.stdout.strip()]
 
 
 def test_the_command_says_where_outputs_are_and_saves_them_beside_what_is_there(helse, tmp_path, jail):
