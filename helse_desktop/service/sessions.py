@@ -81,6 +81,14 @@ class SessionService:
         """Returns once its files are saved, and its workspace is free."""
         return (await self._stop_each([await self.find(reference)]))[0]
 
+    async def stop_seen(self, seen: SessionInfo) -> None:
+        """For a view that may be a moment behind: a change of level ends a workspace's session and begins another."""
+        live = await self.list()
+        if seen.is_own and seen.workspace:
+            await self._stop_each([info for info in live if info.is_own and info.workspace == seen.workspace])
+        else:
+            await self._stop_each([info for info in live if info.id == seen.id])
+
     async def stop_in(self, workspace: str) -> bool:
         """Returns whether the workspace had a session."""
         return bool(await self._stop_each(_in_workspace(await self.list(), workspace.strip().lower())))

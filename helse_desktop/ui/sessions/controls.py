@@ -14,6 +14,7 @@ from helse_desktop.errors import InputError
 from helse_desktop.service.core import Service
 from helse_desktop.sessions.info import SessionInfo, preview_url
 from helse_desktop.text import count, printable
+from helse_desktop.threads import finish
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
@@ -71,7 +72,7 @@ class SessionControls(QObject):
         self._stopping = info.id
         self.show_info(self.info)
         try:
-            await self._service.sessions.stop(info.id)
+            await finish(self._service.sessions.stop_seen(info))  # Its card may be removed meanwhile.
         finally:
             self._stopping = ""
 

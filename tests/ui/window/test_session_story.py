@@ -123,6 +123,22 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
     desk.sees("No sandbox is being kept alive", bench.sessions)
 
 
+def test_stop_on_a_card_that_is_behind_a_change_of_level_stops_the_session_that_followed(at_jail):
+    desk, bench = at_jail, Bench(at_jail, "sales")
+    bench.run("true")
+    [earlier] = desk.ui.wait(desk.window.service.sessions.list())
+    desk.choose_level("Host")
+    bench.approve("true", "No isolation")
+    desk.sees("Host, opened by this window", bench.sessions)
+
+    [card] = bench.sessions.rows.values()
+    card.show_info(earlier)
+    card.controls.stop.click()
+    card.controls.show_info = lambda _: None  # so that the next look does not bring it up to date first
+
+    desk.sees("No sandbox is being kept alive", bench.sessions)
+
+
 def _first_row(window):
     names = window.findChild(SessionList).parent().workspaces
     return names, names.model().index(0, 0)
