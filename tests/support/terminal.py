@@ -5,9 +5,18 @@ import os
 import select
 import subprocess
 import sys
+import time
+
+import psutil
 
 # The first terminal that a session's leader opens becomes its controlling one, which hidden prompts go through.
 TAKE_TERMINAL = "import os, sys; os.close(os.open(os.ttyname(2), os.O_RDWR)); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+def _let_it_begin_to_read(process):
+    """Python misses a Ctrl+C that comes between printing a prompt and reading. No person is that quick."""
+    while psutil.Process(process.pid).status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+        time.sleep(0.005)
 
 
 def converse(helse, arguments, answers, *, piped=None):
@@ -32,6 +41,7 @@ def converse(helse, arguments, answers, *, piped=None):
                 shown += chunk
                 if pending and pending[0][0].encode() in shown[answered:]:
                     answered = len(shown)
+                    _let_it_begin_to_read(process)
                     os.write(ours, pending.pop(0)[1].encode())
         assert not pending, shown
         return process.wait(30), shown.decode()
