@@ -55,7 +55,8 @@ class TrustRow(_ActionRow):
     changed = Signal()
 
     def __init__(self, service: Service) -> None:
-        super().__init__("", "", Button("", lambda: self._tasks.start(self._decide())))
+        super().__init__("", "", Button("Trust project", lambda: self._tasks.start(self._decide())))
+        self._button.hide()  # until the settings have been read
         self._service = service
         self._project: Path | None = None
         self._settings = Settings()
