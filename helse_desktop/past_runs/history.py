@@ -148,7 +148,7 @@ class History:
 
     @outlasts_damage
     def _save(self, result: RunResult, events: Sequence[Event], owner_id: str) -> None:
-        project = _project_key(folder) if (folder := result.project or result.started_in) else None
+        project = _project_key(result.project or result.started_in)
         started_s = datetime.fromisoformat(result.started_at).timestamp()
         row = (result.id, owner_id, project, started_s, result.status, result.level, result.review, result.pinned)
         # Packed first, so that other writers wait only for the writing.
@@ -195,8 +195,8 @@ def _readable(run_id: str) -> Iterator[None]:
         ) from error
 
 
-def _project_key(project: str | os.PathLike[str]) -> bytes:
-    return pack_text(os.path.realpath(project))
+def _project_key(project: str | os.PathLike[str] | None) -> bytes | None:
+    return pack_text(os.path.realpath(project)) if project else None
 
 
 def _ending(status: str, review: str) -> dict[str, Any]:
@@ -254,9 +254,8 @@ def _searches_few(connection: sqlite3.Connection, wanted: RunFilter) -> bool:
     """A small project's runs are quicker to read than the index's matches from all the other projects."""
     if not wanted.search or not (wanted.project or wanted.without_project):
         return False
-    project = _project_key(wanted.project) if wanted.project else None
-    one_too_many = connection.execute("SELECT 1 FROM runs WHERE project IS ? LIMIT 1 OFFSET ?", (project, _FEW_RUNS))
-    return one_too_many.fetchone() is None
+    one_too_many = "SELECT 1 FROM runs WHERE project IS ? LIMIT 1 OFFSET ?"
+    return connection.execute(one_too_many, (_project_key(wanted.project), _FEW_RUNS)).fetchone() is None
 
 
 def _page_query(wanted: RunFilter, before: int | None, *, reads_every_text: bool = False) -> tuple[str, list[object]]:
@@ -273,7 +272,7 @@ def _page_query(wanted: RunFilter, before: int | None, *, reads_every_text: bool
     if before is not None:
         conditions.append((f"{order} < ?", before))
     if wanted.project or wanted.without_project:
-        conditions.append(("project IS ?", _project_key(wanted.project) if wanted.project else None))
+        conditions.append(("project IS ?", _project_key(wanted.project)))
     if wanted.workspace:
         conditions.append(("json_extract(CAST(summary AS TEXT), '$.workspace') = ?", wanted.workspace))
     if wanted.level:
