@@ -7,19 +7,9 @@ from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from typing import Any
 
+from helse_desktop.levels import Level as Level
+
 DEFAULT_IMAGE = "helse-sandbox"
-
-
-class Level(StrEnum):
-    AUTO = "auto"
-    HOST = "host"
-    JAIL = "jail"
-    DOCKER = "docker"
-    E2B = "e2b"
-
-    @property
-    def label(self) -> str:
-        return "E2B" if self is Level.E2B else self.value.capitalize()
 
 
 class Mount(StrEnum):
@@ -65,12 +55,11 @@ class Policy:
     def widened_access(self) -> list[str]:
         """What this policy opens beyond a closed box around a copy, in words."""
         access = []
-        if self.level is Level.HOST:
+        if not self.level.traits.isolates:
             access.append("No isolation: the code can do anything that you can")
-        if self.level is Level.E2B:
-            access.append(
-                f"The code and the {'workspace' if self.workspace else 'project'}'s files are uploaded to E2B"
-            )
+        if self.level.traits.is_remote:
+            whose = "workspace" if self.workspace else "project"
+            access.append(f"The code and the {whose}'s files are uploaded to {self.level.label}")
         if self.mount is Mount.READ_WRITE:
             access.append("Writes straight to your project")
         if self.network:
