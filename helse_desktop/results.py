@@ -72,6 +72,7 @@ class RunResult:
     policy: Policy = field(default_factory=Policy)
     origin: Origin = Origin.COMMAND_LINE
     agent: str = ""  # what the MCP client that asked for it calls itself
+    encoding: str = "utf-8"  # what turns `code` into the bytes that ran
 
     @property
     def level(self) -> Level:

@@ -55,14 +55,14 @@ def audit(
     text, path = read_script(file, code)
 
     async def work(service: Service) -> tuple[Audit, Policy]:
-        from helse_desktop.runner import planning
+        from helse_desktop.runner import script
         from helse_desktop.runner.plan import Request
 
         folder, chosen = project_of(service, project), given(options)
         request = Request(text, path=path, project=folder, options=chosen, trust_project=trust_project, blocks=blocks)
         result = await service.audit(request)
         settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
-        _, notices = planning.read_script(request, settings.language, settings.policy.max_code_length)
+        _, notices = script.read_script(request, settings.language, settings.policy.max_code_length)
         for notice in (*settings.notices, *notices):
             say(notice)
         return _with_suggestions(result, request), settings.policy

@@ -43,6 +43,7 @@ class Request:
     blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
     workspace: str | None = None  # its name. Then `project` only says whose history lists the run
     deadline_s: float | None = None  # for the whole run, where the policy's limit is for its code
+    encoding: str = "utf-8"  # of the file that `code` was read from
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Script:
     name: str
     path: Path | None = None
     sure: bool = True  # False when the language is a guess
+    encoding: str = "utf-8"  # what turns `code` into the bytes that run
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Plan:
         """Changes with anything that a person approves."""
         approved = [
             self.script.code,
+            self.script.encoding,
             self.script.language,
             str(self.project),
             self.request.args,
@@ -138,6 +141,7 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         findings=plan.audit.findings,
         not_enforced=tuple(plan.probe.not_enforced),
         code=plan.script.code,
+        encoding=plan.script.encoding,
         name=plan.script.name,
         path=str(plan.script.path) if plan.script.path else None,
         args=plan.request.args,

@@ -9,29 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.auditing.audit import audit_code
-from helse_desktop.auditing.detection import detect_language
 from helse_desktop.auditing.findings import Audit
-from helse_desktop.auditing.spaces import NO_BREAK, with_plain_spaces
 from helse_desktop.config.options import options_of
 from helse_desktop.config.settings import Settings
-from helse_desktop.errors import InputError, RefusedError, UnavailableError
+from helse_desktop.errors import InputError, UnavailableError
 from helse_desktop.gateway.allowlist import normalise_entry
 from helse_desktop.images.need import ImageNeed
-from helse_desktop.languages import Language
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.results import RunResult
 from helse_desktop.runner.packages import with_declared_packages
 from helse_desktop.runner.plan import Plan, Request, Script
 from helse_desktop.runner.projects import checked_project
+from helse_desktop.runner.script import read_script
 from helse_desktop.runner.tools import grants_of
 from helse_desktop.sandboxes.base import Probe
-from helse_desktop.text import normalise_newlines
 
 if TYPE_CHECKING:
     from helse_desktop.workspaces.workspace import Workspace
 
-_ANSWER_EXTENSIONS = (".md", ".markdown")
 _MAX_ARGUMENT_BYTES = 100_000
 
 
@@ -140,51 +136,6 @@ class Planner:
                 )
 
 
-def read_script(request: Request, language: Language | None, max_length: int) -> tuple[Script, list[str]]:
-    """The code as it will run, and anything that the person should know about how it was read."""
-    name, path, notices = Path(request.name).name or (request.path.name if request.path else ""), request.path, []
-    if len(request.code) > max_length:
-        raise RefusedError(
-            f"The code is {len(request.code):,} characters long, and the limit is {max_length:,}.",
-            "Raise it with --max-code-length.",
-        )
-    code = normalise_newlines(request.code.encode(errors="replace").decode()).removeprefix("\ufeff")
-    if "\0" in code:
-        raise InputError(f"{name or 'The code'} is binary data, not text.")
-    if not code.strip():
-        raise InputError(f"{name} is empty." if name else "There is no code to run.", "Give it something to run.")
-    if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
-        from helse_desktop.auditing.answers import read_answer
-
-        answer = read_answer(code)
-        code, found, packages = answer.script(request.blocks)
-        language, name, path = language or found, "", None
-        if len(answer.blocks) > 1 and not request.blocks:
-            chosen = ", ".join(map(str, answer.suggested))
-            notices.append(f"Of the answer's {len(answer.blocks)} blocks, this runs {chosen}. Choose with --block N.")
-        if packages:
-            notices.append(f"The answer suggests packages. To install them, add: --with {' --with '.join(packages)}")
-    sure = True
-    if language is None:
-        detection = detect_language(code.replace(NO_BREAK, " "), name or None)
-        if detection.language is None:
-            raise InputError(detection.message)
-        language, sure = detection.language, detection.sure
-        notices += [] if sure else [detection.message]
-    if (plain := with_plain_spaces(code, language)) != code:
-        code = plain
-        notices.append("The code has no-break spaces, as web pages give them. Outside strings, they count as spaces.")
-    return Script(code, language, name or f"script{language.extensions[0]}", path, sure), notices
-
-
-def _is_answer(code: str) -> bool:
-    if "```" not in code and "~~~" not in code:
-        return False
-    from helse_desktop.auditing.answers import is_chat_answer
-
-    return is_chat_answer(code)
-
-
 def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
     options = {**options_of(result.policy), "language": result.language}
     if result.level not in (Level.DOCKER, Level.E2B):
@@ -203,4 +154,5 @@ def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
         args=result.args,
         options=options,
         origin=result.origin,
+        encoding=result.encoding,
     )

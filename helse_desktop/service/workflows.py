@@ -16,7 +16,7 @@ from helse_desktop.policy import Level
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.pipeline import check_approval
 from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.planning import read_script
+from helse_desktop.runner.script import read_script
 from helse_desktop.service.workspaces import WorkspaceService
 from helse_desktop.text import printable, read_text_file
 from helse_desktop.threads import finish

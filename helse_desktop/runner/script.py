@@ -1,0 +1,59 @@
+"""Turns the text of a request into the script that is audited and run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from helse_desktop.auditing.detection import detect_language
+from helse_desktop.auditing.spaces import NO_BREAK, with_plain_spaces
+from helse_desktop.errors import InputError, RefusedError
+from helse_desktop.languages import Language
+from helse_desktop.runner.plan import Request, Script
+from helse_desktop.text import normalise_newlines
+
+_ANSWER_EXTENSIONS = (".md", ".markdown")
+
+
+def read_script(request: Request, language: Language | None, max_length: int) -> tuple[Script, list[str]]:
+    """The code as it will run, and anything that the person should know about how it was read."""
+    name, path, notices = Path(request.name).name or (request.path.name if request.path else ""), request.path, []
+    if len(request.code) > max_length:
+        raise RefusedError(
+            f"The code is {len(request.code):,} characters long, and the limit is {max_length:,}.",
+            "Raise it with --max-code-length.",
+        )
+    code = normalise_newlines(request.code.encode(errors="replace").decode()).removeprefix("\ufeff")
+    if "\0" in code:
+        raise InputError(f"{name or 'The code'} is binary data, not text.")
+    if not code.strip():
+        raise InputError(f"{name} is empty." if name else "There is no code to run.", "Give it something to run.")
+    if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
+        from helse_desktop.auditing.answers import read_answer
+
+        answer = read_answer(code)
+        code, found, packages = answer.script(request.blocks)
+        language, name, path = language or found, "", None
+        if len(answer.blocks) > 1 and not request.blocks:
+            chosen = ", ".join(map(str, answer.suggested))
+            notices.append(f"Of the answer's {len(answer.blocks)} blocks, this runs {chosen}. Choose with --block N.")
+        if packages:
+            notices.append(f"The answer suggests packages. To install them, add: --with {' --with '.join(packages)}")
+    sure = True
+    if language is None:
+        detection = detect_language(code.replace(NO_BREAK, " "), name or None)
+        if detection.language is None:
+            raise InputError(detection.message)
+        language, sure = detection.language, detection.sure
+        notices += [] if sure else [detection.message]
+    if (plain := with_plain_spaces(code, language)) != code:
+        code = plain
+        notices.append("The code has no-break spaces, as web pages give them. Outside strings, they count as spaces.")
+    return Script(code, language, name or f"script{language.extensions[0]}", path, sure), notices
+
+
+def _is_answer(code: str) -> bool:
+    if "```" not in code and "~~~" not in code:
+        return False
+    from helse_desktop.auditing.answers import is_chat_answer
+
+    return is_chat_answer(code)
