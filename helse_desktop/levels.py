@@ -12,10 +12,13 @@ class LevelTraits:
 
     label: str
     icon: str  # a drawing in resources/icons
+    aliases: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()  # names that choose this level, and force one of the tools that can build its box
     is_remote: bool  # the code and the files are uploaded, and each box is billed
     isolates: bool = False  # the code cannot reach this machine's files, processes or network
     has_image: bool = False  # a box is made from the policy's image
     uses_host_tools: bool = False  # a box runs this machine's interpreters
+    keeps_real_paths: bool = False  # a box may show the project at the path that it has on this machine
     starts_ahead: bool = False  # a box may be opened before anyone has approved a run
     ends_all_processes: bool = False  # once a command has ended, so has every process that it started
     auto_rank: int | None = None  # `auto` takes the working level with the lowest, and never one that has none
@@ -33,6 +36,11 @@ class Level(StrEnum):
     DOCKER = "docker"
     E2B = "e2b"
 
+    @classmethod
+    def named(cls, name: str) -> Level:
+        """The level that has this name, or a variant of this name."""
+        return next((level for level in cls if name in level.traits.variants), None) or cls(name)
+
     @property
     def traits(self) -> LevelTraits:
         return _TRAITS[self]
@@ -41,16 +49,32 @@ class Level(StrEnum):
     def label(self) -> str:
         return self.traits.label
 
+    @property
+    def caption(self) -> str:
+        """The label, with what a person should know before choosing it."""
+        if not self.traits.isolates:
+            return f"{self.label} (no isolation)"
+        return f"{self.label} (in the cloud)" if self.traits.is_remote else self.label
+
 
 _TRAITS = {
     Level.AUTO: LevelTraits(label="Auto", icon="shield", is_remote=False, isolates=True),
-    Level.HOST: LevelTraits(label="Host", icon="shield-off", is_remote=False, uses_host_tools=True),
+    Level.HOST: LevelTraits(
+        label="Host",
+        icon="shield-off",
+        aliases=("local",),
+        is_remote=False,
+        uses_host_tools=True,
+        keeps_real_paths=True,
+    ),
     Level.JAIL: LevelTraits(
         label="Jail",
         icon="jail",
+        variants=("nsjail", "bwrap"),
         is_remote=False,
         isolates=True,
         uses_host_tools=True,
+        keeps_real_paths=True,
         starts_ahead=True,
         ends_all_processes=True,  # The supervisor is process 1 of the box, here and in a container.
         auto_rank=2,
@@ -69,6 +93,7 @@ _TRAITS = {
 }
 
 LEVELS = tuple(level for level in Level if level is not Level.AUTO)  # those that a box can be opened at
+UNISOLATED = Level.HOST  # what a person is offered when no isolated level works; Helse never falls back to it
 AUTO_LEVELS = tuple(  # those that `auto` tries, in order
     sorted((level for level in LEVELS if level.traits.auto_rank), key=lambda level: level.traits.auto_rank or 0)
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, assert_never
 
 from helse_desktop.home import Home
 from helse_desktop.owner import Owner
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from helse_desktop.gateway.grants import Grants
     from helse_desktop.images.manager import Images
     from helse_desktop.past_runs.history import History
+    from helse_desktop.sandboxes.base import Backend
     from helse_desktop.sandboxes.e2b.cloud import Cloud
     from helse_desktop.sandboxes.e2b.templates import Templates
     from helse_desktop.sandboxes.levels import Levels
@@ -54,7 +55,34 @@ class Parts:
 
     def images_at(self, level: Level) -> Images | Templates | None:
         """What provides the images of a level's boxes, if they are made from one."""
-        return self.images if level is Level.DOCKER else self.templates if level is Level.E2B else None
+        providers: dict[Level, Callable[[], Images | Templates]] = {
+            Level.DOCKER: lambda: self.images,
+            Level.E2B: lambda: self.templates,
+        }
+        return providers[level]() if level.traits.has_image else None
+
+    def _backend(self, level: Level) -> Backend:
+        """Where each level's backend is registered. mypy reports a level that is missing."""
+        match level:
+            case Level.HOST:
+                from helse_desktop.sandboxes.host import HostBackend
+
+                return HostBackend(self.home, self.environ, self.owner)
+            case Level.JAIL:
+                from helse_desktop.sandboxes.jail import JailBackend
+
+                return JailBackend(self.home, self.environ, self.owner)
+            case Level.DOCKER:
+                from helse_desktop.sandboxes.docker import DockerBackend
+
+                return DockerBackend(self.home, self.owner, lambda: self.engines)
+            case Level.E2B:
+                from helse_desktop.sandboxes.e2b.backend import E2BBackend
+
+                return E2BBackend(self.cloud)
+            case Level.AUTO:
+                raise ValueError("`auto` has no backend: resolve it to a level first.")
+        assert_never(level)
 
     @_part
     def home(self) -> Home:
@@ -142,4 +170,4 @@ class Parts:
     def levels(self) -> Levels:
         from helse_desktop.sandboxes.levels import Levels
 
-        return Levels(self.home, self.environ, self.owner, lambda: self.engines, lambda: self.cloud)
+        return Levels(self._backend)

@@ -52,6 +52,11 @@ class Policy:
     workspace: str | None = None  # the workspace that it works in, in place of a project
     key_project: str | None = None  # the project whose trusted .env has the E2B key, if one does
 
+    @property
+    def has_default_image(self) -> bool:
+        """Whether a box is made from Helse's own image, whose contents are known."""
+        return self.level.traits.has_local_image and self.image == DEFAULT_IMAGE
+
     def widened_access(self) -> list[str]:
         """What this policy opens beyond a closed box around a copy, in words."""
         access = []

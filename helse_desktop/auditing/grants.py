@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from helse_desktop.auditing.addresses import as_entry, is_allowed, is_loopback
 from helse_desktop.auditing.distributions import package_key
-from helse_desktop.policy import DEFAULT_IMAGE, Level, Policy
+from helse_desktop.policy import Policy
 
 # What sandbox.Dockerfile installs.
 _IN_DEFAULT_IMAGE = ("matplotlib", "numpy", "pandas", "scikit-learn", "scipy")
@@ -19,7 +19,7 @@ class Grant(NamedTuple):
 
 
 def host_grant(host: str, policy: Policy) -> Grant:
-    if policy.level is Level.HOST or policy.network:
+    if not policy.level.traits.isolates or policy.network:
         return Grant("Not blocked")
     if is_loopback(host):
         return Grant("In the sandbox")
@@ -33,7 +33,7 @@ def package_grant(package: str, policy: Policy) -> Grant:
     key = package_key(package)
     if key in map(package_key, policy.packages):
         return Grant("Added")
-    if key in _IN_DEFAULT_IMAGE and policy.level is Level.DOCKER and policy.image == DEFAULT_IMAGE:
+    if key in _IN_DEFAULT_IMAGE and policy.has_default_image:
         return Grant("In the image")
     return Grant("Add", package, "Install it for this run. Models invent package names, so check this one first.")
 

@@ -9,7 +9,7 @@ from helse_desktop.auditing.rules import Reach, Rule
 from helse_desktop.auditing.values import HOLE
 from helse_desktop.credentials.patterns import redact_patterns
 from helse_desktop.gateway.hosts import USER_LOOPBACK
-from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.policy import Mount, Policy
 from helse_desktop.text import format_duration, printable
 
 _MAX_SUBJECTS, _MAX_SUBJECT_LENGTH = 4, 90
@@ -58,7 +58,7 @@ def listing(names: Sequence[str]) -> str:
 
 
 def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
-    on_host = policy.level is Level.HOST
+    on_host = not policy.level.traits.isolates
     match rule.reach:
         case Reach.TEXT:
             return rule.reason
@@ -106,15 +106,15 @@ def _show(subject: str) -> str:
 
 
 def _has_network(policy: Policy) -> bool:
-    return policy.level is Level.HOST or policy.network or bool(policy.allowed_hosts or policy.secrets)
+    return not policy.level.traits.isolates or policy.network or bool(policy.allowed_hosts or policy.secrets)
 
 
 def _in_project(verb: str, policy: Policy) -> str:
     if policy.workspace:
         return f"Will really {verb} in the workspace. A rollback can restore it."
-    if policy.level is Level.HOST and policy.mount is not Mount.READ_WRITE:
+    if not policy.level.traits.isolates and policy.mount is not Mount.READ_WRITE:
         start = "an empty folder" if policy.mount is Mount.NONE else "a copy"
-        return f"Will really {verb}: it starts in {start}, but nothing on Host keeps it there."
+        return f"Will really {verb}: it starts in {start}, but nothing on {policy.level.label} keeps it there."
     return _BY_MOUNT[policy.mount].format(verb=verb)
 
 
@@ -130,8 +130,8 @@ def _in_environment(rule: Rule, names: Sequence[str], policy: Policy) -> str:
 
 
 def _on_network(hosts: Sequence[str], policy: Policy) -> str:
-    if policy.level is Level.HOST:
-        return "Can really connect: nothing on Host blocks it."
+    if not policy.level.traits.isolates:
+        return f"Can really connect: nothing on {policy.level.label} blocks it."
     if policy.network:
         return "Will really connect, and is not logged."
     if all(is_loopback(host) for host in hosts):

@@ -9,7 +9,7 @@ from helse_desktop.cli.common import say, warn
 from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
-from helse_desktop.policy import Level, Mount
+from helse_desktop.policy import Mount
 from helse_desktop.results import RunResult
 from helse_desktop.runner.plan import blank_result
 from helse_desktop.text import count, printable
@@ -49,7 +49,7 @@ def _describe_changes(result: RunResult) -> None:
         say(f"{changed}, and saved in the workspace {result.workspace}:")
     elif result.applied:
         say(f"{changed} in your project:" if result.policy.mount is Mount.READ_WRITE else f"{changed}, and applied:")
-    elif result.level is Level.HOST:
+    elif not result.level.traits.isolates:
         say(f"{changed} in the copy:")
     else:
         say(f"{changed} in the copy. Your project is unchanged.")

@@ -23,7 +23,7 @@ from helse_desktop.cli.common import (
     yes_option,
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
-from helse_desktop.config.options import JAIL_TOOLS, parse_option
+from helse_desktop.config.options import parse_option
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.past_runs.listing import RunFilter, RunSummary
@@ -111,7 +111,7 @@ def _level(raw: str | None) -> Level | None:
     name = parse_option("level", raw)
     if name == Level.AUTO:
         return None
-    return Level.JAIL if name in JAIL_TOOLS else Level(str(name))
+    return Level.named(str(name))
 
 
 @click.command()

@@ -10,7 +10,7 @@ from helse_desktop.languages import Language
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.desk import Desk
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
-from helse_desktop.policy import DEFAULT_IMAGE, Level, Mode, Mount
+from helse_desktop.policy import DEFAULT_IMAGE, Mode, Mount
 from helse_desktop.runner.plan import Plan
 from helse_desktop.text import format_duration
 
@@ -73,8 +73,8 @@ def _running(plan: Plan, chosen: Language | None, packages: Sequence[str]) -> It
     policy = plan.policy
     if not plan.probe.available:
         yield f"Nothing can run just now. Tell the person: {plan.probe.summary} {plan.probe.fix}"
-    elif policy.level is Level.HOST:
-        yield "Level: Host. There is no isolation, so stay inside the working folder."
+    elif not policy.level.traits.isolates:
+        yield f"Level: {policy.level.label}. There is no isolation, so stay inside the working folder."
     else:
         yield f"Level: {policy.level.label}{f', with the image {policy.image}' if plan.image else ''}."
     has_all = plan.image is not None and policy.image == DEFAULT_IMAGE

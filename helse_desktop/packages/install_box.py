@@ -16,7 +16,7 @@ from helse_desktop.gateway.gateway import Gateway
 from helse_desktop.packages.failures import install_failure, listed
 from helse_desktop.packages.local_sources import LocalSources
 from helse_desktop.packages.sources import Sources
-from helse_desktop.policy import Level, Policy
+from helse_desktop.policy import Policy
 from helse_desktop.sandboxes.base import Backend, Box, BoxSpec, Command, Folder
 from helse_desktop.text import format_duration
 from helse_desktop.threads import finish
@@ -43,7 +43,7 @@ class Site:
 
     @property
     def is_local(self) -> bool:
-        return self.policy.level in (Level.HOST, Level.JAIL)
+        return self.policy.level.traits.uses_host_tools
 
 
 class InstallBox:
@@ -138,7 +138,7 @@ async def install_box(
     local: LocalSources | None = None,
 ) -> AsyncIterator[InstallBox]:
     # A container has a loopback of its own, so it gets to the person's through a gateway.
-    needs_gateway = spec.policy.level not in (Level.HOST, Level.JAIL) and sources.uses_loopback()
+    needs_gateway = not spec.policy.level.traits.uses_host_tools and sources.uses_loopback()
     gateway = _gateway(sources) if needs_gateway else None
     box = await backend.open(spec, emit)
     try:

@@ -11,7 +11,7 @@ from pathlib import Path
 from helse_desktop.bundled import bundled
 from helse_desktop.errors import UnavailableError
 from helse_desktop.files.exclusions import is_dependency_folder
-from helse_desktop.policy import DEFAULT_IMAGE, Level, Policy
+from helse_desktop.policy import Policy
 from helse_desktop.sandboxes.toolchain import Toolchain, find_toolchain
 
 _VERSIONED = re.compile(r"(?:python|pypy)(\d\.\d+)\w*")
@@ -39,11 +39,11 @@ def local_python(project: Path | None, dependencies: Sequence[str], environ: Map
 
 def python_version(policy: Policy, project: Path | None, environ: Mapping[str, str]) -> str:
     """Such as "3.12", or "" when it cannot be told without starting a box."""
-    if policy.level in (Level.HOST, Level.JAIL):
+    if policy.level.traits.uses_host_tools:
         python = local_python(project, top_dependencies(project), environ)
         named = _VERSIONED.fullmatch(Path(python.label).name)
         return named[1] if named else python.version
-    if policy.level is Level.DOCKER and policy.image == DEFAULT_IMAGE:
+    if policy.has_default_image:
         base = re.search(r"python:(\d\.\d+)", bundled("sandbox.Dockerfile").read_text("utf-8"))
         return base[1] if base else ""
     return ""

@@ -20,7 +20,6 @@ from helse_desktop.packages.interpreters import Interpreter, local_node, local_p
 from helse_desktop.packages.inventory import installed_in
 from helse_desktop.packages.requirements import Installer, without_credentials
 from helse_desktop.packages.science import SCIENCE, science_key
-from helse_desktop.policy import Level
 from helse_desktop.sandboxes.levels import Levels
 from helse_desktop.threads import finish
 
@@ -86,7 +85,7 @@ class Packages:
             return local_python(site.project, site.dependencies, self._environ)
         if site.is_local:
             return local_node(self._environ)
-        if site.policy.level is not Level.DOCKER:
+        if not site.policy.level.traits.has_local_image:
             return Interpreter(f"{site.policy.level} {site.image}", f"{site.policy.level.label} {site.image}".strip())
         return Interpreter(self._engines().connect().image(site.image)["Id"], site.policy.image)
 

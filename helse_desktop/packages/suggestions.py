@@ -13,7 +13,7 @@ from helse_desktop.packages.interpreters import local_python, python_of, top_dep
 from helse_desktop.packages.inventory import library_folders, python_names
 from helse_desktop.packages.requirements import NPM_PREFIX, Installer
 from helse_desktop.packages.science import SCIENCE, science_key
-from helse_desktop.policy import DEFAULT_IMAGE, Level, Policy
+from helse_desktop.policy import Policy
 from helse_desktop.sandboxes.toolchain import find_toolchain
 
 # What the default image holds: the science libraries, what they depend on, and Python's own installers.
@@ -40,8 +40,8 @@ def suggest(
     environ: Mapping[str, str],
 ) -> Suggestions:
     """`needed` is the audit's list, and `project` is None when the run does not see one."""
-    is_local = policy.level in (Level.HOST, Level.JAIL)
-    is_known = is_local or (policy.level is Level.DOCKER and policy.image == DEFAULT_IMAGE)
+    is_local = policy.level.traits.uses_host_tools
+    is_known = is_local or (policy.has_default_image)
     present = [package.removeprefix(NPM_PREFIX) for package in policy.packages]
     if Installer.of(language) is Installer.NPM:
         present += [name for name in needed if project and (project / "node_modules" / name).exists()]

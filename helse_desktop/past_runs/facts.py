@@ -6,7 +6,7 @@ import re
 
 from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.past_runs.search import TERMINAL_CODES
-from helse_desktop.policy import Level, Policy
+from helse_desktop.policy import Policy
 from helse_desktop.results import RunResult
 from helse_desktop.text import format_duration
 
@@ -25,7 +25,8 @@ REVIEW_WORDS = {
 def facts_of(result: RunResult) -> dict[str, str]:
     """Every run has the same labels. One that does not apply has an empty value."""
     policy = result.policy
-    variant = {Level.DOCKER: policy.image, Level.JAIL: policy.jail_tool}.get(policy.level)
+    traits = policy.level.traits
+    variant = policy.image if traits.has_local_image else policy.jail_tool if traits.variants else None
     total_ms = result.timings_ms.get("total", 0)
     return {
         "Status": result.status.label,
@@ -83,7 +84,7 @@ def plain_output(untrusted_output: str) -> str:
 
 
 def _network(policy: Policy) -> str:
-    if policy.level is Level.HOST:
+    if not policy.level.traits.isolates:
         return "not restricted"
     if policy.network:
         return "direct"

@@ -10,7 +10,6 @@ from helse_desktop.events import Connection, Emit
 from helse_desktop.gateway.admission import Ask
 from helse_desktop.gateway.gateway import Gateway
 from helse_desktop.parts import Parts
-from helse_desktop.policy import Level
 from helse_desktop.results import Origin
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.launch import Kit
@@ -78,7 +77,7 @@ class Access:
     @property
     def _carries_the_box(self) -> bool:
         policy = self._plan.policy
-        is_direct = policy.network or policy.level is Level.HOST
+        is_direct = policy.network or not policy.level.traits.isolates
         return bool(not is_direct or policy.secrets or policy.allowed_hosts)
 
     def _make_gateway(self, emit: Emit) -> Gateway | None:

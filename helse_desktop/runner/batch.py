@@ -15,7 +15,7 @@ from typing import Any
 from helse_desktop.errors import HelseError, InputError, RefusedError
 from helse_desktop.events import Stage, Status
 from helse_desktop.home import Home
-from helse_desktop.policy import Level, Mount
+from helse_desktop.policy import Mount
 from helse_desktop.results import RunResult
 from helse_desktop.runner.ending import Ending, ending_of_error
 from helse_desktop.runner.inputs import find_inputs
@@ -47,7 +47,7 @@ class BatchPlan:
     @property
     def summary(self) -> str:
         runs = f"{count(len(self.files), 'run')}, {self.jobs} at a time: {some_paths(self.files)}."
-        if self.plan.policy.level is Level.E2B:
+        if self.plan.policy.level.traits.is_remote:
             return f"{runs} Each has a billed sandbox, and uploads the project ({format_size(self.project_bytes)})."
         return runs
 
@@ -71,7 +71,7 @@ def plan_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> BatchP
             )
         jobs = 1
     inputs = find_inputs(pattern, plan.staged_project, home)
-    usual = _CLOUD_JOBS if plan.policy.level is Level.E2B else min(os.cpu_count() or 1, _LOCAL_JOBS)
+    usual = _CLOUD_JOBS if plan.policy.level.traits.is_remote else min(os.cpu_count() or 1, _LOCAL_JOBS)
     return BatchPlan(plan, inputs.files, min(jobs or usual, len(inputs.files)), inputs.project_bytes, inputs.notices)
 
 

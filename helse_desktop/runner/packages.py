@@ -14,7 +14,7 @@ from helse_desktop.errors import InputError
 from helse_desktop.events import Emit
 from helse_desktop.languages import Language
 from helse_desktop.parts import Parts
-from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.policy import Mount, Policy
 from helse_desktop.runner.launch import Kit
 from helse_desktop.runner.plan import Plan, Script
 from helse_desktop.text import printable
@@ -89,9 +89,7 @@ class RunPackages:
     async def provide(self, run_id: str, image: str, dependencies: Sequence[str]) -> dict[str, Path]:
         """Install what the cache lacks, and return the box's attachments. `dependencies` are the staged copy's."""
         plan, policy = self._plan, self._plan.policy
-        may_have_science = policy.level in (Level.HOST, Level.JAIL) and os.path.isdir(
-            self._parts.home.cache / "packages"
-        )
+        may_have_science = policy.level.traits.uses_host_tools and os.path.isdir(self._parts.home.cache / "packages")
         if not policy.packages and not may_have_science:
             return {}
         packages = await asyncio.to_thread(packages_of, self._parts)

@@ -17,7 +17,7 @@ from helse_desktop.config.settings import Settings
 from helse_desktop.events import Status
 from helse_desktop.images.need import ImageAction, ImageNeed
 from helse_desktop.languages import Language
-from helse_desktop.policy import Level, Mode, Mount, Policy
+from helse_desktop.policy import Mode, Mount, Policy
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.sandboxes.base import Probe
 
@@ -111,7 +111,7 @@ class Plan:
     @property
     def hosts_to_offer(self) -> list[str]:
         """Those that the audit found, and that would be refused as things stand."""
-        if self.policy.network or self.policy.level is Level.HOST:
+        if self.policy.network or not self.policy.level.traits.isolates:
             return []
         allowed = {*self.policy.allowed_hosts, *self.remembered_hosts}
         return (

@@ -82,7 +82,7 @@ class Planner:
             except UnavailableError as error:
                 probe = Probe.failed(probe.level, error)
         upload = None
-        if probe.available and probe.level is Level.E2B:
+        if probe.available and probe.level.traits.is_remote:
             if reading.workspace:
                 upload = self._parts.cloud.uploads.first_of(reading.workspace.root, reading.workspace.name)
             elif reading.project and policy.mount is not Mount.NONE:
@@ -138,7 +138,7 @@ class Planner:
 
 def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
     options = {**options_of(result.policy), "language": result.language}
-    if result.level not in (Level.DOCKER, Level.E2B):
+    if not result.level.traits.has_image:
         del options["image"]  # It was never chosen, so the project's own still may be.
     for name, value in changed.items():
         earlier = options.get(name)

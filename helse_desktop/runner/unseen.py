@@ -18,7 +18,6 @@ from helse_desktop.errors import InputError
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import IGNORE_FILE, Exclusions
 from helse_desktop.languages import Language
-from helse_desktop.policy import Level
 from helse_desktop.runner.plan import Plan
 from helse_desktop.text import some_paths
 
@@ -73,7 +72,7 @@ def _about_paths(plan: Plan, said: str) -> Iterator[str]:
         return
     if "fatal: not a git repository" in said:
         yield "A run never gets .git, so git finds no repository there."
-    exclusions, is_isolated = Exclusions(project), plan.policy.level is not Level.HOST
+    exclusions, is_isolated = Exclusions(project), plan.policy.level.traits.isolates
     for name in named:
         by_real_place = Path(name).is_relative_to(project)
         path = posixpath.normpath(os.path.relpath(name, project) if by_real_place else name.removeprefix("/project/"))
@@ -94,4 +93,4 @@ def _link_that_leaves(project: Path, path: str) -> str | None:
 
 def _has_it_there(plan: Plan, path: str) -> bool:
     """A jail may have a link at the project's real place. There, a file that the project lacks is just missing."""
-    return plan.policy.level is Level.JAIL and plan.project is not None and not (plan.project / path).exists()
+    return plan.policy.level.traits.keeps_real_paths and plan.project is not None and not (plan.project / path).exists()

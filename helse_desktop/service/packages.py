@@ -8,6 +8,7 @@ from pathlib import Path
 
 from helse_desktop.errors import HelseError, InputError, UnavailableError
 from helse_desktop.events import Emit
+from helse_desktop.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.outputs.font_lists import prune_font_lists
 from helse_desktop.packages.cache import PackageCache, PackageSet
 from helse_desktop.packages.install_box import Site
@@ -17,7 +18,7 @@ from helse_desktop.packages.requirements_file import find_requirements_file
 from helse_desktop.packages.science import science_key
 from helse_desktop.packages.suggestions import Suggestions
 from helse_desktop.parts import Parts
-from helse_desktop.policy import Level, Policy
+from helse_desktop.policy import Policy
 from helse_desktop.runner.outputs import figure_scratch
 from helse_desktop.runner.packages import packages_of, suggestions_for
 from helse_desktop.runner.plan import Plan
@@ -47,7 +48,7 @@ class PackageService:
     async def install_science(self, project: Path | None, emit: Emit) -> PackageSet:
         """Cancel it to stop. The installer runs in a jail where there is one, and both levels use the result."""
         packages = await asyncio.to_thread(packages_of, self._parts)
-        for level in (Level.JAIL, Level.HOST):
+        for level in (level for level in (*AUTO_LEVELS, UNISOLATED) if level.traits.uses_host_tools):
             if (probe := await self._parts.levels.probe(level, Policy(level=level))).available:
                 dependencies = await asyncio.to_thread(top_dependencies, project)
                 site = Site(os.urandom(6).hex(), Policy(level=level), project=project, dependencies=dependencies)

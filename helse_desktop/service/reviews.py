@@ -18,7 +18,6 @@ from helse_desktop.files.planning import Conflict
 from helse_desktop.files.selection import Resolution, Selection, changes_under
 from helse_desktop.files.tree import Tree
 from helse_desktop.parts import Parts
-from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
 from helse_desktop.threads import cancellable, finish
 
@@ -176,7 +175,7 @@ class ReviewService:
             )
             for change in (changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes)
         )
-        return Review(run_id, change_set.project, state, items, result.level is not Level.HOST, problem)
+        return Review(run_id, change_set.project, state, items, result.level.traits.isolates, problem)
 
     def _page(self, review: Review, change: FileChange, against_project: bool) -> Page:
         from helse_desktop.files.pages import page_of

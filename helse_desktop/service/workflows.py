@@ -12,7 +12,6 @@ from helse_desktop.config.options import options_of, parse_option
 from helse_desktop.errors import HelseError, InputError, RefusedError
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.listing import RunFilter
-from helse_desktop.policy import Level
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.pipeline import check_approval
 from helse_desktop.runner.plan import Plan, Request
@@ -76,7 +75,7 @@ class WorkflowService:
     def request_of(self, workflow: Workflow, project: Path | None = None) -> Request:
         """`project` is the one whose history is to list the run."""
         options = {**options_of(workflow.policy), "language": workflow.language}
-        if workflow.policy.level not in (Level.DOCKER, Level.E2B):
+        if not workflow.policy.level.traits.has_image:
             del options["image"]
         return Request(
             workflow.code,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Container
 
 from helse_desktop.auditing.findings import Severity
-from helse_desktop.policy import Level
 from helse_desktop.runner.plan import Plan
 
 # What a command line is for. In a closed box, asking about these would only teach people to approve without reading.
@@ -26,7 +25,7 @@ _EVERYDAY = {
 def concerns_of(plan: Plan, approved_access: Container[str]) -> list[str]:
     """Access is approved once, until it changes. A finding is about one command."""
     policy = plan.policy
-    is_closed = policy.level is not Level.HOST and not (policy.network or policy.env_secrets)
+    is_closed = policy.level.traits.isolates and not (policy.network or policy.env_secrets)
     findings = [
         f"{finding.severity.label}: {finding.message}"
         for finding in plan.audit.findings

@@ -9,6 +9,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from helse_desktop.events import Status
+from helse_desktop.levels import LEVELS
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.past_runs.search import MAX_QUERY_LENGTH
 from helse_desktop.policy import Level
@@ -19,7 +20,7 @@ from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.plain import set_tooltip
 
 _TYPING_PAUSE_MS = 120
-_LEVELS = {level.value: level.label for level in Level if level is not Level.AUTO}
+_LEVELS = {level.value: level.label for level in LEVELS}
 _STATUSES = {status.value: status.label for status in Status}
 
 

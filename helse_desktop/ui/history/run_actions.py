@@ -13,18 +13,19 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Status
+from helse_desktop.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.past_runs.listing import RunFilter, RunSummary
 from helse_desktop.past_runs.retention import loss_of
 from helse_desktop.policy import Level
 from helse_desktop.text import count
-from helse_desktop.ui.theme.icons import LEVEL_ICONS, icon
+from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets.dialogs import confirm, pick_save_path
 from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
 
-_LEVELS = (Level.DOCKER, Level.JAIL, Level.HOST)
+_LEVELS = (*AUTO_LEVELS, UNISOLATED)
 _LOSSES_SHOWN = 5
 
 
@@ -53,8 +54,7 @@ class RunActions(QObject):
             _add(menu, "play", "Run again", lambda: self.rerun(run))
             levels = menu.addMenu(icon("shield"), "Run again at")
             for level in _LEVELS:
-                caption = "Host (no isolation)" if level is Level.HOST else level.label
-                _add(levels, LEVEL_ICONS[level], caption, self._rerun_at(run, level))
+                _add(levels, level.traits.icon, level.caption, self._rerun_at(run, level))
             menu.addSeparator()
             _add(menu, "compare", "Compare with the run before", lambda: self.compare(runs))
             _add(menu, "chat", "Copy report for the AI", lambda: self.copy_report(run))

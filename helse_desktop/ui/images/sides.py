@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QStackedWidget
 
-from helse_desktop.policy import Level
+from helse_desktop.policy import DEFAULT_IMAGE, Level
 from helse_desktop.service.core import Service
 from helse_desktop.ui.e2b.templates import TemplatesView
 from helse_desktop.ui.images.page import ImagesPage
@@ -28,6 +28,10 @@ class ImageSides(Panel):
     def set_project(self, project: Path | None) -> None:
         self.docker.set_project(project)
         self.e2b.set_project(project)
+
+    def build_default(self) -> None:
+        self.show_side(Level.DOCKER)
+        self.docker.build(DEFAULT_IMAGE)
 
     def show_side(self, level: str) -> None:
         self._switch.set_value(Level.E2B if level == Level.E2B else Level.DOCKER)

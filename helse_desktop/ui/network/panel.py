@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QHeaderView, QStackedLayout, QTreeView, QWidget
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Connection, Event
 from helse_desktop.gateway.refusals import entry_to_allow
-from helse_desktop.policy import Level, Policy
+from helse_desktop.policy import Policy
 from helse_desktop.results import RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.text import count, format_size
@@ -149,8 +149,8 @@ class NetworkPanel(QWidget):
 def _caveat(policy: Policy) -> str:
     if policy.network:
         return "This run has a direct network, which is not logged."
-    if policy.level is Level.HOST:
-        return "On Host, code can reach the network without the gateway."
+    if not policy.level.traits.isolates:
+        return f"On {policy.level.label}, code can reach the network without the gateway."
     return ""
 
 

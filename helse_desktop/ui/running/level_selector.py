@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from helse_desktop.levels import AUTO_LEVELS
 from helse_desktop.policy import Level
 from helse_desktop.sandboxes.base import Probe
-from helse_desktop.ui.theme.icons import LEVEL_ICONS
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Segmented
 from helse_desktop.ui.widgets.plain import set_tooltip
@@ -14,7 +14,7 @@ from helse_desktop.ui.widgets.plain import set_tooltip
 
 def level_in_force(level: Level, probes: Mapping[Level, Probe]) -> Level:
     """What `auto` comes to. It is never Host."""
-    working = (choice for choice in (Level.DOCKER, Level.JAIL) if choice in probes and probes[choice].available)
+    working = (choice for choice in AUTO_LEVELS if choice in probes and probes[choice].available)
     return next(working, level) if level is Level.AUTO else level
 
 
@@ -23,7 +23,7 @@ class LevelSelector(Segmented):
 
     def __init__(self) -> None:
         super().__init__("Level")
-        self._checking = self.add(Level.AUTO, "Checking the levels…", "shield")
+        self._checking = self.add(Level.AUTO, "Checking the levels…", Level.AUTO.traits.icon)
         self._checking.setEnabled(False)
 
     def show_levels(self, probes: Mapping[Level, Probe], chosen: Level) -> None:
@@ -34,11 +34,11 @@ class LevelSelector(Segmented):
             if not probe.available:
                 button.set_icon("blocked", Role.FAINT)
                 words = f"Not available. {probe.summary} {probe.fix}"
-            elif level is Level.HOST:
-                button.set_icon(LEVEL_ICONS[level], Role.DANGER if level is chosen else Role.MUTED)
+            elif not level.traits.isolates:
+                button.set_icon(level.traits.icon, Role.DANGER if level is chosen else Role.MUTED)
                 words = "No isolation: the code can do anything that you can."
             else:
-                button.set_icon(LEVEL_ICONS[level], Role.ACCENT if level is chosen else Role.MUTED)
+                button.set_icon(level.traits.icon, Role.ACCENT if level is chosen else Role.MUTED)
                 words = probe.summary
             set_tooltip(button, words)
             button.setAccessibleDescription(words)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from helse_desktop.auditing.findings import Audit
 from helse_desktop.config.settings import Settings
 from helse_desktop.errors import HelseError
-from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.policy import Mount, Policy
 from helse_desktop.runner.plan import Plan
 from helse_desktop.text import count, format_duration, format_size
 from helse_desktop.ui.theme.roles import Role
@@ -43,7 +43,7 @@ class Reach(NamedTuple):
 
 def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
     """What the code can get at. Nothing here claims a protection for Host, which has none."""
-    rows = _host_reach(policy, has_project) if policy.level is Level.HOST else _boxed_reach(policy, has_project)
+    rows = _boxed_reach(policy, has_project) if policy.level.traits.isolates else _host_reach(policy, has_project)
     rows += [Reach("key", f"Uses {name} without seeing it", Role.WARNING) for name in policy.secrets]
     rows += [Reach("eye", f"Can read the secret {name}", Role.WARNING) for name in policy.env_secrets]
     rows += [Reach("database", f"Reads the database {name}", Role.WARNING) for name in policy.databases]
@@ -54,7 +54,7 @@ def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
 
 
 def policy_summary(policy: Policy) -> str:
-    if policy.level is Level.HOST:
+    if not policy.level.traits.isolates:
         network = "Network open"
     elif policy.network:
         network = "Network on"
@@ -91,8 +91,8 @@ def _boxed_reach(policy: Policy, has_project: bool) -> list[Reach]:
     rows = [files[policy.mount if has_project else Mount.NONE]]
     if policy.workspace:
         rows = [Reach("database", f"The workspace {policy.workspace}, saved after the run")]
-    if policy.level is Level.E2B:
-        rows.append(Reach("cloud", "The code and these files are uploaded to E2B", Role.WARNING))
+    if policy.level.traits.is_remote:
+        rows.append(Reach("cloud", f"The code and these files are uploaded to {policy.level.label}", Role.WARNING))
     if policy.network:
         rows.append(Reach("globe", "Any network, and it is not logged", Role.WARNING))
     elif policy.allowed_hosts:

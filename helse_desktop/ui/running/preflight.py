@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QLayout, QScrollArea, QSizePolicy, QWidget
 from helse_desktop.config.settings import Settings
 from helse_desktop.images.dockerfile import DockerfileError
 from helse_desktop.images.need import ImageAction
+from helse_desktop.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.policy import Level
 from helse_desktop.runner.plan import Plan
 from helse_desktop.ui.audit.panel import AuditPanel
@@ -111,13 +112,13 @@ class Preflight(Panel):
         if plan is not None and probe is not None:
             self._rows.addWidget(self._unavailable_card(plan))
             return
-        if outlook.policy.level is Level.HOST:
+        if not outlook.policy.level.traits.isolates:
             self._rows.addWidget(_card(Tone.DANGER, "No isolation", "The code can do anything that you can."))
         self._add_section("Can reach", reach)
-        if plan is not None and plan.policy.level is Level.E2B and (plan.workspace or plan.staged_project):
+        if plan is not None and plan.policy.level.traits.is_remote and (plan.workspace or plan.staged_project):
             see = Button("See what is uploaded", lambda: self._show_upload(plan), icon="upload", small=True)
             self._rows.addLayout(row(see, STRETCH))
-        if plan is not None and outlook.policy.level is not Level.HOST:
+        if plan is not None and outlook.policy.level.traits.isolates:
             self._add_section(
                 "Not enforced", [Reach("shield-off", words, Role.WARNING) for words in plan.probe.not_enforced.values()]
             )
@@ -138,15 +139,19 @@ class Preflight(Panel):
     def _unavailable_card(self, plan: Plan) -> QWidget:
         controller, level = self._controller, plan.policy.level
         buttons = [Button("Check again", controller.check_levels, icon="refresh")]
-        if level is Level.E2B:
+        if level.traits.is_remote:
             buttons.insert(0, Button("Enter a key…", self.key_requested.emit))
-        host = controller.probes.get(Level.HOST)
+        host = controller.probes.get(UNISOLATED)
         if level is Level.AUTO and (host is None or host.available):
             buttons.append(
-                Button("Use Host", lambda: controller.set_options({"level": "host"}), tooltip="No isolation")
+                Button(
+                    f"Use {UNISOLATED.label}",
+                    lambda: controller.set_options({"level": UNISOLATED.value}),
+                    tooltip="No isolation",
+                )
             )
         title = "No isolated level works here" if level is Level.AUTO else f"{level.label} is not available"
-        local = [probe for probe in controller.probes.values() if probe.level in (Level.JAIL, Level.DOCKER)]
+        local = [probe for probe in controller.probes.values() if probe.level in AUTO_LEVELS]
         reasons = column(spacing=3)
         for probe in (local if level is Level.AUTO else []) or [plan.probe]:
             if probe is not plan.probe:
@@ -175,7 +180,7 @@ def _caveats(plan: Plan) -> Iterable[Reach]:
         yield Reach("upload", plan.upload.summary, Role.WARNING)
     if plan.image is not None and plan.image.action is not ImageAction.NONE:
         yield Reach("build", plan.image.summary, Role.WARNING)
-    if plan.policy.level is Level.HOST:
+    if not plan.policy.level.traits.isolates:
         yield from (Reach("shield-off", words) for key, words in plan.probe.not_enforced.items() if key not in _SAID)
     yield from (Reach("warning", caution, Role.WARNING) for caution in plan.probe.cautions)
     yield from (

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.policy import Level
 from helse_desktop.service.core import Service
 from helse_desktop.sessions.info import SessionInfo
 from helse_desktop.ui.sessions.controls import SessionControls
 from helse_desktop.ui.sessions.watch import SessionWatch
-from helse_desktop.ui.theme.icons import LEVEL_ICONS
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
@@ -28,7 +26,7 @@ class SessionRow(Panel):
         self.setLayout(column(heading, self._facts, controls.countdown, 4, buttons, spacing=2, margins=(10, 8)))
 
     def show_info(self, info: SessionInfo) -> None:
-        self._level.set_icon(LEVEL_ICONS[info.level], Role.DANGER if info.level is Level.HOST else Role.MUTED)
+        self._level.set_icon(info.level.traits.icon, Role.MUTED if info.level.traits.isolates else Role.DANGER)
         self._title.setText(info.title)
         self._facts.setText(f"{info.level.label}, opened by {'this window' if info.is_own else info.opener}")
         self.controls.show_info(info)

@@ -20,7 +20,7 @@ from helse_desktop.ui.shell.files_tree import file_icon_name, list_files
 from helse_desktop.ui.shell.palette import Entry, offer
 from helse_desktop.ui.shell.top_bar import short_path
 from helse_desktop.ui.theme.current import Appearance, theme
-from helse_desktop.ui.theme.icons import LEVEL_ICONS, icon
+from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.version import __version__
 
@@ -168,9 +168,9 @@ class Commands:
         run_first = sorted(usable, key=lambda action: action not in about_runs)
         entries = [Entry(a.text(), a.trigger, a.icon(), key_text(a.shortcut())) for a in run_first]
         for level, probe in self._controller.probes.items():
-            hint = "Not available" if not probe.available else "No isolation" if level == "host" else ""
+            hint = "Not available" if not probe.available else "" if level.traits.isolates else "No isolation"
             entries.append(
-                Entry(f"Level: {level.label}", partial(choose, {"level": level}), icon(LEVEL_ICONS[level]), hint)
+                Entry(f"Level: {level.label}", partial(choose, {"level": level}), icon(level.traits.icon), hint)
             )
         for language in (None, *Language) if self._documents.current else ():
             label = f"Language: {language.label if language else 'detect'}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,8 @@ from PySide6.QtCore import QObject, Signal
 
 from helse_desktop.errors import HelseError
 from helse_desktop.images.need import ImageAction
-from helse_desktop.policy import DEFAULT_IMAGE, Level
+from helse_desktop.levels import AUTO_LEVELS
+from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.shell.documents import Documents
@@ -51,7 +53,7 @@ class Pages(QObject):
             if page is not None:
                 page.set_project(project)
 
-    def open_images(self, level: Level | None = None) -> ImageSides:
+    def open_images(self) -> ImageSides:
         """At the side of `level`, or else of the level in force."""
         from helse_desktop.ui.images.sides import ImageSides
 
@@ -62,7 +64,7 @@ class Pages(QObject):
             for side in (self.images.docker, self.images.e2b):
                 side.changed.connect(self._controller.refresh)
                 side.edit_requested.connect(lambda path, line: self._tasks.start(self._documents.open(path, line)))
-        self.images.show_side(level or self._controller.outlook.policy.level)
+        self.images.show_side(self._controller.outlook.policy.level)
         self._tabs.open(self.images, "Images", "layers")
         return self.images
 
@@ -157,11 +159,11 @@ class Pages(QObject):
 
         def build() -> None:
             banner.hide()
-            self.open_images(Level.DOCKER).docker.build(DEFAULT_IMAGE)
+            self.open_images().build_default()
 
-        def use_jail() -> None:
+        def use(level: Level) -> None:
             banner.hide()
-            self._controller.set_options({"level": "jail"})
+            self._controller.set_options({"level": level.value})
 
         try:
             images = await asyncio.to_thread(lambda: self._service.images)  # Its modules are slow to import.
@@ -171,7 +173,8 @@ class Pages(QObject):
         self._controller.refresh()
         if need.action is ImageAction.BUILD and not banner.isVisible():
             banner.show_message(Tone.INFO, "Docker needs Helse's image.", need.summary, icon="layers")
-            jail = (await self._service.probe()).get(Level.JAIL)
-            if jail is not None and jail.available:
-                banner.add_button("Use Jail for now", use_jail)
+            probes = await self._service.probe()
+            for level in AUTO_LEVELS:
+                if not level.traits.has_image and probes[level].available:
+                    banner.add_button(f"Use {level.label} for now", partial(use, level))
             banner.add_button("Build it", build, kind="primary", icon="build")

@@ -11,7 +11,6 @@ from helse_desktop.policy import Level, Mount, Policy
 from helse_desktop.results import RunResult
 from helse_desktop.text import count
 from helse_desktop.ui.editor.document import Document
-from helse_desktop.ui.theme.icons import LEVEL_ICONS
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label
@@ -26,7 +25,7 @@ def project_state(policy: Policy, last: RunResult | None) -> str:
     if last is not None and last.applied:
         return "changes applied" if last.review is ReviewState.APPLIED else "some changes applied"
     can_vouch = all(
-        p.level not in (Level.HOST, Level.AUTO) and p.mount is not Mount.READ_WRITE
+        p.level is not Level.AUTO and p.level.traits.isolates and p.mount is not Mount.READ_WRITE
         for p in (policy, *([last.policy] if last else []))
     )
     if last is not None and last.review is ReviewState.PENDING:
@@ -68,11 +67,13 @@ class StatusBar(Panel):
         self._expiry.start()
 
     def show_level(self, policy: Policy, level: Level, state: str) -> None:
-        role = Role.DANGER if level is Level.HOST else Role.MUTED
-        names = {Level.HOST: ["Host", "No isolation"], Level.DOCKER: ["Docker", policy.image], Level.AUTO: ["No level"]}
-        self._icon.set_icon(LEVEL_ICONS[level], role)
+        role = Role.MUTED if level.traits.isolates else Role.DANGER
+        name = "No level" if level is Level.AUTO else level.label
+        image = policy.image if level.traits.has_local_image else ""
+        warning = "" if level.traits.isolates else "No isolation"
+        self._icon.set_icon(level.traits.icon, role)
         self.where.set_role(role)
-        self.where.setText("  ·  ".join(filter(None, [*names.get(level, [level.label]), state])))
+        self.where.setText("  ·  ".join(filter(None, [name, image, warning, state])))
 
     def show_document(self, document: Document | None) -> None:
         self.language.setVisible(document is not None)

@@ -9,7 +9,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QFont
 from PySide6.QtWidgets import QMenu, QWidget
 
-from helse_desktop.policy import Level
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.level_selector import LevelSelector, level_in_force
 from helse_desktop.ui.running.outlook import policy_summary
@@ -71,7 +70,7 @@ class TopBar(Panel):
         policy, phase = controller.outlook.policy, controller.phase
         level = level_in_force(policy.level, controller.probes)
         self.levels.show_levels(controller.probes, level)
-        self._no_isolation.setVisible(level is Level.HOST)
+        self._no_isolation.setVisible(not level.traits.isolates)
         self.policy.setText(policy_summary(controller.outlook.policy_with_open_hosts))
         self.policy.setAccessibleDescription(self.policy.text())
         self.policy.set_icon("settings", Role.WARNING if policy.widened_access() else Role.MUTED)

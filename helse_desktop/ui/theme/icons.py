@@ -10,17 +10,9 @@ from PySide6.QtSvg import QSvgRenderer
 
 from helse_desktop.bundled import bundled
 from helse_desktop.events import Status
-from helse_desktop.policy import Level
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role, status_tone
 
-LEVEL_ICONS = {
-    Level.AUTO: "shield",
-    Level.HOST: "shield-off",
-    Level.JAIL: "jail",
-    Level.DOCKER: "container",
-    Level.E2B: "cloud",
-}
 _STATUS_ICONS = {
     Status.RUNNING: "play",
     Status.FAILED: "failed",
