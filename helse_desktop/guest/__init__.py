@@ -4,5 +4,5 @@ Helse sends these modules down the box's stdin at start, so they use only the st
 import nothing else of Helse. The supervisor starts a command, relays its streams and the box's connections over its
 own stdio, watches the limits, and exits when its stdin closes, which is what removes the box after a crash.
 
-It shares the box with untrusted code, so the host checks whatever it sends and keeps the deadline itself.
+It shares the box with untrusted code, so the host checks whatever it sends and keeps the time limit as well.
 """

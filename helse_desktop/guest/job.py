@@ -32,14 +32,21 @@ class Job:
         self.status: int | None = None
         self._relay = relay
         self._tree = tree
-        self._number = number
+        self.number = number
         self._lingers = lingers
         self._elders = set(tree.members()) if tree.has_children else set()
         self._terminal: int | None = None
         self._left_running = 0
         self._started = self._reported = time.monotonic()
+        self._limit_s: float | None = None
+        self._timed_out = False
+        self._exited: float | None = None  # Its last output may wait much longer for Helse to read it.
         self._end_due: float | None = None
         self.pid = self._fork(work, terminal)
+
+    def set_clock(self, elapsed_s: float, limit_s: float | None) -> None:
+        if self._end_due is None:
+            self._started, self._limit_s = time.monotonic() - elapsed_s, limit_s
 
     def stop(self) -> None:
         self._lingers = False
@@ -57,9 +64,15 @@ class Job:
     def tend(self, watch: Watch | None) -> None:
         """Called after every turn of the relay."""
         now = time.monotonic()
-        outputs = [number for number in (self._number + 2, self._number + 3) if self._relay.is_open(number)]
-        if self.status is not None and self._end_due is None:
-            self._end_due = now + (_STRAGGLER_GRACE_S if outputs else 0)
+        outputs = [number for number in (self.number + 2, self.number + 3) if self._relay.is_open(number)]
+        if self.status is not None and self._exited is None:
+            self._exited = now
+        if self._end_due is None:
+            if self.status is not None:
+                self._end_due = now + (_STRAGGLER_GRACE_S if outputs else 0)
+            elif self._limit_s is not None and now - self._started >= self._limit_s:
+                self._timed_out = True
+                self.stop()
         has_gone = self.status is not None and not outputs and (self._lingers or not self._tree.has_children)
         if has_gone or (self._end_due is not None and now >= self._end_due):
             if self._lingers:
@@ -96,7 +109,7 @@ class Job:
         for fd in set(theirs):
             os.close(fd)
         for offset, fd in enumerate(ours, 1):
-            self._relay.add(self._number + offset, fd, reads=offset > 1, writes=offset == 1)
+            self._relay.add(self.number + offset, fd, reads=offset > 1, writes=offset == 1)
         return pid
 
     def _end(self, watch: Watch | None) -> None:
@@ -106,7 +119,7 @@ class Job:
             watch.last_look()
         if self._terminal is not None:
             os.close(self._terminal)
-        self._relay.reset(self._number + 1)
+        self._relay.reset(self.number + 1)
         status = self.status or 0
         self._send(
             frames.EXITED,
@@ -115,14 +128,15 @@ class Job:
             signal=os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0,
             breach=watch and watch.breach,
             left_running=self._left_running,
+            timed_out=self._timed_out,
         )
         self.done = True
 
     def _send(self, kind: int, watch: Watch | None, **fields: object) -> None:
-        fields.update(elapsed_s=time.monotonic() - self._started, cpu_s=0, memory=0, peak=0)
+        fields.update(elapsed_s=(self._exited or time.monotonic()) - self._started, cpu_s=0, memory=0, peak=0)
         if watch:
             fields.update(cpu_s=watch.cpu_s(), memory=watch.memory, peak=watch.peak)
-        self._relay.send(kind, self._number, json.dumps(fields).encode())
+        self._relay.send(kind, self.number, json.dumps(fields).encode())
 
 
 def _become_ordinary(stdio: list[int], has_terminal: bool) -> None:

@@ -133,6 +133,7 @@ class Supervisor:
         lingers: bool,
         held: bool,
         own_scratch: bool = False,
+        timeout_s: float | None = None,
     ) -> None:
         if own_scratch:
             from .leftovers import Scratch
@@ -151,11 +152,16 @@ class Supervisor:
                 raise RuntimeError(f"{argv[0]}: {error.strerror}") from error
 
         watch = None if held else Watch(self._tree, limits)
-        self._group = self._start(number, execute, terminal, lingers).pid
-        self._watch, self._held = watch, held
+        job = self._start(number, execute, terminal, lingers)
+        job.set_clock(0, timeout_s)
+        self._group, self._watch, self._held = job.pid, watch, held
 
     def _do_release(self, _: int, __: bytes, limits: dict[str, Any]) -> None:
         self._watch, self._held = Watch(self._tree, limits), False
+
+    def _do_set_clock(self, number: int, _: bytes, elapsed_s: float, limit_s: float | None) -> None:
+        if self._job and self._job.number == number:
+            self._job.set_clock(elapsed_s, limit_s)
 
     def _do_stop(self, _: int, __: bytes) -> None:
         self._held = False

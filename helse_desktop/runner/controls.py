@@ -1,4 +1,4 @@
-"""How a person reaches into a live run: Stop, stdin, and answers about hosts."""
+"""How a person reaches into a live run: Stop, stdin, the time limit, and answers about hosts."""
 
 from __future__ import annotations
 
@@ -18,12 +18,19 @@ class Clock:
     """The time that counts against the limit. It stands still while a person is being asked."""
 
     def __init__(self) -> None:
+        self.limit_s = 0.0
         self._counted_s = 0.0
         self._since: float | None = None
         self._pauses = 0
+        self._changed = asyncio.Event()
 
-    def start(self) -> None:
-        self._counted_s, self._since = 0.0, time.monotonic()
+    def start(self, limit_s: float) -> None:
+        """A limit that was set earlier outranks `limit_s`."""
+        self._counted_s, self._since, self.limit_s = 0.0, time.monotonic(), self.limit_s or limit_s
+
+    def set_limit(self, limit_s: float) -> None:
+        self.limit_s = limit_s
+        self._changed.set()
 
     @property
     def elapsed_s(self) -> float:
@@ -35,15 +42,26 @@ class Clock:
     def paused(self) -> Iterator[None]:
         self._counted_s = self.elapsed_s
         self._pauses += 1
+        self._changed.set()
         try:
             yield
         finally:
             self._pauses -= 1
             self._since = time.monotonic()
+            self._changed.set()
 
-    async def reach(self, limit_s: float) -> None:
-        while (left_s := limit_s - self.elapsed_s) > 0:
-            await asyncio.sleep(max(left_s, 0.02))
+    async def run_out(self, process: Process) -> None:
+        """Return at the limit. The box's clock is kept in step with this one, so the box then ends `process`."""
+        while True:
+            self._changed.clear()
+            elapsed_s = self.elapsed_s
+            stands_still = self._pauses and elapsed_s < self.limit_s
+            process.set_clock(elapsed_s, None if stands_still else self.limit_s)
+            if elapsed_s >= self.limit_s:
+                return
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None if stands_still else self.limit_s - elapsed_s):
+                    await self._changed.wait()
 
 
 class Stdin:

@@ -52,9 +52,9 @@ def ending_of(outcome: Outcome, policy: Policy) -> Ending:
         silent = HelseError("The E2B sandbox had stopped answering when the time limit came.", "Check your network.")
         return ending_of_error(outcome.lost or silent, policy)
     if outcome.cut is Cut.TIME:
-        longer = max(round(policy.timeout_s * 5), 1)
+        longer = max(round(outcome.limit_s * 5), 1)
         remedy = Remedy(f"Allow {format_duration(longer)}", {"timeout": longer})
-        return _limit(Status.TIMED_OUT, f"Timed out: the limit is {format_duration(policy.timeout_s)}.", remedy)
+        return _limit(Status.TIMED_OUT, f"Timed out: the limit is {format_duration(outcome.limit_s)}.", remedy)
     if outcome.cut is Cut.OUTPUT:
         remedy = Remedy(f"Allow {policy.max_output_mb * 4:,} MB of output", {"max_output": policy.max_output_mb * 4})
         return _limit(Status.LIMIT_EXCEEDED, f"It passed the output limit of {policy.max_output_mb} MB.", remedy)

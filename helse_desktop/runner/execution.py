@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -29,6 +30,7 @@ class Cut(Enum):
 @dataclass
 class Outcome:
     usage: Usage
+    limit_s: float = 0  # the time limit at its end
     exit: Exit | None = None  # None when the box was lost, or did not obey
     cut: Cut | None = None
     lost: BoxLostError | None = None
@@ -50,11 +52,11 @@ class Execution:
 
     async def finish(self) -> Outcome:
         controls = self._controls
-        controls.clock.start()
+        controls.clock.start(self._policy.timeout_s)
         following = asyncio.create_task(self._follow())
         cuts = {
             asyncio.create_task(controls.stop.wait()): Cut.STOPPED,
-            asyncio.create_task(controls.clock.reach(self._policy.timeout_s)): Cut.TIME,
+            asyncio.create_task(controls.clock.run_out(self._process)): Cut.TIME,
             asyncio.create_task(self._flooded.wait()): Cut.OUTPUT,
         }
         tasks = [following, asyncio.create_task(controls.stdin.feed(self._process)), *cuts]
@@ -62,7 +64,8 @@ class Execution:
             await asyncio.wait([following, *cuts], return_when=asyncio.FIRST_COMPLETED)
             if not following.done():
                 self._outcome.cut = next(cut for task, cut in cuts.items() if task.done())
-                self._process.stop()
+                if self._outcome.cut is not Cut.TIME:
+                    self._process.stop()
                 # A box that does not obey is closed by the caller.
                 times = _CLOUD_PATIENCE if self._policy.level is Level.E2B else 1
                 await asyncio.wait([following], timeout=_STOP_PATIENCE_S * times)
@@ -75,10 +78,15 @@ class Execution:
         for stream in Stream:
             if rest := self._unfinished[stream] + self._redactors[stream].flush():
                 self._emit(Output(stream, rest))
+        outcome = self._outcome
+        # Helse may have been suspended, so only the box knows whether the program ended in time.
+        if outcome.exit and outcome.cut in (None, Cut.TIME):
+            outcome.cut = Cut.TIME if outcome.exit.timed_out else None
         if self._flooded.is_set():
-            self._outcome.cut = self._outcome.cut or Cut.OUTPUT
-        self._measured(self._outcome.exit.usage if self._outcome.exit else self._outcome.usage)
-        return self._outcome
+            outcome.cut = outcome.cut or Cut.OUTPUT
+        outcome.limit_s = controls.clock.limit_s
+        self._measured(outcome.exit.usage if outcome.exit else replace(outcome.usage, elapsed_s=math.inf))
+        return outcome
 
     async def _follow(self) -> None:
         try:
@@ -92,7 +100,8 @@ class Execution:
             self._outcome.lost = error
 
     def _measured(self, usage: Usage) -> None:
-        self._outcome.usage = replace(usage, elapsed_s=self._controls.clock.elapsed_s)
+        # The box's count runs on while a person is asked, and ours while Helse is suspended.
+        self._outcome.usage = replace(usage, elapsed_s=min(usage.elapsed_s, self._controls.clock.elapsed_s))
         self._emit(self._outcome.usage)
 
     def _printed(self, stream: Stream, untrusted_data: bytes) -> None:

@@ -131,7 +131,7 @@ async def command_for(plan: Plan, placement: Placement, kit: Kit) -> Command:
         for name in interpreter.hooks:
             kit.add_hook_file(name)
         argv = interpreter.argv
-    return Command([*argv, file, *plan.request.args], kit.env)
+    return Command([*argv, file, *plan.request.args], kit.env, timeout_s=plan.policy.timeout_s)
 
 
 def _tool(box: Box, name: str) -> str:

@@ -84,6 +84,8 @@ class Command:
     lingers: bool = False  # what it leaves in the background goes on after it, under the same limits
     held: bool = False  # it runs nothing of the person's until `Box.release`, so it needs no watching yet
     own_scratch: bool = False  # it gets a $TMPDIR of its own, which `Box.survey` removes once nothing uses it
+    # Holds from its first moment until `Process.set_clock` is called, unless it is `held`.
+    timeout_s: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ class Exit:
     signal: int = 0
     breach: Breach | None = None
     left_running: int = 0  # background processes that were ended with it
+    timed_out: bool = False  # the box ended it at its time limit
 
 
 class Process(Protocol):
@@ -125,6 +128,9 @@ class Process(Protocol):
     def close_stdin(self) -> None: ...
 
     def resize(self, rows: int, columns: int) -> None: ...
+
+    def set_clock(self, elapsed_s: float, limit_s: float | None) -> None:
+        """Have the box count on from `elapsed_s`, and end it at `limit_s`. It does so even if Helse is suspended."""
 
     def stop(self) -> None:
         """Ask the whole tree to end, and force it soon after."""

@@ -55,6 +55,9 @@ class SupervisedProcess:
     def resize(self, rows: int, columns: int) -> None:
         self._channel.tell("resize", size=[rows, columns])
 
+    def set_clock(self, elapsed_s: float, limit_s: float | None) -> None:
+        self._channel.tell("set_clock", number=self._number, elapsed_s=elapsed_s, limit_s=limit_s)
+
     def stop(self) -> None:
         if self._exit is None:
             self._channel.tell("stop")
@@ -91,4 +94,5 @@ def _exit(untrusted_fields: dict[str, Any]) -> Exit:
         signal=signal,
         breach=next((breach for breach in Breach if breach == untrusted_fields.get("breach")), None),
         left_running=int(_number(untrusted_fields, "left_running", 1e9)),
+        timed_out=untrusted_fields.get("timed_out") is True,
     )

@@ -105,6 +105,7 @@ class SupervisedBox:
             lingers=command.lingers,
             held=command.held,
             own_scratch=command.own_scratch,
+            timeout_s=None if command.held else command.timeout_s,
         )
         return process
 

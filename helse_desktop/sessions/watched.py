@@ -40,6 +40,9 @@ class WatchedProcess:
     def resize(self, rows: int, columns: int) -> None:
         self._process.resize(rows, columns)
 
+    def set_clock(self, elapsed_s: float, limit_s: float | None) -> None:
+        self._process.set_clock(elapsed_s, limit_s)
+
     def stop(self) -> None:
         self._process.stop()
 
