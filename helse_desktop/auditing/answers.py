@@ -15,7 +15,7 @@ from helse_desktop.auditing.detection import Detection, detect_language
 from helse_desktop.auditing.python.parsing import is_valid
 from helse_desktop.auditing.shell.network_commands import is_requirement, packages_named
 from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
+from helse_desktop.languages import SHELL, Installer, Language
 from helse_desktop.text import count, normalise_newlines, printable
 
 MAX_LENGTH = 2_000_000
@@ -32,11 +32,8 @@ _STARTS_SCRIPT = re.compile(
     r"|\./[\w.-]+$|\./[\w.-]+\.(sh|py)\b|(g\+\+|gcc|clang\+*|javac|rustc|go run) .*\.(c|cc|cpp|java|rs|go)\b"
 )
 _INTRODUCES_OUTPUT = re.compile(r"(?i)\b(outputs?|prints?|results?|you (should|will) (see|get))\b[^.]{0,40}:\W*$")
-_LABELS = {
-    Language.PYTHON: signs.words("python python3 py py3 pycon ipython"),
-    Language.JAVASCRIPT: signs.words("javascript js node nodejs mjs cjs"),
-    Language.TYPESCRIPT: signs.words("typescript ts"),
-    Language.BASH: signs.words("bash sh shell zsh console terminal shell-session shellscript"),
+_BY_LABEL = {
+    label: each for each in Language for label in (each.value, *each.traits.aliases, *each.traits.fence_labels)
 }
 _OTHER_LABELS = {"c++": "C++", "csharp": "C#", "golang": "Go", "rust": "Rust", "ruby": "Ruby", "toml": "TOML"} | {
     "powershell": "PowerShell",
@@ -90,8 +87,8 @@ class Answer:
         """The longest script, with the blocks of its language that go with it, but not other versions of it."""
         if not self.scripts:
             return []
-        main = max(self.scripts, key=lambda block: (block.language is not Language.BASH, len(block.code)))
-        if main.language is Language.BASH:  # Shell blocks are often alternatives, or a clean-up for later.
+        main = max(self.scripts, key=lambda block: (block.language is not SHELL, len(block.code)))
+        if main.language is SHELL:  # Shell blocks are often alternatives, or a clean-up for later.
             return [main.number]
         chosen, defined = [main.number], _definitions(main.code)
         for block in self.scripts:
@@ -103,8 +100,8 @@ class Answer:
         return sorted(chosen)
 
     def packages_for(self, language: Language) -> tuple[str, ...]:
-        is_node = language in (Language.JAVASCRIPT, Language.TYPESCRIPT)
-        return self.npm_packages if is_node else self.python_packages
+        by_installer = {Installer.PIP: self.python_packages, Installer.NPM: self.npm_packages}
+        return by_installer.get(language.traits.installer, ())
 
     def script(self, numbers: Sequence[int] | None = None) -> Script:
         """Join the blocks with these numbers, or else the suggested ones."""
@@ -120,8 +117,7 @@ class Answer:
                 raise InputError(f"Block {number} is {self.blocks[number - 1].description}.", "Choose another one.")
         chosen = [self.blocks[number - 1] for number in numbers]
         languages = {block.language for block in chosen if block.language}
-        if languages == {Language.JAVASCRIPT, Language.TYPESCRIPT}:
-            languages = {Language.TYPESCRIPT}
+        languages -= {language.traits.superset_of for language in languages}
         if len(languages) > 1:
             labels = " and ".join(sorted(language.label for language in languages))
             raise InputError(f"{labels} blocks cannot be joined.", "Choose blocks of one language.")
@@ -205,7 +201,7 @@ def _block(number: int, line: int, info: str, content: str, introduction: str) -
     # A notebook's `!pip install` line is no Python, and has become a suggestion.
     bare = re.sub(r"(?m)^(?:[!%]pip[\d.]* install .*|%matplotlib .*)\n", "", code)
     commands = [part.strip() for text in code.split("\n") for part in text.split("&&") if text.strip()[:1] not in "#"]
-    named = next((language for language, labels in _LABELS.items() if label in labels), None)
+    named = _BY_LABEL.get(label)
 
     def block(language: Language | None, role: Role, description: str) -> Block:
         return Block(number, line, printable(label), bare if role is Role.SCRIPT else code, language, role, description)
@@ -214,8 +210,8 @@ def _block(number: int, line: int, info: str, content: str, introduction: str) -
         return block(None, Role.OTHER, "empty")
     if commands and all(_INSTALL.match(c) or _SET_UP.match(c) or _STARTS_SCRIPT.match(c) for c in commands):
         if any(_INSTALL.match(command) for command in commands):
-            return block(Language.BASH, Role.INSTALL, "an install command")
-        return block(Language.BASH, Role.USAGE, "a command to start the script")
+            return block(SHELL, Role.INSTALL, "an install command")
+        return block(SHELL, Role.USAGE, "a command to start the script")
     detection = detect_language(bare)
     is_output = label == "output" or (not named and _INTRODUCES_OUTPUT.search(introduction) and not detection.sure)
     language = None if is_output else _language(label, named, detection, bare)
@@ -239,7 +235,7 @@ def _language(label: str, named: Language | None, detection: Detection, code: st
     if found is Language.PYTHON and not re.search(r"\w\(|\w ?= ?\S|\bimport \w|:\n", code):
         found = None
     if named:
-        if found is Language.JAVASCRIPT and named is Language.TYPESCRIPT:
+        if found and found is named.traits.superset_of:
             return named
         return found or (None if detection.other and not (named is Language.PYTHON and is_valid(code)) else named)
     if _other_language(label):

@@ -12,11 +12,12 @@ from pathlib import PurePath
 
 from helse_desktop.auditing import signs
 from helse_desktop.auditing.python.parsing import parse_exactly
+from helse_desktop.auditing.wording import listing
 from helse_desktop.languages import Language
 from helse_desktop.text import normalise_newlines
 
-_WE_RUN = "Helse runs Python, JavaScript, TypeScript and Bash."
 _BY_LABEL = {language.label: language for language in Language}
+_WE_RUN = f"Helse runs {listing(list(_BY_LABEL))}."
 _SAMPLE_LINES, _SAMPLE_COLUMNS, _SAMPLE_LENGTH = 400, 240, 100_000
 _EMBEDDED = re.compile(
     r"""(?P<heredoc><<-? ?['"]?(?P<end>[A-Za-z_]\w*)['"]?[^\n;]{0,200})\n.{0,20000}?^\t*(?P=end)$"""

@@ -10,7 +10,7 @@ from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.signs import words
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, literal, merge
 from helse_desktop.credentials.patterns import redact_patterns
-from helse_desktop.languages import Language
+from helse_desktop.languages import SHELL, Language
 
 DOWNLOAD = Value(name="response", taint=Taint.DOWNLOADED)
 
@@ -92,7 +92,7 @@ def evaluate(report: Report, code: Value, language: Language, means: str) -> Val
 
 def follow_texts(report: Report, code: Value, language: Language) -> Value:
     # A hole is a word to the shell. Elsewhere, a name is what parses in most places.
-    filler = HOLE if language is Language.BASH else "_"
+    filler = HOLE if language is SHELL else "_"
     texts = [text.replace(HOLE, filler) for text in code.texts if text.strip(HOLE + " \n")]
     return merge([report.follow_text(text, language) for text in texts])
 

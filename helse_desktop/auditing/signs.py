@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from helse_desktop.languages import Language
+
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -40,10 +42,7 @@ OTHER_EXTENSIONS = _by_word(
 )
 INTERPRETERS = _by_word(
     {
-        "Python": "python pypy uv ipython",
-        "JavaScript": "node nodejs bun deno zx",
-        "TypeScript": "ts-node tsx",
-        "Bash": "bash sh dash ash ksh zsh",
+        **{language.label: " ".join(language.traits.programs) for language in Language},
         "AWK": "awk gawk",
         "fish": "fish",
         "Julia": "julia",

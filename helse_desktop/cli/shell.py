@@ -26,6 +26,7 @@ from helse_desktop.cli.options import (
 from helse_desktop.cli.raw_terminal import RawTerminal
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
+from helse_desktop.languages import SHELL
 from helse_desktop.results import RunResult
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.service.core import Service
@@ -63,7 +64,7 @@ def shell(
     chosen = {
         **({"timeout": _LONGEST_S} if is_interactive else {}),
         **given(options),
-        "language": "bash",
+        "language": SHELL,
         "validation": False,
     }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from helse_desktop.config.options import parse_option
 from helse_desktop.config.settings import Settings
 from helse_desktop.errors import InputError, RefusedError
-from helse_desktop.languages import Language
+from helse_desktop.languages import USUAL, Language
 from helse_desktop.policy import Mount
 from helse_desktop.results import Origin
 from helse_desktop.runner.plan import Plan, Request
@@ -37,7 +37,7 @@ class Ceiling:
 
     async def checked(self, service: Service) -> Ceiling:
         """Raises InputError for options that no run could use. An agent never writes a project live."""
-        await service.audit(replace(self.request("pass", language="python"), options=self.options))
+        await service.audit(replace(self.request("pass", language=USUAL), options=self.options))
         for name in self.names("env_secret"):
             await service.agents.conceal(name)
         policy = (await self.settings(service)).policy
@@ -57,7 +57,7 @@ class Ceiling:
     def request(self, code: str, *, agent: str = "", language: str | None = None, name: str = "") -> Request:
         """With no secret, since a run has only those that it names, and with the packages of its language."""
         options = {**self.options, "secret": (), "env_secret": (), **({"language": language} if language else {})}
-        options["with"] = self.packages(Language.PYTHON) if language == Language.PYTHON else ()
+        options["with"] = self.packages(USUAL) if language == USUAL else ()
         return Request(
             code,
             name=name,
@@ -102,11 +102,11 @@ class Ceiling:
         """Those of `--with`. A Python package's name must never fetch the npm package of that name, nor the reverse."""
         if not (names := self.names("with")):
             return ()
-        from helse_desktop.packages.requirements import NPM_PREFIX, Installer
+        from helse_desktop.packages.requirements import NPM_PREFIX
 
         own = str(parse_option("language", self.options.get("language", "auto")))
-        meant_for = Installer.of(Language.PYTHON if own == "auto" else Language(own))
-        return tuple(name for name in names if name.startswith(NPM_PREFIX) or Installer.of(language) is meant_for)
+        meant_for = (USUAL if own == "auto" else Language(own)).traits.installer
+        return tuple(name for name in names if name.startswith(NPM_PREFIX) or language.traits.installer is meant_for)
 
     def beyond(self, plan: Plan) -> list[str]:
         """The packages that the client or its script adds. `--yes` does not cover them."""

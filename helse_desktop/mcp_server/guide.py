@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.errors import HelseError
-from helse_desktop.languages import Language
+from helse_desktop.languages import USUAL, Language
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.desk import Desk
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
@@ -26,7 +26,7 @@ INSTRUCTIONS = (
 
 async def write_guide(desk: Desk, about_tools: str) -> str:
     service, ceiling = desk.service, desk.ceiling
-    plan = await service.prepare(desk.place.fit(ceiling.request("pass", language="python")))
+    plan = await service.prepare(desk.place.fit(ceiling.request("pass", language=USUAL)))
     default_language = (await ceiling.settings(service)).language
     secrets = [await service.secrets.describe(name) for name in ceiling.names("secret")]
     try:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from helse_desktop.errors import RefusedError, UnavailableError
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
+from helse_desktop.languages import USUAL
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.policy import Mount
 from helse_desktop.runner.plan import Plan, Request
@@ -66,7 +67,7 @@ class InCopy:
 
     async def open(self, agent: str) -> Path:
         if self._shared is None:
-            usual = await self._service.prepare(self._ceiling.request("pass", agent=agent, language="python"))
+            usual = await self._service.prepare(self._ceiling.request("pass", agent=agent, language=USUAL))
             if not usual.probe.available:
                 raise UnavailableError(usual.probe.summary, usual.probe.fix)
             self._shared = self._service.agents.shared_copy(usual)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
 from helse_desktop.files.changes import ReviewState
+from helse_desktop.languages import SHELL, Language
 from helse_desktop.mcp_server.approval import needs_person, obtain_approval
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.desk import Desk, Handler
@@ -35,7 +36,8 @@ def _names(description: str) -> dict[str, object]:
 
 
 _CODE = {"code": text_argument("The whole program.")}
-_LANGUAGE = {"language": text_argument("python, javascript, typescript or bash. Detected if left out.")}
+*_OTHERS, _LAST = Language
+_LANGUAGE = {"language": text_argument(f"{', '.join(_OTHERS)} or {_LAST}. Detected if left out.")}
 _TIMEOUT = {"timeout": {"type": "number", "exclusiveMinimum": 0, "description": "Seconds, up to the server's limit."}}
 _SECRETS = {"secrets": _names("Which of the server's secrets this run may use. None if left out.")}
 _PACKAGES = {"packages": _names("Packages to install for this run, such as pandas==2.2.3. The person is asked.")}
@@ -65,7 +67,7 @@ async def run_code(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
 
 
 async def run_command(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
-    request = desk.ceiling.request(arguments["command"], agent=call.client.name, language="bash", name="command.sh")
+    request = desk.ceiling.request(arguments["command"], agent=call.client.name, language=SHELL, name="command.sh")
     return await _run(desk, call, request, arguments)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from helse_desktop.files.tree import Tree
+from helse_desktop.languages import Installer
 from helse_desktop.packages.interpreters import environment_setting
-from helse_desktop.packages.requirements import Installer
 from helse_desktop.text import printable
 
 _RECORD = re.compile(r"([\w.]+)-([\w.!+]+?)(?:-py[\d.]+)?\.(?:dist|egg)-info", re.ASCII)
@@ -19,9 +19,15 @@ _MAX_LOCK_BYTES = 20 * 1024 * 1024
 
 def installed_in(untrusted_folder: Path, installer: Installer) -> list[str]:
     """Each package of a set, as "name version"."""
-    if installer is Installer.PIP:
-        records = filter(None, map(_RECORD.fullmatch, _names(untrusted_folder)))
-        return sorted(f"{record[1].replace('_', '-').lower()} {record[2]}" for record in records)
+    return {Installer.PIP: _installed_by_pip, Installer.NPM: _installed_by_npm}[installer](untrusted_folder)
+
+
+def _installed_by_pip(untrusted_folder: Path) -> list[str]:
+    records = filter(None, map(_RECORD.fullmatch, _names(untrusted_folder)))
+    return sorted(f"{record[1].replace('_', '-').lower()} {record[2]}" for record in records)
+
+
+def _installed_by_npm(untrusted_folder: Path) -> list[str]:
     try:
         with Tree(untrusted_folder).open("package-lock.json") as file:
             locked = json.loads(file.read(_MAX_LOCK_BYTES))["packages"]

@@ -7,18 +7,19 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, assert_never
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Notice, Progress
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.home import Home
+from helse_desktop.languages import Installer
 from helse_desktop.packages.cache import PackageCache, PackageSet, key_of
 from helse_desktop.packages.failures import listed
 from helse_desktop.packages.install_box import Site
 from helse_desktop.packages.interpreters import Interpreter, local_node, local_python
 from helse_desktop.packages.inventory import installed_in
-from helse_desktop.packages.requirements import Installer, without_credentials
+from helse_desktop.packages.requirements import without_credentials
 from helse_desktop.packages.science import SCIENCE, science_key
 from helse_desktop.sandboxes.levels import Levels
 from helse_desktop.threads import finish
@@ -81,10 +82,13 @@ class Packages:
             return await self._ensure(order, site, holds, emit)
 
     def _interpreter(self, site: Site, installer: Installer) -> Interpreter:
-        if site.is_local and installer is Installer.PIP:
-            return local_python(site.project, site.dependencies, self._environ)
         if site.is_local:
-            return local_node(self._environ)
+            match installer:
+                case Installer.PIP:
+                    return local_python(site.project, site.dependencies, self._environ)
+                case Installer.NPM:
+                    return local_node(self._environ)
+            assert_never(installer)
         if not site.policy.level.traits.has_local_image:
             return Interpreter(f"{site.policy.level} {site.image}", f"{site.policy.level.label} {site.image}".strip())
         return Interpreter(self._engines().connect().image(site.image)["Id"], site.policy.image)
@@ -125,7 +129,7 @@ class Packages:
         draft = await finish(asyncio.to_thread(self._cache.draft, order.key))
         try:
             job = Job(backend, site, order.interpreter, order.requirements, self._environ, draft, emit, order.base)
-            await (install_with_npm if order.installer is Installer.NPM else install_with_pip)(job)
+            await {Installer.PIP: install_with_pip, Installer.NPM: install_with_npm}[order.installer](job)
             await finish(asyncio.to_thread(publish))
         finally:
             await finish(asyncio.to_thread(remove_tree, draft))

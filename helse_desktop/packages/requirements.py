@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from enum import StrEnum
 
 from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
+from helse_desktop.languages import Installer, Language
 from helse_desktop.text import printable
 
 MAX_PACKAGES = 1000
@@ -19,21 +18,12 @@ _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".zip")
 _REMOTE = re.compile(r"(?:git\+)?https?://[!-~]+")
 
 
-class Installer(StrEnum):
-    PIP = "pip"
-    NPM = "npm"
-
-    @classmethod
-    def of(cls, language: Language) -> Installer:
-        return cls.NPM if language in (Language.JAVASCRIPT, Language.TYPESCRIPT) else cls.PIP
-
-
 def by_installer(packages: Iterable[str], language: Language) -> dict[Installer, tuple[str, ...]]:
     """Each installer's packages, in one spelling and order, so that equal sets are equal. Raises InputError."""
     sets: dict[Installer, set[str]] = {}
     for package in packages:
-        installer = Installer.NPM if package.startswith(NPM_PREFIX) else Installer.of(language)
-        spell = npm_requirement if installer is Installer.NPM else python_requirement
+        installer = Installer.NPM if package.startswith(NPM_PREFIX) else language.traits.installer
+        spell = {Installer.PIP: python_requirement, Installer.NPM: npm_requirement}[installer]
         sets.setdefault(installer, set()).add(spell(package.removeprefix(NPM_PREFIX)))
     if sum(map(len, sets.values())) > MAX_PACKAGES:
         raise InputError(f"A run can have at most {MAX_PACKAGES:,} packages.", "Put them in an image instead.")

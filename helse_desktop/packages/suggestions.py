@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from helse_desktop.auditing.distributions import distribution_of, package_key
-from helse_desktop.languages import Language
+from helse_desktop.languages import Installer, Language
 from helse_desktop.packages.cache import PackageCache
 from helse_desktop.packages.interpreters import local_python, python_of, top_dependencies
 from helse_desktop.packages.inventory import library_folders, python_names
-from helse_desktop.packages.requirements import NPM_PREFIX, Installer
+from helse_desktop.packages.requirements import NPM_PREFIX
 from helse_desktop.packages.science import SCIENCE, science_key
 from helse_desktop.policy import Policy
 from helse_desktop.sandboxes.toolchain import find_toolchain
@@ -43,9 +43,9 @@ def suggest(
     is_local = policy.level.traits.uses_host_tools
     is_known = is_local or (policy.has_default_image)
     present = [package.removeprefix(NPM_PREFIX) for package in policy.packages]
-    if Installer.of(language) is Installer.NPM:
+    if language.traits.installer is Installer.NPM:
         present += [name for name in needed if project and (project / "node_modules" / name).exists()]
-    else:
+    elif language.traits.installer is Installer.PIP:
         present += _python_packages(project, cache, environ, is_local=is_local)
         present += IN_DEFAULT_IMAGE if is_known and not is_local else ()
     keys = set(map(package_key, present))

@@ -12,8 +12,8 @@ import pytest
 
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.events import SetupOutput, Status
+from helse_desktop.languages import Installer
 from helse_desktop.packages.install_box import Site
-from helse_desktop.packages.requirements import Installer
 from helse_desktop.packages.science import SCIENCE
 from helse_desktop.packages.suggestions import IN_DEFAULT_IMAGE
 from helse_desktop.policy import Level, Policy

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
+from helse_desktop.languages import Installer, Language
 from helse_desktop.packages.inline import read_inline_metadata
 from helse_desktop.packages.local_sources import LocalSources
 from helse_desktop.packages.npm_sources import npm_sources
 from helse_desktop.packages.pip_sources import pip_settings, pip_sources
-from helse_desktop.packages.requirements import Installer, by_installer, python_requirement
+from helse_desktop.packages.requirements import by_installer, python_requirement
 from helse_desktop.packages.requirements_file import read_requirements
 from helse_desktop.packages.sources import Sources
 from helse_desktop.runner.plan import Request

@@ -115,7 +115,7 @@ class CodeEdit(GutteredText):
         self.setLineWrapMode(modes.WidgetWidth if wraps else modes.NoWrap)
 
     def toggle_comment(self) -> None:
-        marker = "//" if self.language in (Language.JAVASCRIPT, Language.TYPESCRIPT) else "#"
+        marker = self.language.traits.comment_mark if self.language else "#"
         self._rewrite_lines(lambda lines: typing_aids.comments_toggled(lines, marker))
 
     def paint_gutter_row(self, painter: QPainter, block: QTextBlock, area: QRect) -> None:
@@ -172,7 +172,8 @@ class CodeEdit(GutteredText):
         before = start.selectedText()
         in_indent = bool(before) and not before.strip(" \t") and not cursor.hasSelection()
         if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            indent = typing_aids.next_indent(before, self._unit(), closes_by_dedent=self.language is Language.PYTHON)
+            by_dedent = self.language is not None and self.language.traits.closes_by_dedent
+            indent = typing_aids.next_indent(before, self._unit(), closes_by_dedent=by_dedent)
             self.insertPlainText("\n" + indent)
         elif key == Qt.Key.Key_Backtab:
             self._rewrite_lines(lambda lines: typing_aids.dedented(lines, self._unit()))

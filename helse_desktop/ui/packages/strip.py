@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.languages import Language
+from helse_desktop.languages import SHELL, Installer
 from helse_desktop.runner.plan import Plan
 from helse_desktop.service.core import Service
 from helse_desktop.ui.theme.roles import Tone
@@ -45,7 +45,10 @@ class PackagesStrip(QWidget):
         found = await self._service.packages.suggestions(plan)
         lacking = {*found.missing, *found.unknown}
         self.checked.emit(tuple(name for name in plan.audit.needs.packages if name not in lacking))
-        can_use_file = plan.script.language is Language.PYTHON and not plan.request.requirements
+        language = plan.script.language
+        can_use_file = (
+            language.traits.installer is Installer.PIP and language is not SHELL and not plan.request.requirements
+        )
         has_file = can_use_file and await self._service.packages.has_requirements(plan.project)
         offer = (found, has_file, plan.policy.level)
         if offer == self._offer:

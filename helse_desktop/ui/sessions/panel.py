@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, Signal
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Output, Status, Stream
+from helse_desktop.languages import SHELL
 from helse_desktop.results import Origin, RunResult
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.run import Run
@@ -143,7 +144,7 @@ class CommandPanel(Panel):
             code := in_folder(self._folder, command),
             name="command.sh" if "```" in code or "~~~" in code else "",  # It is never a chat answer.
             project=self._controller.project,
-            options={**self._controller.options, "language": "bash"},
+            options={**self._controller.options, "language": SHELL},
             origin=Origin.WINDOW,
             workspace=self._workspace,
         )

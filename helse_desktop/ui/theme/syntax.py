@@ -65,7 +65,7 @@ def find_lexer(name: str = "", language: Language | None = None) -> Lexer | None
     name = PurePath(name).name
     try:
         if language is not None:
-            return get_lexer_by_name(language.value)
+            return get_lexer_by_name(language.traits.lexer)
         if "dockerfile" in name.lower():
             return get_lexer_by_name("docker")
         return get_lexer_for_filename(name)
