@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Level, Policy
-from helse_desktop.service.recovery import rescue_live_runs
+from helse_desktop.service.recovery import Recovery
 from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Service:
         self._starts_ahead = starts_ahead
         self.parts = Parts(dict(os.environ if environ is None else environ))
         self._runs: set[Run] = set()
-        self._sweeping: asyncio.Task[None] | None = None
+        self._recovery = Recovery(self.parts)
 
     async def __aenter__(self) -> Self:
         try:
@@ -64,8 +64,7 @@ class Service:
 
     async def open(self) -> None:
         """Put right what a Helse that died left behind."""
-        if await asyncio.to_thread(self._recover):
-            self._sweeping = asyncio.create_task(self._sweep())
+        await self._recovery.start()
 
     async def close(self) -> None:
         """Stop the runs that are still going, and wait until they are in history."""
@@ -73,7 +72,7 @@ class Service:
         for run in self._runs:
             run.stop()
         ends = [*(run.wait() for run in self._runs), *(batch.wait() for batch in batches)]
-        pending = [*ends, *([self._sweeping] if self._sweeping else [])]
+        pending = [*ends, self._recovery.wait()]
         try:
             await finish(self._wind_down(pending))
         finally:
@@ -245,19 +244,3 @@ class Service:
             await self.sessions.close()
         if "_standby" in vars(self):
             await self._standby.close()
-
-    def _recover(self) -> bool:
-        """Returns whether an owner has died, and so may have left boxes."""
-        parts = self.parts
-        orphaned = parts.owner.any_died()
-        parts.history.mark_interrupted(parts.owner.is_alive)
-        rescue_live_runs(parts)
-        for run_id in parts.changes.recover():
-            parts.history.set_review(run_id, parts.changes.state(run_id))
-        return orphaned
-
-    async def _sweep(self) -> None:
-        await asyncio.to_thread(lambda: self.parts.stages.sweep())
-        await asyncio.to_thread(lambda: self.parts.workspaces.sweep())
-        levels = await asyncio.to_thread(lambda: self.parts.levels)
-        await levels.sweep()
