@@ -21,7 +21,7 @@ EXITED = 9
 
 CHUNK_BYTES = 128 * 1024
 WINDOW_BYTES = 512 * 1024
-MAX_CONNECTIONS = 400
+MAX_CONNECTIONS = 420  # More than the gateway serves, so that it gets to refuse the rest in words.
 FIRST_CONNECTION = 1 << 31  # The host numbers its streams below this.
 
 _HEADER = struct.Struct(">BII")

@@ -36,10 +36,13 @@ class Ports:
         raise OSError(f"nothing listens on port {port}")
 
     def tend(self) -> None:
-        """With too many connections open, leave new ones waiting in the backlog."""
-        has_room = self._relay.connections < frames.MAX_CONNECTIONS
+        """With too many connections open, new ones wait in the backlog until a spent one can make way."""
+        has_room = not self._is_full() or self._relay.spent_connection()
         for listener in self._listeners:
             self._relay.watch(listener.fileno(), self._acceptor(listener) if has_room else None)
+
+    def _is_full(self) -> bool:
+        return self._relay.connections >= frames.MAX_CONNECTIONS
 
     def _acceptor(self, listener: Any) -> Callable[[], None]:
         def accept() -> None:
@@ -47,6 +50,8 @@ class Ports:
                 fd = listener._accept()[0]
             except (BlockingIOError, ConnectionError):
                 return
+            if self._is_full():
+                self._relay.reset(self._relay.spent_connection() or 0)
             self._relay.send(frames.ACCEPTED, self._next_number, frames.COUNT.pack(listener.getsockname()[1]))
             self._carry(self._next_number, fd)
             self._next_number += 1

@@ -48,6 +48,11 @@ class Relay:
     def connections(self) -> int:
         return sum(number >= frames.FIRST_CONNECTION for number in self._streams)
 
+    def spent_connection(self) -> int | None:
+        """The oldest one that has had all that Helse will send, and is open only because its client keeps it."""
+        spent = (number for number, stream in self._streams.items() if not stream.writes)
+        return next((number for number in spent if number >= frames.FIRST_CONNECTION), None)
+
     def send(self, kind: int, number: int, payload: bytes = b"") -> None:
         self._outgoing += frames.encode(kind, number, payload)
 

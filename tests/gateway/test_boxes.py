@@ -196,6 +196,29 @@ async def test_in_the_cloud_too_a_host_is_asked_about_logged_and_reached_from_he
     assert e2b.sandboxes[0].order["allow_internet_access"] is False
 
 
+CROWD = """
+import os, socket, sys, time, urllib.error, urllib.parse, urllib.request
+def status():
+    try:
+        return urllib.request.urlopen(sys.argv[1], timeout=30).status
+    except urllib.error.HTTPError as error:
+        return error.code
+gateway = urllib.parse.urlsplit(os.environ["http_proxy"])
+idle = [socket.create_connection((gateway.hostname, gateway.port)) for _ in range(int(sys.argv[2]))]
+print(status())
+for connection in idle:
+    connection.close()
+while status() != 200:
+    time.sleep(0.1)
+"""
+
+
+@pytest.mark.parametrize("idle", ["450", "900"])
+async def test_a_request_behind_too_many_idle_connections_gets_503_until_they_close(run, box, web, idle):
+    result = await run(CROWD, args=[web.url, idle], level=box, allow_host=(web.entry,))
+    assert (result.status, result.stdout) == (Status.OK, "503\n"), result.stderr
+
+
 async def test_stop_ends_a_run_that_waits_for_an_answer(run, jail, web):
     live = await run.start(f"curl -s {web.url}", can_ask=True, level=jail, language="bash")
     await asked(live)
