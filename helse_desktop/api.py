@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
 from helse_desktop.auditing.findings import Audit
+from helse_desktop.config.options import RUN_OPTIONS
 from helse_desktop.errors import InputError
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.results import Origin, RunResult
@@ -20,9 +21,14 @@ from helse_desktop.service.core import Service
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
+_KEYWORDS = {*RUN_OPTIONS, "workspace", "packages", "with_", "no_validation"} - {"with"}
+
 
 class Options(TypedDict, total=False):
-    """The options of `helse run`. `packages` and `with_` stand for `--with`, which Python keeps for itself."""
+    """The options of `helse run`. `packages` and `with_` stand for `--with`, which Python keeps for itself.
+
+    This is for type checkers only. What a call accepts comes from the table of options, and a test compares the two.
+    """
 
     level: str
     language: str
@@ -143,7 +149,7 @@ async def _identify(service: Service, reference: str) -> str:
 
 
 def _request(service: Service, code: str, project: PathLike | None, options: Options) -> Request:
-    if unknown := options.keys() - Options.__annotations__.keys():
+    if unknown := options.keys() - _KEYWORDS:
         raise TypeError(f"There is no option named {', '.join(sorted(unknown))}")
     if not isinstance(code, str):
         raise TypeError(f"code must be the script's text as a str, not {type(code).__name__}")

@@ -109,7 +109,7 @@ def _runs(parts: Parts, context: click.Context) -> dict[str, str]:
 
 def _choices(setting: str) -> dict[str, str]:
     from helse_desktop.config.options import find_option
-    from helse_desktop.config.values import Switch
+    from helse_desktop.option_kinds import Switch
 
     kind = find_option(setting).kind
     return dict.fromkeys(("on", "off") if isinstance(kind, Switch) else getattr(kind, "choices", ()), "")

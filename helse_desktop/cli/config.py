@@ -22,8 +22,8 @@ from helse_desktop.cli.common import (
 from helse_desktop.config.options import OPTIONS, find_option
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import Source
-from helse_desktop.config.values import format_value
 from helse_desktop.errors import InputError
+from helse_desktop.option_kinds import format_value
 from helse_desktop.text import printable
 
 if TYPE_CHECKING:

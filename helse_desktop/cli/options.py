@@ -10,44 +10,17 @@ from typing import Any, TypeVar
 import click
 
 from helse_desktop.cli.common import current_folder, heeding_ctrl_c
-from helse_desktop.config.options import parse_option
+from helse_desktop.config.options import RUN_OPTIONS, parse_option
 from helse_desktop.errors import InputError
+from helse_desktop.option import Option
+from helse_desktop.option_kinds import Choice, Names, Switch, format_value
 from helse_desktop.text import decode, format_size, read_text_file
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_SCRIPT_BYTES = 64 * 1024 * 1024
 
-# Option name: its flag, its placeholder (None for a switch), and its help.
-_OPTIONS: dict[str, tuple[str, str | None, str]] = {
-    "level": (
-        "--level",
-        "LEVEL",
-        "auto, host, jail, docker or e2b. nsjail and bwrap force a jail.  [default: auto]",
-    ),
-    "language": ("--language", "NAME", "auto, python, javascript, typescript or bash.  [default: auto]"),
-    "mount": ("--mount", "MODE", "review (a copy), read-only, read-write (live) or none.  [default: review]"),
-    "timeout": ("--timeout", "SECONDS", "The time limit.  [default: 60]"),
-    "memory": ("--memory", "MB", "The memory limit.  [default: 1024]"),
-    "processes": ("--processes", "N", "The most processes and threads.  [default: 512]"),
-    "disk": ("--disk", "MB", "The most that it may write.  [default: 2048]"),
-    "max_output": ("--max-output", "MB", "The most that it may print.  [default: 1024]"),
-    "max_code_length": ("--max-code-length", "N", "The longest script, in characters.  [default: 1000000]"),
-    "allow_imports": ("--allow-imports", "A,B", "The only modules that Python code may import."),
-    "validation": ("--validation/--no-validation", None, "Show the audit's warnings. Limits always hold."),
-    "network": ("--network/--no-network", None, "Give it a direct network: any protocol, not logged."),
-    "allow_host": ("--allow-host", "HOST[:PORT]", "Let it reach this host through the gateway. Repeatable."),
-    "secret": ("--secret", "NAME", "Have the gateway add this secret to requests. Repeatable."),
-    "env_secret": ("--env-secret", "NAME", "Put this secret where the code can read it. Repeatable."),
-    "database": ("--database", "NAME", "Let the code query this database, read-only. Repeatable."),
-    "tool": ("--tool", "NAME", "Let the code call this tool, or an attached server's tools. Repeatable."),
-    "with": ("--with", "PACKAGE", "Install this package for the run. Repeatable."),
-    "image": ("--image", "NAME", "The Docker image.  [default: helse-sandbox]"),
-    "runtime": ("--runtime", "NAME", "The container runtime, such as gVisor's runsc."),
-    "keep": ("--keep/--no-keep", None, "Leave the container when the run ends."),
-}
-OPTION_NAMES = tuple(_OPTIONS)
-_REPEATABLE = {"allow_host", "secret", "env_secret", "database", "tool", "with"}
+OPTION_NAMES = tuple(RUN_OPTIONS)
 
 code_option = click.option("-c", "code", metavar="CODE", help="The code itself, in place of FILE.")
 workspace_option = click.option(
@@ -60,21 +33,29 @@ def run_options(*names: str) -> Callable[[F], F]:
     """Add the named options, or all. They arrive as keyword arguments; pass those through `given`."""
 
     def decorate(command: F) -> F:
-        for name in reversed(names or _OPTIONS):
-            flag, placeholder, help_text = _OPTIONS[name]
-            option = click.option(
-                flag,
-                name,
-                metavar=placeholder,
-                default=None,
-                multiple=name in _REPEATABLE,
-                callback=_check,
-                help=help_text,
-            )
-            command = option(command)
+        for name in reversed(names or OPTION_NAMES):
+            command = _flag(RUN_OPTIONS[name])(command)
         return command
 
     return decorate
+
+
+def _flag(option: Option) -> Callable[[F], F]:
+    kind, flag = option.kind, option.flag
+    is_switch, repeats = isinstance(kind, Switch), isinstance(kind, Names) and kind.repeatable
+    help_text = option.help + (f" {kind.usage}" if isinstance(kind, Choice) else " Repeatable." if repeats else "")
+    # Click is not given the default, because the settings come between it and the flag.
+    if default := format_value(option.default):
+        help_text += f"  [default: {default}]"
+    return click.option(
+        f"{flag}/--no-{flag[2:]}" if is_switch else flag,
+        option.name,
+        metavar=None if is_switch else option.metavar,
+        default=None,
+        multiple=repeats,
+        callback=_check,
+        help=help_text,
+    )
 
 
 def given(options: Mapping[str, object]) -> dict[str, object]:

@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from helse_desktop.config import sources, trust
+from helse_desktop.config import sources
 from helse_desktop.config.options import OPTIONS
 from helse_desktop.config.settings import HIDDEN, Retention, Setting, Settings
 from helse_desktop.config.sources import Entry, Layer
 from helse_desktop.config.user_file import UserFile
 from helse_desktop.errors import ConflictError, InputError
 from helse_desktop.home import Home
+from helse_desktop.option import Option
+from helse_desktop.option_kinds import Value, format_value
 from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 
@@ -114,10 +116,18 @@ def _loosening_lines(own: Layer, user: Layer, given: Mapping[str, Entry]) -> dic
     lines = {}
     for name, entry in own.entries.items():
         with contextlib.suppress(InputError):  # reported later, if the line would be in force
-            value = entry.parse()
-            if trust.loosens(name, value, otherwise):
-                lines[name] = trust.describe(entry.option, value, otherwise[name])
+            value, base = entry.parse(), otherwise[name]
+            if value != base and entry.option.loosens(value, base, otherwise):
+                lines[name] = _describe(entry.option, value, base)
     return lines
+
+
+def _describe(option: Option, value: Value, base: Value) -> str:
+    """A loosening line, for the person who is to decide about it."""
+    if option.secret:
+        return f"{option.variable} (the project's own key, so runs at the E2B level would go to its account)"
+    otherwise = format_value(base) or option.empty.lower()
+    return f"{option.variable}={format_value(value)} ({option.label.lower()}; otherwise {otherwise})"
 
 
 def _parse(entries: Mapping[str, Entry]) -> tuple[dict[str, Setting], dict[str, InputError]]:

@@ -1,155 +1,52 @@
-"""The table of settings. The command line, the files and the window all draw on it."""
+"""Every setting by name: the run options, which `Policy` declares, and those that are no part of a policy."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
-from helse_desktop.config.values import Choice, Kind, Name, Names, Number, Switch, Value
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
-from helse_desktop.policy import Level, Mode, Mount, Policy
+from helse_desktop.option import QUOTED_LENGTH, Option, Section, never
+from helse_desktop.option_kinds import Choice, Name, Number, Value, seconds, units
+from helse_desktop.policy import FIELDS, IMAGE_NAME, Level, Mode, Policy
 from helse_desktop.text import printable
 
-JAIL_TOOLS = ("nsjail", "bwrap")
-_QUOTED_LENGTH = 80
-
-
-@dataclass(frozen=True)
-class Option:
-    name: str
-    variables: tuple[str, ...]  # in the environment and in files; the first is the usual spelling
-    label: str
-    kind: Kind
-    default: Value
-    from_project: bool = True
-    secret: bool = False
-
-    @property
-    def variable(self) -> str:
-        return self.variables[0] if self.variables else ""
-
-    def parse(self, raw: object, where: str = "") -> Value:
-        """`where` names the value's source, for the error."""
-        try:
-            return self.kind.parse(raw)
-        except ValueError as error:
-            text = ", ".join(map(str, raw)) if isinstance(raw, list | tuple) else str(raw)
-            shown = printable(text[:_QUOTED_LENGTH]) + ("..." if len(text) > _QUOTED_LENGTH else "")
-            problem = "is not valid" if self.secret else f'cannot be "{shown}"'
-            raise InputError(f"{where or '--' + self.name.replace('_', '-')} {problem}.", str(error)) from None
-
-
-def _units(**factors: float) -> dict[str, float]:
-    return {spelling: factor for spellings, factor in factors.items() for spelling in spellings.split("_")}
-
-
-def _megabytes(least: int) -> Number:
-    return Number("MB", least, 1 << 24, _units(m_mb_mib=1, g_gb_gib=1024))
-
-
-def _seconds(least: float) -> Number:
-    suffixes = _units(ms=0.001, s_sec_secs_second_seconds=1, m_min_mins_minute_minutes=60, h_hour_hours=3600)
-    return Number("seconds", least, 30 * 86400, suffixes, whole=False)
-
-
-_LEVEL = Choice((*map(str, Level), *JAIL_TOOLS), {"local": "host", "bubblewrap": "bwrap"})
 _LANGUAGE = Choice(
-    ("auto", *map(str, Language)),
+    {"auto": "Detect", **{language.value: language.label for language in Language}},
     {"py": "python", "python3": "python", "js": "javascript", "node": "javascript", "ts": "typescript", "sh": "bash"},
 )
-_MOUNT = Choice(tuple(map(str, Mount)), {"readonly": "read-only", "readwrite": "read-write"})
-_MODULES = Names(Name(r"[^\W\d]\w*(\.\w+)*", "module names with commas between them, such as json,os.path"))
-# Only the outline of a host. The gateway has the last word on what one is.
-_HOSTS = Names(
-    Name(
-        r"(\*|(\*\.)?[^\s*/:@?#\"'=$\[\]]+|\[[0-9a-f:.]+\])(:[1-9]\d{0,4})?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*",
-        "HOST or HOST:PORT, such as api.example.org, without https:// or a path",
-        str.lower,
-    )
-)
-_SECRETS = Names(Name(r"\w[\w.-]*", "the name of a secret, as `helse secret list` shows it"))
-_DATABASES = Names(Name(r"\w[\w.-]*", "the name of a database, as `helse database list` shows it", str.lower))
-_TOOLS = Names(Name(r"\w[\w.-]*", "the name of a tool, as `helse tool list` shows it"))
-# A version range holds commas and spaces, so only a line end separates two packages.
-_PACKAGES = Names(Name(r"[^-].*", "a package's name, with a version if you like, such as pandas==2.2.3"), r"\n")
-_IMAGE = Name(r"[A-Za-z0-9\[][A-Za-z0-9_.:/@\[\]-]*", "an image's name, such as python:3.12-slim")
-_RUNTIME = Name(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "the name of a container runtime, such as runsc")
+_MODE = Choice({Mode.STANDARD.value: "Always", Mode.AUTO.value: "When there is a risk"})
+_THEME = Choice({"system": "Follow the system", "light": "Light", "dark": "Dark"}, {"auto": "system"})
 _NETWORK = Name(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "the name of a Docker network, such as host")
 _KEY = Name(r"[!-~]+", "the key as E2B shows it, with no spaces")
-_CLOSED = Policy()
+_GIVEN_FIELDS = {field: option for field, option in FIELDS.items() if option.name}
+_personal = partial(Option, from_project=False)
 
-
-def _option(name: str, variables: str, label: str, kind: Kind, default: Value = None, **flags: bool) -> Option:
-    return Option(name, tuple(variables.split()), label, kind, default, **flags)
-
-
-def _personal(name: str, variables: str, label: str, kind: Kind, default: Value = None) -> Option:
-    return _option(name, variables, label, kind, default, from_project=False)
-
-
-_TABLE = (
-    _option("level", "HELSE_SANDBOX_TYPE", "Level", _LEVEL, _CLOSED.level.value),
-    _option("language", "HELSE_LANGUAGE", "Language", _LANGUAGE, "auto"),
-    _option("mount", "HELSE_MOUNT", "Project files", _MOUNT, _CLOSED.mount.value),
-    _option("timeout", "HELSE_TIMEOUT", "Time limit", _seconds(0.001), _CLOSED.timeout_s),
-    _option("memory", "HELSE_MEMORY_MB", "Memory limit", _megabytes(16), _CLOSED.memory_mb),
-    _option("processes", "HELSE_PROCESSES", "Process limit", Number("processes", 1, 1_000_000), _CLOSED.processes),
-    _option("disk", "HELSE_DISK_MB", "Disk limit", _megabytes(1), _CLOSED.disk_mb),
-    _option("max_output", "HELSE_MAX_OUTPUT_MB", "Output limit", _megabytes(1), _CLOSED.max_output_mb),
-    _option(
-        "max_code_length",
-        "HELSE_MAX_CODE_LENGTH",
-        "Longest script",
-        Number("characters", 1, 100_000_000),
-        _CLOSED.max_code_length,
-    ),
-    _option("allow_imports", "HELSE_ALLOWED_IMPORTS", "Allowed imports", _MODULES, ()),
-    _option("validation", "HELSE_VALIDATION", "Audit warnings", Switch(), _CLOSED.validation),
-    _option("network", "HELSE_NETWORK", "Direct network", Switch(), _CLOSED.network),
-    _option("allow_host", "HELSE_ALLOWED_HOSTS", "Allowed hosts", _HOSTS, ()),
-    _option("secret", "", "Secrets", _SECRETS, ()),
-    _option("env_secret", "", "Secrets that the code can read", _SECRETS, ()),
-    _option("database", "HELSE_DATABASES", "Databases", _DATABASES, ()),
-    _option("tool", "HELSE_TOOLS", "Tools", _TOOLS, ()),
-    _option("with", "", "Packages", _PACKAGES, ()),
-    _option("image", "HELSE_IMAGE", "Image", _IMAGE, _CLOSED.image),
-    _option("runtime", "HELSE_RUNTIME", "Container runtime", _RUNTIME),
-    _option("keep", "HELSE_KEEP_CONTAINER", "Keep containers", Switch(), _CLOSED.keep),
-    _option("e2b_api_key", "E2B_API_KEY E2_API_KEY", "E2B key", _KEY, secret=True),
-    _personal("mode", "HELSE_MODE", "Ask before a run", Choice(tuple(map(str, Mode))), Mode.STANDARD.value),
-    _personal("build_network", "HELSE_BUILD_NETWORK", "Network for builds", _NETWORK),
-    _personal("registry_image", "HELSE_REGISTRY_IMAGE", "Registry image", _IMAGE),
-    _personal("idle_timeout", "HELSE_IDLE_TIMEOUT", "Idle limit", _seconds(0.001), 900),
-    _personal("history_runs", "HELSE_HISTORY_RUNS", "Runs to keep", Number("runs", 0, 100_000_000), 10_000),
-    _personal("history_days", "HELSE_HISTORY_DAYS", "Days to keep", Number("days", 0, 36_500, _units(d_days=1)), 0),
-    _personal("theme", "HELSE_THEME", "Theme", Choice(("system", "light", "dark"), {"auto": "system"}), "system"),
-)
-OPTIONS = {option.name: option for option in _TABLE}
-BY_VARIABLE = {variable: option for option in _TABLE for variable in option.variables}
-
-_POLICY_FIELDS = {
-    "mount": "mount",
-    "timeout": "timeout_s",
-    "memory": "memory_mb",
-    "processes": "processes",
-    "disk": "disk_mb",
-    "max_output": "max_output_mb",
-    "max_code_length": "max_code_length",
-    "allow_imports": "allowed_imports",
-    "validation": "validation",
-    "network": "network",
-    "allow_host": "allowed_hosts",
-    "secret": "secrets",
-    "env_secret": "env_secrets",
-    "database": "databases",
-    "tool": "tools",
-    "with": "packages",
-    "image": "image",
-    "runtime": "runtime",
-    "keep": "keep",
-}
+# fmt: off
+RUN_OPTIONS = {option.name: option for option in (
+    # The language belongs to the script, and an approval covers it there.
+    Option("language", "Language", _LANGUAGE, "The script's language, for when it should not be detected.",
+           default="auto", section=Section.CHECKS, loosens=never),
+    *_GIVEN_FIELDS.values(),
+)}
+OPTIONS = RUN_OPTIONS | {option.name: option for option in (
+    Option("e2b_api_key", "E2B key", _KEY, variables=("E2B_API_KEY", "E2_API_KEY"), secret=True, section=None),
+    _personal("mode", "Ask before a run", _MODE, "For the command line.",
+              default=Mode.STANDARD.value, section=Section.CHECKS),
+    _personal("build_network", "Network for builds", _NETWORK, "For image builds and package installs.",
+              empty="The engine's own", section=Section.BUILDING),
+    _personal("registry_image", "Registry image", IMAGE_NAME, "Pulled as helse-sandbox instead of building it.",
+              section=Section.BUILDING),
+    _personal("idle_timeout", "Idle limit", seconds(0.001), default=900, section=None),
+    _personal("history_runs", "Runs to keep", Number("runs", 0, 100_000_000), "Over all projects. 0 is no limit.",
+              default=10_000, section=Section.HISTORY),
+    _personal("history_days", "Days to keep", Number("days", 0, 36_500, units(d_days=1)),
+              "Older runs go. 0 is no limit.", default=0, section=Section.HISTORY),
+    _personal("theme", "Theme", _THEME, "The colours of the window.", default="system", section=Section.APPEARANCE),
+)}
+# fmt: on
+BY_VARIABLE = {variable: option for option in OPTIONS.values() for variable in option.spellings}
 
 
 def find_option(name: str) -> Option:
@@ -159,13 +56,13 @@ def find_option(name: str) -> Option:
         return option
     guess = similar_name(key.lower(), OPTIONS) or similar_name(key.upper(), BY_VARIABLE)
     fix = f"Did you mean {guess}?" if guess else "`helse config` lists them."
-    raise InputError(f'There is no setting "{printable(name[:_QUOTED_LENGTH])}".', fix)
+    raise InputError(f'There is no setting "{printable(name[:QUOTED_LENGTH])}".', fix)
 
 
 def similar_name(name: str, known: Mapping[str, Option]) -> str | None:
     import difflib
 
-    return next(iter(difflib.get_close_matches(name[:_QUOTED_LENGTH], known, n=1, cutoff=0.75)), None)
+    return next(iter(difflib.get_close_matches(name[:QUOTED_LENGTH], known, n=1, cutoff=0.75)), None)
 
 
 def parse_option(name: str, raw: object) -> Value:
@@ -174,16 +71,18 @@ def parse_option(name: str, raw: object) -> Value:
 
 def policy_of(values: Mapping[str, Value]) -> Policy:
     """`values` holds every option, already parsed."""
-    fields: dict[str, Any] = {field: values[name] for name, field in _POLICY_FIELDS.items()}
-    fields["mount"] = Mount(fields["mount"])
-    level = str(values["level"])
-    if level in JAIL_TOOLS:
-        return Policy(level=Level.JAIL, jail_tool=level, **fields)
-    return Policy(level=Level(level), **fields)
+    fields, name = {field: values[option.name] for field, option in _GIVEN_FIELDS.items()}, str(values["level"])
+    level = Level.named(name)
+    return Policy.from_json(fields | {"level": level, "jail_tool": name if name in level.traits.variants else None})
 
 
 def options_of(policy: Policy) -> dict[str, object]:
     """The options that give this policy again, whatever the settings are by then."""
-    options = {name: getattr(policy, field) for name, field in _POLICY_FIELDS.items()}
-    level = policy.jail_tool if policy.level is Level.JAIL and policy.jail_tool else policy.level.value
-    return {"level": level, **options, "mount": policy.mount.value, "runtime": policy.runtime or ""}
+    options: dict[str, object] = {
+        option.name: str(value or "") if isinstance(value, str | None) else value
+        for option, value in policy.rows()
+        if option.name
+    }
+    if policy.jail_tool in policy.level.traits.variants:
+        options["level"] = policy.jail_tool
+    return options

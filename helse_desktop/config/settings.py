@@ -9,9 +9,9 @@ from typing import Any, cast
 
 from helse_desktop.config.options import OPTIONS, policy_of
 from helse_desktop.config.sources import Source
-from helse_desktop.config.values import Value
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
+from helse_desktop.option_kinds import Value
 from helse_desktop.policy import Mode, Mount, Policy
 
 HIDDEN = "(hidden)"

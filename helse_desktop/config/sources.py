@@ -11,9 +11,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from helse_desktop.config import envfile
-from helse_desktop.config.options import BY_VARIABLE, Option, find_option, similar_name
-from helse_desktop.config.values import Name, Names, Value
+from helse_desktop.config.options import BY_VARIABLE, find_option, similar_name
 from helse_desktop.errors import InputError
+from helse_desktop.option import Option
+from helse_desktop.option_kinds import Name, Names, Value
 from helse_desktop.text import Decoded, decode, format_size, printable
 
 MAX_FILE_BYTES = 1 << 20

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from helse_desktop.config import envfile
-from helse_desktop.config.options import Option, find_option
+from helse_desktop.config.options import find_option
 from helse_desktop.config.sources import Entry, Layer, Source, from_file, read_settings_file
-from helse_desktop.config.values import format_value
 from helse_desktop.disk import replace_users_file
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.home import Home
+from helse_desktop.option import Option
+from helse_desktop.option_kinds import format_value
 
 _HEADING = "# Your settings for Helse, one NAME=value a line. `helse config` shows what is in force.\n"
 _LOCK_TIMEOUT_S = 30
@@ -34,7 +35,7 @@ class UserFile:
         for name, raw in changes.items():
             option = find_option(name)
             text = None if raw is None else _text_to_save(option, raw)
-            lines |= dict.fromkeys(option.variables) | {option.variable: text}
+            lines |= dict.fromkeys(option.spellings) | {option.variable: text}
         self._home.create()
         try:
             with filelock.FileLock(self.path.with_suffix(".lock"), timeout=_LOCK_TIMEOUT_S, mode=0o600):
@@ -54,6 +55,7 @@ def _text_to_save(option: Option, raw: object) -> str:
     if option.secret:
         raise InputError(f"Helse does not write {option.variable} to a plain file.", "Set it in the environment.")
     if not option.variable:
-        flag = option.name.replace("_", "-")
-        raise InputError(f"{option.name} cannot be saved as a setting.", f"Give --{flag} to the run that needs it.")
+        raise InputError(
+            f"{option.name} cannot be saved as a setting.", f"Give {option.flag} to the run that needs it."
+        )
     return format_value(Entry(option, raw, Source.USER, option.label).parse())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from helse_desktop.files.changes import Change, ReviewState
+from helse_desktop.option_kinds import format_value
 from helse_desktop.past_runs.search import TERMINAL_CODES
 from helse_desktop.policy import Policy
 from helse_desktop.results import RunResult
@@ -20,6 +21,9 @@ REVIEW_WORDS = {
     ReviewState.OUTPUTS: "kept with the run",
     ReviewState.CARRIED: "carried on",
 }
+# The options that share a line of `facts_of`. Each of the others gets a line of its own.
+_SUMMED_UP = {"level", "image", "mount", "network", "allow_host", "secret", "env_secret"}
+_SUMMED_UP |= {"timeout", "memory", "processes", "disk", "max_output"}
 
 
 def facts_of(result: RunResult) -> dict[str, str]:
@@ -39,10 +43,7 @@ def facts_of(result: RunResult) -> dict[str, str]:
         "Limits": f"{format_duration(policy.timeout_s)}, {policy.memory_mb:,} MB of memory, "
         f"{policy.processes:,} processes, {policy.disk_mb:,} MB of disk, {policy.max_output_mb:,} MB of output",
         "Not enforced": ", ".join(result.not_enforced),
-        "Allowed imports": ", ".join(policy.allowed_imports),
-        "Packages": ", ".join(policy.packages),
-        "Databases": ", ".join(policy.databases),
-        "Tools": ", ".join(policy.tools),
+        **_other_options(policy),
         "Secrets used": ", ".join((*policy.secrets, *policy.env_secrets)),
         "Arguments": " ".join(
             argument if re.fullmatch(r"\S+", argument) else repr(argument) for argument in result.args
@@ -81,6 +82,14 @@ def plain_output(untrusted_output: str) -> str:
     if "\r" not in text:
         return text
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+
+
+def _other_options(policy: Policy) -> dict[str, str]:
+    return {
+        option.label: "" if value == option.default else format_value(value, ", ")
+        for option, value in policy.rows()
+        if option.name and option.name not in _SUMMED_UP
+    }
 
 
 def _network(policy: Policy) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from helse_desktop.config.options import find_option
 from helse_desktop.config.settings import Settings
-from helse_desktop.config.values import Value
 from helse_desktop.errors import HelseError
+from helse_desktop.option_kinds import Value
 from helse_desktop.parts import Parts
 from helse_desktop.threads import finish
 

@@ -16,6 +16,13 @@ from helse_desktop.ui.theme.roles import Role
 if TYPE_CHECKING:
     from helse_desktop.auditing.revisions import Revision
 
+_FILES = {
+    Mount.REVIEW: "A copy of the project",
+    Mount.READ_ONLY: "A read-only copy of the project",
+    Mount.NONE: "An empty folder",
+}
+_OPEN_ON_HOST = ("level", "mount", "network", "allow_host")  # Its own rows say more than these grant.
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -43,13 +50,18 @@ class Reach(NamedTuple):
 
 def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
     """What the code can get at. Nothing here claims a protection for Host, which has none."""
-    rows = _boxed_reach(policy, has_project) if policy.level.traits.isolates else _host_reach(policy, has_project)
-    rows += [Reach("key", f"Uses {name} without seeing it", Role.WARNING) for name in policy.secrets]
-    rows += [Reach("eye", f"Can read the secret {name}", Role.WARNING) for name in policy.env_secrets]
-    rows += [Reach("database", f"Reads the database {name}", Role.WARNING) for name in policy.databases]
-    rows += [Reach("link", f"Calls {name}, outside the sandbox", Role.WARNING) for name in policy.tools]
-    if policy.packages:
-        rows.append(Reach("package", f"Installs {', '.join(policy.packages)}", Role.WARNING))
+    policy = policy if has_project else replace(policy, mount=Mount.NONE)
+    grants = [(option.name, Reach(option.icon, words, Role.WARNING)) for option, words in policy.grants()]
+    if not policy.level.traits.isolates:
+        return _host_reach(policy) + [reach for name, reach in grants if name not in _OPEN_ON_HOST]
+    rows = [Reach("folder", _FILES[policy.mount])] if policy.mount in _FILES else []
+    if policy.workspace:
+        rows = [Reach("database", f"The workspace {policy.workspace}, saved after the run")]
+    rows += [reach for _, reach in grants]
+    if not policy.network and not policy.allowed_hosts:
+        rows.append(Reach("globe", "No network until you allow a host"))
+    if not policy.secrets and not policy.env_secrets:
+        rows.append(Reach("key", "No credentials"))
     return rows
 
 
@@ -68,8 +80,8 @@ def policy_summary(policy: Policy) -> str:
     return "  ·  ".join([*mounts.get(policy.mount, []), network, *grants, *limits])
 
 
-def _host_reach(policy: Policy, has_project: bool) -> list[Reach]:
-    if not has_project or policy.mount is Mount.NONE:
+def _host_reach(policy: Policy) -> list[Reach]:
+    if policy.mount is Mount.NONE:
         start = "an empty folder"
     else:
         start = "your project itself" if policy.mount is Mount.READ_WRITE else "a copy of the project"
@@ -79,26 +91,3 @@ def _host_reach(policy: Policy, has_project: bool) -> list[Reach]:
         Reach("globe", "Any network", Role.DANGER),
         Reach("key", "Any key that you can read", Role.DANGER),
     ]
-
-
-def _boxed_reach(policy: Policy, has_project: bool) -> list[Reach]:
-    files = {
-        Mount.REVIEW: Reach("folder", "A copy of the project"),
-        Mount.READ_ONLY: Reach("folder", "A read-only copy of the project"),
-        Mount.READ_WRITE: Reach("folder", "Your project itself, with live writes", Role.WARNING),
-        Mount.NONE: Reach("folder", "An empty folder"),
-    }
-    rows = [files[policy.mount if has_project else Mount.NONE]]
-    if policy.workspace:
-        rows = [Reach("database", f"The workspace {policy.workspace}, saved after the run")]
-    if policy.level.traits.is_remote:
-        rows.append(Reach("cloud", f"The code and these files are uploaded to {policy.level.label}", Role.WARNING))
-    if policy.network:
-        rows.append(Reach("globe", "Any network, and it is not logged", Role.WARNING))
-    elif policy.allowed_hosts:
-        rows.append(Reach("globe", ", ".join(policy.allowed_hosts), Role.WARNING))
-    else:
-        rows.append(Reach("globe", "No network until you allow a host"))
-    if not policy.secrets and not policy.env_secrets:
-        rows.append(Reach("key", "No credentials"))
-    return rows

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
-from helse_desktop.config.options import OPTIONS
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import Source
-from helse_desktop.config.values import Choice, Number, Switch, Value, format_value
 from helse_desktop.errors import HelseError
+from helse_desktop.option import Option
+from helse_desktop.option_kinds import Value, format_value
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.labels import SMALL, Badge, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.option_controls import Control, make_control, show_value
 from helse_desktop.ui.widgets.plain import restyle, set_tooltip
 
 _CONTROL_WIDTH = 200
@@ -27,27 +25,13 @@ _SOURCES = {
 }
 
 
-@dataclass(frozen=True)
-class Field:
-    name: str  # of the option
-    explanation: str
-    choices: tuple[tuple[str, str], ...] = ()  # value and caption
-    placeholder: str = ""
-
-
-class _Choices(QComboBox):
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()  # Scrolling the page past it must not change a setting.
-
-
 class SettingRow(QWidget):
     edited = Signal(str, object)  # the option's name, and what was typed; None to go back to the default
 
-    def __init__(self, field: Field) -> None:
+    def __init__(self, option: Option) -> None:
         super().__init__()
-        self.option = OPTIONS[field.name]
-        self._control = self._make_control(field)
-        self._control.setAccessibleName(self.option.label)
+        self.option = option
+        self._control = self._make_control()
         self._source = Badge()
         self._note = Label(wrap=True, scale=SMALL, selectable=True)
         self._reset = IconButton("undo", f"Reset {self.option.label.lower()}", lambda: self._edit(None))
@@ -59,7 +43,7 @@ class SettingRow(QWidget):
         title.setMinimumHeight(18)
         set_tooltip(title, self.option.variable)
         words = column(
-            row(title, self._source, STRETCH), Label(field.explanation, Role.MUTED, wrap=True, scale=SMALL), spacing=2
+            row(title, self._source, STRETCH), Label(option.help, Role.MUTED, wrap=True, scale=SMALL), spacing=2
         )
         control = Panel(row(self._control, STRETCH) if isinstance(self._control, QCheckBox) else row(self._control))
         control.setFixedWidth(_CONTROL_WIDTH)
@@ -109,32 +93,17 @@ class SettingRow(QWidget):
     def _show_value(self, value: Value) -> None:
         control = self._control
         restyle(control, invalid=False)
-        if isinstance(control, QComboBox):
-            if control.findData(value) < 0:
-                control.addItem(str(value), value)
-            control.setCurrentIndex(control.findData(value))
-        elif isinstance(control, QCheckBox):
-            control.setChecked(bool(value))
+        if not (isinstance(control, QLineEdit) and control.isModified()):
+            show_value(control, self.option, value)
+        if isinstance(control, QCheckBox):
             control.setText("On" if value else "Off")
-        elif not control.isModified():
-            control.setText(", ".join(value) if isinstance(value, tuple) else format_value(value))
 
-    def _make_control(self, field: Field) -> QComboBox | QCheckBox | QLineEdit:
-        kind = self.option.kind
-        if isinstance(kind, Choice):
-            box = _Choices()
-            box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-            for value, caption in field.choices:
-                box.addItem(caption, value)
-            box.activated.connect(lambda: self._edit(box.currentData()))
-            return box
-        if isinstance(kind, Switch):
-            switch = QCheckBox()
-            switch.clicked.connect(lambda: self._edit(switch.isChecked()))
-            return switch
-        text = QLineEdit()
-        text.setPlaceholderText(field.placeholder or format_value(self.option.default))
-        text.editingFinished.connect(self.commit)
-        if isinstance(kind, Number):
-            text.setLayout(row(STRETCH, Label(kind.unit, Role.FAINT, scale=SMALL), margins=(8, 0)))
-        return text
+    def _make_control(self) -> Control:
+        control = make_control(self.option)
+        if isinstance(control, QComboBox):
+            control.activated.connect(lambda: self._edit(control.currentData()))
+        elif isinstance(control, QCheckBox):
+            control.clicked.connect(lambda: self._edit(control.isChecked()))
+        else:
+            control.editingFinished.connect(self.commit)
+        return control

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.config.values import Number
 from helse_desktop.errors import InputError
+from helse_desktop.option_kinds import Number
 from helse_desktop.service.core import Service
 from helse_desktop.text import count, format_duration
 from helse_desktop.tools.catalog import Setup

@@ -56,7 +56,7 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
 
     desk.click("Add the package tiny")
     desk.sees("This run needs your approval")
-    desk.sees("Installs tiny", desk.window.preflight.access)
+    desk.sees("Installs the package tiny", desk.window.preflight.access)
     assert index.downloads() == []
     result = desk.approve_and_run()
     assert result.status is Status.OK, desk.console
@@ -80,7 +80,7 @@ def test_a_missing_package_is_offered_before_the_run_and_never_installed_unasked
         desk.sees(f"{level} does not seem to have tiny.")
     desk.shot("package-offered")
     desk.click("Add to this run")
-    desk.sees("Installs tiny", desk.window.preflight.access)
+    desk.sees("Installs the package tiny", desk.window.preflight.access)
     assert index.downloads() == []
     assert desk.approve_and_run().stdout == "1.0\n"
 

@@ -24,7 +24,7 @@ def test_a_held_connection_is_allowed_and_a_secret_is_added_outside_the_box(ui, 
         f"print(urlopen('{secure_web.url}').read())\nprint(urlopen('{api.url}/echo').read())\nprint(dict(os.environ))\n"
     )
     desk.set_options({"Secrets": "API"})
-    desk.sees("Uses API without seeing it", desk.window.preflight)
+    desk.sees("Can use the secret API, without seeing it", desk.window.preflight)
     desk.start("Ctrl+Shift+Return")
     ui.button(desk.window.question, "Always for this project")
     desk.sees(secure_web.entry, desk.window.question)

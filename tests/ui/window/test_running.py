@@ -147,11 +147,11 @@ def test_options_and_arguments_reach_the_run_and_nonsense_is_named(ui, at_jail, 
     desk.paste("import sys\nprint(sys.argv[1:])")
     desk.click("Run options")
     dialog = ui.dialog()
-    ui.type(ui.field(dialog, "Memory (MB)"), "x\n")
-    ui.sees(dialog, 'Memory (MB) cannot be "1024x"')
+    ui.type(ui.field(dialog, "Memory limit"), "x\n")
+    ui.sees(dialog, 'Memory limit cannot be "1024x"')
     ui.screenshot(dialog, "window-options")
     ui.click(dialog, "Cancel")
-    desk.set_options({"Arguments": "-v 'a b'", "Time (seconds)": "2 min", "Allowed hosts": "API.example.org"})
+    desk.set_options({"Arguments": "-v 'a b'", "Time limit": "2 min", "Allowed hosts": "API.example.org"})
     result = desk.approve_and_run()
     assert (result.stdout, result.policy.timeout_s) == ("['-v', 'a b']\n", 120)
     assert result.policy.allowed_hosts == ("api.example.org",)
@@ -233,7 +233,7 @@ def test_stop_works_during_a_flood_and_all_the_output_can_be_saved(ui, at_jail, 
 def test_a_timeout_offers_more_time(at_jail):
     desk = at_jail
     desk.paste("import time\nprint('begun')\ntime.sleep(0.4)")
-    desk.set_options({"Time (seconds)": "0.3"})
+    desk.set_options({"Time limit": "0.3"})
     result = desk.run()
     assert result.status is Status.TIMED_OUT
     desk.shot("timed-out")

@@ -62,7 +62,7 @@ def test_a_database_is_added_queried_granted_to_a_run_and_its_calls_are_listed(a
         "import helse\nprint(helse.query('shop', 'SELECT count(*) FROM orders').rows)\nhelse.query('shop', 'DROP TABLE orders')"
     )
     desk.set_options({"Databases": "shop"})
-    desk.sees("Reads the database shop")
+    desk.sees("Can read the database shop")
     result = desk.approve_and_run()
     assert result.stdout == "[[2]]\n"
     for _ in ("live", "from history"):

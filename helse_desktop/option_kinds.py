@@ -1,4 +1,4 @@
-"""Kinds of setting. Each reads what a person typed or a program passed, and raises ValueError with what it expects."""
+"""Kinds of option. Each reads what a person typed or a program passed, and raises ValueError with what it expects."""
 
 from __future__ import annotations
 
@@ -22,15 +22,20 @@ _NUMBER = re.compile(
 
 @dataclass(frozen=True)
 class Choice:
-    choices: tuple[str, ...]
+    choices: Mapping[str, str]  # each value, and the window's words for it
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     def parse(self, raw: object) -> str:
         word = _word(raw).replace("_", "-")
         word = self.aliases.get(word, word)
         if word not in self.choices:
-            raise ValueError(f"Use {', '.join(self.choices[:-1])} or {self.choices[-1]}.")
+            raise ValueError(self.usage)
         return word
+
+    @property
+    def usage(self) -> str:
+        *others, last = self.choices
+        return f"Use {', '.join(others)} or {last}."
 
 
 @dataclass(frozen=True)
@@ -84,13 +89,15 @@ class Name:
 @dataclass(frozen=True)
 class Names:
     each: Name
-    separator: str = r"[,;\s]+"
+    phrases: bool = False  # an item may hold commas and spaces, so only a line end separates two
+    repeatable: bool = True  # a second flag adds to the first
 
     def parse(self, raw: object) -> tuple[str, ...]:
         given = list(raw) if isinstance(raw, list | tuple | set | frozenset) else [raw]
         if not all(isinstance(item, str) for item in given):
             raise ValueError(f"Use {self.each.expected}.")
-        parts = [part for item in given for part in re.split(self.separator, str(item)) if part.strip()]
+        separator = r"\n" if self.phrases else r"[,;\s]+"
+        parts = [part for item in given for part in re.split(separator, str(item)) if part.strip()]
         if len(parts) > _MAX_ITEMS:
             raise ValueError(f"Give at most {_MAX_ITEMS:,}.")
         return tuple(dict.fromkeys(self.each.parse(part) for part in parts))
@@ -99,15 +106,28 @@ class Names:
 Kind = Choice | Switch | Number | Name | Names
 
 
+def units(**factors: float) -> dict[str, float]:
+    return {spelling: factor for spellings, factor in factors.items() for spelling in spellings.split("_")}
+
+
+def megabytes(least: int) -> Number:
+    return Number("MB", least, 1 << 24, units(m_mb_mib=1, g_gb_gib=1024))
+
+
+def seconds(least: float) -> Number:
+    suffixes = units(ms=0.001, s_sec_secs_second_seconds=1, m_min_mins_minute_minutes=60, h_hour_hours=3600)
+    return Number("seconds", least, 30 * 86400, suffixes, whole=False)
+
+
 def _word(raw: object) -> str:
     """Full-width letters and no-break spaces count as the plain ones."""
     return unicodedata.normalize("NFKC", str(raw)).strip().lower()
 
 
-def format_value(value: Value) -> str:
+def format_value(value: Value, comma: str = ",") -> str:
     """As it is written in a settings file."""
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, tuple):
-        return ",".join(value)
+        return comma.join(value)
     return "" if value is None else str(value)
