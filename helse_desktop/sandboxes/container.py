@@ -11,6 +11,7 @@ from typing import Any
 from helse_desktop.policy import Mount
 from helse_desktop.sandboxes.base import BoxPaths, BoxSpec
 from helse_desktop.sandboxes.bootstrap import PYTHON_ARGUMENTS
+from helse_desktop.sandboxes.mount_paths import Mounts, is_plain
 from helse_desktop.sandboxes.supervised import BOX_PATHS
 
 ATTACHED = "/run/helse/attached"
@@ -66,9 +67,9 @@ def choose_access(spec: BoxSpec, image_user: str, *, is_local: bool, is_rootless
 
 
 def container_config(
-    spec: BoxSpec, access: Access, labels: dict[str, str], covers: Path, *, has_memory_limit: bool
+    spec: BoxSpec, access: Access, labels: dict[str, str], mounts: Mounts, *, has_memory_limit: bool
 ) -> dict[str, Any]:
-    """The body of the engine's "create a container" call. `covers` holds `empty`, `blank`, `passwd` and `group`."""
+    """The body of the engine's "create a container" call."""
     policy = spec.policy
     memory_bytes = max(policy.memory_mb, 6) * _MB
     in_memory = f"rw,exec,nosuid,nodev,mode=1777,size={memory_bytes}"
@@ -99,15 +100,16 @@ def container_config(
             "LogConfig": {"Type": "none"},  # A log would be slow, and would keep secrets that pass through.
             **({"Runtime": policy.runtime} if policy.runtime else {}),
             "Tmpfs": dict.fromkeys((BOX_PATHS.home, BOX_PATHS.support), in_memory),
-            "Mounts": _mounts(spec, access, covers),
+            "Mounts": mounts,
         },
     }
 
 
-def _mounts(spec: BoxSpec, access: Access, covers: Path) -> list[dict[str, Any]]:
+def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
+    """`covers` holds `empty`, `blank`, `passwd` and `group`."""
     project = access.paths(spec).project
     # On disk, so that temporary files do not count as memory. A nameless volume goes with its container.
-    mounts: list[dict[str, Any]] = [{"Type": "volume", "Target": BOX_PATHS.tmp}]
+    mounts: Mounts = [{"Type": "volume", "Target": BOX_PATHS.tmp}]
     if access.binds_project:
         mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
         mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]
@@ -128,7 +130,8 @@ def _mounts(spec: BoxSpec, access: Access, covers: Path) -> list[dict[str, Any]]
 
 def dependency_place(number: int, path: str) -> str:
     """Where a transferred project's link to a dependency folder leads. Node needs the name to stay the same."""
-    return f"/run/helse/dependencies/{number}/{path.rpartition('/')[2]}"
+    name = path.rpartition("/")[2]
+    return f"/run/helse/dependencies/{number}/{name if is_plain(name) else 'folder'}"
 
 
 def _bind(source: Path, target: str, *, read_only: bool = True) -> dict[str, Any]:

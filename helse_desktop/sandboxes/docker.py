@@ -25,10 +25,12 @@ from helse_desktop.sandboxes.container import (
     Access,
     choose_access,
     container_config,
+    container_mounts,
     dependency_place,
     own_ids,
 )
 from helse_desktop.sandboxes.container_link import ContainerLink, end_container
+from helse_desktop.sandboxes.mount_paths import Mounts, with_plain_paths
 from helse_desktop.sandboxes.scratch import ScratchFolders, account_files
 from helse_desktop.sandboxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.sandboxes.toolchain import project_environment
@@ -91,9 +93,9 @@ class DockerBackend:
     async def _open(self, engine: Engine, spec: BoxSpec, access: Access, emit: Emit) -> Box:
         names = {labels.HOME: self._home.id, labels.OWNER: self._owner.id, labels.RUN: spec.run_id}
         names |= {labels.KEEP: "1"} if spec.policy.keep else {}
-        covers = self._make_covers(access)
+        covers, mounts = self._make_covers(spec, access, is_podman=engine.is_podman)
         has_memory_limit = bool(engine.info.get("MemoryLimit", True))
-        config = container_config(spec, access, names, covers, has_memory_limit=has_memory_limit)
+        config = container_config(spec, access, names, mounts, has_memory_limit=has_memory_limit)
         link = ContainerLink(engine, config, lambda: remove_tree(covers))
         try:
             await link.start()
@@ -112,15 +114,23 @@ class DockerBackend:
             emit(Notice(f"The container {link.id[:12]} will be kept."))
         return box
 
-    def _make_covers(self, access: Access) -> Path:
-        covers = self._scratch.make("empty")
-        (covers / "empty").chmod(0o755)
+    def _make_covers(self, spec: BoxSpec, access: Access, *, is_podman: bool) -> tuple[Path, Mounts]:
+        covers = self._scratch.make("empty", "targets")
+        for name in ("empty", "targets"):
+            (covers / name).chmod(0o755)
         uid, _, gid = access.user.partition(":")
         accounts = account_files(int(uid), int(gid), BOX_PATHS.home) if access.binds_project else {}
         for name, text in {**accounts, "blank": ""}.items():
             (covers / name).write_bytes(text.encode())
             (covers / name).chmod(0o644)
-        return covers
+        try:
+            mounts, links = with_plain_paths(container_mounts(spec, access, covers), covers, is_podman=is_podman)
+            for link, target in links.items():
+                link.symlink_to(target)
+        except BaseException:
+            remove_tree(covers)
+            raise
+        return covers, mounts
 
     def _sweep(self) -> None:
         with contextlib.suppress(HelseError), engine_errors():
