@@ -34,6 +34,7 @@ class Decoded:
     encoding: str = "utf-8"
     mark: bytes = b""
     newline: str = "\n"
+    original: str = ""  # the text with the line ends that it had
 
     def encode(self, text: str) -> bytes:
         """Raises UnicodeEncodeError when `text` holds a character that the encoding lacks."""
@@ -51,7 +52,7 @@ def decode(data: bytes, name: str) -> Decoded:
         if "\0" in text or len(_BINARY.findall(text, 0, 8192)) > 8:
             break
         first_end = re.search(r"\r\n?|\n", text)
-        return Decoded(normalise_newlines(text), encoding, mark, first_end[0] if first_end else "\n")
+        return Decoded(normalise_newlines(text), encoding, mark, first_end[0] if first_end else "\n", text)
     raise InputError(f"{name} is a binary file, not text.", "Choose a text file, saved as UTF-8 if you can.")
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from helse_desktop.auditing.findings import Audit, Finding, Needs
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.rules import RULES
+from helse_desktop.auditing.source import with_line_ends
 from helse_desktop.auditing.values import HOLE
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
 from helse_desktop.languages import Language
 from helse_desktop.policy import Mount, Policy
-from helse_desktop.text import normalise_newlines, printable
+from helse_desktop.text import printable
 
 MAX_LENGTH = 2_000_000
 
@@ -22,7 +23,7 @@ def audit_code(
     code: str, language: Language, policy: Policy, *, project: Path | None = None, path: Path | None = None
 ) -> Audit:
     """`path` is the script's file, which decides where its own imports are looked for."""
-    code = normalise_newlines(code).removeprefix("\ufeff")
+    code = with_line_ends(code, language).removeprefix("\ufeff")
     project = Path(os.path.realpath(project)) if project and policy.mount is not Mount.NONE else None
     report = Report(project, _place_in_project(path, project))
     report.in_workspace = bool(policy.workspace)

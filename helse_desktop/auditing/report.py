@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from helse_desktop.auditing.places import Place, place_of
+from helse_desktop.auditing.source import as_source
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
@@ -140,7 +141,7 @@ class Report:
         try:
             if not Path(os.path.realpath(self.project / file)).is_relative_to(self.project):
                 raise InputError("It links to somewhere else.")
-            code = read_text_file(self.project / file, MAX_MODULE_BYTES).text
+            code = as_source(read_text_file(self.project / file, MAX_MODULE_BYTES), language).text
         except InputError:
             self.add("not-analysed", f"{file} is too large, unreadable or outside the project")
             return UNKNOWN

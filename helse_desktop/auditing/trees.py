@@ -36,11 +36,13 @@ class Tree:
     def __init__(self, code: str, language: Language) -> None:
         self._source = code.encode(errors="replace")
         self._line_ends = [match.start() for match in re.finditer(b"\n", self._source)]
+        # To Bash a carriage return is part of a word. Its grammar takes one for a space, and a # after it as a comment.
+        source = self._source.replace(b"\r", b"%") if language is Language.BASH else self._source
         # Recovering from some errors takes quadratic time. The parser can be stopped only when it reads by callback.
         deadline = time.thread_time() + MAX_PARSE_SECONDS
         try:
             tree = tree_sitter.Parser(_grammar(language)).parse(
-                lambda offset, _: self._source[offset : offset + _CHUNK_BYTES],
+                lambda offset, _: source[offset : offset + _CHUNK_BYTES],
                 progress_callback=lambda *_: time.thread_time() > deadline,
             )
         except ValueError as error:

@@ -12,7 +12,8 @@ import click
 
 from helse_desktop.auditing.findings import Audit, Severity
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
-from helse_desktop.cli.options import code_option, given, read_script, run_options, trust_option
+from helse_desktop.cli.options import code_option, given, run_options, trust_option
+from helse_desktop.cli.script_input import read_script
 from helse_desktop.text import printable
 
 if TYPE_CHECKING:
@@ -52,14 +53,22 @@ def audit(
 
     Exits 1 when there is a danger, or when the policy would refuse the script.
     """
-    text, path = read_script(file, code)
+    text, path, encoding = read_script(file, code)
 
     async def work(service: Service) -> tuple[Audit, Policy]:
         from helse_desktop.runner import script
         from helse_desktop.runner.plan import Request
 
         folder, chosen = project_of(service, project), given(options)
-        request = Request(text, path=path, project=folder, options=chosen, trust_project=trust_project, blocks=blocks)
+        request = Request(
+            text,
+            path=path,
+            project=folder,
+            options=chosen,
+            trust_project=trust_project,
+            blocks=blocks,
+            encoding=encoding,
+        )
         result = await service.audit(request)
         settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
         _, notices = script.read_script(request, settings.language, settings.policy.max_code_length)

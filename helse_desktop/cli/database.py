@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
-from helse_desktop.cli.options import read_script
+from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.errors import UnavailableError
-from helse_desktop.text import count, format_duration, printable, shorten
+from helse_desktop.text import count, format_duration, normalise_newlines, printable, shorten
 from helse_desktop.tools.databases.address import parse_address
 from helse_desktop.tools.databases.offers import cell_text
 from helse_desktop.tools.databases.source import (
@@ -119,7 +119,7 @@ def remove(name: str, as_json: bool) -> None:
 @json_option
 def query(name: str, sql: str, max_rows: int | None, timeout: float | None, as_csv: bool, as_json: bool) -> None:
     """Run one read-only statement. With - for SQL, it is read from standard input."""
-    text = read_script("-", None)[0] if sql == "-" else sql
+    text = normalise_newlines(read_script("-", None)[0]) if sql == "-" else sql
 
     async def work(service: Service) -> Any:
         await _unlock(service, name)

@@ -135,7 +135,7 @@ def show(run: str, only_code: bool, artifacts: Path | None, project: Path | None
     if as_json:
         print_json({"code": result.code} if only_code else result.to_json())
     elif only_code:
-        history_text.print_code(result.code)
+        history_text.print_code(result.code, result.encoding)
     else:
         history_text.print_run(result)
 

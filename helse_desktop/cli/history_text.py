@@ -83,12 +83,12 @@ def print_run(result: RunResult) -> None:
     _section("What might help", [remedy.label for remedy in result.remedies])
 
 
-def print_code(untrusted_code: str) -> None:
+def print_code(untrusted_code: str, encoding: str = "utf-8") -> None:
     """Exact into a file or a pipe, and harmless on a terminal."""
     if sys.stdout.isatty():
         _echo(printable(untrusted_code.removesuffix("\n"), keep_newlines=True))
     else:
-        click.echo(untrusted_code.encode("utf-8", "backslashreplace"), nl=False)
+        click.echo(untrusted_code.encode(encoding, "backslashreplace"), nl=False)
 
 
 def print_comparison(comparison: Comparison) -> None:

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from helse_desktop.cli.common import current_folder, heeding_ctrl_c
 from helse_desktop.config.options import RUN_OPTIONS, parse_option
 from helse_desktop.errors import InputError
 from helse_desktop.option import Option
 from helse_desktop.option_kinds import Choice, Names, Switch, format_value
-from helse_desktop.text import decode, format_size, read_text_file
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-MAX_SCRIPT_BYTES = 64 * 1024 * 1024
 
 OPTION_NAMES = tuple(RUN_OPTIONS)
 
@@ -66,23 +62,6 @@ def given(options: Mapping[str, object]) -> dict[str, object]:
 def check_workspace_alone(workspace: str | None, project: Path | None, options: Mapping[str, object]) -> None:
     if workspace is not None and (project or options.get("mount")):
         raise click.UsageError("--workspace takes the place of --project and --mount. Give one or the other.")
-
-
-@heeding_ctrl_c()
-def read_script(file: str | None, code: str | None) -> tuple[str, Path | None]:
-    """The text of `FILE | - | -c CODE`, and its file if it has one."""
-    if (file is None) == (code is None):
-        raise click.UsageError("Give one script: a FILE, - for standard input, or -c CODE.")
-    if file is None:
-        return code or "", None
-    if file == "-":
-        data = sys.stdin.buffer.read(MAX_SCRIPT_BYTES + 1) if sys.stdin else b""
-        if len(data) > MAX_SCRIPT_BYTES:
-            raise InputError(f"The input is too large: the limit is {format_size(MAX_SCRIPT_BYTES)}.")
-        return decode(data, "The input").text, None
-    text = read_text_file(Path(file), MAX_SCRIPT_BYTES).text
-    path = current_folder() / file
-    return text, path.parent.resolve() / path.name if path.is_file() else None  # A pipe has no place to run from.
 
 
 def _check(context: click.Context, parameter: click.Parameter, value: object) -> object:

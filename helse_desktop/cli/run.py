@@ -18,12 +18,12 @@ from helse_desktop.cli.options import (
     check_workspace_alone,
     code_option,
     given,
-    read_script,
     run_options,
     trust_option,
     workspace_option,
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
+from helse_desktop.cli.script_input import read_script
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.results import Origin, RunResult
@@ -122,12 +122,12 @@ def run(
         raise click.UsageError("--each needs a project, since a workspace takes one run at a time.")
 
     async def request(service: Service) -> Request:
-        text, path = read_script(file, code)
+        text, path, encoding = read_script(file, code)
         folder = project or project_of(service, None)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the run has no project. Name one with --project.")
         asked = Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
-        return replace(asked, workspace=workspace)
+        return replace(asked, workspace=workspace, encoding=encoding)
 
     if each is not None:
         from helse_desktop.cli.batch import run_batch

@@ -22,7 +22,8 @@ from helse_desktop.cli.common import (
     yes_option,
 )
 from helse_desktop.cli.database import CALLER
-from helse_desktop.cli.options import given, read_script, run_options
+from helse_desktop.cli.options import given, run_options
+from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import read_hidden, unlock_on_terminal, with_key
 from helse_desktop.errors import HelseError
 from helse_desktop.policy import Policy

@@ -24,9 +24,10 @@ from helse_desktop.cli.common import (
 )
 from helse_desktop.cli.ending import describe, exit_code_of, result_of_error
 from helse_desktop.cli.live import Terminal, stop_on_signals
-from helse_desktop.cli.options import OPTION_NAMES, code_option, given, read_script, run_options
+from helse_desktop.cli.options import OPTION_NAMES, code_option, given, run_options
 from helse_desktop.cli.outputs import describe_outputs
 from helse_desktop.cli.run import CommandWithArguments
+from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.workspace import keep_bucket_option
 from helse_desktop.cli.workspace_files import report
@@ -76,8 +77,8 @@ def save(
         request = service.workflows.request_of(earlier) if earlier else Request("")
         kept = dict(request.options)
         if not earlier or file is not None or code is not None:
-            text, path = read_script(file, code)
-            request = replace(request, code=text, path=path, name="")
+            text, path, encoding = read_script(file, code)
+            request = replace(request, code=text, path=path, name="", encoding=encoding)
             kept.pop("language", None)
         args = request.args if arguments is None else arguments
         request = replace(request, workspace=workspace, args=args, options=kept | given(options))
@@ -176,7 +177,7 @@ def show(workflow: str, as_json: bool) -> None:
     say(f"At the {policy.level.label} level, within {format_duration(policy.timeout_s)} and {policy.memory_mb} MB.")
     for access in policy.widened_access():
         warn(f"{access}.")
-    history_text.print_code(found.code)
+    history_text.print_code(found.code, found.encoding)
 
 
 @workflow.command()

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from helse_desktop.auditing.source import source_bytes
 from helse_desktop.bundled import bundled
 from helse_desktop.errors import UnavailableError
 from helse_desktop.languages import Language
@@ -25,7 +26,6 @@ _ASKS_WHERE_IT_IS = {
     Language.JAVASCRIPT: _JAVASCRIPT_ASKS,
     Language.TYPESCRIPT: _JAVASCRIPT_ASKS,
 }
-_CODING = re.compile(r"\A((?:[^\n]*\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*)[-\w.]+")
 # As in `#!/bin/bash -eu`. Only the options of `set` that change how a script runs, and never what is run.
 _SHELL_OPTIONS = re.compile(
     r"#![^\n]{0,100}?\b(?:ba)?sh((?:[ \t]+-[aefuvxCE]*(?:[aefuvxCE]|o[ \t]+pipefail))+)[ \t]*\r?\n"
@@ -77,10 +77,7 @@ def place_script(script: Script, project: Path | None, copy: WorkingFiles) -> Pl
 def foresee_placement(script: Script, project: Path | None, copy: WorkingFiles) -> Placement:
     """A project's own file runs where it is. Other code goes among the project's files only if it needs to."""
     code = script.code
-    if script.language is Language.PYTHON:
-        # Python must read the very text that was audited, whatever encoding a comment claims.
-        code = _CODING.sub(lambda line: line[0] if line[0].lower().endswith("utf-8") else f"{line[1]}utf-8", code)
-    data = code.encode()
+    data = source_bytes(code, script.encoding, script.language)
     uses_node = script.language in (Language.JAVASCRIPT, Language.TYPESCRIPT)
     as_module = uses_node and is_module(script)
     stem, extension = posixpath.splitext(script.name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from helse_desktop.auditing.detection import detect_language
+from helse_desktop.auditing.source import reads_the_same, with_declared_encoding, with_line_ends
 from helse_desktop.auditing.spaces import NO_BREAK, with_plain_spaces
 from helse_desktop.errors import InputError, RefusedError
 from helse_desktop.languages import Language
@@ -22,7 +23,8 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
             f"The code is {len(request.code):,} characters long, and the limit is {max_length:,}.",
             "Raise it with --max-code-length.",
         )
-    code = normalise_newlines(request.code.encode(errors="replace").decode()).removeprefix("\ufeff")
+    text = request.code.encode(errors="replace").decode().removeprefix("\ufeff")
+    code, encoding = normalise_newlines(text), request.encoding
     if "\0" in code:
         raise InputError(f"{name or 'The code'} is binary data, not text.")
     if not code.strip():
@@ -32,6 +34,7 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
 
         answer = read_answer(code)
         code, found, packages = answer.script(request.blocks)
+        text, encoding = code, "utf-8"
         language, name, path = language or found, "", None
         if len(answer.blocks) > 1 and not request.blocks:
             chosen = ", ".join(map(str, answer.suggested))
@@ -45,10 +48,30 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
             raise InputError(detection.message)
         language, sure = detection.language, detection.sure
         notices += [] if sure else [detection.message]
+    text, encoding = with_declared_encoding(text, encoding, language)
+    code = with_line_ends(text, language)
     if (plain := with_plain_spaces(code, language)) != code:
         code = plain
         notices.append("The code has no-break spaces, as web pages give them. Outside strings, they count as spaces.")
-    return Script(code, language, name or f"script{language.extensions[0]}", path, sure), notices
+    if encoding.startswith("utf"):
+        encoding = "utf-8"
+    if not reads_the_same(code, encoding, language):
+        notices.append(f"{language.label} would not read the file's bytes as this text, so it runs as UTF-8.")
+        encoding = "utf-8"
+    return Script(code, language, name or f"script{language.extensions[0]}", path, sure, encoding), notices
+
+
+def check_runs_as_shown(request: Request, script: Script, about_answer: str) -> None:
+    """An editor shows the request's text, and nothing else may run from there."""
+    shown = request.code.removeprefix("\ufeff")
+    if script.code.replace(NO_BREAK, " ") == shown.replace(NO_BREAK, " "):
+        return
+    if "\r" in shown and normalise_newlines(shown).split() == script.code.split():
+        raise InputError(
+            f"The code holds a carriage return, shown as a box, that would end a line in {script.language.label}.",
+            "Delete it, or choose the right language.",
+        )
+    raise InputError("This is a chat answer, not a script.", about_answer)
 
 
 def _is_answer(code: str) -> bool:

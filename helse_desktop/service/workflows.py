@@ -68,7 +68,7 @@ class WorkflowService:
         script, source = plan.script, str(plan.script.path) if plan.script.path else None
         name = checked_name(name, "workflow")
         described = script.code, script.language, script.name, plan.request.args, plan.policy
-        workflow = Workflow(name, plan.workspace.name, *described, now(), source)
+        workflow = Workflow(name, plan.workspace.name, *described, now(), source, script.encoding)
         await finish(asyncio.to_thread(lambda: self._stored.put(workflow)))
         return workflow
 
@@ -86,6 +86,7 @@ class WorkflowService:
             origin=Origin.WORKFLOW,
             workspace=workflow.workspace,
             deadline_s=TIME_LIMIT_S,
+            encoding=workflow.encoding,
         )
 
     async def plan(self, name: str, project: Path | None = None) -> Plan:
@@ -156,7 +157,8 @@ def _check_time_limit(timeout_s: object) -> None:
 def _about_source(workflow: Workflow) -> tuple[str, ...]:
     with contextlib.suppress(HelseError):
         if workflow.source and (path := Path(workflow.source)).is_file():
-            request = Request(read_text_file(path, _MAX_SOURCE_BYTES).text, path)
+            file = read_text_file(path, _MAX_SOURCE_BYTES)
+            request = Request(file.original, path, encoding=file.encoding)
             if read_script(request, workflow.language, _MAX_SOURCE_BYTES)[0].code != workflow.code:
                 return (
                     f"{printable(workflow.source)} has changed since it was approved, and the approved code runs. "

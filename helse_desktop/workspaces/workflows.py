@@ -13,7 +13,7 @@ from helse_desktop.store.keyvalue import KeyValues
 from helse_desktop.workspaces.names import checked_name, no_such
 
 TIME_LIMIT_S = 30 * 60
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Workflow:
     policy: Policy
     approved_at: str  # ISO 8601, UTC
     source: str | None = None  # the file that the code was read from, which is never read for a run
+    encoding: str = "utf-8"  # what turns `code` into the bytes that run. Version 1 has only UTF-8
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -73,7 +73,8 @@ def test_code_comes_from_standard_input(jailed):
 def test_a_script_runs_however_it_was_saved(jailed, project, encoding, name, code):
     (project / name).write_text(code, encoding=encoding, newline="\r\n")
     result = json.loads(jailed("--json", name).stdout)
-    assert (result["stdout"], result["changes"]) == ("blå\n", [])
+    as_outside = "bl\ufffd\n" if (name, encoding) == ("hello.sh", "cp1252") else "blå\n"  # Bash prints the file's byte.
+    assert (result["stdout"], result["changes"]) == (as_outside, [])
 
 
 @pytest.mark.parametrize("code", ["for n in [1]:\n  print(n, 'å_b')\n", 'for n in 1; do\n  echo $n "å_b"\ndone\n'])

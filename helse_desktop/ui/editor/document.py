@@ -51,6 +51,10 @@ class Document(QWidget):
         return self.file.path if self.file else None
 
     @property
+    def encoding(self) -> str:
+        return self.file.decoded.encoding if self.file else "utf-8"
+
+    @property
     def title(self) -> str:
         return self.file.path.name if self.file else self.scratch_title
 

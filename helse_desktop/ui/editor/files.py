@@ -14,7 +14,8 @@ from helse_desktop.text import Decoded, read_text_file
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_LINE_LENGTH = 100_000
-_LINE_END = re.compile(r"\r\n?|\n")
+# In a Bash script some carriage returns, or all, are part of the text.
+_LINE_ENDS = (re.compile(r"\r\n?|\n"), re.compile(r"\r*\n"), re.compile(r"\n"))
 
 
 class UnencodableError(InputError):
@@ -40,6 +41,11 @@ def read_file(path: Path) -> TextFile:
     stamp = _stamp(path)
     decoded = read_text_file(path, MAX_FILE_BYTES)
     check_line_lengths(decoded.text, path.name)
+    if "\r" in decoded.original or not decoded.encoding.startswith("utf"):
+        from helse_desktop.auditing.detection import detect_language
+        from helse_desktop.auditing.source import as_source
+
+        decoded = as_source(decoded, detect_language(decoded.text, path.name).language)
     return TextFile(path, decoded, stamp)
 
 
@@ -80,11 +86,12 @@ def encode_as_before(text: str, decoded: Decoded, old_bytes: bytes) -> bytes:
     old = ""
     with contextlib.suppress(UnicodeError):
         old = old_bytes.removeprefix(decoded.mark).decode(decoded.encoding)
-    old_ends = _LINE_END.findall(old)
-    if len(set(old_ends)) > 1:
+    line_end = next((each for each in _LINE_ENDS if each.sub("\n", old) == decoded.text), _LINE_ENDS[0])
+    old_ends = line_end.findall(old)
+    if set(old_ends) - {decoded.newline}:
         from rapidfuzz.distance import Indel
 
-        for same in Indel.opcodes(_LINE_END.split(old)[:-1], lines[:-1]).as_matching_blocks():
+        for same in Indel.opcodes(line_end.split(old)[:-1], lines[:-1]).as_matching_blocks():
             ends[same.b : same.b + same.size] = old_ends[same.a : same.a + same.size]
     return decoded.mark + "".join(line + end for line, end in zip(lines, ends, strict=True)).encode(decoded.encoding)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from itertools import chain
 
-_MISLEADING = "\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ufdd0\ufdd1\ufffc\U000e0000-\U000e007f"
+_MISLEADING = "\r\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ufdd0\ufdd1\ufffc\U000e0000-\U000e007f"
 # Unicode sets these aside for use within a program. They are drawn as empty boxes.
 _SPARE = (range(0xFDD2, 0xFDF0), range(0xF600, 0xF8FF), range(0xE000, 0xF600))
 
@@ -32,7 +32,9 @@ class StandIns:
                 self._stand_ins[match[0]], self._originals[spare] = spare, match[0]
             return self._stand_ins[match[0]]
 
-        return text if text.isascii() else re.sub(f"[{_MISLEADING}{''.join(self._originals)}]", stand_in, text)
+        if text.isascii() and "\r" not in text:
+            return text
+        return re.sub(f"[{_MISLEADING}{''.join(self._originals)}]", stand_in, text)
 
     def reveal(self, shown: str) -> str:
         return shown.translate(str.maketrans(self._originals)) if self._originals else shown

@@ -17,6 +17,7 @@ from helse_desktop.policy import Level
 from helse_desktop.results import Origin
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.run import Run
+from helse_desktop.runner.script import check_runs_as_shown
 from helse_desktop.sandboxes.base import Probe
 from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.document import Document
@@ -153,6 +154,7 @@ class Controller(QObject):
             requirements=document.requirements,
             origin=Origin.WINDOW,
             workspace=self.workspace,
+            encoding=document.encoding,
         )
 
     def refresh(self, delay_s: float = 0) -> None:
@@ -249,9 +251,10 @@ class Controller(QObject):
             plan = await self.service.prepare(request)
         except HelseError as error:
             return replace(await self._without_plan(request.project, request.options), problem=error)
-        if plan.script.code != request.code.removeprefix("\ufeff"):
-            # The planner would run some of its blocks, but only what the editor shows may run from here.
-            return Outlook(plan.settings, problem=InputError("This is a chat answer, not a script.", _USE_ITS_CODE))
+        try:
+            check_runs_as_shown(request, plan.script, _USE_ITS_CODE)
+        except InputError as error:
+            return Outlook(plan.settings, problem=error)
         revision, last = None, document.last_run
         if last is not None and last.code != plan.script.code:
             from helse_desktop.auditing.revisions import compare

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QComboBox, QSpinBox, QWidget
 from helse_desktop.errors import InputError
 from helse_desktop.runner.pipeline import check_approval
 from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.runner.script import check_runs_as_shown
 from helse_desktop.service.core import Service
 from helse_desktop.text import format_duration
 from helse_desktop.ui.audit.panel import AuditPanel
@@ -62,8 +63,7 @@ async def approve_and_save(parent: QWidget, service: Service, name: str, request
     async with service.workflows.drafting(name, request) as draft:
         plan = await service.prepare(draft)
         check_approval(plan, plan.digest)
-        if plan.script.code != request.code.removeprefix("\ufeff"):
-            raise InputError("This is a chat answer, not a script.", "Choose Paste as a new script first.")
+        check_runs_as_shown(request, plan.script, "Choose Paste as a new script first.")
         if not await show_dialog(_approval(parent, name.strip(), plan)):
             return None
         return (await service.workflows.save(name, plan, plan.digest)).name

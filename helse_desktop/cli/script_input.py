@@ -1,0 +1,33 @@
+"""The script that a command is given."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from helse_desktop.cli.common import current_folder, heeding_ctrl_c
+from helse_desktop.errors import InputError
+from helse_desktop.text import decode, format_size, read_text_file
+
+MAX_SCRIPT_BYTES = 64 * 1024 * 1024
+
+
+@heeding_ctrl_c()
+def read_script(file: str | None, code: str | None) -> tuple[str, Path | None, str]:
+    """The text of `FILE | - | -c CODE`, its file if it has one, and its encoding."""
+    if (file is None) == (code is None):
+        raise click.UsageError("Give one script: a FILE, - for standard input, or -c CODE.")
+    if file is None:
+        return code or "", None, "utf-8"
+    if file == "-":
+        data = sys.stdin.buffer.read(MAX_SCRIPT_BYTES + 1) if sys.stdin else b""
+        if len(data) > MAX_SCRIPT_BYTES:
+            raise InputError(f"The input is too large: the limit is {format_size(MAX_SCRIPT_BYTES)}.")
+        read = decode(data, "The input")
+        return read.original, None, read.encoding
+    read = read_text_file(Path(file), MAX_SCRIPT_BYTES)
+    path = current_folder() / file
+    place = path.parent.resolve() / path.name if path.is_file() else None  # A pipe has no place to run from.
+    return read.original, place, read.encoding
