@@ -26,6 +26,9 @@ class LanguageTraits:
     waits_ahead: bool = False  # its interpreter can be started before the script is known
     guards_imports: bool = False  # the policy's allowed imports apply to it
 
+    declares_encoding: bool = False  # a comment in its first two lines names the file's encoding
+    reads_bytes: bool = False  # it does not decode its source, and takes a carriage return for data
+
     walker: str  # the module of the audit that follows its code
     grammar: tuple[str, str] | None = None  # a tree-sitter module, and the function in it that gives the grammar
     superset_of: Language | None = None
@@ -66,6 +69,7 @@ _TRAITS = {
         installer=Installer.PIP,
         waits_ahead=True,
         guards_imports=True,
+        declares_encoding=True,
         walker="python.walker",
         lexer="python",
         comment_mark="#",
@@ -107,6 +111,7 @@ _TRAITS = {
         programs=("bash", "sh", "dash", "ash", "ksh", "zsh"),
         runtime="bash",
         installer=Installer.PIP,
+        reads_bytes=True,
         walker="shell.walker",
         grammar=("tree_sitter_bash", "language"),
         lexer="bash",

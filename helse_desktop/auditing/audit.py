@@ -34,7 +34,7 @@ def audit_code(
         report.add("not-analysed", f"it is longer than {limit:,} characters")
     else:
         _walk(report, code, language)
-    if language is Language.PYTHON and policy.allowed_imports:
+    if language.traits.guards_imports and policy.allowed_imports:
         refusal = refusal or _refuse_imports(report, policy.allowed_imports)
     return Audit(
         language,

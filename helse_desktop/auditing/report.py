@@ -25,12 +25,6 @@ TOO_DEEP = "it is nested too deeply"
 _MAX_NESTED_TEXTS = 8
 _MAX_CALL_DEPTH = 12
 _REVISIT_BUDGET = 200_000  # characters of function bodies that are followed again for other arguments
-_WALKERS = {
-    Language.PYTHON: "python.walker",
-    Language.JAVASCRIPT: "javascript.walker",
-    Language.TYPESCRIPT: "javascript.walker",
-    Language.BASH: "shell.walker",
-}
 
 
 class Origin:
@@ -105,7 +99,7 @@ class Report:
 
     def follow(self, code: str, language: Language) -> Value:
         """Walk `code` at the current origin. Returns what it exports or prints."""
-        walker = importlib.import_module(f"{__package__}.{_WALKERS[language]}")
+        walker = importlib.import_module(f"{__package__}.{language.traits.walker}")
         try:
             result: Value = walker.follow(self, code, language)
         except RecursionError:

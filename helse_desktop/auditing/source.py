@@ -28,7 +28,7 @@ def as_source(file: Decoded, language: Language | None) -> Decoded:
 
 def with_declared_encoding(text: str, encoding: str, language: Language | None) -> tuple[str, str]:
     """Python source that is not Unicode names its encoding in a comment. Returns the text and its true encoding."""
-    if language is Language.PYTHON and not encoding.startswith("utf"):
+    if language and language.traits.declares_encoding and not encoding.startswith("utf"):
         with contextlib.suppress(SyntaxError, LookupError, UnicodeError):
             data, declared = text.encode(encoding), _declared_encoding(normalise_newlines(text))
             if data.decode(declared).encode(declared) == data:
@@ -38,7 +38,7 @@ def with_declared_encoding(text: str, encoding: str, language: Language | None) 
 
 def with_line_ends(text: str, language: Language | None) -> str:
     """Every line ends in a line feed. To Bash a carriage return is data, so it stays unless it is meant as an end."""
-    if language is not Language.BASH or (text.endswith("\r") and "\n" not in text):
+    if not (language and language.traits.reads_bytes) or (text.endswith("\r") and "\n" not in text):
         return normalise_newlines(text)
     if "\r\n" not in text or (text.count("\r\n") < text.count("\n") and _quotes_a_line_end(text)):
         return text
@@ -49,19 +49,19 @@ def reads_the_same(code: str, encoding: str, language: Language) -> bool:
     """Whether the interpreter, given the code in this encoding, finds nothing in it that a reader does not."""
     try:
         data = code.encode(encoding)
-        if language is Language.PYTHON:
+        if language.traits.declares_encoding:
             return data.decode(_declared_encoding(code)) == code
     except (SyntaxError, LookupError, UnicodeError):
         return False
     # Bash looks at single bytes. Node reads UTF-8, in which three letters of cp1252 can spell the end of a line.
-    seen = data.decode("ascii" if language is Language.BASH else "utf-8", "ignore")
+    seen = data.decode("ascii" if language.traits.reads_bytes else "utf-8", "ignore")
     return seen in (code, code.encode("ascii", "ignore").decode())
 
 
 def source_bytes(code: str, encoding: str, language: Language) -> bytes:
     if reads_the_same(code, encoding, language):
         return code.encode(encoding)
-    return (_CODING.sub(r"\1utf-8", code) if language is Language.PYTHON else code).encode()
+    return (_CODING.sub(r"\1utf-8", code) if language.traits.declares_encoding else code).encode()
 
 
 def _declared_encoding(code: str) -> str:

@@ -17,16 +17,12 @@ from helse_desktop.languages import Language
 MAX_PARSE_SECONDS = 3
 
 _CHUNK_BYTES = 4096
-_GRAMMARS = {
-    Language.JAVASCRIPT: ("tree_sitter_javascript", "language"),
-    Language.TYPESCRIPT: ("tree_sitter_typescript", "language_typescript"),
-    Language.BASH: ("tree_sitter_bash", "language"),
-}
 
 
 @functools.cache
 def _grammar(language: Language) -> tree_sitter.Language:
-    module, function = _GRAMMARS[language]
+    assert language.traits.grammar
+    module, function = language.traits.grammar
     return tree_sitter.Language(getattr(importlib.import_module(module), function)())
 
 
@@ -37,7 +33,7 @@ class Tree:
         self._source = code.encode(errors="replace")
         self._line_ends = [match.start() for match in re.finditer(b"\n", self._source)]
         # To Bash a carriage return is part of a word. Its grammar takes one for a space, and a # after it as a comment.
-        source = self._source.replace(b"\r", b"%") if language is Language.BASH else self._source
+        source = self._source.replace(b"\r", b"%") if language.traits.reads_bytes else self._source
         # Recovering from some errors takes quadratic time. The parser can be stopped only when it reads by callback.
         deadline = time.thread_time() + MAX_PARSE_SECONDS
         try:

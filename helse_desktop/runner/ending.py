@@ -9,17 +9,15 @@ from dataclasses import dataclass
 
 from helse_desktop.errors import HelseError, LimitError, RefusedError
 from helse_desktop.events import Connection, Status
-from helse_desktop.languages import Language
-from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.policy import Mount, Policy
 from helse_desktop.results import Remedy
 from helse_desktop.runner.execution import Cut, Outcome
 from helse_desktop.runner.plan import Plan
+from helse_desktop.runner.runtimes.base import runtime_of
 from helse_desktop.sandboxes.base import BoxOutOfMemoryError, Breach
 from helse_desktop.text import format_duration
 
 _MAX_HOST_REMEDIES = 3
-_MISSING_PYTHON_MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w.]+)'", re.MULTILINE)
-_MISSING_NODE_MODULE = re.compile(r"Cannot find (?:module|package) '([^'\n]{1,200})'")
 _CANNOT_FORK = re.compile(r"fork: (?:retry: )?Resource|can't start new thread|BlockingIOError: \[Errno 11\]|EAGAIN")
 
 
@@ -47,9 +45,11 @@ def ending_of(outcome: Outcome, policy: Policy) -> Ending:
     breach = outcome.exit.breach if outcome.exit else None
     if outcome.cut is Cut.STOPPED:
         return Ending(Status.STOPPED, f"Stopped after {took}.")
-    if outcome.cut is Cut.TIME and outcome.exit is None and policy.level is Level.E2B:
+    if outcome.cut is Cut.TIME and outcome.exit is None and policy.level.traits.is_remote:
         # A cloud sandbox can die without a word. Then the clock ran out on Helse's wait, not on the program.
-        silent = HelseError("The E2B sandbox had stopped answering when the time limit came.", "Check your network.")
+        silent = HelseError(
+            f"The {policy.level.label} sandbox had stopped answering when the time limit came.", "Check your network."
+        )
         return ending_of_error(outcome.lost or silent, policy)
     if outcome.cut is Cut.TIME:
         longer = max(round(outcome.limit_s * 5), 1)
@@ -75,20 +75,14 @@ def ending_of(outcome: Outcome, policy: Policy) -> Ending:
 
 def remedies_for_failure(plan: Plan, untrusted_stderr: str, connections: Iterable[Connection]) -> Iterator[Remedy]:
     """Guesses from what the program said and tried. A person always chooses whether to take one."""
-    from helse_desktop.auditing.distributions import distribution_of, npm_package_of
     from helse_desktop.gateway.refusals import entry_to_allow
-    from helse_desktop.runner.unseen import is_own_module
 
-    policy, language, said = plan.policy, plan.script.language, untrusted_stderr[-8000:]
+    policy, runtime, said = plan.policy, runtime_of(plan.script.language), untrusted_stderr[-8000:]
     hosts = [host for connection in connections if (host := entry_to_allow(connection))]
     for host in list(dict.fromkeys(hosts))[:_MAX_HOST_REMEDIES]:
         yield Remedy(f"Allow {host}", {"allow_host": [host]})
-    package = None
-    if language is Language.PYTHON and (missing := _MISSING_PYTHON_MODULE.findall(said)):
-        package = distribution_of(missing[-1])
-    elif language in (Language.JAVASCRIPT, Language.TYPESCRIPT) and (missing := _MISSING_NODE_MODULE.findall(said)):
-        package = npm_package_of(missing[0])
-    if package and package not in policy.packages and not is_own_module(plan, package):
+    package = runtime.missing_package(said)
+    if package and package not in policy.packages and not runtime.is_own_module(plan, package):
         yield Remedy(f"Add the package {package}", {"with": [package]})
     if _CANNOT_FORK.search(said):
         yield _more_processes(policy)

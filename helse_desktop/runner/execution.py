@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from helse_desktop.credentials.redaction import Redactor
 from helse_desktop.events import Emit, Output, Stream, Usage
-from helse_desktop.policy import Level, Policy
+from helse_desktop.policy import Policy
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.transcript import split_at_character
 from helse_desktop.sandboxes.base import BoxLostError, Exit, Process
@@ -67,7 +67,7 @@ class Execution:
                 if self._outcome.cut is not Cut.TIME:
                     self._process.stop()
                 # A box that does not obey is closed by the caller.
-                times = _CLOUD_PATIENCE if self._policy.level is Level.E2B else 1
+                times = _CLOUD_PATIENCE if self._policy.level.traits.is_remote else 1
                 await asyncio.wait([following], timeout=_STOP_PATIENCE_S * times)
             if following.done():
                 following.result()

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.errors import InputError
 from helse_desktop.events import Emit
-from helse_desktop.languages import Language
+from helse_desktop.languages import Installer
 from helse_desktop.parts import Parts
 from helse_desktop.policy import Mount, Policy
 from helse_desktop.runner.launch import Kit
 from helse_desktop.runner.plan import Plan, Script
-from helse_desktop.text import printable
+from helse_desktop.runner.runtimes.base import runtime_of
 
 if TYPE_CHECKING:
     from helse_desktop.packages.manager import Packages, Supply
@@ -30,26 +30,16 @@ def with_declared_packages(
     policy: Policy, script: Script, project: Path | None, environ: Mapping[str, str], *, requirements: bool
 ) -> tuple[Policy, list[str]]:
     """Adds what the script declares, and the project's requirements.txt if asked, so that a person approves them."""
-    packages, notices = list(policy.packages), []
-    if script.language is Language.PYTHON and "# /// script" in script.code:
-        from helse_desktop.packages.inline import read_inline_metadata
-
-        declared = read_inline_metadata(script.code)
-        packages += declared.dependencies
-        if declared.requires_python:
-            from helse_desktop.packages.interpreters import python_version
-
-            version = python_version(policy, None if policy.mount is Mount.NONE else project, environ)
-            if declared.rules_out(version):
-                wanted = printable(declared.requires_python[:200])
-                notices.append(f"The script asks for Python {wanted}, and {policy.level.label} has {version}.")
+    seen = None if policy.mount is Mount.NONE else project
+    declared, notices = runtime_of(script.language).declared_packages(script, policy, seen, environ)
+    packages = [*policy.packages, *declared]
     if requirements:
         from helse_desktop.packages.pip_sources import addresses_in, pip_settings
         from helse_desktop.packages.requirements_file import read_requirements
 
         if project is None:
             raise InputError("There is no project to take a requirements.txt from.", "Name one with --project.")
-        if script.language not in (Language.PYTHON, Language.BASH):
+        if script.language.traits.installer is not Installer.PIP:
             raise InputError(f"requirements.txt is for Python, and this is {script.language.label}.", "Use --with.")
         found = read_requirements(project, addresses_in(pip_settings(environ)))
         packages, notices = packages + found.packages, notices + found.notices
@@ -63,10 +53,9 @@ def with_declared_packages(
 def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
     from helse_desktop.packages.cache import PackageCache
     from helse_desktop.packages.suggestions import suggest
-    from helse_desktop.runner.unseen import is_own_module
 
-    needed = [package for package in plan.audit.needs.packages if not is_own_module(plan, package)]
     language = plan.script.language
+    needed = [package for package in plan.audit.needs.packages if not runtime_of(language).is_own_module(plan, package)]
     return suggest(needed, language, plan.policy, plan.staged_project, PackageCache(parts.home), parts.environ)
 
 

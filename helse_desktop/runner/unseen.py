@@ -13,12 +13,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from helse_desktop.auditing.distributions import distribution_of, package_key
 from helse_desktop.errors import InputError
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import IGNORE_FILE, Exclusions
-from helse_desktop.languages import Language
 from helse_desktop.runner.plan import Plan
+from helse_desktop.runner.runtimes.python import folder_of_module, missing_module
 from helse_desktop.text import some_paths
 
 _TAIL = 4000
@@ -29,7 +28,6 @@ _NOT_FOUND = re.compile(
     r"|no such file or directory, \w+ '([^'\n]+)'"
     r"|(?:'([^'\n]+)'|: ([^:'\n]+)): No such file or directory"
 )
-_NO_MODULE = re.compile(r"^ModuleNotFoundError: No module named '(\w+)", re.MULTILINE)
 
 
 def explain_unseen(plan: Plan, untrusted_stderr: str) -> list[str]:
@@ -39,24 +37,10 @@ def explain_unseen(plan: Plan, untrusted_stderr: str) -> list[str]:
     return []
 
 
-def is_own_module(plan: Plan, package: str) -> bool:
-    """Whether the name is that of the person's own module. A package of that name would be a stranger's."""
-    if plan.script.language is not Language.PYTHON or not re.fullmatch(r"[\w-]{1,100}", package):
-        return False
-    module = package.replace("-", "_")
-    return package_key(distribution_of(module) or "") == package_key(package) and _find(plan, module) is not None
-
-
-def _find(plan: Plan, module: str) -> Path | None:
-    """The folder that holds it: the script's, or the project."""
-    folders = (plan.script.path and plan.script.path.parent, plan.project)
-    names = (f"{module}.py", f"{module}/__init__.py")
-    return next((f for f in folders if f and any(os.path.isfile(f / name) for name in names)), None)
-
-
 def _about_modules(plan: Plan, said: str) -> Iterator[str]:
-    for module in _NO_MODULE.findall(said)[-1:]:
-        folder = _find(plan, module)
+    """For a script in any language, since any of them can start Python."""
+    if module := missing_module(said).partition(".")[0]:
+        folder = folder_of_module(plan, module)
         if folder and not (plan.staged_project and folder.is_relative_to(plan.staged_project)):
             fix = "Choose a mount other than none." if folder == plan.project else "Choose that folder as the project."
             yield f"The module {module} is in {folder}, which the run does not get. {fix}"
