@@ -24,8 +24,16 @@ _RULES = (
     ),
     (
         r"\.vscode|\.idea|\.zed|\.devcontainer(\.json)?|[^/]*\.code-workspace|\.exrc|\.nvim\.lua|\.dir-locals\.el"
-        r"|\.claude|\.cursor|\.codex|\.gemini|\.mcp\.json",
-        "An editor or a coding agent may run commands from this file",
+        r"|\.dir-locals-2\.el|\.[ln]?vimrc|\.nvimrc|\.lazy\.lua|\.neoconf\.json|\.vim|\.helix|\.fleet|\.theia|\.run"
+        r"|[^/]*\.sublime-project|\.replit|\.gitpod\.ya?ml|\.idx",
+        "An editor may run commands from this file",
+    ),
+    (
+        r"\.(claude|cursor|codex|gemini|opencode|windsurf|codeium|continue|cline|clinerules|roo|roomodes|kilocode|kiro"
+        r"|amazonq|qwen|junie|trae|augment|factory|goose|crush|amp|agents?|openhands|copilot|devin|vibe|pi)"
+        r"|\.?(mcp|opencode|crush|kilo)\.jsonc?|\.claude\.json|\.aider\.(conf|model\.settings)\.ya?ml|\.continuerc\.json"
+        r"|\.github/(hooks|agents|copilot)",
+        "A coding agent may run commands from this file",
     ),
     (r"sandbox\.dockerfile|\.helseignore", "This file decides what later runs can see and do"),
     (r"\.env[^/]*", "Helse and other programs take settings and secrets from this file"),

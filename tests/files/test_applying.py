@@ -108,6 +108,8 @@ def test_a_record_that_names_a_path_outside_writes_nothing(bench):
     [
         *(".git/hooks/pre-commit", "sub/.GIT/config", ".git./hooks/x", ".g\u200cit/config", ".github/workflows/ci.yml"),
         *(".gitlab-ci.yml", ".vscode/tasks.json", ".env", ".envrc", "sandbox.Dockerfile", ".helseignore", "id_rsa"),
+        *(".opencode/plugins/a.js", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".windsurf/hooks.json"),
+        *(".roo/mcp.json", ".kiro/hooks/a", ".github/hooks/a.json", ".helix/languages.toml", "a.sublime-project"),
         "ignored/a",
     ],
 )
