@@ -22,6 +22,7 @@ class LanguageTraits:
     programs: tuple[str, ...]  # those that a shebang may name, without their versions
 
     runtime: str  # the module of `runtimes` that places and starts a script, and reads its errors
+    tools: tuple[str, ...]  # the programs that a box is searched for, so that the runtime can use them
     installer: Installer
     waits_ahead: bool = False  # its interpreter can be started before the script is known
     guards_imports: bool = False  # the policy's allowed imports apply to it
@@ -66,6 +67,7 @@ _TRAITS = {
         fence_labels=("py3", "pycon", "ipython"),
         programs=("python", "pypy", "uv", "ipython"),
         runtime="python",
+        tools=("python3",),
         installer=Installer.PIP,
         waits_ahead=True,
         guards_imports=True,
@@ -82,6 +84,7 @@ _TRAITS = {
         fence_labels=("nodejs", "mjs", "cjs"),
         programs=("node", "nodejs", "bun", "deno", "zx"),
         runtime="javascript",
+        tools=("node", "npm", "npx"),
         installer=Installer.NPM,
         walker="javascript.walker",
         grammar=("tree_sitter_javascript", "language"),
@@ -95,6 +98,7 @@ _TRAITS = {
         aliases=("ts",),
         programs=("ts-node", "tsx"),
         runtime="typescript",
+        tools=("esbuild", "tsx", "bun", "deno", "ts-node"),
         installer=Installer.NPM,
         walker="javascript.walker",
         grammar=("tree_sitter_typescript", "language_typescript"),
@@ -110,6 +114,7 @@ _TRAITS = {
         fence_labels=("shell", "zsh", "console", "terminal", "shell-session", "shellscript"),
         programs=("bash", "sh", "dash", "ash", "ksh", "zsh"),
         runtime="bash",
+        tools=("bash",),
         installer=Installer.PIP,
         reads_bytes=True,
         walker="shell.walker",
@@ -119,5 +124,6 @@ _TRAITS = {
     ),
 }
 
+TOOLS = tuple(tool for language in Language for tool in language.traits.tools)
 SHELL = Language.BASH  # the language of a typed command
 USUAL = Language.PYTHON  # the one that Helse prepares for before there is any code

@@ -13,6 +13,7 @@ from typing import Any
 from helse_desktop.errors import HelseError, LimitError
 from helse_desktop.events import Emit, Progress, Stream
 from helse_desktop.guest import archive, frames
+from helse_desktop.languages import TOOLS
 from helse_desktop.policy import Mount
 from helse_desktop.sandboxes.base import (
     BoxLostError,
@@ -32,7 +33,6 @@ from helse_desktop.text import format_size
 from helse_desktop.threads import finish
 
 BOX_PATHS = BoxPaths(project="/project", home="/home/sandbox", tmp="/tmp", support="/helse")
-TOOLS = ("python3", "bash", "node", "npm", "esbuild", "tsx", "bun", "deno", "ts-node")
 
 _MB = 1024 * 1024
 _MAX_PORTS = 20

@@ -17,11 +17,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from helse_desktop.errors import UnavailableError
+from helse_desktop.languages import TOOLS
 from helse_desktop.launching import is_frozen
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
 
-_SCRIPT_TOOLS = ("node", "npm", "npx", "esbuild", "tsx", "bun", "deno", "ts-node")
+# Python is found with its environment, and Bash is the system's.
+_SCRIPT_TOOLS = tuple(tool for tool in TOOLS if tool not in ("python3", "bash"))
 _USUAL_ENVIRONMENTS = (".venv", "venv", "env")
 _INSTALLATION_PARTS = ("bin", "lib", "lib64", "include")
 _CONDA_PARTS = ("share", "ssl", "libexec")
