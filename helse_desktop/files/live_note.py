@@ -1,10 +1,9 @@
-"""The note that a copy is the snapshot of a live run. If Helse dies, that copy is the only way back."""
+"""The note that a copy is the snapshot of a live run. Until the run's changes are stored, it is the only way back."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from helse_desktop.disk import write_atomically
 from helse_desktop.home import Home
 
 _FILE = "live-1.json"
-_GUARDS_FOR_S = 30 * 24 * 3600  # Only a project that never comes back leaves a note for this long.
+_RESERVE = "reserve"
+_RESERVE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class LiveNote:
     hidden_inodes: list[int]
 
     def save(self, slot: Path) -> None:
+        """Also sets aside the room to record the run's changes, in case the disk fills up meanwhile."""
+        (slot / _RESERVE).write_bytes(bytes(_RESERVE_BYTES))
         write_atomically(slot / _FILE, json.dumps(asdict(self)).encode("ascii"))
 
 
@@ -33,15 +35,20 @@ def read_note(slot: Path) -> LiveNote | None:
     return None
 
 
+def free_reserve(slot: Path) -> None:
+    (slot / _RESERVE).unlink(missing_ok=True)
+
+
 def drop_note(slot: Path) -> None:
+    free_reserve(slot)
     (slot / _FILE).unlink(missing_ok=True)
 
 
 def is_guarded(slot: Path) -> bool:
-    with contextlib.suppress(OSError):
-        return time.time() - (slot / _FILE).stat().st_mtime < _GUARDS_FOR_S
-    return False
+    return (slot / _FILE).exists()
 
 
-def noted_slots(home: Home) -> list[Path]:
-    return [note.parent for note in (home.cache / "stages").glob(f"*/{_FILE}")]
+def live_notes(home: Home) -> dict[Path, LiveNote]:
+    """By slot."""
+    slots = (path.parent for path in (home.cache / "stages").glob(f"*/{_FILE}"))
+    return {slot: note for slot in slots if (note := read_note(slot))}

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from helse_desktop.errors import InputError
+from helse_desktop.errors import HelseError, InputError
 from helse_desktop.files.aftermath import Aftermath
-from helse_desktop.files.change_set import Entry, Ledger, parents_of
+from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, parents_of
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.files.collecting import Collector, SecretScan
@@ -31,6 +31,10 @@ from helse_desktop.text import printable, some_paths
 from helse_desktop.threads import AbandonedError
 
 _MAX_READ_BYTES = 64 << 20
+_NEW_FILES_NOT_STORED = (
+    "This run has changed the project, and Helse's disk is too full to store all that it wrote. "
+    "Your files as they were are kept, and undo puts them back once there is room."
+)
 
 
 @dataclass(frozen=True)
@@ -55,13 +59,17 @@ class StagedCopy:
         survey: Survey,
         look: Callable[[Callable[[int], None]], Survey],
         lock: int,
+        changes: ChangeStore,
         *,
         live: bool,
         user: User | None,
     ) -> None:
         self._project, self._kept, self._look, self._live = project, kept, look, live
         self._lock: int | None = lock
+        self._changes = changes
         self._user = user
+        self._uncollected: LiveNote | None = None
+        self._is_spent = False  # the snapshot is a run's only way back, or has been used up
         self._aftermath: Aftermath | None = None
         self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
         self._slot = kept.tree.root.parent
@@ -191,10 +199,16 @@ class StagedCopy:
         return covered.isdisjoint(statuses) and all(s is None or is_real_folder(s) for s in statuses.values())
 
     def guard(self, run_id: str, max_bytes: int) -> None:
-        """Before a live run: keep the snapshot for it until it is collected, even if this process dies."""
-        if self._live:
-            unseen = [*self._survey.dependencies, *self._survey.left_out, *self._survey.unreachable]
-            LiveNote(run_id, str(self._project), max_bytes, unseen, list(self._hidden_inodes)).save(self._slot)
+        """Before a live run: keep the snapshot for it until its changes are stored, even if this process dies."""
+        if not self._live:
+            return
+        if self._is_spent:
+            raise HelseError("The last command's changes could not be stored.", "Free some space, and start again.")
+        unseen = [*self._survey.dependencies, *self._survey.left_out, *self._survey.unreachable]
+        note = LiveNote(run_id, str(self._project), max_bytes, unseen, list(self._hidden_inodes))
+        with disk_errors("The project's snapshot could not be kept"):
+            note.save(self._slot)
+        self._uncollected = note
 
     def collect(
         self, changes: ChangeStore, run_id: str, *, max_bytes: int, scan: SecretScan | None = None, final: bool = True
@@ -203,42 +217,72 @@ class StagedCopy:
 
         `final` says that nothing more will run on this copy, so that the next run may rely on what is seen now.
         """
-        with disk_errors("The run's changes could not be stored"), changes.storing() as blobs:
-            collector = Collector(
-                self._project,
-                self._tree,
-                self._kept,
-                self._survey,
-                self._live,
-                set(self._placed),
-                self._hidden_inodes,
-                blobs,
-                max_bytes,
-                scan,
-                seen=self._seen,
-            )
-            if unreachable := self._survey.unreachable:
-                collector.notices.append(f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
-            self._aftermath = None
-            change_set = collector.collect()
+        collector, self._aftermath, self._uncollected = self._collector(changes, max_bytes, scan), None, None
+        with disk_errors("The run's changes could not be stored"):
+            try:
+                with changes.storing():
+                    change_set, notices = collector.collect(), collector.notices
+                    ledger = Ledger(without_project=not change_set.project)
+                    if self._live:
+                        ledger = Ledger.of_live_run(change_set)
+                    if change_set.changes:
+                        changes.save(run_id, change_set, ledger)
+            except OSError as error:
+                changes.collect_garbage()  # What was stored so far may have taken the last of the room.
+                if not self._live:
+                    raise
+                change_set, notices = self._store_in_little_room(changes, run_id, collector, error, final=final)
+                ledger = Ledger.of_live_run(change_set)
             self._aftermath = collector.aftermath if final else None
-            ledger = Ledger.of_live_run(change_set) if self._live else Ledger(without_project=not change_set.project)
-            if change_set.changes:
-                changes.save(run_id, change_set, ledger)
             drop_note(self._slot)
+        if unreachable := self._survey.unreachable:
+            notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
         summaries = tuple(change.summary() for change in change_set.changes)
-        return Collected(summaries, ledger.state(len(summaries)), tuple(collector.notices))
+        return Collected(summaries, ledger.state(len(summaries)), tuple(notices))
+
+    def _collector(self, changes: ChangeStore, max_bytes: int, scan: SecretScan | None) -> Collector:
+        staged = self._project, self._tree, self._kept, self._survey, self._live
+        return Collector(
+            *staged, set(self._placed), self._hidden_inodes, changes.blobs, max_bytes, scan, seen=self._seen
+        )
+
+    def _store_in_little_room(
+        self, changes: ChangeStore, run_id: str, collector: Collector, cause: OSError, *, final: bool
+    ) -> tuple[ChangeSet, list[str]]:
+        from helse_desktop.files.snapshot import not_stored, record_changes, store_contents
+
+        self._is_spent = True
+        try:
+            change_set, notices = record_changes(self._slot, run_id, collector, changes)
+            if not final:  # Raising ends the session's box, which could not go on without its snapshot.
+                raise cause
+            if not store_contents(self._slot, change_set, changes):
+                notices.append(_NEW_FILES_NOT_STORED)
+        except OSError as error:
+            raise not_stored(self._slot, run_id, error) from error
+        return change_set, notices
 
     def release(self) -> None:
+        """A live run that was never collected may have written all the same. Then its snapshot stays guarded."""
         if self._lock is not None:
             lock, self._lock = self._lock, None
             try:
+                if note := self._uncollected:
+                    self._record_uncollected(note)
                 removed = self._remove_scripts()
-                drop_note(self._slot)
                 if self._aftermath is not None:
                     self._aftermath.save(self._slot, self._tree, removed=removed)
             finally:
                 os.close(lock)
+
+    def _record_uncollected(self, note: LiveNote) -> None:
+        """At once, so that later edits are not taken for the run's."""
+        from helse_desktop.files.snapshot import record_changes
+
+        with contextlib.suppress(OSError):
+            collector = self._collector(self._changes, note.max_bytes, None)
+            if not record_changes(self._slot, note.run_id, collector, self._changes)[0].changes:
+                drop_note(self._slot)
 
     def _remove_scripts(self) -> list[str]:
         """A script can be private, so it does not wait in the cache for the next run."""

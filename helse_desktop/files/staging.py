@@ -12,10 +12,11 @@ from functools import partial
 from pathlib import Path
 
 from helse_desktop.errors import InputError
+from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.kept_copy import KeptCopy
-from helse_desktop.files.live_note import drop_note, is_guarded
+from helse_desktop.files.live_note import is_guarded
 from helse_desktop.files.placed import remove_placed
 from helse_desktop.files.staged_copy import StagedCopy, ticker
 from helse_desktop.files.survey import ProjectLimits, Survey, survey_project
@@ -75,7 +76,8 @@ class Stages:
                     else:
                         kept.tree.make_folder(path, 0o755, user=owner)
             look = partial(self._survey, project)
-            copy = StagedCopy(project, kept, survey, look, lock, live=live and project is not None, user=owner)
+            live, changes = live and project is not None, ChangeStore(self._home)
+            copy = StagedCopy(project, kept, survey, look, lock, changes, live=live, user=owner)
             on_failure.pop_all()
             return copy
 
@@ -118,12 +120,10 @@ class Stages:
 
 
 def _take(slot: Path) -> int | None:
-    """The slot's lock, unless it is in use or holds the snapshot of a live run that has yet to be collected."""
-    if (lock := try_lock(slot.with_suffix(".lock"))) is None:
+    """The slot's lock, unless it is in use or holds the snapshot of a live run whose changes are not stored yet."""
+    if is_guarded(slot) or (lock := try_lock(slot.with_suffix(".lock"))) is None:
         return None
-    if is_guarded(slot):
+    if is_guarded(slot):  # Its holder died between our two looks.
         os.close(lock)
         return None
-    with contextlib.suppress(OSError):
-        drop_note(slot)
     return lock

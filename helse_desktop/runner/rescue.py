@@ -1,60 +1,49 @@
-"""Collects a live run whose Helse died, so that what it wrote to the project can still be seen and undone."""
+"""Finishes storing a live run that has ended, so that what it wrote to the project can be seen and undone."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 from dataclasses import replace
 from pathlib import Path
 
-from helse_desktop.errors import HelseError, InputError
+from helse_desktop.errors import HelseError
 from helse_desktop.events import Notice, Status
-from helse_desktop.files.change_set import Ledger
-from helse_desktop.files.collecting import Collector
-from helse_desktop.files.exclusions import Exclusions
-from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.live_note import LiveNote, drop_note, read_note
-from helse_desktop.files.placed import remove_placed
-from helse_desktop.files.survey import Survey
-from helse_desktop.files.tree import Tree
-from helse_desktop.locks import try_lock
+from helse_desktop.files.snapshot import collector_from_note, not_stored, record_changes, store_contents
+from helse_desktop.locks import locked, try_lock
 from helse_desktop.parts import Parts
 
 
-def rescue(parts: Parts, slot: Path) -> None:
-    """What cannot be done now, such as with the project's disk not mounted, is tried again next time."""
-    if (lock := try_lock(slot.with_suffix(".lock"))) is None:
+def rescue(parts: Parts, slot: Path, note: LiveNote) -> None:
+    """Waits for another process that is at it. After a HelseError the snapshot stays, and this can be tried again."""
+    if (run := parts.history.summary(note.run_id)).status is Status.RUNNING:
         return
     try:
-        with contextlib.suppress(OSError, HelseError):
-            if (note := read_note(slot)) is None or _collect(parts, slot, note):
+        with locked(slot.with_suffix(".rescue-lock")):
+            if read_note(slot) != note or (lock := try_lock(slot.with_suffix(".lock"))) is None:
+                return  # It is done, or a session still works with this snapshot.
+            try:
+                _store(parts, slot, note)
                 drop_note(slot)
-    finally:
-        os.close(lock)
+            finally:
+                os.close(lock)
+    except (OSError, HelseError) as error:
+        if run.review is ReviewState.NONE:  # So that whoever deletes the run is told what goes with it.
+            parts.history.set_review(run.id, ReviewState.APPLIED)
+        raise not_stored(slot, note.run_id, error) from error
 
 
-def _collect(parts: Parts, slot: Path, note: LiveNote) -> bool:
-    """Returns whether the snapshot has done its job."""
-    project, kept = Path(note.project), KeptCopy(slot, None)
-    try:
-        result = parts.history.get(note.run_id)
-    except InputError:  # It has been deleted.
-        return True
-    if result.status is Status.RUNNING or not project.is_dir():
-        return False
-    if result.status is not Status.INTERRUPTED or not kept.load():
-        return True
-    remove_placed(slot)
-    survey = Survey(Exclusions(None), size_bytes=sum(each[1] for each in kept.source.values()), left_out=note.unseen)
-    with parts.changes.storing() as blobs:
-        collector = Collector(
-            project, Tree(project), kept, survey, True, set(), set(note.hidden_inodes), blobs, note.max_bytes, None
-        )
-        change_set = collector.collect()
-        if not change_set.changes:
-            return True
-        parts.changes.save(note.run_id, change_set, ledger := Ledger.of_live_run(change_set))
-    changes = tuple(change.summary() for change in change_set.changes)
-    notices = [Notice(text, warning=True) for text in collector.notices]
-    parts.history.finish(replace(result, changes=changes, review=ledger.state(len(changes))), notices)
-    return True
+def _store(parts: Parts, slot: Path, note: LiveNote) -> None:
+    store, notices = parts.changes, list[str]()
+    if store.ledger(note.run_id) is None:
+        _, notices = record_changes(slot, note.run_id, collector_from_note(slot, note, store.blobs), store)
+    change_set, result = store.load(note.run_id)[0], parts.history.get(note.run_id)
+    if not change_set.changes:
+        parts.history.set_review(note.run_id, ReviewState.NONE)
+        return
+    if not result.changes:
+        changes = tuple(change.summary() for change in change_set.changes)
+        events = [*parts.history.events(note.run_id), *(Notice(text, warning=True) for text in notices)]
+        parts.history.finish(replace(result, changes=changes, review=store.state(note.run_id)), events)
+    store_contents(slot, change_set, store)

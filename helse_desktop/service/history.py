@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.errors import ConflictError, HelseError, InputError, RefusedError
 from helse_desktop.events import Event, Status
+from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.live_note import drop_note, live_notes
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.history import no_such_run
 from helse_desktop.past_runs.listing import WORTH_KEEPING, RunFilter, RunSummary
@@ -57,8 +59,8 @@ class HistoryService:
 
         def page() -> Sequence[RunSummary]:
             history = self._parts.history
-            if history.mark_interrupted(self._parts.owner.is_alive):
-                rescue_live_runs(self._parts)
+            history.mark_interrupted(self._parts.owner.is_alive)
+            rescue_live_runs(self._parts)
             return history.page(wanted or RunFilter(), before=before, limit=limit)
 
         return await asyncio.to_thread(page)
@@ -170,6 +172,7 @@ class HistoryService:
 
     def _enforce_retention(self) -> Sequence[str]:
         try:
+            rescue_live_runs(self._parts)
             limit = self._limit()
             deleted = self._remove(self._beyond(*limit, expendable=True)[:_BATCH])
             told = KeyValues(self._parts.database, "history/1")
@@ -188,9 +191,11 @@ class HistoryService:
         """Delete the runs that are still as they were seen."""
         parts = self._parts
         with_changes = {run.id for run in runs if run.may_have_changes}
+        snapshots = {note.run_id: slot for slot, note in live_notes(parts.home).items()} if runs else {}
         for run in runs:
             # The change store knows best. History can lag behind it when a process died between the two.
-            if run.id in with_changes and (state := parts.changes.state(run.id)) in WORTH_KEEPING - {run.review}:
+            state = parts.changes.state(run.id) if run.id in with_changes else ReviewState.NONE
+            if (state := ReviewState.APPLIED if run.id in snapshots else state) in WORTH_KEEPING - {run.review}:
                 parts.history.set_review(run.id, state)
         deleted = [
             run_id for at in range(0, len(runs), _BATCH) for run_id in parts.history.delete(runs[at : at + _BATCH])
@@ -199,6 +204,8 @@ class HistoryService:
             shutil.rmtree(parts.home.state / "artifacts" / run_id, ignore_errors=True)
             if run_id in with_changes:
                 parts.changes.delete(run_id)
+            if run_id in snapshots:
+                drop_note(snapshots[run_id])
         if with_changes.intersection(deleted):
             parts.changes.collect_garbage()
         return deleted

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 
-from helse_desktop.files.live_note import noted_slots
+from helse_desktop.errors import HelseError
+from helse_desktop.files.live_note import live_notes
 from helse_desktop.parts import Parts
 
 
@@ -41,8 +42,13 @@ class Recovery:
         await levels.sweep()
 
 
-def rescue_live_runs(parts: Parts) -> None:
-    for slot in noted_slots(parts.home):
+def rescue_live_runs(parts: Parts, needed: str = "") -> None:
+    """What cannot be stored now is tried again next time. Only for the run that is `needed` is that an error."""
+    for slot, note in live_notes(parts.home).items():
         from helse_desktop.runner.rescue import rescue
 
-        rescue(parts, slot)
+        try:
+            rescue(parts, slot, note)
+        except HelseError:
+            if note.run_id == needed:
+                raise

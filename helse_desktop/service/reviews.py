@@ -19,6 +19,7 @@ from helse_desktop.files.selection import Resolution, Selection, changes_under
 from helse_desktop.files.tree import Tree
 from helse_desktop.parts import Parts
 from helse_desktop.results import RunResult
+from helse_desktop.service.recovery import rescue_live_runs
 from helse_desktop.threads import cancellable, finish
 
 if TYPE_CHECKING:
@@ -145,6 +146,7 @@ class ReviewService:
         return await finish(asyncio.to_thread(work))
 
     def _ended(self, run_id: str) -> RunResult:
+        rescue_live_runs(self._parts, needed=run_id)
         result = self._parts.history.get(run_id)
         if result.status is Status.RUNNING:
             raise InputError("This run has not ended, so its changes are not known yet.", "Wait for it, or stop it.")

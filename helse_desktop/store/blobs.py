@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import os
 from collections.abc import Container, Iterable, Iterator
@@ -37,6 +38,20 @@ class Blobs:
                 os.unlink(draft)
             raise
         return digest
+
+    def move_in(self, path: Path) -> None:
+        """Store a file of Helse's own by moving it, which takes no room. From another disk, it is copied."""
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.chmod(0o600)
+        with path.open("rb") as file:
+            digest = digest_of(read_chunks(file))
+        try:
+            path.replace(self._path(digest))
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            with path.open("rb") as file:
+                self.put(read_chunks(file))
 
     def chunks(self, digest: str) -> Iterator[bytes]:
         """The blob's bytes. Raises after the last chunk if they no longer match their digest."""
