@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ from helse_desktop.cli.common import current_folder, json_option, print_json, pr
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.errors import UnavailableError
+from helse_desktop.outputs.tables import for_spreadsheet, is_formula
 from helse_desktop.text import count, format_duration, normalise_newlines, printable, shorten
 from helse_desktop.tools.databases.address import parse_address
 from helse_desktop.tools.databases.offers import cell_text
@@ -115,7 +115,7 @@ def remove(name: str, as_json: bool) -> None:
 @click.argument("sql")
 @click.option("--max-rows", type=_ROWS, metavar="N", help="The most rows.  [default: the database's, 1000]")
 @click.option("--timeout", type=SECONDS, metavar="S", help="The time limit.  [default: the database's, 30]")
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with every value in full.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with every value in full and no formula.")
 @json_option
 def query(name: str, sql: str, max_rows: int | None, timeout: float | None, as_csv: bool, as_json: bool) -> None:
     """Run one read-only statement. With - for SQL, it is read from standard input."""
@@ -133,12 +133,16 @@ def query(name: str, sql: str, max_rows: int | None, timeout: float | None, as_c
     if as_csv:
         # A terminal would act on control characters, while a file must hold the values as they are.
         shown = printable if sys.stdout.isatty() else str
-        rows = ([shown(cell_text(cell, "")) for cell in row] for row in (found["columns"], *found["rows"]))
-        csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+        rows = [[shown(cell_text(cell, "")) for cell in row] for row in (found["columns"], *found["rows"])]
+        sys.stdout.write(for_spreadsheet(rows, ",") + "\n")
+        if any(is_formula(cell) for row in rows for cell in row):
+            warn("Text that looks like a formula got an apostrophe in front. --json leaves it alone.")
     else:
         print_table(
             found["columns"], [[_short(cell_text(cell, "NULL")) for cell in row] for row in found["rows"]], "No rows."
         )
+    if "notice" in found:
+        warn(found["notice"])
     if found["truncated"]:
         warn(f"{result.summary}. See --max-rows.")
 

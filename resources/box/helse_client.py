@@ -92,7 +92,10 @@ def call(tool, arguments=None, /, **named):
 
 def query(database, sql, max_rows=None):
     """Run one read-only statement. It warns when rows were left out, since sums over them would be wrong."""
-    rows = Rows(**call("query_database", name=database, sql=sql, max_rows=max_rows).data)
+    found = call("query_database", name=database, sql=sql, max_rows=max_rows).data
+    if "notice" in found:
+        warnings.warn(found.pop("notice"), stacklevel=2)
+    rows = Rows(**found)
     if rows.truncated and len(rows) != max_rows:
         advice = "Raise max_rows" if max_rows is None else "Select less"
         warnings.warn(f"The result was cut after {len(rows):,} rows. {advice}, or aggregate in SQL.", stacklevel=2)

@@ -3,8 +3,10 @@
 
 import argparse
 import csv
+import io
 import json
 import os
+import re
 import signal
 import sys
 
@@ -12,14 +14,27 @@ sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 import helse
 
+# What a spreadsheet would compute. A number with a sign is only a number.
+_FORMULA = re.compile(r"(?![-+](?:[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?|Infinity|)\Z)\s*[-+=@]")
+
 
 def _query(given):
     sql = sys.stdin.read() if given.sql == "-" else given.sql
     found = helse.call("query_database", name=given.name, sql=sql, max_rows=given.max_rows).data
     if given.json:
         return _show(json.dumps(found))
-    rows = ([json.dumps(cell) if isinstance(cell, (list, dict)) else cell for cell in row] for row in found["rows"])
-    csv.writer(sys.stdout, lineterminator="\n").writerows([found["columns"], *rows])
+    has_formula = False
+    for row in (found["columns"], *found["rows"]):
+        cells = [json.dumps(cell) if isinstance(cell, (list, dict)) else cell for cell in row]
+        inert = [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells]
+        has_formula = has_formula or inert != cells
+        line = io.StringIO()
+        csv.writer(line).writerow(inert)  # With CRLF as its line end, it quotes a cell that holds either.
+        sys.stdout.write(line.getvalue()[:-2] + "\n")
+    if has_formula:
+        sys.stderr.write("helse: Text that looks like a formula got an apostrophe in front. --json leaves it alone.\n")
+    if "notice" in found:
+        sys.stderr.write(f"helse: {found['notice']}\n")
     if found["truncated"]:
         sys.stderr.write(f"helse: The result was cut after {len(found['rows']):,} rows. See --max-rows.\n")
     return None

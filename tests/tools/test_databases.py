@@ -5,6 +5,7 @@ import json
 import re
 import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -120,8 +121,26 @@ def test_values_that_json_lacks_stay_exact(postgresql, mysql, sqlite):
     assert query(postgresql, "SELECT '7 8'::int2vector::int[], '[0:0]={a=b}'::text[]")["rows"] == [[[7, 8], ["a=b"]]]
     assert query(mysql, "SELECT TIME '100:00:01', x'00ff', '🙂'")["rows"] == [["100:00:01", "\\x00ff", "🙂"]]
     assert query(sqlite, "SELECT 1e999, x'00ff', CAST(x'61ff' AS text), value FROM json_each('[7]')")["rows"] == [
-        ["Infinity", "\\x00ff", "a\ufffd", 7]
+        ["Infinity", "\\x00ff", "aÿ", 7]
     ]
+
+
+def test_text_that_is_not_utf8_is_read_as_latin1_with_a_notice(postgresql, mysql, sqlite):
+    for encoding in ("SQL_ASCII", "LATIN1"):
+        postgresql.admin(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+    raw, latin1 = (
+        SimpleNamespace(url=postgresql.url.replace("shop", name), password=PASSWORD) for name in ("sql_ascii", "latin1")
+    )
+    for found in (
+        query(sqlite, "SELECT CAST(x'636166e9' AS text), 'Å'"),
+        query(raw, "SELECT 'caf' || convert_from('\\xe9', 'SQL_ASCII'), 'Å'"),
+    ):
+        assert found["rows"] == [["café", "Å"]]
+        assert "not UTF-8" in found["notice"]
+    assert "not UTF-8" in query(mysql, "SELECT CONVERT(x'eda080' USING utf8mb4)")["notice"]
+    # A server that knows the encoding converts the text, so there is nothing to say.
+    for found in (query(latin1, "SELECT chr(233), 'Å'"), query(mysql, "SELECT CONVERT(x'e9' USING latin1), 'Å'")):
+        assert (found["rows"], "notice" in found) == ([["é", "Å"]], False)
 
 
 def test_statements_that_describe_work(postgresql, mysql, sqlite):

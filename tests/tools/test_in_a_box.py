@@ -55,6 +55,20 @@ async def test_a_script_queries_and_requests_with_no_credential(run, level, serv
     assert (await service.history.get(result.id)).tool_calls == result.tool_calls
 
 
+async def test_csv_holds_no_formula_in_a_box_or_outside_and_says_what_was_changed(run, jail, helse, sqlite, add_shop):
+    await add_shop(sqlite)
+    sql = """SELECT '=1+1' AS "@a", -5 AS b, '-1.5e3' AS c, '-1+1' AS d, 'a' || char(13) || '=1' AS e, CAST(x'e9' AS text) AS f"""
+    inside = await run('helse database query shop "$1"', args=[sql], level=jail, language="bash", database="shop")
+    outside = await asyncio.to_thread(helse, "database", "query", "shop", sql, "--csv", stdin=b"")
+    assert inside.stdout == outside.stdout.decode() == """'@a,b,c,d,e,f\n'=1+1,-5,-1.5e3,'-1+1,"a\r=1",é\n"""
+    for said in (inside.stderr, outside.stderr.decode()):
+        assert "apostrophe" in said and "not UTF-8" in said
+    result = await run(
+        "import helse, sys; print(helse.query('shop', sys.argv[1])[0][0])", args=[sql], level=jail, database="shop"
+    )
+    assert result.stdout == "=1+1\n" and "not UTF-8" in result.stderr
+
+
 async def test_on_host_a_web_tool_still_obeys_the_gateway_and_the_script_keeps_its_direct_network(run, web):
     code = "import helse, os, sys\nprint(os.environ.get('HELSE_GATEWAY_PORT'))\nhelse.fetch_url(sys.argv[1])"
     result = await run(code, level="host", tool="fetch_url", args=[web.url])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import ssl
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,13 @@ from helse_desktop.tools.databases.address import Address
 
 CONNECT_TIMEOUT_S = 10
 Row = Sequence[Any]
+
+# UTF-8 in which a stray byte becomes a surrogate. The drivers take the name of a codec, but no handler for its errors.
+LENIENT_UTF8 = "helse_lenient_utf8"
+_LENIENT = codecs.CodecInfo(
+    codecs.utf_8_encode, lambda data, errors="": codecs.utf_8_decode(data, "surrogateescape", True)
+)
+codecs.register({LENIENT_UTF8: _LENIENT}.get)
 
 
 class Deadline:

@@ -13,7 +13,14 @@ from pymysql.cursors import SSCursor
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.tools.databases.address import Address
-from helse_desktop.tools.databases.driver import CONNECT_TIMEOUT_S, Deadline, Row, tls_context, unreachable
+from helse_desktop.tools.databases.driver import (
+    CONNECT_TIMEOUT_S,
+    LENIENT_UTF8,
+    Deadline,
+    Row,
+    tls_context,
+    unreachable,
+)
 from helse_desktop.tools.databases.source import MAX_ROWS, PasswordError
 
 _ACCESS_DENIED = (1045, 1698)
@@ -44,6 +51,7 @@ class MysqlSession:
         self._address = address
         self._deadline = deadline
         self._connection = _connect(address)
+        self._connection.encoding = LENIENT_UTF8
         self._unread: Any = None
         with self._explained(), self._connection.cursor() as cursor:
             cursor.execute("SELECT @@sql_mode, VERSION()")

@@ -14,7 +14,14 @@ from pg8000.native import Connection, DatabaseError, InterfaceError
 
 from helse_desktop.errors import InputError
 from helse_desktop.tools.databases.address import Address
-from helse_desktop.tools.databases.driver import CONNECT_TIMEOUT_S, Deadline, Row, tls_context, unreachable
+from helse_desktop.tools.databases.driver import (
+    CONNECT_TIMEOUT_S,
+    LENIENT_UTF8,
+    Deadline,
+    Row,
+    tls_context,
+    unreachable,
+)
 from helse_desktop.tools.databases.source import MAX_ROWS, PasswordError
 
 _FIRST_BATCH, _LARGEST_BATCH = 16, 4096
@@ -54,8 +61,11 @@ class PostgresSession:
             # Once a transaction has run a query, nothing can make it writable again.
             self._process = self._connection.run(
                 "BEGIN READ ONLY; SET LOCAL standard_conforming_strings = on; SET LOCAL DateStyle = ISO;"
-                "SET LOCAL client_encoding = UTF8; SELECT pg_backend_pid()"
+                # A database in SQL_ASCII holds any bytes, and would refuse to send those that are not UTF-8.
+                "SELECT pg_backend_pid(), set_config('client_encoding', "
+                "CASE current_setting('server_encoding') WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END, true)"
             )[0][0]
+        self._connection._client_encoding = LENIENT_UTF8
 
     def read(self, sql: str, max_rows: int, *, is_query: bool) -> tuple[list[str], Iterator[Row]]:
         if not is_query:

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
@@ -17,23 +18,32 @@ from helse_desktop.tools.databases.address import stored_address
 from helse_desktop.tools.databases.driver import Deadline, Session
 from helse_desktop.tools.jobs import when_abandoned
 
+# A byte that is not UTF-8 arrives as a surrogate. Western text is the likeliest, and no two bytes are read alike.
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_AS_WESTERN = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)}
+_NOT_UTF8 = "Some text is not UTF-8, and was read as Latin-1 (Windows-1252). Select it as bytes to see what is stored."
+
 
 def query(url: str, password: str, timeout_s: float, sql: str, max_rows: int, max_bytes: int) -> dict[str, Any]:
     from helse_desktop.tools.databases.guard import checked
 
     statement = checked(sql, stored_address(url).kind)
     rows: list[list[Any]] = []
-    truncated = False
+    truncated = is_guessed = False
     with open_session(url, password, timeout_s) as session:
         # One row past the limit tells whether there are more.
         columns, found = session.read(statement.sql, max_rows + 1, is_query=statement.is_query)
         for number, row in enumerate(found):
             values = [as_json(value) for value in row]
-            max_bytes -= len(json.dumps(values, ensure_ascii=False)) + 2
+            max_bytes -= len(text := json.dumps(values, ensure_ascii=False)) + 2
             if truncated := number == max_rows or max_bytes < 0:
                 break
+            if _STRAY_BYTE.search(text):
+                values, is_guessed = json.loads(text.translate(_AS_WESTERN)), True
             rows.append(values)
-    return {"columns": columns, "rows": rows, "truncated": truncated}
+    names = [_text(name) for name in columns]
+    notice = {"notice": _NOT_UTF8} if is_guessed or names != columns else {}
+    return {"columns": names, "rows": rows, "truncated": truncated, **notice}
 
 
 def schema(url: str, password: str, timeout_s: float, table: str, max_bytes: int) -> dict[str, Any]:
@@ -108,4 +118,5 @@ def _column(name: object, type_name: object, nullable: object, in_key: object, r
 
 
 def _text(value: object) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)  # MySQL 8 sends some as bytes.
+    text = value.decode(errors="surrogateescape") if isinstance(value, bytes) else value  # MySQL 8 sends some as bytes.
+    return str(text).translate(_AS_WESTERN)

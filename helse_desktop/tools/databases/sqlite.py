@@ -36,7 +36,7 @@ class SqliteSession:
             self._connection = connection = sqlite3.connect(
                 f"{Path(path).as_uri()}?mode=ro", uri=True, timeout=deadline.left_ms() / 1000, isolation_level=None
             )
-        connection.text_factory = lambda data: data.decode(errors="replace")
+        connection.text_factory = lambda data: data.decode(errors="surrogateescape")
         connection.execute("PRAGMA query_only = ON")
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
@@ -75,6 +75,8 @@ class SqliteSession:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeDecodeError as error:
+            raise InputError("The name of a column is not UTF-8.", "Select the other columns by name.") from error
         except sqlite3.Error as error:
             name = getattr(error, "sqlite_errorname", "")
             if name == "SQLITE_INTERRUPT":

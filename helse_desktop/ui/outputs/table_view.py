@@ -9,7 +9,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
-from helse_desktop.outputs.tables import Table
+from helse_desktop.outputs.tables import Table, for_spreadsheet
 from helse_desktop.text import printable
 from helse_desktop.ui.widgets.plain import plain_tooltip
 
@@ -75,4 +75,4 @@ class RowsView(QTableView):
             return
         block = self.selectionModel().selection().first()
         rows = self._rows.table.rows[block.top() : block.bottom() + 1]
-        QApplication.clipboard().setText("\n".join("\t".join(row[block.left() : block.right() + 1]) for row in rows))
+        QApplication.clipboard().setText(for_spreadsheet(row[block.left() : block.right() + 1] for row in rows))

@@ -11,7 +11,9 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit, QStackedWidget, QWid
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.outputs.artifact import Artifact
+from helse_desktop.outputs.media import Kind, kind_of
 from helse_desktop.outputs.reading import read_start, text_of
+from helse_desktop.outputs.tables import for_spreadsheet, rows_in
 from helse_desktop.service.core import Service
 from helse_desktop.text import format_size, printable
 from helse_desktop.ui.outputs.page_view import PageView
@@ -99,7 +101,8 @@ class Viewer(QWidget):
             data, size_bytes = read_start(artifact, _MAX_COPIED_BYTES)
             if size_bytes > len(data):
                 raise InputError(f"Too large to copy: the limit is {format_size(_MAX_COPIED_BYTES)}.", "Save it.")
-            return text_of(data, is_cut=False)
+            text = text_of(data, is_cut=False)
+            return for_spreadsheet(rows_in(text)) if kind_of(artifact.media_type) is Kind.TABLE else text
 
         QApplication.clipboard().setText(await asyncio.to_thread(read))
         self.confirm("Copied")

@@ -6,10 +6,12 @@ from collections import Counter
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtWidgets import QHeaderView, QTableView
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
 from helse_desktop.files.changes import ChangeKind
 from helse_desktop.files.table_page import TablePage
+from helse_desktop.outputs.tables import for_spreadsheet
 from helse_desktop.text import count, printable
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
@@ -80,6 +82,12 @@ class TableView(QTableView):
         self.horizontalHeader().setStretchLastSection(True)
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(26)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Copy) and (index := self.currentIndex()).isValid():
+            QApplication.clipboard().setText(for_spreadsheet([[self._model.cell(index.row(), index.column())[0]]]))
+        else:
+            super().keyPressEvent(event)
 
     def show_table(self, table: TablePage) -> None:
         self._model.beginResetModel()

@@ -14,7 +14,7 @@ from helse_desktop.tools.databases.source import Source
 from helse_desktop.ui.outputs.table_view import RowsView
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.icons import icon
-from helse_desktop.ui.theme.roles import Role
+from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.dialogs import Dialog
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
@@ -86,6 +86,8 @@ class QueryDialog(Dialog):
         cells = tuple(tuple(cell_text(value, "NULL") for value in values) for values in found["rows"])
         self.rows.show_table(Table(tuple(found["columns"]), cells))
         self._status.setText(result.summary)
+        if notice := found.get("notice"):
+            self._problem.show_message(Tone.WARNING, notice)
 
     def _show_running(self, is_running: bool) -> None:
         self._is_running = is_running

@@ -69,6 +69,17 @@ def test_a_figure_can_be_zoomed_copied_and_saved(ui, gallery, show, tmp_path):
     assert (tmp_path / "mine.png").read_bytes() == png(2000, 500)
 
 
+def test_a_copied_table_holds_no_formula_and_each_cell_stays_one(ui, gallery, show):
+    viewer = show({"t.csv": 'a,b\n=1+1,-5\n"x\t=2",@y\n'})
+    cells = "'=1+1\t-5\n\"x\t=2\"\t'@y"
+    viewer.rows.selectAll()
+    ui.press(viewer.rows, "Ctrl+C")
+    assert QApplication.clipboard().text() == cells
+    ui.click(gallery, "Copy")
+    ui.sees(gallery, "Copied")
+    assert QApplication.clipboard().text() == f"a\tb\n{cells}"
+
+
 def test_the_keyboard_moves_through_outputs_and_opens_one_large(ui, gallery, show):
     viewer = show({"a.png": png(8, 8), "t.csv": "city;sum\n<b>Oslo</b>;12\n"})
 

@@ -51,10 +51,15 @@ def test_a_database_is_added_queried_granted_to_a_run_and_its_calls_are_listed(a
     ui.until(lambda: query.tables.topLevelItemCount() == 4)
     query.tables.topLevelItem(0).setExpanded(True)
     ui.screenshot(query, "tools-query")
+    query.sql.setPlainText("SELECT CAST(x'636166e9' AS text) AS old")
+    desk.click("Run query", query)
+    desk.sees("Some text is not UTF-8", query)
+    assert query.rows.model().index(0, 0).data() == "café"
+    ui.screenshot(query, "tools-query-notice")
     desk.click("Close", query)
     settings.show_page("Tool log")
     log = ui.until(lambda: settings._pages.currentWidget().calls.table)
-    ui.until(lambda: log.topLevelItemCount() == 3)
+    ui.until(lambda: log.topLevelItemCount() == 4)
     ui.screenshot(settings, "tools-log")
     desk.click("Close", settings)
 
