@@ -7,18 +7,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from helse_desktop.errors import InputError
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_CODING_LINE = re.compile(rb"(?:[^\n]*\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch, CharsetMatches
+
+# Given every encoding to choose from, the library takes a few words of cp1252 for Chinese or Czech.
+_NARROW_ENCODINGS = ["utf_8", "cp1252", "latin_1"]
+_WIDE_ENCODINGS = ["utf_16_le", "utf_16_be"]
+_MARKED_ENCODINGS = ["utf_16", "utf_32"]
 _BINARY = re.compile("[\0-\x06\x0e-\x19\x1c-\x1f]")
 _HIDDEN = re.compile(
     "[\0-\x08\x0a-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
@@ -43,17 +42,20 @@ class Decoded:
 
 def decode(data: bytes, name: str) -> Decoded:
     """Decode a text file, whatever its byte-order mark, encoding and line ends. `name` is for the error."""
-    mark, encodings = _possible_encodings(data)
-    for encoding in encodings:
-        try:
-            text = data[len(mark) :].decode(encoding)
-        except (UnicodeError, LookupError):
-            continue
-        if "\0" in text or len(_BINARY.findall(text, 0, 8192)) > 8:
-            break
-        first_end = re.search(r"\r\n?|\n", text)
-        return Decoded(normalise_newlines(text), encoding, mark, first_end[0] if first_end else "\n", text)
+    for match in _readings(data, _MARKED_ENCODINGS + (_WIDE_ENCODINGS if b"\0" in data else _NARROW_ENCODINGS)):
+        if _is_text(match):
+            text, encoding = str(match), codecs.lookup(match.encoding).name
+            if match.encoding in _MARKED_ENCODINGS:  # Saving keeps the order of its bytes.
+                encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+            first_end = re.search(r"\r\n?|\n", text)
+            mark = "\ufeff".encode(encoding) if match.bom else b""
+            return Decoded(normalise_newlines(text), encoding, mark, first_end[0] if first_end else "\n", text)
     raise InputError(f"{name} is a binary file, not text.", "Choose a text file, saved as UTF-8 if you can.")
+
+
+def decode_line(data: bytes) -> str:
+    """Any bytes as text, with none left out."""
+    return data.decode(_readings(data, _NARROW_ENCODINGS)[0].encoding)
 
 
 def read_text_file(path: Path, max_bytes: int) -> Decoded:
@@ -75,17 +77,18 @@ def normalise_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _possible_encodings(data: bytes) -> tuple[bytes, list[str]]:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return mark, [encoding]
-    # UTF-16 without a mark: mostly ASCII, so every second byte is zero.
-    even, odd = data[0:512:2], data[1:512:2]
-    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros and zeros.count(0) > len(zeros) * 0.6 and letters.count(0) < len(letters) * 0.1:
-            return b"", [encoding]
-    declared = _CODING_LINE.match(data[:512])
-    return b"", ["utf-8", *([declared[1].decode()] if declared else []), "cp1252"]
+def _readings(data: bytes, encodings: list[str]) -> CharsetMatches:
+    from charset_normalizer import from_bytes
+
+    # Code and logs look like noise to its statistics. With no sample to judge, valid UTF-8 is always taken as UTF-8.
+    return from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False)
+
+
+def _is_text(match: CharsetMatch) -> bool:
+    text = str(match)
+    if match.encoding in _WIDE_ENCODINGS and len(text.encode("latin-1", "ignore")) < 0.6 * len(text):
+        return False  # Nearly any binary file is valid UTF-16, and reads as Chinese.
+    return "\0" not in text and len(_BINARY.findall(text, 0, 8192)) <= 8
 
 
 def printable(untrusted_text: str, *, keep_newlines: bool = False) -> str:

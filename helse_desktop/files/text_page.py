@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from helse_desktop.files.line_diff import LineDiff, edits_between
-from helse_desktop.text import printable
+from helse_desktop.text import decode_line, printable
 
 MAX_SHOWN_CHARACTERS = 2000
 HEADER, CONTEXT, REMOVED, ADDED, REPLACED = range(5)
@@ -36,10 +36,7 @@ class TextPage:
         body = raw.removesuffix(b"\n")
         if not self.marks_returns:
             body = body.removesuffix(b"\r")
-        try:
-            text = body.decode()
-        except UnicodeDecodeError:
-            text = body.decode("cp1252", "surrogateescape")
+        text = decode_line(body)
         if (cut := len(text) - MAX_SHOWN_CHARACTERS) > 0:
             return f"{printable(text[:-cut])} … {cut:,} more characters"
         return printable(text)

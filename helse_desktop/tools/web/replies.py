@@ -37,10 +37,9 @@ def text_of(reply: Reply) -> str | None:
         else:
             return None if "\0" in text else text
     try:
-        decoded = decode(body, "The reply")
+        return decode(body, "The reply").original
     except InputError:
         return None
-    return body[len(decoded.mark) :].decode(decoded.encoding)
 
 
 def is_html(reply: Reply, text: str) -> bool:
