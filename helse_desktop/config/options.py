@@ -14,7 +14,7 @@ from helse_desktop.text import printable
 
 _LANGUAGE = Choice(
     {"auto": "Detect", **{language.value: language.label for language in Language}},
-    {"py": "python", "python3": "python", "js": "javascript", "node": "javascript", "ts": "typescript", "sh": "bash"},
+    {alias: language.value for language in Language for alias in language.traits.aliases},
 )
 _MODE = Choice({Mode.STANDARD.value: "Always", Mode.AUTO.value: "When there is a risk"})
 _THEME = Choice({"system": "Follow the system", "light": "Light", "dark": "Dark"}, {"auto": "system"})

@@ -35,7 +35,9 @@ def make_control(option: Option) -> Control:
     else:
         control = QLineEdit(placeholderText=format_value(option.default) or option.empty)
         if isinstance(kind, Number):
-            control.setLayout(row(STRETCH, Label(kind.unit, Role.FAINT, scale=SMALL), margins=(8, 0)))
+            unit = Label(kind.unit, Role.FAINT, scale=SMALL)
+            control.setLayout(row(STRETCH, unit, margins=(8, 0)))
+            control.setTextMargins(0, 0, unit.sizeHint().width(), 0)
     control.setAccessibleName(option.label)
     return control
 
