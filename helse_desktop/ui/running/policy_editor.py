@@ -51,7 +51,7 @@ class PolicyEditor(Dialog):
         self, parent: QWidget, settings: Settings, document: Document | None, names: Mapping[str, Sequence[str]]
     ) -> None:
         detail = "For this project, until the window closes. Lasting defaults are in Settings."
-        super().__init__(parent, "Run options", detail, width=780)
+        super().__init__(parent, "Run options", detail, width=820)
         self.changes: dict[str, object] = {}
         self.args = document.args if document else ()
         self.requirements = document is not None and document.requirements
