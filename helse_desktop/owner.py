@@ -9,6 +9,8 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from helse_desktop.locks import take_lock
@@ -34,23 +36,35 @@ class Owner:
             return True
         if not _OWNER_ID.fullmatch(owner_id):
             return False
+        with self._if_dead(owner_id) as is_dead:
+            return not is_dead
+
+    def dead(self) -> list[str]:
+        """The owners that ended without closing. Each is named until it is forgotten, whoever has looked meanwhile."""
+        return [name for name in os.listdir(self._folder) if _OWNER_ID.fullmatch(name) and not self.is_alive(name)]
+
+    def forget(self, owner_id: str) -> None:
+        """For a dead owner that has been swept up after."""
+        path = self._folder / owner_id
+        with self._if_dead(owner_id) as is_dead, contextlib.suppress(OSError):
+            if is_dead:
+                path.unlink()  # Under the lock, since a new owner looks dead until it has taken its own.
+        if is_dead and sys.platform == "win32":  # An open file cannot be removed there, so a living owner's is safe.
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+    @contextlib.contextmanager
+    def _if_dead(self, owner_id: str) -> Iterator[bool]:
         try:
             descriptor = os.open(self._folder / owner_id, os.O_RDWR)
         except FileNotFoundError:
-            return False
+            yield True
+            return
         try:
-            if not _try_lock(descriptor):
-                return True
-            with contextlib.suppress(OSError):
-                (self._folder / owner_id).unlink()
-            return False
+            # Shared, or two who look at the same moment would each take the other for the owner.
+            yield _try_lock(descriptor, shared=True)
         finally:
             os.close(descriptor)
-
-    def any_died(self) -> bool:
-        """Whether an owner has ended without closing since anyone last looked."""
-        dead = [name for name in os.listdir(self._folder) if _OWNER_ID.fullmatch(name) and not self.is_alive(name)]
-        return bool(dead)
 
     def close(self) -> None:
         if self._descriptor >= 0:
@@ -59,9 +73,9 @@ class Owner:
             (self._folder / self.id).unlink(missing_ok=True)
 
 
-def _try_lock(descriptor: int) -> bool:
+def _try_lock(descriptor: int, *, shared: bool = False) -> bool:
     try:
-        take_lock(descriptor)
+        take_lock(descriptor, shared=shared)
     except OSError:
         return False
     return True

@@ -20,7 +20,7 @@ from helse_desktop.past_runs.history import no_such_run
 from helse_desktop.past_runs.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.past_runs.retention import Pruned, PrunePlan, plan_prune
 from helse_desktop.results import RunResult
-from helse_desktop.service.recovery import rescue_live_runs
+from helse_desktop.service.recovery import recover_runs
 from helse_desktop.store.keyvalue import KeyValues
 from helse_desktop.text import count, printable
 from helse_desktop.threads import finish
@@ -58,10 +58,8 @@ class HistoryService:
         """Newest first. For the next page, `before` is the `number` of the last run on this one."""
 
         def page() -> Sequence[RunSummary]:
-            history = self._parts.history
-            history.mark_interrupted(self._parts.owner.is_alive)
-            rescue_live_runs(self._parts)
-            return history.page(wanted or RunFilter(), before=before, limit=limit)
+            recover_runs(self._parts)
+            return self._parts.history.page(wanted or RunFilter(), before=before, limit=limit)
 
         return await asyncio.to_thread(page)
 
@@ -137,6 +135,7 @@ class HistoryService:
         return await finish(asyncio.to_thread(carry_out))
 
     def _identify(self, ref: str, project: Path | None) -> str:
+        recover_runs(self._parts)
         history = self._parts.history
         ref = ref.strip().lower()
         if ref == "last":
@@ -172,7 +171,7 @@ class HistoryService:
 
     def _enforce_retention(self) -> Sequence[str]:
         try:
-            rescue_live_runs(self._parts)
+            recover_runs(self._parts)
             limit = self._limit()
             deleted = self._remove(self._beyond(*limit, expendable=True)[:_BATCH])
             told = KeyValues(self._parts.database, "history/1")

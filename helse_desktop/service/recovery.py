@@ -17,33 +17,33 @@ class Recovery:
         self._sweeping: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
-        if await asyncio.to_thread(self._recover):
-            self._sweeping = asyncio.create_task(self._sweep())
+        dead = await asyncio.to_thread(lambda: self._parts.owner.dead())
+        await asyncio.to_thread(recover_runs, self._parts)
+        if dead:
+            self._sweeping = asyncio.create_task(self._sweep(dead))
 
     async def wait(self) -> None:
         if self._sweeping:
             await self._sweeping
 
-    def _recover(self) -> bool:
-        """Returns whether an owner has died, and so may have left boxes."""
-        parts = self._parts
-        orphaned = parts.owner.any_died()
-        parts.history.mark_interrupted(parts.owner.is_alive)
-        rescue_live_runs(parts)
-        for run_id in parts.changes.recover():
-            parts.history.set_review(run_id, parts.changes.state(run_id))
-        return orphaned
-
-    async def _sweep(self) -> None:
+    async def _sweep(self, dead: list[str]) -> None:
         parts = self._parts
         await asyncio.to_thread(lambda: parts.stages.sweep())
         await asyncio.to_thread(lambda: parts.workspaces.sweep())
         levels = await asyncio.to_thread(lambda: parts.levels)
         await levels.sweep()
+        for owner_id in dead:
+            await asyncio.to_thread(parts.owner.forget, owner_id)
 
 
-def rescue_live_runs(parts: Parts, needed: str = "") -> None:
-    """What cannot be stored now is tried again next time. Only for the run that is `needed` is that an error."""
+def recover_runs(parts: Parts, needed: str = "") -> None:
+    """Blocking. Settle the runs, applies and undos that were cut short, or wait for another Helse that is at it.
+
+    What cannot be stored now is tried again next time. Only for the run that is `needed` is that an error.
+    """
+    parts.history.mark_interrupted(parts.owner.is_alive)
+    for run_id in parts.changes.recover():
+        parts.history.set_review(run_id, parts.changes.state(run_id))
     for slot, note in live_notes(parts.home).items():
         from helse_desktop.runner.rescue import rescue
 

@@ -19,7 +19,7 @@ from helse_desktop.files.selection import Resolution, Selection, changes_under
 from helse_desktop.files.tree import Tree
 from helse_desktop.parts import Parts
 from helse_desktop.results import RunResult
-from helse_desktop.service.recovery import rescue_live_runs
+from helse_desktop.service.recovery import recover_runs
 from helse_desktop.threads import cancellable, finish
 
 if TYPE_CHECKING:
@@ -141,12 +141,16 @@ class ReviewService:
                 )
             if result.review is ReviewState.CARRIED:
                 result = self._ended(self._parts.changes.stand_in(run_id))
-            return replace(result, review=self._note_state(result, action(result.id)))
+            try:
+                return replace(result, review=self._note_state(result, action(result.id)))
+            except InputError:  # History lags behind if a Helse died just after it had done the same.
+                self._note_state(result, self._parts.changes.state(result.id))
+                raise
 
         return await finish(asyncio.to_thread(work))
 
     def _ended(self, run_id: str) -> RunResult:
-        rescue_live_runs(self._parts, needed=run_id)
+        recover_runs(self._parts, needed=run_id)
         result = self._parts.history.get(run_id)
         if result.status is Status.RUNNING:
             raise InputError("This run has not ended, so its changes are not known yet.", "Wait for it, or stop it.")
