@@ -45,12 +45,13 @@ def _level_loosens(value: str, base_value: str, otherwise: Values) -> bool:
     level, base = Level.named(value), Level.named(base_value)
     if level is base:
         return False
-    # A remote level uploads the project, while leaving one brings the code onto this machine.
-    if not level.traits.isolates or level.traits.is_remote or base.traits.is_remote:
-        return True
-    # Someone who asked for containers, or for a hardened runtime, has not agreed to a jail.
-    wants_container = base.traits.has_image or (base is Level.AUTO and otherwise["runtime"] is not None)
-    return wants_container and not level.traits.has_image
+    if base is Level.AUTO:  # Someone who asked for a hardened runtime has agreed only to the levels that use one.
+        agreed = tuple(each for each in AUTO_LEVELS if each.traits.has_image or otherwise["runtime"] is None)
+    elif base in AUTO_LEVELS:  # Someone who asked for containers has not agreed to a jail.
+        agreed = AUTO_LEVELS[: AUTO_LEVELS.index(base) + 1]
+    else:  # Leaving a remote level brings the code onto this machine, and a level with no rank cannot be compared.
+        agreed = () if base.traits.isolates or base.traits.is_remote else AUTO_LEVELS
+    return any(each not in agreed for each in (AUTO_LEVELS if level is Level.AUTO else (level,)))
 
 
 def _mount_loosens(value: str, base: str, _otherwise: Values) -> bool:
