@@ -176,6 +176,24 @@ def test_a_huge_or_deep_page_is_cut():
     assert max(map(len, pages.page_of_html(f"<p>{'x' * 5000}</p>").html.split("\N{ZERO WIDTH SPACE}"))) < 300
 
 
+def test_what_the_cleaner_adds_to_broken_html_is_bounded_too():
+    reopened = "<p>" + "".join(f"<b a={number}>" for number in range(1000)) + "<p>x" * 1000
+    assert len(pages.page_of_html(reopened).html) < 50_000
+    assert pages.page_of_html("<table><tr>" + "<td>x" * 1000 + "</tr><td>x" * 500).is_cut
+    moved_out_of_table = pages.page_of_html("<table>" + f"{'x' * 150}<tr><td> </td></tr>" * 20).html
+    assert "x" * 201 not in moved_out_of_table
+
+
+def test_a_page_keeps_its_text_and_structure():
+    page = pages.page_of_html(
+        '<h1 onclick="a()">A &amp; B</h1><table><tr><td colspan=2 title=t>1 < 2</table><img src=a>'
+    )
+    assert (
+        page.html
+        == '<h1>A &amp; B</h1><table><tbody><tr><td colspan="2">1 &lt; 2</td></tr></tbody></table><img src="picture:0">'
+    )
+
+
 def test_a_page_gets_pictures_only_from_itself_and_its_run(tmp_path):
     (tmp_path / "private.png").write_bytes(b"private")
     page, *others = keep(tmp_path, candidate("doc/a.md"), candidate("my plot.png", b"plot")).artifacts
