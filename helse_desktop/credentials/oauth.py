@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import base64
 import http.client
-import ssl
 import urllib.error
 import urllib.request
 from collections.abc import Mapping
 from urllib.parse import quote_plus, urlencode, urlsplit
 
+from helse_desktop.credentials.certificates import verifying_context
 from helse_desktop.credentials.checks import MAX_VALUE_BYTES, is_loopback
 from helse_desktop.credentials.definition import OAuthClient
 from helse_desktop.credentials.redaction import Redactor
@@ -45,9 +45,9 @@ def _post(
     try:
         # With no handler for redirects, the client's secret goes to this address and no other.
         opener = urllib.request.OpenerDirector()
-        opener.add_handler(urllib.request.ProxyHandler(proxies_for(url, environ)))
+        opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(urlsplit(url).hostname or "") else None))
         opener.add_handler(urllib.request.HTTPHandler())
-        opener.add_handler(urllib.request.HTTPSHandler(context=_trust(environ)))
+        opener.add_handler(urllib.request.HTTPSHandler(context=verifying_context(environ)))
         with opener.open(request, timeout=timeout_s) as response:
             return response.status, response.read(MAX_VALUE_BYTES + 1)
     except (OSError, ValueError, http.client.HTTPException) as error:
@@ -55,23 +55,3 @@ def _post(
         raise UnavailableError(
             f"The token server could not be reached: {quotable(str(reason))}.", "Check the token URL and your network."
         ) from error
-
-
-def proxies_for(url: str, environ: Mapping[str, str]) -> dict[str, str]:
-    host = urlsplit(url).hostname or ""
-    proxy = environ.get("https_proxy") or environ.get("HTTPS_PROXY")
-    exempt = (environ.get("no_proxy") or environ.get("NO_PROXY", "")).lower().replace(",", " ").split()
-    if not proxy or is_loopback(host):
-        return {}
-    if any(entry == "*" or f".{host}".endswith(f".{entry.lstrip('*.')}") for entry in exempt):
-        return {}
-    return {"https": proxy}
-
-
-def _trust(environ: Mapping[str, str]) -> ssl.SSLContext:
-    import truststore
-
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if bundle := environ.get("SSL_CERT_FILE"):
-        context.load_verify_locations(bundle)
-    return context

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import h11
 
-from helse_desktop.engine.dialing import Dialer
 from helse_desktop.engine.endpoints import OLDEST_API
+from helse_desktop.engine.transport import Dialer
 
 if TYPE_CHECKING:
     from helse_desktop.engine.client import Client

@@ -21,7 +21,7 @@ import requests.adapters
 import urllib3
 import urllib3.connection
 
-from helse_desktop.engine.dialing import Dialer
+from helse_desktop.engine.transport import Dialer
 
 _IDLE_CONNECTIONS = 16
 # A credential helper that is locked, or was uninstalled with Docker Desktop, must not keep public images from us.

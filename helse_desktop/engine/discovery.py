@@ -21,7 +21,7 @@ from helse_desktop.text import printable
 if TYPE_CHECKING:
     from helse_desktop.engine.calls import Caller
     from helse_desktop.engine.client import Client
-    from helse_desktop.engine.dialing import Dialer
+    from helse_desktop.engine.transport import Dialer
 
 _CALL_TIMEOUT_S = 120
 _PING_TIMEOUT_S = 10
@@ -170,7 +170,7 @@ def _numbers(version: str) -> list[int]:
 
 def _open(endpoint: Endpoint, environ: Mapping[str, str], *, chosen: bool) -> Engine:
     from helse_desktop.engine.calls import Caller
-    from helse_desktop.engine.dialing import Dialer
+    from helse_desktop.engine.transport import Dialer
 
     dialer = caller = None
     try:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from helse_desktop.credentials.certificates import trusted_certificates
 from helse_desktop.events import Connection, Emit, Notice
 from helse_desktop.gateway.admission import Admission, Ask
 from helse_desktop.gateway.allowlist import ANY_HOST, parse_entry
@@ -18,7 +19,6 @@ from helse_desktop.gateway.grants import Grants
 from helse_desktop.gateway.hosts import USER_LOOPBACK, Target
 from helse_desktop.gateway.ledger import Ledger
 from helse_desktop.gateway.refusals import RefusalError
-from helse_desktop.gateway.trust import trusted_certificates
 from helse_desktop.policy import Policy
 
 if TYPE_CHECKING:

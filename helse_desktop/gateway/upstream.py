@@ -12,16 +12,16 @@ from ipaddress import ip_network
 
 import h11
 
+from helse_desktop.credentials.certificates import verifying_context
 from helse_desktop.errors import HelseError
 from helse_desktop.gateway.allowlist import Entry, is_address_allowed
-from helse_desktop.gateway.dialling import Resolver, dial
 from helse_desktop.gateway.hosts import USER_LOOPBACK, Scope, Target, address_of, scope_of
 from helse_desktop.gateway.ledger import Line
 from helse_desktop.gateway.links import Link, PlainLink, TlsLink
 from helse_desktop.gateway.outer_proxy import OuterProxy, outer_proxy_for
 from helse_desktop.gateway.peer import Peer
 from helse_desktop.gateway.refusals import RefusalError
-from helse_desktop.gateway.trust import verifying_context
+from helse_desktop.gateway.resolver import Resolver, dial
 
 CONNECT_TIMEOUT_S = 30
 _LOOK_UP_BEHIND_PROXY_S = 2

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from helse_desktop.credentials.certificates import trusted_certificates
 from helse_desktop.errors import InputError
 from helse_desktop.gateway.hosts import USER_LOOPBACK, Scope, Target, normalise_host, scope_of
-from helse_desktop.gateway.trust import trusted_certificates
 from helse_desktop.text import printable, read_text_file
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")

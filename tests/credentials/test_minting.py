@@ -15,13 +15,12 @@ from hypothesis import strategies as st
 
 from helse_desktop.credentials import minting
 from helse_desktop.credentials.definition import OAuthClient, Secret
-from helse_desktop.credentials.oauth import proxies_for
 from helse_desktop.credentials.secret import BoundSecret
 from helse_desktop.credentials.token_answers import parse_token
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.gateway.authority import Authority
 from tests.support.running import eventually
-from tests.support.web import Web
+from tests.support.web import Web, tunnel_to
 
 CLIENT_SECRET = "client secret/7731"
 
@@ -149,10 +148,22 @@ async def test_a_failed_mint_is_not_repeated_at_once_but_is_later(server, minted
     assert await bound.value() == "token-2"
 
 
-def test_a_token_request_takes_the_users_proxy_unless_its_host_is_exempt():
-    environ = {"HTTPS_PROXY": "http://proxy.example:3128", "NO_PROXY": "other.example, .inside.example"}
-    assert proxies_for("https://login.example/t", environ) == {"https": "http://proxy.example:3128"}
-    assert proxies_for("https://login.inside.example/t", environ) == proxies_for("https://localhost/t", environ) == {}
+async def test_a_token_request_takes_the_users_proxy_unless_its_host_is_exempt(minted, web, tmp_path, monkeypatch):
+    authority = Authority()
+    (tmp_path / "company.pem").write_bytes(authority.certificate_pem)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "company.pem"))
+    monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{web.port}")
+    # 127.1 leads to this machine too, but Helse does not take it for loopback.
+    for host, exempt, tunnels in [("127.0.0.1", "", 0), ("127.1", "other.test, 127.1", 0), ("127.1", "other.test", 1)]:
+        secure = Web(authority.server_context(host))
+        secure.fallback = lambda request: request.reply(b'{"access_token": "over-tls"}')
+        web.fallback = tunnel_to(secure.port)
+        monkeypatch.setenv("no_proxy", exempt)
+        try:
+            assert await minted(oauth=OAuthClient(f"https://{host}:{secure.port}/t", "app")).value() == "over-tls"
+        finally:
+            secure.stop()
+        assert [seen.method for seen in web.seen] == ["CONNECT"] * tunnels
 
 
 async def test_a_saved_command_runs_outside_the_project_and_never_finds_a_program_there(

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from helse_desktop.engine.dialing import relay_command
 from helse_desktop.engine.discovery import Engines, shares_our_files
 from helse_desktop.engine.endpoints import Endpoint, Tls, chosen_endpoint, usual_endpoints
 from helse_desktop.engine.errors import engine_errors
+from helse_desktop.engine.transport import relay_command
 from helse_desktop.errors import UnavailableError
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from helse_desktop.errors import InputError
 from helse_desktop.gateway.allowlist import is_address_allowed, normalise_entry, parse_entry
-from helse_desktop.gateway.dialling import alternate_families
 from helse_desktop.gateway.hosts import Scope, Target, normalise_host, parse_target, scope_of
 from helse_desktop.gateway.outer_proxy import is_exempt, outer_proxy_for
 from helse_desktop.gateway.refusals import RefusalError
+from helse_desktop.gateway.resolver import alternate_families
 from helse_desktop.gateway.upstream import permitted_addresses
 
 

@@ -14,13 +14,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helse_desktop.credentials.certificates import trusted_certificates
 from helse_desktop.events import Connection
 from helse_desktop.gateway import ledger, proxy
 from helse_desktop.gateway.box_setup import CERTIFICATES_FILE
-from helse_desktop.gateway.dialling import dial
 from helse_desktop.gateway.hosts import Target
 from helse_desktop.gateway.refusals import entry_to_allow
-from helse_desktop.gateway.trust import trusted_certificates
+from helse_desktop.gateway.resolver import dial
 from tests.gateway.door import Door, ask_on
 from tests.support.running import eventually
 from tests.support.web import tunnel_to

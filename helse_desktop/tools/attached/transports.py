@@ -14,11 +14,11 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Implementation
 
+from helse_desktop.credentials.certificates import verifying_context
 from helse_desktop.credentials.secret import BoundSecret
 from helse_desktop.errors import RefusedError
 from helse_desktop.gateway.allowlist import is_address_allowed, is_allowed, parse_entry
 from helse_desktop.gateway.hosts import Scope, Target, scope_of
-from helse_desktop.gateway.trust import verifying_context
 from helse_desktop.tools.attached.server import Server
 from helse_desktop.tools.keys import Keys
 from helse_desktop.tools.web.client import parse_url, target_of

@@ -1,4 +1,4 @@
-"""The certificate authorities that the user's machine trusts, for the gateway and for the programs in a box."""
+"""The certificate authorities that the user's machine trusts, for Helse's own requests and the programs in a box."""
 
 from __future__ import annotations
 
