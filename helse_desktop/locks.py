@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import math
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 
@@ -37,8 +39,16 @@ def try_lock(path: Path, *, shared: bool = False) -> int | None:
 
 
 @contextlib.contextmanager
-def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+def locked(
+    path: Path, *, shared: bool = False, timeout_s: float = math.inf, while_waiting: Callable[[], None] | None = None
+) -> Iterator[None]:
+    """Wait for the lock, or raise TimeoutError. `while_waiting` is called between tries, and may raise to give up."""
+    deadline = time.monotonic() + timeout_s
     while (descriptor := try_lock(path, shared=shared)) is None:
+        if while_waiting:
+            while_waiting()
+        if time.monotonic() > deadline:
+            raise TimeoutError(errno.ETIMEDOUT, f"another Helse holds {path}")
         time.sleep(0.01)
     try:
         yield

@@ -12,6 +12,7 @@ from helse_desktop.config.sources import Entry, Layer, Source, from_file, read_s
 from helse_desktop.disk import replace_users_file
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.home import Home
+from helse_desktop.locks import locked
 from helse_desktop.option import Option
 from helse_desktop.option_kinds import format_value
 
@@ -29,8 +30,6 @@ class UserFile:
 
     def save(self, changes: Mapping[str, object]) -> None:
         """Set options, or unset those whose value is None. Nothing is written unless every value is valid."""
-        import filelock
-
         lines: dict[str, str | None] = {}
         for name, raw in changes.items():
             option = find_option(name)
@@ -38,7 +37,7 @@ class UserFile:
             lines |= dict.fromkeys(option.spellings) | {option.variable: text}
         self._home.create()
         try:
-            with filelock.FileLock(self.path.with_suffix(".lock"), timeout=_LOCK_TIMEOUT_S, mode=0o600):
+            with locked(self.path.with_suffix(".lock"), timeout_s=_LOCK_TIMEOUT_S):
                 before = read_settings_file(self.path)
                 after = envfile.rewrite(before.text or _HEADING, lines)
                 try:

@@ -7,7 +7,6 @@ import json
 import os
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,6 +17,7 @@ from helse_desktop.credentials.envelope import MAX_SCRYPT_COST, Envelope
 from helse_desktop.credentials.locks import Lock, LockedError, Obstacle
 from helse_desktop.errors import HelseError, InputError, UnavailableError
 from helse_desktop.home import Home
+from helse_desktop.locks import locked
 from helse_desktop.text import decode, printable
 from helse_desktop.threads import AbandonedError
 
@@ -50,25 +50,21 @@ class VaultFile:
     @contextlib.contextmanager
     def turn(self, cancel: threading.Event | None = None) -> Iterator[None]:
         """Keeps other threads and processes from changing the file or the master key."""
-        import filelock
+
+        def check_cancelled() -> None:
+            if cancel and cancel.is_set():
+                raise AbandonedError
 
         self._home.create()
-        lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600)
-        deadline = time.monotonic() + _TURN_TIMEOUT_S
-        while not lock.is_locked:
+        lock = locked(self.path.with_suffix(".lock"), timeout_s=_TURN_TIMEOUT_S, while_waiting=check_cancelled)
+        with contextlib.ExitStack() as held:
             try:
-                lock.acquire(timeout=0.1, poll_interval=0.01)
-            except filelock.Timeout as error:
-                if cancel and cancel.is_set():
-                    raise AbandonedError from error
-                if time.monotonic() > deadline:
-                    raise UnavailableError("Another Helse is busy with the secrets.", "Try again.") from error
+                held.enter_context(lock)
+            except TimeoutError as error:
+                raise UnavailableError("Another Helse is busy with the secrets.", "Try again.") from error
             except OSError as error:
                 raise self._unwritable(error) from error
-        try:
             yield
-        finally:
-            lock.release()
 
     def read(self) -> Contents:
         try:

@@ -23,12 +23,12 @@ from helse_desktop.images.names import PROJECT_IMAGE_PREFIX, Preset, image_name,
 from helse_desktop.images.need import ImageAction, ImageNeed
 from helse_desktop.images.ownership import Stamp, stamp_of
 from helse_desktop.images.records import ImageRecords
+from helse_desktop.locks import locked
 from helse_desktop.policy import DEFAULT_IMAGE
 from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 
 _CONSENT_KIND = "dockerfile"
-_LOCK_POLL_S = 0.1
 
 
 class Images:
@@ -184,17 +184,15 @@ class Images:
     @contextlib.contextmanager
     def _only_builder_of(self, name: str, job: Job) -> Iterator[None]:
         """Runs that start together, in any process, share one build."""
-        import filelock
+        has_said = False
 
-        self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = filelock.FileLock(self._scratch / f"{name}.lock")
-        while not lock.is_locked:
+        def wait() -> None:
+            nonlocal has_said
             job.check()
-            try:
-                lock.acquire(timeout=_LOCK_POLL_S)
-            except filelock.Timeout:
+            if not has_said:
+                has_said = True
                 job.emit(Progress(f"Waiting for another build of {name}"))
-        try:
+
+        job.check()
+        with locked(self._scratch / f"{name}.lock", while_waiting=wait):
             yield
-        finally:
-            lock.release()

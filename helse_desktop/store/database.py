@@ -15,6 +15,7 @@ from typing import ParamSpec, TypeVar
 
 from helse_desktop.errors import HelseError, UnavailableError
 from helse_desktop.home import Home
+from helse_desktop.locks import locked
 from helse_desktop.store import migrations
 
 _OLDEST_SQLITE = (3, 34)  # brought the trigram index
@@ -196,9 +197,7 @@ class Database:
         return notice
 
     def _setup_lock(self) -> contextlib.AbstractContextManager[object]:
-        import filelock
-
-        return filelock.FileLock(self.path.with_suffix(".lock"), timeout=_BUSY_TIMEOUT_S * 4, mode=0o600)
+        return locked(self.path.with_suffix(".lock"), timeout_s=_BUSY_TIMEOUT_S * 4)
 
     def _explain(self, error: sqlite3.Error | OSError) -> HelseError:
         if _primary_code(error) == sqlite3.SQLITE_BUSY or isinstance(error, TimeoutError):
