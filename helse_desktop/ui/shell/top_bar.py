@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction, QFont
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -16,7 +16,7 @@ from helse_desktop.ui.shell.actions import keys_of
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role, Tone
-from helse_desktop.ui.widgets.buttons import Button, IconButton
+from helse_desktop.ui.widgets.buttons import Button, ElidedButton, IconButton
 from helse_desktop.ui.widgets.labels import Badge
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, divider, row
 from helse_desktop.ui.widgets.plain import plain_caption, set_tooltip
@@ -33,21 +33,21 @@ class TopBar(Panel):
     def __init__(self, actions: Mapping[str, QAction], workspace: QWidget) -> None:
         super().__init__(kind="window", edge="bottom")
         self._actions = actions
-        self.project = Button("", kind="ghost", icon="folder")
+        self.project = ElidedButton("folder", 250)
         self.project.setFont(ui_font(1, QFont.Weight.DemiBold))
         self.project.setProperty("opens", True)
         self.projects = QMenu(self)
         self.project.setMenu(self.projects)
         self.levels = LevelSelector()
         self._no_isolation = Badge("No isolation", Tone.DANGER)
-        self.policy = Button("", actions["policy"].trigger, kind="ghost", icon="settings")
+        self.policy = ElidedButton("settings", 600, actions["policy"].trigger)
         set_tooltip(self.policy, f"Run options ({keys_of('policy')})")
         self.run = Button("Run", actions["run"].trigger, kind="primary", icon="play", tooltip=f"Run ({keys_of('run')})")
         self.stop = Button(
             "Stop", actions["stop"].trigger, kind="danger", icon="stop", tooltip=f"Stop ({keys_of('stop')})"
         )
         for button in (self.run, self.stop):
-            button.setFixedWidth(112)
+            button.setMinimumWidth(112)
         palette = IconButton("search", f"Command palette ({keys_of('palette')})", actions["palette"].trigger)
         choices = (self.project, workspace, divider(vertical=True), 2, self.levels, self._no_isolation, self.policy)
         self.setLayout(row(*choices, STRETCH, palette, self.run, self.stop, margins=(8, 8, 12, 8)))
@@ -55,7 +55,7 @@ class TopBar(Panel):
 
     def show_projects(self, project: Path | None, recent: Sequence[Path]) -> None:
         name = project.name if project else "No project"
-        self.project.setText(self.project.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 200))
+        self.project.setText(name)
         self.project.setAccessibleName(f"Project: {name}")
         set_tooltip(self.project, str(project or ""))
         self.projects.clear()

@@ -6,8 +6,18 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QButtonGroup, QFrame, QHBoxLayout, QPushButton, QSizePolicy, QToolButton
+from PySide6.QtGui import QIcon, QPaintEvent
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QFrame,
+    QHBoxLayout,
+    QPushButton,
+    QSizePolicy,
+    QStyle,
+    QStyleOptionButton,
+    QStylePainter,
+    QToolButton,
+)
 
 from helse_desktop.text import printable
 from helse_desktop.ui.theme.fonts import ui_font
@@ -18,6 +28,8 @@ from helse_desktop.ui.widgets.plain import plain_caption, restyle, set_tooltip
 
 Kind = Literal["default", "primary", "danger", "ghost", "link", "segment"]
 _ICON_ROLES = {"primary": Role.ON_ACCENT, "danger": Role.ON_ACCENT, "link": Role.ACCENT}
+_ELIDED_WIDTH = 100
+_MNEMONIC = Qt.TextFlag.TextShowMnemonic
 
 
 class Button(QPushButton):
@@ -65,6 +77,27 @@ class Button(QPushButton):
         role = role or _ICON_ROLES.get(self.property("kind"), Role.MUTED)
         self.setIcon(themed_icon(name, role) if name else QIcon())
         self.setText(self._caption)
+
+
+class ElidedButton(Button):
+    """A quiet button whose words give way when space is short, and never take more than `max_width`."""
+
+    def __init__(self, icon: str, max_width: int, on_click: Callable[[], object] | None = None) -> None:
+        super().__init__("", on_click, kind="ghost", icon=icon)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        self.setMaximumWidth(max_width)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint().boundedTo(QSize(_ELIDED_WIDTH, self.maximumHeight()))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        option, metrics = QStyleOptionButton(), self.fontMetrics()
+        self.initStyleOption(option)
+        if (lacking := self.sizeHint().width() - self.width()) > 0:
+            room = metrics.size(_MNEMONIC, option.text).width() - lacking
+            option.text = metrics.elidedText(option.text, Qt.TextElideMode.ElideRight, room, _MNEMONIC)
+        with QStylePainter(self) as painter:
+            painter.drawControl(QStyle.ControlElement.CE_PushButton, option)
 
 
 class IconButton(QToolButton):

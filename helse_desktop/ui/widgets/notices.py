@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
@@ -90,3 +90,7 @@ class EmptyState(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         side = max(0, (self.width() - 460) // 2)  # Long lines are hard to read when centred.
         self._body.setContentsMargins(side, 0, side, 0)
+
+    def minimumSizeHint(self) -> QSize:
+        """Without those margins, which would keep it, and so the window, as wide as it has ever been."""
+        return super().minimumSizeHint().shrunkBy(self._body.contentsMargins())

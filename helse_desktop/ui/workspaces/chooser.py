@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu
 
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
-from helse_desktop.ui.widgets.buttons import Button
+from helse_desktop.ui.widgets.buttons import ElidedButton
 from helse_desktop.ui.widgets.plain import plain_caption, set_tooltip
 
 ICON = "database"
 
 
-class WorkspaceChooser(Button):
+class WorkspaceChooser(ElidedButton):
     opening = Signal()  # the time to call `offer`
     chosen = Signal(object)  # a name, or None for the project
     new_requested = Signal()
 
     def __init__(self) -> None:
-        super().__init__("", kind="ghost", icon=ICON)
+        super().__init__(ICON, 190)
         self.setProperty("opens", True)
         self._current: str | None = ""
         self.choices = QMenu(self)
@@ -33,7 +33,7 @@ class WorkspaceChooser(Button):
     def show_choice(self, name: str | None) -> None:
         if name != self._current:
             self._current = name
-            self.setText(self.fontMetrics().elidedText(name or "", Qt.TextElideMode.ElideMiddle, 140))
+            self.setText(name or "")
             self.set_icon(ICON, Role.ACCENT if name else Role.MUTED)
             self.setAccessibleName(f"Workspace: {name or 'none'}")
             set_tooltip(self, f"Scripts run in the workspace {name}" if name else "Run in a workspace")
