@@ -14,6 +14,7 @@ from helse_desktop.mcp_server import approval
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.service.core import Service
 from tests.support.agents import answering
+from tests.support.programs import needs
 from tests.support.web import Web
 
 VALUE = "value-of-the-secret-5512"
@@ -87,6 +88,7 @@ async def test_a_python_package_of_the_options_is_never_taken_for_an_npm_one(ser
     assert (javascript.policy.packages, ceiling.beyond(javascript)) == (("npm:lodash", "rich"), ["rich"])
 
 
+@needs("curl")
 async def test_a_run_has_only_the_secrets_that_it_names_and_no_tool_shows_a_value(
     connect, service, pending, monkeypatch
 ):

@@ -14,6 +14,7 @@ from helse_desktop.events import HostAsked, HostDecision, Status
 from helse_desktop.service.core import Service
 from tests.gateway.registries import serve_greeting
 from tests.support.levels import require_level
+from tests.support.programs import needs
 from tests.support.running import Runner
 from tests.support.web import git_repository, tunnel_to
 
@@ -66,6 +67,7 @@ def verdicts(result):
     return [(connection.port, connection.allowed) for connection in result.connections]
 
 
+@needs("curl", "node")
 async def test_common_clients_work_unchanged_with_and_without_a_secret(run, service, box, start_web, libraries):
     plain, secure, plain_api, secure_api = servers = [start_web(name) for name in (None, "host.helse.internal") * 2]
     await save_secret(service, plain_api, secure_api)
@@ -82,6 +84,7 @@ async def test_common_clients_work_unchanged_with_and_without_a_secret(run, serv
     assert headers == [[None] * 6] * 2 + [[f"Bearer {VALUE}"] * 6] * 2
 
 
+@needs("node", "npm", "pip3")
 async def test_pip_and_npm_install_from_an_allowed_registry(run, box, secure_web):
     serve_greeting(secure_web)
     code = f"""
@@ -136,6 +139,7 @@ print(len(seen) > 4, [text for text in seen if b"{VALUE[::-1]}"[::-1] in text], 
     assert VALUE not in str(elsewhere.seen[0].headers)
 
 
+@needs("node")
 async def test_nodes_fetch_is_logged_once_like_pythons(run, service, box, web):
     python = f"import urllib.request; print(urllib.request.urlopen('{web.url}').status)"
     node = f"fetch('{web.url}').then((reply) => console.log(reply.status))"
@@ -146,6 +150,7 @@ async def test_nodes_fetch_is_logged_once_like_pythons(run, service, box, web):
         assert (await service.history.find(result.id, None)).connections == result.connections
 
 
+@needs("curl", "node")
 async def test_every_client_is_told_how_to_allow_a_refused_host(run, box, secure_web):
     code = f"""
 python3 -c "import urllib.request; urllib.request.urlopen('{secure_web.url}')" 2>&1 | tail -1
@@ -157,6 +162,7 @@ curl -s http://{secure_web.entry}
     assert (verdicts(result), secure_web.seen) == ([(secure_web.port, False)] * 3, [])
 
 
+@needs("curl", "node")
 async def test_a_server_on_the_boxs_own_loopback_stays_reachable(run, box):
     code = """
 import http.server, subprocess, threading, urllib.request
@@ -172,6 +178,7 @@ subprocess.run(["node", "-e", f"for (const url of {urls[1:]}) fetch(url).then((r
     assert (result.stdout.split(), result.connections) == (["200"] * 8, ()), result.stderr
 
 
+@needs("curl")
 async def test_a_held_connection_stops_the_clock_and_always_is_remembered(run, jail, secure_web):
     options = {"level": jail, "language": "bash", "timeout": 2}
     live = await run.start(f"curl -s {secure_web.url}", can_ask=True, **options)
@@ -219,6 +226,7 @@ async def test_a_request_behind_too_many_idle_connections_gets_503_until_they_cl
     assert (result.status, result.stdout) == (Status.OK, "503\n"), result.stderr
 
 
+@needs("curl")
 async def test_stop_ends_a_run_that_waits_for_an_answer(run, jail, web):
     live = await run.start(f"curl -s {web.url}", can_ask=True, level=jail, language="bash")
     await asked(live)
@@ -227,6 +235,7 @@ async def test_stop_ends_a_run_that_waits_for_an_answer(run, jail, web):
     assert (result.status, verdicts(result)) == (Status.STOPPED, [(web.port, False)])
 
 
+@needs("curl")
 async def test_a_chained_proxy_sees_the_targets_own_host_and_port(project, box, start_web):
     target, outer = start_web("far.test"), start_web()
     outer.fallback = tunnel_to(target.port)
@@ -237,6 +246,7 @@ async def test_a_chained_proxy_sees_the_targets_own_host_and_port(project, box, 
     assert [(seen.method, seen.path) for seen in outer.seen] == [("CONNECT", "far.test:8443")]
 
 
+@needs("curl")
 def test_the_command_line_lists_connections_and_honours_a_remembered_host(helse, jail, start_web):
     remembered, closed = start_web(), start_web()
     helse("host", "allow", remembered.entry)
@@ -249,6 +259,7 @@ def test_the_command_line_lists_connections_and_honours_a_remembered_host(helse,
     ]
 
 
+@needs("curl")
 def test_a_terminal_is_asked_while_the_connection_waits(helse, jail, web):
     screen, terminal = os.openpty()
     argv = helse.argv("run", "--yes", "--level", jail, "--language", "bash", "-c", f"curl -s {web.url}")
@@ -263,6 +274,7 @@ def test_a_terminal_is_asked_while_the_connection_waits(helse, jail, web):
     os.close(screen)
 
 
+@needs("node")
 async def test_fetch_waits_longer_for_a_person_than_it_would_for_a_server(run, jail, web):
     # By itself, fetch gives up on connecting after ten seconds. This script's timers run ten times as fast.
     code = f"""

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from helse_desktop.events import Output, Stage, StageFinished, Status
+from tests.support.programs import needs
 from tests.support.running import printed
 
 EVERYDAY = """
@@ -169,6 +170,7 @@ JAVASCRIPT = {
 }
 
 
+@needs("node")
 @pytest.mark.parametrize("kind", JAVASCRIPT)
 async def test_javascript_runs_whatever_the_package_says(run, level, project, kind):
     (project / "lib.cjs").write_text("exports.half = (n) => n / 2;")
@@ -177,6 +179,7 @@ async def test_javascript_runs_whatever_the_package_says(run, level, project, ki
     assert (result.language, result.stdout, result.stderr, result.changes) == ("javascript", "21 true\n", "", ())
 
 
+@needs("node")
 async def test_a_js_file_that_is_a_module_keeps_its_name(run, level, project):
     code = "import os from 'node:os';\nthrow new Error(typeof os);\n"
     (project / "tool.js").write_text(code)
@@ -185,6 +188,7 @@ async def test_a_js_file_that_is_a_module_keeps_its_name(run, level, project):
     assert "/tool.js:2" in result.stderr
 
 
+@needs("esbuild", "node")
 @pytest.mark.parametrize("ending", ["throw new Error('here');", "await Promise.reject(new Error('here'));"])
 async def test_typescript_imports_project_files_and_keeps_its_line_numbers(run, level, project, ending):
     (project / "shapes.ts").write_text("export enum Shape { Square = 4 }\n")
@@ -195,6 +199,7 @@ async def test_typescript_imports_project_files_and_keeps_its_line_numbers(run, 
     assert "/main.ts:6" in result.stderr
 
 
+@needs("esbuild", "node")
 async def test_pasted_typescript_is_recognised(run, level):
     result = await run("const double = (n: number): number => n * 2;\nconsole.log(double(21));", level=level)
     assert (result.language, result.stdout, result.stderr) == ("typescript", "42\n", "")

@@ -1,6 +1,7 @@
 """A script runs with the bytes that it has outside, and those say nothing but what was audited."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -28,7 +29,8 @@ PROGRAMS = {"sh": "bash", "py": sys.executable, "js": "node"}
 
 
 def outside(path):
-    return subprocess.run([PROGRAMS[path.suffix[1:]], path], capture_output=True, check=True).stdout
+    program = shutil.which(name := PROGRAMS[path.suffix[1:]]) or pytest.skip(f"This machine has no {name}.")
+    return subprocess.run([program, path], capture_output=True, check=True).stdout
 
 
 @pytest.mark.parametrize("name", SCRIPTS)

@@ -12,6 +12,7 @@ from helse_desktop.events import HostAsked, HostDecision
 from helse_desktop.service.core import Service
 from tests.support import visiting
 from tests.support.package_servers import index, wheel  # noqa: F401
+from tests.support.programs import needs
 from tests.support.running import eventually
 
 
@@ -19,6 +20,7 @@ async def get(url, path="/"):
     return await asyncio.to_thread(visiting.get, url, path)
 
 
+@needs("node", "npm", "pip3")
 @pytest.mark.parametrize("level", ["host", "bwrap", "docker", "e2b"], indirect=True)
 async def test_pip_and_npm_install_into_the_box(index, do, level):  # noqa: F811
     host = f"host.helse.internal:{index.port}"
@@ -43,6 +45,7 @@ async def test_a_session_has_the_packages_of_its_python(do, jail, docker):
     assert await do.says(find.format("pip"), language="python", level=jail) == "pip\n"
 
 
+@needs("curl")
 async def test_the_background_keeps_its_hosts_until_a_command_comes_without_them(do, jail, web):
     do.options, host = {"level": jail}, f"host.helse.internal:{web.port}"
     poll = f"while :; do curl -s http://{host}/ -o /dev/null -w '%{{http_code}}\\n' >> ~/codes; sleep 0.05; done"
@@ -56,6 +59,7 @@ async def test_the_background_keeps_its_hosts_until_a_command_comes_without_them
     assert [each.number for each in result.connections] == list(range(1, len(result.connections) + 1))
 
 
+@needs("curl")
 async def test_an_answer_about_a_host_holds_for_one_command(do, jail, web):
     async def fetch(decision):
         code = f"curl -s http://host.helse.internal:{web.port}/ -o /dev/null -w '%{{http_code}}'"
