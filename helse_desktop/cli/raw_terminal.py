@@ -12,8 +12,7 @@ from typing import Any
 
 from helse_desktop.cli.common import say, warn
 from helse_desktop.cli.live import DECISIONS, read_in_background
-from helse_desktop.cli.screen_codes import ScreenFilter
-from helse_desktop.cli.terminal_codes import TerminalFilter
+from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.errors import UnavailableError
 from helse_desktop.events import (
     Event,

@@ -1,43 +1,77 @@
-"""Makes a program's output fit for a person's terminal.
-
-Text, colours and carriage-return progress bars pass. Codes that would move the cursor, rewrite Helse's own lines,
-set the clipboard or the title, or make the terminal type an answer do not.
-"""
+"""Makes a program's output fit for a person's terminal, which would obey whatever the output holds."""
 
 from __future__ import annotations
 
 import re
+import sys
 
-_MAX_CODE_LENGTH = 4096
-_CODE = re.compile(
-    r"""(?P<harmless>\x1b\[[0-9;:]{0,64}m | \x1b\[[0-2]?K)
-      | \x1b\[[0-?]*[ -/]*[@-~]
-      | \x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)
-      | (?P<unfinished>\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)\Z)
-      | \x1b[ -/]*[0-~]
-      | [\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]""",
-    re.VERBOSE,
+from helse_desktop.cli.pen import Pen
+from helse_desktop.terminal.codes import Code, Tokenizer
+from helse_desktop.text import printable
+
+_WITHIN_A_LINE = re.compile(r"[\r\x08]|\x1b\[[0-2]?K")
+_WITHIN_THE_SCREEN = re.compile(
+    r"[\x07-\x0f]|\x1b\[[<=>?]?[0-9;:]*(?:[@A-Z`a-hlnrsu]|[ ]q|!p)|\x1b\[>[0-9;]*m|\x1b[78=>DEHMc]|\x1b[()][0-B]"
+)
+_OTHER_SCREEN = re.compile(r"\x1b\[\?(?:[0-9]*;)*(?:47|1047|1049)(?:;[0-9]*)*([hl])")
+_LEAVE_OTHER_SCREEN = "\x1b[?1049l"
+# Plain letters, a visible cursor, wrapping, ordinary keys, the whole screen to scroll in, no mouse or paste reports.
+_ORDINARY = (
+    "\x0f\x1b(B\x1b[?25h\x1b[?7h\x1b[4l\x1b[?1l\x1b>\x1b7\x1b[r\x1b8"
+    "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l"
 )
 
 
 class TerminalFilter:
-    """One for each stream: a code may be split between chunks."""
+    """For one stream of a run. Text, readable colours and progress bars that redraw their own line pass.
 
-    def __init__(self) -> None:
-        self._unfinished = ""
-        self._coloured = False
+    Codes that would move the cursor, rewrite Helse's own lines, set the clipboard or the title, or make the terminal
+    type an answer do not. Characters that are invisible or reorder text are spelled out.
+    """
+
+    def __init__(self, pen: Pen | None = None) -> None:
+        self._pen = pen or Pen()
+        self._tokenizer = Tokenizer()
 
     def feed(self, untrusted_text: str) -> str:
-        text, self._unfinished = self._unfinished + untrusted_text, ""
-        return _CODE.sub(self._replace, text)
+        return "".join(map(self._shown, self._tokenizer.feed(untrusted_text)))
 
     def take_coloured(self) -> bool:
-        """Whether a colour may have been left switched on since this was last asked."""
-        coloured, self._coloured = self._coloured, False
-        return coloured
+        return self._pen.is_used and bool(self._pen.reset())
 
-    def _replace(self, code: re.Match[str]) -> str:
-        if code["unfinished"] and len(code[0]) < _MAX_CODE_LENGTH:
-            self._unfinished = code[0]
-        self._coloured |= bool(code["harmless"])
-        return code["harmless"] or ""
+    def _shown(self, token: str | Code) -> str:
+        if isinstance(token, str):
+            return token if token.isascii() else printable(token, keep_newlines=True)
+        return self._pen.change(token.parameters) if token.is_style else self._other(token.text)
+
+    def _other(self, code: str) -> str:
+        return code if _WITHIN_A_LINE.fullmatch(code) else ""
+
+
+class ScreenFilter(TerminalFilter):
+    """For a shell. Full-screen programs need the cursor, modes and the mouse, so those codes pass too.
+
+    Codes that reach beyond the screen do not: the clipboard, the title, the window, the printer and links.
+    """
+
+    _is_on_other_screen = False
+
+    def restore(self) -> str:
+        """The codes that undo what a program left switched on, such as an editor that was stopped."""
+        leave, self._is_on_other_screen, self._tokenizer = self._is_on_other_screen, False, Tokenizer()
+        return (_LEAVE_OTHER_SCREEN if leave else "") + self._pen.reset() + _ORDINARY
+
+    def _other(self, code: str) -> str:
+        if switch := _OTHER_SCREEN.fullmatch(code):
+            self._is_on_other_screen = switch[1] == "h"
+        if code in ("\x1bc", "\x1b[!p"):
+            self._pen.reset()
+        return code if _WITHIN_THE_SCREEN.fullmatch(code) else ""
+
+
+def write_output(untrusted_text: str) -> None:
+    """A pipe or a file gets the exact text."""
+    if sys.stdout.isatty():
+        pen = Pen()
+        untrusted_text = TerminalFilter(pen).feed(untrusted_text) + (pen.reset() if pen.is_used else "")
+    sys.stdout.write(untrusted_text)

@@ -11,9 +11,9 @@ from helse_desktop.events import Progress
 from helse_desktop.images.dockerfile import Dockerfile, DockerfileError, Instruction
 from helse_desktop.images.jobs import Job
 from helse_desktop.images.pulling import explain_pull_failure
+from helse_desktop.terminal.codes import without_escapes
 from helse_desktop.text import printable
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CLASSIC_STEP = re.compile(r"(?i:step) (\d+)/\d+ ?: (\w+)")
 _CLASSIC_LAYER = re.compile(r" ---> ([0-9a-f]{12})")
 _BUILDKIT_STEP = re.compile(r"#(\d+) \[[^\]]*?\d+/\d+\] (.*)")
@@ -40,7 +40,7 @@ class BuildLog:
         self._failure = ""
 
     def write(self, untrusted_text: str) -> None:
-        text = _COLOUR.sub("", untrusted_text)
+        text = without_escapes(untrusted_text)
         *lines, unfinished = (self._unfinished_line + text).split("\n")
         self._unfinished_line = unfinished[-_MAX_LINE_CHARACTERS:]
         self._job.log(text)

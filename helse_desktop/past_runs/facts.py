@@ -6,9 +6,9 @@ import re
 
 from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.option_kinds import format_value
-from helse_desktop.past_runs.search import TERMINAL_CODES
 from helse_desktop.policy import Policy
 from helse_desktop.results import RunResult
+from helse_desktop.terminal.codes import without_escapes
 from helse_desktop.text import format_duration
 
 REVIEW_WORDS = {
@@ -78,7 +78,7 @@ def lines_of(text: str) -> list[str]:
 
 def plain_output(untrusted_output: str) -> str:
     """Output as a terminal would have left it: no colour codes, and only the last state of a progress bar."""
-    text = TERMINAL_CODES.sub("", untrusted_output)
+    text = without_escapes(untrusted_output)
     if "\r" not in text:
         return text
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))

@@ -10,19 +10,19 @@ import re
 
 from helse_desktop.errors import InputError
 from helse_desktop.results import RunResult
+from helse_desktop.terminal.codes import without_escapes
 
 MAX_QUERY_LENGTH = 10_000
 _MAX_TERMS = 200
 _MAX_TRIGRAMS = 24  # More would barely narrow the search, and each costs a walk of the index.
 _TOO_LONG_TO_INDEX = "\n\n\n"  # what the schema puts in the index for such a text
 
-TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\))")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TERM = re.compile(r'"([^"\n]+)"(?!\S)|(\S+)')
 
 
 def searchable_text(result: RunResult) -> str:
-    output = TERMINAL_CODES.sub("", f"{result.stdout}\n{result.stderr}")
+    output = without_escapes(f"{result.stdout}\n{result.stderr}")
     paths = (change.path for change in result.changes)
     text = _fold("\n".join([result.id, result.name, result.message, result.code, output, *paths]))
     # No term reaches over a line end, so a repeated line adds nothing. Going line by line lets the window's thread

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.cli.terminal_codes import TerminalFilter
+from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 
 PIECES = st.sampled_from(["\x1b", "[", "]", "P", "\\", "\x07", "31", ";", "m", "A", "K", "\n", "\r", "\x9b", "x", "?"])
 
@@ -27,3 +27,24 @@ def test_however_output_is_cut_no_other_code_gets_through(chunks):
     terminal = TerminalFilter()
     shown = "".join(map(terminal.feed, chunks))
     assert not re.search("[\x1b\x07\x9b]", re.sub(r"\x1b\[[0-9;:]*[mK]", "", shown))
+
+
+@pytest.mark.parametrize("kind", [TerminalFilter, ScreenFilter])
+@pytest.mark.parametrize(
+    ("printed", "shown"),
+    [
+        ("a<8mb<008mc<8:1md", "abcd"),
+        ("<1;8;31ma<;8mb", "<1;31ma<mb"),
+        ("<38;5;8;8m<38:2::200:8:8;8m<4:3;58;5;8m", "<38;5;8m<38:2::200:8:8m<4:3;58;5;8m"),
+        ("<1;38;8m<038;5;8m<38;5;264m<11m", "<1m"),
+        ("<31;41ma<49mb", "<31;41m<38;5;231ma<49m<38;5;1mb"),
+        ("<38;2;250;0;0m<48;5;196ma", "<38;2;250;0;0m<48;5;196m<38;5;231ma"),
+        ("<30ma<97mb<32m", "<30m<39ma<97m<39mb<32m<38;5;2m"),
+        ("<107ma", "<107m<38;5;16ma"),
+        ("<97;41ma<30;42mb<0m", "<97;41ma<30;42mb<0m"),
+        ("a\u202eb\u2067c\u200bd", r"a\u202eb\u2067c\u200bd"),
+        ("blå שלום 👩\u200d💻\ta\n", "blå שלום 👩\u200d💻\ta\n"),
+    ],
+)
+def test_output_cannot_conceal_or_reorder_text(kind, printed, shown):
+    assert "".join(map(kind().feed, printed.replace("<", "\x1b["))) == shown.replace("<", "\x1b[")

@@ -8,7 +8,7 @@ import re
 
 import h11
 
-from helse_desktop.cli.terminal_codes import TerminalFilter
+from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.events import Usage
 from helse_desktop.gateway.destinations import Origin, check_head, destination, tunnel_target
 from helse_desktop.gateway.hosts import Target, parse_target
@@ -64,6 +64,12 @@ def terminal_codes(data):
     chunks = data.decode(errors="replace").split(CUT)
     shown = "".join(map(TerminalFilter().feed, chunks))
     assert not re.search(r"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]", re.sub(r"\x1b\[[0-9;:]*[mK]", "", shown))
+    assert shown == TerminalFilter().feed("".join(chunks))
+    for text in (shown, "".join(map(ScreenFilter().feed, chunks))):
+        assert not re.search("[\u202a-\u202e\u2066-\u2069]", text)
+        for parameters in re.findall(r"\x1b\[([0-9;:]*)m", text):
+            attributes = re.sub(r"(?<![^;])[345]8;(5;\d+|2;\d+;\d+;\d+)", "", parameters).split(";")
+            assert "8" not in [attribute.partition(":")[0].lstrip("0") for attribute in attributes]
 
     whole, pieces = Transcript(), Transcript()
     whole.write(Source.STDOUT, "".join(chunks))
@@ -115,6 +121,7 @@ SEEDS = {
         frames.encode(frames.USAGE, JOB, json.dumps(REPORT).encode()) + _exited(code=1000, breach="disk", signal=1e10),
     ],
     terminal_codes: [
+        "\x1b[1;0|8;38;5;8m\u202e\x1b[38;2;1;2;3;8;48:5:0m".encode(),
         b"\x1b[1;31mred\x1b[|0m\r\x1b[2K50%\x08\x1b[3D\x1b[9G\n",
         "\x1b]0;title\x07\x1b[38:2::1:2:3må\x1bP$q|\x1b\\\x1b(B\u2028".encode(),
     ],

@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.cli.screen_codes import ScreenFilter
+from helse_desktop.cli.terminal_codes import ScreenFilter
 from tests.support.processes import running, unique_sleep
 from tests.support.running import wait_until
 from tests.support.terminal import TAKE_TERMINAL

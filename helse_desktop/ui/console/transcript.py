@@ -6,29 +6,19 @@ next to nothing, and only text that can still be seen is ever parsed.
 
 from __future__ import annotations
 
-import re
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from enum import IntEnum
 
+from helse_desktop.terminal.codes import Tokenizer
+from helse_desktop.terminal.styles import PLAIN, TYPED, Style, restyled
 from helse_desktop.text import printable
-from helse_desktop.ui.console.styles import PLAIN, TYPED, Style, restyled
 
 MAX_LINES = 10_000
 MAX_CHARACTERS = 1_000_000
 ROW_LENGTH = 1000  # Qt lays a line out all at once, so a longer one continues on the next row
 _PIECE_LENGTH = 2048
 
-_CODE = re.compile(
-    r"""
-    \x1b\[ (?P<parameters>[0-?]{0,64}) [ -/]{0,4} (?P<command>[@-~])
-    | \x1b[\]P^_X] [^\x07\x1b\n]{0,2048} (?:\x07|\x1b\\)     # titles, links and clipboard requests
-    | (?P<unfinished> \x1b (?: \[[0-?]{0,64}[ -/]{0,4} | [\]P^_X][^\x07\x1b\n]{0,2048}\x1b? | [ -/]{0,4} ) \Z )
-    | \x1b [ -/]{0,4} [0-~]
-    | [\x00-\x08\x0a-\x1f\x7f-\x9f]
-    """,
-    re.VERBOSE,
-)
 _QT_SEPARATORS = {0xFDD0: 0xFFFD, 0xFDD1: 0xFFFD}  # A Qt document starts a new block at these.
 
 
@@ -64,7 +54,7 @@ class Transcript:
         self._column = 0
         self._interrupted: set[Source] = set()  # sources whose open line another source ended
         self._styles: dict[Source, Style] = {}
-        self._unfinished: dict[Source, str] = {}
+        self._tokenizers: dict[Source, Tokenizer] = defaultdict(Tokenizer)
         self._queue: deque[tuple[Source, str]] = deque()
         self._queued_lines = 0
         self._queued_characters = 0
@@ -92,7 +82,7 @@ class Transcript:
         if source.is_helse:
             self._say(source, text)
         else:
-            self._parse(source, self._unfinished.pop(source, "") + text)
+            self._parse(source, text)
         while len(self.lines) > MAX_LINES or self._characters > MAX_CHARACTERS:
             self._drop_oldest()
 
@@ -112,7 +102,7 @@ class Transcript:
             self._drop_oldest()
         self._open = None
         self._styles.clear()
-        self._unfinished.clear()
+        self._tokenizers.clear()
         self.cut_lines += text.count("\n")
         self.cut_characters += len(text)
 
@@ -130,21 +120,17 @@ class Transcript:
             self._characters += len(self.lines[-1].text)
 
     def _parse(self, source: Source, text: str) -> None:
-        position = 0
-        for code in _CODE.finditer(text):
-            if code.start() > position:
-                self._put(source, text[position : code.start()])
-            position = code.end()
-            if code[0] == "\n":
-                self._end_line(source)
-            elif code["command"] == "m":
-                self._styles[source] = restyled(self._styles.get(source, PLAIN), code["parameters"])
-            elif code["unfinished"]:
-                self._unfinished[source] = code[0]
+        for token in self._tokenizers[source].feed(text):
+            if isinstance(token, str):
+                *lines, rest = token.split("\n")
+                for line in lines:
+                    self._put(source, line)
+                    self._end_line(source)
+                self._put(source, rest)
+            elif token.is_style:
+                self._styles[source] = restyled(self._styles.get(source, PLAIN), token.parameters)
             elif self._open is not None and self._open.source is source:
-                self._edit(self._open, code["command"] or code[0], code["parameters"] or "")
-        if position < len(text):
-            self._put(source, text[position:])
+                self._edit(self._open, token.command or token.text, token.parameters)
 
     def _edit(self, line: Line, command: str, parameters: str) -> None:
         """Act on the codes that stay within the line. No code reaches an earlier line, so none can hide one."""
