@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and telling a full disk from other faults."""
+"""Writing a file whole or not at all, measuring folders, and telling a full disk from other faults."""
 
 from __future__ import annotations
 
@@ -45,6 +45,23 @@ def flush_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def folder_size(path: str | Path) -> int:
+    """The bytes that a folder or a file takes on disk. Links are not followed, and what has gone counts as 0."""
+    total, waiting = 0, [os.fspath(path)]
+    while waiting:
+        with contextlib.suppress(OSError):
+            if stat.S_ISDIR((status := os.lstat(place := waiting.pop())).st_mode):
+                waiting += (os.path.join(place, name) for name in os.listdir(place))
+            else:
+                total += min(status.st_size, getattr(status, "st_blocks", status.st_size) * 512)
+    return total
+
+
+def sizes_in(folder: Path) -> dict[str, int]:
+    """The `folder_size` of each thing in a folder, by name."""
+    return {path.name: folder_size(path) for path in folder.glob("*")}
 
 
 def is_disk_full(error: OSError) -> bool:

@@ -30,7 +30,7 @@ from helse_desktop.past_runs.listing import RunFilter, RunSummary
 from helse_desktop.past_runs.retention import Pruned, loss_of
 from helse_desktop.policy import Level
 from helse_desktop.results import RunResult
-from helse_desktop.text import count, format_size
+from helse_desktop.text import count
 
 if TYPE_CHECKING:
     from helse_desktop.past_runs.comparison import Comparison
@@ -244,21 +244,36 @@ def delete(runs: tuple[str, ...], yes: bool, project: Path | None, as_json: bool
 @click.option("--keep", type=click.IntRange(0, _MOST), metavar="N", help="Delete all but the newest N runs.")
 @click.option("--older-than", type=click.FloatRange(0, _MOST), metavar="DAYS", help="Delete runs older than this.")
 @click.option("--give-up-undo", is_flag=True, help="Also delete applied runs, which can then not be undone.")
+@click.option("--pending", is_flag=True, help="Also delete runs whose changes wait for review, which are then lost.")
+@click.option("--project", type=click.Path(path_type=Path), metavar="DIR", help="Only this project's runs and copies.")
 @click.option("--dry-run", is_flag=True, help="Only say which runs would go.")
 @yes_option
 @json_option
 def prune(
-    keep: int | None, older_than: float | None, give_up_undo: bool, dry_run: bool, yes: bool, as_json: bool
+    keep: int | None,
+    older_than: float | None,
+    give_up_undo: bool,
+    pending: bool,
+    project: Path | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Free space: old runs of every project, and cached copies.
 
-    Pinned runs and changes that wait for review always stay. Images have their own `helse image prune`.
+    Pinned runs always stay. `helse usage` shows what takes the room. Images have their own `helse image prune`.
     """
     if older_than is not None and math.isnan(older_than):
         raise click.BadParameter("give a number of days.", param_hint="--older-than")
 
     async def work(service: Service, _: Path | None) -> Pruned:
-        plan = await service.history.plan_prune(keep=keep, older_than_days=older_than, give_up_undo=give_up_undo)
+        plan = await service.history.plan_prune(
+            keep=keep,
+            older_than_days=older_than,
+            give_up_undo=give_up_undo,
+            give_up_pending=pending,
+            project=project and project.expanduser(),
+        )
         if plan.loss():
             warn(plan.loss())
         if dry_run:
@@ -275,6 +290,10 @@ def prune(
         return
     if dry_run and pruned.plan.dropped:
         history_text.print_runs(pruned.plan.dropped[::-1], with_project=True)
-    say(f"Would delete {runs}." if dry_run else f"Deleted {runs} and freed {format_size(pruned.freed_bytes)}.")
+    say(f"Would delete {runs}." if dry_run else pruned.summary())
     if pruned.plan.kept():
         say(pruned.plan.kept())
+    if not pruned.deleted and (pending or give_up_undo) and keep is None and older_than is None:
+        say("No run beyond the history limit could go. Say which may with --keep or --older-than.")
+    elif not pruned.deleted or pruned.plan.kept():
+        say("`helse usage` shows what still takes room, and how to free it.")

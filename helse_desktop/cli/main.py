@@ -37,6 +37,7 @@ _COMMANDS = {
     "unpin": "history",
     "delete": "history",
     "prune": "history",
+    "usage": "usage",
     "workspace": "workspace",
     "workflow": "workflow",
     "shell": "shell",

@@ -7,16 +7,17 @@ import hashlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from pathlib import Path
 
+from helse_desktop.disk import write_atomically
 from helse_desktop.errors import InputError
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.kept_copy import KeptCopy
-from helse_desktop.files.live_note import is_guarded
+from helse_desktop.files.live_note import is_guarded, live_notes
 from helse_desktop.files.placed import remove_placed
 from helse_desktop.files.staged_copy import StagedCopy, ticker
 from helse_desktop.files.survey import ProjectLimits, Survey, survey_project
@@ -25,6 +26,7 @@ from helse_desktop.home import Home
 from helse_desktop.locks import try_lock
 from helse_desktop.text import printable
 
+_LABEL = "project"  # a file with the path of the project that a slot copies
 _FIRST_COPY_KEPT_S = 14 * 24 * 3600
 _EXTRA_COPY_KEPT_S = 3600  # those made for runs at the same time
 
@@ -69,6 +71,8 @@ class Stages:
                 folder.mkdir(mode=0o700)
                 kept.sync(project, survey, tick, thorough=thorough)
             os.utime(folder)
+            if project is not None and not (label := folder / _LABEL).exists():
+                write_atomically(label, os.fsencode(project))
             if project is not None and not live:
                 for path in survey.dependencies:
                     if link_dependencies:
@@ -89,13 +93,22 @@ class Stages:
                 if time.time() - folder.stat().st_mtime > kept_s:
                     remove_tree(folder)
 
-    def prune(self) -> int:
-        """Drop every copy that is not in use, and return the bytes freed."""
+    def prune(self, only: Container[Path] | None = None) -> int:
+        """Drop every copy that is not in use, or `only` those in some slots. Returns the bytes freed."""
         freed = 0
         for folder in self._idle_slots():
-            with contextlib.suppress(OSError):
-                freed += remove_tree(folder)
+            if only is None or folder in only:
+                with contextlib.suppress(OSError):
+                    freed += remove_tree(folder)
         return freed
+
+    def projects(self) -> dict[Path, str]:
+        """The project that each slot holds a copy of, where that is known."""
+        found = {slot: note.project for slot, note in live_notes(self._home).items()}
+        for label in self._folder.glob(f"*/{_LABEL}"):
+            with contextlib.suppress(OSError):
+                found[label.parent] = os.fsdecode(label.read_bytes())
+        return found
 
     def _survey(self, project: Path | None, tick: Callable[[int], None]) -> Survey:
         exclusions = Exclusions(project, self._home.folders)

@@ -9,7 +9,12 @@ from typing import Any
 from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.past_runs.listing import RunSummary
-from helse_desktop.text import count
+from helse_desktop.text import count, format_size
+
+
+@dataclass(frozen=True)
+class Scope:
+    project: str | None  # None for the runs that had none
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,15 @@ class PrunePlan:
     kept_pinned: int = 0
     kept_pending: int = 0
     kept_undo: int = 0
+    scope: Scope | None = None  # None for every project, and the caches that they share
 
     def loss(self) -> str:
-        undoable = sum(run.applied for run in self.dropped)
-        return f"The changes of {count(undoable, 'run')} can then no longer be undone." if undoable else ""
+        pending, undoable = sum(run.pending for run in self.dropped), sum(run.applied for run in self.dropped)
+        losses = (
+            (pending, f"The pending changes of {count(pending, 'run')} will be lost."),
+            (undoable, f"The changes of {count(undoable, 'run')} can then no longer be undone."),
+        )
+        return " ".join(words for number, words in losses if number)
 
     def kept(self) -> str:
         reasons = (
@@ -41,25 +51,34 @@ class Pruned:
     deleted: tuple[str, ...]
     freed_bytes: int
 
+    def summary(self) -> str:
+        return f"Deleted {count(len(self.deleted), 'run')} and freed {format_size(self.freed_bytes)}."
+
     def to_json(self) -> dict[str, Any]:
         kept = {"pinned": self.plan.kept_pinned, "pending": self.plan.kept_pending, "undo": self.plan.kept_undo}
         return {"status": "ok", "deleted": list(self.deleted), "kept": kept, "freed_bytes": self.freed_bytes}
 
 
-def plan_prune(beyond_limit: Iterable[RunSummary], *, give_up_undo: bool = False) -> PrunePlan:
+def plan_prune(
+    beyond_limit: Iterable[RunSummary],
+    *,
+    give_up_undo: bool = False,
+    give_up_pending: bool = False,
+    scope: Scope | None = None,
+) -> PrunePlan:
     dropped, pinned, pending, undo = [], 0, 0, 0
     for run in beyond_limit:
         if run.status is Status.RUNNING:
             continue
         if run.pinned:
             pinned += 1
-        elif run.pending:
+        elif run.pending and not give_up_pending:
             pending += 1
         elif run.applied and not give_up_undo:
             undo += 1
         else:
             dropped.append(run)
-    return PrunePlan(tuple(dropped), pinned, pending, undo)
+    return PrunePlan(tuple(dropped), pinned, pending, undo, scope)
 
 
 def loss_of(run: RunSummary) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import os
 import shutil
 import time
@@ -11,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from helse_desktop.disk import folder_size
 from helse_desktop.errors import ConflictError, HelseError, InputError, RefusedError
 from helse_desktop.events import Event, Status
 from helse_desktop.files.changes import ReviewState
@@ -18,16 +18,18 @@ from helse_desktop.files.live_note import drop_note, live_notes
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.history import no_such_run
 from helse_desktop.past_runs.listing import WORTH_KEEPING, RunFilter, RunSummary
-from helse_desktop.past_runs.retention import Pruned, PrunePlan, plan_prune
+from helse_desktop.past_runs.retention import Pruned, PrunePlan, Scope, plan_prune
 from helse_desktop.results import RunResult
 from helse_desktop.service.recovery import recover_runs
 from helse_desktop.store.keyvalue import KeyValues
-from helse_desktop.text import count, printable
+from helse_desktop.text import count, format_size, printable
 from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
     from helse_desktop.past_runs.comparison import Comparison
+    from helse_desktop.past_runs.usage import Usage
 
+WARN_EVERY_BYTES = 1 << 30
 _DAY_S = 86400
 _CANDIDATES_SHOWN = 5
 # Other processes can write between two batches, and the end of a run never waits for more than one.
@@ -105,16 +107,42 @@ class HistoryService:
 
     async def enforce_retention(self) -> Sequence[str]:
         """Drop runs beyond the limit, unless something would be lost with them. Returns what the person should hear."""
-        return await finish(asyncio.to_thread(self._enforce_retention))
+
+        def work() -> Sequence[str]:
+            try:
+                recover_runs(self._parts)
+                return [*self._enforce_retention(), *self._warn_of_size()]
+            except (HelseError, OSError) as error:
+                return [f"Old runs could not be cleared away. {error}"]
+
+        return await finish(asyncio.to_thread(work))
+
+    async def usage(self) -> Usage:
+        """What Helse's folders hold. It looks at every file in them."""
+        return await asyncio.to_thread(self._usage)
 
     async def plan_prune(
-        self, *, keep: int | None = None, older_than_days: float | None = None, give_up_undo: bool = False
+        self,
+        *,
+        keep: int | None = None,
+        older_than_days: float | None = None,
+        give_up_undo: bool = False,
+        give_up_pending: bool = False,
+        project: Path | None = None,
     ) -> PrunePlan:
-        """With neither `keep` nor `older_than_days`, the limit is the one in the settings."""
+        """With neither `keep` nor `older_than_days`, the limit is the one in the settings.
+
+        With `project`, only its runs are counted and deleted.
+        """
 
         def plan() -> PrunePlan:
             newest, days = self._limit() if keep is None and older_than_days is None else (keep, older_than_days)
-            return plan_prune(self._beyond(newest, days), give_up_undo=give_up_undo)
+            runs, scope = self._beyond(None if project else newest, days), None
+            if project:
+                own, scope = self._parts.history.page(RunFilter(project)), Scope(os.path.realpath(project))
+                beyond = {*runs, *(() if newest is None else own[newest:])}
+                runs = [run for run in reversed(own) if run in beyond]
+            return plan_prune(runs, give_up_undo=give_up_undo, give_up_pending=give_up_pending, scope=scope)
 
         return await asyncio.to_thread(plan)
 
@@ -125,14 +153,41 @@ class HistoryService:
             from helse_desktop.service.packages import prune_packages
 
             parts = self._parts
-            before = _size_of(parts.home.state)
+            # The caches go first, since on a full disk even deleting a run needs a little room.
+            if scope := plan.scope:
+                freed = parts.stages.prune(
+                    {slot for slot, of in parts.stages.projects().items() if of == scope.project}
+                )
+            else:
+                freed = parts.stages.prune() + prune_packages(parts)
+            before = folder_size(parts.home.state)
             deleted = self._remove(plan.dropped)
             parts.changes.collect_garbage()
             parts.history.compact()
-            freed = max(0, before - _size_of(parts.home.state)) + parts.stages.prune() + prune_packages(parts)
-            return Pruned(plan, tuple(deleted), freed)
+            return Pruned(plan, tuple(deleted), freed + max(0, before - folder_size(parts.home.state)))
 
         return await finish(asyncio.to_thread(carry_out))
+
+    def _usage(self) -> Usage:
+        from helse_desktop.past_runs.usage import measure
+
+        parts = self._parts
+        recover_runs(parts)
+        runs, free_bytes = parts.history.page(RunFilter()), shutil.disk_usage(parts.home.state).free
+        return measure(parts.home, runs, parts.changes, parts.stages, free_bytes)
+
+    def _warn_of_size(self) -> Sequence[str]:
+        """Once for each further gigabyte. Nothing is measured until the disk's free space has moved by a good deal."""
+        state, told = self._parts.home.state, KeyValues(self._parts.database, "history/1")
+        free_bytes, (free_then, steps_then) = shutil.disk_usage(state).free, told.get("size", (None, 0))
+        if free_then is not None and abs(free_bytes - free_then) < WARN_EVERY_BYTES // 16:
+            return []
+        size = folder_size(state / "blobs") + folder_size(state / "artifacts")
+        told.set("size", (free_bytes, steps := size // WARN_EVERY_BYTES))
+        if steps <= steps_then:
+            return []
+        where = "`helse usage`, or Disk usage in Settings, shows each project."
+        return [f"Past runs take {format_size(size)} of disk space. {self._usage().advice()} {where}"]
 
     def _identify(self, ref: str, project: Path | None) -> str:
         recover_runs(self._parts)
@@ -170,16 +225,12 @@ class HistoryService:
         return self._parts.history.beyond(newest=newest, since_s=since_s, expendable=expendable)
 
     def _enforce_retention(self) -> Sequence[str]:
-        try:
-            recover_runs(self._parts)
-            limit = self._limit()
-            deleted = self._remove(self._beyond(*limit, expendable=True)[:_BATCH])
-            told = KeyValues(self._parts.database, "history/1")
-            if not deleted or told.get("announced_limit") == [*limit]:
-                return []
-            told.set("announced_limit", limit)
-        except HelseError as error:
-            return [f"Old runs could not be cleared away. {error}"]
+        limit = self._limit()
+        deleted = self._remove(self._beyond(*limit, expendable=True)[:_BATCH])
+        told = KeyValues(self._parts.database, "history/1")
+        if not deleted or told.get("announced_limit") == [*limit]:
+            return []
+        told.set("announced_limit", limit)
         return [
             f"History has reached its limit, so {count(len(deleted), 'old run')} went, and more will as new ones come. "
             "Pinned runs, changes that wait for review and the means to undo always stay. "
@@ -205,15 +256,7 @@ class HistoryService:
                 parts.changes.delete(run_id)
             if run_id in snapshots:
                 drop_note(snapshots[run_id])
+                parts.stages.prune({snapshots[run_id]})
         if with_changes.intersection(deleted):
             parts.changes.collect_garbage()
         return deleted
-
-
-def _size_of(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with contextlib.suppress(OSError):
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total

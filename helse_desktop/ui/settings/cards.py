@@ -9,7 +9,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.config.settings import Settings
-from helse_desktop.text import count, format_size
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, Label
@@ -47,8 +46,7 @@ class PruneRow(_ActionRow):
             pruned = await history.prune(await history.plan_prune())
         finally:
             self._button.setEnabled(True)
-        done = f"Deleted {count(len(pruned.deleted), 'run')} and freed {format_size(pruned.freed_bytes)}."
-        self._detail.setText(f"{done} {pruned.plan.kept()}".strip())
+        self._detail.setText(f"{pruned.summary()} {pruned.plan.kept()}".strip())
 
 
 class TrustRow(_ActionRow):

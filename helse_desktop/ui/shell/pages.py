@@ -108,6 +108,7 @@ class Pages(QObject):
         from helse_desktop.ui.packages.page import PackagesPage
         from helse_desktop.ui.secrets.page import SecretsPage
         from helse_desktop.ui.settings.dialog import SettingsDialog
+        from helse_desktop.ui.settings.usage_page import UsagePage
         from helse_desktop.ui.tools.databases import DatabasesPage
         from helse_desktop.ui.tools.log_page import LogPage
         from helse_desktop.ui.tools.search import SearchPage
@@ -121,6 +122,7 @@ class Pages(QObject):
             self._e2b = E2BPage(self._service)
             self._e2b.changed.connect(self._e2b_key_changed)
             self._e2b.set_project(self._controller.project)
+            self.settings.add_page("Disk usage", "chart", UsagePage(self._service))
             self.settings.add_page("E2B", "cloud", self._e2b)
             self.settings.add_page("Packages", "package", self._packages)
             self.settings.add_page("Secrets", "key", secrets)
