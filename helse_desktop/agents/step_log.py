@@ -9,7 +9,7 @@ from helse_desktop.events import Status
 from helse_desktop.owner import Owner
 from helse_desktop.store.database import Database, outlasts_damage
 from helse_desktop.store.encoding import pack_json, unpack_json
-from helse_desktop.store.keyvalue import KeyValues
+from helse_desktop.store.mailbox import Mailbox
 from helse_desktop.store.markers import touch
 
 KEPT_STEPS = 300
@@ -26,13 +26,16 @@ class StepLog:
     def __init__(self, database: Database, owner: Owner) -> None:
         self._database = database
         self._owner = owner
-        self._windows = KeyValues(database, "agent-windows/1")
+        self._windows = Mailbox(database, "agent-windows/2", owner)
+        self._running = Mailbox(database, "agent-steps/1", owner)  # a letter for each step that can be answered
         # Written after every change. A window watches this file, and so has no need to poll.
         self.change_marker = database.home.state / "agents.changed"
 
     @outlasts_damage
     def save(self, step: Step) -> None:
-        row = (step.id, self._owner.id, step.status is Status.RUNNING, pack_json(step.to_json()))
+        is_running = step.status is Status.RUNNING
+        (self._running.post if is_running else self._running.delete)(step.id)
+        row = (step.id, self._owner.id, is_running, pack_json(step.to_json()))
         with self._database.write() as connection:
             connection.execute(_UPSERT, row)
             connection.execute(_TRIM, (KEPT_STEPS,))
@@ -50,31 +53,19 @@ class StepLog:
 
     def answer(self, step: Step, answer: Answer) -> None:
         """An approval names the plan that was shown."""
-        said = _approval_of(step) if answer is Answer.APPROVE else answer.value
-        with self._database.write() as connection:
-            connection.execute("UPDATE agent_steps SET answer = ? WHERE id = ? AND is_running", (said, step.id))
+        self._running.answer(step.id, _approval_of(step) if answer is Answer.APPROVE else answer)
 
-    @outlasts_damage
     def answer_to(self, step: Step) -> Answer | None:
-        with self._database.read() as connection:
-            row = connection.execute("SELECT answer FROM agent_steps WHERE id = ?", (step.id,)).fetchone()
-        if row and step.question and row[0] == _approval_of(step):
+        if (said := self._running.answer_to(step.id)) == _approval_of(step) and step.question:
             return Answer.APPROVE
-        return Answer(row[0]) if row and row[0] in (Answer.DENY, Answer.STOP) else None
+        return Answer(said) if said in (Answer.DENY, Answer.STOP) else None
 
     def attend(self, *, present: bool) -> None:
         """Say whether this process has a window in which a person can be asked."""
-        if present:
-            self._windows.set(self._owner.id, True)
-        else:
-            self._windows.delete(self._owner.id)
+        (self._windows.post if present else self._windows.delete)(self._owner.id)
 
     def is_attended(self) -> bool:
-        for owner_id, _ in self._windows.items():
-            if self._owner.is_alive(owner_id):
-                return True
-            self._windows.delete(owner_id)
-        return False
+        return bool(self._windows.letters())
 
     def _end_orphans(self) -> None:
         with self._database.read() as connection:
