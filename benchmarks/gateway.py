@@ -20,12 +20,13 @@ import time
 from pathlib import Path
 
 import psutil
+from helse_desktop.gateway.trust import trusted_certificates
 
 from helse_desktop.credentials.definition import Secret
 from helse_desktop.gateway.authority import Authority
 from helse_desktop.gateway.box_setup import box_environment, box_files
 from helse_desktop.gateway.hosts import USER_LOOPBACK
-from helse_desktop.gateway.trust import trusted_certificates
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 
@@ -73,7 +74,7 @@ async def measure(service: Service, code: str, args: tuple[str, ...] = (), **opt
     plan = await service.prepare(Request(code, args=args, options={"timeout": 600, **options}))
     process = psutil.Process()
     before = peak = process.memory_info().rss
-    run = service.start(plan, plan.digest)
+    run = await service.start(plan.request, APPROVED_AHEAD)
     while not run.ended:
         peak = max(peak, process.memory_info().rss)
         await asyncio.sleep(0.05)

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from window_stalls import Stalls, shown
 
 from helse_desktop.allocator import share_one_heap
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.ui.app import SWITCH_INTERVAL_S
@@ -60,7 +61,7 @@ async def measure(folder):
             plan = await service.prepare(
                 Request(script, project=project, options={"level": "host", "language": "bash"})
             )
-            result = await service.start(plan, plan.digest).wait()
+            result = await (await service.start(plan.request, APPROVED_AHEAD)).wait()
             with Stalls() as stalls:
                 panel.show_run(result.id)
                 await settled(panel)

@@ -22,6 +22,7 @@ from pathlib import Path
 
 from helse_desktop.allocator import share_one_heap
 from helse_desktop.policy import DEFAULT_IMAGE
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 
@@ -59,14 +60,13 @@ def command(folder, *argv):
 
 async def window(stack, project, level, code, reading_s=0):
     """What the window does between Run and the stored result. It plans once more, in case anything has changed."""
-    service = await stack.enter_async_context(Service(starts_ahead=True))
+    service = await stack.enter_async_context(Service(stays_open=True))
     request = Request(code, project=project, options={"level": level})
     service.expect(await service.prepare(request))
 
     async def once():
         started = time.perf_counter()
-        plan = await service.prepare(request)
-        result = await service.start(plan, plan.digest, can_ask=True).wait()
+        result = await (await service.start(request, APPROVED_AHEAD, can_ask=True)).wait()
         took = time.perf_counter() - started
         assert result.stdout == "1\n", result
         await asyncio.sleep(reading_s)

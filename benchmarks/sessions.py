@@ -11,18 +11,18 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from dataclasses import replace
 
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.run import Run
+from helse_desktop.runner.approval import APPROVED_AHEAD
+from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 
 ROUNDS = 9
 
 
-async def took_ms(start: Callable[[Plan, str], Run], plan: Plan) -> float:
+async def took_ms(service: Service, request: Request) -> float:
     began = time.perf_counter()
-    result = await start(plan, plan.digest).wait()
+    result = await (await service.start(request, APPROVED_AHEAD)).wait()
     assert result.stdout == "hello\n", result.message
     return (time.perf_counter() - began) * 1000
 
@@ -38,9 +38,10 @@ async def main(levels: list[str]) -> None:
                 if not plan.probe.available:
                     print(f"{level:8}{plan.probe.summary}")
                     continue
-                fresh = statistics.median([await took_ms(service.start, plan) for _ in range(ROUNDS)])
-                first = await took_ms(service.sessions.start, plan)
-                kept = statistics.median([await took_ms(service.sessions.start, plan) for _ in range(ROUNDS)])
+                in_session = replace(plan.request, keeps_box=True)
+                fresh = statistics.median([await took_ms(service, plan.request) for _ in range(ROUNDS)])
+                first = await took_ms(service, in_session)
+                kept = statistics.median([await took_ms(service, in_session) for _ in range(ROUNDS)])
                 await service.sessions.stop("bench")
                 print(f"{level:8}{fresh:9.0f} ms{first:19.0f} ms{kept:11.0f} ms{fresh / kept:7.1f}x")
 

@@ -17,6 +17,7 @@ import psutil
 
 from helse_desktop.allocator import share_one_heap
 from helse_desktop.engine import labels
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 
@@ -49,7 +50,7 @@ async def take_stock(service, has_docker):
 
 
 async def soak(runs, project):
-    async with Service(starts_ahead=True) as service:
+    async with Service(stays_open=True) as service:
         has_docker = (await service.probe())["docker"].available
         # The first count imports the Docker SDK. After the warm-up, that would fill the room in the heap that runs
         # use, and their making new room would pass for growth.
@@ -60,7 +61,7 @@ async def soak(runs, project):
             code, options, status = PROGRAMS[number % len(PROGRAMS)]
             level = "docker" if has_docker and number % 4 == 0 else "jail"
             plan = await service.prepare(Request(code, project=project, options={"level": level, **options}))
-            result = await service.start(plan, plan.digest).wait()
+            result = await (await service.start(plan.request, APPROVED_AHEAD)).wait()
             assert result.status == status, result
         return before, await take_stock(service, has_docker)
 

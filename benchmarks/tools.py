@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from helse_desktop.policy import Policy
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.tools.databases.source import Source
@@ -47,7 +48,7 @@ async def measure(folder: Path, level: str, rows: int, repeats: int) -> None:
 
         async def run(code: str, **options: object) -> None:
             plan = await service.prepare(Request(code, options={"level": level, "language": "python", **options}))
-            result = await service.start(plan, plan.digest).wait()
+            result = await (await service.start(plan.request, APPROVED_AHEAD)).wait()
             assert result.exit_code == 0, result.to_text()
 
         plain = await median_ms(lambda: run("pass"), repeats)

@@ -130,7 +130,7 @@ async def window_cases(folder):
     with Stalls() as plain:
         list(spans_by_line(source, find_lexer("long.py")))
     plain.report("plain: lexing 10,000 lines at once")
-    service = Service({**os.environ, "HELSE_HOME": str(folder / "home")}, starts_ahead=True)
+    service = Service({**os.environ, "HELSE_HOME": str(folder / "home")}, stays_open=True)
     with Stalls() as stalls:
         window = await open_window(service, folder / "project", folder)
         controller = window.controller

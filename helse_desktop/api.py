@@ -10,12 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
+from helse_desktop.agents.steps import Question
 from helse_desktop.auditing.findings import Audit
 from helse_desktop.config.options import RUN_OPTIONS
 from helse_desktop.errors import InputError
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.results import Origin, RunResult
+from helse_desktop.runner.approval import Approval, ApprovalNeededError, Unasked
 from helse_desktop.runner.plan import Request
+from helse_desktop.runner.run import Run
 from helse_desktop.service.core import Service
 
 T = TypeVar("T")
@@ -71,31 +74,37 @@ def run(
     requirements: bool = False,
     artifacts: PathLike | None = None,
     apply: bool = False,
+    ask: Callable[[Question], bool] | None = None,
     **options: Unpack[Options],
 ) -> RunResult:
     """Run `code` on a copy of `project`, the current folder by default. Calling this is the approval.
+
+    With `ask`, it is not: `ask` gets what there is to weigh, and is called again if that changes before the run starts.
 
     However the run ends, that is a result. HelseError means that no run could be made of the arguments, or that
     `apply` met a conflict.
     """
     arguments = tuple(map(_argument, [args] if isinstance(args, str | os.PathLike) else args))
-    if artifacts is not None:
+    if (folder := None if artifacts is None else Path(artifacts).expanduser()) is not None:
         from helse_desktop.outputs.saving import check_destination
 
-        check_destination(artifacts := Path(artifacts).expanduser())
+        check_destination(folder)
 
     async def work(service: Service) -> RunResult:
-        request = replace(_request(service, code, project, options), args=arguments)
-        plan = await service.prepare(replace(request, trust_project=trust_project, requirements=requirements))
-        live = service.start(plan, plan.digest)
+        request = replace(
+            _request(service, code, project, options),
+            args=arguments,
+            trust_project=trust_project,
+            requirements=requirements,
+            artifacts=folder,
+            apply=apply,
+        )
+        live = await _start(service, request, ask)
         await live.write(stdin.encode() if isinstance(stdin, str) else stdin)
         live.close_stdin()
         result = await live.wait()
-        if artifacts is not None:
-            await service.outputs.save_all(result.artifacts, Path(artifacts))
-        if apply and result.can_be_applied_unseen:
-            result = await service.reviews.apply(result.id)
-        await service.history.enforce_retention()
+        if problem := live.finished.problem:
+            raise problem
         return result
 
     return _call(work)
@@ -132,6 +141,16 @@ def undo(run_id: str) -> RunResult:
         return await service.reviews.undo(await _identify(service, run_id))
 
     return _call(work)
+
+
+async def _start(service: Service, request: Request, ask: Callable[[Question], bool] | None) -> Run:
+    approval = Approval(Unasked.NONE if ask else Unasked.ALL)
+    while True:
+        try:
+            return await service.start(request, approval)
+        except ApprovalNeededError as needed:
+            agrees = ask and ask(needed.plan.question)
+            approval = approval.of(needed.plan) if agrees else approval.denied("The run was not approved.")
 
 
 def _argument(given: PathLike | float) -> str:

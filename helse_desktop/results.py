@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
 from helse_desktop.auditing.findings import Finding
+from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Connection, Status, ToolCall
 from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.languages import Language
@@ -134,3 +137,21 @@ class RunResult:
             "origin": self.origin,
             "agent": self.agent or None,
         }
+
+
+def new_run_id() -> str:
+    return os.urandom(6).hex()
+
+
+def blank_result(status: Status, message: str = "") -> RunResult:
+    started_at = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return RunResult(new_run_id(), status, started_at, message)
+
+
+def status_of(error: HelseError) -> Status:
+    return Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR
+
+
+def result_of_error(error: HelseError) -> RunResult:
+    """For a face that answers with a result even when no run could be made."""
+    return blank_result(status_of(error), str(error))

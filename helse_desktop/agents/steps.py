@@ -27,7 +27,8 @@ class Question:
     summary: str  # of the audit
     findings: tuple[Finding, ...] = ()
     access: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()  # what the level cannot promise
+    notices: tuple[str, ...] = ()  # about how the code and the settings were read
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Step:
         question = None
         if asked := stored["question"]:
             findings = tuple(Finding(**each | {"severity": Severity(each["severity"])}) for each in asked["findings"])
-            lists: dict[str, Any] = {name: tuple(asked[name]) for name in ("access", "cautions")}
+            lists: dict[str, Any] = {name: tuple(asked.get(name, ())) for name in ("access", "cautions", "notices")}
             question = Question(**asked | lists | {"findings": findings})
         language = stored["language"] and Language(stored["language"])
         return cls(**{**stored, "status": Status(stored["status"]), "language": language, "question": question})

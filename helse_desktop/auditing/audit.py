@@ -44,6 +44,7 @@ def audit_code(
         analysed=not any(rule in ("not-analysed", "syntax-error") for *_, rule in report.found),
         allowed_hosts=policy.allowed_hosts,
         validated=policy.validation,
+        modules=tuple(sorted(report.digests.items())),
     )
 
 

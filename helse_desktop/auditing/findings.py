@@ -56,6 +56,7 @@ class Audit:
     analysed: bool = True  # False when some of the code could not be read
     allowed_hosts: tuple[str, ...] = ()  # those that it was worded for, with remembered ones and the secrets' own
     validated: bool = True  # False when the policy turns the findings off
+    modules: tuple[tuple[str, str], ...] = ()  # the project's files that it read too, each with a digest
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity is severity for finding in self.findings)

@@ -10,15 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from helse_desktop.auditing.modules import read_module
 from helse_desktop.auditing.places import Place, place_of
 from helse_desktop.auditing.source import as_source
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
 from helse_desktop.errors import InputError
 from helse_desktop.languages import Language
-from helse_desktop.text import read_text_file
 
 MAX_MODULES = 200
-MAX_MODULE_BYTES = 1024 * 1024
 MAX_SECONDS = 10
 TOO_DEEP = "it is nested too deeply"
 
@@ -54,6 +53,7 @@ class Report:
         self.variables: dict[str, Value] = {}  # the environment variables that it has set
         self.options: dict[str, Value] = {}  # the defaults of its command-line options
         self.modules: dict[str, Value] = {}
+        self.digests: dict[str, str] = {}  # of the modules that were read
         self.sourced: list[tuple[dict[str, Function], Scope]] = []  # what each shell file defined
         self.started: set[str] = set()  # the modules that are run as programs, not imported
         self.activity = 0  # goes up whenever code touches something that could matter
@@ -135,7 +135,8 @@ class Report:
         try:
             if not Path(os.path.realpath(self.project / file)).is_relative_to(self.project):
                 raise InputError("It links to somewhere else.")
-            code = as_source(read_text_file(self.project / file, MAX_MODULE_BYTES), language).text
+            text, self.digests[file] = read_module(self.project / file)
+            code = as_source(text, language).text
         except InputError:
             self.add("not-analysed", f"{file} is too large, unreadable or outside the project")
             return UNKNOWN

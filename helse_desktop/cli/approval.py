@@ -5,25 +5,31 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Awaitable, Callable, Iterator
-from typing import TextIO
+from dataclasses import replace
+from typing import Protocol, TextIO, TypeVar
 
 import click
 
 from helse_desktop.auditing.findings import Finding, Severity
 from helse_desktop.cli.common import TERMINAL, heeding_ctrl_c, say, warn
 from helse_desktop.cli.packages import suggest_packages
-from helse_desktop.policy import Level, Mount
+from helse_desktop.cli.script_input import read_script
+from helse_desktop.runner.approval import Approval, ApprovalNeededError, Unasked
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.service.core import Service
-from helse_desktop.text import format_duration, format_size, printable
+from helse_desktop.service.door import BeforeStart
+from helse_desktop.text import format_size, printable
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 _COLOURS = {Severity.DANGER: "red", Severity.WARNING: "yellow", Severity.INFO: None}
 _LISTED_UPLOADS = 10
-_FILES = {
-    Mount.REVIEW: "on a copy of the project",
-    Mount.READ_ONLY: "on a read-only copy of the project",
-    Mount.READ_WRITE: "on the project itself",
-}
+_NOT_APPROVED = "The run was not approved. Approve it when asked, or add --yes."
+
+
+class Start(Protocol[T_co]):
+    def __call__(self, request: Request, approval: Approval, *, before: BeforeStart) -> Awaitable[T_co]: ...
 
 
 @contextlib.contextmanager
@@ -37,53 +43,83 @@ def keyboard() -> Iterator[TextIO | None]:
         yield source
 
 
-async def approve(
+def has_keyboard() -> bool:
+    with keyboard() as answers:
+        return answers is not None
+
+
+async def once_approved(
     service: Service,
     request: Request,
+    start: Start[T],
     *,
     yes: bool,
-    introduce: Callable[[Plan], Awaitable[list[str]]] | None = None,
     question: str = "Run it?",
     is_shell: bool = False,
-) -> tuple[Plan, str | None]:
-    """The plan, and its digest if it was approved. `introduce` gives more lines to read before the question.
+    read_again: Callable[[Request], Request] = lambda request: request,
+) -> T:
+    """Call `start`, asking on the terminal as often as the service wants an approval.
 
-    A shell has no script to read, so it is asked about only when it has more access than a closed box.
+    A shell has no script to read. `read_again` gives the request as its file is after the person has answered.
     """
-    plan = await service.prepare(request)
+    approval = Approval(Unasked.ALL if yes else Unasked.TYPED if is_shell else Unasked.BY_SETTINGS)
+
+    async def before(plan: Plan) -> None:
+        if not approval.shown:
+            await _show(service, plan, asks=False, can_ask=answers is not None, is_shell=is_shell)
+        if plan.obstacle is None:
+            await _unlock(service, plan)
+
     with keyboard() as answers:
         if answers and not yes:
-            plan = await _offer_trust(service, plan, answers)
-        for notice in plan.notices:
-            warn(notice)
-        if plan.settings.untrusted and not answers:
-            warn("--trust-project accepts them.")
-        introduction = await introduce(plan) if introduce else []
-        if plan.audit.refusal or not plan.probe.available:
-            return plan, None
-        await suggest_packages(service, plan)
-        yes = yes or (is_shell and not plan.access)
-        asks = plan.needs_approval and not yes
-        if asks and answers and not is_shell:
-            _show_code(plan.script.name, plan.script.code, plan.audit.findings)
-        _show_plan(plan, in_full=asks, is_shell=is_shell)
-        for line in introduction:
-            say(line)
-        approved = yes or bool(asks and answers and _agrees(question, answers))
-    bucket_keys = await service.workspaces.secrets_of(plan.workspace.name) if plan.workspace else ()
-    if names := (*plan.secret_names, *bucket_keys):
+            await _offer_trust(service, await service.prepare(request), answers)
+        while True:
+            try:
+                return await start(request, approval, before=before)
+            except ApprovalNeededError as needed:
+                if needed.has_changed:
+                    warn(str(needed))
+                await _show(service, needed.plan, asks=True, can_ask=answers is not None, is_shell=is_shell)
+                if answers and _agrees(question, answers):
+                    approval, request = approval.of(needed.plan), read_again(request)
+                else:
+                    approval = approval.denied(_NOT_APPROVED)
+
+
+def as_saved_now(request: Request) -> Request:
+    if request.path is None:
+        return request
+    code, _, encoding = read_script(str(request.path), None)
+    return replace(request, code=code, encoding=encoding)
+
+
+async def _show(service: Service, plan: Plan, *, asks: bool, can_ask: bool, is_shell: bool) -> None:
+    for notice in plan.notices:
+        warn(notice)
+    if plan.settings.untrusted and not can_ask:
+        warn("--trust-project accepts them.")
+    if plan.obstacle:
+        return
+    await suggest_packages(service, plan)
+    if asks and can_ask and not is_shell:
+        _show_code(plan.script.name, plan.script.code, plan.audit.findings)
+    _show_plan(plan, in_full=asks, is_shell=is_shell)
+    for line in (*plan.batch.notices, plan.batch.summary) if plan.batch else ():
+        say(line)
+
+
+async def _unlock(service: Service, plan: Plan) -> None:
+    if names := await service.secrets_for(plan):
         from helse_desktop.cli.secret_prompts import unlock_on_terminal
 
-        if approved:
-            await unlock_on_terminal(service, names)
-    if approved and plan.policy.level is Level.E2B:
+        await unlock_on_terminal(service, names)
+    if plan.policy.level.traits.is_remote:
         from helse_desktop.cli.e2b import unlock_for
 
         await unlock_for(service, plan)
-    return plan, plan.digest if approved else None
 
 
-async def _offer_trust(service: Service, plan: Plan, answers: TextIO) -> Plan:
+async def _offer_trust(service: Service, plan: Plan, answers: TextIO) -> None:
     if plan.project and plan.settings.untrusted:
         warn("The project's .env asks for more than your own settings allow:")
         for line in plan.settings.untrusted:
@@ -96,8 +132,6 @@ async def _offer_trust(service: Service, plan: Plan, answers: TextIO) -> Plan:
         warn("This is the project's own Dockerfile. Building it runs its commands with the network on.")
         if _agrees("Trust it?", answers):
             await service.images.trust(plan.image)
-            plan = await service.prepare(plan.request)
-    return plan
 
 
 def _show_code(name: str, code: str, findings: tuple[Finding, ...]) -> None:
@@ -111,28 +145,20 @@ def _show_code(name: str, code: str, findings: tuple[Finding, ...]) -> None:
         click.echo(f"{mark} {gutter} {printable(line)}", err=True)
 
 
-def files_in_words(plan: Plan) -> str:
-    if plan.workspace:
-        return f"in the workspace {plan.workspace.name}"
-    return _FILES[plan.policy.mount] if plan.staged_project else "in an empty folder"
-
-
 def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
     policy = plan.policy
     for finding in () if is_shell else plan.audit.findings:
         if in_full or finding.severity is not Severity.INFO:
             say(f"{finding.severity.label}, line {finding.line}: {finding.message}", colour=_COLOURS[finding.severity])
+    question = plan.question
     if in_full:
-        files, memory = files_in_words(plan), f"{policy.memory_mb} MB"
-        limits = memory if is_shell else f"{format_duration(policy.timeout_s)} and {memory}"
-        say(f"{plan.script.language.label} at the {policy.level.label} level, {files}, within {limits}.")
-        for access in plan.access:
+        shell = f"A shell at the {policy.level.label} level, {plan.files_in_words}, within {policy.memory_mb:,} MB."
+        say(shell if is_shell else question.terms)
+        for access in question.access:
             warn(f"{access.rstrip('.')}.")
         for host in plan.hosts_to_offer:
             say(f"The code names {host}. You will be asked if it connects; --allow-host {host} allows it now.")
-        for host in plan.remembered_hosts:
-            say(f"Can contact {host}, which you allowed for this project.")
-    elif policy.level is Level.HOST:
+    elif not policy.level.traits.isolates:
         warn("No isolation: the code can do anything that you can.")
         return
     if plan.upload:
@@ -142,9 +168,7 @@ def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
             say(f"  {format_size(size):>10}  {printable(path)}")
         if len(plan.upload.files) > _LISTED_UPLOADS:
             say(f"  and {len(plan.upload.files) - _LISTED_UPLOADS:,} smaller ones, which `{plan.upload.command}` lists")
-    for gap in plan.probe.not_enforced.values():
-        warn(f"Not enforced: {gap}")
-    for caution in plan.probe.cautions:
+    for caution in question.cautions:
         warn(caution)
 
 

@@ -5,21 +5,18 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.cli.approval import approve
 from helse_desktop.cli.common import print_json, say, warn, with_service
 from helse_desktop.cli.ending import exit_code_of
 from helse_desktop.cli.live import Terminal, stop_on_signals
-from helse_desktop.errors import HelseError, RefusedError
+from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
-from helse_desktop.runner.batch import Batch, BatchPlan, Item, contested_paths, tally
-from helse_desktop.runner.plan import Plan, Request, blank_result
+from helse_desktop.results import RunResult, blank_result, result_of_error
+from helse_desktop.runner.batch import Batch, Item, contested_paths, tally
 from helse_desktop.service.core import Service
 from helse_desktop.text import count, printable, some_paths
 
@@ -31,42 +28,25 @@ _STOPPED = 130
 _LISTED = 20
 
 
-def run_batch(
-    make_request: Callable[[Service], Awaitable[Request]], manner: Manner, each: str, jobs: int | None
-) -> int:
+def run_batch(start: Callable[[Service], Awaitable[Batch]], manner: Manner) -> int:
     is_live = not manner.as_json and not manner.text_format
 
     async def work(service: Service) -> tuple[Sequence[Item], int]:
-        request = await make_request(service)
-        request = replace(request, trust_project=manner.trust_project, requirements=manner.requirements)
-        prepared: list[BatchPlan] = []
-
-        async def introduce(plan: Plan) -> list[str]:
-            prepared.append(await service.batches.prepare(plan, each, jobs))
-            return [*prepared[-1].notices, prepared[-1].summary]
-
-        _, approval = await approve(service, request, yes=manner.yes, introduce=introduce)
-        batch = service.batches.start(prepared[-1], approval and prepared[-1].digest)
+        batch = await start(service)
         with stop_on_signals(batch.stop):
             await (_show_in_order(batch) if is_live else _show_progress(batch))
             items = await batch.wait()
-        code = _exit_code(batch)
-        if manner.artifacts and not await _save_outputs(service, items, manner.artifacts):
-            code = _COULD_NOT_RUN
-        if manner.apply and not batch.was_stopped and (refused := await service.batches.apply(batch)):
-            code = _COULD_NOT_RUN
-            for item in refused if is_live else ():
-                say(_line(item), colour="red")
-        for notice in await service.history.enforce_retention():
-            say(notice)
-        return items, code
+        troubled = [item for item in items if item.problem]
+        for item in troubled if is_live else ():
+            say(_line(item), colour="red")
+        return items, _COULD_NOT_RUN if troubled else _exit_code(batch)
 
     try:
         items, code = with_service(work)
     except HelseError as error:
-        return _fail(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error), manner)
+        return _fail(result_of_error(error), manner)
     except (KeyboardInterrupt, click.Abort):
-        return _fail(Status.STOPPED, "Stopped before the code started.", manner)
+        return _fail(blank_result(Status.STOPPED, "Stopped before the code started."), manner)
     if manner.as_json:
         print_json([item.to_json() for item in items])
     elif manner.text_format:
@@ -97,19 +77,6 @@ async def _show_progress(batch: Batch) -> None:
         if item.run and item.result and item.file not in ended:
             ended.add(item.file)
             await asyncio.to_thread(say, f"[{len(ended)}/{len(batch.items)}] {_line(item)}")
-
-
-async def _save_outputs(service: Service, items: Sequence[Item], folder: Path) -> bool:
-    """Into a folder for each input, since every run calls its first figure the same."""
-    all_saved = True
-    for item in items:
-        if item.result and item.result.artifacts:
-            try:
-                await service.outputs.save_all(item.result.artifacts, folder / item.file)
-            except HelseError as error:
-                item.result, all_saved = replace(item.result, message=f"{item.result.message} {error}"), False
-                warn(_line(item))
-    return all_saved
 
 
 def _exit_code(batch: Batch) -> int:
@@ -145,13 +112,12 @@ def _line(item: Item) -> str:
     return f"{printable(item.file)}: {item.result.message if item.result else ''}"
 
 
-def _fail(status: Status, message: str, manner: Manner) -> int:
+def _fail(result: RunResult, manner: Manner) -> int:
     """There was no batch. With --json that is still a list, so that a script can read every ending in one way."""
-    result = blank_result(status, message)
     if manner.as_json:
         print_json([{**result.to_json(), "input": None}])
     elif manner.text_format:
         sys.stdout.write(result.to_text())
     else:
-        say(message, colour="red")
+        say(result.message, colour="red")
     return exit_code_of(result)

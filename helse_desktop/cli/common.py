@@ -38,7 +38,7 @@ def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
     from helse_desktop.service.core import Service
 
     async def session() -> T:
-        async with Service() as service:
+        async with Service(on_notice=say) as service:
             return await work(service)
 
     return asyncio.run(session())

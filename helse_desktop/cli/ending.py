@@ -6,12 +6,10 @@ import shlex
 from collections.abc import Mapping
 
 from helse_desktop.cli.common import say, warn
-from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.policy import Mount
 from helse_desktop.results import RunResult
-from helse_desktop.runner.plan import blank_result
 from helse_desktop.text import count, printable
 
 _EXIT_CODES = {
@@ -71,7 +69,3 @@ def flags_of(options: Mapping[str, object]) -> str:
         for item in value if isinstance(value, list | tuple) else [value]:
             words += [f"--{name.replace('_', '-')}", str(item)]
     return shlex.join(words)
-
-
-def result_of_error(error: HelseError) -> RunResult:
-    return blank_result(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))

@@ -10,19 +10,14 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from helse_desktop.cli.approval import keyboard
 from helse_desktop.cli.common import say, warn
 from helse_desktop.cli.terminal_codes import TerminalFilter
 from helse_desktop.events import Event, HostAnswered, HostAsked, HostDecision, Notice, Output, SetupOutput, Stream
 from helse_desktop.results import RunResult
-from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.run import Run
-from helse_desktop.service.core import Service
-
-if TYPE_CHECKING:
-    from helse_desktop.service.sessions import SessionService
 
 _DESCRIPTORS = {Stream.STDOUT: 1, Stream.STDERR: 2}
 DECISIONS = {"o": HostDecision.ONCE, "y": HostDecision.ONCE, "a": HostDecision.ALWAYS}
@@ -39,11 +34,8 @@ class Terminal:
         self.write_error: OSError | None = None  # why output was lost, when it was not that its reader left
         self._question: HostAsked | None = None
 
-    async def watch(
-        self, service: Service | SessionService, plan: Plan, approval: str | None, *, forward_stdin: bool
-    ) -> RunResult:
+    async def watch(self, run: Run, *, forward_stdin: bool) -> RunResult:
         with keyboard() as answers, contextlib.ExitStack() as stack:
-            run = service.start(plan, approval, can_ask=answers is not None)
             stack.enter_context(stop_on_signals(run.stop))
             if forward_stdin and sys.stdin:
                 read_in_background(0, lambda data: self._typed(run, data, is_keyboard=answers is sys.stdin))

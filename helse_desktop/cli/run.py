@@ -5,14 +5,15 @@ from __future__ import annotations
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from helse_desktop.cli.approval import approve
+from helse_desktop.cli.approval import Start, as_saved_now, has_keyboard, once_approved
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
-from helse_desktop.cli.ending import describe, exit_code_of, result_of_error
+from helse_desktop.cli.ending import describe, exit_code_of
 from helse_desktop.cli.live import Terminal
 from helse_desktop.cli.options import (
     check_workspace_alone,
@@ -26,9 +27,12 @@ from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
-from helse_desktop.results import Origin, RunResult
-from helse_desktop.runner.plan import Request, blank_result
+from helse_desktop.results import Origin, RunResult, blank_result, result_of_error
+from helse_desktop.runner.plan import Request
+from helse_desktop.runner.run import Run
 from helse_desktop.service.core import Service
+
+T = TypeVar("T")
 
 _COULD_NOT_RUN = 125
 
@@ -44,6 +48,10 @@ class Manner:
     apply: bool
     as_json: bool
     text_format: str | None
+
+    def added_to(self, request: Request) -> Request:
+        wanted = replace(request, trust_project=self.trust_project, requirements=self.requirements)
+        return replace(wanted, artifacts=self.artifacts, apply=self.apply)
 
 
 def _manner_options(command: Callable[..., int]) -> Callable[..., int]:
@@ -121,19 +129,22 @@ def run(
     if workspace is not None and each is not None:
         raise click.UsageError("--each needs a project, since a workspace takes one run at a time.")
 
-    async def request(service: Service) -> Request:
+    def request_of(service: Service) -> Request:
         text, path, encoding = read_script(file, code)
         folder = project or project_of(service, None)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the run has no project. Name one with --project.")
         asked = Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
-        return replace(asked, workspace=workspace, encoding=encoding)
+        return manner.added_to(replace(asked, workspace=workspace, encoding=encoding, each=each, jobs=jobs))
+
+    async def start(service: Service, begin: Start[T]) -> T:
+        return await once_approved(service, request_of(service), begin, yes=manner.yes, read_again=as_saved_now)
 
     if each is not None:
         from helse_desktop.cli.batch import run_batch
 
-        return run_batch(request, manner, each, jobs)
-    return _run(request, manner, forward_stdin=file != "-")
+        return run_batch(lambda service: start(service, service.start_batch), manner)
+    return _run(lambda service: start(service, _starter(service)), manner, forward_stdin=file != "-")
 
 
 @click.command(cls=CommandWithArguments)
@@ -149,42 +160,33 @@ def rerun(
     manner = _take_manner(options)
     check_workspace_alone(workspace, project, options)
 
-    async def request(service: Service) -> Request:
+    async def start(service: Service) -> Run:
         earlier = await service.history.find(reference, project_of(service, project))
         again = service.request_again(earlier, given(options))
         if workspace is not None or project or options["mount"]:
             again = replace(again, workspace=workspace)
         args = again.args if arguments is None else arguments
-        return replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
+        again = replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
+        return await once_approved(service, manner.added_to(again), _starter(service), yes=manner.yes)
 
-    return _run(request, manner, forward_stdin=True)
+    return _run(start, manner, forward_stdin=True)
 
 
-def _run(make_request: Callable[[Service], Awaitable[Request]], manner: Manner, *, forward_stdin: bool) -> int:
+def _starter(service: Service) -> Start[Run]:
+    return partial(service.start, can_ask=has_keyboard())
+
+
+def _run(start: Callable[[Service], Awaitable[Run]], manner: Manner, *, forward_stdin: bool) -> int:
     terminal = Terminal(shows_output=not manner.as_json and not manner.text_format)
     saved: list[Path] = []
 
     async def work(service: Service) -> tuple[RunResult, int]:
-        request = replace(
-            await make_request(service), trust_project=manner.trust_project, requirements=manner.requirements
-        )
-        plan, approval = await approve(service, request, yes=manner.yes)
-        result = await terminal.watch(service, plan, approval, forward_stdin=forward_stdin)
-        code = exit_code_of(result)
-        try:
-            if lost := terminal.write_error:
-                raise HelseError(
-                    f"Its output could not be written: {lost.strerror}.", f"`helse show {result.id}` still has it."
-                )
-            if manner.artifacts:
-                saved.extend(await service.outputs.save_all(result.artifacts, manner.artifacts))
-            if manner.apply and result.can_be_applied_unseen:
-                result = await service.reviews.apply(result.id)
-        except HelseError as error:
-            result, code = replace(result, message=f"{result.message} {error}"), _COULD_NOT_RUN
-        for notice in await service.history.enforce_retention():
-            say(notice)
-        return result, code
+        result = await terminal.watch(live := await start(service), forward_stdin=forward_stdin)
+        saved.extend(live.finished.saved_outputs)
+        if lost := terminal.write_error:
+            trouble = f"Its output could not be written: {lost.strerror}. `helse show {result.id}` still has it."
+            result = replace(result, message=f"{result.message} {trouble}")
+        return result, _COULD_NOT_RUN if lost or live.finished.problem else exit_code_of(result)
 
     try:
         result, code = with_service(work)

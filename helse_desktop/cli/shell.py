@@ -6,14 +6,15 @@ import asyncio
 import contextlib
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from helse_desktop.cli.approval import approve, files_in_words
+from helse_desktop.cli.approval import has_keyboard, once_approved
 from helse_desktop.cli.common import project_of, project_option, say, warn, with_service
-from helse_desktop.cli.ending import describe, exit_code_of, flags_of, result_of_error
+from helse_desktop.cli.ending import describe, exit_code_of, flags_of
 from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.cli.options import (
     OPTION_NAMES,
@@ -27,8 +28,10 @@ from helse_desktop.cli.raw_terminal import RawTerminal
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.languages import SHELL
-from helse_desktop.results import RunResult
+from helse_desktop.results import RunResult, result_of_error
+from helse_desktop.runner.approval import Approval, Unasked
 from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.runner.run import Run
 from helse_desktop.service.core import Service
 from helse_desktop.text import format_duration
 
@@ -79,15 +82,14 @@ def shell(
             options=chosen,
             trust_project=trust_project,
             workspace=workspace,
+            keeps_box=True,
         )
-        plan, approval = await approve(service, request, yes=yes, question="Open the shell?", is_shell=is_interactive)
-        if is_interactive:
-            result = await _converse(service, plan, approval, ports)
-        else:
-            result = await _read_commands(service, plan, approval, ports)
-        for notice in await service.history.enforce_retention():
-            say(notice)
-        return result
+        screen = RawTerminal() if is_interactive else None
+        start = partial(
+            service.start, can_ask=bool(screen) or has_keyboard(), terminal=screen.terminal if screen else None
+        )
+        run = await once_approved(service, request, start, yes=yes, question="Open the shell?", is_shell=is_interactive)
+        return await (_converse(service, run, ports, screen) if screen else _read_commands(run, ports))
 
     try:
         result = with_service(work)
@@ -96,14 +98,14 @@ def shell(
     return exit_code_of(result)
 
 
-async def _converse(service: Service, plan: Plan, approval: str | None, ports: tuple[int, ...]) -> RunResult:
-    screen = RawTerminal()
-    if approval:
+async def _converse(service: Service, run: Run, ports: tuple[int, ...], screen: RawTerminal) -> RunResult:
+    plan = run.plan
+    if not run.is_refused:
         idle = format_duration(plan.settings.idle_timeout_s)
-        say(f"{plan.policy.level.label} level, {files_in_words(plan)}. It shuts down after {idle} idle. Ctrl+D leaves.")
+        say(f"{plan.policy.level.label} level, {plan.files_in_words}. It shuts down after {idle} idle. Ctrl+D leaves.")
+    same_access = Approval(Unasked.TYPED, access=frozenset(plan.access))
     with screen.taken(), stop_on_signals(screen.give_up):
         while True:
-            run = service.sessions.start(plan, approval, can_ask=True, terminal=screen.terminal)
             started = asyncio.Event()
             async with asyncio.TaskGroup() as tasks:
                 previewing = tasks.create_task(_preview(service, plan, ports, started, screen))
@@ -117,14 +119,15 @@ async def _converse(service: Service, plan: Plan, approval: str | None, ports: t
                     say("Press Enter for a new shell with the same files, or Ctrl+D to leave.")
             if not (was_cut_off and await screen.wants_more()):
                 return result
+            run = await service.start(plan.request, same_access, can_ask=True, terminal=screen.terminal)
 
 
-async def _read_commands(service: Service, plan: Plan, approval: str | None, ports: tuple[int, ...]) -> RunResult:
+async def _read_commands(run: Run, ports: tuple[int, ...]) -> RunResult:
     """With no terminal, Bash reads its commands from standard input, as it does outside."""
     if ports:
         warn("--preview needs a terminal. Use `helse session preview` while this runs.")
     watcher = Terminal(shows_output=True)
-    _describe(result := await watcher.watch(service.sessions, plan, approval, forward_stdin=True))
+    _describe(result := await watcher.watch(run, forward_stdin=True))
     return result
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from helse_desktop.cli import history_text
-from helse_desktop.cli.approval import approve
+from helse_desktop.cli.approval import as_saved_now, once_approved
 from helse_desktop.cli.common import (
     confirm,
     json_option,
@@ -22,7 +23,7 @@ from helse_desktop.cli.common import (
     with_service,
     yes_option,
 )
-from helse_desktop.cli.ending import describe, exit_code_of, result_of_error
+from helse_desktop.cli.ending import describe, exit_code_of
 from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.cli.options import OPTION_NAMES, code_option, given, run_options
 from helse_desktop.cli.outputs import describe_outputs
@@ -32,6 +33,7 @@ from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.workspace import keep_bucket_option
 from helse_desktop.cli.workspace_files import report
 from helse_desktop.errors import HelseError
+from helse_desktop.results import result_of_error
 from helse_desktop.runner.plan import Request
 from helse_desktop.text import format_duration, printable
 
@@ -83,8 +85,8 @@ def save(
         args = request.args if arguments is None else arguments
         request = replace(request, workspace=workspace, args=args, options=kept | given(options))
         async with service.workflows.drafting(workflow, request) as draft:
-            question = "Save it, to run without asking?"
-            return await service.workflows.save(workflow, *await approve(service, draft, yes=yes, question=question))
+            keep, question = partial(service.workflows.save, workflow), "Save it, to run without asking?"
+            return await once_approved(service, draft, keep, yes=yes, question=question, read_again=as_saved_now)
 
     saved = with_service(work)
     words = f"Saved {saved.name}, with the workspace {saved.workspace}. Run it with `helse workflow run {saved.name}`."
@@ -118,17 +120,13 @@ def run(workflow: str, as_json: bool) -> int:
     """Run it in a fresh sandbox, on the files that its last run left. It asks nothing, and reads no input."""
 
     async def work(service: Service) -> RunResult:
-        plan = await service.workflows.plan(workflow, project_of(service, None))
-        for notice in plan.notices:
+        live = await service.workflows.start(workflow, project_of(service, None))
+        for notice in live.plan.notices:
             warn(notice)
-        live = service.start(plan, plan.digest)
         live.close_stdin()
         with stop_on_signals(live.stop):
             await Terminal(shows_output=not as_json).replay(live, live.stop)
-            result = await live.wait()
-        for notice in await service.history.enforce_retention():
-            say(notice)
-        return result
+            return await live.wait()
 
     try:
         result = with_service(work)

@@ -12,7 +12,8 @@ from helse_desktop.errors import InputError, RefusedError
 from helse_desktop.languages import USUAL, Language
 from helse_desktop.policy import Mount
 from helse_desktop.results import Origin
-from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.runner.approval import Approval, Unasked
+from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.text import format_duration, printable
 
@@ -67,6 +68,7 @@ class Ceiling:
             trust_project=self.trust_project,
             origin=Origin.AGENT,
             agent=agent,
+            shares_copy=self.workspace is None,
         )
 
     async def granting(
@@ -76,8 +78,8 @@ class Ceiling:
         timeout_s: float | None,
         packages: Sequence[str],
         secrets: Sequence[str],
-    ) -> Request:
-        """The request with what the client asks for. Raises RefusedError for more than it may have."""
+    ) -> tuple[Request, Approval]:
+        """The request with what the client asks for, and what is approved of it. May raise RefusedError."""
         options = dict(request.options)
         if timeout_s is not None:
             if timeout_s > (most_s := (await self.settings(service)).policy.timeout_s):
@@ -95,8 +97,9 @@ class Ceiling:
                     f"It has: {', '.join(known)}." if known else "Only the person can give it one, with --secret.",
                 )
             options |= {option: tuple(name for name in names if name in secrets) for option, names in given.items()}
-        given_packages = self.packages((await service.audit(request)).language) if self.names("with") else ()
-        return replace(request, options=options | {"with": tuple(dict.fromkeys((*given_packages, *packages)))})
+        approval = self.approval((await service.audit(request)).language if self.names("with") else None)
+        options["with"] = tuple(dict.fromkeys((*(approval.packages or ()), *packages)))
+        return replace(request, options=options), approval
 
     def packages(self, language: Language) -> tuple[str, ...]:
         """Those of `--with`. A Python package's name must never fetch the npm package of that name, nor the reverse."""
@@ -108,6 +111,8 @@ class Ceiling:
         meant_for = (USUAL if own == "auto" else Language(own)).traits.installer
         return tuple(name for name in names if name.startswith(NPM_PREFIX) or language.traits.installer is meant_for)
 
-    def beyond(self, plan: Plan) -> list[str]:
-        """The packages that the client or its script adds. `--yes` does not cover them."""
-        return [name for name in plan.policy.packages if name not in self.packages(plan.script.language)]
+    def approval(self, language: Language | None) -> Approval:
+        """What the options approve. That is never a package which the client or its script adds."""
+        return Approval(
+            Unasked.ALL if self.yes else Unasked.BY_SETTINGS, packages=self.packages(language) if language else ()
+        )

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from helse_desktop.errors import HelseError, InputError, RefusedError
+from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Status
 from helse_desktop.mcp_server.call import AskAgainError, Call, Client
 from helse_desktop.mcp_server.ceiling import Ceiling
@@ -17,6 +17,7 @@ from helse_desktop.mcp_server.file_tools import FILE_TOOLS
 from helse_desktop.mcp_server.guide import write_guide
 from helse_desktop.mcp_server.offered import Offered
 from helse_desktop.mcp_server.run_tools import RUN_TOOLS
+from helse_desktop.results import status_of
 from helse_desktop.service.core import Service
 from helse_desktop.text import printable
 from helse_desktop.tools.tool import Arguments, Tool, ToolResult
@@ -25,7 +26,6 @@ from helse_desktop.tools.toolbox import checked_arguments
 T = TypeVar("T")
 
 _OWN_TOOLS = RUN_TOOLS | FILE_TOOLS
-_PRUNE_EVERY = 200  # calls
 _SHOWN_LENGTH = 4000
 
 
@@ -36,7 +36,6 @@ class Connection:
         self._offered = Offered(service, ceiling)
         self._work: set[asyncio.Task[Any]] = set()
         self._chores: set[asyncio.Task[Any]] = set()
-        self._calls = 0
 
     async def tools(self, agent: str) -> list[Tool]:
         async def offered() -> list[Tool]:
@@ -65,9 +64,7 @@ class Connection:
             task.cancel()
         while tasks := self._work | self._chores:
             await asyncio.wait(tasks)
-        await asyncio.gather(self._desk.place.close(), self._offered.close())
-        if self._calls:
-            await self._service.history.enforce_retention()
+        await self._offered.close()
 
     async def _apart(self, work: Coroutine[Any, Any, T]) -> T:
         """The SDK cancels again at every await, which would cut short the clean-up of a run. This cancels once."""
@@ -83,9 +80,6 @@ class Connection:
         assert task
         call = Call(self._service, client, self._desk.place.label, name[:200], task.cancel)
         _owned(call.show(), self._chores)
-        self._calls += 1
-        if self._calls % _PRUNE_EVERY == 0:
-            _owned(self._service.history.enforce_retention(), self._chores)
         try:
             result = await self._dispatch(call, name, arguments)
         except AskAgainError:
@@ -97,7 +91,7 @@ class Connection:
                 raise
             result = ToolResult("The person stopped this step.", is_error=True)
         except HelseError as error:
-            call.end(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
+            call.end(status_of(error), str(error))
             result = ToolResult(str(error), is_error=True)
         except Exception as error:
             logging.getLogger(__name__).exception("A tool failed inside Helse")

@@ -25,12 +25,18 @@ class Desk:
 
     @contextlib.asynccontextmanager
     async def turn(self, call: Call) -> AsyncIterator[Path]:
-        """The folder, for this call alone. Calls that come together take turns in the order in which they came."""
+        """The folder as it should be now, for this call alone."""
+        async with self.alone(call):
+            yield await self.place.open(call.client.name)
+
+    @contextlib.asynccontextmanager
+    async def alone(self, call: Call) -> AsyncIterator[None]:
+        """Calls that come together take turns in the order in which they came."""
         if self._lock.locked():
             call.update(message="Waiting for the step before it")
         async with self._lock:
             call.update(message="")
-            yield await self.place.open(call.client.name)
+            yield
 
     async def redactor(self) -> Redactor:
         """For the secrets that code can read, and so may have written to a file."""

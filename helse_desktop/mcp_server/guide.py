@@ -26,7 +26,7 @@ INSTRUCTIONS = (
 
 async def write_guide(desk: Desk, about_tools: str) -> str:
     service, ceiling = desk.service, desk.ceiling
-    plan = await service.prepare(desk.place.fit(ceiling.request("pass", language=USUAL)))
+    plan = await service.prepare(ceiling.request("pass", language=USUAL))
     default_language = (await ceiling.settings(service)).language
     secrets = [await service.secrets.describe(name) for name in ceiling.names("secret")]
     try:

@@ -1,19 +1,16 @@
-"""Where a connection's files are and its code runs: its own copy of the project, or a named workspace."""
+"""Where a connection's file tools work: its own copy of the project, or a named workspace."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from helse_desktop.errors import RefusedError, UnavailableError
+from helse_desktop.errors import RefusedError
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
-from helse_desktop.languages import USUAL
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.policy import Mount
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.run import Run
 from helse_desktop.sandboxes.supervised import BOX_PATHS
 from helse_desktop.service.core import Service
 
@@ -38,15 +35,8 @@ class Place(Protocol):
     async def open(self, agent: str) -> Path:
         """The folder, as it should be now."""
 
-    def fit(self, request: Request) -> Request:
-        """The request, for running here."""
-
-    def start(self, plan: Plan, approval: str | None) -> Run: ...
-
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
         """`expected` is what the file held when it was read, if the new content depends on that."""
-
-    async def close(self) -> None: ...
 
 
 def place_for(service: Service, ceiling: Ceiling) -> Place:
@@ -63,48 +53,26 @@ class InCopy:
         self._service = service
         self._ceiling = ceiling
         self._shared: SharedCopy | None = None
-        self._root: Path | None = None
 
     async def open(self, agent: str) -> Path:
-        if self._shared is None:
-            usual = await self._service.prepare(self._ceiling.request("pass", agent=agent, language=USUAL))
-            if not usual.probe.available:
-                raise UnavailableError(usual.probe.summary, usual.probe.fix)
-            self._shared = self._service.agents.shared_copy(usual)
-        self._root = root = await self._shared.catch_up()
-        self.dependencies = self._shared.copy.dependencies
-        self._shared.expect_a_run()
-        return root
-
-    def fit(self, request: Request) -> Request:
-        if self._shared is None:
-            return request
-        policy = self._shared.usual.policy  # The copy is made for one level.
-        options = {**request.options, "level": policy.jail_tool or policy.level}
-        return replace(request, options=options, files=self._root)
-
-    def start(self, plan: Plan, approval: str | None) -> Run:
-        assert self._shared
-        return self._service.start(plan, approval, lease=self._shared.lease(plan))
+        self._shared = await self._service.agents.shared_copy(self._ceiling.request("", agent=agent))
+        self.dependencies = self._shared.staged.dependencies
+        return self._shared.staged.root
 
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
         assert self._shared
         if self._shared.usual.policy.mount is Mount.READ_ONLY:
             raise RefusedError("The project is read-only on this server.", "Only the person can change that.")
-        result = await self._shared.write(path, data, title)
+        result = await self._service.agents.write(self._shared, path, data, title)
         if any(change.path == path and change.held_back for change in result.changes):
             return Written("This path is held back: it is applied only if the person chooses it by name.", result.id)
-        root = self._shared.copy.root
+        root = self._shared.staged.root
         if all(change.path != path for change in result.changes) and any(
             _is_passed_over(root, f) for f in parents_of(path)
         ):
             return Written("It is in a dependency or cache folder, so it is not among the changes, and may not last.")
         has_project = self._shared.usual.staged_project is not None
         return Written("The project changes when the person applies it." if has_project else "", result.id)
-
-    async def close(self) -> None:
-        if self._shared:
-            await self._shared.close()
 
 
 def _is_passed_over(root: Path, folder: str) -> bool:
@@ -125,15 +93,6 @@ class InWorkspace:
     async def open(self, agent: str) -> Path:
         return (await self._service.workspaces.get(self._name)).root
 
-    def fit(self, request: Request) -> Request:
-        return request
-
-    def start(self, plan: Plan, approval: str | None) -> Run:
-        return self._service.sessions.start(plan, approval)
-
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
         edited = await self._service.workspaces.write(self._name, path, data, expected=expected)
         return Written(" ".join(edited.notices))
-
-    async def close(self) -> None:
-        """The service ends the session."""

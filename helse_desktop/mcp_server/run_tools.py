@@ -10,12 +10,14 @@ from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.languages import SHELL, Language
-from helse_desktop.mcp_server.approval import needs_person, obtain_approval
+from helse_desktop.mcp_server.approval import obtain_approval
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.desk import Desk, Handler
 from helse_desktop.mcp_server.replies import MAX_LISTED, images_of, run_reply
 from helse_desktop.past_runs.listing import title_of
-from helse_desktop.runner.plan import Plan, Request, blank_result
+from helse_desktop.results import blank_result, result_of_error
+from helse_desktop.runner.approval import Approval, ApprovalNeededError
+from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.run import Run
 from helse_desktop.threads import finish
 from helse_desktop.tools.tool import Arguments, Tool, ToolResult, takes, text_argument
@@ -75,7 +77,7 @@ async def audit_code(desk: Desk, call: Call, arguments: Arguments) -> ToolResult
     request = desk.ceiling.request(arguments["code"], language=arguments.get("language"))
     call.update(title=f"Audit: {_title(request)}")
     async with desk.turn(call):
-        audit = await desk.service.audit(desk.place.fit(request))
+        audit = await desk.service.audit(request)
     call.update(code=request.code, language=audit.language)
     answer = audit.to_json()
     answer["findings"] = answer["findings"][:MAX_LISTED]
@@ -96,35 +98,42 @@ async def _run(desk: Desk, call: Call, request: Request, arguments: Arguments) -
     notices: list[str] = []
     try:
         wishes = arguments.get("timeout"), arguments.get("packages", ()), arguments.get("secrets", ())
-        request = await desk.ceiling.granting(desk.service, request, *wishes)
+        request, approval = await desk.ceiling.granting(desk.service, request, *wishes)
         # The turn is held while the person reads, so that the files which the audit saw are the ones that run.
-        async with desk.turn(call):
-            plan = await desk.service.prepare(desk.place.fit(request))
-            call.update(code=plan.script.code, language=plan.script.language)
-            notices += plan.notices
-            run = await _start(desk, call, plan)
+        async with desk.alone(call):
+            run = await _start(desk, call, request, approval)
+            call.update(code=run.plan.script.code, language=run.plan.script.language)
+            notices += run.plan.notices
             await _see_through(run, call, notices)
         result = await run.wait()
         if call.is_stopped:
             notices.insert(0, "The person stopped this run.")
     except HelseError as error:
-        status = Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR
-        result = replace(blank_result(status, str(error)), origin=request.origin, agent=request.agent)
+        result = replace(result_of_error(error), origin=request.origin, agent=request.agent)
     call.update(has_changes=result.review is ReviewState.PENDING)
     call.end(result.status, result.message)
     images, about_images = await asyncio.to_thread(images_of, result.artifacts) if result.artifacts else ([], [])
     return run_reply(result, [*notices[:_MAX_NOTICES], *about_images], images)
 
 
-async def _start(desk: Desk, call: Call, plan: Plan) -> Run:
-    if needs_person(plan, desk.ceiling):
+async def _start(desk: Desk, call: Call, request: Request, approval: Approval) -> Run:
+    while True:
         try:
-            await obtain_approval(desk.service, desk.ceiling, call, plan, f"{plan.digest} {desk.edits}")
-        except RefusedError as refusal:  # History keeps this too, with the reason.
-            return desk.service.start(replace(plan, audit=replace(plan.audit, refusal=str(refusal))), None)
-        await desk.place.open(call.client.name)  # The person may have applied or discarded something meanwhile.
-    desk.edits += 1
-    return desk.place.start(plan, plan.digest)
+            run = await desk.service.start(request, approval)
+        except ApprovalNeededError as needed:
+            approval = await _ask(desk, call, needed.plan, approval)
+        else:
+            desk.edits += not run.is_refused
+            return run
+
+
+async def _ask(desk: Desk, call: Call, plan: Plan, approval: Approval) -> Approval:
+    call.update(code=plan.script.code, language=plan.script.language)
+    try:
+        await obtain_approval(desk.service, desk.ceiling, call, plan, f"{plan.digest} {desk.edits}")
+    except RefusedError as refusal:
+        return approval.denied(str(refusal))
+    return approval.of(plan)
 
 
 async def _see_through(run: Run, call: Call, notices: list[str]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 import signal
 
 from mcp.server.stdio import stdio_server
@@ -19,7 +20,7 @@ async def serve(ceiling: Ceiling) -> asyncio.Task[None]:
 
     After a signal, the task that it returns is still reading its input, in a thread that nothing can interrupt.
     """
-    async with Service() as service:
+    async with Service(stays_open=True, on_notice=logging.getLogger(__name__).warning) as service:
         connection = Connection(service, await ceiling.checked(service))
         ended = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):

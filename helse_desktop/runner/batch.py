@@ -3,76 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
-import json
-import os
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
-from helse_desktop.errors import HelseError, InputError, RefusedError
+from helse_desktop.errors import HelseError
 from helse_desktop.events import Stage, Status
-from helse_desktop.home import Home
-from helse_desktop.policy import Mount
-from helse_desktop.results import RunResult
+from helse_desktop.results import RunResult, new_run_id
 from helse_desktop.runner.ending import Ending, ending_of_error
-from helse_desktop.runner.inputs import find_inputs
-from helse_desktop.runner.pipeline import check_approval
-from helse_desktop.runner.plan import Plan, draft_result, new_run_id
+from helse_desktop.runner.plan import Plan, draft_result
 from helse_desktop.runner.run import Run
-from helse_desktop.text import count, format_size, some_paths
+from helse_desktop.text import count
 
-MAX_JOBS = 100
-_CLOUD_JOBS = 8
-_LOCAL_JOBS = 4
 _FALSE_STARTS = 3  # After this many in a row, the cause is not the file, and the rest would only repeat it.
 
-StartRun = Callable[[Plan, str | None], Run]
 
-
-@dataclass(frozen=True)
-class BatchPlan:
-    plan: Plan
-    files: tuple[str, ...]
-    jobs: int
-    project_bytes: int
-    notices: tuple[str, ...] = ()
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.plan.digest, self.files]).encode()).hexdigest()
-
-    @property
-    def summary(self) -> str:
-        runs = f"{count(len(self.files), 'run')}, {self.jobs} at a time: {some_paths(self.files)}."
-        if self.plan.policy.level.traits.is_remote:
-            return f"{runs} Each has a billed sandbox, and uploads the project ({format_size(self.project_bytes)})."
-        return runs
-
-    def plan_for(self, file: str) -> Plan:
-        request = self.plan.request
-        argument = f"./{file}" if file.startswith("-") else file  # so that it is not taken for an option
-        return replace(self.plan, request=replace(request, args=(argument, *request.args)))
-
-
-def plan_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> BatchPlan:
-    """Blocks."""
-    if plan.staged_project is None:
-        raise InputError("A batch takes its files from the project, and this run has none.", "Name one, and mount it.")
-    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
-        raise InputError(f"A batch runs from 1 to {MAX_JOBS} jobs at a time.")
-    if plan.policy.mount is Mount.READ_WRITE:
-        if jobs not in (None, 1):
-            raise InputError(
-                "Runs that write the project live cannot go at once: nobody could tell whose change was whose.",
-                "Use one job, or the review mount.",
-            )
-        jobs = 1
-    inputs = find_inputs(pattern, plan.staged_project, home)
-    usual = _CLOUD_JOBS if plan.policy.level.traits.is_remote else min(os.cpu_count() or 1, _LOCAL_JOBS)
-    return BatchPlan(plan, inputs.files, min(jobs or usual, len(inputs.files)), inputs.project_bytes, inputs.notices)
+class Applier(Protocol):
+    async def apply(self, run_id: str) -> RunResult: ...
 
 
 @dataclass
@@ -80,6 +28,7 @@ class Item:
     file: str
     run: Run | None = None  # None until its turn, and for good if that never came
     result: RunResult | None = None
+    problem: HelseError | None = None  # why its outputs could not be saved, or its changes applied
 
     def to_json(self) -> dict[str, Any]:
         assert self.result
@@ -89,17 +38,20 @@ class Item:
 class Batch:
     """It goes on to its end whether or not anyone follows it. Its runs get no input, and nobody to ask about hosts."""
 
-    def __init__(self, plan: BatchPlan, approval: str | None, start: StartRun) -> None:
+    def __init__(self, plan: Plan, refusal: HelseError | None, start: Callable[[Plan], Run], applier: Applier) -> None:
+        assert plan.batch
         self.plan = plan
-        self.items = tuple(map(Item, plan.files))
+        self.inputs = plan.batch
+        self.items = tuple(map(Item, plan.batch.files))
         self.was_stopped = False
         self._start = start
+        self._applier = applier
         self._waiting = iter(self.items)
-        self._halt: Ending | None = None  # how the items that have not started will end
+        self._halt = refusal and ending_of_error(refusal, plan.policy)  # how the items that have not started will end
         self._false_starts = 0
         self._changes: list[Item] = []
         self._changed = asyncio.Event()
-        self._task = asyncio.create_task(self._carry_out(approval), name="batch")
+        self._task = asyncio.create_task(self._carry_out(), name="batch")
         self._task.add_done_callback(lambda _: self._changed.set())
 
     @property
@@ -110,8 +62,8 @@ class Batch:
     def results(self) -> list[RunResult]:
         return [item.result for item in self.items if item.result]
 
-    def when_ended(self, callback: Callable[[Batch], None]) -> None:
-        self._task.add_done_callback(lambda _: callback(self))
+    def when_ended(self, callback: Callable[[], None]) -> None:
+        self._task.add_done_callback(lambda _: callback())
 
     async def follow(self) -> AsyncIterator[Item]:
         """Each item when it starts and when it ends, from the first."""
@@ -138,32 +90,49 @@ class Batch:
                 if item.run and not item.result:
                     item.run.stop()
 
-    async def _carry_out(self, approval: str | None) -> None:
-        plan = self.plan.plan
-        try:
-            if approval not in (None, self.plan.digest):
-                raise RefusedError("The code, its policy or its files have changed since they were approved.")
-            check_approval(plan, approval and plan.digest)
-        except HelseError as error:
-            self._halt = ending_of_error(error, plan.policy)
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(self.plan.jobs):
-                workers.create_task(self._work(is_approved=approval is not None))
+    async def apply(self) -> list[Item]:
+        """Apply each run that ended well, in the files' order, held-back paths aside.
 
-    async def _work(self, *, is_approved: bool) -> None:
+        Returns those that could not be applied. Each is left whole, with the reason added to its message.
+        """
+        refused = []
+        for item in self.items:
+            if item.result and item.result.can_be_applied_unseen:
+                try:
+                    item.result = await self._applier.apply(item.result.id)
+                except HelseError as error:
+                    item.result, item.problem = replace(item.result, message=f"{item.result.message} {error}"), error
+                    refused.append(item)
+        return refused
+
+    async def _carry_out(self) -> None:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(self.inputs.jobs):
+                workers.create_task(self._work())
+        if self.plan.request.apply and not self.was_stopped:
+            await self.apply()
+
+    async def _work(self) -> None:
         for item in self._waiting:
-            plan = self.plan.plan_for(item.file)
+            plan = self._plan_for(item.file)
             if self._halt:
                 item.result = replace(
                     draft_result(plan, new_run_id()), status=self._halt.status, message=self._halt.message
                 )
             else:
-                item.run = self._start(plan, plan.digest if is_approved else None)
+                item.run = self._start(plan)
                 item.run.close_stdin()
                 self._tell(item)
-                item.result = await item.run.wait()
+                item.result, item.problem = await item.run.wait(), item.run.finished.problem
                 self._learn_from(item.result)
             self._tell(item)
+
+    def _plan_for(self, file: str) -> Plan:
+        request = self.plan.request
+        argument = f"./{file}" if file.startswith("-") else file  # so that it is not taken for an option
+        folder = request.artifacts and request.artifacts / file  # since every run calls its first figure the same
+        one = replace(request, args=(argument, *request.args), each=None, artifacts=folder, apply=False)
+        return replace(self.plan, request=one, batch=None)
 
     def _learn_from(self, result: RunResult) -> None:
         never_ran = result.status in (Status.ERROR, Status.REFUSED) and Stage.EXECUTE not in result.timings_ms

@@ -7,10 +7,10 @@ import signal
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from helse_desktop.errors import HelseError, LimitError, RefusedError
+from helse_desktop.errors import HelseError, LimitError
 from helse_desktop.events import Connection, Status
 from helse_desktop.policy import Mount, Policy
-from helse_desktop.results import Remedy
+from helse_desktop.results import Remedy, status_of
 from helse_desktop.runner.execution import Cut, Outcome
 from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.runtimes.base import runtime_of
@@ -37,7 +37,7 @@ def ending_of_error(error: HelseError, policy: Policy) -> Ending:
         return Ending(Status.LIMIT_EXCEEDED, str(error), remedies=(_more_disk(policy),))
     if isinstance(error, BoxOutOfMemoryError):
         return _out_of_memory(policy)
-    return Ending(Status.REFUSED if isinstance(error, RefusedError) else Status.ERROR, str(error))
+    return Ending(status_of(error), str(error))
 
 
 def ending_of(outcome: Outcome, policy: Policy) -> Ending:

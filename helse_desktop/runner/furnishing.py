@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from helse_desktop.events import Emit
 from helse_desktop.parts import Parts
 from helse_desktop.runner.access import Access
-from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.launch import Kit, Placement, command_for
 from helse_desktop.runner.outputs import RunOutputs
 from helse_desktop.runner.packages import RunPackages
@@ -18,8 +17,8 @@ from helse_desktop.sandboxes.base import Box, Command
 
 
 class Furnishing:
-    def __init__(self, parts: Parts, plan: Plan, run_id: str, controls: Controls, emit: Emit) -> None:
-        self.access = Access(parts, plan, controls, emit)
+    def __init__(self, parts: Parts, plan: Plan, run_id: str, access: Access, emit: Emit) -> None:
+        self.access = access
         self.packages = RunPackages(parts, plan, emit)
         self.outputs = RunOutputs(parts, plan, run_id, emit)
         self.tools = RunTools(parts, plan, emit)
@@ -52,6 +51,3 @@ class Furnishing:
             await self.tools.close()
         finally:
             await self.access.close()
-
-
-Furnish = Callable[[Parts, Plan, str, Controls, Emit], Furnishing]

@@ -1,11 +1,11 @@
-"""The files that a batch's pattern names."""
+"""The files that a batch's pattern names, and how many of their runs go at once."""
 
 from __future__ import annotations
 
 import os
 import re
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -13,9 +13,14 @@ from helse_desktop.errors import InputError
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.survey import ProjectLimits, survey_project
 from helse_desktop.home import Home
-from helse_desktop.text import count, printable
+from helse_desktop.policy import Mount
+from helse_desktop.runner.plan import Plan
+from helse_desktop.text import count, format_size, printable, some_paths
 
 MAX_INPUTS = 5000
+MAX_JOBS = 100
+_CLOUD_JOBS = 8
+_LOCAL_JOBS = 4
 _MAX_WILDCARDS = 8
 
 
@@ -24,6 +29,30 @@ class Inputs:
     files: tuple[str, ...]  # relative to the project, in natural order
     project_bytes: int
     notices: tuple[str, ...] = ()
+    jobs: int = 1
+    summary: str = ""
+
+
+def as_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> Plan:
+    """Blocks."""
+    if plan.staged_project is None:
+        raise InputError("A batch takes its files from the project, and this run has none.", "Name one, and mount it.")
+    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+        raise InputError(f"A batch runs from 1 to {MAX_JOBS} jobs at a time.")
+    is_live, is_remote = plan.policy.mount is Mount.READ_WRITE, plan.policy.level.traits.is_remote
+    if is_live and jobs not in (None, 1):
+        raise InputError(
+            "Runs that write the project live cannot go at once: nobody could tell whose change was whose.",
+            "Use one job, or the review mount.",
+        )
+    inputs = find_inputs(pattern, plan.staged_project, home)
+    usual = 1 if is_live else _CLOUD_JOBS if is_remote else min(os.cpu_count() or 1, _LOCAL_JOBS)
+    at_once = min(jobs or usual, len(inputs.files))
+    summary = f"{count(len(inputs.files), 'run')}, {at_once} at a time: {some_paths(inputs.files)}."
+    if is_remote:
+        summary += f" Each has a billed sandbox, and uploads the project ({format_size(inputs.project_bytes)})."
+    request = replace(plan.request, each=pattern, jobs=jobs)
+    return replace(plan, request=request, batch=replace(inputs, jobs=at_once, summary=summary))
 
 
 def find_inputs(pattern: str, project: Path, home: Home) -> Inputs:

@@ -1,127 +1,121 @@
-"""A run's hold on a folder and a box."""
+"""A run's hold on its files and its box. Every kind of run has this one lease, made of two parts.
+
+| Part | Kinds |
+|---|---|
+| `Workdir`, where the files are | `project_copy` (a copy, the project live, or an empty folder), `workspace_folder` |
+| `BoxSource`, where the box comes from | `fresh_box`, `warm_pool` (started ahead), a session's `turn` (kept) |
+"""
 
 from __future__ import annotations
 
 import asyncio
-import threading
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from helse_desktop.events import Emit, Progress
+from helse_desktop.events import Emit
 from helse_desktop.files.changes import ReviewState
-from helse_desktop.files.staged_copy import Collected, StagedCopy
-from helse_desktop.parts import Parts
-from helse_desktop.policy import Level, Mount
-from helse_desktop.runner.plan import Plan, new_run_id
+from helse_desktop.files.staged_copy import Collected
+from helse_desktop.runner.access import Access
+from helse_desktop.runner.controls import Controls
+from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.working_files import WorkingFiles
 from helse_desktop.sandboxes.base import Box, BoxSpec, Folder
-from helse_desktop.threads import cancellable
 
 SecretScan = Callable[[bytes], Sequence[str]]
 NOTHING_COLLECTED = Collected((), ReviewState.NONE, ())
+_LOST_WITH_FILES = "The sandbox was lost, and with it the files that had not yet been fetched from it."
 
 
-class Lease(Protocol):
-    """A run calls these in order, and `release` however far it got."""
+class Workdir(Protocol):
+    """It serves one run at a time: `begin`, `save` if the code ran, and `end` however far the run got."""
+
+    async def begin(self, plan: Plan, run_id: str, emit: Emit) -> WorkingFiles: ...
+
+    async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
+        """Store what the run changed, while the folder holds still. `stop` cuts short only what can wait."""
+
+    async def end(self) -> None: ...
+
+    async def rest(self) -> None:
+        """A box that was kept on it has gone. Another may come."""
+
+    async def close(self) -> None:
+        """No other run will."""
+
+
+class BoxSource(Protocol):
+    """It serves one run, whose id it knows, since a box that was started ahead is labelled with one."""
 
     run_id: str
 
-    async def stage(self, plan: Plan, emit: Emit) -> WorkingFiles: ...
+    def access(self, plan: Plan, controls: Controls, emit: Emit) -> Access:
+        """The run's way out of this box."""
 
-    async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box: ...
+    def turn(self, plan: Plan, emit: Emit) -> contextlib.AbstractAsyncContextManager[None]:
+        """Entered once the files are free for this run, and left when it is done with them."""
 
-    async def collect(
-        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
-    ) -> Collected:
-        """Store what the run changed. When the box does not answer, that is whatever can be had without it.
+    async def open(self, plan: Plan, files: WorkingFiles, spec: BoxSpec, emit: Emit) -> Box: ...
 
-        `stop` is the run's. It cuts short only what can be made up for later.
-        """
+    def holding_still(self, emit: Emit, *, box_answers: bool) -> contextlib.AbstractAsyncContextManager[None]:
+        """Inside it, our folder has what can be had of the box's, and nothing writes to it."""
 
-    async def release(self, then: Callable[[], None]) -> None:
+    async def give_back(self, then: Callable[[], None]) -> None:
         """Call `then` once the box no longer needs its attachments, which may be after this has returned."""
 
-
-def folder_of(copy: WorkingFiles) -> Folder:
-    return Folder(copy.root, copy.size_bytes, copy.dependencies, copy.masked)
-
-
-async def open_box(
-    parts: Parts, run_id: str, plan: Plan, copy: WorkingFiles, image: str, attachments: Mapping[str, Path], emit: Emit
-) -> Box:
-    spec = BoxSpec(
-        run_id, plan.policy, folder_of(copy), plan.staged_project, image, attachments, in_home=bool(plan.workspace)
-    )
-    return await (await parts.levels.backend(plan.policy.level)).open(spec, emit)
+    async def see_to(self, clean_up: Coroutine[Any, Any, None]) -> None:
+        """Await the lease's clean-up, or see that it is done soon."""
 
 
-class OneShot:
-    """A fresh copy and a fresh box, for one run."""
+class Lease:
+    """A run calls these in order, and `release` however far it got."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.run_id = new_run_id()
-        self._parts = parts
-        self._copy: StagedCopy | None = None
+    def __init__(self, workdir: Workdir, boxes: BoxSource, *, owns_workdir: bool = True) -> None:
+        self.run_id = boxes.run_id
+        self.access = boxes.access
+        self._workdir = workdir
+        self._boxes = boxes
+        self._held = contextlib.AsyncExitStack()
+        self._files: WorkingFiles | None = None
         self._box: Box | None = None
+        if owns_workdir:
+            self._held.push_async_callback(workdir.close)
 
-    async def stage(self, plan: Plan, emit: Emit) -> StagedCopy:
-        policy, loop = plan.policy, asyncio.get_running_loop()
-        backend = await self._parts.levels.backend(policy.level)
-        live = policy.mount is Mount.READ_WRITE
-        owner = None if live else await backend.folder_owner(policy)
-
-        def progress(files: int) -> None:
-            loop.call_soon_threadsafe(emit, Progress(f"Copying the project ({files:,} files)"))
-
-        def acquire(cancel: threading.Event) -> StagedCopy:
-            # Kept here at once, so that a copy which is ready just as Stop comes is still released.
-            self._copy = self._parts.stages.acquire(
-                plan.staged_project,
-                live=live,
-                link_dependencies=policy.level is Level.HOST,
-                cancel=cancel,
-                progress=progress,
-                owner=owner,
-            )
-            self._copy.guard(self.run_id, policy.disk_mb << 20)
-            return self._copy
-
-        return await cancellable(acquire)
+    async def stage(self, plan: Plan, emit: Emit) -> WorkingFiles:
+        await self._held.enter_async_context(self._boxes.turn(plan, emit))
+        self._held.push_async_callback(self._workdir.end)
+        self._files = await self._workdir.begin(plan, self.run_id, emit)
+        return self._files
 
     async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
-        assert self._copy
-        self._box = await open_box(self._parts, self.run_id, plan, self._copy, image, attachments, emit)
+        assert self._files
+        spec = box_spec(self.run_id, plan, self._files, image, attachments)
+        self._box = await self._boxes.open(plan, self._files, spec, emit)
         return self._box
 
     async def collect(
-        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
+        self, scan: SecretScan | None, stop: asyncio.Event, emit: Emit, *, box_answers: bool
     ) -> Collected:
-        assert self._box and self._copy
-        if box_answers:
-            await self._box.collect()
-        await self.quieten(plan, box_answers=box_answers)
-        if plan.policy.mount is Mount.READ_ONLY:
-            return NOTHING_COLLECTED
-        return await asyncio.to_thread(self.store, plan, scan)
-
-    def store(self, plan: Plan, scan: SecretScan | None) -> Collected:
-        assert self._copy
-        return self._copy.collect(self._parts.changes, self.run_id, max_bytes=plan.policy.disk_mb << 20, scan=scan)
-
-    async def quieten(self, plan: Plan, *, box_answers: bool) -> None:
-        """Make sure that nothing writes to the copy any more."""
-        await self._close_box()
+        """Store what the run changed. When the box does not answer, that is whatever can be had without it."""
+        assert self._box
+        async with self._boxes.holding_still(emit, box_answers=box_answers):
+            collected = await self._workdir.save(scan, stop)
+        if self._box.transfers and not box_answers:
+            return replace(collected, notices=(*collected.notices, _LOST_WITH_FILES))
+        return collected
 
     async def release(self, then: Callable[[], None]) -> None:
-        try:
-            await self._close_box()
-        finally:
-            then()
-            if self._copy:
-                await asyncio.to_thread(self._copy.release)
+        """Each step is taken even if one before it fails: the box, the run's end, its turn, and then the files."""
+        self._held.push_async_callback(self._boxes.give_back, then)
+        await self._boxes.see_to(self._held.aclose())
 
-    async def _close_box(self) -> None:
-        if box := self._box:
-            self._box = None
-            await box.close()
+
+def folder_of(files: WorkingFiles) -> Folder:
+    return Folder(files.root, files.size_bytes, files.dependencies, files.masked)
+
+
+def box_spec(run_id: str, plan: Plan, files: WorkingFiles, image: str, attachments: Mapping[str, Path]) -> BoxSpec:
+    in_home = bool(plan.workspace)
+    return BoxSpec(run_id, plan.policy, folder_of(files), plan.staged_project, image, attachments, in_home=in_home)

@@ -8,80 +8,56 @@ import logging
 import time
 from collections.abc import Coroutine, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from helse_desktop.auditing.modules import changed_modules
 from helse_desktop.credentials.redaction import Redactor
-from helse_desktop.errors import HelseError, RefusedError, UnavailableError
+from helse_desktop.errors import HelseError, RefusedError
 from helse_desktop.events import Connection, Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
 from helse_desktop.parts import Parts
 from helse_desktop.results import RunResult
 from helse_desktop.runner.controls import Controls
 from helse_desktop.runner.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
 from helse_desktop.runner.execution import Execution, Outcome
-from helse_desktop.runner.furnishing import Furnish, Furnishing
+from helse_desktop.runner.furnishing import Furnishing
 from helse_desktop.runner.launch import place_script
-from helse_desktop.runner.lease import NOTHING_COLLECTED, Lease, OneShot
+from helse_desktop.runner.lease import NOTHING_COLLECTED, Lease
 from helse_desktop.runner.log import EventLog
 from helse_desktop.runner.plan import Plan, draft_result
-from helse_desktop.runner.run import Run
 from helse_desktop.runner.transcript import Transcript
 from helse_desktop.sandboxes.base import Process
-from helse_desktop.text import count, format_duration
+from helse_desktop.text import count, format_duration, some_paths
 from helse_desktop.threads import finish
 
 
-def start_run(
-    parts: Parts,
-    plan: Plan,
-    approval: str | None,
-    *,
-    can_ask: bool,
-    lease: Lease | None = None,
-    furnish: Furnish = Furnishing,
-) -> Run:
-    pipeline = _Pipeline(parts, plan, lease or OneShot(parts), furnish, can_ask=can_ask)
-    return Run(pipeline.result.id, plan, pipeline.log, pipeline.controls, pipeline.carry_out(approval))
-
-
-def check_approval(plan: Plan, approval: str | None) -> None:
-    if plan.audit.refusal:
-        raise RefusedError(plan.audit.refusal)
-    if not plan.probe.available:
-        raise UnavailableError(plan.probe.summary, plan.probe.fix)
-    if approval is not None and approval != plan.digest:
-        raise RefusedError("The code or its policy has changed since it was approved.", "Approve it again.")
-    if approval is None and plan.needs_approval:
-        raise RefusedError("The run was not approved.", "Approve it when asked, or add --yes.")
-
-
-class _Pipeline:
-    def __init__(self, parts: Parts, plan: Plan, lease: Lease, furnish: Furnish, *, can_ask: bool) -> None:
+class Pipeline:
+    def __init__(self, parts: Parts, plan: Plan, lease: Lease, *, can_ask: bool, holds_modules: bool) -> None:
+        """With `holds_modules`, it is refused if a module that the audit read is another by the time it is staged."""
         self.result = draft_result(plan, lease.run_id)
         self.log = EventLog(parts.home.cache)
         self.controls = Controls(self._emit, can_ask=can_ask)
         self._parts = parts
         self._plan = plan
         self._lease = lease
-        self._furnishing = furnish(parts, plan, lease.run_id, self.controls, self._emit)
-        self._access, self._outputs = self._furnishing.access, self._furnishing.outputs
+        self._holds_modules = holds_modules
+        self._access = lease.access(plan, self.controls, self._emit)
+        self._furnishing = Furnishing(parts, plan, lease.run_id, self._access, self._emit)
+        self._outputs = self._furnishing.outputs
         self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
         self._timings_ms: dict[str, int] = {}
         self._collected = NOTHING_COLLECTED
         self._began = time.monotonic()
 
-    async def carry_out(self, approval: str | None) -> RunResult:
+    async def carry_out(self, refusal: HelseError | None) -> RunResult:
+        """With a `refusal`, nothing runs, and history gets that."""
         try:
-            check_approval(self._plan, approval)
-            ending = await self._run_until_deadline()
+            ending = ending_of_error(refusal, self._plan.policy) if refusal else await self._run_until_deadline()
         except HelseError as error:
             ending = ending_of_error(error, self._plan.policy)
-        except OSError as error:
-            place = f" ({error.filename})" if error.filename else ""
-            ending = Ending(Status.ERROR, f"The system refused what the run needs: {error.strerror or error}{place}.")
         except Exception as error:
-            logging.getLogger(__name__).exception("A run failed inside Helse")
-            ending = Ending(Status.ERROR, f"Helse has a fault: {error!r}. Please report it.")
+            ending = Ending(Status.ERROR, _in_words(error))
         finally:
             self.controls.stdin.close()
             await finish(self._release())
@@ -107,7 +83,8 @@ class _Pipeline:
         with self._stage(Stage.EXECUTE):
             execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
             outcome = await execution.finish()
-            await self._furnishing.disconnect()
+            with self._despite_faults("Its connections could not be closed"):
+                await self._furnishing.disconnect()
         self.result = replace(self.result, peak_memory_mb=outcome.usage.peak_memory_mb, cpu_s=outcome.usage.cpu_s)
         ending = ending_of(outcome, self._plan.policy)
         if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
@@ -135,6 +112,8 @@ class _Pipeline:
             self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
             await finish(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
             copy = await self._lease.stage(plan, self._emit)
+            if self._holds_modules and plan.audit.modules:
+                await asyncio.to_thread(_require_same_modules, plan, copy.root)
             placement = await finish(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
         with self._stage(Stage.START):
             image, attachments = await self._furnishing.provide(copy.dependencies)
@@ -150,7 +129,7 @@ class _Pipeline:
         if answers:
             await self._outputs.fetch(outcome.usage.cpu_s)
         try:
-            self._collected = await self._lease.collect(self._plan, scan, self.controls.stop, box_answers=answers)
+            self._collected = await self._lease.collect(scan, self.controls.stop, self._emit, box_answers=answers)
         finally:
             artifacts = await self._outputs.keep(self._collected.fresh, self._access.secret_values)
             self.result = replace(self.result, artifacts=artifacts)
@@ -158,10 +137,18 @@ class _Pipeline:
             self._emit(Notice(notice, warning=True))
 
     async def _release(self) -> None:
-        try:
+        with self._despite_faults("Its connections could not be closed"):
             await self._furnishing.disconnect()
-        finally:
+        with self._despite_faults("Its sandbox could not be cleared away"):
             await self._lease.release(self._furnishing.packages.release)
+
+    @contextlib.contextmanager
+    def _despite_faults(self, what: str) -> Iterator[None]:
+        """For a step whose failure must not cost the run its result."""
+        try:
+            yield
+        except Exception as error:
+            self._emit(Notice(f"{what}. {_in_words(error)}", warning=True))
 
     async def _report(self, ending: Ending) -> RunResult:
         self._emit(StageStarted(Stage.REPORT))
@@ -239,6 +226,22 @@ class _Pipeline:
             event = replace(event, host=self._redactor.text(event.host))
         self._transcript.add(event)
         self.log.append(event)
+
+
+def _require_same_modules(plan: Plan, root: Path) -> None:
+    """A run can wait for its turn, in a batch or a session, long after it was approved."""
+    if changed := changed_modules(plan.audit.modules, root):
+        raise RefusedError(f"{some_paths(changed)} has changed since the audit read it.", "Run it again.")
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, HelseError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return f"The system refused what the run needs: {error.strerror or error}{place}."
+    logging.getLogger(__name__).error("A run failed inside Helse", exc_info=error)
+    return f"Helse has a fault: {error!r}. Please report it."
 
 
 def _ms_since(began: float) -> int:

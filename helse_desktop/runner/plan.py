@@ -4,27 +4,36 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from helse_desktop.agents.steps import Question
 from helse_desktop.auditing.findings import Audit
 from helse_desktop.config.settings import Settings
+from helse_desktop.errors import HelseError, RefusedError, UnavailableError
 from helse_desktop.events import Status
 from helse_desktop.images.need import ImageAction, ImageNeed
-from helse_desktop.languages import Language
-from helse_desktop.policy import Mode, Mount, Policy
-from helse_desktop.results import Origin, RunResult
+from helse_desktop.languages import USUAL, Language
+from helse_desktop.policy import Mount, Policy
+from helse_desktop.results import Origin, RunResult, blank_result
 from helse_desktop.sandboxes.base import Probe
+from helse_desktop.text import format_duration
 
 if TYPE_CHECKING:
+    from helse_desktop.runner.inputs import Inputs
     from helse_desktop.sandboxes.e2b.upload import Upload
     from helse_desktop.tools.grants import Granted
     from helse_desktop.workspaces.workspace import Workspace
+
+_FILES = {
+    Mount.REVIEW: "on a copy of {}",
+    Mount.READ_ONLY: "on a read-only copy of {}",
+    Mount.READ_WRITE: "on {} itself",
+    Mount.NONE: "in an empty folder",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,18 @@ class Request:
     workspace: str | None = None  # its name. Then `project` only says whose history lists the run
     deadline_s: float | None = None  # for the whole run, where the policy's limit is for its code
     encoding: str = "utf-8"  # of the file that `code` was read from
+    each: str | None = None  # for a batch: a pattern of the project's files, each of which gets a run
+    jobs: int | None = None  # how many of those go at once
+    keeps_box: bool = False  # it runs in the box that is kept for its files, where commands take turns
+    continues: bool = False  # there, Bash gets the variables that the last such command exported, and notes its folder
+    shares_copy: bool = False  # it runs on the copy that an agent's runs and edits share
+    artifacts: Path | None = None  # the folder to save its outputs in
+    apply: bool = False  # apply its changes if it ends well, held-back paths aside
+
+    def stand_in(self) -> Request:
+        """One that does nothing, on the same files and with no secret or package, to get a box ready for."""
+        options = {**self.options, "language": USUAL, "secret": (), "env_secret": (), "with": ()}
+        return replace(self, code="pass", path=None, name="", options=options)
 
 
 @dataclass(frozen=True)
@@ -73,6 +94,7 @@ class Plan:
     upload: Upload | None = None  # what would leave the machine, if these files have never been sent to the cloud
     workspace: Workspace | None = None  # then `project` is None
     granted: Granted | None = None  # the databases and tools that the policy names, if it names any
+    batch: Inputs | None = None  # the files that `request.each` names
 
     @property
     def staged_project(self) -> Path | None:
@@ -90,7 +112,7 @@ class Plan:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that a person approves."""
+        """The terms of an approval. It changes with the code, the modules that it imports, and what it may do."""
         approved = [
             self.script.code,
             self.script.encoding,
@@ -99,6 +121,11 @@ class Plan:
             self.request.args,
             self.policy.to_json(),
             self.image.digest if self.image else None,
+            self.audit.to_json(),
+            self.audit.modules,
+            self.audit.allowed_hosts,
+            sorted(self.probe.not_enforced),
+            self.batch.files if self.batch else None,
         ]
         return hashlib.sha256(json.dumps(approved).encode()).hexdigest()
 
@@ -126,8 +153,32 @@ class Plan:
         return bool(self.access) or self.audit.needs_attention
 
     @property
-    def needs_approval(self) -> bool:
-        return self.settings.mode is Mode.STANDARD or self.needs_attention
+    def obstacle(self) -> HelseError | None:
+        """Why it cannot run, whoever approves it."""
+        if self.audit.refusal:
+            return RefusedError(self.audit.refusal)
+        return None if self.probe.available else UnavailableError(self.probe.summary, self.probe.fix)
+
+    @property
+    def files_in_words(self) -> str:
+        if self.workspace:
+            return f"in the workspace {self.workspace.name}"
+        return _FILES[self.policy.mount].format(self.project.name) if self.project else "in an empty folder"
+
+    @property
+    def question(self) -> Question:
+        policy = self.policy
+        limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb:,} MB"
+        remembered = [f"Can contact {host}, which you allowed for this project" for host in self.remembered_hosts]
+        return Question(
+            self.digest,
+            f"{self.script.language.label} at the {policy.level.label} level, {self.files_in_words}, within {limits}.",
+            self.audit.summary,
+            self.audit.findings,
+            (*self.access, *remembered),
+            (*(f"Not enforced: {gap}" for gap in self.probe.not_enforced.values()), *self.probe.cautions),
+            self.notices,
+        )
 
 
 def draft_result(plan: Plan, run_id: str) -> RunResult:
@@ -149,12 +200,3 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         origin=plan.request.origin,
         agent=plan.request.agent,
     )
-
-
-def blank_result(status: Status, message: str = "") -> RunResult:
-    started_at = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return RunResult(new_run_id(), status, started_at, message)
-
-
-def new_run_id() -> str:
-    return os.urandom(6).hex()

@@ -89,7 +89,7 @@ class Planner:
                 upload = self._parts.cloud.uploads.first_of(reading.project)
         remembered = self._remembered_hosts(reading.project)
         audit = self._audit(reading, policy, remembered)
-        return Plan(
+        plan = Plan(
             request,
             reading.script,
             reading.project,
@@ -104,6 +104,11 @@ class Planner:
             granted=granted,
             workspace=reading.workspace,
         )
+        if request.each is None:
+            return plan
+        from helse_desktop.runner.inputs import as_batch
+
+        return as_batch(plan, request.each, request.jobs, self._parts.home)
 
     def _audit(self, reading: _Reading, policy: Policy, remembered_hosts: tuple[str, ...]) -> Audit:
         script = reading.script

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,21 +17,28 @@ from helse_desktop.text import format_size, read_text_file
 from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
-    from helse_desktop.runner.plan import Plan
+    from helse_desktop.results import RunResult
+    from helse_desktop.runner.plan import Request
     from helse_desktop.runner.shared_copy import SharedCopy
+    from helse_desktop.service.door import Door
 
 MAX_NOTES_BYTES = 64 * 1024
 
 
 class AgentService:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, door: Callable[[], Awaitable[Door]]) -> None:
         self._parts = parts
+        self._door = door
         self._log = StepLog(parts.database, parts.owner)
 
-    def shared_copy(self, usual: Plan) -> SharedCopy:
-        from helse_desktop.runner.shared_copy import SharedCopy
+    async def shared_copy(self, request: Request) -> SharedCopy:
+        """The copy that such requests run on, as it should be now."""
+        return await (await self._door()).shared_copy(request)
 
-        return SharedCopy(self._parts, usual)
+    async def write(self, shared: SharedCopy, path: str, data: bytes, title: str) -> RunResult:
+        result = await shared.write(path, data, title)
+        (await self._door()).enforce_retention_soon()
+        return result
 
     async def conceal(self, name: str) -> None:
         """Redact this secret in all that an agent is told during this launch. Raises InputError if there is none."""

@@ -1,10 +1,12 @@
-"""Preparing, starting and owning runs."""
+"""The service that every face holds."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import importlib
 import os
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -17,14 +19,13 @@ from helse_desktop.threads import finish
 if TYPE_CHECKING:
     from helse_desktop.auditing.findings import Audit
     from helse_desktop.results import RunResult
-    from helse_desktop.runner.lease import Lease
+    from helse_desktop.runner.approval import Approval
+    from helse_desktop.runner.batch import Batch
     from helse_desktop.runner.plan import Plan, Request
-    from helse_desktop.runner.planning import Planner
     from helse_desktop.runner.run import Run
-    from helse_desktop.runner.standby import Standby
     from helse_desktop.sandboxes.base import Probe
     from helse_desktop.service.agents import AgentService
-    from helse_desktop.service.batch import BatchService
+    from helse_desktop.service.door import BeforeStart, Door
     from helse_desktop.service.e2b import E2BService
     from helse_desktop.service.history import HistoryService
     from helse_desktop.service.images import ImageService
@@ -39,16 +40,27 @@ if TYPE_CHECKING:
     from helse_desktop.service.tools import ToolService
     from helse_desktop.service.workflows import WorkflowService
     from helse_desktop.service.workspaces import WorkspaceService
+    from helse_desktop.sessions.terminal import Terminal
 
 
 class Service:
     """Use it with `async with`, or between `open()` and `close()`, on one event loop."""
 
-    def __init__(self, environ: Mapping[str, str] | None = None, *, starts_ahead: bool = False) -> None:
-        """`starts_ahead` is for a face that stays open: a box is then kept ready, and cleared away after its run."""
-        self._starts_ahead = starts_ahead
+    def __init__(
+        self,
+        environ: Mapping[str, str] | None = None,
+        *,
+        stays_open: bool = False,
+        on_notice: Callable[[str], object] = lambda _: None,
+    ) -> None:
+        """A face that `stays_open` has a box started ahead, and keeps a workspace's box between runs.
+
+        `on_notice` hears what is about no one run, such as that old runs were cleared away.
+        """
+        self.stays_open = stays_open
+        self.on_notice = on_notice
         self.parts = Parts(dict(os.environ if environ is None else environ))
-        self._runs: set[Run] = set()
+        self._door: Door | None = None
         self._recovery = Recovery(self.parts)
 
     async def __aenter__(self) -> Self:
@@ -68,13 +80,8 @@ class Service:
 
     async def close(self) -> None:
         """Stop the runs that are still going, and wait until they are in history."""
-        batches = self.batches.stop_all() if "batches" in vars(self) else []
-        for run in self._runs:
-            run.stop()
-        ends = [*(run.wait() for run in self._runs), *(batch.wait() for batch in batches)]
-        pending = [*ends, self._recovery.wait()]
         try:
-            await finish(self._wind_down(pending))
+            await finish(self._wind_down())
         finally:
             self.parts.close()
 
@@ -85,33 +92,57 @@ class Service:
 
     async def audit(self, request: Request) -> Audit:
         """The findings alone, without asking any level whether it works."""
-        return await asyncio.to_thread(lambda: self._planner.audit(request))
+        return await (await self.door()).audit(request)
 
     async def prepare(self, request: Request) -> Plan:
         """Raises InputError for code or settings that cannot be used, and RefusedError for code that is too long."""
-        planner = await asyncio.to_thread(lambda: self._planner)
-        return await planner.prepare(request)
+        return await (await self.door()).prepare(request)
+
+    async def prepare_batch(self, plan: Plan, pattern: str, jobs: int | None = None) -> Plan:
+        """The same, for each of the project's files that `pattern` matches. Raises InputError when none does."""
+        from helse_desktop.runner.inputs import as_batch
+
+        return await asyncio.to_thread(lambda: as_batch(plan, pattern, jobs, self.parts.home))
 
     def expect(self, plan: Plan | None) -> None:
         """Say that `plan` may be started soon, so that its box can be started now. It approves nothing."""
-        if self._starts_ahead:
-            self._standby.expect(plan)
+        if self._door:
+            self._door.expect(plan)
 
-    def start(self, plan: Plan, approval: str | None, *, can_ask: bool = False, lease: Lease | None = None) -> Run:
-        """Run `plan`. `approval` is the digest of the plan that a person approved, if one did.
+    async def start(
+        self,
+        request: Request,
+        approval: Approval,
+        *,
+        before: BeforeStart | None = None,
+        can_ask: bool = False,
+        terminal: Terminal | None = None,
+    ) -> Run:
+        """Plan `request` afresh, and run it. Raises ApprovalNeededError unless `approval` covers that plan.
 
-        Without a matching approval, a plan that needs one ends as refused. With `can_ask`, a connection to an
-        unknown host is held until `Run.answer` is called.
+        `before` then sees the plan, to show it or to unlock its secrets, and may raise to call the run off. With
+        `can_ask`, a connection to an unknown host is held until `Run.answer` is called.
         """
-        from helse_desktop.runner.pipeline import start_run
+        door = await self.door()
+        return door.launch(await door.admit(request, approval, before), approval, can_ask=can_ask, terminal=terminal)
 
-        if lease is None and plan.workspace:
-            from helse_desktop.runner.workspace_lease import InWorkspace
+    async def start_batch(self, request: Request, approval: Approval, *, before: BeforeStart | None = None) -> Batch:
+        """As `start`, for a request that has `each`."""
+        door = await self.door()
+        return door.launch_batch(await door.admit(request, approval, before), approval)
 
-            lease = InWorkspace(self.parts, plan.workspace)
-        elif lease is None and self._starts_ahead:
-            lease = self._standby.lease(plan)
-        return self._adopt(start_run(self.parts, plan, approval, can_ask=can_ask, lease=lease))
+    async def secrets_for(self, plan: Plan) -> tuple[str, ...]:
+        """All that have to be unlocked before it starts, with the keys of its workspace's bucket."""
+        return (*plan.secret_names, *(await self.workspaces.secrets_of(plan.workspace.name) if plan.workspace else ()))
+
+    async def door(self) -> Door:
+        """For the other services. It is loaded in a thread, since the planner's imports would stall a window."""
+        if self._door is None:
+            await asyncio.to_thread(importlib.import_module, f"{__package__}.door")
+            from helse_desktop.service.door import Door
+
+            self._door = self._door or Door(self)
+        return self._door
 
     def request_again(self, result: RunResult, options: Mapping[str, object] | None = None) -> Request:
         """The request that repeats a past run, with `options` changed. A list adds to the one that it had."""
@@ -129,7 +160,7 @@ class Service:
     def agents(self) -> AgentService:
         from helse_desktop.service.agents import AgentService
 
-        return AgentService(self.parts)
+        return AgentService(self.parts, self.door)
 
     @cached_property
     def reviews(self) -> ReviewService:
@@ -201,19 +232,13 @@ class Service:
     def workflows(self) -> WorkflowService:
         from helse_desktop.service.workflows import WorkflowService
 
-        return WorkflowService(self.parts, self.workspaces, self.prepare)
+        return WorkflowService(self.parts, self.workspaces, self.door)
 
     @cached_property
     def sessions(self) -> SessionService:
         from helse_desktop.service.sessions import SessionService
 
-        return SessionService(self.parts, self._adopt)
-
-    @cached_property
-    def _planner(self) -> Planner:
-        from helse_desktop.runner.planning import Planner
-
-        return Planner(self.parts)
+        return SessionService(self.parts)
 
     @cached_property
     def e2b(self) -> E2BService:
@@ -221,26 +246,10 @@ class Service:
 
         return E2BService(self.parts)
 
-    @cached_property
-    def batches(self) -> BatchService:
-        from helse_desktop.service.batch import BatchService
-
-        return BatchService(self.parts, self.start, self.reviews)
-
-    @cached_property
-    def _standby(self) -> Standby:
-        from helse_desktop.runner.standby import Standby
-
-        return Standby(self.parts)
-
-    def _adopt(self, run: Run) -> Run:
-        self._runs.add(run)
-        run.when_ended(self._runs.discard)
-        return run
-
-    async def _wind_down(self, pending: Sequence[Awaitable[object]]) -> None:
-        await asyncio.gather(*pending, return_exceptions=True)
-        if "sessions" in vars(self):
-            await self.sessions.close()
-        if "_standby" in vars(self):
-            await self._standby.close()
+    async def _wind_down(self) -> None:
+        async with contextlib.AsyncExitStack() as last:
+            last.push_async_callback(self._recovery.wait)
+            if "sessions" in vars(self):
+                last.push_async_callback(self.sessions.close)
+            if self._door:
+                await self._door.close()

@@ -17,10 +17,9 @@ from helse_desktop.text import printable
 from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
+    from helse_desktop.runner.lease import Workdir
     from helse_desktop.runner.plan import Plan
-    from helse_desktop.runner.run import Run
     from helse_desktop.sessions.session import Session
-    from helse_desktop.sessions.terminal import Terminal
 
 _ANSWER_PATIENCE_S = {"stop": 120, "preview": 15, "end_preview": 15}  # To stop includes to save and to upload.
 
@@ -28,41 +27,21 @@ _ANSWER_PATIENCE_S = {"stop": 120, "preview": 15, "end_preview": 15}  # To stop 
 class SessionService:
     """A `reference` is a session's id, or the name of its workspace."""
 
-    def __init__(self, parts: Parts, adopt: Callable[[Run], Run]) -> None:
+    def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._adopt = adopt
         self._sessions: dict[object, Session] = {}
 
-    def start(
-        self,
-        plan: Plan,
-        approval: str | None,
-        *,
-        can_ask: bool = False,
-        terminal: Terminal | None = None,
-        continues: bool = False,
-    ) -> Run:
-        """As `Service.start`, in the box that this service keeps for the plan's files. Commands take turns in it.
-
-        With `continues`, a Bash command gets the variables that the last such one exported, and notes its folder.
-        """
-        from helse_desktop.runner.pipeline import start_run
-        from helse_desktop.sessions.holds import files_of, hold_for
+    def session_for(self, plan: Plan, make_workdir: Callable[[], Workdir]) -> Session:
+        """For the door: the session that this service keeps on the plan's files."""
         from helse_desktop.sessions.session import Session
-        from helse_desktop.sessions.turn import Turn
 
-        if (session := self._sessions.get(files_of(plan))) is None:
-            session = self._sessions[files_of(plan)] = Session(self._registry, hold_for(self._parts, plan))
-        turn = Turn(self._parts, session, terminal, continues=continues)
-        run = start_run(self._parts, plan, approval, can_ask=can_ask, lease=turn, furnish=turn.furnish)
-        session.add(run)
-        return self._adopt(run)
+        if _files_of(plan) not in self._sessions:
+            self._sessions[_files_of(plan)] = Session(self._registry, make_workdir())
+        return self._sessions[_files_of(plan)]
 
     def own(self, plan: Plan) -> SessionInfo | None:
         """This service's live session on the plan's files."""
-        from helse_desktop.sessions.holds import files_of
-
-        session = self._sessions.get(files_of(plan))
+        session = self._sessions.get(_files_of(plan))
         return session.info if session else None
 
     async def list(self) -> builtins.list[SessionInfo]:
@@ -145,6 +124,11 @@ class SessionService:
                 raise UnavailableError(problem, "If it is suspended, resume it. Closing it ends the session too.")
             await asyncio.sleep(0.05)
         return answer
+
+
+def _files_of(plan: Plan) -> object:
+    """Plans with the same answer share a session."""
+    return plan.workspace.id if plan.workspace else (plan.project, plan.policy.mount, plan.policy.level)
 
 
 def _in_workspace(live: list[SessionInfo], lowered_name: str) -> list[SessionInfo]:

@@ -13,9 +13,11 @@ from helse_desktop.errors import HelseError, InputError, RefusedError
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.listing import RunFilter
 from helse_desktop.results import Origin, RunResult
-from helse_desktop.runner.pipeline import check_approval
-from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.runner.approval import APPROVED_AHEAD, Approval, Unasked
+from helse_desktop.runner.plan import Request
+from helse_desktop.runner.run import Run
 from helse_desktop.runner.script import read_script
+from helse_desktop.service.door import BeforeStart, Door
 from helse_desktop.service.workspaces import WorkspaceService
 from helse_desktop.text import printable, read_text_file
 from helse_desktop.threads import finish
@@ -28,12 +30,10 @@ _MAX_SOURCE_BYTES = 8 << 20
 
 
 class WorkflowService:
-    def __init__(
-        self, parts: Parts, workspaces: WorkspaceService, prepare: Callable[[Request], Awaitable[Plan]]
-    ) -> None:
+    def __init__(self, parts: Parts, workspaces: WorkspaceService, door: Callable[[], Awaitable[Door]]) -> None:
         self._parts = parts
         self._workspaces = workspaces
-        self._prepare = prepare
+        self._door = door
 
     async def list(self) -> Sequence[Workflow]:
         return await asyncio.to_thread(lambda: self._stored.all())
@@ -58,10 +58,16 @@ class WorkflowService:
             if is_new and not await finish(asyncio.to_thread(self._stored.owner_of, workspace)):
                 await finish(self._workspaces.abandon(workspace))
 
-    async def save(self, name: str, plan: Plan, approval: str | None) -> Workflow:
-        """Add or replace a workflow. `approval` is the digest of the plan that a person approved."""
-        check_approval(plan, approval or plan.digest)
-        if approval is None:
+    async def save(
+        self, name: str, request: Request, approval: Approval, *, before: BeforeStart | None = None
+    ) -> Workflow:
+        """Add or replace a workflow. As `Service.start`, except that no setting lets it go unasked."""
+        if approval.unasked is not Unasked.ALL:
+            approval = replace(approval, unasked=Unasked.NONE)
+        plan = await (await self._door()).admit(request, approval, before)
+        if plan.obstacle:
+            raise plan.obstacle
+        if approval.denial:
             raise RefusedError("The workflow was not approved, so it was not saved.", "Approve it, or add --yes.")
         _check_time_limit(plan.policy.timeout_s)
         assert plan.workspace
@@ -89,11 +95,11 @@ class WorkflowService:
             encoding=workflow.encoding,
         )
 
-    async def plan(self, name: str, project: Path | None = None) -> Plan:
-        """Start it with its own digest as the approval. No setting can have made it differ from what was saved."""
-        workflow = await self.get(name)
+    async def start(self, name: str, project: Path | None = None, before: BeforeStart | None = None) -> Run:
+        """No setting can make it differ from what was saved. `project` is the one whose history is to list the run."""
+        workflow, door = await self.get(name), await self._door()
         _check_time_limit(workflow.policy.timeout_s)
-        plan = await self._prepare(self.request_of(workflow, project))
+        plan = await door.admit(self.request_of(workflow, project), APPROVED_AHEAD)
         approved = replace(workflow.policy, image=plan.policy.image) if plan.image is None else workflow.policy
         if plan.policy != approved:
             raise RefusedError(
@@ -101,7 +107,10 @@ class WorkflowService:
                 f"Approve it again with `helse workflow save {workflow.name}`.",
             )
         notices = (*plan.notices, *await asyncio.to_thread(_about_source, workflow))
-        return replace(plan, notices=notices, upload=None)  # That was shown when it was saved.
+        plan = replace(plan, notices=notices, upload=None)  # That was shown when it was saved.
+        if before:
+            await before(plan)
+        return door.launch(plan, APPROVED_AHEAD)
 
     async def runs(self, name: str, limit: int | None = None) -> Sequence[RunResult]:
         """Newest first, each with its outputs."""

@@ -18,30 +18,6 @@ from helse_desktop.sessions.previews import Previews
 T = TypeVar("T")
 
 _ANSWER_PATIENCE_S = 30
-# What a box cannot change once it is open.
-_FIXED = {
-    "level": "level",
-    "jail_tool": "level",
-    "mount": "mount",
-    "memory_mb": "memory limit",
-    "processes": "process limit",
-    "disk_mb": "disk limit",
-    "network": "network",
-    "image": "image",
-    "runtime": "runtime",
-    "keep": "choice to keep containers",
-    "key_project": "E2B key",
-}
-
-
-def why_unfit(box_policy: Policy, wanted: Policy) -> str:
-    """Why a box whose last command had one policy cannot run a command with another; empty if it can."""
-    for field, words in _FIXED.items():
-        if getattr(box_policy, field) != getattr(wanted, field):
-            return f"The {words} has changed"
-    if withdrawn := [name for name in box_policy.env_secrets if name not in wanted.env_secrets]:
-        return f"The last sandbox could still read the secret {withdrawn[0]}"
-    return ""
 
 
 class KeptBox:

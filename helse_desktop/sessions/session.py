@@ -12,9 +12,9 @@ from functools import partial
 
 from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Emit, Notice
+from helse_desktop.runner.lease import Workdir
 from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.run import Run
-from helse_desktop.sessions.holds import Hold
 from helse_desktop.sessions.info import SessionInfo
 from helse_desktop.sessions.kept_box import KeptBox
 from helse_desktop.sessions.registry import Answer, Registry, Wish
@@ -32,8 +32,8 @@ LOST = "The last sandbox was lost"
 class Session:
     """It is live, and listed, from `wake` to `put_away`. Whoever holds `turn` may call those, and change `kept`."""
 
-    def __init__(self, registry: Registry, hold: Hold) -> None:
-        self.hold = hold
+    def __init__(self, registry: Registry, workdir: Workdir) -> None:
+        self.workdir = workdir
         self.turn = asyncio.Lock()
         self.kept: KeptBox | None = None
         self.why_fresh = ""  # what became of the last box, for the next command to say
@@ -72,7 +72,7 @@ class Session:
 
     def add(self, run: Run) -> None:
         self._runs.add(run)
-        run.when_ended(self._runs.discard)
+        run.when_ended(partial(self._runs.discard, run))
 
     def touch(self) -> None:
         self._active_at = time.time()
@@ -112,7 +112,7 @@ class Session:
 
         async def work() -> str:
             trouble = ""
-            for step in (partial(self.close_box, reason), self.hold.rest):
+            for step in (partial(self.close_box, reason), self.workdir.rest):
                 try:
                     await step()
                 except (HelseError, OSError) as error:
@@ -142,7 +142,7 @@ class Session:
         self.tell = None
         await self.shut_down(STOPPED)
         await asyncio.gather(*self._tenders, return_exceptions=True)
-        await self.hold.release()
+        await self.workdir.close()
 
     async def grant(self, wish: Wish) -> int:
         """Returns the local port of a preview that it opened."""

@@ -1,26 +1,25 @@
-"""One command's turn in a session: the lease that its run holds, and how that run is furnished."""
+"""One command's turn in a session, which is where its lease gets a box that is kept."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, cast
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Notice, Progress
-from helse_desktop.files.staged_copy import Collected
 from helse_desktop.parts import Parts
+from helse_desktop.results import new_run_id
 from helse_desktop.runner.controls import Controls
-from helse_desktop.runner.furnishing import Furnishing
 from helse_desktop.runner.launch import hook_file
-from helse_desktop.runner.lease import SecretScan, folder_of, open_box
-from helse_desktop.runner.plan import Plan, new_run_id
+from helse_desktop.runner.lease import Lease, folder_of
+from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.working_files import WorkingFiles
-from helse_desktop.sandboxes.base import Box, Breach, Command, Process
+from helse_desktop.sandboxes.base import Box, BoxSpec, Breach, Command, Process
 from helse_desktop.sessions.installs import make_room_for_installs
-from helse_desktop.sessions.kept_box import KeptBox, why_unfit
+from helse_desktop.sessions.kept_box import KeptBox
 from helse_desktop.sessions.network import SessionAccess
 from helse_desktop.sessions.session import LOST, Session
 from helse_desktop.sessions.terminal import Terminal
@@ -29,7 +28,6 @@ from helse_desktop.threads import finish
 
 EXCHANGE_EVERY_S = 15
 _FRESH = "This is a fresh sandbox: the files are the same, but processes and installs are gone."
-_LOST_WITH_FILES = "The sandbox was lost, and with it the files that had not yet been fetched from it."
 
 
 class Turn:
@@ -48,84 +46,73 @@ class Turn:
         self._spent: list[str] = []  # folders in the box that only this run needs
         self._has_turn = self._opened_box = self._is_box_in_doubt = self._is_saved = False
 
-    def furnish(self, parts: Parts, plan: Plan, run_id: str, controls: Controls, emit: Emit) -> Furnishing:
-        furnishing = Furnishing(parts, plan, run_id, controls, emit)
-        furnishing.access = self._access = SessionAccess(parts, plan, controls, emit)
-        return furnishing
+    def lease(self) -> Lease:
+        return Lease(self._session.workdir, self, owns_workdir=False)
 
-    async def stage(self, plan: Plan, emit: Emit) -> WorkingFiles:
+    def access(self, plan: Plan, controls: Controls, emit: Emit) -> SessionAccess:
+        self._access = SessionAccess(self._parts, plan, controls, emit)
+        return self._access
+
+    @contextlib.asynccontextmanager
+    async def turn(self, plan: Plan, emit: Emit) -> AsyncIterator[None]:
         session = self._session
         if session.turn.locked():
             emit(Progress("Waiting for the session's last command"))
-        await session.turn.acquire()
-        self._has_turn, session.tell = True, emit
-        if (kept := session.kept) and (reason := await _why_not(kept, plan)):
-            await session.put_away(reason)
-        self._files = await session.hold.begin(plan, self.run_id, emit)
-        await session.wake(plan)
-        return self._files
+        async with session.turn:
+            self._has_turn, session.tell = True, emit
+            try:
+                if (kept := session.kept) and (reason := await _why_not(kept, plan)):
+                    await session.put_away(reason)
+                await session.wake(plan)
+                yield
+            finally:
+                session.tell = None
+                if session.kept is None:
+                    await session.put_away("")
+                session.touch()
+                await session.publish()
 
-    async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
-        assert self._files and self._access
-        session = self._session
-        if session.kept and (reason := session.kept.why_not_made_of(image, attachments)):
+    async def open(self, plan: Plan, files: WorkingFiles, spec: BoxSpec, emit: Emit) -> Box:
+        assert self._access
+        session, self._files = self._session, files
+        if session.kept and (reason := session.kept.why_not_made_of(spec.image, spec.attachments)):
             await session.close_box(reason)
         self._is_box_in_doubt = True  # A transfer or a set-up that is cut short leaves it in no known state.
         if kept := session.kept:
-            await kept.send(folder_of(self._files), emit)
+            await kept.send(spec.folder, emit)
         else:
             if session.why_fresh:
                 emit(Notice(f"{session.why_fresh}. {_FRESH}"))
                 session.why_fresh = ""
-            box = await open_box(self._parts, self.run_id, plan, self._files, image, attachments, emit)
-            kept = session.kept = KeptBox(box, plan.policy, image, attachments, session.touch)
+            box = await (await self._parts.levels.backend(plan.policy.level)).open(spec, emit)
+            kept = session.kept = KeptBox(box, plan.policy, spec.image, spec.attachments, session.touch)
             self._opened_box = True
             await make_room_for_installs(box, emit)
         self._is_box_in_doubt = False
         kept.policy, self._access.kept = plan.policy, kept.gateway
         return cast("Box", _Spawning(kept.box, lambda command: self._spawn(kept, plan, command)))
 
-    async def collect(
-        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
-    ) -> Collected:
-        session, kept = self._session, self._session.kept
-        assert kept
+    @contextlib.asynccontextmanager
+    async def holding_still(self, emit: Emit, *, box_answers: bool) -> AsyncIterator[None]:
+        assert self._session.kept
         await self._leave_terminal()
         if box_answers:
-            async with kept.holding_still():
-                collected = await session.hold.save(scan, stop)
+            async with self._session.kept.holding_still():
+                yield
         else:
-            await session.close_box(LOST, fetch=False)
-            collected = await session.hold.save(scan, stop)
-            if kept.box.transfers:
-                collected = replace(collected, notices=(*collected.notices, _LOST_WITH_FILES))
+            await self._session.close_box(LOST, fetch=False)
+            yield
         self._is_saved = True
-        return collected
 
-    async def release(self, then: Callable[[], None]) -> None:
-        session = self._session
+    async def give_back(self, then: Callable[[], None]) -> None:
+        """The box is kept only if the next command can rely on it."""
+        session, process = self._session, self._process
         if self._opened_box and session.kept:
             session.kept.on_close.callback(then)
         else:
             then()
-        if not self._has_turn:
-            return
-        try:
-            await self._leave_terminal()
-            await self._settle_box()
-            session.tell = None
-            if session.kept is None:
-                await session.put_away("")
-            session.touch()
-            await session.publish()
-        finally:
-            session.tell = None
-            session.turn.release()
-
-    async def _settle_box(self) -> None:
-        """Keep the box only if the next command can rely on it."""
-        session, process = self._session, self._process
-        if session.kept is None:
+        await self._leave_terminal()
+        if not self._has_turn or session.kept is None:
             return
         if process and process.exit and process.exit.breach is Breach.DISK:
             await session.close_box("The last sandbox passed its disk limit", fetch=False)
@@ -134,10 +121,11 @@ class Turn:
         else:
             try:
                 await session.kept.survey(self._spent)
-                if self._files and not self._is_saved:
-                    await session.hold.abandon()
             except HelseError:
                 await session.close_box(LOST, fetch=False)
+
+    async def see_to(self, clean_up: Coroutine[Any, Any, None]) -> None:
+        await clean_up
 
     async def _spawn(self, kept: KeptBox, plan: Plan, command: Command) -> Process:
         box, terminal, env = kept.box, self._terminal, dict(command.env)
@@ -169,7 +157,7 @@ class Turn:
             await finish(kept.exchange(folder_of(self._files)))
 
     async def _leave_terminal(self) -> None:
-        if self._terminal:
+        if self._terminal and self._has_turn:
             self._session.terminal = self._terminal.process = None
         if exchanging := self._exchanging:
             self._exchanging = None
@@ -178,7 +166,7 @@ class Turn:
 
 
 async def _why_not(kept: KeptBox, plan: Plan) -> str:
-    if reason := why_unfit(kept.policy, plan.policy):
+    if reason := kept.policy.why_new_box(plan.policy):
         return reason
     try:
         await kept.survey()

@@ -61,7 +61,7 @@ async def _live(target: Path | None) -> None:
     except OSError:  # It has been deleted.
         current_folder = Path.home()
     gc.freeze()
-    window = await open_window(Service(starts_ahead=True), target, current_folder)
+    window = await open_window(Service(stays_open=True), target, current_folder)
     gc.freeze()  # All of this lives as long as the window, so a full collection need not stall on it.
     window.tasks.start(warm_up(window))
     with contextlib.suppress(NotImplementedError):  # Windows

@@ -81,11 +81,18 @@ async def test_a_python_package_of_the_options_is_never_taken_for_an_npm_one(ser
     ceiling = Ceiling(project, None, {"with": ("rich[jupyter]", "npm:lodash")}, yes=True)
 
     async def plan_of(code, *packages):
-        return await service.prepare(await ceiling.granting(service, ceiling.request(code), None, packages, ()))
+        request, _ = await ceiling.granting(service, ceiling.request(code), None, packages, ())
+        return await service.prepare(request)
 
     python, javascript = await plan_of("import rich"), await plan_of("console.log(require('rich'))", "rich")
-    assert (python.policy.packages, ceiling.beyond(python)) == (("rich[jupyter]", "npm:lodash"), [])
-    assert (javascript.policy.packages, ceiling.beyond(javascript)) == (("npm:lodash", "rich"), ["rich"])
+    assert (python.policy.packages, ceiling.approval(python.script.language).other_packages(python)) == (
+        ("rich[jupyter]", "npm:lodash"),
+        [],
+    )
+    assert (javascript.policy.packages, ceiling.approval(javascript.script.language).other_packages(javascript)) == (
+        ("npm:lodash", "rich"),
+        ["rich"],
+    )
 
 
 @needs("curl")

@@ -15,7 +15,7 @@ from helse_desktop.runner.plan import Request
 from helse_desktop.sandboxes.base import BoxLostError, BoxSpec, Command, Folder
 from helse_desktop.sandboxes.e2b import lines
 from tests.support.folders import held_in
-from tests.support.running import printed
+from tests.support.running import printed, result_of
 
 GREETING = f'{lines.GREETING}{{"machine": "x86_64", "memory_mb": 900}}\n'
 
@@ -105,7 +105,7 @@ async def test_a_template_that_allows_no_confinement_runs_code_and_says_so_but_n
     await service.workspaces.create("w")
     options = {"level": "e2b", "language": "bash"}
     plan = await service.prepare(Request("sudo id -u > ~/workspace/who", options=options, workspace="w"))
-    result = await service.start(plan, plan.digest).wait()
+    result = await result_of(service, plan.request)
     assert (result.not_enforced, await service.workspaces.read("w", "who")) == (("confinement",), b"1000\n")
     assert any("firewall alone" in e.text for e in await service.history.events(result.id) if isinstance(e, Notice))
     assert e2b.sandboxes[0].order["network"]["denyOut"] == ["0.0.0.0/0"]
@@ -119,7 +119,7 @@ async def test_a_workspaces_first_upload_is_shown_too_and_again_for_a_new_one_of
     await service.workspaces.write("w", ".env", b"12345")
     plan = await service.prepare(request)
     assert plan.upload.files == ((".env", 5),) and "workspace's first upload: 1 file" in plan.access[-1]
-    await service.start(plan, plan.digest).wait()
+    await result_of(service, plan.request)
     assert (await service.prepare(request)).upload is None
     await service.workspaces.delete("w")
     await service.workspaces.create("w")
@@ -130,7 +130,7 @@ async def test_a_file_too_large_to_fetch_does_not_take_a_workspaces_other_files_
     await service.workspaces.create("w")
     options = {"level": "e2b", "language": "bash", "disk": 1}
     plan = await service.prepare(Request("echo 1 | tee a z; truncate -s 2M large", options=options, workspace="w"))
-    result = await service.start(plan, plan.digest).wait()
+    result = await result_of(service, plan.request)
     assert (result.status, held_in(plan.workspace.root)) == ("limit_exceeded", {"a": "1\n", "z": "1\n"})
     assert any("is saved, with no" in e.text for e in await service.history.events(result.id) if isinstance(e, Notice))
 

@@ -48,7 +48,7 @@ def spare_engine(docker):
 
 async def test_an_engine_that_restarts_mid_run_is_named_and_the_next_run_works(spare_engine, project):
     sleep, options = unique_sleep(), {"level": "docker", "image": BASE, "language": "bash"}
-    async with Service(spare_engine.environ, starts_ahead=True) as service:
+    async with Service(spare_engine.environ, stays_open=True) as service:
         run = Runner(service, project)
         live = await run.start(f"echo half > work.txt; echo up; {sleep}", **options)
         await printed(live, "up")

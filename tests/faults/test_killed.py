@@ -32,7 +32,7 @@ main()
 MOMENTS = [
     ("bwrap", "past_runs.history:History.begin"),
     ("bwrap", "files.staging:Stages.acquire"),
-    ("bwrap", "runner.lease:OneShot.open_box"),
+    ("bwrap", "runner.lease:Lease.open_box"),
     ("docker", "sandboxes.container_link:ContainerLink._create"),
     ("docker", "sandboxes.container_link:ContainerLink._start"),
     ("docker", "runner.execution:Execution._printed"),

@@ -54,7 +54,7 @@ def test_a_program_that_ends_in_time_gets_its_own_ending_and_all_of_its_output(s
 
 
 async def test_an_interpreter_that_was_started_ahead_counts_from_its_run_and_keeps_that_limit(project, jail):
-    async with Service(starts_ahead=True) as service:
+    async with Service(stays_open=True) as service:
         service.expect(await service.prepare(Request("pass", project=project, options={"level": jail, "timeout": 0.1})))
         await asyncio.sleep(1.5)
         sleep = unique_sleep()

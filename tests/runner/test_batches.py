@@ -10,6 +10,7 @@ import pytest
 from helse_desktop.errors import InputError
 from helse_desktop.events import Status
 from helse_desktop.home import Home
+from helse_desktop.runner.approval import Approval
 from helse_desktop.runner.batch import tally
 from helse_desktop.runner.inputs import find_inputs
 from helse_desktop.runner.plan import Request
@@ -28,9 +29,9 @@ def write(project, files):
 @pytest.fixture
 def start(service, project):
     async def start_it(code, pattern="*.txt", jobs=2, approves=True, **options):
-        plan = await service.prepare(Request(code, project=project, options=options))
-        prepared = await service.batches.prepare(plan, pattern, jobs)
-        return service.batches.start(prepared, prepared.digest if approves else None)
+        request = Request(code, project=project, options=options, each=pattern, jobs=jobs)
+        approval = Approval().of(await service.prepare(request))
+        return await service.start_batch(request, approval if approves else approval.denied("It was not approved."))
 
     return start_it
 
@@ -41,7 +42,7 @@ async def test_each_file_gets_a_run_and_a_copy_of_its_own_and_one_failure_stops_
     items = await batch.wait()
     assert [(item.file, item.result.stdout) for item in items] == [("1.txt", "2\n"), ("2.txt", ""), ("10.txt", "20\n")]
     assert tally(items) == "3 files: 2 OK, 1 failed"
-    assert (list(project.glob("*.out")), await service.batches.apply(batch)) == ([], [])
+    assert (list(project.glob("*.out")), await batch.apply()) == ([], [])
     assert {path.name: path.read_text() for path in project.glob("*.out")} == {"1.txt.out": "2", "10.txt.out": "20"}
 
 
@@ -63,7 +64,7 @@ async def test_more_jobs_than_the_plan_allows_wait_their_turn(e2b, start, projec
     e2b.most_at_once = 2
     write(project, {f"{number}.txt": str(number) for number in range(5)})
     batch = await start(f"import time; time.sleep(0.8)\n{DOUBLE}", jobs=5, level="e2b")
-    assert "Each has a billed sandbox, and uploads the project (5 " in batch.plan.summary
+    assert "Each has a billed sandbox, and uploads the project (5 " in batch.inputs.summary
     assert tally(await batch.wait()) == "5 files: 5 OK"
     assert (len(e2b.sandboxes), e2b.live, e2b.requests.count("POST /v2/sandboxes") > 5) == (5, [], True)
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.events import Notice, Output, Status, Stream
+from helse_desktop.runner.approval import APPROVED_AHEAD, ApprovalNeededError
 from helse_desktop.runner.plan import Request
 from helse_desktop.runner.transcript import KEPT_BYTES, Transcript, split_at_character
 
@@ -17,8 +18,10 @@ from helse_desktop.runner.transcript import KEPT_BYTES, Transcript, split_at_cha
 )
 async def test_an_approval_holds_only_for_the_code_and_policy_that_were_shown(service, project, change):
     request = Request("print(1)", project=project, options={"level": "host"})
-    approved, changed = await service.prepare(request), await service.prepare(replace(request, **change))
-    result = await service.start(changed, approved.digest).wait()
+    approval, changed = APPROVED_AHEAD.of(await service.prepare(request)), replace(request, **change)
+    with pytest.raises(ApprovalNeededError, match="changed since"):
+        await service.start(changed, approval)
+    result = await (await service.start(changed, approval.denied("No."))).wait()
     assert (result.status, result.stdout) == (Status.REFUSED, "")
     assert (await service.history.get(result.id)).status is Status.REFUSED
 

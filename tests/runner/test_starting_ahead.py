@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from helse_desktop.events import Status
-from helse_desktop.runner.ahead import can_start_ahead
 from helse_desktop.runner.plan import Request
 from helse_desktop.runner.preload import leading_science_imports
+from helse_desktop.runner.warm_box import can_start_ahead
 from helse_desktop.service.core import Service
 from tests.support.processes import containers_of, docker_api
 from tests.support.running import Runner, eventually
@@ -23,16 +23,17 @@ started = int(open('/proc/self/stat').read().rpartition(')')[2].split()[19]) / o
 
 @pytest.fixture
 async def run(project):
-    async with Service(starts_ahead=True) as service:
+    async with Service(stays_open=True) as service:
         yield Runner(service, project)
 
 
 async def expect(run, code, **options):
     """Returns the id that the run will have if it gets the box, once that is ready."""
     run.service.expect(await run.service.prepare(Request(code, project=run.project, options=options)))
-    spare = await eventually(lambda: run.service._standby._spare)
-    await spare.settle()
-    return spare.ahead.run_id
+    pool = (await run.service.door())._pool
+    warm = await eventually(lambda: pool._warm)
+    await warm.ready()
+    return warm.run_id
 
 
 def uptime():
@@ -87,10 +88,10 @@ async def test_one_that_has_died_is_replaced_without_a_word(run, docker):
 
 async def test_it_expires_and_closing_leaves_none(run, docker, monkeypatch):
     run_id = await expect(run, "print(1)", level=docker)
-    monkeypatch.setattr("helse_desktop.runner.standby.EXPIRY_S", 0.01)
+    monkeypatch.setattr("helse_desktop.runner.warm_pool.EXPIRY_S", 0.01)
     run.service.expect(await run.service.prepare(Request("print(2)", project=run.project, options={"level": docker})))
     await eventually(lambda: not containers_of(run_id))
-    monkeypatch.setattr("helse_desktop.runner.standby.EXPIRY_S", 300)
+    monkeypatch.setattr("helse_desktop.runner.warm_pool.EXPIRY_S", 300)
     run_id = await expect(run, "print(1)", level=docker)
     await run.service.close()
     assert containers_of(run_id) == []

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from helse_desktop.events import Notice
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.runner.unseen import explain_unseen
 
@@ -42,7 +43,7 @@ async def test_a_module_beside_the_script_is_not_offered_as_a_strangers_package(
     code = "import my_helpers\nimport absent_thing"
     plan = await service.prepare(Request(code, tmp_path / "job.py", project=project, options={"level": jail}))
     assert (await service.packages.suggestions(plan)).missing == ("absent-thing",)
-    run = service.start(plan, plan.digest)
+    run = await service.start(plan.request, APPROVED_AHEAD)
     run.close_stdin()
     notices = [event.text async for batch in run.follow() for event in batch if isinstance(event, Notice)]
     assert any(f"my_helpers is in {tmp_path}" in notice for notice in notices)

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from helse_desktop.events import Notice
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 
 
@@ -15,8 +18,8 @@ class Desk:
 
     async def start(self, code, *, can_ask=False, continues=False, terminal=None, workspace="notes", **options):
         request = Request(code, workspace=workspace, options={"language": "bash", **self.options, **options})
-        plan = await self.service.prepare(request)
-        return self.sessions.start(plan, plan.digest, can_ask=can_ask, continues=continues, terminal=terminal)
+        request = replace(request, keeps_box=True, continues=continues)
+        return await self.service.start(request, APPROVED_AHEAD, can_ask=can_ask, terminal=terminal)
 
     async def __call__(self, code, **options):
         run = await self.start(code, **options)

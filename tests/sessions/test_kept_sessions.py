@@ -17,7 +17,7 @@ from helse_desktop.sessions import turn
 from helse_desktop.sessions.folders import TOP, in_folder
 from helse_desktop.sessions.terminal import Terminal
 from tests.support.processes import running, unique_sleep
-from tests.support.running import eventually, printed
+from tests.support.running import eventually, printed, result_of
 
 FRESH = "This is a fresh sandbox: the files are the same, but processes and installs are gone."
 
@@ -74,11 +74,11 @@ async def test_stop_saves_what_the_background_wrote_and_frees_the_workspace(do, 
     await eventually(lambda: running(sleep))
     async with Service() as other:
         plan = await other.prepare(Request("cat late.txt", workspace="notes", options={**do.options, "language": "sh"}))
-        assert "in use" in (await other.start(plan, plan.digest).wait()).message
+        assert "in use" in (await result_of(other, plan.request)).message
         assert not (await other.sessions.find(" Notes ")).is_own
         assert await other.sessions.stop_in("notes")
         assert (await other.sessions.list(), await other.sessions.stop_in("notes")) == ([], False)
-        assert (await other.start(plan, plan.digest).wait()).stdout == "late\n"
+        assert (await result_of(other, plan.request)).stdout == "late\n"
         with pytest.raises(InputError, match="no live session"):
             await other.sessions.stop("notes")
     await eventually(lambda: not running(sleep))

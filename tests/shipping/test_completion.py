@@ -11,6 +11,7 @@ from click.shell_completion import ShellComplete
 
 from helse_desktop.cli.main import helse as root
 from helse_desktop.credentials.secret import Secret
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.tools.catalog import Catalog
@@ -92,7 +93,7 @@ async def test_secrets_are_offered_without_their_key(tab, monkeypatch):
 async def test_workspaces_workflows_and_databases_are_offered_by_name(tab, service, jail):
     await service.workspaces.create("reports")
     plan = await service.prepare(Request("print(1)", workspace="reports", options={"level": jail}))
-    await service.workflows.save("nightly", plan, plan.digest)
+    await service.workflows.save("nightly", plan.request, APPROVED_AHEAD)
     Catalog(service.parts.database).databases.put("sales", Source("sales", "sqlite:///sales.db"))
     offered = {
         "run --workspace ": ["reports"],

@@ -10,6 +10,7 @@ import mcp
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.connection import Connection
 from helse_desktop.mcp_server.protocol import make_server
+from helse_desktop.service.core import Service
 
 INFO = mcp.types.Implementation(name="Test agent", version="1")
 
@@ -74,15 +75,15 @@ def over_stdio(project, *options, environ=None, **client):
 
 @contextlib.asynccontextmanager
 async def in_process(service, project, options, *, yes, workspace=None, elicitation=True, only_named=False, **client):
-    ceiling = await Ceiling(project, workspace, options, yes, elicitation=elicitation, only_named=only_named).checked(
-        service
-    )
-    connection = Connection(service, ceiling)
-    try:
-        async with mcp.Client(make_server(connection), client_info=INFO, **client) as opened:
-            yield opened
-    finally:
-        await connection.close()
+    ceiling = Ceiling(project, workspace, options, yes, elicitation=elicitation, only_named=only_named)
+    async with Service(service.parts.environ, stays_open=True) as its_own:
+        its_own.parts.vault = service.parts.vault  # With no keyring, a secret lasts only as long as its vault.
+        connection = Connection(its_own, await ceiling.checked(its_own))
+        try:
+            async with mcp.Client(make_server(connection), client_info=INFO, **client) as opened:
+                yield opened
+        finally:
+            await connection.close()
 
 
 def answering(*answers):

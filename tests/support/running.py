@@ -6,8 +6,10 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 from helse_desktop.events import Output
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 
 
@@ -21,14 +23,20 @@ class Runner:
         request = Request(
             code, path=path, project=self.project, args=tuple(args), options=options, trust_project=trust_project
         )
-        plan = await self.service.prepare(request)
-        return self.service.start(plan, plan.digest, can_ask=can_ask)
+        return await self.service.start(request, APPROVED_AHEAD, can_ask=can_ask)
 
     async def __call__(self, code, *, stdin=b"", **options):
         run = await self.start(code, **options)
         await run.write(stdin)
         run.close_stdin()
         return await run.wait()
+
+
+async def result_of(service, request, **changed):
+    """Approve and run a request, with no input."""
+    run = await service.start(replace(request, **changed), APPROVED_AHEAD)
+    run.close_stdin()
+    return await run.wait()
 
 
 class CommandLine:

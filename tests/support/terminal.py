@@ -20,7 +20,7 @@ def _let_it_begin_to_read(process):
 
 
 def converse(helse, arguments, answers, *, piped=None):
-    """Type each answer when its prompt appears. Returns the exit code and all that the terminal showed."""
+    """Type each answer, or what it returns, when its prompt appears. Returns the exit code and all that the terminal showed."""
     ours, theirs = os.openpty()
     process = subprocess.Popen(
         [sys.executable, "-c", TAKE_TERMINAL, *helse.argv(*arguments)],
@@ -42,7 +42,8 @@ def converse(helse, arguments, answers, *, piped=None):
                 if pending and pending[0][0].encode() in shown[answered:]:
                     answered = len(shown)
                     _let_it_begin_to_read(process)
-                    os.write(ours, pending.pop(0)[1].encode())
+                    answer = pending.pop(0)[1]
+                    os.write(ours, (answer() if callable(answer) else answer).encode())
         assert not pending, shown
         return process.wait(30), shown.decode()
     finally:

@@ -15,7 +15,7 @@ from helse_desktop.runner.plan import Request
 from helse_desktop.tools import box_door
 from tests.support.attached import NOTES, known
 from tests.support.databases import PASSWORD, many_rows
-from tests.support.running import eventually, printed
+from tests.support.running import eventually, printed, result_of
 
 SCRIPT = """
 import helse, os, subprocess, sys
@@ -176,7 +176,7 @@ async def test_in_a_session_a_grant_lasts_for_its_own_command(service, jail, sql
         plan = await service.prepare(
             Request(code, workspace="notes", options={"language": "bash", "level": jail, **options})
         )
-        return await service.sessions.start(plan, plan.digest, continues=True).wait()
+        return await result_of(service, plan.request, keeps_box=True, continues=True)
 
     ask = "helse database query shop 'SELECT 7 AS n'"
     first = await command(

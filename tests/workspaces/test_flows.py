@@ -7,8 +7,10 @@ import pytest
 
 from helse_desktop.errors import InputError, RefusedError
 from helse_desktop.events import Status
+from helse_desktop.runner.approval import Approval
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
+from tests.support.running import result_of
 
 COUNTER = "log = open('log.txt', 'a'); n = log.tell(); log.write('x'); open(f'out-{n}.csv', 'w').write('a'); print(n)"
 
@@ -16,13 +18,12 @@ COUNTER = "log = open('log.txt', 'a'); n = log.tell(); log.write('x'); open(f'ou
 async def save(service, name, code=COUNTER, *, approves=True, workspace=None, **options):
     request = Request(code, options={"level": "host", "language": "python", **options}, workspace=workspace)
     async with service.workflows.drafting(name, request) as draft:
-        plan = await service.prepare(draft)
-        return await service.workflows.save(name, plan, plan.digest if approves else None)
+        approval = Approval().of(await service.prepare(draft))
+        return await service.workflows.save(name, draft, approval if approves else approval.denied("No."))
 
 
 async def run(service, name):
-    plan = await service.workflows.plan(name)
-    return await service.start(plan, plan.digest).wait()
+    return await (await service.workflows.start(name)).wait()
 
 
 async def test_each_run_has_a_fresh_box_and_the_files_of_the_last(service, level):
@@ -50,10 +51,10 @@ async def test_later_settings_cannot_widen_a_workflow(service, jail):
     saved = await save(service, "count", level=jail)
     looser = {"HELSE_SANDBOX_TYPE": "host", "HELSE_NETWORK": "on", "HELSE_ALLOWED_HOSTS": "*", "HELSE_TIMEOUT": "9999"}
     async with Service({**os.environ, **looser}) as later:
-        assert (await later.workflows.plan("count")).policy == saved.policy
+        assert (await run(later, "count")).policy == saved.policy
     service.parts.workspaces.workflows.put(replace(saved, policy=replace(saved.policy, key_project="/elsewhere")))
     with pytest.raises(RefusedError, match="another policy"):
-        await service.workflows.plan("count")
+        await service.workflows.start("count")
 
 
 async def test_the_time_limit_can_be_lowered_and_not_raised(service):
@@ -65,10 +66,10 @@ async def test_the_time_limit_can_be_lowered_and_not_raised(service):
 
 async def test_the_limit_also_ends_a_run_that_never_gets_to_its_code(service):
     await save(service, "stuck")
-    plan = await service.workflows.plan("stuck")
+    plan = await service.prepare(service.workflows.request_of(await service.workflows.get("stuck")))
     assert plan.request.deadline_s == 30 * 60
     with plan.workspace.open():  # The run waits for this.
-        result = await service.start(replace(plan, request=replace(plan.request, deadline_s=0.1)), plan.digest).wait()
+        result = await result_of(service, plan.request, deadline_s=0.1)
     assert (result.status, result.stdout) == (Status.TIMED_OUT, "")
 
 

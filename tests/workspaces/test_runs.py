@@ -7,6 +7,7 @@ import helse_desktop
 from helse_desktop.errors import ConflictError, InputError
 from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
+from helse_desktop.runner.approval import Approval, ApprovalNeededError
 from helse_desktop.runner.plan import Request
 from tests.support.running import printed
 from tests.workspaces.verbs import Place
@@ -60,7 +61,7 @@ async def test_a_lost_cloud_box_leaves_the_workspace_as_it_was_and_says_so(sales
     await asyncio.to_thread(e2b.kill, e2b.live[0])
     result = await live.wait()
     assert (result.status, sales.held) == (Status.ERROR, {"a": "before"})
-    assert "as it was before the run" in await sales.notices(result)
+    assert "The sandbox was lost, and with it the files" in await sales.notices(result)
 
 
 async def test_a_rollback_restores_modes_links_and_odd_names_and_can_itself_be_rolled_back(sales):
@@ -116,7 +117,8 @@ async def test_approval_is_for_one_workspace_and_the_audit_knows_where_it_is(sal
     ]
     assert (plan.project, plan.policy.mount) == (None, "review")
     assert "A rollback can restore it" in plan.audit.findings[0].message
-    assert (await service.start(other, plan.digest).wait()).status is Status.REFUSED
+    with pytest.raises(ApprovalNeededError):
+        await service.start(other.request, Approval().of(plan))
 
 
 async def test_deleting_leaves_none_of_its_files_in_helses_folders(sales, service, helse_home):

@@ -5,12 +5,14 @@ import contextlib
 import json
 import socket
 import threading
+from dataclasses import replace
 
 import pytest
 
 from helse_desktop.errors import HelseError, InputError, UnavailableError
 from helse_desktop.events import Status
-from helse_desktop.runner import workspace_lease
+from helse_desktop.runner import workspace_folder
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.workspaces.storages import checked_storage
 from tests.support.folders import held_in
@@ -103,7 +105,7 @@ async def test_an_unreachable_bucket_loses_nothing_and_says_what_waits(machine, 
 
 async def in_session(place, code):
     plan = await place.service.prepare(Request(code, options={"level": "host", "language": "bash"}, workspace="shared"))
-    return place.service.sessions.start(plan, plan.digest)
+    return await place.service.start(replace(plan.request, keeps_box=True), APPROVED_AHEAD)
 
 
 @pytest.mark.parametrize("stopped", ["while it uploads", "while it runs", "with its session"])
@@ -112,10 +114,10 @@ async def test_stop_does_not_wait_for_a_bucket_that_hangs(machine, s3, monkeypat
     s3.before = lambda method, _: method == "PUT" and (asked.set() or over.wait())
     try:
         if stopped == "while it runs":
-            monkeypatch.setattr(workspace_lease, "_UPLOAD_GRACE_S", 0.1)
+            monkeypatch.setattr(workspace_folder, "_UPLOAD_GRACE_S", 0.1)
             await printed(live := await first.start("echo 1 > a; echo up; read"), "up")
         else:
-            monkeypatch.setattr(workspace_lease, "_UPLOAD_GRACE_S", 3600)
+            monkeypatch.setattr(workspace_folder, "_UPLOAD_GRACE_S", 3600)
             live = await (in_session(first, "echo 1 > a") if "session" in stopped else first.start("echo 1 > a"))
             assert await asyncio.to_thread(asked.wait, 60)
         async with asyncio.timeout(60):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from helse_desktop.events import Notice
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from tests.support.folders import held_in
 from tests.workspaces.dying import parts_at
@@ -23,8 +24,7 @@ class Place:
 
     async def start(self, code, level="host", **options):
         request = Request(code, options={"level": level, "language": "bash", **options}, workspace=self.name)
-        plan = await self.service.prepare(request)
-        return self.service.start(plan, plan.digest)
+        return await self.service.start(request, APPROVED_AHEAD)
 
     async def run(self, code, level="host", **options):
         run = await self.start(code, level, **options)

@@ -98,7 +98,7 @@ class StepView(QWidget):
         self._settle()
         self._weighing.addWidget(Heading("Before it runs"))
         self._weighing.addWidget(Label(question.terms, Role.MUTED, wrap=True))
-        for line in (*question.access, *question.cautions):
+        for line in (*question.access, *question.cautions, *question.notices):
             words = Label(breakable(line), wrap=True)
             line_row = row(words, spacing=6, grow=words)
             line_row.insertWidget(0, IconLabel("warning", Role.WARNING, 15), alignment=Qt.AlignmentFlag.AlignTop)

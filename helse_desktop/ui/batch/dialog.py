@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from helse_desktop.errors import HelseError, InputError
-from helse_desktop.runner.batch import MAX_JOBS, Batch, BatchPlan
+from helse_desktop.runner.approval import Approval, ApprovalNeededError
+from helse_desktop.runner.batch import Batch
+from helse_desktop.runner.inputs import MAX_JOBS
 from helse_desktop.runner.plan import Plan
 from helse_desktop.service.core import Service
 from helse_desktop.text import count
 from helse_desktop.ui.running.controller import Controller, Phase
-from helse_desktop.ui.running.questions import ask_before_running
+from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
 from helse_desktop.ui.widgets.forms import text_field
@@ -31,7 +34,7 @@ class BatchDialog(Dialog):
     def __init__(self, parent: QWidget, service: Service, plan: Plan) -> None:
         detail = "Each run gets one file as its first argument, and a copy of the project to itself."
         super().__init__(parent, f"Run {plan.script.name} for each file", detail, width=560)
-        self.batch: BatchPlan | None = None
+        self.batch: Plan | None = None
         self._service, self._plan = service, plan
         self._tasks = Tasks(self)
         self._pattern = text_field("Files", "Such as data/**/*.csv")
@@ -63,13 +66,14 @@ class BatchDialog(Dialog):
     async def _look(self) -> None:
         await asyncio.sleep(_TYPING_PAUSE_S)
         try:
-            batch = await self._service.batches.prepare(self._plan, self._pattern.text(), self._jobs.value() or None)
+            batch = await self._service.prepare_batch(self._plan, self._pattern.text(), self._jobs.value() or None)
         except HelseError as error:
             self._found.setText(str(error))
             self._found.set_role(Role.MUTED)
             return
+        assert batch.batch
         self.batch = batch
-        self._found.setText("\n".join([batch.summary, *batch.notices]))
+        self._found.setText("\n".join([batch.batch.summary, *batch.batch.notices]))
         self._found.set_role(Role.TEXT)
         self._go.setEnabled(True)
 
@@ -84,8 +88,11 @@ async def start_batch(parent: QWidget, controller: Controller) -> Batch | None:
     dialog = BatchDialog(parent, service, shown)
     if not await show_dialog(dialog) or (batch := dialog.batch) is None:
         return None
-    now = await service.prepare(shown.request)
-    if (now.digest, now.audit.findings) != (shown.digest, shown.audit.findings):
+    before = partial(ask_before_running, parent, service)
+    try:
+        return await service.start_batch(batch.request, Approval().of(batch), before=before)
+    except CalledOffError:
+        return None
+    except ApprovalNeededError:
         controller.refresh()
-        raise InputError("The code or its access changed since it was shown.", "Read it again.")
-    return service.batches.start(batch, batch.digest) if await ask_before_running(parent, service, now) else None
+        raise

@@ -66,7 +66,7 @@ class BatchPage(Panel):
     def follow(self, batch: Batch) -> None:
         self.batch, self._ended = batch, set()
         self._banner.hide()
-        self._title.setText(batch.plan.plan.script.name)
+        self._title.setText(batch.plan.script.name)
         rows = self.table.fill([(item.file, "Waiting", "") for item in batch.items])
         self._rows = {item.file: shown for item, shown in zip(batch.items, rows, strict=True)}
         for shown in rows:
@@ -138,7 +138,7 @@ class BatchPage(Panel):
         detail = "Those that ended well, in the files' order. Held-back paths stay out, and each run can be undone."
         if batch is None or not await confirm(self, title, detail, "Apply"):
             return
-        refused = await self._service.batches.apply(batch)
+        refused = await batch.apply()
         for item in pending:
             self._show_item(item)
         self._show_state()

@@ -15,6 +15,7 @@ from helse_desktop.errors import HelseError, InputError
 from helse_desktop.events import Stage, StageStarted
 from helse_desktop.policy import Level
 from helse_desktop.results import Origin
+from helse_desktop.runner.approval import Approval, ApprovalNeededError, Unasked
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.run import Run
 from helse_desktop.runner.script import check_runs_as_shown
@@ -22,13 +23,13 @@ from helse_desktop.sandboxes.base import Probe
 from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.outlook import Outlook
+from helse_desktop.ui.running.questions import CalledOffError
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _TYPING_PAUSE_S = 0.2
 _AUDITED_PER_S = 500_000  # characters
 _SCRIPT_OPTIONS = ("language", "with")
 _USE_ITS_CODE = "Copy it, then choose Paste as a new script."
-_CHANGED = "The code or its access changed since it was shown. Read it again."
 
 
 class Phase(Enum):
@@ -46,7 +47,6 @@ class Phase(Enum):
 
 
 _OBSTACLES = {
-    Phase.IDLE: "There is no code to run.",
     Phase.UNAVAILABLE: "It did not run: this level is not available.",
     Phase.REFUSED: "It did not run: the policy forbids this code.",
 }
@@ -61,8 +61,8 @@ class Controller(QObject):
     events_arrived = Signal(object)  # list[Event]
     run_ended = Signal(object)  # RunResult
 
-    def __init__(self, service: Service, parent: QObject, last_questions: Callable[[Plan], Awaitable[bool]]) -> None:
-        """`last_questions` asks for whatever an approved plan still needs, and tells whether to go on."""
+    def __init__(self, service: Service, parent: QObject, last_questions: Callable[[Plan], Awaitable[None]]) -> None:
+        """`last_questions` asks for whatever an approved plan still needs, or raises CalledOffError."""
         super().__init__(parent)
         self.service = service
         self.project: Path | None = None
@@ -78,7 +78,7 @@ class Controller(QObject):
         self._last_questions = last_questions
         self._busy: Phase | None = None
         self._is_following = False
-        self._approved: set[object] = set()
+        self._approval = Approval(Unasked.ON_SCREEN)
         self._tasks = Tasks(self)
 
     @property
@@ -92,7 +92,7 @@ class Controller(QObject):
             return Phase.REFUSED
         if not plan.probe.available:
             return Phase.UNAVAILABLE
-        return Phase.NEEDS_APPROVAL if plan.needs_attention and _terms(plan) not in self._approved else Phase.READY
+        return Phase.READY if self._approval.covers(plan) else Phase.NEEDS_APPROVAL
 
     def set_project(self, project: Path | None) -> None:
         self.project = project
@@ -202,23 +202,31 @@ class Controller(QObject):
         task.add_done_callback(lambda _: self._set_busy(None))
 
     async def _run(self, document: Document, request: Request, approved: Plan | None) -> None:
-        # Settings, imported modules and the engine can all have changed since the outlook was made.
-        outlook = await self._look(request, document)
-        plan, phase = outlook.plan, self.phase_of(outlook.plan)
-        if phase is Phase.NEEDS_APPROVAL and plan and approved and _terms(plan) == _terms(approved):
-            phase = Phase.READY
-        if document is self.document and request == self.request(document):
-            self._tasks.cancel("outlook")
-            asking = _CHANGED if approved else "This run needs your approval."
-            self.prompt = asking if phase is Phase.NEEDS_APPROVAL else ""
-            self._show(outlook)
-        if phase in _OBSTACLES:
-            self.declined.emit(outlook.problem.problem if outlook.problem else _OBSTACLES[phase])
-        if plan is None or phase is not Phase.READY or not await self._last_questions(plan):
+        async def before(plan: Plan) -> None:
+            self._show_attempt(document, request, outlook := await self._outlook_of(plan, document))
+            if outlook.problem or plan.obstacle:
+                self._decline(outlook)
+                raise CalledOffError
+            await self._last_questions(plan)
+
+        approval = self._approval.of(approved) if approved else self._approval
+        try:
+            run = await self.service.start(request, approval, before=before, can_ask=True)
+        except CalledOffError:
             return
-        self._approved.add(_terms(plan))
-        start = self.service.sessions.start if plan.workspace else self.service.start
-        self.run, self.run_document = start(plan, plan.digest, can_ask=True), document
+        except ApprovalNeededError as needed:
+            outlook = await self._outlook_of(needed.plan, document)
+            is_asking = self.phase_of(outlook.plan) is Phase.NEEDS_APPROVAL
+            self._show_attempt(document, request, outlook, str(needed) if is_asking else "")
+            if not is_asking:
+                self.declined.emit((outlook.problem or needed).problem)
+            return
+        except HelseError as error:
+            self._show_attempt(document, request, await self._look(request, document))
+            self.declined.emit(error.problem)
+            return
+        self._approval = replace(self._approval, earlier=self._approval.earlier | {run.plan.digest})
+        self.run, self.run_document = run, document
         self._is_following = True
         self.run_started.emit(self.run)
         async for events in self.run.follow():
@@ -228,6 +236,16 @@ class Controller(QObject):
         document.last_run = await self.run.wait()
         self.run_ended.emit(document.last_run)
         self.refresh()
+
+    def _show_attempt(self, document: Document, request: Request, outlook: Outlook, prompt: str = "") -> None:
+        """What pressing Run found, unless the person has moved on."""
+        if document is self.document and request == self.request(document):
+            self._tasks.cancel("outlook")
+            self.prompt = prompt
+            self._show(outlook)
+
+    def _decline(self, outlook: Outlook) -> None:
+        self.declined.emit(outlook.problem.problem if outlook.problem else _OBSTACLES[self.phase_of(outlook.plan)])
 
     async def _refresh(self, delay_s: float) -> None:
         await asyncio.sleep(delay_s)
@@ -251,8 +269,11 @@ class Controller(QObject):
             plan = await self.service.prepare(request)
         except HelseError as error:
             return replace(await self._without_plan(request.project, request.options), problem=error)
+        return await self._outlook_of(plan, document)
+
+    async def _outlook_of(self, plan: Plan, document: Document) -> Outlook:
         try:
-            check_runs_as_shown(request, plan.script, _USE_ITS_CODE)
+            check_runs_as_shown(plan.request, plan.script, _USE_ITS_CODE)
         except InputError as error:
             return Outlook(plan.settings, problem=error)
         revision, last = None, document.last_run
@@ -281,8 +302,3 @@ class Controller(QObject):
         self._busy = phase
         self._is_following &= phase is not None
         self.changed.emit()
-
-
-def _terms(plan: Plan) -> object:
-    """What an approval covers. The findings are part of it, since they also come from the modules that it imports."""
-    return plan.digest, plan.audit.findings, plan.audit.needs

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from PySide6.QtCore import Qt, Signal
 
-from helse_desktop.errors import HelseError
 from helse_desktop.events import Output, Status, Stream
 from helse_desktop.languages import SHELL
 from helse_desktop.results import Origin, RunResult
+from helse_desktop.runner.approval import CHANGED, Approval, ApprovalNeededError, Unasked
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.run import Run
-from helse_desktop.sessions.concerns import concerns_of
 from helse_desktop.sessions.folders import TOP, in_folder, is_plain
 from helse_desktop.sessions.info import SessionInfo
 from helse_desktop.text import count, printable, some_paths
@@ -18,7 +19,7 @@ from helse_desktop.ui.console.transcript import Source
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.network.question import HostQuestion
 from helse_desktop.ui.running.controller import Controller
-from helse_desktop.ui.running.questions import ask_before_running
+from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.sessions.controls import SessionControls
 from helse_desktop.ui.sessions.field import CommandField
 from helse_desktop.ui.sessions.watch import SessionWatch
@@ -42,7 +43,7 @@ class CommandPanel(Panel):
         self.last: RunResult | None = None
         self._controller, self._service, self._workspace = controller, controller.service, workspace
         self._waiting: Plan | None = None  # for approval
-        self._approved_access: set[str] = set()
+        self._approved_access = frozenset[str]()
         self.is_busy = False
         self._folder = TOP
         self.banner, self.question, self.console = Banner(closable=True), HostQuestion(), Console("Command output")
@@ -147,18 +148,21 @@ class CommandPanel(Panel):
             options={**self._controller.options, "language": SHELL},
             origin=Origin.WINDOW,
             workspace=self._workspace,
+            keeps_box=True,
+            continues=True,
         )
-        plan = await self._service.prepare(request)
-        if plan.audit.refusal or not plan.probe.available:
-            raise HelseError(plan.audit.refusal or plan.probe.summary, "" if plan.audit.refusal else plan.probe.fix)
-        concerns = concerns_of(plan, self._approved_access)
-        was_shown = approved and (approved.digest, approved.audit.findings) == (plan.digest, plan.audit.findings)
-        if concerns and not was_shown:
+        approval = Approval(Unasked.TYPED, approved.digest if approved else "", access=self._approved_access)
+        before = partial(ask_before_running, self, self._service)
+        try:
+            run = await self._service.start(request, approval, before=before, can_ask=True)
+        except ApprovalNeededError as needed:
             if self.field.text() == command:
-                self._ask_approval(plan, concerns)
-        elif await ask_before_running(self, self._service, plan):
-            self._approved_access = set(plan.access)
-            await self._follow(command, plan)
+                self._ask_approval(needed.plan, [CHANGED] * needed.has_changed + approval.concerns(needed.plan))
+        except CalledOffError:
+            pass
+        else:
+            self._approved_access = frozenset(run.plan.access)
+            await self._follow(command, run)
 
     def _ask_approval(self, plan: Plan, concerns: list[str]) -> None:
         self._waiting = plan
@@ -167,13 +171,13 @@ class CommandPanel(Panel):
         self.banner.show_message(Tone.WARNING, "This command needs your approval (Ctrl+Shift+Enter).", words)
         self.banner.add_button("Approve and run", self._approve, kind="primary", icon="shield-check")
 
-    async def _follow(self, command: str, plan: Plan) -> None:
+    async def _follow(self, command: str, run: Run) -> None:
         open_line = None
         self.field.remember(command)
         if self.field.text() == command:
             self.field.clear()
         self.console.write(f"{self._prompt.text()} {command}\n", Source.INPUT)
-        self.run = run = self._service.sessions.start(plan, plan.digest, can_ask=True, continues=True)
+        self.run = run
         self.question.begin(run.answer, has_project=False)
         async for events in run.follow():
             self.console.show_events(events)
@@ -183,7 +187,7 @@ class CommandPanel(Panel):
         if open_line:
             self.console.write("\n", Source.STDERR if open_line is Stream.STDERR else Source.STDOUT)
         self.last = await run.wait()
-        if (info := self._service.sessions.own(plan)) and info.untrusted_folder:
+        if (info := self._service.sessions.own(run.plan)) and info.untrusted_folder:
             self._folder = info.untrusted_folder if is_plain(info.untrusted_folder) else TOP
         self._watch.refresh()
         self._describe(self.last)

@@ -62,6 +62,7 @@ class Results(QStackedWidget):
         self.latest: RunResult | None = None  # the project's run that was last ended, applied or undone
         self.reminder = Banner(closable=True)  # for the window to place
         self.live = self._add_panel()
+        self._service.on_notice = self.live.console.notice
         controller.run_started.connect(self._started)
         controller.events_arrived.connect(self.live.add_events)
         controller.run_ended.connect(self._ended)
@@ -210,11 +211,6 @@ class Results(QStackedWidget):
     def _ended(self, result: RunResult) -> None:
         self.live.show_result(result)
         self._note(result)
-        self._tasks.start(self._enforce_retention())
-
-    async def _enforce_retention(self) -> None:
-        for notice in await self._service.history.enforce_retention():
-            self.live.console.notice(notice)
 
     def _reviewed(self, result: RunResult) -> None:
         for panel in (self.live, self._past):

@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QComboBox, QSpinBox, QWidget
 
 from helse_desktop.errors import InputError
-from helse_desktop.runner.pipeline import check_approval
+from helse_desktop.runner.approval import Approval
 from helse_desktop.runner.plan import Plan, Request
 from helse_desktop.runner.script import check_runs_as_shown
 from helse_desktop.service.core import Service
@@ -62,11 +62,12 @@ async def ask_new_workflow(parent: QWidget, controller: Controller) -> str | Non
 async def approve_and_save(parent: QWidget, service: Service, name: str, request: Request) -> str | None:
     async with service.workflows.drafting(name, request) as draft:
         plan = await service.prepare(draft)
-        check_approval(plan, plan.digest)
+        if plan.obstacle:
+            raise plan.obstacle
         check_runs_as_shown(request, plan.script, "Choose Paste as a new script first.")
         if not await show_dialog(_approval(parent, name.strip(), plan)):
             return None
-        return (await service.workflows.save(name, plan, plan.digest)).name
+        return (await service.workflows.save(name, draft, Approval().of(plan))).name
 
 
 def _approval(parent: QWidget, name: str, plan: Plan) -> Dialog:
@@ -84,7 +85,7 @@ def _approval(parent: QWidget, name: str, plan: Plan) -> Dialog:
     for reach in reach_of(policy, has_project=False):
         dialog.add(reach_line(reach))
     first_upload = [f"{plan.upload.summary}."] if plan.upload else []
-    for gap in (*first_upload, *plan.probe.not_enforced.values(), *plan.probe.cautions):
+    for gap in (*first_upload, *plan.question.cautions):
         dialog.add(Label(gap, Role.WARNING, wrap=True))
     dialog.add_button("Cancel")
     dialog.add_button("Approve and save", "yes", kind="primary").setDefault(False)  # Enter brought us here.

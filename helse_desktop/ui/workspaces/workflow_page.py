@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QSplitter, QTabWidget
 
 from helse_desktop.events import Status
 from helse_desktop.results import RunResult
+from helse_desktop.runner.plan import Plan
 from helse_desktop.runner.run import Run
 from helse_desktop.text import format_duration
 from helse_desktop.ui.editor.document import Document
@@ -19,7 +20,7 @@ from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.outlook import policy_summary
 from helse_desktop.ui.running.policy_editor import PolicyEditor, names_to_pick
-from helse_desktop.ui.running.questions import ask_before_running
+from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.running.run_panel import RunPanel
 from helse_desktop.ui.theme.icons import icon, status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
@@ -136,14 +137,9 @@ class WorkflowPage(Panel):
         self.banner.hide()
         self._run.setEnabled(False)
         try:
-            plan = await self._service.workflows.plan(self.name, self._controller.project)
-            if not await ask_before_running(self, self._service, plan):  # Only to unlock the secrets.
-                return
-            if plan.notices:
-                self.banner.show_message(Tone.INFO, " ".join(plan.notices))
-            if not await end_own_session(self, self._service, plan.policy.workspace or ""):
-                return
-            self._set_live(run := self._service.start(plan, plan.digest))
+            self._set_live(
+                run := await self._service.workflows.start(self.name, self._controller.project, self._before)
+            )
             run.close_stdin()
             self.tabs.setCurrentIndex(0)
             self.panel.begin(run)
@@ -152,8 +148,17 @@ class WorkflowPage(Panel):
                 self.panel.stdin.hide()
             self.panel.show_result(await run.wait())
             self.changed.emit()
+        except CalledOffError:
+            pass
         finally:
             self._set_live(None)
+
+    async def _before(self, plan: Plan) -> None:
+        await ask_before_running(self, self._service, plan)  # Only to unlock the secrets.
+        if plan.notices:
+            self.banner.show_message(Tone.INFO, " ".join(plan.notices))
+        if not await end_own_session(self, self._service, plan.policy.workspace or ""):
+            raise CalledOffError
 
     def _request_review(self) -> None:
         if self.panel.result is not None:

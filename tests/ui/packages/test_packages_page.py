@@ -5,6 +5,7 @@ from helse_desktop.runner.plan import Request
 from helse_desktop.ui.packages.page import PackagesPage
 from helse_desktop.ui.packages.strip import PackagesStrip
 from tests.support.package_servers import index, wheel  # noqa: F401
+from tests.support.running import result_of
 from tests.ui.driving import unnamed_controls
 
 
@@ -65,7 +66,7 @@ def test_a_missing_import_is_offered_and_its_set_can_be_removed(ui, ui_service, 
 
     strip.show_plan(plan := plan_with(asked))
     ui.until(lambda: "tiny" not in ui.text(strip))
-    assert ui.wait(ui_service.start(plan, plan.digest).wait()).exit_code == 0
+    assert ui.wait(result_of(ui_service, plan.request)).exit_code == 0
     page = ui.show(PackagesPage(ui_service), 640, 480)
     ui.sees(page, "1 package, used")
     ui.screenshot(page, "packages-kept")

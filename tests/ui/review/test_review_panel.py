@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import QBuffer, QPoint, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
 
+from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.ui.review.panel import ReviewPanel
 from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write
@@ -53,7 +54,7 @@ def review(ui, ui_service, project, tmp_path):
 
     async def run(code):
         plan = await ui_service.prepare(Request(code, project=project, options={"level": "host", "language": "bash"}))
-        running = ui_service.start(plan, plan.digest)
+        running = await ui_service.start(plan.request, APPROVED_AHEAD)
         running.close_stdin()
         return await running.wait()
 

@@ -19,7 +19,7 @@ class Desk:
         self.window = None
 
     def launch(self, target=None, current_folder=Path("/")):
-        self.window = self.ui.wait(open_window(Service(self.environ, starts_ahead=True), target, current_folder))
+        self.window = self.ui.wait(open_window(Service(self.environ, stays_open=True), target, current_folder))
         self.window.resize(1280, 720)
         self.focus()
         self.ui.until(lambda: self.window.controller.probes)

@@ -14,6 +14,7 @@ from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.ui.sessions.session_list import SessionList
 from tests.support.processes import running, unique_sleep
+from tests.support.running import result_of
 from tests.support.visiting import get
 from tests.ui.driving import unnamed_controls
 
@@ -181,7 +182,7 @@ def test_an_agents_session_is_listed_previewed_and_stopped(at_jail, browser):
     try:
         code = "echo hi > page; python3 -m http.server 8000 --bind 127.0.0.1 &> /dev/null &"
         plan = ui.wait(agent.prepare(Request(code, workspace="site", origin=Origin.AGENT, options={"language": "sh"})))
-        ui.wait(agent.sessions.start(plan, plan.digest).wait())
+        ui.wait(result_of(agent, plan.request, keeps_box=True))
         desk.sees("Jail, opened by an agent", bench.sessions)
         desk.sees("Port 8000", bench.sessions)
         assert "in use" in bench.run("ls").message

@@ -1,4 +1,4 @@
-"""A box's hold on a named workspace, and the lease of a run that has one to itself."""
+"""A named workspace as a box works on it. What a run changes is saved, with no apply step."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import itertools
 import os
 import posixpath
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from typing import Self
 
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Emit, Notice, Progress
@@ -18,9 +18,8 @@ from helse_desktop.files.staged_copy import Collected
 from helse_desktop.parts import Parts
 from helse_desktop.past_runs.listing import title_of
 from helse_desktop.policy import Policy
-from helse_desktop.runner.lease import NOTHING_COLLECTED, SecretScan, open_box
-from helse_desktop.runner.plan import Plan, draft_result, new_run_id
-from helse_desktop.sandboxes.base import Box
+from helse_desktop.runner.lease import NOTHING_COLLECTED, SecretScan
+from helse_desktop.runner.plan import Plan, draft_result
 from helse_desktop.threads import cancellable, finish
 from helse_desktop.workspaces.browsing import read_file
 from helse_desktop.workspaces.run_changes import store_changes
@@ -30,11 +29,8 @@ _UPLOAD_GRACE_S = 10  # for the upload after a run that was stopped, and at a se
 _SAVED_IN_PART = "What had changed by then is saved, with no diff. `helse workspace rollback {} {}` takes it back."
 
 
-class WorkspaceHold:
-    """Keeps other boxes out of a workspace, and stands where a staged copy does for a project.
-
-    Call `acquire` once, then `begin` before each command and `save` after it, and `release` when the box has gone.
-    """
+class WorkspaceFolder:
+    """It keeps other boxes out of the workspace from its first `begin` to `rest` or `close`."""
 
     dependencies: tuple[str, ...] = ()
     masked: tuple[tuple[str, bool], ...] = ()
@@ -49,7 +45,7 @@ class WorkspaceHold:
         self._emit: Emit | None = None  # that run's
         self._gave_up = False  # on the last upload
 
-    async def acquire(self, policy: Policy) -> None:
+    async def _acquire(self, policy: Policy) -> None:
         """Raises InUseError while another box has it."""
         owner = await (await self._parts.levels.backend(policy.level)).folder_owner(policy)
 
@@ -60,8 +56,10 @@ class WorkspaceHold:
 
         await cancellable(work)
 
-    async def begin(self, plan: Plan, run_id: str, emit: Emit) -> None:
+    async def begin(self, plan: Plan, run_id: str, emit: Emit) -> Self:
         """Save what has changed since the last command, and fetch what other machines have saved."""
+        if self._claim is None:
+            await self._acquire(plan.policy)
         label, progress = title_of(draft_result(plan, run_id)), _progress_to(emit)
 
         def work(cancel: threading.Event) -> list[str]:
@@ -78,6 +76,7 @@ class WorkspaceHold:
 
         for notice in await cancellable(work):
             emit(Notice(notice, warning=True))
+        return self
 
     def place(self, relative: str, data: bytes) -> str:
         """Put the script among the files until the next save, and return its path. No file makes way for it."""
@@ -91,7 +90,10 @@ class WorkspaceHold:
             opened.place_script(path := next(name for name in names if tree.status(name) is None), data)
         return path
 
-    async def save(
+    async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
+        return await self._save(scan, stop)
+
+    async def _save(
         self, scan: SecretScan | None = None, stop: asyncio.Event | None = None, *, keeps_diff: bool = True
     ) -> Collected:
         """Save the folder, which must hold still, and upload what changed. With no run begun, there is no diff.
@@ -137,15 +139,23 @@ class WorkspaceHold:
             emit(Notice(notice, warning=True))
         return collected
 
-    async def release(self) -> None:
+    async def end(self) -> None:
+        if self._run_id:  # It never came to its save. If this one fails too, the next finds the same files.
+            with contextlib.suppress(HelseError):
+                await self._save(keeps_diff=False)
+
+    async def rest(self) -> None:
+        """Saves what background processes wrote last. Between two boxes, the workspace is free for anyone."""
         try:
-            if self._run_id:  # It never came to its save. If this one fails too, the next finds the same files.
-                with contextlib.suppress(HelseError):
-                    await self.save(keeps_diff=False)
-        finally:
             if self._claim is not None:
-                claim, self._claim = self._claim, None
-                os.close(claim)
+                await self._save(keeps_diff=False)
+        finally:
+            await self.close()
+
+    async def close(self) -> None:
+        if self._claim is not None:
+            claim, self._claim = self._claim, None
+            os.close(claim)
 
 
 def _progress_to(emit: Emit) -> Callable[[str], None]:
@@ -156,46 +166,3 @@ def _progress_to(emit: Emit) -> Callable[[str], None]:
         loop.call_soon_threadsafe(emit, Progress(words))
 
     return progress
-
-
-class InWorkspace:
-    """A fresh box in a workspace, for one run."""
-
-    def __init__(self, parts: Parts, workspace: Workspace) -> None:
-        self.run_id = new_run_id()
-        self._parts = parts
-        self._hold = WorkspaceHold(parts, workspace)
-        self._box: Box | None = None
-
-    async def stage(self, plan: Plan, emit: Emit) -> WorkspaceHold:
-        await self._hold.acquire(plan.policy)
-        await self._hold.begin(plan, self.run_id, emit)
-        return self._hold
-
-    async def open_box(self, plan: Plan, image: str, attachments: Mapping[str, Path], emit: Emit) -> Box:
-        self._box = await open_box(self._parts, self.run_id, plan, self._hold, image, attachments, emit)
-        return self._box
-
-    async def collect(
-        self, plan: Plan, scan: SecretScan | None, stop: asyncio.Event, *, box_answers: bool
-    ) -> Collected:
-        assert self._box
-        is_lost = self._box.transfers and not box_answers
-        if box_answers:
-            await self._box.collect()
-        await self._close_box()
-        collected = await self._hold.save(scan, stop)
-        lost = ("The sandbox was lost with this run's files. The workspace is as it was before the run.",)
-        return replace(collected, notices=collected.notices + lost) if is_lost else collected
-
-    async def release(self, then: Callable[[], None]) -> None:
-        try:
-            await self._close_box()
-        finally:
-            then()
-            await self._hold.release()
-
-    async def _close_box(self) -> None:
-        if box := self._box:
-            self._box = None
-            await box.close()
