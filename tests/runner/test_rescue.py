@@ -78,3 +78,12 @@ async def test_the_snapshot_of_a_project_that_is_away_goes_only_with_the_persons
     assert live_notes(service.parts.home)
     await service.history.prune(await service.history.plan_prune(keep=0, give_up_undo=True))
     assert not list(service.parts.home.cache.glob("stages/*/copy"))
+
+
+def test_a_live_shell_past_its_disk_limit_can_be_undone(helse, project, jail):
+    (project / "only").write_text("the only copy")
+    before, typed = contents(project), "rm only; head -c 30000000 /dev/urandom > flood; sleep 30\n"
+    done = helse("shell", "--yes", "--level", jail, "--mount", "read-write", "--disk", 10, stdin=typed)
+    assert "disk limit" in done.stderr
+    assert helse("undo", "last").returncode == 0
+    assert contents(project) == before
