@@ -19,11 +19,11 @@ if sys.platform == "linux" and (not os.environ.get("DISPLAY") or os.environ.get(
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
 
-_OFFSCREEN_COMPLAINTS = "This plugin does not support"
 
-
-def pytest_itemcollected(item):
-    item.add_marker(pytest.mark.qt_log_ignore(_OFFSCREEN_COMPLAINTS, extend=True))
+def pytest_configure(config):
+    """Off screen there is no window manager to ask for these. A marker would be hidden by a test's own."""
+    asked = r"propagateSizeHints\(\)|raise\(\)|grabbing the keyboard"
+    config.addinivalue_line("qt_log_ignore", f"^This plugin does not support ({asked})$")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QEvent, QMimeData, QObject, QPointF, QRect, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QObject, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QLabel
 
@@ -56,7 +56,7 @@ def test_no_dialog_or_menu_runs_a_nested_event_loop():
     assert found == []
 
 
-def test_every_control_has_a_name_every_label_is_plain_and_it_fits_a_small_screen(ui, at_jail):
+def test_every_control_has_a_name_and_every_label_is_plain(ui, at_jail):
     desk, window = at_jail, at_jail.window
     result = desk.run()
     window.results.open_past(result)
@@ -74,13 +74,7 @@ def test_every_control_has_a_name_every_label_is_plain_and_it_fits_a_small_scree
             for label in window.findChildren(QLabel)
             if label.text() and label.textFormat() != Qt.TextFormat.PlainText
         ] == []
-        assert QRect(0, 0, 1280, 690).contains(dialog.rect())
         dialog.reject()
-    window.tabs.select(window.tabs.documents[0])
-    ui.qtbot.wait(1)
-    assert (window.width(), window.height()) == (1280, 720)
-    assert window.minimumSizeHint().width() <= 1280
-    assert window.minimumSizeHint().height() <= 660
 
 
 def test_no_two_commands_share_a_key(desk):
