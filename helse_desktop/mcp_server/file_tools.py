@@ -19,13 +19,11 @@ from helse_desktop.mcp_server.desk import Desk, Handler
 from helse_desktop.mcp_server.paths import Glob, below, confined
 from helse_desktop.mcp_server.places import Place
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS, image_block
-from helse_desktop.mcp_server.texts import Finder, finder_for, lines_from, matching_lines, replaced
+from helse_desktop.mcp_server.texts import MAX_WRITTEN_BYTES, Finder, finder_for, lines_from, matching_lines, replaced
 from helse_desktop.text import count, decode, format_size, printable
 from helse_desktop.threads import cancellable
 from helse_desktop.tools.tool import Arguments, Tool, ToolResult, number_argument, takes, text_argument
 from helse_desktop.workspaces.browsing import MAX_READ_BYTES, MAX_SEARCHED_BYTES, FileInfo
-
-MAX_WRITTEN_BYTES = 8 << 20
 
 _PATH = {"path": text_argument("From the top of the project or workspace, such as src/main.py.")}
 _GLOB = {"glob": text_argument("Only files that match, such as *.py or src/**/*.{js,ts}.") | {"maxLength": 1000}}

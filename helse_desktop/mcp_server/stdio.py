@@ -7,10 +7,9 @@ import contextlib
 import logging
 import signal
 
-from mcp.server.stdio import stdio_server
-
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.connection import Connection
+from helse_desktop.mcp_server.messages import client_streams
 from helse_desktop.mcp_server.protocol import make_server
 from helse_desktop.service.core import Service
 
@@ -39,8 +38,7 @@ async def serve(ceiling: Ceiling) -> asyncio.Task[None]:
 async def _talk(connection: Connection) -> None:
     server = make_server(connection)
     try:
-        # Meanwhile the SDK points descriptor 1 at standard error, so that nothing but protocol reaches the client.
-        async with stdio_server() as (incoming, outgoing):
+        async with client_streams() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
     except* BrokenPipeError:
         pass  # The client has gone.

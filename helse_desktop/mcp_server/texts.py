@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 
 from helse_desktop.errors import InputError
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
-from helse_desktop.text import count, decode, normalise_newlines, printable
+from helse_desktop.text import count, decode, format_size, normalise_newlines, printable
 
+MAX_WRITTEN_BYTES = 8 << 20
 _EXCERPT_LENGTH = 300
 
 Finder = Callable[[str], int | None]  # where in a text the first match begins
@@ -47,9 +48,17 @@ def replaced(data: bytes, path: str, old: str, new: str, *, everywhere: bool) ->
     if places > 1 and not everywhere:
         fix = "Add lines from around the place that you mean, or set replace_all."
         raise InputError(f"{printable(path)} holds `old` {places:,} times.", fix)
-    pattern = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, old.split("\n")))
-    replacement = new.replace("\n", form.newline)
-    text = re.sub(pattern, lambda _: replacement, data[len(form.mark) :].decode(form.encoding))
+    if (least_bytes := len(form.text) + places * (len(new) - len(old))) > MAX_WRITTEN_BYTES:
+        problem = f"That edit would grow {printable(path)} to {format_size(least_bytes)}"
+        raise InputError(
+            f"{problem}, and a file tool writes at most {format_size(MAX_WRITTEN_BYTES)}.", "Have a program do it."
+        )
+    text, replacement = data[len(form.mark) :].decode(form.encoding), new.replace("\n", form.newline)
+    if text == form.text.replace("\n", form.newline):
+        text = text.replace(old.replace("\n", form.newline), replacement)
+    else:  # Its line ends are mixed. A pattern copes with that, but is slow to compile when it is long.
+        pattern = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, old.split("\n")))
+        text = re.sub(pattern, lambda _: replacement, text)
     try:
         return form.mark + text.encode(form.encoding), places
     except UnicodeEncodeError as error:
