@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from helse_desktop.files.changes import Change, ChangeKind, ReviewState
 
@@ -18,22 +19,55 @@ class EntryKind(StrEnum):
     SPECIAL = "special"  # a pipe, socket or device: seen on disk, never part of a change
 
 
+Attributes = tuple[tuple[str, str], ...]  # extended attributes in order of name, with their values in base64
+
+
+class Metadata(NamedTuple):
+    """What a file has besides its bytes and its mode."""
+
+    mtime_ns: int | None = None  # None where it is not known, or is to be left to the system
+    attributes: Attributes = ()
+    identity: str = ""  # the same for all the names of one file, and after a move
+    owner: tuple[int, int] | None = None  # None for what a run made, which has only `user.` attributes
+    special_bits: int = 0  # setuid, setgid and sticky
+    # Only after a run:
+    origin: str = ""  # the path that this very file had before it
+    is_written: bool = False  # its date is that of the run's writing, so an apply gives it a new one
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """What stands at a path."""
+    """What stands at a path. Two are equal when they hold the same, whatever their metadata."""
 
     kind: EntryKind
     mode: int = 0
     size: int = 0
     content: str = ""  # a file's digest, or a link's target
+    metadata: Metadata = field(default=Metadata(), compare=False)
 
     @classmethod
-    def link(cls, target: str) -> Entry:
-        return cls(EntryKind.LINK, 0, len(os.fsencode(target)), target)
+    def link(cls, target: str, metadata: Metadata = Metadata()) -> Entry:  # noqa: B008
+        return cls(EntryKind.LINK, 0, len(os.fsencode(target)), target, metadata)
 
     @classmethod
-    def folder(cls, mode: int) -> Entry:
-        return cls(EntryKind.FOLDER, mode)
+    def folder(cls, mode: int, metadata: Metadata = Metadata()) -> Entry:  # noqa: B008
+        return cls(EntryKind.FOLDER, mode, metadata=metadata)
+
+    def having(self, **metadata: Any) -> Entry:
+        return replace(self, metadata=self.metadata._replace(**metadata))
+
+    @property
+    def file(self) -> tuple[str, str] | None:
+        """Equal for entries that one file on disk can stand for without being written."""
+        return (self.metadata.identity, self.content) if is_file(self) and self.metadata.identity else None
+
+
+def is_exactly(now: Entry | None, wanted: Entry | None) -> bool:
+    """Whether they are equal, also in whatever `wanted` says of its metadata."""
+    if now is None or wanted is None or now != wanted or wanted.metadata == Metadata():
+        return now == wanted
+    has, wants = now.metadata, wanted.metadata
+    return wants.mtime_ns in (None, has.mtime_ns) and wants.attributes == has.attributes and wanted.file == now.file
 
 
 def is_file(entry: Entry | None) -> bool:
@@ -52,6 +86,15 @@ def parents_of(path: str) -> Iterator[str]:
         end = path.find("/", end + 1)
 
 
+class MetadataChange(NamedTuple):
+    """What a run did on purpose to a file's metadata."""
+
+    date_ns: int | None = None  # the date that it set
+    touched: bool = False  # it set the date to the present, and wrote nothing
+    attributes: tuple[str, ...] = ()  # the names of those that it set or removed
+    same_file_as: str = ""  # the path that it made this a hard link to, or moved an equal file here from
+
+
 @dataclass(frozen=True, slots=True)
 class FileChange:
     path: str
@@ -60,6 +103,7 @@ class FileChange:
     old_path: str | None = None
     held_back: str = ""  # why it is applied only when chosen by name
     secrets: tuple[str, ...] = ()  # the secrets whose values the new content holds
+    metadata: MetadataChange = MetadataChange()  # noqa: RUF009
 
     @property
     def name(self) -> str:
@@ -89,8 +133,10 @@ class ChangeSet:
 
     project: str | None
     changes: tuple[FileChange, ...]
-    folders_before: Mapping[str, int] = field(default_factory=dict)  # path to mode
-    folders_after: Mapping[str, int] = field(default_factory=dict)
+    folders_before: Mapping[str, Entry] = field(default_factory=dict)
+    folders_after: Mapping[str, Entry] = field(default_factory=dict)
+    hard_links: tuple[str, ...] = ()  # every name that the changed files had, where they had several
+    folder_dates: Mapping[str, tuple[int, int]] = field(default_factory=dict, compare=False)  # around a live run
 
     @cached_property
     def by_name(self) -> dict[str, FileChange]:
@@ -99,13 +145,16 @@ class ChangeSet:
     @cached_property
     def before(self) -> dict[str, Entry]:
         """What stood at each changed path before the run."""
-        folders = {path: Entry.folder(mode) for path, mode in self.folders_before.items()}
-        return folders | {change.source: change.before for change in self.changes if change.before}
+        return {**self.folders_before, **{change.source: change.before for change in self.changes if change.before}}
 
     @cached_property
     def after(self) -> dict[str, Entry]:
-        folders = {path: Entry.folder(mode) for path, mode in self.folders_after.items()}
-        return folders | {change.path: change.after for change in self.changes if change.after}
+        return {**self.folders_after, **{change.path: change.after for change in self.changes if change.after}}
+
+    @cached_property
+    def related(self) -> set[str]:
+        """Every path at which a changed file stood, under any of its names."""
+        return {*self.before, *self.hard_links, *(entry.metadata.origin for entry in self.after.values())} - {""}
 
 
 class Outcome(StrEnum):
@@ -127,6 +176,7 @@ class Ledger:
     carried_to: str = ""  # the later run that took over what was pending
     in_workspace: bool = False
     without_project: bool = False
+    folder_dates: dict[str, tuple[int, int]] = field(default_factory=dict)  # before and after; the project's is ""
 
     @classmethod
     def of_live_run(cls, change_set: ChangeSet) -> Ledger:
@@ -135,6 +185,7 @@ class Ledger:
             settled=dict.fromkeys(change_set.by_name, Outcome.APPLIED),
             originals={path: change_set.before.get(path) for path in paths},
             written={path: change_set.after.get(path) for path in paths},
+            folder_dates=dict(change_set.folder_dates),
         )
 
     def state(self, total_changes: int) -> ReviewState:

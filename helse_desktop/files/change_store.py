@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,9 +25,9 @@ from helse_desktop.store.blobs import Blobs
 from helse_desktop.text import printable
 
 if TYPE_CHECKING:  # Every run stores its changes, and only an apply or an undo needs these.
+    from helse_desktop.files.draft import Draft
     from helse_desktop.files.planning import Conflict
     from helse_desktop.files.selection import Selection
-    from helse_desktop.files.transaction import Step
 
 _RUN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
@@ -96,8 +96,8 @@ class ChangeStore:
             if ledger.discarded:
                 raise InputError("The changes of this run were discarded.", "`helse undo RUN` brings them back.")
             if selection.choose(change_set).keys() - ledger.settled.keys():
-                steps = ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).plan(selection)
-                self._carry_out(run_id, change_set, steps, ledger)
+                draft = ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).plan(selection)
+                self._carry_out(run_id, change_set, draft, ledger)
             return ledger.state(len(change_set.changes))
 
     def undo(self, run_id: str, *, keep_edited: bool = False) -> ReviewState:
@@ -111,8 +111,8 @@ class ChangeStore:
             if ledger == Ledger() or ledger.without_project:
                 raise InputError("Nothing of this run has been applied, so there is nothing to undo.")
             if ledger.written:
-                steps = plan_undo(ledger, _project_of(change_set), keep_edited=keep_edited)
-                self._carry_out(run_id, change_set, steps, Ledger())
+                draft = plan_undo(change_set, ledger, _project_of(change_set), keep_edited=keep_edited)
+                self._carry_out(run_id, change_set, draft, Ledger())
             else:
                 self._save_ledger(run_id, change_set, Ledger())
             return ReviewState.PENDING
@@ -187,7 +187,7 @@ class ChangeStore:
             self._recover()
             yield
 
-    def _carry_out(self, run_id: str, change_set: ChangeSet, steps: Sequence[Step], ledger: Ledger) -> None:
+    def _carry_out(self, run_id: str, change_set: ChangeSet, draft: Draft, ledger: Ledger) -> None:
         from helse_desktop.files.transaction import Transaction
 
         journal, token = self._journals / f"{run_id}.json", os.urandom(8).hex()
@@ -196,12 +196,20 @@ class ChangeStore:
                 "An earlier apply or undo of this run was cut short, and cannot be rolled back yet.",
                 "Check that you can write to the project's folders, and that its disk has space.",
             )
-        transaction = Transaction(_project_of(change_set), self.blobs, steps, token)
+        steps, dates = draft.steps(), draft.dates_of_folders()
+        transaction = Transaction(draft.tree, self.blobs, steps, draft.others, token)
         transaction.back_up()
         packed = [[step.path, records.pack_entry(step.old), records.pack_entry(step.new)] for step in steps]
-        records.write_record(journal, {"project": change_set.project, "token": token, "steps": packed}, durable=True)
+        note = {
+            "project": change_set.project,
+            "token": token,
+            "steps": packed,
+            "others": records.pack_entries(draft.others),
+        }
+        records.write_record(journal, note, durable=True)
         try:
             transaction.perform()
+            draft.finish(dates, ledger)
             self._save_ledger(run_id, change_set, ledger, token=token)
         except BaseException:
             self._recover()
@@ -220,7 +228,8 @@ class ChangeStore:
                 if ledger.get("token") != journal["token"]:
                     steps = [Step(name, *map(records.unpack_entry, sides)) for name, *sides in journal["steps"]]
                     tree = _project_of(ChangeSet(journal["project"], ()))
-                    Transaction(tree, self.blobs, steps, journal["token"]).roll_back()
+                    others = records.unpack_entries(journal["others"])
+                    Transaction(tree, self.blobs, steps, others, journal["token"]).roll_back()
                 path.unlink()
                 recovered.append(path.stem)
         return recovered

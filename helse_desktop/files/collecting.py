@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import os
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from helse_desktop.errors import LimitError
 from helse_desktop.files import held_back
 from helse_desktop.files.aftermath import Aftermath
-from helse_desktop.files.change_set import ChangeSet, Entry, EntryKind, FileChange, is_file, is_folder, parents_of
+from helse_desktop.files.change_set import (
+    ChangeSet,
+    Entry,
+    EntryKind,
+    FileChange,
+    Metadata,
+    is_file,
+    is_folder,
+    parents_of,
+)
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
 from helse_desktop.files.kept_copy import KeptCopy, staged_target
+from helse_desktop.files.metadata import users_own
+from helse_desktop.files.metadata_changes import Comparison, Pairs
+from helse_desktop.files.origins import hard_links
 from helse_desktop.files.renames import pair_renames
-from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, scan, signature_of
+from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, Stamp, scan, signature_of
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, is_real_folder, unread_entry
 from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
 from helse_desktop.text import format_size, some_paths
 
 MAX_NEW_FILES = 100_000
+_MAX_ATTRIBUTE_BYTES = 64 << 20
 _SETTLED_NS = 2_000_000_000  # File times move in ticks, and a write within the same tick would leave no trace.
 _SECRET_OVERLAP_BYTES = 128 * 1024  # the longest secret, written as hex or UTF-16
 
@@ -51,6 +65,8 @@ class Collector:
     seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = field(default_factory=dict)
     aftermath: Aftermath | None = None  # set when the whole copy could be seen
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    _stamps: dict[str, Stamp] = field(default_factory=dict)
+    _attribute_bytes: int = 0
 
     def collect(self) -> ChangeSet:
         baseline = self.kept.source if self.live else self.kept.copied
@@ -61,13 +77,48 @@ class Collector:
             self.aftermath.disturbed.update(touched, missing)
         touched = {p: s for p, s in touched.items() if p not in self.placed or stat.S_ISDIR(s[0])}
         self._drop_earlier_edits(touched)
+        staged = {path: record[0 if self.live else 1] for path, record in self.kept.folders.items()}
+        restamped = {path for path in staged.keys() & self._stamps.keys() if staged[path] != self._stamps[path]}
+        touched |= {path: found[path] for path in restamped & found.keys()}
         too_large = self._past_the_budget(touched)
-        pairs = {path: (self.kept.entry(path), self._read(path, s, path in too_large)) for path, s in touched.items()}
-        pairs |= {path: (self.kept.entry(path), None) for path in missing - self.placed}
-        pairs = {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+        # Before a file is read, which moves its atime.
+        only_touched = {path for path, signature in touched.items() if self._looks_touched(path, signature)}
+        read = {path: self._read(path, s, path in too_large) for path, s in touched.items()}
+        for path in only_touched - self.seen.keys():
+            self.seen[path] = (*touched[path][:3], -1, -1), read[path], ()
+        after = {path: entry.having(**self._metadata(path)._asdict()) for path, entry in read.items()}
+        comparison = Comparison(self.kept, self.live, after, missing - self.placed, only_touched)
+        pairs = comparison.pairs({path for group in hard_links(found, touched.keys()) for path in group} - self.placed)
         self._keep_earlier_versions(pairs)
         self._name_stranded(missing)
-        return self._assemble(pairs)
+        change_set = self._assemble(pairs, comparison)
+        dates = {
+            path: (staged[path][0], self._stamps.get(path, (0,))[0]) for path in staged.keys() & (restamped | missing)
+        }
+        return replace(change_set, folder_dates=dates) if self.live else change_set
+
+    def _looks_touched(self, path: str, signature: Signature) -> bool:
+        """Whether its last access and its last change have one time, as `touch` leaves them and writing does not."""
+        if path in self.seen and self.seen[path][0][:3] == signature[:3] and self.seen[path][0][4] == -1:
+            return True
+        status = self.tree.status(path) if stat.S_ISREG(signature[0]) and path in self.kept.source else None
+        return (
+            status is not None
+            and status.st_atime_ns == status.st_mtime_ns
+            and status.st_size == self.kept.source[path][1]
+        )
+
+    def _metadata(self, path: str) -> Metadata:
+        found = self.tree.metadata(path)
+        attributes = users_own(found.attributes)
+        self._attribute_bytes += sum(len(name) + len(value) for name, value in attributes)
+        if self._attribute_bytes > _MAX_ATTRIBUTE_BYTES and not self.live:
+            problem = f"The run's files have more than {format_size(_MAX_ATTRIBUTE_BYTES)} of extended attributes."
+            raise LimitError(problem, "Have it keep that data in files.")
+        if attributes and self.find_secrets is not None:
+            text = b"\n".join(os.fsencode(name) + b"\n" + base64.b64decode(value) for name, value in attributes)
+            self._secrets[path] = tuple(sorted({*self._secrets.get(path, ()), *self.find_secrets(text)}))
+        return Metadata(found.mtime_ns, attributes, found.identity)
 
     def _scan(self, baseline: dict[str, Signature]) -> dict[str, Signature]:
         root = self.tree.root
@@ -108,6 +159,7 @@ class Collector:
                 raise
             self.notices.append(f"{error.problem} Undo restores your files, but leaves the new ones.")
             return {path: signature_of(status) for path in baseline if (status := self.tree.status(path))}
+        self._stamps = dict(listing.stamps)
         if not (self.live or listing.unreadable or listing.too_deep):
             self.aftermath = Aftermath({*unseen, *listing.passed_over, *listing.special}, listing.stamps)
         for path in unseen:
@@ -180,7 +232,7 @@ class Collector:
             self.notices.append(f"{problem} These can be undone, but not shown: {some_paths(sorted(excess))}.")
         return excess
 
-    def _read(self, path: str, signature: Signature, too_large: bool) -> Entry | None:
+    def _read(self, path: str, signature: Signature, too_large: bool) -> Entry:
         mode, size, mtime_ns = signature[:3]
         before = self.kept.entry(path)
         if stat.S_ISDIR(mode):
@@ -188,7 +240,7 @@ class Collector:
                 return Entry.folder(stat.S_IMODE(mode))
             # Folders always stay open to their owner, in the copy and after an apply.
             unchanged = before and is_folder(before) and before.mode & 0o77 == mode & 0o77
-            return before if unchanged else Entry.folder(mode & 0o777 | 0o700)
+            return before if before and unchanged else Entry.folder(mode & 0o777 | 0o700)
         if stat.S_ISLNK(mode):
             target = self.tree.link_target(path)
             was_link = self.project and before and before.kind is EntryKind.LINK and not self.live
@@ -196,7 +248,7 @@ class Collector:
                 return before
             return Entry.link(target)
         if too_large:
-            return unread_entry(mode, size, mtime_ns)
+            return unread_entry(mode, size, Metadata(mtime_ns))
         if (seen := self.seen.get(path)) and seen[0] == signature and self.blobs.has(seen[1].content):
             self._secrets[path] = seen[2]
             return seen[1]
@@ -224,7 +276,7 @@ class Collector:
         if names:
             self._secrets[path] = tuple(sorted(names))
 
-    def _keep_earlier_versions(self, pairs: dict[str, tuple[Entry | None, Entry | None]]) -> None:
+    def _keep_earlier_versions(self, pairs: Pairs) -> None:
         if self.project is None:
             return
         untouched, edited = self.kept.tree if self.live else Tree(self.project), []
@@ -247,30 +299,33 @@ class Collector:
         if edited and not self.live:
             self.notices.append(f"Changed both by the run and in your project while it ran: {some_paths(edited)}.")
 
-    def _assemble(self, pairs: dict[str, tuple[Entry | None, Entry | None]]) -> ChangeSet:
+    def _assemble(self, pairs: Pairs, comparison: Comparison) -> ChangeSet:
         files, folders_before, folders_after = [], {}, {}
         for path, (before, after) in pairs.items():
             if before and is_folder(before):
-                folders_before[path], before = before.mode, None
+                folders_before[path], before = before, None
             if after and is_folder(after):
-                folders_after[path], after = after.mode, None
+                folders_after[path], after = after, None
             if before or after:
                 secrets = self._secrets.get(path, ())
                 files.append(FileChange(path, before, after, None, self._reason(path, after), secrets))
         changes = pair_renames(files, self.blobs)
         implied = {parent for path in pairs for parent in parents_of(path)}
         for path in folders_before.keys() | folders_after.keys():
-            old, new = (Entry.folder(side[path]) if path in side else None for side in (folders_before, folders_after))
+            old, new = folders_before.get(path), folders_after.get(path)
             if (old and new) or (path not in implied and path not in self.placed):
                 reason = held_back.reason_for_path(path, self.survey.exclusions, is_folder=True)
                 changes.append(FileChange(path, old, new, held_back=reason))
+        changes = [comparison.described(change) for change in changes]
         for change in changes:
             if change.secrets:
                 self.notices.append(f"{some_paths([change.path])} holds the secret {', '.join(change.secrets)}.")
         if self.live and (risky := sorted(change.name for change in changes if change.held_back)):
             self.notices.append(f"Written live, though a review would hold them back: {some_paths(risky)}.")
         changes.sort(key=lambda change: change.name)
-        return ChangeSet(str(self.project) if self.project else None, tuple(changes), folders_before, folders_after)
+        linked = tuple(sorted(path for group in hard_links(self.kept.source, pairs.keys()) for path in group))
+        project = str(self.project) if self.project else None
+        return ChangeSet(project, tuple(changes), folders_before, folders_after, linked)
 
     def _reason(self, path: str, after: Entry | None) -> str:
         reason = held_back.reason_for_path(path, self.survey.exclusions)

@@ -16,20 +16,31 @@ import sys
 import time
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
+from typing import Any
 
 from helse_desktop.disk import write_atomically
 from helse_desktop.errors import InputError
 from helse_desktop.files.aftermath import take_aftermath
-from helse_desktop.files.change_set import Entry, EntryKind
-from helse_desktop.files.scanning import Signature, scan, signature_of
+from helse_desktop.files.change_set import Attributes, Entry, EntryKind, Metadata
+from helse_desktop.files.metadata import attributes_of, generation_of, identity_of, users_own, write_attributes
+from helse_desktop.files.origins import hard_links
+from helse_desktop.files.scanning import Signature, Stamp, scan, signature_of, stamp_of
 from helse_desktop.files.survey import Survey
-from helse_desktop.files.tree import Tree, User, is_real_folder, remove_tree
-from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks
+from helse_desktop.files.tree import BY_DESCRIPTOR, Tree, User, is_real_folder, remove_tree
+from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_chunks
 from helse_desktop.text import format_size
 
-# A manifest of another format is dropped, and the project copied afresh.
-_FORMAT = (1, *sys.version_info[:2])
+# A manifest of another format is dropped, and the project copied afresh. The first is still read, to rescue a live run.
+_FORMAT = (2, *sys.version_info[:2])
+_FIRST_FORMAT = (1, *sys.version_info[:2])
 _SLACK_BYTES = 16 << 20
+# Reading a file whose atime is later than its other times leaves the atime alone. So `touch`, which makes it equal to
+# the mtime, can be told from a program that reads a file and at once writes the same bytes back.
+_ATIME_LEAD_NS = 2_000_000_000
+
+# A digest or a link's target, the offset in the originals or -1, the generation in the project and in the copy, the
+# owner and the group, and the attributes in the project and in the copy.
+_Contents = tuple[str, int, int, int, int, int, Attributes, Attributes]
 
 
 class KeptCopy:
@@ -43,20 +54,33 @@ class KeptCopy:
         self.ready_ns = 0  # by the file system's clock: whatever a run writes is no older than this
         self.source: dict[str, Signature] = {}  # each path in the project, when it was copied
         self.copied: dict[str, Signature] = {}  # and in the copy, just afterwards
-        self._contents: dict[str, tuple[str, int]] = {}  # digest or link target, and offset in the originals or -1
+        self._contents: dict[str, _Contents] = {}
+        # Each folder's stamp in the project and in the copy, and then its metadata in each.
+        self.folders: dict[str, tuple[Stamp, Stamp, tuple[Any, ...], tuple[Any, ...]]] = {}
 
-    def entry(self, path: str) -> Entry | None:
-        """What was staged at `path`."""
+    def entry(self, path: str, *, in_copy: bool = False) -> Entry | None:
+        """What was staged at `path`, with the metadata that it had in the project or else `in_copy`."""
         if (signature := self.source.get(path)) is None:
             return None
-        if stat.S_ISDIR(signature[0]):
-            return Entry.folder(stat.S_IMODE(signature[0]))
-        if stat.S_ISLNK(signature[0]):
-            return Entry.link(self._contents[path][0])
-        return Entry(EntryKind.FILE, signature[0] & 0o777, signature[1], self._contents[path][0])
+        mode, size = signature[:2]
+        if stat.S_ISDIR(mode):
+            known = self.folders[path][3 if in_copy else 2] if path in self.folders else ()
+            return Entry.folder(stat.S_IMODE(mode), Metadata(*known))
+        content, _, generation, copy_generation, owner, group, attributes, copy_attributes = self._contents[path]
+        if in_copy:
+            _, _, mtime_ns, _, inode = self.copied[path]
+            metadata = Metadata(mtime_ns, copy_attributes, identity_of(inode, copy_generation))
+        else:
+            identity = identity_of(signature[4], generation)
+            metadata = Metadata(
+                signature[2], attributes, identity, None if owner < 0 else (owner, group), mode & 0o7000
+            )
+        if stat.S_ISLNK(mode):
+            return Entry.link(content, metadata)
+        return Entry(EntryKind.FILE, mode & 0o777, size, content, metadata)
 
     def original(self, path: str) -> bytes | None:
-        digest, offset = self._contents[path]
+        digest, offset = self._contents[path][:2]
         if offset < 0:
             return None
         with contextlib.suppress(OSError), self._originals.open("rb") as file:
@@ -70,7 +94,8 @@ class KeptCopy:
 
         Unless `thorough`, the scan that ended the last run stands in for a new one.
         """
-        is_known = self.load()
+        if not (is_known := self.load(_FORMAT)):
+            self.folders = {}
         wanted = survey.files
         disturbed = take_aftermath(self._folder, self.tree.root)
         self._prepare_root()
@@ -97,7 +122,7 @@ class KeptCopy:
         present = self._clear_out(wanted, spared, lambda: tick(len(wanted)))
         damaged = {path for path in wanted.keys() - held if self.copied.get(path, ()) != present.get(path)}
         try:
-            self._mend(project, survey, tick, present, damaged)
+            self._mend(project, survey, tick, present, damaged, held)
         finally:
             self.ready_ns = ready_ns
 
@@ -108,6 +133,7 @@ class KeptCopy:
         tick: Callable[[int], None],
         present: dict[str, Signature],
         damaged: set[str],
+        held: Container[str] = (),
     ) -> None:
         wanted = survey.files
         if wanted != self.source:
@@ -115,28 +141,65 @@ class KeptCopy:
             for path in self.source.keys() - wanted.keys():
                 self._forget(path)
         elif not damaged:
+            self._date_folders(project, survey, held)
             self.ready_ns = self._read_the_clock()
             return
-        stale = sorted(damaged)
-        self._require_space(sum(wanted[path][1] - present.get(path, (0, 0))[1] for path in stale))
+        # Making one name of a file anew would part it from the others.
+        groups = [[path for path in group if path not in held] for group in hard_links(wanted, damaged)]
+        first_names = {path: group[0] for group in groups for path in group[1:]}
+        stale = sorted(damaged.union(*groups))
+        self._require_space(sum(wanted[p][1] - present.get(p, (0, 0))[1] for p in stale if p not in first_names))
         try:
             if project is not None:
-                self._copy_all(Tree(project), stale, present, survey, tick)
+                self._copy_all(Tree(project), stale, first_names, present, survey, tick)
+                for path in itertools.chain(*groups):  # Each new name moved the ctime.
+                    if path in self.copied:
+                        self.copied[path] = signature_of(os.lstat(f"{self.tree.root}/{path}"))
+            self._date_folders(project, survey, held)
             self._compact_originals(survey.size_bytes)
             self.ready_ns = self._wait_for_the_clock()
         finally:  # What was copied before a cancellation need not be copied again.
             state = (_FORMAT, self.source, self.copied, self._contents)
             write_atomically(self._folder / "manifest", marshal.dumps(state, 2))  # Later formats are slower to write.
 
-    def load(self) -> bool:
+    def load(self, oldest: tuple[int, ...] = _FIRST_FORMAT) -> bool:
         """Read what was staged here last, and return whether that is known."""
         self.source, self.copied, self._contents = {}, {}, {}
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
-            version, *state = marshal.loads((self._folder / "manifest").read_bytes())
-            if version == _FORMAT:
-                self.source, self.copied, self._contents = state
+            self.ready_ns = (self._folder / "clock").stat().st_mtime_ns
+            self.folders = marshal.loads((self._folder / "folders").read_bytes())
+        with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
+            version, source, copied, contents = marshal.loads((self._folder / "manifest").read_bytes())
+            if version in (oldest, _FORMAT):
+                if version == _FIRST_FORMAT:
+                    contents = {path: (*known, 0, 0, -1, -1, (), ()) for path, known in contents.items()}
+                self.source, self.copied, self._contents = source, copied, contents
                 return True
         return False
+
+    def _date_folders(self, project: Path | None, survey: Survey, held: Container[str]) -> None:
+        """Give the copy's folders the dates and attributes of the project's. This must follow all other writing."""
+        known, self.folders = self.folders, {}
+        for path, stamp in survey.folders.items() if project else ():
+            location = f"{self.tree.root}/{path}"
+            with contextlib.suppress(OSError):
+                if path in held or (path and path not in self.copied):
+                    continue
+                if path in known and known[path][:2] == (stamp, stamp_of(os.lstat(location))):
+                    self.folders[path] = known[path]
+                    continue
+                if path and project:
+                    real = Tree(project).metadata(path)
+                    shown = Metadata(real.mtime_ns, users_own(real.attributes))
+                    self.tree.set_metadata(path, Entry.folder(self.copied[path][0] & 0o777, shown))
+                    shown = self.tree.metadata(path)
+                else:
+                    self.tree.set_date(path, stamp[0])
+                    real = shown = Metadata(stamp[0])
+                self.folders[path] = stamp, stamp_of(os.lstat(location)), tuple(real), tuple(shown)
+        self.folders |= {path: record for path, record in known.items() if path in held}
+        if self.folders != known:
+            write_atomically(self._folder / "folders", marshal.dumps(self.folders, 2))
 
     def _prepare_root(self) -> None:
         root = self.tree.root
@@ -189,6 +252,7 @@ class KeptCopy:
         self,
         project: Tree,
         stale: list[str],
+        first_names: dict[str, str],
         present: dict[str, Signature],
         survey: Survey,
         tick: Callable[[int], None],
@@ -214,12 +278,27 @@ class KeptCopy:
                     self.tree.set_folder_mode(path, signature[0] & 0o777 | 0o700)
                 elif is_folder:
                     self.tree.make_folder(path, signature[0] & 0o777 | 0o700, user=self._user)
+                elif self._link(first_names.get(path), path):
+                    pass
                 elif not self._copy(project, path, signature, keep_original, lambda: tick(done)):  # noqa: B023
                     survey.unreachable.append(path)
                     continue
                 status = os.lstat(f"{self.tree.root}/{path}")
                 self.copied[path] = signature_of(status)
                 self.source[path] = signature if is_folder else _as_copied(signature, status)
+
+    def _link(self, first_name: str | None, path: str) -> bool:
+        if first_name is not None and first_name in self.copied:
+            with contextlib.suppress(OSError):  # On a disk without hard links, each name gets a copy.
+                self.tree.make_hard_link(first_name, path)
+                self._contents[path] = self._contents[first_name]
+                self._date(path, self.copied[first_name][2])
+                return True
+        return False
+
+    def _date(self, file: str | int, mtime_ns: int) -> None:
+        target = file if isinstance(file, int) else f"{self.tree.root}/{file}"
+        os.utime(target, ns=(time.time_ns() + _ATIME_LEAD_NS, mtime_ns))
 
     def _copy(
         self, project: Tree, path: str, signature: Signature, keep: Callable[[bytes], int], tick: Callable[[], None]
@@ -230,7 +309,9 @@ class KeptCopy:
             return False
         if isinstance(source, str):
             self.tree.make_link(path, staged_target(project.root, path, source), user=self._user)
-            self._contents[path] = source, -1
+            self.tree.set_date(path, signature[2])
+            status = project.status(path)
+            self._contents[path] = source, -1, 0, 0, *((status.st_uid, status.st_gid) if status else (-1, -1)), (), ()
             return True
         with source:
             first = source.read(min(CHUNK_BYTES, signature[1] + 1))
@@ -242,9 +323,17 @@ class KeptCopy:
                         tick()
                         yield chunk
 
-            digest = self.tree.create(path, chunks(), signature[0] & 0o777, user=self._user, mtime_ns=signature[2])
-        is_small_text = len(first) == signature[1] and b"\0" not in first[:8192]
-        self._contents[path] = digest, keep(first) if is_small_text else -1
+            status, attributes = os.fstat(source.fileno()), attributes_of(source.fileno())
+            shown: Attributes = ()
+            with self.tree.creating(path, signature[0] & 0o777, user=self._user) as copy:
+                digest = write_chunks(copy, chunks())
+                if attributes:
+                    write_attributes(copy.fileno(), users_own(attributes), exactly=False)
+                    shown = users_own(attributes_of(copy.fileno()))
+                self._date(copy.fileno() if BY_DESCRIPTOR else path, signature[2])
+                generations = generation_of(source.fileno()), generation_of(copy.fileno())
+        offset = keep(first) if len(first) == signature[1] and b"\0" not in first[:8192] else -1
+        self._contents[path] = digest, offset, *generations, status.st_uid, status.st_gid, attributes, shown
         return True
 
     def _forget(self, path: str) -> None:
@@ -262,12 +351,12 @@ class KeptCopy:
     def _compact_originals(self, project_bytes: int) -> None:
         if not self._originals.exists() or self._originals.stat().st_size < 2 * project_bytes + _SLACK_BYTES:
             return
-        kept = {path: offset for path, (_, offset) in self._contents.items() if offset >= 0}
+        kept = {path: known[1] for path, known in self._contents.items() if known[1] >= 0}
         draft = self._originals.with_suffix(".draft")
         with self._originals.open("rb") as old, draft.open("wb") as new:
             for path, offset in kept.items():
                 old.seek(offset)
-                self._contents[path] = self._contents[path][0], new.tell()
+                self._contents[path] = self._contents[path][0], new.tell(), *self._contents[path][2:]
                 new.write(old.read(self.source[path][1]))
         draft.replace(self._originals)
 

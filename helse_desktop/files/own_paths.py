@@ -25,7 +25,9 @@ class Pending:
     def of(cls, change_set: ChangeSet, ledger: Ledger) -> Pending:
         left = [] if ledger.discarded else [c for c in change_set.changes if c.name not in ledger.settled]
         half_applied = {c.path for c in left if c.name in ledger.hunks and is_file(c.after) and not c.old_path}
-        paths = {path for change in left for path in (change.path, change.source)} - half_applied
+        paths = {path for change in left for path in (change.path, change.source)}
+        # A file that the run gave another name must stay the same file in the copy.
+        paths = (paths | {c.after.metadata.origin for c in left if c.after and c.after.metadata.origin}) - half_applied
         folders = change_set.folders_before.keys() | change_set.folders_after.keys()
         paths |= folders & {parent for path in paths for parent in parents_of(path)}
         return cls(change_set, frozenset(paths), frozenset(half_applied))

@@ -14,20 +14,19 @@ from helse_desktop.files.change_set import (
     EntryKind,
     FileChange,
     Ledger,
+    Metadata,
     Outcome,
-    is_file,
+    is_exactly,
     is_folder,
     parents_of,
 )
-from helse_desktop.files.exclusions import BYTECODE_FOLDER
+from helse_desktop.files.draft import Draft, Targets
+from helse_desktop.files.inheriting import Inheritance, restored
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.selection import Resolution, Selection
-from helse_desktop.files.transaction import Step
 from helse_desktop.files.tree import Tree, is_unread
 from helse_desktop.store.blobs import Blobs
 from helse_desktop.text import count, some_paths
-
-_Targets = dict[str, Entry | None]
 
 
 @dataclass(frozen=True)
@@ -38,67 +37,20 @@ class Conflict:
     can_overwrite: bool = True  # false when a folder with files in it, or something above the path, is in the way
 
 
-class _Draft:
-    """The project as it is on disk, and as it will be once `targets` are written."""
-
-    def __init__(self, tree: Tree, unread: Iterable[str] = ()) -> None:
-        self.tree = tree
-        self.targets: _Targets = {}
-        self._unread = set(unread)
-        self._disk: _Targets = {}
-
-    def now(self, path: str) -> Entry | None:
-        if path not in self._disk:
-            self._disk[path] = self.tree.entry(path, read=path not in self._unread)
-        return self._disk[path]
-
-    def then(self, path: str) -> Entry | None:
-        return self.targets[path] if path in self.targets else self.now(path)
-
-    def empty_out(self, folder: str) -> bool:
-        """Whether nothing will be left in `folder`. Python's bytecode does not count, and is set to go too."""
-        left = [path for name in self.tree.names(folder) if self.targets.get(path := f"{folder}/{name}", True)]
-        if left == [cache := f"{folder}/{BYTECODE_FOLDER}"] and is_folder(self.now(cache)):
-            compiled = [f"{cache}/{name}" for name in self.tree.names(cache)]
-            if all(path.endswith(".pyc") and is_file(self.now(path)) for path in compiled):
-                self.targets |= dict.fromkeys([cache, *compiled])
-                return True
-        return not left
-
-    def remove_folders_if_empty(self, folders: Iterable[str]) -> None:
-        needed = {parent for path, entry in self.targets.items() if entry for parent in parents_of(path)}
-        for folder in sorted(folders, key=len, reverse=True):
-            if folder not in needed and is_folder(self.then(folder)) and is_folder(self.now(folder)):  # noqa: SIM102
-                if self.empty_out(folder):
-                    self.targets[folder] = None
-
-    def obstacle_above(self, path: str) -> str | None:
-        return next((p for p in parents_of(path) if self.then(p) and not is_folder(self.then(p))), None)
-
-    def add_parents(self, modes: dict[str, int]) -> None:
-        for path in [path for path, entry in self.targets.items() if entry]:
-            for parent in parents_of(path):
-                if self.then(parent) is None:
-                    self.targets[parent] = Entry.folder(modes.get(parent, 0o755))
-
-    def steps(self) -> list[Step]:
-        return [Step(path, self.now(path), new) for path, new in self.targets.items() if new != self.now(path)]
-
-
 class ApplyPlanner:
     def __init__(self, change_set: ChangeSet, ledger: Ledger, tree: Tree, blobs: Blobs) -> None:
         self._set, self._blobs = change_set, blobs
         self._ledger = ledger
         self._begun = set(ledger.hunks)
         self._vacated: set[str] = set()
-        self._draft = _Draft(tree)
+        self._draft = Draft(tree)
 
     def conflicts(self) -> list[Conflict]:
         """What would stand in the way of applying all that is left."""
         waiting = [change for change in self._set.changes if change.name not in self._ledger.settled]
         return self._lay_out({change.name: change.after for change in waiting})
 
-    def plan(self, selection: Selection) -> list[Step]:
+    def plan(self, selection: Selection) -> Draft:
         """Also brings the ledger up to date, as it must be stored once the steps are done."""
         ledger, draft = self._ledger, self._draft
         chosen = {n: hunks for n, hunks in selection.choose(self._set).items() if n not in ledger.settled}
@@ -128,12 +80,14 @@ class ApplyPlanner:
                 ledger.hunks.pop(name, None)
                 ledger.settled[name] = Outcome.APPLIED
         draft.add_parents({**self._set.folders_before, **self._set.folders_after})
+        changes = {self._set.by_name[name].path: self._set.by_name[name] for name in results}
+        Inheritance(self._set, ledger, draft).settle(changes)
         for path, entry in draft.targets.items():
             # What the person wrote over an earlier apply is what an undo must bring back.
             if path not in ledger.written or ledger.written[path] != draft.now(path):
                 ledger.originals[path] = draft.now(path)
             ledger.written[path] = entry
-        return draft.steps()
+        return draft
 
     def _result(self, change: FileChange, hunks: frozenset[int] | None) -> Entry | None:
         """What the change's path should hold once these hunks are added to those already applied."""
@@ -154,9 +108,9 @@ class ApplyPlanner:
             return change.after
         self._ledger.hunks[change.name] = sorted(applied)
         data = diff.with_hunks(applied)
-        return replace(change.after, size=len(data), content=self._blobs.put([data]))
+        return replace(change.after, size=len(data), content=self._blobs.put([data]), metadata=Metadata())
 
-    def _lay_out(self, results: _Targets) -> list[Conflict]:
+    def _lay_out(self, results: Targets) -> list[Conflict]:
         """Set the draft's targets from each change's result, and return the conflicts."""
         draft, changes = self._draft, [self._set.by_name[name] for name in results]
         self._vacated = {c.source for c in changes if c.before and not is_folder(c.before) and self._moves(c)}
@@ -218,10 +172,10 @@ class ApplyPlanner:
         return next(c for c in candidates if self._draft.then(c) is None and c not in self._set.after)
 
 
-def plan_undo(ledger: Ledger, tree: Tree, *, keep_edited: bool = False) -> list[Step]:
+def plan_undo(change_set: ChangeSet, ledger: Ledger, tree: Tree, *, keep_edited: bool = False) -> Draft:
     """The steps that put back what every apply so far replaced."""
-    draft = _Draft(tree, unread=(path for path, entry in ledger.written.items() if is_unread(entry)))
-    wanted = {path: entry for path, entry in ledger.originals.items() if entry != ledger.written[path]}
+    draft = Draft(tree, unread=(path for path, entry in ledger.written.items() if is_unread(entry)))
+    wanted = {path: entry for path, entry in ledger.originals.items() if not is_exactly(ledger.written[path], entry)}
     while True:
         made = {path for path, entry in wanted.items() if entry is None and is_folder(ledger.written[path])}
         draft.targets = {path: entry for path, entry in wanted.items() if path not in made}
@@ -229,7 +183,18 @@ def plan_undo(ledger: Ledger, tree: Tree, *, keep_edited: bool = False) -> list[
         edited = sorted(path for path in wanted.keys() - made if _was_edited(draft, path, ledger.written[path]))
         if not edited:
             draft.add_parents({})
-            return draft.steps()
+            moved_to = {entry.file: path for path, entry in ledger.written.items() if entry and entry.file}
+            for path in wanted.keys() & draft.targets.keys():
+                if original := draft.targets[path]:
+                    place = moved_to.get(original.file, path) if original.file else path
+                    draft.targets[path] = restored(original, ledger.written[place], draft.now(place))
+            draft.find_others(change_set.related | ledger.written.keys())
+            draft.folder_dates = {
+                path: before
+                for path, (before, after) in ledger.folder_dates.items()
+                if tree.date_of(path) in (after, None)
+            }
+            return draft
         if not keep_edited:
             raise ConflictError(
                 f"Nothing was undone, because you have since changed {some_paths(edited)}.",
@@ -240,7 +205,7 @@ def plan_undo(ledger: Ledger, tree: Tree, *, keep_edited: bool = False) -> list[
             del wanted[path]
 
 
-def _was_edited(draft: _Draft, path: str, written: Entry | None) -> bool:
+def _was_edited(draft: Draft, path: str, written: Entry | None) -> bool:
     now, original = draft.now(path), draft.targets[path]
     if original is not None and draft.obstacle_above(path):
         return True

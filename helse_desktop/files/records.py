@@ -1,4 +1,7 @@
-"""The stored form of change sets, ledgers and journals: JSON, with a version."""
+"""The stored form of change sets, ledgers and journals: JSON, with a version.
+
+Version 1 had no metadata. It is brought up to date as it is read, so its files stay as they were.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,18 @@ from typing import Any
 
 from helse_desktop.disk import write_atomically
 from helse_desktop.errors import HelseError
-from helse_desktop.files.change_set import ChangeSet, Entry, EntryKind, FileChange, Ledger, Outcome
+from helse_desktop.files.change_set import (
+    ChangeSet,
+    Entry,
+    EntryKind,
+    FileChange,
+    Ledger,
+    Metadata,
+    MetadataChange,
+    Outcome,
+)
 
-VERSION = 1
+VERSION = 2
 
 Record = dict[str, Any]
 
@@ -32,22 +44,36 @@ def read_record(path: Path) -> Record | None:
         raise HelseError(f"Helse's record {path} is damaged.", "Delete the run that it belongs to.") from error
     if version > VERSION:
         raise HelseError("These changes were stored by a newer version of Helse.", "Update Helse to use them.")
-    return record
+    return _from_version_1(record) if version == 1 else record
+
+
+def _from_version_1(record: Record) -> Record:
+    for side in record.keys() & {"folders_before", "folders_after"}:
+        record[side] = {path: pack_entry(Entry.folder(mode)) for path, mode in record[side].items()}
+    return {"hard_links": [], "folder_dates": {}, "others": {}, **record}
+
+
+def _as_tuples(stored: Any) -> Any:
+    return tuple(map(_as_tuples, stored)) if isinstance(stored, list) else stored
 
 
 def pack_entry(entry: Entry | None) -> list[Any] | None:
-    return None if entry is None else [entry.kind, entry.mode, entry.size, entry.content]
+    return None if entry is None else [entry.kind, entry.mode, entry.size, entry.content, *entry.metadata]
 
 
 def unpack_entry(stored: list[Any] | None) -> Entry | None:
-    return None if stored is None else Entry(EntryKind(stored[0]), *stored[1:])
+    return (
+        None
+        if stored is None
+        else Entry(EntryKind(stored[0]), stored[1], stored[2], stored[3], Metadata(*_as_tuples(stored[4:])))
+    )
 
 
-def _pack_entries(entries: Mapping[str, Entry | None]) -> Record:
+def pack_entries(entries: Mapping[str, Entry | None]) -> Record:
     return {path: pack_entry(entry) for path, entry in entries.items()}
 
 
-def _unpack_entries(stored: Record) -> dict[str, Entry | None]:
+def unpack_entries(stored: Record) -> dict[str, Any]:
     return {path: unpack_entry(entry) for path, entry in stored.items()}
 
 
@@ -62,20 +88,36 @@ def pack_change_set(change_set: ChangeSet) -> Record:
                 change.old_path,
                 change.held_back,
                 change.secrets,
+                *change.metadata,
             ]
             for change in change_set.changes
         ],
-        "folders_before": change_set.folders_before,
-        "folders_after": change_set.folders_after,
+        "folders_before": pack_entries(change_set.folders_before),
+        "folders_after": pack_entries(change_set.folders_after),
+        "hard_links": change_set.hard_links,
+        "folder_dates": change_set.folder_dates,
     }
 
 
 def unpack_change_set(stored: Record) -> ChangeSet:
     changes = tuple(
-        FileChange(path, unpack_entry(before), unpack_entry(after), old_path, held_back, tuple(secrets))
-        for path, before, after, old_path, held_back, secrets in stored["changes"]
+        FileChange(
+            path,
+            unpack_entry(before),
+            unpack_entry(after),
+            old_path,
+            held_back,
+            tuple(secrets),
+            MetadataChange(*_as_tuples(metadata)),
+        )
+        for path, before, after, old_path, held_back, secrets, *metadata in stored["changes"]
     )
-    return ChangeSet(stored["project"], changes, stored["folders_before"], stored["folders_after"])
+    folders = unpack_entries(stored["folders_before"]), unpack_entries(stored["folders_after"])
+    return ChangeSet(stored["project"], changes, *folders, tuple(stored["hard_links"]), _folder_dates(stored))
+
+
+def _folder_dates(stored: Record) -> dict[str, tuple[int, int]]:
+    return {path: (before, after) for path, (before, after) in stored["folder_dates"].items()}
 
 
 def pack_ledger(ledger: Ledger) -> Record:
@@ -83,12 +125,13 @@ def pack_ledger(ledger: Ledger) -> Record:
         "settled": ledger.settled,
         "hunks": ledger.hunks,
         "copies": ledger.copies,
-        "originals": _pack_entries(ledger.originals),
-        "written": _pack_entries(ledger.written),
+        "originals": pack_entries(ledger.originals),
+        "written": pack_entries(ledger.written),
         "discarded": ledger.discarded,
         "in_workspace": ledger.in_workspace,
         "without_project": ledger.without_project,
         "carried_to": ledger.carried_to,
+        "folder_dates": ledger.folder_dates,
     }
 
 
@@ -97,10 +140,11 @@ def unpack_ledger(stored: Record) -> Ledger:
         {name: Outcome(outcome) for name, outcome in stored["settled"].items()},
         stored["hunks"],
         stored["copies"],
-        _unpack_entries(stored["originals"]),
-        _unpack_entries(stored["written"]),
+        unpack_entries(stored["originals"]),
+        unpack_entries(stored["written"]),
         stored["discarded"],
         stored.get("carried_to", ""),
         in_workspace=stored.get("in_workspace", False),
         without_project=stored.get("without_project", False),
+        folder_dates=_folder_dates(stored),
     )

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
-from helse_desktop.files.change_set import Entry, EntryKind, FileChange
+from helse_desktop.files.change_set import Entry, FileChange, is_file
 from helse_desktop.store.blobs import Blobs
 
 _MIN_SIMILARITY = 0.6
@@ -18,9 +19,10 @@ _Side = dict[str, Entry]
 
 def pair_renames(changes: Iterable[FileChange], blobs: Blobs) -> list[FileChange]:
     by_name = {change.name: change for change in changes}
-    gone = {c.name: c.before for c in by_name.values() if c.before and not c.after and _is_telling(c.before)}
-    new = {c.name: c.after for c in by_name.values() if c.after and not c.before and _is_telling(c.after)}
-    for find in (_identical, _similar):
+    gone = {c.name: c.before for c in by_name.values() if c.before and not c.after and is_file(c.before)}
+    new = {c.name: c.after for c in by_name.values() if c.after and not c.before and is_file(c.after)}
+    identities = {c.name: c.before.metadata.identity for c in by_name.values() if c.before}
+    for find in (partial(_moved, identities), _identical, _similar):
         for old_path, path in list(find(gone, new, blobs)):
             if old_path in gone and path in new:
                 deletion, addition = by_name.pop(old_path), by_name[path]
@@ -30,9 +32,13 @@ def pair_renames(changes: Iterable[FileChange], blobs: Blobs) -> list[FileChange
     return list(by_name.values())
 
 
-def _is_telling(entry: Entry) -> bool:
-    """Empty files are all alike, so their likeness says nothing."""
-    return entry.kind is EntryKind.FILE and entry.size > 0
+def _moved(identities: dict[str, str], gone: _Side, new: _Side, _blobs: Blobs) -> Iterator[tuple[str, str]]:
+    names = defaultdict(list)  # A file with hard links can lose several.
+    for path in sorted(gone, reverse=True):
+        names[identities[path] or path].append(path)
+    for path, entry in sorted(new.items()):
+        if candidates := names.get(identities.get(entry.metadata.origin) or entry.metadata.origin):
+            yield candidates.pop(), path
 
 
 def _identical(gone: _Side, new: _Side, _blobs: Blobs) -> Iterator[tuple[str, str]]:
@@ -43,7 +49,10 @@ def _identical(gone: _Side, new: _Side, _blobs: Blobs) -> Iterator[tuple[str, st
         for path in sorted(gone.keys() - used, reverse=True):
             waiting[gone[path].content, path.rpartition("/")[2] * by_base_name].append(path)
         for path in sorted(new.keys() - paired):
-            if candidates := waiting.get((new[path].content, path.rpartition("/")[2] * by_base_name)):
+            # Empty files are all alike, so their likeness says nothing.
+            if new[path].size and (
+                candidates := waiting.get((new[path].content, path.rpartition("/")[2] * by_base_name))
+            ):
                 used.add(old_path := candidates.pop())
                 paired.add(path)
                 yield old_path, path
@@ -64,6 +73,6 @@ def _similar(gone: _Side, new: _Side, blobs: Blobs) -> Iterator[tuple[str, str]]
 
 
 def _lines(side: _Side, blobs: Blobs) -> dict[str, Counter[bytes]]:
-    small = {path: e for path, e in side.items() if e.size <= _MAX_COMPARED_BYTES and blobs.has(e.content)}
+    small = {path: e for path, e in side.items() if 0 < e.size <= _MAX_COMPARED_BYTES and blobs.has(e.content)}
     contents = {path: blobs.read(entry.content) for path, entry in small.items()}
     return {path: Counter(data.splitlines(keepends=True)) for path, data in contents.items() if b"\0" not in data}

@@ -18,7 +18,7 @@ from helse_desktop.files.exclusions import (
     is_dependency_folder,
     is_private_name,
 )
-from helse_desktop.files.scanning import Scan, Signature, scan
+from helse_desktop.files.scanning import Scan, Signature, Stamp, scan
 from helse_desktop.text import format_size, printable
 
 
@@ -36,6 +36,7 @@ class Survey:
     dependencies: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # by rule, or because it is a special file
     unreachable: list[str] = field(default_factory=list)  # unreadable, or too deep
+    folders: dict[str, Stamp] = field(default_factory=dict)
 
 
 def survey_project(project: Path, exclusions: Exclusions, limits: ProjectLimits, tick: Callable[[int], None]) -> Survey:
@@ -63,7 +64,7 @@ def survey_project(project: Path, exclusions: Exclusions, limits: ProjectLimits,
     except OSError as error:
         problem = f"The project folder {printable(str(project))} cannot be read: {error.strerror}."
         raise InputError(problem, "Choose another folder.") from error
-    survey.files = listing.found
+    survey.files, survey.folders = listing.found, listing.stamps
     survey.unreachable = listing.unreadable + listing.too_deep
     hidden = set(listing.passed_over).difference(survey.dependencies)
     survey.left_out = sorted(path for path in hidden if path.rpartition("/")[2] != BYTECODE_FOLDER) + listing.special

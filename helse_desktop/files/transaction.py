@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import hashlib
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from helse_desktop.disk import flush_folder
 from helse_desktop.errors import ConflictError
-from helse_desktop.files.change_set import Entry, EntryKind, is_file, is_folder, parents_of
+from helse_desktop.files.change_set import Entry, EntryKind, is_exactly, is_file, is_folder, parents_of
 from helse_desktop.files.scanning import Signature, signature_of
 from helse_desktop.files.tree import Tree, User, is_unread
 from helse_desktop.store.blobs import Blobs, read_chunks
@@ -24,14 +25,27 @@ class Step:
     old: Entry | None
     new: Entry | None
 
+    @property
+    def keeps_its_file(self) -> bool:
+        return _file_of(self.old) is not None and _file_of(self.old) == _file_of(self.new)
+
 
 class Transaction:
-    """Call `back_up`, write the journal, then call `perform`. `roll_back` needs only the steps and the token."""
+    """Call `back_up`, write the journal, then call `perform`. `roll_back` needs only what the constructor takes.
 
-    def __init__(self, tree: Tree, blobs: Blobs, steps: Sequence[Step], token: str) -> None:
+    A file that is wanted elsewhere is moved or linked there, so that it keeps all that it has. The rest are written.
+    """
+
+    def __init__(
+        self, tree: Tree, blobs: Blobs, steps: Sequence[Step], others: Mapping[str, Entry], token: str
+    ) -> None:
+        """`others` stay as they are, but may be given further names."""
         self._tree, self._blobs, self._token = tree, blobs, token
         self._steps = sorted(steps, key=lambda step: step.path.split("/"))
+        self._others = others
         self._seen: dict[str, Signature | None] = {}
+        self._parked: dict[str, str] = {}  # where each file is that has left one path and not reached the next
+        self._placed: dict[tuple[str, str] | None, str] = {}  # a path that each file will keep
 
     def back_up(self) -> None:
         """Store every file that is about to be replaced, and note exactly how it looks."""
@@ -53,26 +67,49 @@ class Transaction:
     def roll_back(self) -> None:
         """Put back what `perform` wrote. A path that holds anything else has been edited since, and is left alone."""
         self._seen = {}
-        for folder in {posixpath.dirname(step.path) for step in self._steps}:
+        for folder in {"", *(parent for step in self._steps for parent in parents_of(step.path))}:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+                names = (
+                    self._tree.names(folder) if not folder or is_folder(self._tree.entry(folder, read=False)) else []
+                )
+                self._parked |= {n: posixpath.join(folder, n) for n in names if n.startswith(f".helse-{self._token}-")}
             if self._tree.status(draft := self._draft_in(folder)) is not None:
                 self._tree.unlink(draft)
-        steps = []
+        moved = ({_file_of(s.old) for s in self._steps} & {_file_of(s.new) for s in self._steps}) - {None}
+        steps, others = [], {p: e for p, e in self._others.items() if _file_of(self._tree.entry(p)) == e.file}
         for step in self._steps:
-            now = self._tree.entry(step.path, read=not is_unread(step.old))
-            between = (now is None and is_folder(step.old) != is_folder(step.new)) or (
-                is_folder(now) and (is_folder(step.old) or is_folder(step.new))
+            now, files = (
+                self._tree.entry(step.path, read=not is_unread(step.old)),
+                {_file_of(step.old), _file_of(step.new)},
             )
-            if now != step.old and (now == step.new or between) and not is_unread(step.old):
+            if now is None:
+                between = is_folder(step.old) != is_folder(step.new) or not moved.isdisjoint(files)
+            else:
+                between = is_folder(step.old) or is_folder(step.new) if is_folder(now) else now.file in files - {None}
+            if now and is_exactly(now, step.old):
+                others[step.path] = now
+            elif (now or step.old) and (now in (step.old, step.new) or between) and not is_unread(step.old):
                 steps.append(Step(step.path, now, step.old))
+        self._others = others
         self._write(steps, rolling_back=True)
+        for name, path in self._parked.items():  # The person has put something else where this one stood.
+            self._tree.replace(path, posixpath.join(posixpath.dirname(path), "recovered" + name.removeprefix(".helse")))
 
     def _write(self, steps: Sequence[Step], *, rolling_back: bool = False) -> None:
         blocked: set[str] = set()
         for step in steps:
             if step.old is not None and is_folder(step.old) and step.old.mode & 0o700 != 0o700:
                 self._tree.set_folder_mode(step.path, step.old.mode | 0o700)
+        self._placed = {entry.file: path for path, entry in self._others.items() if entry.file}
+        shared = set(self._placed)
+        self._placed |= {_file_of(step.old): step.path for step in steps if step.keeps_its_file}
+        parked = self._park(steps)
         for step in reversed(steps):  # Children go before their folders.
-            if step.old is not None and (step.new is None or is_folder(step.old) != is_folder(step.new)):
+            if (
+                step.old is not None
+                and step.path not in parked
+                and (step.new is None or is_folder(step.old) != is_folder(step.new))
+            ):
                 try:
                     self._remove(step)
                 except OSError as error:
@@ -88,10 +125,27 @@ class Transaction:
                     if not rolling_back or error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
                         error.filename = step.path  # not the draft's name
                         raise
-        for step in reversed(steps):  # A read-only folder gets its mode once it has been filled.
-            if step.new is not None and is_folder(step.new) and is_folder(self._tree.entry(step.path, read=False)):
-                self._tree.set_folder_mode(step.path, step.new.mode)
+                    blocked.add(step.path)
+        for step in reversed(steps):  # A folder gets its mode and its date once it has been filled.
+            if step.new is not None and step.new.file not in shared and step.path not in blocked:
+                self._tree.set_metadata(step.path, step.new)
         self._flush(steps)
+
+    def _park(self, steps: Sequence[Step]) -> set[str]:
+        """Take the files that move out of the way, since two may swap places. Returns the paths that they left."""
+        wanted, left = {_file_of(step.new) for step in steps} - {None} - self._placed.keys(), set()
+        doomed = {step.path for step in steps if is_folder(step.old) and not is_folder(step.new)}
+        for step in steps:
+            if step.old and step.old.file in wanted and (name := self._parking_name(step.old)) not in self._parked:
+                folder = next((f for f in reversed([*parents_of(step.path)]) if f not in doomed), "")
+                self._require_unchanged(step.path)
+                self._tree.replace(step.path, path := posixpath.join(folder, name))
+                self._parked[name], self._seen[step.path] = path, None
+                left.add(step.path)
+        return left
+
+    def _parking_name(self, entry: Entry) -> str:
+        return f".helse-{self._token}-{hashlib.sha256(repr(entry.file).encode()).hexdigest()[:16]}"
 
     def _remove(self, step: Step) -> None:
         if is_folder(step.old):
@@ -102,19 +156,39 @@ class Transaction:
         self._seen[step.path] = None
 
     def _put(self, step: Step, new: Entry) -> None:
-        user = self._owner_for(step.path)
-        if is_folder(new):
-            if not is_folder(step.old):
-                self._tree.make_folder(step.path, new.mode | 0o700, user=user)
+        if step.keeps_its_file or (is_folder(new) and is_folder(step.old)):
             return
+        user = new.metadata.owner or self._owner_for(step.path)
+        if is_folder(new):
+            self._tree.make_folder(step.path, new.mode | 0o700, user=user)
+            return
+        self._require_unchanged(step.path)
+        if (parked := self._parked.get(name := self._parking_name(new))) and new.file not in self._placed:
+            with contextlib.suppress(OSError):  # The two folders may be on different disks.
+                self._tree.replace(parked, step.path)
+                self._placed[new.file] = step.path
+                del self._parked[name]
+                return
         # Renaming a draft into place never writes through a link, hard or symbolic, and shows no half-written file.
         draft = self._draft_in(posixpath.dirname(step.path))
         if new.kind is EntryKind.LINK:
             self._tree.make_link(draft, new.content, user=user)
-        else:
+        elif not self._link(new, draft):
             self._tree.create(draft, self._blobs.chunks(new.content), new.mode, user=user)
+            self._tree.set_metadata(draft, new)
         self._require_unchanged(step.path)
         self._tree.replace(draft, step.path)
+        if new.file:
+            self._placed.setdefault(new.file, step.path)
+        if parked:
+            self._tree.unlink(self._parked.pop(name))
+
+    def _link(self, new: Entry, draft: str) -> bool:
+        if new.file in self._placed:
+            with contextlib.suppress(OSError):  # Some disks have no hard links.
+                self._tree.make_hard_link(self._placed[new.file], draft)
+                return True
+        return False
 
     def _owner_for(self, path: str) -> User | None:
         """A replaced file keeps its owner. What root adds belongs to whoever owns the folder."""
@@ -142,6 +216,10 @@ class Transaction:
 
     def _draft_in(self, folder: str) -> str:
         return posixpath.join(folder, f".helse-{self._token}")
+
+
+def _file_of(entry: Entry | None) -> tuple[str, str] | None:
+    return entry.file if entry else None
 
 
 def _changed_meanwhile(path: str) -> ConflictError:

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from helse_desktop.files.change_set import Entry, EntryKind
+from helse_desktop.files.change_set import Entry, EntryKind, Metadata, is_folder
+from helse_desktop.files.metadata import read_metadata, write_attributes
 from helse_desktop.store.blobs import digest_of, read_chunks, write_chunks
 
 BY_DESCRIPTOR = os.open in os.supports_dir_fd  # false on Windows
@@ -39,9 +40,9 @@ def is_real_folder(status: os.stat_result) -> bool:
     return stat.S_ISDIR(status.st_mode) and not junction
 
 
-def unread_entry(mode: int, size: int, mtime_ns: int) -> Entry:
+def unread_entry(mode: int, size: int, metadata: Metadata) -> Entry:
     """A file too large to read, known by its size and time."""
-    return Entry(EntryKind.FILE, mode & 0o777, size, f"{_UNREAD}{mtime_ns}")
+    return Entry(EntryKind.FILE, mode & 0o777, size, f"{_UNREAD}{metadata.mtime_ns}", metadata)
 
 
 def is_unread(entry: Entry | None) -> bool:
@@ -92,15 +93,59 @@ class Tree:
         if (status := self.status(path)) is None or self._is_another_spelling(path):
             return None
         if is_real_folder(status):
-            return Entry.folder(stat.S_IMODE(status.st_mode))
+            return Entry.folder(stat.S_IMODE(status.st_mode), self.metadata(path))
         if stat.S_ISLNK(status.st_mode):
-            return Entry.link(self.link_target(path))
+            return Entry.link(self.link_target(path), self.metadata(path))
         if not stat.S_ISREG(status.st_mode):
             return Entry(EntryKind.SPECIAL)
         if not read:
-            return unread_entry(status.st_mode, status.st_size, status.st_mtime_ns)
+            return unread_entry(status.st_mode, status.st_size, self.metadata(path))
         with self.open(path, unlock=True) as file:
-            return Entry(EntryKind.FILE, status.st_mode & 0o777, status.st_size, digest_of(read_chunks(file)))
+            metadata = read_metadata(status, file.fileno())
+            return Entry(EntryKind.FILE, status.st_mode & 0o777, status.st_size, digest_of(read_chunks(file)), metadata)
+
+    @contextlib.contextmanager
+    def _handle(self, path: str) -> Iterator[tuple[int | None, str, os.stat_result, int | None]]:
+        """As `_at`, with the status of what stands there, and its descriptor if it is a file or folder that opens."""
+        with self._at(path) as (folder, name):
+            status, descriptor = os.stat(name, dir_fd=folder, follow_symlinks=False), None
+            if BY_DESCRIPTOR and (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+                with contextlib.suppress(PermissionError):
+                    descriptor = _open_unlocking(name, folder)
+            try:
+                yield folder, name, status, descriptor
+            finally:
+                if descriptor is not None:
+                    os.close(descriptor)
+
+    def metadata(self, path: str) -> Metadata:
+        with self._handle(path) as (_, _, status, descriptor):
+            return read_metadata(status, descriptor)
+
+    def set_metadata(self, path: str, entry: Entry) -> None:
+        """Give what stands at `path` the entry's mode and metadata. Only root can give it to another owner."""
+        wanted = entry.metadata
+        with self._handle(path) as (folder, name, status, descriptor):
+            if is_folder(entry) and not is_real_folder(status):
+                raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
+            if is_given := wanted.owner not in (None, (status.st_uid, status.st_gid)):
+                _give(name, folder, wanted.owner)
+            if descriptor is not None and wanted != Metadata():
+                write_attributes(descriptor, wanted.attributes, exactly=wanted.owner is not None)
+            mode = entry.mode if is_folder(entry) else entry.mode | wanted.special_bits
+            if not stat.S_ISLNK(status.st_mode) and (is_given or mode != stat.S_IMODE(status.st_mode)):
+                os.chmod(name, mode, dir_fd=folder) if descriptor is None else os.chmod(descriptor, mode)
+            if wanted.mtime_ns is not None:
+                _set_date(name, folder, status, wanted.mtime_ns)
+
+    def date_of(self, path: str) -> int | None:
+        """The root's path is ""."""
+        status = self.status(path) if path else self.root.lstat()
+        return status and status.st_mtime_ns
+
+    def set_date(self, path: str, mtime_ns: int) -> None:
+        with self._at(path) if path else contextlib.nullcontext((None, str(self.root))) as (folder, name):
+            _set_date(name, folder, os.stat(name, dir_fd=folder, follow_symlinks=False), mtime_ns)
 
     def _is_another_spelling(self, path: str) -> bool:
         """Where letter case is ignored, `README` answers for `readme`. A rename must tell them apart."""
@@ -109,7 +154,7 @@ class Tree:
             return False
         parts = path.split("/")
         for depth, part in enumerate(parts):
-            names = self.names("/".join(parts[:depth])) if depth else os.listdir(self.root)
+            names = self.names("/".join(parts[:depth]))
             if part not in names and part.casefold() in map(str.casefold, names):
                 return True
         return False
@@ -119,6 +164,8 @@ class Tree:
             return os.readlink(name, dir_fd=folder)
 
     def names(self, path: str) -> list[str]:
+        if not path:
+            return os.listdir(self.root)
         with self._at(path) as (folder, name):
             if folder is None:
                 return os.listdir(name)
@@ -131,36 +178,28 @@ class Tree:
     def open(self, path: str, *, unlock: bool = False) -> BinaryIO:
         """Open a regular file. With `unlock`, one that its owner may not read is made readable for that moment."""
         with self._at(path) as (folder, name):
-            try:
-                descriptor = os.open(name, _READ_FLAGS, dir_fd=folder)
-            except PermissionError:
-                mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
-                if not unlock or not stat.S_ISREG(mode):
-                    raise
-                os.chmod(name, mode | 0o400, dir_fd=folder)
-                try:
-                    descriptor = os.open(name, _READ_FLAGS, dir_fd=folder)
-                finally:
-                    os.chmod(name, mode, dir_fd=folder)
+            descriptor = _open_unlocking(name, folder) if unlock else os.open(name, _READ_FLAGS, dir_fd=folder)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise OSError(errno.EINVAL, "Not a regular file", path)
         return open(descriptor, "rb", buffering=0)
 
-    def create(
-        self, path: str, chunks: Iterable[bytes], mode: int, *, user: User | None = None, mtime_ns: int | None = None
-    ) -> str:
+    @contextlib.contextmanager
+    def creating(self, path: str, mode: int, *, user: User | None = None) -> Iterator[BinaryIO]:
+        """A new file where nothing stands. It gets its owner and its mode once it has been written."""
+        with self._at(path) as (folder, name), open(os.open(name, _CREATE_FLAGS, 0o600, dir_fd=folder), "wb") as file:
+            yield file
+            _give(name, folder, user)
+            os.chmod(file.fileno() if BY_DESCRIPTOR else name, mode)
+
+    def create(self, path: str, chunks: Iterable[bytes], mode: int, *, user: User | None = None) -> str:
         """Write a file where nothing stands, and return its digest."""
-        with self._at(path) as (folder, name):
-            descriptor = os.open(name, _CREATE_FLAGS, 0o600, dir_fd=folder)
-            with open(descriptor, "wb") as file:
-                digest = write_chunks(file, chunks)
-                _give(name, folder, user)
-                target = descriptor if BY_DESCRIPTOR else name
-                os.chmod(target, mode)
-                if mtime_ns is not None:
-                    os.utime(target, ns=(mtime_ns, mtime_ns))
-        return digest
+        with self.creating(path, mode, user=user) as file:
+            return write_chunks(file, chunks)
+
+    def make_hard_link(self, existing: str, path: str) -> None:
+        with self._at(existing) as (its_folder, its_name), self._at(path) as (folder, name):
+            os.link(its_name, name, src_dir_fd=its_folder, dst_dir_fd=folder, follow_symlinks=not BY_DESCRIPTOR)
 
     def make_link(self, path: str, target: str, *, user: User | None = None) -> None:
         with self._at(path) as (folder, name):
@@ -192,10 +231,31 @@ class Tree:
             os.rmdir(name, dir_fd=folder)
 
 
+def _open_unlocking(name: str, folder: int | None) -> int:
+    try:
+        return os.open(name, _READ_FLAGS, dir_fd=folder)
+    except PermissionError:
+        mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+        if not stat.S_ISREG(mode):
+            raise
+        os.chmod(name, mode | 0o400, dir_fd=folder)
+        try:
+            return os.open(name, _READ_FLAGS, dir_fd=folder)
+        finally:
+            os.chmod(name, mode, dir_fd=folder)
+
+
+def _set_date(name: str, folder: int | None, status: os.stat_result, mtime_ns: int) -> None:
+    if mtime_ns != status.st_mtime_ns and (BY_DESCRIPTOR or not stat.S_ISLNK(status.st_mode)):
+        os.utime(name, ns=(status.st_atime_ns, mtime_ns), dir_fd=folder, follow_symlinks=not BY_DESCRIPTOR)
+
+
 def _give(name: str, folder: int | None, user: User | None) -> None:
     if user is not None and sys.platform != "win32":
-        with contextlib.suppress(PermissionError):
-            os.chown(name, *user, dir_fd=folder, follow_symlinks=False)
+        for owner in (user[0], -1):  # Someone who may not give a file away can still keep its group.
+            with contextlib.suppress(PermissionError):
+                os.chown(name, owner, user[1], dir_fd=folder, follow_symlinks=False)
+                return
 
 
 def remove_tree(top: Path) -> int:

@@ -33,20 +33,20 @@ def store_changes(
 
 def _change_set(workspace: Workspace, delta: Delta, scan: SecretScan | None) -> ChangeSet:
     files, folders = [], []
-    modes: tuple[dict[str, int], dict[str, int]] = {}, {}
+    tables: tuple[dict[str, Entry], dict[str, Entry]] = {}, {}
     implied = {parent for path in delta for parent in parents_of(path)}
     for path, rows in delta.items():
         sides = [entry_of(row) for row in rows]
         was, now = (side if is_folder(side) else None for side in sides)
         before, after = (None if is_folder(side) else side for side in sides)
-        for table, folder in zip(modes, (was, now), strict=True):
-            table |= {path: folder.mode} if folder else {}
+        for table, folder in zip(tables, (was, now), strict=True):
+            table |= {path: folder} if folder else {}
         if (was and now) or ((was or now) and path not in implied):
             folders.append(FileChange(path, was, now))
         if before or after:
             files.append(FileChange(path, before, after, secrets=_secrets_in(workspace, after, scan)))
     listed = sorted([*pair_renames(files, workspace.contents), *folders], key=lambda change: change.name)
-    return ChangeSet(None, tuple(listed), *modes)
+    return ChangeSet(None, tuple(listed), *tables)
 
 
 def _secrets_in(workspace: Workspace, entry: Entry | None, scan: SecretScan | None) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import subprocess
+from typing import NamedTuple
 
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.patch import patch_lines
@@ -20,6 +21,45 @@ def act(root, action):
         write(root, action)
     else:
         action(root)
+
+
+class Full(NamedTuple):
+    mode: str
+    content: object
+    date: int
+    owner: tuple
+    attributes: dict
+    names: tuple  # all that the file has under the same root
+
+
+def in_full(root):
+    """Everything that an apply must keep and an undo give back, by path. The root itself is "."."""
+    found = {".": ("d", None), **snapshot(root)}
+    statuses = {path: (root / path).lstat() for path in sorted(found)}
+
+    def attributes(path):
+        names = os.listxattr(root / path, follow_symlinks=False)
+        return {name: os.getxattr(root / path, name, follow_symlinks=False) for name in names}
+
+    def names(inode):
+        return tuple(path for path, status in statuses.items() if status.st_ino == inode)
+
+    return {
+        path: Full(*found[path], s.st_mtime_ns, (s.st_uid, s.st_gid), attributes(path), names(s.st_ino))
+        for path, s in statuses.items()
+    }
+
+
+def identities(root):
+    return {path.relative_to(root).as_posix(): path.stat().st_ino for path in root.rglob("*") if path.is_file()}
+
+
+def age(root):
+    """Give everything a date of its own in 2011, and an attribute."""
+    for number, path in enumerate([".", *sorted(snapshot(root))]):
+        if path != "." and not (root / path).is_symlink():
+            os.setxattr(root / path, "user.age", b"%d" % number)
+        os.utime(root / path, ns=(date := (1_300_000_000 + number) * 10**9 + 123, date), follow_symlinks=False)
 
 
 def git_apply(folder, patch, *options):

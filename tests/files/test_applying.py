@@ -8,7 +8,7 @@ import pytest
 from helse_desktop.errors import ConflictError, HelseError, InputError
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.selection import Resolution
-from tests.files.bench import act
+from tests.files.bench import act, age, identities, in_full
 from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot
 
 
@@ -336,10 +336,17 @@ def was_killed(process, moment):
 
 @pytest.mark.parametrize("verb", ["apply", "undo"])
 def test_a_kill_at_any_moment_leaves_all_or_nothing(bench, verb):
-    bench.write({"edit": "1", "to_folder": "2", "to_file/x": "3", "old": "moves"})
+    bench.write({"edit": "1", "to_folder": "2", "to_file/x": "3", "old": "moves", "one": "swaps", "two": "places"})
+    act(bench.project, "ln edit twin; ln to_folder stays")
+    age(bench.project)
+    files, inodes = (
+        {path: full for path, full in in_full(bench.project).items() if full.content},
+        identities(bench.project),
+    )
     trees = {"pending": snapshot(bench.project)}
     bench.run(
         "echo 4 > edit; rm -r to_*; mkdir to_folder; echo 5 > to_folder/y; echo 6 > to_file; mv old new; ln -s new l"
+        "; mv one t; mv two one; mv t two; chmod 600 two; touch -d @5 new"
     )
     bench.apply()
     trees["applied"] = snapshot(bench.project)
@@ -355,6 +362,9 @@ def test_a_kill_at_any_moment_leaves_all_or_nothing(bench, verb):
             bench.store.recover()
             seen.add(state := bench.store.state(bench.id))
             assert snapshot(bench.project) == trees[state], moment
+            if state == "pending":
+                assert {path: full for path, full in in_full(bench.project).items() if full.content} == files, moment
+                assert all(identities(bench.project)[path] == inodes[path] for path in ("old", "one", "two", "stays"))
     assert torn > 5
     assert seen == {"pending", "applied"}
 

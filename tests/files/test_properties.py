@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from helse_desktop.errors import InputError
 from helse_desktop.files.line_diff import LineDiff, diff_of
 from helse_desktop.files.tree import is_plain_path, remove_tree
-from tests.files.bench import Bench, git_apply
+from tests.files.bench import Bench, age, git_apply, in_full
 from tests.support.folders import snapshot
 
 names = st.sampled_from(["a", "b", "c", "two words ", 'q"\\\n', os.fsdecode(b"\xff\xc3\xa5")])
@@ -32,6 +32,10 @@ edits = st.lists(
         st.tuples(st.just("remove"), st.integers(0, 20), st.none()),
         st.tuples(st.just("folder"), paths, st.none()),
         st.tuples(st.just("link"), paths, st.sampled_from(["a", "b/c", "../outside", "nowhere"])),
+        st.tuples(st.just("hard link"), st.integers(0, 20), paths),
+        st.tuples(st.just("copy"), st.integers(0, 20), paths),
+        st.tuples(st.just("date"), st.integers(0, 20), st.integers(0, 10**9)),
+        st.tuples(st.just("attribute"), st.integers(0, 20), st.sampled_from([b"", b"\xff", None])),
     ),
     min_size=2,
     max_size=10,
@@ -49,13 +53,22 @@ def clear_the_way(root, path):
 
 
 def perform(root, steps):
-    for verb, where, argument in steps:
+    for number, (verb, where, argument) in enumerate(steps):
         if isinstance(where, int):
             if not (existing := sorted(snapshot(root))):
                 continue
             target = root / existing[where % len(existing)]
         if verb == "write":
             clear_the_way(root, where).write_bytes(argument)
+        elif verb == "date":
+            os.utime(target, ns=(0, argument * 10**9 + number), follow_symlinks=False)
+        elif verb == "attribute" and not target.is_symlink():
+            os.setxattr(target, "user.age", argument or b"")
+            if argument is None:
+                os.removexattr(target, "user.age")
+        elif verb in ("hard link", "copy") and not target.is_symlink() and target.is_file():
+            (os.link if verb == "hard link" else shutil.copy2)(target, root / "moving")
+            (root / "moving").rename(clear_the_way(root, argument))
         elif verb == "folder":
             clear_the_way(root, where).mkdir()
         elif verb == "link":
@@ -76,29 +89,62 @@ def scenario(setup, run):
     """Gives the bench after the run, the project as it was, and as a direct run would have left it."""
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder).resolve())
-        perform(bench.project, setup)
-        direct = Path(shutil.copytree(bench.project, Path(folder, "direct"), symlinks=True))
+        (direct := Path(folder, "direct")).mkdir()
+        for root in (bench.project, direct):
+            perform(root, setup)
+            age(root)
         perform(direct, run)
-        before = snapshot(bench.project)
+        before = in_full(bench.project)
         bench.run(lambda root: perform(root, run))
-        yield bench, before, snapshot(direct)
+        yield bench, before, in_full(direct)
+
+
+def assert_as_direct(project, direct, before):
+    """But for the dates of what the run wrote, and for what it made anew just as it was, which is no change."""
+    applied = in_full(project)
+    assert applied.keys() == direct.keys()
+    written = {path for path, full in direct.items() if full.date > 1_700_000_000 * 10**9}
+    remade = {path for path in written & before.keys() if direct[path][:2] == before[path][:2]}
+    for path, full in direct.items():
+        found = applied[path]._replace(date=full.date) if path in written or path == "." else applied[path]
+        if path in remade and not full.attributes:
+            found = found._replace(attributes={})
+        if not remade.isdisjoint(found.names):
+            found = found._replace(names=full.names)
+        assert found == full, path
+        assert path not in written - remade or full.mode[0] == "d" or applied[path].date >= full.date
+
+
+def seen_by_a_run(bench):
+    seen = {}
+    assert bench.run(lambda root: seen.update(in_full(root))) == {}
+    return seen
 
 
 def as_git_sees(tree):
-    return {path: (mode[0], mode[3], content) for path, (mode, content) in tree.items() if mode[0] != "d"}
+    return {path: (mode[0], mode[3], content) for path, (mode, content, *_) in tree.items() if mode[0] != "d"}
 
 
 @given(edits, edits, st.booleans())
-def test_apply_equals_the_direct_run_and_undo_restores_bytes_and_modes(setup, run, live):
+def test_apply_equals_the_direct_run_and_undo_restores_the_original(setup, run, live):
     with scenario(setup, run) as (bench, before, after):
-        assert snapshot(bench.project) == before == bench.staged()
+        assert in_full(bench.project) == before == seen_by_a_run(bench)
         if changes := bench.run(lambda root: perform(root, run), live=live):
             bench.apply(*changes)
-        assert snapshot(bench.project) == after
+        assert_as_direct(bench.project, after, before)
         if changes:
-            assert bench.staged() == after
+            assert seen_by_a_run(bench) == in_full(bench.project)
             bench.store.undo("run-2")
-        assert snapshot(bench.project) == before
+        assert_restored(bench.project, before, after if live else {})
+
+
+def assert_restored(project, before, live):
+    """What a live run made anew just as it was is no change, so no undo takes it back."""
+    now = in_full(project)
+    assert now.keys() == before.keys()
+    remade = {p for p in live.keys() & before.keys() if live[p][:2] == before[p][:2] and live[p].date > 17 * 10**17}
+    for path, full in before.items():
+        assert now[path][:2] == full[:2] if remade.intersection(full.names) else now[path] == full, path
 
 
 @given(edits, edits, st.randoms(use_true_random=False))
@@ -114,10 +160,10 @@ def test_partial_applies_in_any_order_add_up(setup, run, chance):
                 bench.apply(hunks={name: hunks}) if hunks else bench.apply(name, exact=True)
         if pieces:
             assert bench.apply(*(name for name, _ in pieces), exact=True) == "applied"
-        assert snapshot(bench.project) == after
+        assert_as_direct(bench.project, after, before)
         if pieces:
             bench.undo()
-        assert snapshot(bench.project) == before
+        assert in_full(bench.project) == before
 
 
 @given(edits, edits)
@@ -137,7 +183,7 @@ def test_git_apply_turns_the_project_into_the_direct_run(setup, run):
 def test_the_next_run_sees_the_project_whatever_happened_to_it_and_to_the_copy(setup, run, mine):
     with scenario(setup, run) as (bench, _, _):
         perform(bench.project, mine)
-        assert bench.staged() == snapshot(bench.project)
+        assert seen_by_a_run(bench) == in_full(bench.project)
 
 
 @given(texts, texts)

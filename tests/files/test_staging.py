@@ -55,9 +55,9 @@ def test_an_edit_that_keeps_size_and_time_is_seen_on_both_sides(bench):
     assert bench.staged()["a"][1] == b"3"
 
 
-def test_touching_or_rewriting_the_same_bytes_is_no_change(bench):
+def test_making_a_folder_anew_as_it_was_is_no_change(bench):
     bench.write({"a": "1", "d/b": "2"})
-    assert bench.run("touch a; cp -r d e; rm -r d; mv e d") == {}
+    assert bench.run("cp -r d e; rm -r d; mv e d") == {}
     assert bench.collected.review == "none"
 
 
@@ -104,7 +104,7 @@ def test_an_edit_in_place_between_runs_is_reported_and_is_not_the_runs_change(be
 
 def test_files_that_moved_with_their_folder_are_changes(bench):
     bench.write({"a/x": "1", "b/x": "2"})
-    assert bench.run("mv a t; mv b a; mv t b") == {"a/x": "modified", "b/x": "modified"}
+    assert bench.run("mv a t; mv b a; mv t b") == dict.fromkeys(["a/", "a/x", "b/", "b/x"], "modified")
 
 
 def test_locked_files_and_folders_are_collected_and_cleaned_without_root(ordinary_bench):
@@ -365,7 +365,7 @@ def test_renames_are_found_even_with_edits(bench):
     bench.write({"a/x": "same", "a/y": "same", "old.py": NUMBERED, "empty": "", "other": "1\n"})
     bench.run("mv a b; mv old.py new.py; echo more >> new.py; mv empty void; rm other; echo 2 > unlike")
     renames = {change.path: change.old_path for change in bench.collected.changes if change.kind == "renamed"}
-    assert renames == {"b/x": "a/x", "b/y": "a/y", "new.py": "old.py"}
+    assert renames == {"b/x": "a/x", "b/y": "a/y", "new.py": "old.py", "void": "empty"}
 
 
 def test_a_secret_is_found_across_a_chunk_boundary(bench):
