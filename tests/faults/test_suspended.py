@@ -13,6 +13,7 @@ from helse_desktop.events import HostAsked, HostDecision, Status
 from helse_desktop.runner.plan import Request
 from helse_desktop.service.core import Service
 from tests.support.processes import running, unique_sleep
+from tests.support.programs import needs
 from tests.support.running import Runner, printed, wait_until
 
 LIMIT_S = 2
@@ -66,6 +67,7 @@ async def test_an_interpreter_that_was_started_ahead_counts_from_its_run_and_kee
         assert (await live.wait()).message == "Timed out: the limit is 2 s."
 
 
+@needs("curl")
 async def test_the_clock_in_the_box_stands_still_during_a_question_and_then_goes_on(run, jail, web):
     sleep = unique_sleep()
     code = f"{sleep} & curl -s {web.url}; wait"

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 
 from helse_desktop.cli.terminal_codes import ScreenFilter
 from tests.support.processes import running, unique_sleep
+from tests.support.programs import needs
 from tests.support.running import wait_until
 from tests.support.terminal import TAKE_TERMINAL
 from tests.support.visiting import SERVE, get
@@ -156,6 +157,7 @@ def test_a_shell_is_listed_previewed_and_stopped_from_another_terminal(notes, op
     assert shell.wait() == 130
 
 
+@needs("curl")
 def test_wider_access_and_unknown_hosts_are_asked_about(open_shell, jail):
     first, second = Web(), Web()
     try:
