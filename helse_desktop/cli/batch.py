@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ import click
 from helse_desktop.cli.common import print_json, say, warn, with_service
 from helse_desktop.cli.ending import exit_code_of
 from helse_desktop.cli.live import Terminal, stop_on_signals
+from helse_desktop.cli.terminal_codes import write_output
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.files.changes import ReviewState
@@ -52,7 +52,7 @@ def run_batch(start: Callable[[Service], Awaitable[Batch]], manner: Manner) -> i
     elif manner.text_format:
         for item in items:
             text = item.result.to_text() if item.result else ""
-            sys.stdout.write(f"==> {printable(item.file)} <==\n" + (text and text.removesuffix("\n") + "\n"))
+            write_output(f"==> {printable(item.file)} <==\n" + (text and text.removesuffix("\n") + "\n"))
     else:
         _summarise(items)
     return code
@@ -117,7 +117,7 @@ def _fail(result: RunResult, manner: Manner) -> int:
     if manner.as_json:
         print_json([{**result.to_json(), "input": None}])
     elif manner.text_format:
-        sys.stdout.write(result.to_text())
+        write_output(result.to_text())
     else:
         say(result.message, colour="red")
     return exit_code_of(result)

@@ -14,6 +14,7 @@ from typing import Any
 
 from helse_desktop.cli.approval import keyboard
 from helse_desktop.cli.common import say, warn
+from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import TerminalFilter
 from helse_desktop.events import Event, HostAnswered, HostAsked, HostDecision, Notice, Output, SetupOutput, Stream
 from helse_desktop.results import RunResult
@@ -27,8 +28,9 @@ class Terminal:
     def __init__(self, *, shows_output: bool) -> None:
         self._shows_output = shows_output
         # A pipe or a file gets the exact bytes. A terminal would obey them, so it gets only text and colours.
-        self._filters = {stream: TerminalFilter() for stream, fd in _DESCRIPTORS.items() if os.isatty(fd)}
-        self._setup_filter = TerminalFilter()
+        self._pen = Pen()
+        self._filters = {stream: TerminalFilter(self._pen) for stream, fd in _DESCRIPTORS.items() if os.isatty(fd)}
+        self._setup_filter = TerminalFilter(self._pen if Stream.STDERR in self._filters else None)
         self._mid_line = False
         self._reader_left = False
         self.write_error: OSError | None = None  # why output was lost, when it was not that its reader left
@@ -118,8 +120,8 @@ class Terminal:
     def _end_line(self) -> None:
         if self._mid_line:
             self._write(Stream.STDERR, b"\n")
-        if Stream.STDERR in self._filters and any(shown.take_coloured() for shown in list(self._filters.values())):
-            self._write(Stream.STDERR, b"\x1b[0m")
+        if self._pen.is_used:
+            self._write(list(self._filters)[-1], self._pen.reset().encode())
             self._mid_line = False
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from helse_desktop.cli.common import say, warn
 from helse_desktop.cli.live import DECISIONS, read_in_background
+from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.errors import UnavailableError
 from helse_desktop.events import (
@@ -40,7 +41,8 @@ class RawTerminal:
     def __init__(self) -> None:
         kind = os.environ.get("TERM", "")
         self.terminal = Terminal(*_size(), kind if kind in _KNOWN_KINDS else "xterm-256color")
-        self._filter, self._setup_filter = ScreenFilter(), TerminalFilter()
+        self._pen = Pen()
+        self._filter, self._setup_filter = ScreenFilter(self._pen), TerminalFilter(self._pen)
         self._modes: list[Any] | None = None  # as they were, while they are changed
         self._run: Run | None = None
         self._question: HostAsked | None = None
@@ -93,7 +95,7 @@ class RawTerminal:
                 (warn if warning else say)(text)
             return
         for line in text.split("\n"):
-            self._write("\x1b[0m\r\n")
+            self._write(f"{self._pen.reset()}\r\n")
             with contextlib.suppress(OSError):
                 (warn if warning else say)(line)
             self._write("\r")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -25,6 +24,7 @@ from helse_desktop.cli.options import (
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.cli.script_input import read_script
+from helse_desktop.cli.terminal_codes import write_output
 from helse_desktop.errors import HelseError
 from helse_desktop.events import Status
 from helse_desktop.results import Origin, RunResult, blank_result, result_of_error
@@ -199,7 +199,7 @@ def _run(start: Callable[[Service], Awaitable[Run]], manner: Manner, *, forward_
     if manner.as_json:
         print_json(result.to_json())
     elif manner.text_format:
-        sys.stdout.write(result.to_text())
+        write_output(result.to_text())
     else:
         describe(result)
         describe_outputs(result, saved)

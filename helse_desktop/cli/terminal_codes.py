@@ -36,9 +36,6 @@ class TerminalFilter:
     def feed(self, untrusted_text: str) -> str:
         return "".join(map(self._shown, self._tokenizer.feed(untrusted_text)))
 
-    def take_coloured(self) -> bool:
-        return self._pen.is_used and bool(self._pen.reset())
-
     def _shown(self, token: str | Code) -> str:
         if isinstance(token, str):
             return token if token.isascii() else printable(token, keep_newlines=True)

@@ -1,4 +1,7 @@
+import contextlib
+import os
 import re
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -48,3 +51,29 @@ def test_however_output_is_cut_no_other_code_gets_through(chunks):
 )
 def test_output_cannot_conceal_or_reorder_text(kind, printed, shown):
     assert "".join(map(kind().feed, printed.replace("<", "\x1b["))) == shown.replace("<", "\x1b[")
+
+
+def on_a_terminal(helse, *arguments):
+    ours, theirs = os.openpty()
+    with subprocess.Popen(
+        helse.argv(*arguments), stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs, cwd=helse.folder
+    ):
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while chunk := terminal.read(65536):
+                shown += chunk
+    return shown.decode()
+
+
+@pytest.mark.parametrize("options", [(), ("--format", "text")])
+def test_a_terminal_shows_all_of_a_runs_output_and_a_pipe_gets_its_bytes(helse, jail, options):
+    run = ("run", "--yes", "--level", jail, *options, "-c", r"print('a\x1b[8mb\u202ec\x1b]0;title\x07')")
+    assert helse(*run, stdin=b"").stdout == "a\x1b[8mb\u202ec\x1b]0;title\x07\n".encode()
+    assert "ab\\u202ec\r\n" in on_a_terminal(helse, *run)
+    assert "ab\\u202ec\r\n" in on_a_terminal(helse, "show", "last")
+
+
+def test_one_stream_cannot_take_the_colour_that_the_other_set_behind_it(helse, jail):
+    code = r"import os, time; os.write(2, b'\x1b[41m'); time.sleep(0.3); os.write(1, b'\x1b[31mword')"
+    assert "\x1b[38;5;231m" in on_a_terminal(helse, "run", "--yes", "--level", jail, "-c", code)
