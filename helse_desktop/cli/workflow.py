@@ -180,24 +180,30 @@ def show(workflow: str, as_json: bool) -> None:
 
 @workflow.command()
 @name_argument
+@click.option("--keep-workspace", is_flag=True, help="Keep its workspace, with the files, saves and runs.")
 @keep_bucket_option
 @yes_option
 @json_option
-def rm(workflow: str, keep_bucket: bool, yes: bool, as_json: bool) -> None:
-    """Delete a workflow for good, with its workspace and its runs."""
+def rm(workflow: str, keep_workspace: bool, keep_bucket: bool, yes: bool, as_json: bool) -> None:
+    """Delete a workflow for good, with its workspace and its runs unless you keep those."""
 
-    async def work(service: Service) -> str:
+    async def work(service: Service) -> Workflow:
         found = await service.workflows.get(workflow)
-        its_workspace = await service.workflows.workspace_of(found)
-        loss = its_workspace.loss(keep_bucket=keep_bucket) if its_workspace else ""
-        confirm(f"Delete the workflow {found.name} and its workspace {found.workspace}? {loss}".strip(), yes=yes)
-        if loss and not keep_bucket:
-            await unlock_on_terminal(service, await service.workspaces.secrets_of(found.workspace))
-        await service.workflows.delete(workflow, keep_bucket=keep_bucket)
-        return found.name
+        if keep_workspace:
+            confirm(f"Delete the workflow {found.name}? Its workspace {found.workspace} stays.", yes=yes)
+        else:
+            its_workspace = await service.workflows.workspace_of(found)
+            loss = its_workspace.loss(keep_bucket=keep_bucket) if its_workspace else ""
+            question = f"Delete the workflow {found.name} and its workspace {found.workspace}?"
+            confirm(f"{question} {loss} --keep-workspace keeps the files." if loss else question, yes=yes)
+            if loss and not keep_bucket:
+                await unlock_on_terminal(service, await service.workspaces.secrets_of(found.workspace))
+        await service.workflows.delete(workflow, keep_bucket=keep_bucket, keep_workspace=keep_workspace)
+        return found
 
-    name = with_service(work)
-    report(f"Deleted the workflow {name} and its workspace.", as_json, deleted=name)
+    gone = with_service(work)
+    rest = f", and kept the workspace {gone.workspace}" if keep_workspace else " and its workspace"
+    report(f"Deleted the workflow {gone.name}{rest}.", as_json, deleted=gone.name)
 
 
 def _ending(result: RunResult) -> str:

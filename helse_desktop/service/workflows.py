@@ -132,10 +132,10 @@ class WorkflowService:
             return None
         return await self._workspaces.describe(workflow.workspace)
 
-    async def delete(self, name: str, *, keep_bucket: bool = False) -> None:
-        """With its workspace, for good. Ask the person first."""
+    async def delete(self, name: str, *, keep_bucket: bool = False, keep_workspace: bool = False) -> None:
+        """For good, and with its workspace and runs unless `keep_workspace`. Ask the person first."""
         workflow = await self.get(name)
-        if await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace)):
+        if not keep_workspace and await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace)):
             await self._workspaces.delete(workflow.workspace, keep_bucket=keep_bucket, with_workflow=True)
         await finish(asyncio.to_thread(lambda: self._stored.remove(workflow)))
 
@@ -152,7 +152,7 @@ class WorkflowService:
         existing = self._parts.workspaces.find(wanted)
         if existing and named is None and not earlier and existing.saves(1):
             raise InputError(
-                f"There is already a workspace {existing.name}, and deleting the workflow would delete it.",
+                f"There is already a workspace {existing.name}, which holds files that the workflow could change.",
                 f"Choose another name, or hand it to the workflow with --workspace {existing.name}.",
             )
         return wanted, existing is None

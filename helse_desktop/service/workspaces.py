@@ -81,7 +81,7 @@ class WorkspaceService:
         if owner := await self._with(name, lambda found: self._parts.workspaces.workflows.owner_of(found.name)):
             raise InputError(
                 f"The workspace {owner.workspace} belongs to the workflow {owner.name}.",
-                f"Deleting the workflow deletes both: `helse workflow rm {owner.name}`.",
+                f"`helse workflow rm {owner.name}` deletes both, and with --keep-workspace only the workflow.",
             )
 
     async def abandon(self, name: str) -> None:

@@ -38,3 +38,17 @@ def test_a_workflow_runs_from_cron_as_it_was_approved(helse, project):
     assert helse.json("workflow list")[0]["last_run"]["status"] == "failed"
     assert helse("workflow", "rm", "job", "--yes").returncode == 0
     assert helse("workflow", "run", "job").returncode == 125
+
+
+def test_a_workflow_can_be_deleted_without_the_workspace_that_it_was_handed(helse, project):
+    (project / "job.py").write_text("open('log.txt', 'a').write(' and the job')")
+    helse("workspace", "create", "sales")
+    helse("run", "--yes", "--level", "host", "--workspace", "sales", "-c", "open('log.txt', 'w').write('mine')")
+    helse("workflow", "save", "job", "job.py", "--level", "host", "--workspace", "sales", "--yes")
+    assert helse("workflow", "run", "job").returncode == 0
+    assert "--keep-workspace" in helse("workflow", "rm", "job").stderr
+    assert helse.json("workflow rm", "job", "--keep-workspace", "--yes")["deleted"] == "job"
+    assert (helse.json("workflow list"), len(helse.json("history"))) == ([], 2)
+    helse("workspace", "download", "sales", "log.txt")
+    assert (project / "log.txt").read_text() == "mine and the job"
+    assert helse("workspace", "rm", "sales", "--yes").returncode == 0

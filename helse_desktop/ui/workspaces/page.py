@@ -186,18 +186,21 @@ class WorkspacePage(Panel):
     async def _delete(self) -> None:
         await self._workspaces.require_deletable(self.name)
         info = await self._workspaces.describe(self.name)
-        keep_bucket = await ask_to_delete(self, f"Delete the workspace {self.name}?", info)
-        if keep_bucket is not None and (keep_bucket or await self._unlock()):
+        choice = await ask_to_delete(self, f"Delete the workspace {self.name}?", info)
+        if choice and (choice == "here" or await self._unlock()):
             await end_own_session(self, self._service, self.name, asks=False)
-            await self._workspaces.delete(self.name, keep_bucket=keep_bucket)
+            await self._workspaces.delete(self.name, keep_bucket=choice == "here")
             self.deleted.emit()
 
 
-async def ask_to_delete(parent: Panel, title: str, info: WorkspaceInfo | None) -> bool | None:
-    """Whether the bucket's copy is to stay. None means that nothing is to be deleted."""
+async def ask_to_delete(parent: Panel, title: str, info: WorkspaceInfo | None, *, may_keep: bool = False) -> str | None:
+    """Gives "all", "here" if the bucket's copy is to stay, "keep" if the workspace is, and None to delete nothing."""
     dialog = dialogs.Dialog(parent, title, info.loss() if info else "")
     dialog.add_button("Cancel")
+    if info and may_keep:
+        dialog.add_button("Delete, but keep the workspace", "keep")
     if info and info.storage != LOCAL:
         dialog.add_button("Delete only here", "here")
     dialog.add_button("Delete", "all", kind="danger")
-    return dialog.choice == "here" if await dialogs.show_dialog(dialog) else None
+    await dialogs.show_dialog(dialog)
+    return dialog.choice

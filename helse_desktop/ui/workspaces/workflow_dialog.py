@@ -75,7 +75,7 @@ def _approval(parent: QWidget, name: str, plan: Plan) -> Dialog:
     limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb:,} MB"
     detail = (
         f"It will run at the {policy.level.label} level, within {limits}, and never ask again. "
-        f"Deleting it will delete the workspace {policy.workspace}."
+        f"The workspace {policy.workspace} will belong to it."
     )
     dialog, audit = Dialog(parent, f"Approve {name}?", detail, width=520), AuditPanel()
     audit.show_audit(plan.audit, policy, None)

@@ -41,7 +41,7 @@ _RUNS_SHOWN = 100
 
 class WorkflowPage(Panel):
     changed = Signal()
-    deleted = Signal(str)  # with this workspace
+    deleted = Signal(str)  # with this workspace, or with none
     workspace_requested = Signal(str)
     run_requested = Signal(str)
 
@@ -205,10 +205,13 @@ class WorkflowPage(Panel):
     async def _delete(self) -> None:
         workflow = await self._service.workflows.get(self.name)
         title = f"Delete the workflow {self.name} and its workspace {workflow.workspace}?"
-        keep_bucket = await ask_to_delete(self, title, await self._service.workflows.workspace_of(workflow))
-        if keep_bucket is not None:
+        choice = await ask_to_delete(self, title, await self._service.workflows.workspace_of(workflow), may_keep=True)
+        if choice == "keep":
+            await self._service.workflows.delete(self.name, keep_workspace=True)
+            self.deleted.emit("")
+        elif choice:
             await end_own_session(self, self._service, workflow.workspace, asks=False)
-            await self._service.workflows.delete(self.name, keep_bucket=keep_bucket)
+            await self._service.workflows.delete(self.name, keep_bucket=choice == "here")
             self.deleted.emit(workflow.workspace)
 
     async def _copy_report(self) -> None:

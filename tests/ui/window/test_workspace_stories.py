@@ -131,7 +131,8 @@ def test_search_edit_and_download_lose_nothing(at_jail, tmp_path):
     assert (tmp_path / "out.txt").read_text() == "from a run"
 
 
-def test_a_workflow_is_approved_once_and_again_after_an_edit(at_jail):
+@pytest.mark.parametrize(("answer", "left"), [("Delete", []), ("Delete, but keep the workspace", ["nightly"])])
+def test_a_workflow_is_approved_once_and_again_after_an_edit(at_jail, answer, left):
     desk, ui, window = at_jail, at_jail.ui, at_jail.window
     desk.paste(
         "log = open('log.txt', 'a')\nprint('run', log.tell() + 1)\nlog.write('x')\nopen('report.csv', 'w').write('a,b')\n"
@@ -163,9 +164,11 @@ def test_a_workflow_is_approved_once_and_again_after_an_edit(at_jail):
     assert run(3) == "edited\n"
     assert unnamed_controls(page) + unnamed_controls(window.sidebar) == []
     desk.click("Delete workflow", page)
-    ui.click(desk.ui.dialog("Delete the workflow"), "Delete")
+    ui.screenshot(question := desk.ui.dialog("Delete the workflow"), "workflow-delete")
+    ui.click(question, answer)
     ui.until(lambda: not window.workspaces.workflow_pages)
-    assert ui.wait(window.service.workspaces.names()) == []
+    assert ui.wait(window.service.workspaces.names()) == left
+    assert ui.wait(window.service.workflows.list()) == []
 
 
 @pytest.fixture
