@@ -27,6 +27,7 @@ from helse_desktop.files.origins import hard_links
 from helse_desktop.files.scanning import Signature, Stamp, scan, signature_of, stamp_of
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import BY_DESCRIPTOR, Tree, User, is_real_folder, remove_tree
+from helse_desktop.guest.archive import ATIME_LEAD_NS
 from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_chunks
 from helse_desktop.text import format_size
 
@@ -34,9 +35,6 @@ from helse_desktop.text import format_size
 _FORMAT = (2, *sys.version_info[:2])
 _FIRST_FORMAT = (1, *sys.version_info[:2])
 _SLACK_BYTES = 16 << 20
-# Reading a file whose atime is later than its other times leaves the atime alone. So `touch`, which makes it equal to
-# the mtime, can be told from a program that reads a file and at once writes the same bytes back.
-_ATIME_LEAD_NS = 2_000_000_000
 
 # A digest or a link's target, the offset in the originals or -1, the generation in the project and in the copy, the
 # owner and the group, and the attributes in the project and in the copy.
@@ -298,7 +296,7 @@ class KeptCopy:
 
     def _date(self, file: str | int, mtime_ns: int) -> None:
         target = file if isinstance(file, int) else f"{self.tree.root}/{file}"
-        os.utime(target, ns=(time.time_ns() + _ATIME_LEAD_NS, mtime_ns))
+        os.utime(target, ns=(time.time_ns() + ATIME_LEAD_NS, mtime_ns))
 
     def _copy(
         self, project: Tree, path: str, signature: Signature, keep: Callable[[bytes], int], tick: Callable[[], None]

@@ -21,6 +21,7 @@ from helse_desktop.files.collecting import Collector, SecretScan
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.live_note import LiveNote, drop_note
+from helse_desktop.files.metadata import users_own, write_attributes
 from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
 from helse_desktop.files.placed import note_placed, remove_placed
 from helse_desktop.files.scanning import Signature
@@ -152,7 +153,10 @@ class StagedCopy:
         mode = status.st_mode & 0o777 if status and stat.S_ISREG(status.st_mode) else 0o644
         draft = posixpath.join(posixpath.dirname(relative), f".helse-{os.urandom(8).hex()}")
         try:
-            self._tree.create(draft, [data], mode, user=self._user)
+            with self._tree.creating(draft, mode, user=self._user) as file:
+                file.write(data)
+                if status:  # As an edit in place would, this keeps them.
+                    write_attributes(file.fileno(), users_own(self._tree.metadata(relative).attributes), exactly=False)
             self._tree.replace(draft, relative)
         except OSError:
             with contextlib.suppress(OSError):

@@ -149,7 +149,7 @@ class SupervisedBox:
     async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
         process = SupervisedProcess(self._channel)
         await process.start("pack", folder=source, skipped=list(skipped), max_bytes=max_bytes)
-        unpacker = archive.Unpacker(str(target), max_bytes)
+        unpacker = archive.Unpacker(str(target), max_bytes, by_own_clock=True)
         try:
             await _drain(process, unpacker, "The files could not be fetched from the sandbox")
         except archive.TooLargeError as error:

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -67,9 +68,11 @@ NAMES = st.lists(st.sampled_from(["a", "b", "link", "..", ".", "", "outside"]), 
 ENTRIES = st.fixed_dictionaries(
     {
         "path": NAMES,
-        "kind": st.sampled_from(["file", "folder", "link", "gone"]),
+        "kind": st.sampled_from(["file", "folder", "link", "hard link", "gone"]),
         "mode": st.sampled_from([0, 0o755, 0o4777]),
-        "target": st.sampled_from(["../outside", "../outside/kept", "a", "."]),
+        "target": st.sampled_from(["../outside", "../outside/kept", "a", ".", "link", "link/kept"]),
+        "attributes": st.sampled_from([None, {"user.a": "AA=="}, {"trusted.a": ""}, {"user.a": 1}, []]),
+        "touched": st.booleans(),
         "size": st.just(0),
         "mtime": st.integers(),
     }
@@ -126,6 +129,16 @@ def test_an_archive_of_changes_makes_a_copy_equal_again(tmp_path):
     (source / "becomes a folder").mkdir()
     (source / "locked/inner").write_text("edited")
     assert transfer(since) < 2000
+
+
+@pytest.mark.parametrize("skew_s", [-3600, 3600])
+def test_what_a_box_with_another_time_wrote_is_dated_by_our_clock(tmp_path, skew_s):
+    started, unpacker = time.time_ns(), archive.Unpacker(str(tmp_path), 1 << 20, by_own_clock=True)
+    theirs = started + skew_s * 10**9
+    for entry in ({"path": "written", "mtime": theirs, "clock": theirs}, {"path": "set", "mtime": 5}):
+        unpacker.feed(json.dumps({"kind": "file", "mode": 0o644, **entry}).encode() + b"\n")
+    assert started <= (tmp_path / "written").stat().st_mtime_ns <= time.time_ns()
+    assert (tmp_path / "set").stat().st_mtime_ns == 5
 
 
 def test_an_archive_past_its_budget_is_refused_before_it_is_written(tmp_path):
