@@ -124,7 +124,7 @@ def apply(
 @project_option
 @json_option
 def undo(run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
-    """Put back, byte for byte, what applying a run replaced. Also brings back discarded changes."""
+    """Put back what applying a run replaced, with its dates and attributes. Also brings back discarded changes."""
 
     async def work(service: Service) -> None:
         result = await service.reviews.undo(await _find(service, run, project), keep_edited=keep_mine)
@@ -160,6 +160,7 @@ async def _find(service: Service, reference: str, project: Path | None) -> str:
 
 
 def _item_json(item: ReviewItem, counts: LineCounts | None) -> dict[str, object]:
+    date_before, date_after = (date and date.isoformat() for date in item.change.dates)
     return {
         **asdict(item.change.summary()),
         "held_back_reason": item.change.held_back or None,
@@ -170,6 +171,11 @@ def _item_json(item: ReviewItem, counts: LineCounts | None) -> dict[str, object]
         "applied_hunks": item.applied_hunks,
         "outcome": item.outcome,
         "conflict": item.conflict and item.conflict.reason,
+        "same_content": item.change.has_same_content,
+        "date_before": date_before,
+        "date_after": date_after,
+        "attributes": item.change.metadata.attributes,
+        "same_file_as": item.change.metadata.same_file_as or None,
     }
 
 
@@ -190,7 +196,8 @@ def _print_stat(review: Review, counts: Mapping[str, LineCounts]) -> None:
         change, lines = item.change, counts.get(item.change.name)
         name = change.name if change.old_path is None else f"{change.old_path} -> {change.name}"
         size = f"+{lines.added} -{lines.removed}" if lines else ""
-        click.echo(printable(f"{change.kind:<9}{size:>13}  {name}  {'; '.join(_remarks(item))}".rstrip()))
+        remarks = "; ".join([*change.metadata_in_words, *_remarks(item)])
+        click.echo(printable(f"{change.kind:<9}{size:>13}  {name}  {remarks}".rstrip()))
     added, removed = sum(c.added for c in counts.values()), sum(c.removed for c in counts.values())
     click.echo(f"{count(len(review.items), 'change')}, +{added} -{removed}, {review.state.replace('_', ' ')}")
 

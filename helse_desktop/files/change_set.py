@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -123,8 +124,40 @@ class FileChange:
             return ChangeKind.ADDED
         return ChangeKind.DELETED if self.after is None else ChangeKind.MODIFIED
 
+    @property
+    def has_same_content(self) -> bool:
+        return (
+            self.before is not None
+            and self.after is not None
+            and replace(self.before, mode=self.after.mode) == self.after
+        )
+
+    @property
+    def dates(self) -> tuple[datetime | None, datetime | None]:
+        """Before and after, if the run set the date. After a touch there is none yet: it will be that of the apply."""
+        if self.metadata.date_ns is None and not self.metadata.touched:
+            return None, None
+        return _moment(self.before.metadata.mtime_ns if self.before else None), _moment(self.metadata.date_ns)
+
+    @property
+    def metadata_in_words(self) -> list[str]:
+        """What the lines of a diff do not show. The names in it are the run's own text."""
+        old, new = (date and f"{date.astimezone():%Y-%m-%d %H:%M:%S}" for date in self.dates)
+        words = [f"date {old} to {new or 'now'}"] if old else [f"dated {new}"] if new else []
+        if names := self.metadata.attributes:
+            words.append(f"attribute{'s' * (len(names) > 1)} {', '.join(names)}")
+        return words + ([f"the same file as {self.metadata.same_file_as}"] if self.metadata.same_file_as else [])
+
     def summary(self) -> Change:
         return Change(self.name, self.kind, self.old_path, bool(self.held_back))
+
+
+def _moment(time_ns: int | None) -> datetime | None:
+    if time_ns is None:
+        return None
+    # Some disks take dates that no calendar has.
+    microseconds = max(-(6 * 10**16), min(time_ns // 1000, 25 * 10**16))
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)
 
 
 @dataclass(frozen=True)

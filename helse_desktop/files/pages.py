@@ -30,7 +30,7 @@ class PageKind(StrEnum):
     HUGE = "huge"
     LINK = "link"
     FOLDER = "folder"
-    SAME_CONTENT = "same_content"  # only the mode or the name changed, or the file is empty
+    SAME_CONTENT = "same_content"  # only the mode, the metadata or the name changed, or the file is empty
     NOT_KEPT = "not_kept"
 
 
@@ -51,12 +51,12 @@ def page_of(change: FileChange, read: Reader) -> Page:
     sides = [entry for entry in (before, after) if entry is not None]
     if any(is_folder(entry) for entry in sides):
         return Page(
-            change, PageKind.FOLDER, "The folder's permissions changed" if len(sides) == 2 else "An empty folder"
+            change, PageKind.FOLDER, _what_changed(change, "the folder's") if len(sides) == 2 else "An empty folder"
         )
     if not all(map(is_file, sides)):
         return Page(change, PageKind.LINK, "A symbolic link", "Helse writes the link itself, and never follows it.")
     if before and after and before.content == after.content:
-        title = "Only the permissions changed" if change.old_path is None else "Renamed, with the same content"
+        title = _what_changed(change, "the") if change.old_path is None else "Renamed, with the same content"
         return Page(change, PageKind.SAME_CONTENT, title)
     if not (largest := max((entry.size for entry in sides), default=0)):
         return Page(change, PageKind.SAME_CONTENT, "An empty file")
@@ -72,6 +72,18 @@ def page_of(change: FileChange, read: Reader) -> Page:
     if is_image and is_whole:
         return Page(change, PageKind.IMAGE, images=(old if before else None, new if after else None))
     return _content_page(change, old, new, is_whole)
+
+
+def _what_changed(change: FileChange, whose: str) -> str:
+    metadata, modes = change.metadata, {entry.mode for entry in (change.before, change.after) if entry}
+    parts = {
+        "permissions": len(modes) > 1,
+        "date": metadata.date_ns is not None or metadata.touched,
+        "attributes": metadata.attributes,
+        "hard links": metadata.same_file_as,
+    }
+    changed = " and ".join(name for name, has_changed in parts.items() if has_changed)
+    return f"Only {whose} {changed} changed" if changed else "Replaced by one just like it"
 
 
 def _content_page(change: FileChange, old: bytes, new: bytes, is_whole: bool) -> Page:

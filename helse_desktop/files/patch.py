@@ -14,6 +14,7 @@ from dataclasses import replace
 from helse_desktop.files.change_set import Entry, EntryKind, FileChange, is_file, is_folder
 from helse_desktop.files.line_diff import Hunk, LineDiff, diff_of
 from helse_desktop.store.blobs import Blobs
+from helse_desktop.text import printable
 
 # Git itself leaves a space before a slash unquoted, and then cannot read the header back.
 _NEEDS_QUOTES = re.compile(rb'[^ -~]|["\\]| (?=/|$)')
@@ -27,25 +28,31 @@ def patch_lines(changes: Iterable[FileChange], blobs: Blobs, *, number_hunks: bo
     """What git cannot express or refuses to write comes last, as comments, so the patch still tells everything."""
     comments: list[Iterable[bytes]] = []
     for change in changes:
-        if why := _why_git_cannot(change, blobs):
-            comments.append([b"%s %s: %s\n" % (change.kind.encode(), _quote(change.name), why.encode())])
-        elif _GIT_FOLDER.search(change.path) or _GIT_FOLDER.search(change.source):
+        why = _why_git_cannot(change, blobs)
+        if words := "; ".join(filter(None, [*map(printable, change.metadata_in_words), why])):
+            comments.append([b"%s %s: %s\n" % (change.kind.encode(), _quote(change.name), words.encode())])
+        if why is not None:
+            continue
+        if _GIT_FOLDER.search(change.path) or _GIT_FOLDER.search(change.source):
             comments += [[b"Git does not write inside its own folder:\n"], _sections(change, blobs, number_hunks)]
         else:
             yield from _sections(change, blobs, number_hunks)
     yield from (b"# " + line for comment in comments for line in comment)
 
 
-def _why_git_cannot(change: FileChange, blobs: Blobs) -> str:
+def _why_git_cannot(change: FileChange, blobs: Blobs) -> str | None:
+    """None when it can, and "" when the change is to metadata alone."""
     before, after = change.before, change.after
-    if before and after and change.old_path is None and replace(before, mode=after.mode) == after:  # noqa: SIM102
+    if before and after and change.old_path is None and change.has_same_content:
+        if before.mode == after.mode:
+            return "" if change.metadata_in_words else "replaced by one just like it"
         if is_folder(before) or _git_mode(before) == _git_mode(after):
             return f"mode {before.mode:o} to {after.mode:o}, which git does not track"
     if is_folder(before or after):
         return "an empty folder, which git does not track"
     if any(entry and is_file(entry) and not blobs.has(entry.content) for entry in (before, after)):
         return "one of its versions was not kept"
-    return ""
+    return None
 
 
 def _sections(change: FileChange, blobs: Blobs, number_hunks: bool) -> Iterator[bytes]:

@@ -2,12 +2,14 @@
 
 import os
 import pty
+import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from tests.files.bench import git_apply
+from tests.files.bench import act, age, git_apply, identities, in_full
 from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write
 from tests.support.levels import LEVELS, LOCAL_LEVELS
 
@@ -93,3 +95,57 @@ async def test_a_real_runs_changes_apply_and_undo_at_every_level(run, service, p
     assert {path.stat().st_uid for path in project.rglob("*")} == {os.getuid()}
     await service.reviews.undo(result.id)
     assert snapshot(project) == before
+
+
+LOOKS_AND_SORTS = """
+import os, pathlib, shutil
+for name in ("a.jpg", "b.jpg", "album", "album/link", "twin"):
+    status = os.lstat(name)
+    print(name, status.st_mtime_ns, name == "twin" and status.st_nlink, os.listxattr(name, follow_symlinks=False))
+os.mkdir("2011")
+os.rename("a.jpg", "2011/b.jpg")
+os.rename("b.jpg", "2011/a.jpg")
+os.rename("album", "2011/album")
+os.link("2011/a.jpg", "favourite")
+shutil.copy2("dated", "copy")
+os.utime("dated", (0, 1_000_000_000))
+os.setxattr("tagged", "user.tag", b"red")
+pathlib.Path("same").write_text(pathlib.Path("same").read_text())
+pathlib.Path("touched").touch()
+open("twin", "a").write("more")
+"""
+
+
+@pytest.mark.parametrize("level", LEVELS, indirect=True)
+async def test_a_run_sees_and_keeps_metadata_as_it_would_outside(run, service, project, tmp_path, level):
+    for root in (project, direct := tmp_path / "direct"):
+        write(root, dict.fromkeys(["a.jpg", "b.jpg", "album/empty", "dated", "tagged", "same", "touched", "text"], ""))
+        act(root, "ln text twin; ln -s empty album/link; echo 1 > same")
+        age(root)
+    outside = subprocess.run([sys.executable, "-c", LOOKS_AND_SORTS], cwd=direct, capture_output=True, text=True)
+    before, inodes = in_full(project), identities(project)
+    result = await run(LOOKS_AND_SORTS, level=level)
+    assert (result.stdout, result.stderr) == (outside.stdout, "")
+    await service.reviews.apply(result.id)
+    applied, wanted = in_full(project), in_full(direct)
+    for path in (".", "2011", "touched", "text", "twin"):
+        assert applied[path].date > wanted[path].date
+        wanted[path] = wanted[path]._replace(date=applied[path].date)
+    assert applied == {**wanted, "same": before["same"]}
+    assert identities(project)["2011/b.jpg"] == inodes["a.jpg"]
+    await service.reviews.undo(result.id)
+    assert in_full(project) == before
+
+
+def test_a_change_of_dates_says_so(helse, ran, project):
+    write(project, {"a": "1"})
+    os.utime(project / "a", (0, 1_300_000_000))
+    assert ran("touch -d @1000000000 a")["changes"][0]["kind"] == "modified"
+    [change] = helse.json("diff", "last")["changes"]
+    assert (change["same_content"], change["date_before"], change["date_after"]) == (
+        True,
+        "2011-03-13T07:06:40+00:00",
+        "2001-09-09T01:46:40+00:00",
+    )
+    for options in ((), ("--stat",)):
+        assert re.search(r"date 2011-03-1\d [\d:]+ to 2001-09-0", helse("diff", "last", *options).stdout)

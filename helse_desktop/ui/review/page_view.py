@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.errors import HelseError
-from helse_desktop.files.change_set import Outcome, is_file
+from helse_desktop.files.change_set import FileChange, Outcome, is_file
 from helse_desktop.files.pages import Page, PageKind, describe
 from helse_desktop.files.selection import Resolution
 from helse_desktop.service.reviews import ReviewItem
@@ -111,6 +111,7 @@ class PageView(QWidget):
             self.table.show_table(page.table)
         entries = page.change.before, page.change.after
         facts = [f"{side}: {describe(entry)}" for side, entry in zip(self._sides, entries, strict=True) if entry]
+        facts += _metadata_in_words(item.change)
         # A link's target is the run's own text, and must not be able to add lines of its own.
         detail = "\n".join(filter(None, [*(fact.replace("\n", "\\n") for fact in facts), page.detail]))
         title = page.title if page.text is None else "No differences in the lines that were compared"
@@ -186,4 +187,10 @@ class PageView(QWidget):
             about.append(f"Permissions {before.mode:03o} → {after.mode:03o}")
         elif after and not before and is_file(after) and after.mode & 0o111:
             about.append("Executable")
+        if self._stack.currentWidget() is not self._facts:
+            about += _metadata_in_words(page.change)
         self._about.setText("  ·  ".join(about))
+
+
+def _metadata_in_words(change: FileChange) -> list[str]:
+    return [words[0].upper() + words[1:] for words in change.metadata_in_words]
