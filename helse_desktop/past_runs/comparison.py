@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from helse_desktop.auditing.source import with_line_ends
 from helse_desktop.files.line_diff import LineDiff
 from helse_desktop.files.text_page import TextPage, text_page
 from helse_desktop.past_runs.facts import describe_change, describe_connections, facts_of, lines_of, plain_output
 from helse_desktop.results import RunResult
-from helse_desktop.text import normalise_newlines, printable
+from helse_desktop.text import printable
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def _texts(result: RunResult) -> dict[tuple[str, str], list[str]]:
     # A finding's line and outcome shift with every edit and level, so findings are matched by what they are about.
     findings = {f"{each.severity}: {each.action or each.message}" for each in result.findings}
     return {
-        ("code", "Code"): lines_of(normalise_newlines(result.code)),
+        ("code", "Code"): lines_of(with_line_ends(result.code, result.language)),
         ("stdout", "Output"): lines_of(plain_output(result.stdout)),
         ("stderr", "Errors"): lines_of(plain_output(result.stderr)),
         ("changes", "Files"): [describe_change(change) for change in result.changes],

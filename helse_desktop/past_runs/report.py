@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 
+from helse_desktop.auditing.source import with_line_ends
 from helse_desktop.credentials.redaction import Redactor, redact_patterns
 from helse_desktop.events import Status
 from helse_desktop.past_runs.facts import (
@@ -22,7 +23,7 @@ from helse_desktop.past_runs.facts import (
     plain_output,
 )
 from helse_desktop.results import RunResult
-from helse_desktop.text import count, normalise_newlines, printable
+from helse_desktop.text import count, printable
 
 # A chat has little room, and the end of the output is where the error is.
 _BRIEF_CODE_LENGTH = 24_000
@@ -62,7 +63,7 @@ def write_report(result: RunResult, secrets: Mapping[str, str], *, for_ai: bool 
         facts |= {"Project": PurePath(result.project or "").name, "Started": result.started_at}
     page.add("\n".join(f"- {label}: {page.inline(value)}" for label, value in facts.items() if value))
 
-    page.block("Code", normalise_newlines(result.code), _BRIEF_CODE_LENGTH, result.language or "text")
+    page.block("Code", with_line_ends(result.code, result.language), _BRIEF_CODE_LENGTH, result.language or "text")
     page.block("Output", plain_output(result.stdout), _BRIEF_OUTPUT_LENGTH)
     page.block("Error output", plain_output(result.stderr), _BRIEF_OUTPUT_LENGTH)
     if result.truncated:

@@ -91,3 +91,8 @@ def test_the_audit_reads_a_module_in_the_encoding_that_it_names(helse, project):
 def test_code_that_is_run_again_is_not_changed_again(text, language):
     code = with_line_ends(text, language)
     assert with_line_ends(code, language) == code
+
+
+def test_a_comparison_tells_a_return_from_a_line_end(helse, jail):
+    runs = [helse.json("run", "--yes", "--level", jail, "--language", "bash", "-c", f": 'a{end}b'") for end in "\n\r"]
+    assert ": 'a\\rb'" in helse("compare", *(run["id"] for run in runs)).stdout
