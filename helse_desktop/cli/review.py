@@ -120,7 +120,7 @@ def apply(
 
 @click.command()
 @_run_argument
-@click.option("--keep-mine", is_flag=True, help="Leave the files that you have edited since, and undo the rest.")
+@click.option("--keep-mine", is_flag=True, help="Leave the files that have changed since, and undo the rest.")
 @project_option
 @json_option
 def undo(run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
@@ -130,6 +130,8 @@ def undo(run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None
         result = await service.reviews.undo(await _find(service, run, project), keep_edited=keep_mine)
         if as_json:
             print_json(result.to_json())
+        elif left := await service.reviews.left_by_undo(result):
+            say(left)
         else:
             say(f"Undone. The run's changes are pending again; `helse apply {result.id}` applies them.")
 

@@ -9,13 +9,13 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import HelseError, InputError
+from helse_desktop.errors import ConflictError, HelseError, InputError
 from helse_desktop.files import records
-from helse_desktop.files.change_set import ChangeSet, Ledger, is_file
+from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_file
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.tree import Tree, remove_tree
@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # Every run stores its changes, and only an apply or an undo 
     from helse_desktop.files.draft import Draft
     from helse_desktop.files.planning import Conflict
     from helse_desktop.files.selection import Selection
+    from helse_desktop.files.undoing import UndoPlanner
 
 _RUN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
@@ -101,9 +102,10 @@ class ChangeStore:
             return ledger.state(len(change_set.changes))
 
     def undo(self, run_id: str, *, keep_edited: bool = False) -> ReviewState:
-        """Take back every apply of this run, and a discard. Its changes are pending again afterwards."""
-        from helse_desktop.files.planning import plan_undo
+        """Take back every apply of this run, and a discard. Its changes are pending again afterwards.
 
+        The files that `keep_edited` leaves alone can still be undone later.
+        """
         with self._writing():
             change_set, ledger = self.load(run_id)
             if not ledger.written:
@@ -111,11 +113,36 @@ class ChangeStore:
             if ledger == Ledger() or ledger.without_project:
                 raise InputError("Nothing of this run has been applied, so there is nothing to undo.")
             if ledger.written:
-                draft = plan_undo(change_set, ledger, _project_of(change_set), keep_edited=keep_edited)
-                self._carry_out(run_id, change_set, draft, Ledger())
-            else:
-                self._save_ledger(run_id, change_set, Ledger())
+                draft, ledger = self._undo_planner(run_id, change_set, ledger).plan(keep_edited=keep_edited)
+                self._carry_out(run_id, change_set, draft, ledger)
+                return ledger.state(len(change_set.changes))
+            self._save_ledger(run_id, change_set, Ledger())
             return ReviewState.PENDING
+
+    def undo_refusal(self, run_id: str) -> ConflictError | None:
+        with _project_errors():
+            return self._undo_planner(run_id, *self.load(run_id)).refusal()
+
+    def _undo_planner(self, run_id: str, change_set: ChangeSet, ledger: Ledger) -> UndoPlanner:
+        from helse_desktop.files.undoing import UndoPlanner
+
+        def later_runs(now: Mapping[str, Entry | None]) -> dict[str, str]:
+            ended_ns, found = (self._run(run_id) / "changes.json").stat().st_mtime_ns, {}
+            ledgers = {path.parent.name: path.stat().st_mtime_ns for path in self._folder.glob("runs/*/ledger.json")}
+            for other in sorted(
+                (r for r in ledgers if r != run_id and ledgers[r] >= ended_ns), key=ledgers.__getitem__
+            ):
+                with contextlib.suppress(HelseError):  # A damaged run is no reason to refuse this one.
+                    its = self.ledger(other) or Ledger()
+                    paths = [
+                        path for path in now.keys() & its.written.keys() if its.written[path] != its.originals[path]
+                    ]
+                    paths = [p for p in paths if its.written[p] == now[p] or its.originals[p] == ledger.written[p]]
+                    if paths and self.load(other)[0].project == change_set.project:
+                        found |= dict.fromkeys(paths, other)
+            return found
+
+        return UndoPlanner(change_set, ledger, _project_of(change_set), later_runs)
 
     def discard(self, run_id: str) -> ReviewState:
         """Give up what has not been applied. The files stay stored for as long as the run does."""

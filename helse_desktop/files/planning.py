@@ -1,4 +1,4 @@
-"""Deciding what an apply or an undo must write. Nothing here changes the project."""
+"""Deciding what an apply must write. Nothing here changes the project."""
 
 from __future__ import annotations
 
@@ -16,12 +16,11 @@ from helse_desktop.files.change_set import (
     Ledger,
     Metadata,
     Outcome,
-    is_exactly,
     is_folder,
     parents_of,
 )
 from helse_desktop.files.draft import Draft, Targets
-from helse_desktop.files.inheriting import Inheritance, restored
+from helse_desktop.files.inheriting import Inheritance
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.selection import Resolution, Selection
 from helse_desktop.files.tree import Tree, is_unread
@@ -170,48 +169,6 @@ class ApplyPlanner:
         labels = itertools.chain([".from-run"], (f".from-run-{number}" for number in itertools.count(2)))
         candidates = (posixpath.join(folder, stem[:50] + label + suffix[:10]) for label in labels)
         return next(c for c in candidates if self._draft.then(c) is None and c not in self._set.after)
-
-
-def plan_undo(change_set: ChangeSet, ledger: Ledger, tree: Tree, *, keep_edited: bool = False) -> Draft:
-    """The steps that put back what every apply so far replaced."""
-    draft = Draft(tree, unread=(path for path, entry in ledger.written.items() if is_unread(entry)))
-    wanted = {path: entry for path, entry in ledger.originals.items() if not is_exactly(ledger.written[path], entry)}
-    while True:
-        made = {path for path, entry in wanted.items() if entry is None and is_folder(ledger.written[path])}
-        draft.targets = {path: entry for path, entry in wanted.items() if path not in made}
-        draft.remove_folders_if_empty(made)
-        edited = sorted(path for path in wanted.keys() - made if _was_edited(draft, path, ledger.written[path]))
-        if not edited:
-            draft.add_parents({})
-            moved_to = {entry.file: path for path, entry in ledger.written.items() if entry and entry.file}
-            for path in wanted.keys() & draft.targets.keys():
-                if original := draft.targets[path]:
-                    place = moved_to.get(original.file, path) if original.file else path
-                    draft.targets[path] = restored(original, ledger.written[place], draft.now(place))
-            draft.find_others(change_set.related | ledger.written.keys())
-            draft.folder_dates = {
-                path: before
-                for path, (before, after) in ledger.folder_dates.items()
-                if tree.date_of(path) in (after, None)
-            }
-            return draft
-        if not keep_edited:
-            raise ConflictError(
-                f"Nothing was undone, because you have since changed {some_paths(edited)}.",
-                "Undo the other files and keep those as they are (--keep-mine), or take your edits back first.",
-                paths=edited,
-            )
-        for path in edited:
-            del wanted[path]
-
-
-def _was_edited(draft: Draft, path: str, written: Entry | None) -> bool:
-    now, original = draft.now(path), draft.targets[path]
-    if original is not None and draft.obstacle_above(path):
-        return True
-    if is_folder(now):
-        return not is_folder(original) and not (is_folder(written) and draft.empty_out(path))
-    return now not in (written, original)
 
 
 def _refusal(conflicts: list[Conflict]) -> ConflictError:

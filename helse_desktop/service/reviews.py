@@ -128,6 +128,13 @@ class ReviewService:
         """Raises ConflictError when a file was edited since, unless `keep_edited` says to leave those alone."""
         return await self._change(run_id, lambda run: self._parts.changes.undo(run, keep_edited=keep_edited))
 
+    async def left_by_undo(self, result: RunResult) -> str:
+        """What to tell the person when an undo has left some files as they are, or "" when it has not."""
+        refusal = await asyncio.to_thread(self._parts.changes.undo_refusal, result.id) if result.applied else None
+        if refusal is None:
+            return ""
+        return f"Not everything was undone, because {refusal.problem} The rest can still be undone. {refusal.fix}"
+
     async def discard(self, run_id: str) -> RunResult:
         return await self._change(run_id, lambda run: self._parts.changes.discard(run))
 

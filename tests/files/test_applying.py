@@ -248,6 +248,21 @@ def test_undo_refuses_to_overwrite_later_edits_but_can_leave_them(bench):
     assert (bench.text("a"), bench.text("b"), os.listdir(bench.project / "new")) == ("mine", "1", ["mine"])
 
 
+@pytest.mark.parametrize("later", ["echo 3 > a", "rm a", "printf 1 > a"])
+def test_undoing_two_runs_in_the_wrong_order_names_the_later_and_loses_nothing(bench, later):
+    bench.write({"a": "1", "b": "1"})
+    before = snapshot(bench.project)
+    for script in ("echo 2 | tee a > b", later):
+        bench.run(script)
+        bench.apply()
+    with pytest.raises(ConflictError, match=r"run run-1 has since changed a\."):
+        bench.store.undo("run-0")
+    assert (bench.store.undo("run-0", keep_edited=True), bench.text("b")) == ("partly_applied", "1")
+    bench.store.collect_garbage()
+    assert (bench.store.undo("run-1"), bench.store.undo("run-0")) == ("pending", "pending")
+    assert snapshot(bench.project) == before
+
+
 def test_discard_writes_nothing_and_can_be_taken_back(bench):
     bench.run({"a": "1", "b": "2"})
     with pytest.raises(InputError, match="nothing to undo"):

@@ -149,3 +149,11 @@ def test_a_change_of_dates_says_so(helse, ran, project):
     )
     for options in ((), ("--stat",)):
         assert re.search(r"date 2011-03-1\d [\d:]+ to 2001-09-0", helse("diff", "last", *options).stdout)
+
+
+def test_an_undo_that_leaves_a_later_runs_file_says_so(helse, ran, project):
+    first, second = (helse.json("apply", ran(f"echo {number} > a")["id"])["id"] for number in (1, 2))
+    report = helse("undo", first, "--keep-mine").stderr
+    assert f"Not everything was undone, because run {second} has since changed a." in report
+    assert ["Undone" in helse("undo", run).stderr for run in (second, first)] == [True, True]
+    assert os.listdir(project) == []

@@ -174,7 +174,9 @@ class ReviewPanel(QWidget):
     async def _carry_out(self, run_id: str, action: Callable[[str], Awaitable[RunResult]], is_undo: bool) -> None:
         go_to = None
         try:
-            self.run_changed.emit(await action(run_id))
+            self.run_changed.emit(result := await action(run_id))
+            if is_undo and (left := await self._service.reviews.left_by_undo(result)):
+                self._problem.show_message(Tone.INFO, left)
         except ConflictError as error:
             if is_undo:
                 self._problem.show_message(Tone.WARNING, error.problem)
