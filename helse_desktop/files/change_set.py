@@ -170,6 +170,7 @@ class ChangeSet:
     folders_after: Mapping[str, Entry] = field(default_factory=dict)
     hard_links: tuple[str, ...] = ()  # every name that the changed files had, where they had several
     folder_dates: Mapping[str, tuple[int, int]] = field(default_factory=dict, compare=False)  # around a live run
+    awaited: tuple[str, ...] = ()  # the held-back changes that its deletions wait for
 
     @cached_property
     def by_name(self) -> dict[str, FileChange]:

@@ -18,6 +18,7 @@ from helse_desktop.files import records
 from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_file
 from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.errors import disk_errors
+from helse_desktop.files.held_back import release_deletions
 from helse_desktop.files.tree import Tree, remove_tree
 from helse_desktop.home import Home
 from helse_desktop.locks import locked, try_lock
@@ -64,7 +65,8 @@ class ChangeStore:
         changes, ledger = (records.read_record(self._run(run_id) / name) for name in ("changes.json", "ledger.json"))
         if changes is None or ledger is None:
             return ChangeSet(None, ()), Ledger()
-        return records.unpack_change_set(changes), records.unpack_ledger(ledger)
+        progress = records.unpack_ledger(ledger)
+        return release_deletions(records.unpack_change_set(changes), progress), progress
 
     def ledger(self, run_id: str) -> Ledger | None:
         stored = records.read_record(self._run(run_id) / "ledger.json")

@@ -95,7 +95,19 @@ class Collector:
         dates = {
             path: (staged[path][0], self._stamps.get(path, (0,))[0]) for path in staged.keys() & (restamped | missing)
         }
-        return replace(change_set, folder_dates=dates) if self.live else change_set
+        return replace(change_set, folder_dates=dates) if self.live else self._hold_deletions(change_set)
+
+    def _hold_deletions(self, change_set: ChangeSet) -> ChangeSet:
+        new_files = (c for c in change_set.changes if c.held_back and not c.before and is_file(c.after))
+        change_set = held_back.hold_deletions(
+            change_set, [c.name for c in new_files if self.survey.exclusions.covers(c.path)]
+        )
+        if change_set.awaited:
+            self.notices.append(
+                f"The run wrote {some_paths(change_set.awaited)}, which is held back because its path is left out. "
+                "What the run deleted may now be only there, so the deletions wait until you have applied it by name."
+            )
+        return change_set
 
     def _looks_touched(self, path: str, signature: Signature) -> bool:
         """Whether its last access and its last change have one time, as `touch` leaves them and writing does not."""

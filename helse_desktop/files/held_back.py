@@ -5,9 +5,16 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.files.change_set import ChangeSet, FileChange, Ledger, Outcome, is_file
 from helse_desktop.files.exclusions import Exclusions, is_private_name
+from helse_desktop.text import some_paths
+
+LEFT_OUT = "This path is left out of the copy that a run sees"
+_WAITS = "What it held may now be only in "
 
 # Each pattern matches whole parts of a path, at any depth, and covers all that lies below them.
 _RULES = (
@@ -62,7 +69,32 @@ def reason_for_name(path: str) -> str:
 def reason_for_path(path: str, exclusions: Exclusions, *, is_folder: bool = False) -> str:
     if reason := reason_for_name(path):
         return reason
-    return "This path is left out of the copy that a run sees" if exclusions.covers(path, is_folder=is_folder) else ""
+    return LEFT_OUT if exclusions.covers(path, is_folder=is_folder) else ""
+
+
+def hold_deletions(change_set: ChangeSet, left_out: Sequence[str]) -> ChangeSet:
+    """`left_out` names new files that an apply passes over. The run may have packed what it deleted into those."""
+    if not left_out or not any(map(_destroys, change_set.changes)):
+        return change_set
+    reason = f"{_WAITS}{some_paths(left_out)}, so it waits until that is applied"
+    changes = tuple(replace(change, held_back=reason) if _destroys(change) else change for change in change_set.changes)
+    return replace(change_set, changes=changes, awaited=tuple(left_out))
+
+
+def release_deletions(change_set: ChangeSet, ledger: Ledger) -> ChangeSet:
+    """The set as it stands once the files that its deletions wait for are in the project."""
+    outcomes = {ledger.settled.get(name) for name in change_set.awaited}
+    if not outcomes or not outcomes <= {Outcome.APPLIED, Outcome.SAVED_COPY}:
+        return change_set
+    changes = (replace(c, held_back="") if c.held_back.startswith(_WAITS) else c for c in change_set.changes)
+    return replace(change_set, changes=tuple(changes))
+
+
+def _destroys(change: FileChange) -> bool:
+    """Whether it deletes or empties a file, or puts a link in its place."""
+    before, after = change.before, change.after
+    is_gone = after is None or not is_file(after) or not after.size
+    return before is not None and is_file(before) and before.size > 0 and is_gone and not change.held_back
 
 
 def reason_for_link(root: Path, path: str, target: str, exclusions: Exclusions) -> str:

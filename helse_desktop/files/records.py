@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from helse_desktop.files.change_set import (
     MetadataChange,
     Outcome,
 )
+from helse_desktop.files.held_back import LEFT_OUT, hold_deletions
 
 VERSION = 2
 
@@ -95,6 +97,7 @@ def pack_change_set(change_set: ChangeSet) -> Record:
         "folders_before": pack_entries(change_set.folders_before),
         "folders_after": pack_entries(change_set.folders_after),
         "hard_links": change_set.hard_links,
+        "awaited": change_set.awaited,
         "folder_dates": change_set.folder_dates,
     }
 
@@ -113,7 +116,10 @@ def unpack_change_set(stored: Record) -> ChangeSet:
         for path, before, after, old_path, held_back, secrets, *metadata in stored["changes"]
     )
     folders = unpack_entries(stored["folders_before"]), unpack_entries(stored["folders_after"])
-    return ChangeSet(stored["project"], changes, *folders, tuple(stored["hard_links"]), _folder_dates(stored))
+    change_set = ChangeSet(stored["project"], changes, *folders, tuple(stored["hard_links"]), _folder_dates(stored))
+    if "awaited" not in stored:  # In version 1, deletions did not wait.
+        return hold_deletions(change_set, [c.name for c in changes if c.held_back == LEFT_OUT and not c.before])
+    return replace(change_set, awaited=tuple(stored["awaited"]))
 
 
 def _folder_dates(stored: Record) -> dict[str, tuple[int, int]]:

@@ -123,6 +123,18 @@ def test_a_file_that_runs_or_grants_something_is_applied_only_by_name(bench, pat
     assert (bench.apply(path), bench.text(path)) == ("applied", "x")
 
 
+@pytest.mark.parametrize("ending", ["rm d", ": > d", "ln -sf log d"])
+def test_deletions_wait_for_new_files_in_a_left_out_folder(bench, ending):
+    bench.write({".helseignore": "archive/", "d": "data"})
+    bench.run(f"mkdir archive; gzip -c d > archive/d.gz; echo done > log; {ending}")
+    assert (bench.held_back, "the deletions wait" in bench.notices) == ({"archive/d.gz", "d"}, True)
+    assert (bench.apply(), bench.text("d"), bench.text("log")) == ("partly_applied", "data", "done\n")
+    bench.apply("archive/d.gz")
+    assert bench.apply() == "applied"
+    bench.undo()
+    assert (bench.apply(), bench.text("d")) == ("partly_applied", "data")
+
+
 def test_links_that_leave_the_project_or_lead_to_private_paths_are_held_back(bench):
     bench.write({"d/a": "1"})
     bench.run("ln -s /etc abs; ln -s ../.. d/up; ln -s . self; ln -s self/.. sly; ln -s .env env; ln -s ../d/a d/fine")
