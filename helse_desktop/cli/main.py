@@ -9,7 +9,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -112,11 +112,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     except HelseError as error:
         code = _fail(str(error), as_json, 1)
     except BrokenPipeError:
-        _drop_output()
+        _drop(sys.stdout)
         code = 141
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
         code = _fail(f"The system refused: {error.strerror or error}{place}.", as_json, 1)
+    try:
+        sys.stderr.flush()
+    except OSError:  # Its terminal has closed.
+        _drop(sys.stderr)
     sys.exit(code)
 
 
@@ -127,9 +131,9 @@ def _fill_closed_streams() -> None:
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
 
 
-def _drop_output() -> None:
-    """Or the flush at exit would complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _drop(stream: TextIO) -> None:
+    """Or the flush at exit would fail, and turn the exit code into 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _fail(message: str, as_json: bool, code: int) -> int:
@@ -138,7 +142,7 @@ def _fail(message: str, as_json: bool, code: int) -> int:
             print_json({"status": "error", "message": message})
         sys.stdout.flush()
     except OSError:
-        _drop_output()
+        _drop(sys.stdout)
         as_json = False
     if not as_json:
         say(message, colour="red")

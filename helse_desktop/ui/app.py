@@ -61,12 +61,15 @@ async def _live(target: Path | None) -> None:
     except OSError:  # It has been deleted.
         current_folder = Path.home()
     gc.freeze()
-    window = await open_window(Service(stays_open=True), target, current_folder)
+    opening = asyncio.create_task(open_window(Service(stays_open=True), target, current_folder))
+    with contextlib.suppress(NotImplementedError):  # Windows
+        for number in (signal.SIGINT, signal.SIGTERM):  # One that comes during the start takes effect after it.
+            asyncio.get_running_loop().add_signal_handler(
+                number, opening.add_done_callback, lambda opened: opened.result().closed.set()
+            )
+    window = await opening
     gc.freeze()  # All of this lives as long as the window, so a full collection need not stall on it.
     window.tasks.start(warm_up(window))
-    with contextlib.suppress(NotImplementedError):  # Windows
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, window.closed.set)
     try:
         while await window.closed.wait() and not await may_close(window):
             window.closed.clear()

@@ -16,7 +16,8 @@ def test_this_version_has_its_sample():
 @pytest.mark.parametrize("archive", sorted(RELEASED.glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_released_store_opens_whole(archive, tmp_path, jail):
     with tarfile.open(archive) as packed:
-        packed.extractall(tmp_path, filter="tar")
+        packed.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4.
+        packed.extractall(tmp_path)
     helse = Sample(tmp_path)
 
     settings = helse.json("config")

@@ -216,7 +216,8 @@ class Templates:
             if context.pack(archive, "", check_cancel) != need.digest:
                 raise ConflictError(f"{need.path.name}, or a file that it copies, has just changed.", "Try again.")
             with tarfile.open(fileobj=archive) as tar:
-                tar.extractall(folder, (entry for entry in tar if entry.name in context.entries), filter="tar")
+                tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4.
+                tar.extractall(folder, (entry for entry in tar if entry.name in context.entries))
         return _parse(recipe_of(dockerfile), need.path, folder)
 
 
