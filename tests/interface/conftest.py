@@ -30,11 +30,12 @@ class Seen(dict):
         self[f"helse {name}"] = {"exit": exits, "json": json_shape(list(filter(only, value)) if only else value)}
         return value
 
-    def losses(self):
+    def assert_nothing_is_lost(self):
         if folder := os.environ.get("HELSE_TEST_RECORD"):
             Path(folder, f"{self.test}.json").write_text(json.dumps(self))
         now = json.loads(json.dumps(self))
-        return [loss for version, tests in RELEASES.items() for loss in losses(tests.get(self.test), now, version)]
+        lost = [loss for version, tests in RELEASES.items() for loss in losses(tests.get(self.test), now, version)]
+        assert not lost, "\n".join(["A release offered these, and programs may rely on them:", *lost])
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ VARIABLES = {
 
 def test_commands_and_options(seen):
     seen.update(json.loads(subprocess.check_output([sys.executable, Path(__file__).with_name("grammar.py")])))
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_programs(seen, helse, helse_home):
@@ -64,7 +64,7 @@ def test_programs(seen, helse, helse_home):
     asked = {"_HELSE_COMPLETE": "bash_complete", "COMP_WORDS": "helse hist", "COMP_CWORD": "1"}
     seen["_HELSE_COMPLETE"] = helse(env=asked).stdout.split()
     seen["HELSE_HOME"] = str(Path(seen.command("config path")["path"]).relative_to(helse_home))
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_settings(seen, helse, project):
@@ -90,7 +90,7 @@ def test_settings(seen, helse, project):
     seen.command("config distrust")
     seen.command("config unset", "timeout")
     seen.command("config (nonsense)", env={"HELSE_TIMEOUT": "soon"}, exits=1)
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_the_choices_of_run_options(seen, helse):
@@ -101,7 +101,7 @@ def test_the_choices_of_run_options(seen, helse):
     for level, language, mount in zip(levels, languages, mounts, strict=False):
         options = f"--level {level} --language {language} --mount {mount}"
         seen[options] = helse("audit", *options.split(), "-c", "x=1").returncode
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_endings(seen, helse):
@@ -125,7 +125,7 @@ def test_endings(seen, helse):
         process.send_signal(signal.SIGINT)
     seen["exit when stopped"] = process.returncode
     seen.command("show (stopped)", "last")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_review_and_history(seen, project):
@@ -156,7 +156,7 @@ def test_review_and_history(seen, project):
     seen.command("prune", "--keep", "1", "--dry-run")
     seen.command("delete", first, "--yes")
     seen.command("run (each)", *HOST, "--each", "old.*", "-c", "open('made.txt', 'w')")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_workspaces_and_workflows(seen, project):
@@ -181,7 +181,7 @@ def test_workspaces_and_workflows(seen, project):
     seen.command("workflow runs", "job")
     seen.command("workflow list")
     seen.command("workflow rm", "job", "--yes")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_hosts_and_secrets(seen, passphrase):
@@ -193,7 +193,7 @@ def test_hosts_and_secrets(seen, passphrase):
     seen.command("secret rotate", "--to", "passphrase", stdin="another-phrase")
     seen.command("secret rm", "KEY", "--yes")
     seen.command("secret reset", "--yes")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_databases_and_tools(seen, tmp_path, web):
@@ -214,7 +214,7 @@ def test_databases_and_tools(seen, tmp_path, web):
     seen.command("tool log (clear)", "--clear", "--yes")
     seen.command("tool detach", "notes")
     seen.command("database rm", "shop", "--yes")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_packages(seen, index):  # noqa: F811
@@ -222,10 +222,10 @@ def test_packages(seen, index):  # noqa: F811
     made = seen.command("package science")
     seen.command("package list")
     seen.command("package rm", made["id"])
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_doctor(seen, helse, tmp_path):
     report = helse.json("doctor", env={"DOCKER_HOST": f"unix://{tmp_path}/no-engine"})
     seen["helse doctor"] = json_shape(report)
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()

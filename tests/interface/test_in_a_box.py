@@ -47,7 +47,7 @@ def test_the_client(seen, helse, tmp_path, web, jail):
     done = helse("run", "--yes", "--level", jail, *access, "-c", code, "--", f"{web.url}/page")
     assert done.returncode == 0, done.stderr
     seen.update(json.loads(done.stdout))
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_the_project_is_at_slash_project(seen, helse, project, local_isolated_level):
@@ -55,4 +55,4 @@ def test_the_project_is_at_slash_project(seen, helse, project, local_isolated_le
     code = "test . -ef /project && cat /project/old.txt && echo new >/project/made.txt"
     result = helse.json("run", "--yes", "--level", local_isolated_level, "--language", "bash", "-c", code)
     seen.update(status=result["status"], stdout=result["stdout"], changed=[each["path"] for each in result["changes"]])
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()

@@ -64,7 +64,7 @@ async def test_mcp_server(seen, helse, project, tmp_path, web):
             seen[f"resource {resource.uri}"] = [each.mime_type for each in contents]
     finally:
         await agent.close()
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 async def test_sessions(seen, helse, project, jail):
@@ -77,4 +77,4 @@ async def test_sessions(seen, helse, project, jail):
         seen.command("session stop", "notes")
     finally:
         await agent.close()
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()

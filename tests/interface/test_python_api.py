@@ -47,7 +47,7 @@ def test_names_and_signatures(seen):
             seen[name] = {"bases": bases, "()": signature(found)}
         else:
             seen[name] = "class"
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_keyword_options(seen, helse, project, tmp_path, passphrase, index, monkeypatch):  # noqa: F811
@@ -63,7 +63,7 @@ def test_keyword_options(seen, helse, project, tmp_path, passphrase, index, monk
             assert isinstance(result, helse_desktop.RunResult)
             seen.setdefault(name, []).append(value)
     assert index.seen == []
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_results_and_errors(seen, helse, project, tmp_path, web, jail):
@@ -91,4 +91,4 @@ def test_results_and_errors(seen, helse, project, tmp_path, web, jail):
     with pytest.raises(helse_desktop.HelseError) as error:
         helse_desktop.run("print(1)", project=project, level="nowhere")
     seen["HelseError"] = object_shape(error.value)
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()

@@ -19,12 +19,12 @@ def test_images(seen, helse, workshop, registry):  # noqa: F811
     (workshop.project / "sandbox.Dockerfile").unlink()
     seen.command("image prune", "--dry-run")
     seen.command("image rm", workshop.name, "--yes")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_out_of_memory(seen, docker):
     seen.command("run", "--yes", "--level", docker, "--memory", "64", "-c", "x = b'x' * 200_000_000", exits=137)
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_buckets(seen, helse, project, s3, passphrase):  # noqa: F811
@@ -38,7 +38,7 @@ def test_buckets(seen, helse, project, s3, passphrase):  # noqa: F811
     seen.command("workspace list (storage)", "--storage", "team")
     seen.command("workspace move", "sales", "local")
     seen.command("workspace storage rm", "team")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 def test_e2b_templates(seen, project, e2b):
@@ -46,7 +46,7 @@ def test_e2b_templates(seen, project, e2b):
     name = seen.command("image build", "--level", "e2b", "--trust-project")["name"]
     seen.command("image list", "--level", "e2b")
     seen.command("image rm", "--level", "e2b", "--yes", name)
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
 
 
 async def test_e2b(seen, helse, project, e2b, passphrase, monkeypatch):
@@ -66,4 +66,4 @@ async def test_e2b(seen, helse, project, e2b, passphrase, monkeypatch):
     finally:
         await agent.close()
     seen.command("e2b key rm", "--yes")
-    assert seen.losses() == []
+    seen.assert_nothing_is_lost()
