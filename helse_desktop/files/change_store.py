@@ -21,7 +21,7 @@ from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.held_back import release_deletions
 from helse_desktop.files.tree import Tree, remove_tree
 from helse_desktop.home import Home
-from helse_desktop.locks import locked, try_lock
+from helse_desktop.locks import locked
 from helse_desktop.store.blobs import Blobs
 from helse_desktop.text import printable
 
@@ -189,12 +189,10 @@ class ChangeStore:
 
     def recover(self) -> list[str]:
         """Settle the journals of processes that died, and return the ids of their runs."""
-        if not any(self._journals.glob("*.json")) or (lock := try_lock(self._writing_lock)) is None:
-            return []  # Whoever holds the lock is alive, and began by recovering.
-        try:
+        if not any(self._journals.glob("*.json")):
+            return []
+        with locked(self._writing_lock):  # Until its holder is done, the project may be half-way between two states.
             return self._recover()
-        finally:
-            os.close(lock)
 
     def delete(self, run_id: str) -> None:
         if self._run(run_id).exists():

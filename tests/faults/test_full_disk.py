@@ -74,6 +74,7 @@ LIVE = ("--yes", "--level", "bwrap", "--mount", "read-write")
 
 @pytest.mark.parametrize("how", ["run", "session"])
 def test_a_live_run_on_a_full_disk_says_so_and_is_undone_once_there_is_room(helse, crowded, helse_home, project, how):
+    os.utime(project / "deleted", (1_300_000_000, 1_300_000_000))
     before = contents(project)
     if how == "run":
         done = crowded.helse("run", *LIVE, "--language", "bash", "-c", DESTROY)
@@ -86,8 +87,6 @@ def test_a_live_run_on_a_full_disk_says_so_and_is_undone_once_there_is_room(hels
     assert "has changed the project" in done.stderr or "2 changes" in done.stderr
     changed = contents(project)
 
-    for note in crowded.files.glob("cache/stages/*/live-1.json"):
-        os.utime(note, (0, 0))
     for note in helse_home.glob("cache/stages/*/live-1.json"):
         os.utime(note, (0, 0))
     crowded.helse("run", "--yes", "--level", "bwrap", "-c", "print(1)")
@@ -101,7 +100,7 @@ def test_a_live_run_on_a_full_disk_says_so_and_is_undone_once_there_is_room(hels
     (project / "later").write_text("made after the run")
     assert crowded.helse("undo", run["id"]).returncode == 0
     (project / "later").unlink()
-    assert contents(project) == before
+    assert (contents(project), (project / "deleted").stat().st_mtime) == (before, 1_300_000_000)
 
 
 def test_a_live_run_that_fills_the_disk_under_helse_can_be_undone(helse, tmp_path, jail):

@@ -10,6 +10,7 @@ import pytest
 
 from helse_desktop.errors import InputError
 from helse_desktop.files.changes import ReviewState
+from helse_desktop.files.transaction import Transaction
 from helse_desktop.service.core import Service
 from tests.faults.test_killed import DOOMED
 from tests.runner.test_rescue import kill_a_live_run
@@ -80,3 +81,17 @@ async def test_history_catches_up_with_an_undo_that_was_killed_as_it_ended(servi
         await service.reviews.undo(applied.id)
     assert (await service.history.get(applied.id)).review is ReviewState.PENDING
     assert (project / "a").read_text() == "old"
+
+
+async def test_a_run_waits_while_another_helse_rolls_an_undo_back(service, run, project, applied, jail, monkeypatch):
+    began, go_on, roll_back = threading.Event(), threading.Event(), Transaction.roll_back
+    monkeypatch.setattr(Transaction, "roll_back", lambda self: (began.set(), go_on.wait(30), roll_back(self)))
+    async with Service() as window:
+        kill_after("files.transaction:Transaction._put", project, "undo", "last")
+        listing = asyncio.create_task(window.history.list())
+        await asyncio.to_thread(began.wait, 30)
+        running = asyncio.create_task(run("cat a b", language="bash", level=jail))
+        await asyncio.wait([running], timeout=2)
+        go_on.set()
+        await listing
+    assert (await running).stdout == "new\nnew\n"
