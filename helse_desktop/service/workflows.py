@@ -135,7 +135,8 @@ class WorkflowService:
     async def delete(self, name: str, *, keep_bucket: bool = False, keep_workspace: bool = False) -> None:
         """For good, and with its workspace and runs unless `keep_workspace`. Ask the person first."""
         workflow = await self.get(name)
-        if not keep_workspace and await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace)):
+        found = await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace))
+        if found and not keep_workspace:
             await self._workspaces.delete(workflow.workspace, keep_bucket=keep_bucket, with_workflow=True)
         await finish(asyncio.to_thread(lambda: self._stored.remove(workflow)))
 
