@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -185,7 +186,7 @@ def _request(service: Service, code: str, project: PathLike | None, options: Opt
 
 def _call(work: Callable[[Service], Awaitable[T]]) -> T:
     async def session() -> T:
-        async with Service() as service:
+        async with Service(on_notice=logging.getLogger("helse_desktop").warning) as service:
             return await work(service)
 
     try:

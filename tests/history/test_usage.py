@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from helse_desktop.past_runs.usage import Use
+from helse_desktop.service.core import Service
 from tests.support.running import Runner
 
 MB = 1 << 20
@@ -40,8 +41,8 @@ async def test_growth_is_warned_of_once_with_a_step_that_frees_it(service, proje
     monkeypatch.setattr("helse_desktop.service.history.WARN_EVERY_BYTES", 12 * MB)
     notices = []
     for _ in range(14):
-        await rewrite(service, project)
-        notices += await service.history.enforce_retention()
+        async with Service(on_notice=notices.append) as face:
+            await rewrite(face, project)
     [warning] = notices
     assert f"for pending changes in {project}" in warning
     step = shlex.split(warning.split("`")[1])[1:]
