@@ -171,6 +171,8 @@ class ChangeSet:
     hard_links: tuple[str, ...] = ()  # every name that the changed files had, where they had several
     folder_dates: Mapping[str, tuple[int, int]] = field(default_factory=dict, compare=False)  # around a live run
     awaited: tuple[str, ...] = ()  # the held-back changes that its deletions wait for
+    # The SQLite databases among the changes, each with the digest that folding in its log would have given it, or "".
+    databases: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def by_name(self) -> dict[str, FileChange]:

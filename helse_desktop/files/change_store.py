@@ -129,7 +129,8 @@ class ChangeStore:
         from helse_desktop.files.undoing import UndoPlanner
 
         def later_runs(now: Mapping[str, Entry | None]) -> dict[str, str]:
-            ended_ns, found = (self._run(run_id) / "changes.json").stat().st_mtime_ns, {}
+            found: dict[str, str] = {}
+            ended_ns = (self._run(run_id) / "changes.json").stat().st_mtime_ns
             ledgers = {path.parent.name: path.stat().st_mtime_ns for path in self._folder.glob("runs/*/ledger.json")}
             for other in sorted(
                 (r for r in ledgers if r != run_id and ledgers[r] >= ended_ns), key=ledgers.__getitem__

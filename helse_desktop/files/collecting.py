@@ -7,12 +7,13 @@ import contextlib
 import os
 import stat
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from helse_desktop.errors import LimitError
-from helse_desktop.files import held_back
+from helse_desktop.files import databases, held_back
 from helse_desktop.files.aftermath import Aftermath
 from helse_desktop.files.change_set import (
     ChangeSet,
@@ -80,6 +81,13 @@ class Collector:
         staged = {path: record[0 if self.live else 1] for path, record in self.kept.folders.items()}
         restamped = {path for path in staged.keys() & self._stamps.keys() if staged[path] != self._stamps[path]}
         touched |= {path: found[path] for path in restamped & found.keys()}
+        files = (path for path in (*touched, *missing) if stat.S_ISREG((found.get(path) or baseline[path])[0]))
+        units = {
+            path: databases.files_of(path)
+            for path in set(map(databases.main_file, files))
+            if self._is_database(path, found)
+        }
+        touched |= {path: found[path] for unit in units.values() for path in unit if path in found}
         too_large = self._past_the_budget(touched)
         # Before a file is read, which moves its atime.
         only_touched = {path for path, signature in touched.items() if self._looks_touched(path, signature)}
@@ -89,13 +97,64 @@ class Collector:
         after = {path: entry.having(**self._metadata(path)._asdict()) for path, entry in read.items()}
         comparison = Comparison(self.kept, self.live, after, missing - self.placed, only_touched)
         pairs = comparison.pairs({path for group in hard_links(found, touched.keys()) for path in group} - self.placed)
+        for database, unit in units.items():
+            self._join_database(database, unit, pairs, comparison)
         self._keep_earlier_versions(pairs)
         self._name_stranded(missing)
-        change_set = self._assemble(pairs, comparison)
+        changed_databases = {path: self.kept.checkpointed.get(path, "") for path in units.keys() & pairs.keys()}
+        change_set = replace(self._assemble(pairs, comparison), databases=changed_databases)
+        self._name_what_apply_cannot_keep(change_set)
         dates = {
             path: (staged[path][0], self._stamps.get(path, (0,))[0]) for path in staged.keys() & (restamped | missing)
         }
         return replace(change_set, folder_dates=dates) if self.live else self._hold_deletions(change_set)
+
+    def _is_database(self, path: str, found: dict[str, Signature]) -> bool:
+        """Only one with a file beside it is opened, since that moves its atime."""
+        if not any(beside in found or beside in self.kept.source for beside in databases.files_of(path)[1:]):
+            return False
+        earlier = self.kept.tree if self.live or self.project is None else Tree(self.project)
+        return path not in self.placed and databases.is_database(self.tree if path in found else earlier, path)
+
+    def _join_database(self, database: str, unit: list[str], pairs: Pairs, comparison: Comparison) -> None:
+        """Either all its files are among the changes, or none is."""
+        sides = {path: pair for path in unit if any(pair := comparison.pair(path))}
+        before, after = ({path: pair[side] for path, pair in sides.items()} for side in (0, 1))
+        has_other_metadata = database in pairs and before.get(database) == after.get(database)
+        if has_other_metadata or not databases.holds_the_same(
+            database, before, after, self.kept.checkpointed.get(database, "")
+        ):
+            pairs |= sides
+        else:
+            for path in unit:
+                pairs.pop(path, None)
+
+    def _name_what_apply_cannot_keep(self, change_set: ChangeSet) -> None:
+        if self.project is None or self.live:
+            return
+        names = Counter(entry.file for path in change_set.hard_links if (entry := self.kept.entry(path)))
+        staying = {
+            entry.file
+            for a in change_set.after.values()
+            if (entry := self.kept.entry(a.metadata.origin)) and entry.content == a.content
+        }
+        parted, taken_over = [], []
+        for change in change_set.changes:
+            if change.before and is_file(change.before) and change.before.file not in staying:
+                with contextlib.suppress(OSError):
+                    status = os.lstat(self.project / change.source)
+                    parted += [change.source] * (status.st_nlink > max(names[change.before.file], 1))
+                    taken_over += [change.source] * (hasattr(os, "geteuid") and os.geteuid() not in (0, status.st_uid))
+        for paths, words in (
+            (
+                parted,
+                "These have hard links that the run could not see. "
+                "Apply leaves those as they are, and undo does not link them again",
+            ),
+            (taken_over, "These belong to another user, and will be yours after an apply or its undo"),
+        ):
+            if paths:
+                self.notices.append(f"{words}: {some_paths(sorted(paths))}.")
 
     def _hold_deletions(self, change_set: ChangeSet) -> ChangeSet:
         new_files = (c for c in change_set.changes if c.held_back and not c.before and is_file(c.after))

@@ -22,6 +22,7 @@ from helse_desktop.disk import write_atomically
 from helse_desktop.errors import InputError
 from helse_desktop.files.aftermath import take_aftermath
 from helse_desktop.files.change_set import Attributes, Entry, EntryKind, Metadata
+from helse_desktop.files.databases import LOG, checkpointed_digest, is_database
 from helse_desktop.files.metadata import attributes_of, generation_of, identity_of, users_own, write_attributes
 from helse_desktop.files.origins import hard_links
 from helse_desktop.files.scanning import Signature, Stamp, scan, signature_of, stamp_of
@@ -35,6 +36,7 @@ from helse_desktop.text import format_size
 _FORMAT = (2, *sys.version_info[:2])
 _FIRST_FORMAT = (1, *sys.version_info[:2])
 _SLACK_BYTES = 16 << 20
+_DATABASE_ATTEMPTS = 5
 
 # A digest or a link's target, the offset in the originals or -1, the generation in the project and in the copy, the
 # owner and the group, and the attributes in the project and in the copy.
@@ -53,6 +55,7 @@ class KeptCopy:
         self.source: dict[str, Signature] = {}  # each path in the project, when it was copied
         self.copied: dict[str, Signature] = {}  # and in the copy, just afterwards
         self._contents: dict[str, _Contents] = {}
+        self.checkpointed: dict[str, str] = {}  # by database that has a log: its digest once that is folded in
         # Each folder's stamp in the project and in the copy, and then its metadata in each.
         self.folders: dict[str, tuple[Stamp, Stamp, tuple[Any, ...], tuple[Any, ...]]] = {}
 
@@ -150,6 +153,9 @@ class KeptCopy:
         try:
             if project is not None:
                 self._copy_all(Tree(project), stale, first_names, present, survey, tick)
+                for database in (path.removesuffix(LOG) for path in wanted if path.endswith(LOG) and path not in held):
+                    if not damaged.isdisjoint((database, database + LOG)) and is_database(self.tree, database):
+                        self._settle_database(Tree(project), database, survey, tick)
                 for path in itertools.chain(*groups):  # Each new name moved the ctime.
                     if path in self.copied:
                         self.copied[path] = signature_of(os.lstat(f"{self.tree.root}/{path}"))
@@ -157,23 +163,35 @@ class KeptCopy:
             self._compact_originals(survey.size_bytes)
             self.ready_ns = self._wait_for_the_clock()
         finally:  # What was copied before a cancellation need not be copied again.
-            state = (_FORMAT, self.source, self.copied, self._contents)
+            state = (_FORMAT, self.source, self.copied, self._contents, self.checkpointed)
             write_atomically(self._folder / "manifest", marshal.dumps(state, 2))  # Later formats are slower to write.
 
     def load(self, oldest: tuple[int, ...] = _FIRST_FORMAT) -> bool:
         """Read what was staged here last, and return whether that is known."""
-        self.source, self.copied, self._contents = {}, {}, {}
+        self.source, self.copied, self._contents, self.checkpointed = {}, {}, {}, {}
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
             self.ready_ns = (self._folder / "clock").stat().st_mtime_ns
             self.folders = marshal.loads((self._folder / "folders").read_bytes())
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
-            version, source, copied, contents = marshal.loads((self._folder / "manifest").read_bytes())
+            version, source, copied, contents, *more = marshal.loads((self._folder / "manifest").read_bytes())
             if version in (oldest, _FORMAT):
                 if version == _FIRST_FORMAT:
                     contents = {path: (*known, 0, 0, -1, -1, (), ()) for path, known in contents.items()}
                 self.source, self.copied, self._contents = source, copied, contents
+                self.checkpointed = dict(*more)
                 return True
         return False
+
+    def _settle_database(self, project: Tree, database: str, survey: Survey, tick: Callable[[int], None]) -> None:
+        """A log fits its main file only if no program has checkpointed between the copying of the two."""
+        pair = [database, database + LOG]
+        for _ in range(_DATABASE_ATTEMPTS):
+            now = {path: signature_of(status) for path in pair if (status := project.status(path))}
+            if len(now) < len(pair) or now[database] == survey.files[database]:
+                break
+            survey.files.update(now)
+            self._copy_all(project, pair, {}, {p: self.copied[p] for p in pair if p in self.copied}, survey, tick)
+        self.checkpointed[database] = checkpointed_digest(self.tree, database, self._folder)
 
     def _date_folders(self, project: Path | None, survey: Survey, held: Container[str]) -> None:
         """Give the copy's folders the dates and attributes of the project's. This must follow all other writing."""
@@ -337,6 +355,7 @@ class KeptCopy:
     def _forget(self, path: str) -> None:
         for table in (self.source, self.copied, self._contents):
             table.pop(path, None)
+        self.checkpointed.pop(path.removesuffix(LOG), None)
 
     def _require_space(self, needed_bytes: int) -> None:
         free = shutil.disk_usage(self._folder).free

@@ -54,7 +54,9 @@ def read_metadata(status: os.stat_result, descriptor: int | None) -> Metadata:
 
 def write_attributes(descriptor: int, wanted: Attributes, *, exactly: bool) -> None:
     """Unless `exactly`, what the system gave the file stays. An attribute that the disk will not take is left off."""
-    if sys.platform == "win32" or (present := attributes_of(descriptor)) == wanted:
+    if sys.platform == "win32":
+        return
+    if (present := attributes_of(descriptor)) == wanted:
         return
     mode = os.fstat(descriptor).st_mode
     with contextlib.suppress(OSError):

@@ -42,8 +42,11 @@ class Comparison:
         for path, after in self._after.items():
             made_way = self._file_shown(path) in moved and not self._is_own_file(path)
             if self._before.get(path) != after or made_way or self._differs_in_metadata(path, after):
-                pairs[path] = self._kept.entry(path), self._as_stored(path, after)
+                pairs[path] = self.pair(path)
         return pairs
+
+    def pair(self, path: str) -> tuple[Entry | None, Entry | None]:
+        return self._kept.entry(path), self._as_stored(path, self._after[path]) if path in self._after else None
 
     def described(self, change: FileChange) -> FileChange:
         if change.after is None:

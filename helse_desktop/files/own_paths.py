@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from helse_desktop.files.change_set import ChangeSet, Ledger, is_file, parents_of
+from helse_desktop.files.databases import files_of
 from helse_desktop.files.exclusions import is_dependency_folder
 from helse_desktop.files.scanning import Signature
 from helse_desktop.files.tree import Tree, is_real_folder
@@ -28,6 +29,8 @@ class Pending:
         paths = {path for change in left for path in (change.path, change.source)}
         # A file that the run gave another name must stay the same file in the copy.
         paths = (paths | {c.after.metadata.origin for c in left if c.after and c.after.metadata.origin}) - half_applied
+        # A log that appears in the project does not belong with the run's version of its database.
+        paths.update(*(files_of(database) for database in paths & change_set.databases.keys()))
         folders = change_set.folders_before.keys() | change_set.folders_after.keys()
         paths |= folders & {parent for path in paths for parent in parents_of(path)}
         return cls(change_set, frozenset(paths), frozenset(half_applied))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import itertools
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from helse_desktop.errors import ConflictError, InputError
+from helse_desktop.files import databases
 from helse_desktop.files.change_set import (
     ChangeSet,
     Entry,
@@ -16,10 +19,12 @@ from helse_desktop.files.change_set import (
     Ledger,
     Metadata,
     Outcome,
+    is_file,
     is_folder,
     parents_of,
 )
 from helse_desktop.files.draft import Draft, Targets
+from helse_desktop.files.in_use import programs_using
 from helse_desktop.files.inheriting import Inheritance
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.selection import Resolution, Selection
@@ -34,6 +39,7 @@ class Conflict:
     path: str  # where the project differs
     reason: str
     can_overwrite: bool = True  # false when a folder with files in it, or something above the path, is in the way
+    is_in_use: bool = False  # it ends when a program closes the file
 
 
 class ApplyPlanner:
@@ -44,6 +50,33 @@ class ApplyPlanner:
         self._vacated: set[str] = set()
         self._draft = Draft(tree)
 
+    @cached_property
+    def _databases(self) -> dict[str, list[str]]:
+        """Each SQLite database that the changes touch, with the names of those changes."""
+        candidates = defaultdict(list)
+        for change in self._set.changes:
+            for path in {change.path, change.source} if is_file(change.before) or is_file(change.after) else ():
+                candidates[databases.main_file(path)].append(change.name)
+        return {
+            path: names
+            for path, names in candidates.items()
+            if path in self._set.databases
+            or databases.is_database(self._draft.tree, path)
+            or self._becomes_database(path)
+        }
+
+    def _becomes_database(self, path: str) -> bool:
+        entry = self._set.after.get(path)
+        if entry is None or not is_file(entry) or not self._blobs.has(entry.content):
+            return False
+        return self._blobs.read_start(entry.content, len(databases.HEADER)) == databases.HEADER
+
+    @cached_property
+    def _users(self) -> dict[str, str]:
+        """A file that only moves is still the one that its program is writing, so that does no harm."""
+        rewritten = {c.source for c in self._set.changes if is_file(c.before) and not c.has_same_content}
+        return programs_using(self._draft.tree, rewritten, self._databases)
+
     def conflicts(self) -> list[Conflict]:
         """What would stand in the way of applying all that is left."""
         waiting = [change for change in self._set.changes if change.name not in self._ledger.settled]
@@ -53,11 +86,17 @@ class ApplyPlanner:
         """Also brings the ledger up to date, as it must be stored once the steps are done."""
         ledger, draft = self._ledger, self._draft
         chosen = {n: hunks for n, hunks in selection.choose(self._set).items() if n not in ledger.settled}
+        resolutions = dict(selection.resolutions)
+        for names in self._databases.values():  # What is chosen for one file of a database holds for all.
+            if not chosen.keys().isdisjoint(names):
+                chosen |= {name: None for name in names if name not in ledger.settled and name not in chosen}
+            if named := resolutions.keys() & names:
+                resolutions |= dict.fromkeys(names, resolutions[min(named)])
         results = {name: self._result(self._set.by_name[name], hunks) for name, hunks in chosen.items()}
         copies, overwritten = {}, set()
         while conflicts := [c for c in self._lay_out(results) if not (c.can_overwrite and c.name in overwritten)]:
             self._require_companions(conflicts, chosen)
-            choices = {c: selection.resolutions.get(c.name, selection.on_conflict) for c in conflicts}
+            choices = {c: resolutions.get(c.name, selection.on_conflict) for c in conflicts}
             if unsettled := [
                 c for c, how in choices.items() if not how or (how is Resolution.USE_RUN and not c.can_overwrite)
             ]:
@@ -71,7 +110,7 @@ class ApplyPlanner:
                 ledger.settled[conflict.name] = Outcome.KEPT_MINE
                 if how is Resolution.SAVE_COPY and result is not None and not is_folder(result):
                     copies[conflict.name] = result
-        for name, result in copies.items():
+        for name, result in sorted(copies.items()):
             ledger.settled[name] = Outcome.SAVED_COPY
             draft.targets[ledger.copies.setdefault(name, self._free_name(name))] = result
         for name, result in results.items():
@@ -118,7 +157,38 @@ class ApplyPlanner:
         removed = self._set.folders_before.keys() - self._set.folders_after.keys()
         emptied = {path for c in changes for path in (*parents_of(c.source), c.source)} & removed
         draft.remove_folders_if_empty(emptied)
-        return [conflict for change in changes if (conflict := self._conflict(change))]
+        conflicts = {change.name: conflict for change in changes if (conflict := self._conflict(change))}
+        for change in changes:
+            if user := self._users.get(change.source):
+                conflicts.setdefault(
+                    change.name, Conflict(change.name, change.path, f"It is in use by {user}", True, True)
+                )
+        shared: dict[str, Conflict] = {}
+        for database, every_name in self._databases.items():
+            if names := results.keys() & every_name:
+                own = [conflict for name in sorted(names) if (conflict := conflicts.pop(name, None))]
+                if conflict := self._database_conflict(database, own):
+                    shared |= {name: replace(conflict, name=name) for name in names}
+        return sorted((conflicts | shared).values(), key=lambda conflict: conflict.name)
+
+    def _database_conflict(self, database: str, own: list[Conflict]) -> Conflict | None:
+        """`own` are the conflicts of its single files. Also clears away the files of the project's version."""
+        draft, files = self._draft, databases.files_of(database)
+        if user := self._users.get(database):
+            return Conflict("", database, f"The database is in use by {user}", False, True)
+        strays = [path for path in files[1:] if path not in draft.targets and is_file(draft.now(path))]
+        draft.targets |= dict.fromkeys(strays if database in draft.targets else ())
+        if blocking := [conflict for conflict in own if not conflict.can_overwrite or conflict.path not in files]:
+            return blocking[0]
+        expected = {path: self._ledger.written.get(path, self._set.before.get(path)) for path in files}
+        now = {path: draft.now(path) for path in files}
+        journal = now[database + databases.JOURNAL]
+        is_interrupted = journal is not None and journal.size and journal != expected[database + databases.JOURNAL]
+        is_unedited = databases.holds_the_same(database, expected, now, self._set.databases.get(database, ""))
+        has_new_log = any(entry.size for path in strays if not path.endswith(databases.INDEX) and (entry := now[path]))
+        if is_interrupted or has_new_log or (own and not is_unedited):
+            return own[0] if own else Conflict("", database, "The database was changed since the run")
+        return None
 
     def _moves(self, change: FileChange) -> bool:
         """A rename happens with its first hunk. What stands at the old path afterwards is none of its business."""
@@ -162,20 +232,25 @@ class ApplyPlanner:
                 raise InputError(problem, "Choose them together.")
 
     def _free_name(self, path: str) -> str:
+        if (database := databases.main_file(path)) != path and database in self._ledger.copies.keys() & self._databases:
+            return self._ledger.copies[database] + path.removeprefix(database)
         if obstacle := self._draft.obstacle_above(path):
             path = posixpath.join(posixpath.dirname(obstacle), posixpath.basename(path))
         folder, name = posixpath.split(path)
         stem, suffix = posixpath.splitext(name)
         labels = itertools.chain([".from-run"], (f".from-run-{number}" for number in itertools.count(2)))
         candidates = (posixpath.join(folder, stem[:50] + label + suffix[:10]) for label in labels)
-        return next(c for c in candidates if self._draft.then(c) is None and c not in self._set.after)
+        return next(
+            c for c in candidates if not any(self._draft.then(p) or p in self._set.after for p in databases.files_of(c))
+        )
 
 
 def _refusal(conflicts: list[Conflict]) -> ConflictError:
     names = [conflict.name for conflict in conflicts]
     ways = "keep-mine, use-run or save-copy" if all(c.can_overwrite for c in conflicts) else "keep-mine or save-copy"
+    first = "Close that program and apply again" if conflicts[0].is_in_use else "Apply other paths"
     return ConflictError(
         f"Nothing was written, because of a conflict in {some_paths(names)}. {conflicts[0].reason}.",
-        f"Apply other paths, or settle it with --on-conflict {ways}.",
+        f"{first}, or settle it with --on-conflict {ways}.",
         paths=names,
     )

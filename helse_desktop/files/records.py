@@ -97,6 +97,7 @@ def pack_change_set(change_set: ChangeSet) -> Record:
         "folders_before": pack_entries(change_set.folders_before),
         "folders_after": pack_entries(change_set.folders_after),
         "hard_links": change_set.hard_links,
+        "databases": change_set.databases,
         "awaited": change_set.awaited,
         "folder_dates": change_set.folder_dates,
     }
@@ -119,7 +120,7 @@ def unpack_change_set(stored: Record) -> ChangeSet:
     change_set = ChangeSet(stored["project"], changes, *folders, tuple(stored["hard_links"]), _folder_dates(stored))
     if "awaited" not in stored:  # In version 1, deletions did not wait.
         return hold_deletions(change_set, [c.name for c in changes if c.held_back == LEFT_OUT and not c.before])
-    return replace(change_set, awaited=tuple(stored["awaited"]))
+    return replace(change_set, awaited=tuple(stored["awaited"]), databases=stored["databases"])
 
 
 def _folder_dates(stored: Record) -> dict[str, tuple[int, int]]:

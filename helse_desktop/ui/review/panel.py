@@ -20,7 +20,6 @@ from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.selection import Resolution
 from helse_desktop.results import RunResult
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
-from helse_desktop.text import count
 from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.file_tree import FileTree
 from helse_desktop.ui.review.image_view import decode_picture
@@ -183,8 +182,7 @@ class ReviewPanel(QWidget):
                 self._problem.add_button("Undo the other files", lambda: self.undo(keep_edited=True))
             else:
                 go_to = error.paths[0]
-                changed = f"{count(len(error.paths), 'file')} changed in your project since the run"
-                self._problem.show_message(Tone.WARNING, f"Nothing was written: {changed}.")
+                self._problem.show_message(Tone.WARNING, error.problem)
         except HelseError as error:
             self._problem.show_error(error)
         finally:

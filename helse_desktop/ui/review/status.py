@@ -42,11 +42,13 @@ def standing_of(review: Review) -> Standing:
     if held_back := sum(bool(item.change.held_back) for item in pending):
         details.append(f"{held_back:,} held back")
     if conflicts := sum(item.conflict is not None for item in pending):
+        is_in_use = any(item.conflict and item.conflict.is_in_use for item in pending)
+        advice = "Close the program that is using the file" if is_in_use else "Choose which version to keep"
         return Standing(
             Tone.WARNING,
             "warning",
             count(conflicts, "conflict"),
-            "  ·  ".join(details[1:] if not applied else details) or "Choose which version to keep",
+            "  ·  ".join(details[1:] if not applied else details) or advice,
         )
     title = (
         "Partly applied" if review.state is ReviewState.PARTLY_APPLIED else f"{count(len(pending), 'change')} pending"

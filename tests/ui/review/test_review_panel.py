@@ -1,5 +1,7 @@
 import os
+import shlex
 import struct
+import sys
 import zlib
 
 import pytest
@@ -9,6 +11,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
 from helse_desktop.runner.approval import APPROVED_AHEAD
 from helse_desktop.runner.plan import Request
 from helse_desktop.ui.review.panel import ReviewPanel
+from tests.files.test_files_in_use import CREATE, app, sql
 from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write
 from tests.ui.driving import unnamed_controls
 
@@ -190,6 +193,26 @@ def test_undo_names_later_edits_and_offers_to_leave_them(ui, review, project):
     ui.click(panel, "Undo the other files")
     ui.sees(panel, "1 conflict")
     assert os.listdir(project) == ["a"]
+
+
+def test_a_change_of_dates_and_a_database_in_use_say_what_they_are(ui, review, project):
+    write(project, {"a.jpg": "photo"})
+    os.utime(project / "a.jpg", (0, 1_300_000_000))
+    sql(CREATE.format("WAL"))(project)
+    insert = shlex.join(
+        [sys.executable, "-c", "import sqlite3; sqlite3.connect('app.db').execute('CREATE TABLE u (n)')"]
+    )
+    panel = review({}, f"touch -d @1000000000 a.jpg; {insert}")
+    ui.sees(panel, "Only the date changed")
+    ui.sees(panel, "Date 2011-03-1")
+    ui.screenshot(panel, "review-dates")
+    with app(project):
+        ui.click(panel, "Apply selected")
+        ui.sees(panel, "Close the program that is using the file")
+        ui.sees(panel, "The database is in use by")
+        ui.screenshot(panel, "review-in-use")
+    panel.refresh()
+    ui.sees(panel, "2 changes pending")
 
 
 def test_two_panels_stay_in_step_through_a_discard(ui, ui_service, review):
