@@ -1,5 +1,7 @@
 """Dates, attributes, hard links and owners: what a run sees, what an apply keeps, and what an undo gives back."""
 
+import json
+import marshal
 import os
 import shutil
 import struct
@@ -7,8 +9,11 @@ import subprocess
 
 import pytest
 
+from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.tree import Tree
 from tests.files.bench import act, age, identities, in_full
 from tests.files.conftest import NOBODY
+from tests.support.folders import snapshot
 
 ACCESS_LIST = "system.posix_acl_access"
 # The owner, one named user, the group, the mask and everyone else.
@@ -173,3 +178,54 @@ def test_read_only_files_keep_their_attributes_for_an_ordinary_user(ordinary_ben
     assert os.listxattr(bench.project / "edited") == ["user.age"]
     bench.undo()
     assert in_full(bench.project) == before
+
+
+def as_version_1(bench):
+    """Strip the run's records and the copy's manifest down to what the first release stored."""
+
+    def strip(entry):
+        return entry and entry[:4]
+
+    for path in bench.home.state.glob("changes/runs/*/*.json"):
+        record = {**json.loads(path.read_text()), "version": 1}
+        for key in ("hard_links", "folder_dates", "awaited", "databases"):
+            record.pop(key, None)
+        for key in record.keys() & {"originals", "written"}:
+            record[key] = {name: strip(entry) for name, entry in record[key].items()}
+        for key in record.keys() & {"folders_before", "folders_after"}:
+            record[key] = {name: entry[1] for name, entry in record[key].items()}
+        if "changes" in record:
+            record["changes"] = [
+                [c[0], strip(c[1]), strip(c[2]), c[3], c[4] * bool(c[2]), c[5]] for c in record["changes"]
+            ]
+        path.write_text(json.dumps(record))
+    for path in bench.home.cache.glob("stages/*/manifest"):
+        version, source, copied, contents, _ = marshal.loads(path.read_bytes())
+        path.write_bytes(marshal.dumps(((1, *version[1:]), source, copied, {p: c[:2] for p, c in contents.items()})))
+        path.with_name("folders").unlink()
+
+
+def test_pending_changes_of_the_first_release_keep_what_the_project_has(bench):
+    before = dated(bench, {"a.jpg": "photo", "d/edited": "1", "d/packed": "2", ".helseignore": "archive/"})
+    bench.run("mkdir 2011 empty archive; mv a.jpg 2011; echo 3 > d/edited; gzip < d/packed > archive/p; rm d/packed")
+    as_version_1(bench)
+    bench.apply()
+    after = in_full(bench.project)
+    assert after["2011/a.jpg"]._replace(names=("a.jpg",)) == before["a.jpg"]
+    assert (after["d/edited"].attributes, after["d/packed"]) == (before["d/edited"].attributes, before["d/packed"])
+    bench.undo()
+    assert in_full(bench.project) == before
+
+
+def test_applied_changes_and_copies_of_the_first_release_still_serve(bench):
+    dated(bench, {"a": "1", "d/b": "2"})
+    before = snapshot(bench.project)
+    bench.run("mv d e; echo 3 > a")
+    bench.apply()
+    bench.staged()
+    as_version_1(bench)
+    snapshot_of_live_run = KeptCopy(next(bench.home.cache.glob("stages/*-0")), None)
+    assert snapshot_of_live_run.load()
+    assert snapshot_of_live_run.entry("a") == Tree(bench.project).entry("a")
+    bench.store.undo("run-0")
+    assert snapshot(bench.project) == before == bench.staged()

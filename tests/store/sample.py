@@ -1,6 +1,7 @@
 """A small store with one of everything, as a release leaves it: `python -m tests.store.sample` packs this version's.
 
-It is made and opened at one fixed place, in a mount namespace, because a store names its projects by path.
+Given a name, it packs the sample of a format that is new since the last release. A sample is made and opened at one
+fixed place, in a mount namespace, because a store names its projects by path.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ from helse_desktop.version import __version__
 RELEASED = Path(__file__).parent / "released"
 PLACE = "/mnt/sample"
 TOKEN = "sample-token-0123456789"
+TAKEN_S = 1_300_000_000
 
 
 class Sample:
@@ -56,6 +58,12 @@ def fill(helse):
     helse("run", "-y", "--apply", "-c", "open('notes.txt', 'ab').write(b'three\\r\\n'); print('blåbær')")
     helse("pin", "last")
     helse("run", "-y", "--language", "bash", "-c", "echo a,b > table.csv; echo halted >&2; exit 3", exits=3)
+    for name in ("deleted.jpg", "moved.jpg", "dated.jpg"):
+        (helse.project / name).write_text(name)
+        os.utime(helse.project / name, (TAKEN_S, TAKEN_S))
+    os.setxattr(helse.project / "deleted.jpg", "user.rating", b"5")
+    helse("run", "-y", "--apply", "--language", "bash", "-c", "rm deleted.jpg; echo tidied")
+    helse("run", "-y", "--language", "bash", "-c", "mkdir 2011; mv moved.jpg 2011; touch -d @5 dated.jpg; echo sorted")
     helse("workspace", "create", "counter")
     helse(
         "workflow",
@@ -80,6 +88,7 @@ def _anonymous(entry):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as top, tarfile.open(RELEASED / f"{__version__}.tar.xz", "w:xz") as archive:
+    name = sys.argv[1] if len(sys.argv) > 1 else __version__
+    with tempfile.TemporaryDirectory() as top, tarfile.open(RELEASED / f"{name}.tar.xz", "x:xz") as archive:
         fill(Sample(Path(top)))
         archive.add(top, ".", filter=_anonymous)

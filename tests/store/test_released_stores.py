@@ -1,16 +1,19 @@
 """What people stored with a release opens, whole, in every later one. Never remake the archive of a release."""
 
+import os
 import tarfile
 from pathlib import Path
 
 import pytest
 
+from helse_desktop.files import records
 from helse_desktop.version import __version__
-from tests.store.sample import PLACE, RELEASED, TOKEN, Sample
+from tests.store.sample import PLACE, RELEASED, TAKEN_S, TOKEN, Sample
 
 
 def test_this_version_has_its_sample():
     assert (RELEASED / f"{__version__}.tar.xz").exists()
+    assert (RELEASED / f"changes-{records.VERSION}.tar.xz").exists()
 
 
 @pytest.mark.parametrize("archive", sorted(RELEASED.glob("*.tar.xz")), ids=lambda path: path.name)
@@ -34,6 +37,13 @@ def test_a_released_store_opens_whole(archive, tmp_path, jail):
     helse("apply", failed["id"])
     assert (helse.project / "notes.txt").read_bytes() == b"one\r\ntwo\r\n"
     assert (helse.project / "table.csv").read_text() == "a,b\n"
+
+    if archive.name != "0.1.0.tar.xz":  # Its change sets have no metadata.
+        for verb, output in (("undo", "tidied"), ("apply", "sorted")):
+            helse(verb, helse.json("history", "--search", output)[0]["id"])
+        dates = [(helse.project / name).stat().st_mtime for name in ("deleted.jpg", "2011/moved.jpg", "dated.jpg")]
+        assert dates == [TAKEN_S, TAKEN_S, 5]
+        assert os.getxattr(helse.project / "deleted.jpg", "user.rating") == b"5"
 
     reversed_token = helse("run", "-y", "--env-secret", "TOKEN", "-c", "import os; print(os.environ['TOKEN'][::-1])")
     assert reversed_token.strip() == TOKEN[::-1]
