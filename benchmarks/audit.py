@@ -11,8 +11,8 @@ from functools import partial
 
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.trees import Tree
-from helse_desktop.languages import Language
-from helse_desktop.policy import Policy
+from helse_desktop.model.languages import Language
+from helse_desktop.model.policy import Policy
 
 LINES = 10_000
 # A header, then ten lines that are repeated with N counting up. Each repeat has findings.

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 
 
 def cpu_s(code: str, env: dict[str, str], repeats: int) -> float:

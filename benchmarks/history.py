@@ -12,12 +12,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from helse_desktop.events import Output, Status, Stream
-from helse_desktop.home import Home
-from helse_desktop.past_runs.history import History
-from helse_desktop.past_runs.listing import RunFilter
-from helse_desktop.policy import Level, Policy
-from helse_desktop.results import RunResult
+from helse_desktop.base.home import Home
+from helse_desktop.model.events import Output, Status, Stream
+from helse_desktop.model.policy import Level, Policy
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.history.history import History
+from helse_desktop.runs.history.listing import RunFilter
 from helse_desktop.store.database import Database
 
 SMALL = 1000

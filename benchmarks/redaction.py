@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from helse_desktop.credentials.redaction import Redactor, redact_patterns
+from helse_desktop.access.credentials.redaction import Redactor, redact_patterns
 
 CHUNK_BYTES = 1 << 16
 OUTPUT = "".join(f"row {i}: status=ok took 12.5 ms /var/data/part-{i}.csv\n" for i in range(300_000)).encode()

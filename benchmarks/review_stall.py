@@ -16,9 +16,9 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from window_stalls import Stalls, shown
 
-from helse_desktop.allocator import share_one_heap
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.base.allocator import share_one_heap
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.ui.app import SWITCH_INTERVAL_S
 from helse_desktop.ui.review.panel import ReviewPanel

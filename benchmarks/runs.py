@@ -20,10 +20,10 @@ import time
 import venv
 from pathlib import Path
 
-from helse_desktop.allocator import share_one_heap
-from helse_desktop.policy import DEFAULT_IMAGE
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.base.allocator import share_one_heap
+from helse_desktop.model.policy import DEFAULT_IMAGE
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 
 ONE = "print(1)"

@@ -13,8 +13,8 @@ import tempfile
 import time
 from dataclasses import replace
 
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 
 ROUNDS = 9

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import psutil
 
-from helse_desktop.allocator import share_one_heap
-from helse_desktop.engine import labels
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.base.allocator import share_one_heap
+from helse_desktop.boxes.engine import labels
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 
 PROGRAMS = [

@@ -15,9 +15,9 @@ import time
 from functools import partial
 from pathlib import Path
 
+from helse_desktop.base.home import Home
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.staging import Stages
-from helse_desktop.home import Home
 
 ROUNDS = 3
 EDITED = 30

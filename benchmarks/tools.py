@@ -13,11 +13,11 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from helse_desktop.policy import Policy
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.model.policy import Policy
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
-from helse_desktop.tools.databases.source import Source
 
 FILL = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT ?) INSERT INTO {} SELECT i, hex(i) FROM n"
 

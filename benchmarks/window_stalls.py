@@ -22,7 +22,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
-from helse_desktop.allocator import share_one_heap
+from helse_desktop.base.allocator import share_one_heap
 from helse_desktop.service.core import Service
 from helse_desktop.ui.app import SWITCH_INTERVAL_S
 from helse_desktop.ui.console.view import Console

@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from helse_desktop.parts import Parts
+from helse_desktop.runs.parts import Parts
 
 ROUNDS = 5
 

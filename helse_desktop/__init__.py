@@ -11,13 +11,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from helse_desktop.api import apply, audit, history, run, undo
-    from helse_desktop.auditing.findings import Audit
-    from helse_desktop.errors import ConflictError, HelseError
-    from helse_desktop.results import RunResult
+    from helse_desktop.base.errors import ConflictError, HelseError
+    from helse_desktop.model.findings import Audit
+    from helse_desktop.model.results import RunResult
 
 __all__ = ["Audit", "ConflictError", "HelseError", "RunResult", "apply", "audit", "history", "run", "undo"]
 
-_MODULES = {"Audit": "auditing.findings", "ConflictError": "errors", "HelseError": "errors", "RunResult": "results"}
+_MODULES = {
+    "Audit": "model.findings",
+    "ConflictError": "base.errors",
+    "HelseError": "base.errors",
+    "RunResult": "model.results",
+}
 
 
 def __getattr__(name: str) -> object:

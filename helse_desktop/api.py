@@ -11,15 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
-from helse_desktop.agents.steps import Question
-from helse_desktop.auditing.findings import Audit
+from helse_desktop.base.errors import InputError
 from helse_desktop.config.options import RUN_OPTIONS
-from helse_desktop.errors import InputError
-from helse_desktop.past_runs.listing import RunFilter
-from helse_desktop.results import Origin, RunResult
-from helse_desktop.runner.approval import Approval, ApprovalNeededError, Unasked
-from helse_desktop.runner.plan import Request
-from helse_desktop.runner.run import Run
+from helse_desktop.model.agent_steps import Question
+from helse_desktop.model.findings import Audit
+from helse_desktop.model.results import Origin, RunResult
+from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.history.listing import RunFilter
+from helse_desktop.runs.plan import Request
+from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
 
 T = TypeVar("T")
@@ -87,7 +87,7 @@ def run(
     """
     arguments = tuple(map(_argument, [args] if isinstance(args, str | os.PathLike) else args))
     if (folder := None if artifacts is None else Path(artifacts).expanduser()) is not None:
-        from helse_desktop.outputs.saving import check_destination
+        from helse_desktop.files.outputs.saving import check_destination
 
         check_destination(folder)
 

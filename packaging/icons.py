@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 
 _SIDES = {".ico": 256, ".icns": 1024}  # the largest that each format holds
 

@@ -1,5 +1,5 @@
 """The frozen `helse`."""
 
-from helse_desktop.frozen import command_line
+from helse_desktop.base.frozen import command_line
 
 command_line()

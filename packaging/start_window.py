@@ -1,5 +1,5 @@
 """The frozen `helse-desktop`."""
 
-from helse_desktop.frozen import window
+from helse_desktop.base.frozen import window
 
 window()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from helse_desktop.access.gateway.allowlist import parse_entry
+from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Scope, Target, parse_target, scope_of
 from helse_desktop.auditing.values import HOLE
-from helse_desktop.errors import InputError
-from helse_desktop.gateway.allowlist import parse_entry
-from helse_desktop.gateway.hosts import USER_LOOPBACK, Scope, Target, parse_target, scope_of
+from helse_desktop.base.errors import InputError
 
 _URL = re.compile(r"(?!file:|sqlite)[a-z][a-z0-9+.-]{1,30}://", re.IGNORECASE)
 _ADDRESS = re.compile(

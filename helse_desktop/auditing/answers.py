@@ -14,9 +14,9 @@ from helse_desktop.auditing import signs
 from helse_desktop.auditing.detection import Detection, detect_language
 from helse_desktop.auditing.python.parsing import is_valid
 from helse_desktop.auditing.shell.network_commands import is_requirement, packages_named
-from helse_desktop.errors import InputError
-from helse_desktop.languages import SHELL, Installer, Language
-from helse_desktop.text import count, normalise_newlines, printable
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, normalise_newlines, printable
+from helse_desktop.model.languages import SHELL, Installer, Language
 
 MAX_LENGTH = 2_000_000
 EXTENSIONS = (".md", ".markdown")

@@ -6,15 +6,15 @@ import gc
 import os
 from pathlib import Path
 
-from helse_desktop.auditing.findings import Audit, Finding, Needs
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.rules import RULES
 from helse_desktop.auditing.source import with_line_ends
 from helse_desktop.auditing.values import HOLE
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
-from helse_desktop.languages import Language
-from helse_desktop.policy import Mount, Policy
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
+from helse_desktop.model.findings import Audit, Finding, Needs
+from helse_desktop.model.languages import Language
+from helse_desktop.model.policy import Mount, Policy
 
 MAX_LENGTH = 2_000_000
 

@@ -13,8 +13,8 @@ from pathlib import PurePath
 from helse_desktop.auditing import signs
 from helse_desktop.auditing.python.parsing import parse_exactly
 from helse_desktop.auditing.wording import listing
-from helse_desktop.languages import Language
-from helse_desktop.text import normalise_newlines
+from helse_desktop.base.text import normalise_newlines
+from helse_desktop.model.languages import Language
 
 _BY_LABEL = {language.label: language for language in Language}
 _WE_RUN = f"Helse runs {listing(list(_BY_LABEL))}."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from helse_desktop.auditing.addresses import as_entry, is_allowed, is_loopback
 from helse_desktop.auditing.distributions import package_key
-from helse_desktop.policy import Policy
+from helse_desktop.model.policy import Policy
 
 # What sandbox.Dockerfile installs.
 _IN_DEFAULT_IMAGE = ("matplotlib", "numpy", "pandas", "scikit-learn", "scipy")

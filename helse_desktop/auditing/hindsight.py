@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from helse_desktop.auditing.findings import Audit
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
+from helse_desktop.model.findings import Audit
 
 _MAX_NAMED = 5
 _VERBS = {"added": "Created", "modified": "Changed", "deleted": "Deleted", "renamed": "Renamed a file to"}

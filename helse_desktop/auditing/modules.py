@@ -7,8 +7,8 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from helse_desktop.errors import InputError
-from helse_desktop.text import Decoded, read_text_file
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import Decoded, read_text_file
 
 MAX_MODULE_BYTES = 1024 * 1024
 

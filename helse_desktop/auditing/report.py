@@ -14,8 +14,8 @@ from helse_desktop.auditing.modules import read_module
 from helse_desktop.auditing.places import Place, place_of
 from helse_desktop.auditing.source import as_source
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
-from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
+from helse_desktop.base.errors import InputError
+from helse_desktop.model.languages import Language
 
 MAX_MODULES = 200
 MAX_SECONDS = 10

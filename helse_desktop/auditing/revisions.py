@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from helse_desktop.auditing.findings import Finding
-from helse_desktop.text import count, normalise_newlines
+from helse_desktop.base.text import count, normalise_newlines
+from helse_desktop.model.findings import Finding
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from helse_desktop.auditing.findings import Severity
+from helse_desktop.model.findings import Severity
 
 INFO, WARNING, DANGER = Severity.INFO, Severity.WARNING, Severity.DANGER
 

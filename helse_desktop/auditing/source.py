@@ -11,8 +11,8 @@ import re
 import tokenize
 from dataclasses import replace
 
-from helse_desktop.languages import Language
-from helse_desktop.text import Decoded, normalise_newlines
+from helse_desktop.base.text import Decoded, normalise_newlines
+from helse_desktop.model.languages import Language
 
 _CODING = re.compile(r"\A((?:[^\n]*\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*)[-\w.]+")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 NO_BREAK = "\xa0"
 

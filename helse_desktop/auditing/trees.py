@@ -12,7 +12,7 @@ from collections.abc import Container, Iterator
 import tree_sitter
 from tree_sitter import Node
 
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 MAX_PARSE_SECONDS = 3
 

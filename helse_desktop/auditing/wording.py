@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from helse_desktop.access.credentials.patterns import redact_patterns
+from helse_desktop.access.gateway.hosts import USER_LOOPBACK
 from helse_desktop.auditing.addresses import is_allowed, is_loopback, is_private
 from helse_desktop.auditing.rules import Reach, Rule
 from helse_desktop.auditing.values import HOLE
-from helse_desktop.credentials.patterns import redact_patterns
-from helse_desktop.gateway.hosts import USER_LOOPBACK
-from helse_desktop.policy import Mount, Policy
-from helse_desktop.text import format_duration, printable
+from helse_desktop.base.text import format_duration, printable
+from helse_desktop.model.policy import Mount, Policy
 
 _MAX_SUBJECTS, _MAX_SUBJECT_LENGTH = 4, 90
 

@@ -10,15 +10,15 @@ from typing import Protocol, TextIO, TypeVar
 
 import click
 
-from helse_desktop.auditing.findings import Finding, Severity
+from helse_desktop.base.text import format_size, printable
 from helse_desktop.cli.common import TERMINAL, heeding_ctrl_c, say, warn
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.cli.script_input import read_script
-from helse_desktop.runner.approval import Approval, ApprovalNeededError, Unasked
-from helse_desktop.runner.plan import Plan, Request
+from helse_desktop.model.findings import Finding, Severity
+from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.plan import Plan, Request
 from helse_desktop.service.core import Service
 from helse_desktop.service.door import BeforeStart
-from helse_desktop.text import format_size, printable
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.access.tools.attached.server import DEFAULT_TIMEOUT_S, Server, variables_of
+from helse_desktop.base.text import count, shorten
 from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
 from helse_desktop.cli.database import SECONDS
 from helse_desktop.cli.secret_prompts import with_key
-from helse_desktop.text import count, shorten
-from helse_desktop.tools.attached.server import DEFAULT_TIMEOUT_S, Server, variables_of
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

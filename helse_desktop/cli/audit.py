@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.auditing.findings import Audit, Severity
+from helse_desktop.base.text import printable
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
 from helse_desktop.cli.options import code_option, given, run_options, trust_option
 from helse_desktop.cli.script_input import read_script
-from helse_desktop.text import printable
+from helse_desktop.model.findings import Audit, Severity
 
 if TYPE_CHECKING:
-    from helse_desktop.policy import Policy
-    from helse_desktop.runner.plan import Request
+    from helse_desktop.model.policy import Policy
+    from helse_desktop.runs.plan import Request
     from helse_desktop.service.core import Service
 
 _COLOURS = {Severity.INFO: "blue", Severity.WARNING: "yellow", Severity.DANGER: "red"}
@@ -56,8 +56,8 @@ def audit(
     text, path, encoding = read_script(file, code)
 
     async def work(service: Service) -> tuple[Audit, Policy]:
-        from helse_desktop.runner import script
-        from helse_desktop.runner.plan import Request
+        from helse_desktop.runs import script
+        from helse_desktop.runs.plan import Request
 
         folder, chosen = project_of(service, project), given(options)
         request = Request(

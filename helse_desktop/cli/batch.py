@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.cli.common import print_json, say, warn, with_service
 from helse_desktop.cli.ending import exit_code_of
 from helse_desktop.cli.live import Terminal, stop_on_signals
 from helse_desktop.cli.terminal_codes import write_output
-from helse_desktop.errors import HelseError
-from helse_desktop.events import Status
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.results import RunResult, blank_result, result_of_error
-from helse_desktop.runner.batch import Batch, Item, contested_paths, tally
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import RunResult, blank_result, result_of_error
+from helse_desktop.runs.batch import Batch, Item, contested_paths, tally
 from helse_desktop.service.core import Service
-from helse_desktop.text import count, printable, some_paths
 
 if TYPE_CHECKING:
     from helse_desktop.cli.run import Manner

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from helse_desktop.errors import InputError, RefusedError
-from helse_desktop.text import printable
+from helse_desktop.base.errors import InputError, RefusedError
+from helse_desktop.base.text import printable
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import printable
 from helse_desktop.cli.common import warn
-from helse_desktop.errors import HelseError
-from helse_desktop.text import printable
 
 if TYPE_CHECKING:
-    from helse_desktop.parts import Parts
+    from helse_desktop.runs.parts import Parts
 
 # Gives each word that fits, with a description that may be empty. It asks no engine, keyring or network.
 Source = Callable[["Parts", click.Context], Mapping[str, str]]
@@ -83,7 +83,7 @@ def _leave_to_shell(kind: str, _context: click.Context, incomplete: str) -> list
 
 
 def _offer(source: Source, context: click.Context, incomplete: str) -> list[CompletionItem]:
-    from helse_desktop.parts import Parts
+    from helse_desktop.runs.parts import Parts
 
     with contextlib.suppress(HelseError, OSError), contextlib.closing(Parts(os.environ)) as parts:
         words = source(parts, context)
@@ -98,8 +98,8 @@ def _offer(source: Source, context: click.Context, incomplete: str) -> list[Comp
 
 
 def _runs(parts: Parts, context: click.Context) -> dict[str, str]:
-    from helse_desktop.past_runs.listing import RunFilter
-    from helse_desktop.runner.projects import is_too_broad
+    from helse_desktop.runs.history.listing import RunFilter
+    from helse_desktop.runs.projects import is_too_broad
 
     folder = Path(context.params.get("project") or ".").expanduser().resolve()
     project = None if is_too_broad(folder, parts.environ) else folder
@@ -109,7 +109,7 @@ def _runs(parts: Parts, context: click.Context) -> dict[str, str]:
 
 def _choices(setting: str) -> dict[str, str]:
     from helse_desktop.config.options import find_option
-    from helse_desktop.option_kinds import Switch
+    from helse_desktop.model.option_kinds import Switch
 
     kind = find_option(setting).kind
     return dict.fromkeys(("on", "off") if isinstance(kind, Switch) else getattr(kind, "choices", ()), "")
@@ -122,7 +122,7 @@ def _settings(_parts: Parts, _context: click.Context) -> dict[str, str]:
 
 
 def _presets(_parts: Parts, _context: click.Context) -> dict[str, str]:
-    from helse_desktop.images.names import PRESETS
+    from helse_desktop.boxes.images.names import PRESETS
 
     return {preset.image: preset.description for preset in PRESETS}
 
@@ -132,7 +132,7 @@ def _secrets(parts: Parts, _context: click.Context) -> dict[str, str]:
 
 
 def _sessions(parts: Parts, _context: click.Context) -> dict[str, str]:
-    from helse_desktop.sessions.registry import Registry
+    from helse_desktop.runs.sessions.registry import Registry
 
     return {info.workspace or info.id: info.title for info in Registry(parts.database, parts.owner).sessions()}
 
@@ -146,7 +146,7 @@ def _workflows(parts: Parts, _context: click.Context) -> dict[str, str]:
 
 
 def _databases(parts: Parts, _context: click.Context) -> dict[str, str]:
-    from helse_desktop.tools.catalog import Catalog
+    from helse_desktop.access.tools.catalog import Catalog
 
     return dict.fromkeys(Catalog(parts.database).databases.all(), "")
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import printable
 from helse_desktop.cli.common import (
     confirm,
     json_option,
@@ -22,9 +24,7 @@ from helse_desktop.cli.common import (
 from helse_desktop.config.options import OPTIONS, find_option
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import Source
-from helse_desktop.errors import InputError
-from helse_desktop.option_kinds import format_value
-from helse_desktop.text import printable
+from helse_desktop.model.option_kinds import format_value
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

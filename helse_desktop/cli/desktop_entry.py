@@ -10,10 +10,10 @@ from pathlib import Path
 
 import click
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
+from helse_desktop.base.errors import UnavailableError
+from helse_desktop.base.launching import beside_interpreter
 from helse_desktop.cli.common import say
-from helse_desktop.errors import UnavailableError
-from helse_desktop.launching import beside_interpreter
 
 
 @click.command("desktop-entry")

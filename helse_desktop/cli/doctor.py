@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from helse_desktop.base.text import printable
 from helse_desktop.cli.common import json_option, print_json, with_service
-from helse_desktop.policy import Level
+from helse_desktop.model.policy import Level
 from helse_desktop.service.core import Service
-from helse_desktop.text import printable
 
 
 @click.command()

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.errors import InputError, UnavailableError
+from helse_desktop.base.text import count, format_duration, format_size, printable
 from helse_desktop.cli.common import (
     confirm,
     json_option,
@@ -22,13 +24,11 @@ from helse_desktop.cli.common import (
     yes_option,
 )
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
-from helse_desktop.errors import InputError, UnavailableError
-from helse_desktop.text import count, format_duration, format_size, printable
 
 if TYPE_CHECKING:
-    from helse_desktop.runner.plan import Plan
-    from helse_desktop.sandboxes.e2b.cloud import LiveSandbox
-    from helse_desktop.sandboxes.e2b.upload import Upload
+    from helse_desktop.boxes.e2b.cloud import LiveSandbox
+    from helse_desktop.boxes.e2b.upload import Upload
+    from helse_desktop.runs.plan import Plan
     from helse_desktop.service.core import Service
     from helse_desktop.service.e2b import KeyStatus
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import shlex
 from collections.abc import Mapping
 
+from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import say, warn
-from helse_desktop.events import Status
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.policy import Mount
-from helse_desktop.results import RunResult
-from helse_desktop.text import count, printable
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Status
+from helse_desktop.model.policy import Mount
+from helse_desktop.model.results import RunResult
 
 _EXIT_CODES = {
     Status.TIMED_OUT: 124,

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import count
 from helse_desktop.cli import history_text
 from helse_desktop.cli.common import (
     confirm,
@@ -24,16 +26,14 @@ from helse_desktop.cli.common import (
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.config.options import parse_option
-from helse_desktop.errors import HelseError
-from helse_desktop.events import Status
-from helse_desktop.past_runs.listing import RunFilter, RunSummary
-from helse_desktop.past_runs.retention import Pruned, loss_of
-from helse_desktop.policy import Level
-from helse_desktop.results import RunResult
-from helse_desktop.text import count
+from helse_desktop.model.events import Status
+from helse_desktop.model.policy import Level
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.history.listing import RunFilter, RunSummary
+from helse_desktop.runs.history.retention import Pruned, loss_of
 
 if TYPE_CHECKING:
-    from helse_desktop.past_runs.comparison import Comparison
+    from helse_desktop.runs.history.comparison import Comparison
     from helse_desktop.service.core import Service
 
 T = TypeVar("T")

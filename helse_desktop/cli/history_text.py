@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import aligned, local_time
-from helse_desktop.events import Status
-from helse_desktop.past_runs.facts import (
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.history.facts import (
     REVIEW_WORDS,
     describe_change,
     describe_connections,
@@ -22,12 +24,10 @@ from helse_desktop.past_runs.facts import (
     lines_of,
     plain_output,
 )
-from helse_desktop.past_runs.listing import RunSummary
-from helse_desktop.results import RunResult
-from helse_desktop.text import count, printable
+from helse_desktop.runs.history.listing import RunSummary
 
 if TYPE_CHECKING:
-    from helse_desktop.past_runs.comparison import Comparison
+    from helse_desktop.runs.history.comparison import Comparison
 
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 _STATUS_COLOURS = {Status.OK: "green", Status.FAILED: "red", Status.ERROR: "red", Status.RUNNING: "cyan"}

@@ -6,9 +6,9 @@ import sys
 
 import click
 
+from helse_desktop.base.text import normalise_newlines, printable
 from helse_desktop.cli.common import say, warn
-from helse_desktop.events import Event, Notice, Progress, SetupOutput
-from helse_desktop.text import normalise_newlines, printable
+from helse_desktop.model.events import Event, Notice, Progress, SetupOutput
 
 
 def show_log(event: Event) -> None:

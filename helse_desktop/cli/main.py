@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.version import __version__
 from helse_desktop.cli.common import print_json, say
-from helse_desktop.errors import HelseError
-from helse_desktop.version import __version__
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -12,10 +12,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from helse_desktop.agents.clients import CLIENTS, snippet
-from helse_desktop.allocator import share_one_heap
+from helse_desktop.base.allocator import share_one_heap
 from helse_desktop.cli.common import current_folder, has_terminal, project_option, say
 from helse_desktop.cli.options import check_workspace_alone, given, run_options, trust_option, workspace_option
+from helse_desktop.service.agent_clients import CLIENTS, snippet
 
 
 @click.command()

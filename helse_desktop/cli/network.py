@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import printable
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
-from helse_desktop.errors import InputError
-from helse_desktop.text import printable
 
 if TYPE_CHECKING:
-    from helse_desktop.gateway.grants import Grant
+    from helse_desktop.access.gateway.grants import Grant
     from helse_desktop.service.core import Service
 
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import click
 
+from helse_desktop.base.errors import InputError
 from helse_desktop.config.options import RUN_OPTIONS, parse_option
-from helse_desktop.errors import InputError
-from helse_desktop.option import Option
-from helse_desktop.option_kinds import Choice, Names, Switch, format_value
+from helse_desktop.model.option import Option
+from helse_desktop.model.option_kinds import Choice, Names, Switch, format_value
 
 F = TypeVar("F", bound=Callable[..., Any])
 

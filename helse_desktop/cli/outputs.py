@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import say
-from helse_desktop.errors import InputError
-from helse_desktop.results import RunResult
-from helse_desktop.text import count, printable
+from helse_desktop.model.results import RunResult
 
 _LISTED = 10
 
@@ -18,7 +18,7 @@ _LISTED = 10
 def _check(_context: click.Context, _parameter: click.Parameter, folder: Path | None) -> Path | None:
     if folder is None:
         return None
-    from helse_desktop.outputs.saving import check_destination
+    from helse_desktop.files.outputs.saving import check_destination
 
     try:
         check_destination(folder.expanduser())

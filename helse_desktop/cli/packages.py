@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.text import format_size, printable
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
-from helse_desktop.events import Event, Notice, SetupOutput
-from helse_desktop.text import format_size, printable
+from helse_desktop.model.events import Event, Notice, SetupOutput
 
 if TYPE_CHECKING:
-    from helse_desktop.packages.cache import PackageSet
-    from helse_desktop.runner.plan import Plan
+    from helse_desktop.boxes.packages.cache import PackageSet
+    from helse_desktop.runs.plan import Plan
     from helse_desktop.service.core import Service
 
 _ID_LENGTH = 12

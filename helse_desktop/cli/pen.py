@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from helse_desktop.terminal.styles import PLAIN, Color, Style, restyled
+from helse_desktop.base.terminal.styles import PLAIN, Color, Style, restyled
 
 _BYTE = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 # What every terminal reads alike. It leaves out 8, which conceals, and 10 to 20, which change the alphabet.

@@ -10,12 +10,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from helse_desktop.base.errors import UnavailableError
 from helse_desktop.cli.common import say, warn
 from helse_desktop.cli.live import DECISIONS, read_in_background
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
-from helse_desktop.errors import UnavailableError
-from helse_desktop.events import (
+from helse_desktop.model.events import (
     Event,
     HostAnswered,
     HostAsked,
@@ -27,8 +27,8 @@ from helse_desktop.events import (
     StageFinished,
     StageStarted,
 )
-from helse_desktop.runner.run import Run
-from helse_desktop.sessions.terminal import Terminal
+from helse_desktop.runs.run import Run
+from helse_desktop.runs.sessions.terminal import Terminal
 
 # An image seldom knows a rarer kind of terminal, and nearly all of them can act as an xterm.
 _KNOWN_KINDS = ("xterm", "screen", "screen-256color", "vt100", "linux", "dumb")

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
+from helse_desktop.base.errors import HelseError
 from helse_desktop.cli.approval import Start, as_saved_now, has_keyboard, once_approved
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
 from helse_desktop.cli.ending import describe, exit_code_of
@@ -25,11 +26,10 @@ from helse_desktop.cli.options import (
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.terminal_codes import write_output
-from helse_desktop.errors import HelseError
-from helse_desktop.events import Status
-from helse_desktop.results import Origin, RunResult, blank_result, result_of_error
-from helse_desktop.runner.plan import Request
-from helse_desktop.runner.run import Run
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import Origin, RunResult, blank_result, result_of_error
+from helse_desktop.runs.plan import Request
+from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
 
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import decode, format_size, read_text_file
 from helse_desktop.cli.common import current_folder, heeding_ctrl_c
-from helse_desktop.errors import InputError
-from helse_desktop.text import decode, format_size, read_text_file
 
 MAX_SCRIPT_BYTES = 64 * 1024 * 1024
 

@@ -12,6 +12,8 @@ from typing import Any
 
 import click
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import format_duration
 from helse_desktop.cli.approval import has_keyboard, once_approved
 from helse_desktop.cli.common import project_of, project_option, say, warn, with_service
 from helse_desktop.cli.ending import describe, exit_code_of, flags_of
@@ -25,15 +27,13 @@ from helse_desktop.cli.options import (
     workspace_option,
 )
 from helse_desktop.cli.raw_terminal import RawTerminal
-from helse_desktop.errors import HelseError
-from helse_desktop.events import Status
-from helse_desktop.languages import SHELL
-from helse_desktop.results import RunResult, result_of_error
-from helse_desktop.runner.approval import Approval, Unasked
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.run import Run
+from helse_desktop.model.events import Status
+from helse_desktop.model.languages import SHELL
+from helse_desktop.model.results import RunResult, result_of_error
+from helse_desktop.runs.approval import Approval, Unasked
+from helse_desktop.runs.plan import Plan, Request
+from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
-from helse_desktop.text import format_duration
 
 _SHELL = "exec bash # helse shell\n"
 _LONGEST_S = 30 * 86400

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import sys
 
+from helse_desktop.base.terminal.codes import Code, Tokenizer
+from helse_desktop.base.text import printable
 from helse_desktop.cli.pen import Pen
-from helse_desktop.terminal.codes import Code, Tokenizer
-from helse_desktop.text import printable
 
 _WITHIN_A_LINE = re.compile(r"[\r\x08]|\x1b\[[0-2]?K")
 _WITHIN_THE_SCREEN = re.compile(

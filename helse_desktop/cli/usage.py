@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import click
 
+from helse_desktop.base.text import format_size
 from helse_desktop.cli.common import json_option, print_json, print_table, say, with_service
-from helse_desktop.past_runs.usage import SHARED_LABELS, Use
-from helse_desktop.text import format_size
+from helse_desktop.runs.history.usage import SHARED_LABELS, Use
 
 
 @click.command()

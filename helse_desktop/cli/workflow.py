@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import format_duration, printable
 from helse_desktop.cli import history_text
 from helse_desktop.cli.approval import as_saved_now, once_approved
 from helse_desktop.cli.common import (
@@ -32,15 +34,13 @@ from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.workspace import keep_bucket_option
 from helse_desktop.cli.workspace_files import report
-from helse_desktop.errors import HelseError
-from helse_desktop.results import result_of_error
-from helse_desktop.runner.plan import Request
-from helse_desktop.text import format_duration, printable
+from helse_desktop.model.results import result_of_error
+from helse_desktop.runs.plan import Request
 
 if TYPE_CHECKING:
-    from helse_desktop.results import RunResult
+    from helse_desktop.files.workspaces.workflows import Workflow
+    from helse_desktop.model.results import RunResult
     from helse_desktop.service.core import Service
-    from helse_desktop.workspaces.workflows import Workflow
 
 name_argument = click.argument("workflow", metavar="NAME")
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.text import count, format_size
 from helse_desktop.cli import workspace_files
 from helse_desktop.cli.common import (
     confirm,
@@ -22,12 +23,11 @@ from helse_desktop.cli.common import (
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.storage import storage
 from helse_desktop.cli.workspace_files import in_workspace, name_argument, report
-from helse_desktop.text import count, format_size
 
 if TYPE_CHECKING:
+    from helse_desktop.files.workspaces.catalog import WorkspaceInfo
+    from helse_desktop.files.workspaces.syncing import Synced
     from helse_desktop.service.core import Service
-    from helse_desktop.workspaces.catalog import WorkspaceInfo
-    from helse_desktop.workspaces.syncing import Synced
 
 keep_bucket_option = click.option("--keep-bucket", is_flag=True, help="Leave the bucket's copy, for other machines.")
 

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.base.errors import ConflictError, InputError
+from helse_desktop.base.home import Home
 from helse_desktop.config import sources
 from helse_desktop.config.options import OPTIONS
 from helse_desktop.config.settings import HIDDEN, Retention, Setting, Settings
 from helse_desktop.config.sources import Entry, Layer
 from helse_desktop.config.user_file import UserFile
-from helse_desktop.errors import ConflictError, InputError
-from helse_desktop.home import Home
-from helse_desktop.option import Option
-from helse_desktop.option_kinds import Value, format_value
+from helse_desktop.model.option import Option
+from helse_desktop.model.option_kinds import Value, format_value
 from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 

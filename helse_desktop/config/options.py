@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 
-from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
-from helse_desktop.option import QUOTED_LENGTH, Option, Section, never
-from helse_desktop.option_kinds import Choice, Name, Number, Value, seconds, units
-from helse_desktop.policy import FIELDS, IMAGE_NAME, Level, Mode, Policy
-from helse_desktop.text import printable
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import printable
+from helse_desktop.model.languages import Language
+from helse_desktop.model.option import QUOTED_LENGTH, Option, Section, never
+from helse_desktop.model.option_kinds import Choice, Name, Number, Value, seconds, units
+from helse_desktop.model.policy import FIELDS, IMAGE_NAME, Level, Mode, Policy
 
 _LANGUAGE = Choice(
     {"auto": "Detect", **{language.value: language.label for language in Language}},

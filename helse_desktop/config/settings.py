@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
+from helse_desktop.base.errors import InputError
 from helse_desktop.config.options import OPTIONS, policy_of
 from helse_desktop.config.sources import Source
-from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
-from helse_desktop.option_kinds import Value
-from helse_desktop.policy import Mode, Mount, Policy
+from helse_desktop.model.languages import Language
+from helse_desktop.model.option_kinds import Value
+from helse_desktop.model.policy import Mode, Mount, Policy
 
 HIDDEN = "(hidden)"
 

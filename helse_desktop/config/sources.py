@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import Decoded, decode, format_size, printable
 from helse_desktop.config import envfile
 from helse_desktop.config.options import BY_VARIABLE, find_option, similar_name
-from helse_desktop.errors import InputError
-from helse_desktop.option import Option
-from helse_desktop.option_kinds import Name, Names, Value
-from helse_desktop.text import Decoded, decode, format_size, printable
+from helse_desktop.model.option import Option
+from helse_desktop.model.option_kinds import Name, Names, Value
 
 MAX_FILE_BYTES = 1 << 20
 _MAX_NOTICES = 5

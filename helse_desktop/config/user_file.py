@@ -6,15 +6,15 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from helse_desktop.base.disk import replace_users_file
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.home import Home
+from helse_desktop.base.locks import locked
 from helse_desktop.config import envfile
 from helse_desktop.config.options import find_option
 from helse_desktop.config.sources import Entry, Layer, Source, from_file, read_settings_file
-from helse_desktop.disk import replace_users_file
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.home import Home
-from helse_desktop.locks import locked
-from helse_desktop.option import Option
-from helse_desktop.option_kinds import format_value
+from helse_desktop.model.option import Option
+from helse_desktop.model.option_kinds import format_value
 
 _HEADING = "# Your settings for Helse, one NAME=value a line. `helse config` shows what is in force.\n"
 _LOCK_TIMEOUT_S = 30

@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from helse_desktop.files.changes import Change, ChangeKind, ReviewState
+from helse_desktop.model.changes import Change, ChangeKind, ReviewState
 
 
 class EntryKind(StrEnum):

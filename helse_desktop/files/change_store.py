@@ -13,17 +13,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import ConflictError, HelseError, InputError
+from helse_desktop.base.errors import ConflictError, HelseError, InputError
+from helse_desktop.base.home import Home
+from helse_desktop.base.locks import locked
+from helse_desktop.base.text import printable
 from helse_desktop.files import records
 from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_file
-from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.held_back import release_deletions
 from helse_desktop.files.tree import Tree, remove_tree
-from helse_desktop.home import Home
-from helse_desktop.locks import locked
+from helse_desktop.model.changes import ReviewState
 from helse_desktop.store.blobs import Blobs
-from helse_desktop.text import printable
 
 if TYPE_CHECKING:  # Every run stores its changes, and only an apply or an undo needs these.
     from helse_desktop.files.draft import Draft

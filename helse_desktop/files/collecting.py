@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from helse_desktop.errors import LimitError
+from helse_desktop.base.errors import LimitError
+from helse_desktop.base.text import format_size, some_paths
 from helse_desktop.files import databases, held_back
 from helse_desktop.files.aftermath import Aftermath
 from helse_desktop.files.change_set import (
@@ -35,7 +36,6 @@ from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signat
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, is_real_folder, unread_entry
 from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
-from helse_desktop.text import format_size, some_paths
 
 MAX_NEW_FILES = 100_000
 _MAX_ATTRIBUTE_BYTES = 64 << 20

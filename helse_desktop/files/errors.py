@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from helse_desktop.errors import HelseError
-from helse_desktop.text import printable
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import printable
 
 _FIX = "Check the disk's free space and permissions; `helse prune` frees what Helse can spare."
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from helse_desktop.errors import InputError
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import printable, read_text_file
 from helse_desktop.files.change_set import parents_of
-from helse_desktop.text import printable, read_text_file
 
 IGNORE_FILE = ".helseignore"
 BYTECODE_FOLDER = "__pycache__"

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.base.text import some_paths
 from helse_desktop.files.change_set import ChangeSet, FileChange, Ledger, Outcome, is_file
 from helse_desktop.files.exclusions import Exclusions, is_private_name
-from helse_desktop.text import some_paths
 
 LEFT_OUT = "This path is left out of the copy that a run sees"
 _WAITS = "What it held may now be only in "

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Collection, Set
 from pathlib import Path
 
+from helse_desktop.base.text import printable, shorten
 from helse_desktop.files.databases import files_of
 from helse_desktop.files.tree import Tree
-from helse_desktop.text import printable, shorten
 
 
 def programs_using(tree: Tree, files: Set[str], databases: Collection[str]) -> dict[str, str]:

@@ -18,8 +18,9 @@ from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any
 
-from helse_desktop.disk import write_atomically
-from helse_desktop.errors import InputError
+from helse_desktop.base.disk import write_atomically
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import format_size
 from helse_desktop.files.aftermath import take_aftermath
 from helse_desktop.files.change_set import Attributes, Entry, EntryKind, Metadata
 from helse_desktop.files.databases import LOG, checkpointed_digest, is_database
@@ -30,7 +31,6 @@ from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import BY_DESCRIPTOR, Tree, User, is_real_folder, remove_tree
 from helse_desktop.guest.archive import ATIME_LEAD_NS
 from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_chunks
-from helse_desktop.text import format_size
 
 # A manifest of another format is dropped, and the project copied afresh. The first is still read, to rescue a live run.
 _FORMAT = (2, *sys.version_info[:2])

@@ -7,8 +7,8 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from helse_desktop.disk import write_atomically
-from helse_desktop.home import Home
+from helse_desktop.base.disk import write_atomically
+from helse_desktop.base.home import Home
 
 _FILE = "live-1.json"
 _RESERVE = "reserve"

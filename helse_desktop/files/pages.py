@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from helse_desktop.errors import InputError
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import decode, format_size
 from helse_desktop.files.change_set import Entry, EntryKind, FileChange, is_file, is_folder
 from helse_desktop.files.line_diff import MAX_LINES, MAX_TEXT_BYTES, is_diffable
 from helse_desktop.files.table_page import TablePage, table_page
 from helse_desktop.files.text_page import TextPage, text_page
-from helse_desktop.text import decode, format_size
 
 MAX_IMAGE_BYTES = 64 << 20
 PREVIEW_BYTES = 256 << 10

@@ -11,10 +11,10 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from helse_desktop.base.text import printable
 from helse_desktop.files.change_set import Entry, EntryKind, FileChange, is_file, is_folder
 from helse_desktop.files.line_diff import Hunk, LineDiff, diff_of
 from helse_desktop.store.blobs import Blobs
-from helse_desktop.text import printable
 
 # Git itself leaves a space before a slash unquoted, and then cannot read the header back.
 _NEEDS_QUOTES = re.compile(rb'[^ -~]|["\\]| (?=/|$)')

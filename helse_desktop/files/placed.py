@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from helse_desktop.disk import write_atomically
+from helse_desktop.base.disk import write_atomically
 from helse_desktop.files.tree import Tree
 
 _PLACED = "placed.json"

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from helse_desktop.errors import ConflictError, InputError
+from helse_desktop.base.errors import ConflictError, InputError
+from helse_desktop.base.text import count, some_paths
 from helse_desktop.files import databases
 from helse_desktop.files.change_set import (
     ChangeSet,
@@ -30,7 +31,6 @@ from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.selection import Resolution, Selection
 from helse_desktop.files.tree import Tree, is_unread
 from helse_desktop.store.blobs import Blobs
-from helse_desktop.text import count, some_paths
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from helse_desktop.disk import write_atomically
-from helse_desktop.errors import HelseError
+from helse_desktop.base.disk import write_atomically
+from helse_desktop.base.errors import HelseError
 from helse_desktop.files.change_set import (
     ChangeSet,
     Entry,

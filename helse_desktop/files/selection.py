@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from helse_desktop.errors import InputError
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import printable
 from helse_desktop.files.change_set import ChangeSet, FileChange, parents_of
 from helse_desktop.files.held_back import reason_for_name
-from helse_desktop.text import printable
 
 
 class Resolution(StrEnum):

@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import printable
 from helse_desktop.files.change_set import ChangeSet, Ledger, is_file
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.collecting import Collector
@@ -21,7 +22,6 @@ from helse_desktop.files.placed import remove_placed
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, is_unread, remove_tree
 from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
-from helse_desktop.text import printable
 
 
 class _DigestsOnly(Blobs):

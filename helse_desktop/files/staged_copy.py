@@ -12,11 +12,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from helse_desktop.errors import HelseError, InputError
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.text import printable, some_paths
+from helse_desktop.base.threads import AbandonedError
 from helse_desktop.files.aftermath import Aftermath
 from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, parents_of
 from helse_desktop.files.change_store import ChangeStore
-from helse_desktop.files.changes import Change, ReviewState
 from helse_desktop.files.collecting import Collector, SecretScan
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.kept_copy import KeptCopy
@@ -27,9 +28,8 @@ from helse_desktop.files.placed import note_placed, remove_placed
 from helse_desktop.files.scanning import Signature
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
+from helse_desktop.model.changes import Change, ReviewState
 from helse_desktop.store.blobs import digest_of
-from helse_desktop.text import printable, some_paths
-from helse_desktop.threads import AbandonedError
 
 _MAX_READ_BYTES = 64 << 20
 _NEW_FILES_NOT_STORED = (

@@ -11,8 +11,11 @@ from collections.abc import Callable, Container, Iterator
 from functools import partial
 from pathlib import Path
 
-from helse_desktop.disk import write_atomically
-from helse_desktop.errors import InputError
+from helse_desktop.base.disk import write_atomically
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.home import Home
+from helse_desktop.base.locks import try_lock
+from helse_desktop.base.text import printable
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.exclusions import Exclusions
@@ -22,9 +25,6 @@ from helse_desktop.files.placed import remove_placed
 from helse_desktop.files.staged_copy import StagedCopy, ticker
 from helse_desktop.files.survey import ProjectLimits, Survey, survey_project
 from helse_desktop.files.tree import User, remove_tree
-from helse_desktop.home import Home
-from helse_desktop.locks import try_lock
-from helse_desktop.text import printable
 
 _LABEL = "project"  # a file with the path of the project that a slot copies
 _FIRST_COPY_KEPT_S = 14 * 24 * 3600

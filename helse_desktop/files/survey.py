@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
 
-from helse_desktop.errors import InputError
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import format_size, printable
 from helse_desktop.files.exclusions import (
     BYTECODE_FOLDER,
     IGNORE_FILE,
@@ -19,7 +20,6 @@ from helse_desktop.files.exclusions import (
     is_private_name,
 )
 from helse_desktop.files.scanning import Scan, Signature, Stamp, scan
-from helse_desktop.text import format_size, printable
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from helse_desktop.errors import InputError
-from helse_desktop.files.changes import ChangeKind
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import decode
 from helse_desktop.files.line_diff import edits_between
-from helse_desktop.text import decode
+from helse_desktop.model.changes import ChangeKind
 
 MAX_ROWS_SHOWN = 10_000
 MAX_COLUMNS = 500

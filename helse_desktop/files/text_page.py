@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from helse_desktop.base.text import decode_line, printable
 from helse_desktop.files.line_diff import LineDiff, edits_between
-from helse_desktop.text import decode_line, printable
 
 MAX_SHOWN_CHARACTERS = 2000
 HEADER, CONTEXT, REMOVED, ADDED, REPLACED = range(5)

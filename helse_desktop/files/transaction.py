@@ -10,13 +10,13 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from helse_desktop.disk import flush_folder
-from helse_desktop.errors import ConflictError
+from helse_desktop.base.disk import flush_folder
+from helse_desktop.base.errors import ConflictError
+from helse_desktop.base.text import some_paths
 from helse_desktop.files.change_set import Entry, EntryKind, is_exactly, is_file, is_folder, parents_of
 from helse_desktop.files.scanning import Signature, signature_of
 from helse_desktop.files.tree import Tree, User, is_unread
 from helse_desktop.store.blobs import Blobs, read_chunks
-from helse_desktop.text import some_paths
 
 
 @dataclass(frozen=True, slots=True)

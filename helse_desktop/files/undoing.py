@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from helse_desktop.errors import ConflictError
+from helse_desktop.base.errors import ConflictError
+from helse_desktop.base.text import some_paths
 from helse_desktop.files import databases
 from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_exactly, is_file, is_folder, parents_of
 from helse_desktop.files.draft import Draft
 from helse_desktop.files.in_use import programs_using
 from helse_desktop.files.inheriting import restored
 from helse_desktop.files.tree import Tree, is_unread
-from helse_desktop.text import some_paths
 
 # Given what stands at some paths now, the run that was applied over this one at each, where there is one.
 LaterRuns = Callable[[Mapping[str, Entry | None]], dict[str, str]]

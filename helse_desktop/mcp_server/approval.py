@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import time
 
-from helse_desktop.agents.steps import Answer, Question
-from helse_desktop.errors import RefusedError
+from helse_desktop.base.errors import RefusedError
+from helse_desktop.base.text import format_duration, printable
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.ceiling import Ceiling
-from helse_desktop.runner.plan import Plan
+from helse_desktop.model.agent_steps import Answer, Question
+from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
-from helse_desktop.text import format_duration, printable
 
 PATIENCE_S = 600
 MAX_ELICITED_CODE = 20_000  # A client's dialog is no place to read more, and nobody should approve what is cut.

@@ -12,9 +12,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-from helse_desktop.agents.steps import Answer, Step
-from helse_desktop.errors import HelseError
-from helse_desktop.events import Status
+from helse_desktop.base.errors import HelseError
+from helse_desktop.model.agent_steps import Answer, Step
+from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
 
 _FIRST_SHOWN_S = 0.08  # A step that is over sooner is written once, after its reply.

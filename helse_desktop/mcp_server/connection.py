@@ -8,8 +8,10 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.events import Status
+from helse_desktop.access.tools.tool import Arguments, Tool, ToolResult
+from helse_desktop.access.tools.toolbox import checked_arguments
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.text import printable
 from helse_desktop.mcp_server.call import AskAgainError, Call, Client
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.desk import Desk
@@ -17,11 +19,9 @@ from helse_desktop.mcp_server.file_tools import FILE_TOOLS
 from helse_desktop.mcp_server.guide import write_guide
 from helse_desktop.mcp_server.offered import Offered
 from helse_desktop.mcp_server.run_tools import RUN_TOOLS
-from helse_desktop.results import status_of
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import status_of
 from helse_desktop.service.core import Service
-from helse_desktop.text import printable
-from helse_desktop.tools.tool import Arguments, Tool, ToolResult
-from helse_desktop.tools.toolbox import checked_arguments
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
-from helse_desktop.credentials.redaction import Redactor
+from helse_desktop.access.credentials.redaction import Redactor
+from helse_desktop.access.tools.tool import Arguments, ToolResult
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.places import place_for
 from helse_desktop.service.core import Service
-from helse_desktop.tools.tool import Arguments, ToolResult
 
 
 class Desk:

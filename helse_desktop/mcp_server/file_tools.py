@@ -9,21 +9,21 @@ import threading
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 
-from helse_desktop.credentials.redaction import Redactor
-from helse_desktop.errors import InputError
+from helse_desktop.access.credentials.redaction import Redactor
+from helse_desktop.access.tools.tool import Arguments, Tool, ToolResult, number_argument, takes, text_argument
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, decode, format_size, printable
+from helse_desktop.base.threads import cancellable
 from helse_desktop.files.change_set import EntryKind, parents_of
 from helse_desktop.files.exclusions import is_private_name
 from helse_desktop.files.tree import Tree, is_real_folder
+from helse_desktop.files.workspaces.browsing import MAX_READ_BYTES, MAX_SEARCHED_BYTES, FileInfo
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.desk import Desk, Handler
 from helse_desktop.mcp_server.paths import Glob, below, confined
 from helse_desktop.mcp_server.places import Place
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS, image_block
 from helse_desktop.mcp_server.texts import MAX_WRITTEN_BYTES, Finder, finder_for, lines_from, matching_lines, replaced
-from helse_desktop.text import count, decode, format_size, printable
-from helse_desktop.threads import cancellable
-from helse_desktop.tools.tool import Arguments, Tool, ToolResult, number_argument, takes, text_argument
-from helse_desktop.workspaces.browsing import MAX_READ_BYTES, MAX_SEARCHED_BYTES, FileInfo
 
 _PATH = {"path": text_argument("From the top of the project or workspace, such as src/main.py.")}
 _GLOB = {"glob": text_argument("Only files that match, such as *.py or src/**/*.{js,ts}.") | {"maxLength": 1000}}

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from helse_desktop.credentials.definition import Secret
-from helse_desktop.errors import HelseError
-from helse_desktop.languages import USUAL, Language
+from helse_desktop.access.credentials.definition import Secret
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import format_duration
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.desk import Desk
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
-from helse_desktop.policy import DEFAULT_IMAGE, Mode, Mount
-from helse_desktop.runner.plan import Plan
-from helse_desktop.text import format_duration
+from helse_desktop.model.languages import USUAL, Language
+from helse_desktop.model.policy import DEFAULT_IMAGE, Mode, Mount
+from helse_desktop.runs.plan import Plan
 
 NAME = "guide"
 URI = "helse://guide"

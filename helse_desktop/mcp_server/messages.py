@@ -14,7 +14,7 @@ from mcp import types
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from helse_desktop.text import format_size
+from helse_desktop.base.text import format_size
 
 MAX_MESSAGE_BYTES = 32 << 20  # room for the largest file that a tool writes, with JSON's escapes
 

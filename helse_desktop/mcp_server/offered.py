@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from helse_desktop.base.threads import finish
 from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.service.core import Service
-from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
-    from helse_desktop.tools.toolbox import Toolbox
+    from helse_desktop.access.tools.toolbox import Toolbox
 
 
 @dataclass(eq=False)

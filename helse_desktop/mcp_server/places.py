@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from helse_desktop.errors import RefusedError
+from helse_desktop.base.errors import RefusedError
+from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
 from helse_desktop.mcp_server.ceiling import Ceiling
-from helse_desktop.policy import Mount
-from helse_desktop.sandboxes.supervised import BOX_PATHS
+from helse_desktop.model.policy import Mount
 from helse_desktop.service.core import Service
 
 if TYPE_CHECKING:
-    from helse_desktop.runner.shared_copy import SharedCopy
+    from helse_desktop.runs.shared_copy import SharedCopy
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,21 @@ import asyncio
 import json
 from dataclasses import replace
 
-from helse_desktop.errors import HelseError, RefusedError
-from helse_desktop.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.languages import SHELL, Language
+from helse_desktop.access.tools.tool import Arguments, Tool, ToolResult, takes, text_argument
+from helse_desktop.base.errors import HelseError, RefusedError
+from helse_desktop.base.threads import finish
 from helse_desktop.mcp_server.approval import obtain_approval
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.desk import Desk, Handler
 from helse_desktop.mcp_server.replies import MAX_LISTED, images_of, run_reply
-from helse_desktop.past_runs.listing import title_of
-from helse_desktop.results import blank_result, result_of_error
-from helse_desktop.runner.approval import Approval, ApprovalNeededError
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.run import Run
-from helse_desktop.threads import finish
-from helse_desktop.tools.tool import Arguments, Tool, ToolResult, takes, text_argument
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
+from helse_desktop.model.languages import SHELL, Language
+from helse_desktop.model.results import blank_result, result_of_error
+from helse_desktop.runs.approval import Approval, ApprovalNeededError
+from helse_desktop.runs.history.listing import title_of
+from helse_desktop.runs.plan import Plan, Request
+from helse_desktop.runs.run import Run
 
 _MAX_NOTICES = 20
 _STAGE_WORDS = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from helse_desktop.errors import InputError
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, decode, format_size, normalise_newlines, printable
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
-from helse_desktop.text import count, decode, format_size, normalise_newlines, printable
 
 MAX_WRITTEN_BYTES = 8 << 20
 _EXCERPT_LENGTH = 300

@@ -7,19 +7,19 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from helse_desktop.agents.step_log import StepLog
-from helse_desktop.agents.steps import Answer, Step
-from helse_desktop.disk import write_atomically
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.parts import Parts
+from helse_desktop.base.disk import write_atomically
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.text import format_size, read_text_file
+from helse_desktop.base.threads import finish
+from helse_desktop.model.agent_steps import Answer, Step
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.step_log import StepLog
 from helse_desktop.store.markers import touch
-from helse_desktop.text import format_size, read_text_file
-from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
-    from helse_desktop.results import RunResult
-    from helse_desktop.runner.plan import Request
-    from helse_desktop.runner.shared_copy import SharedCopy
+    from helse_desktop.model.results import RunResult
+    from helse_desktop.runs.plan import Request
+    from helse_desktop.runs.shared_copy import SharedCopy
     from helse_desktop.service.door import Door
 
 MAX_NOTES_BYTES = 64 * 1024

@@ -11,19 +11,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from helse_desktop.parts import Parts
-from helse_desktop.policy import Level, Policy
+from helse_desktop.base.threads import finish
+from helse_desktop.model.policy import Level, Policy
+from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import Recovery
-from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
-    from helse_desktop.auditing.findings import Audit
-    from helse_desktop.results import RunResult
-    from helse_desktop.runner.approval import Approval
-    from helse_desktop.runner.batch import Batch
-    from helse_desktop.runner.plan import Plan, Request
-    from helse_desktop.runner.run import Run
-    from helse_desktop.sandboxes.base import Probe
+    from helse_desktop.boxes.base import Probe
+    from helse_desktop.model.findings import Audit
+    from helse_desktop.model.results import RunResult
+    from helse_desktop.runs.approval import Approval
+    from helse_desktop.runs.batch import Batch
+    from helse_desktop.runs.plan import Plan, Request
+    from helse_desktop.runs.run import Run
+    from helse_desktop.runs.sessions.terminal import Terminal
     from helse_desktop.service.agents import AgentService
     from helse_desktop.service.door import BeforeStart, Door
     from helse_desktop.service.e2b import E2BService
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from helse_desktop.service.tools import ToolService
     from helse_desktop.service.workflows import WorkflowService
     from helse_desktop.service.workspaces import WorkspaceService
-    from helse_desktop.sessions.terminal import Terminal
 
 
 class Service:
@@ -100,7 +100,7 @@ class Service:
 
     async def prepare_batch(self, plan: Plan, pattern: str, jobs: int | None = None) -> Plan:
         """The same, for each of the project's files that `pattern` matches. Raises InputError when none does."""
-        from helse_desktop.runner.inputs import as_batch
+        from helse_desktop.runs.inputs import as_batch
 
         return await asyncio.to_thread(lambda: as_batch(plan, pattern, jobs, self.parts.home))
 
@@ -146,13 +146,13 @@ class Service:
 
     def request_again(self, result: RunResult, options: Mapping[str, object] | None = None) -> Request:
         """The request that repeats a past run, with `options` changed. A list adds to the one that it had."""
-        from helse_desktop.runner.planning import request_again
+        from helse_desktop.runs.planning import request_again
 
         return request_again(result, options or {})
 
     def default_project(self, folder: Path) -> Path | None:
         """The project for someone who is in `folder` and named none. The home and root folders are never one."""
-        from helse_desktop.runner.projects import is_too_broad
+        from helse_desktop.runs.projects import is_too_broad
 
         return None if is_too_broad(folder.resolve(), self.parts.environ) else folder.resolve()
 

@@ -10,22 +10,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import HelseError, RefusedError
-from helse_desktop.results import Origin, RunResult
-from helse_desktop.runner.approval import Approval, ApprovalNeededError, Unasked
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.planning import Planner
-from helse_desktop.runner.run import Finished, Run
+from helse_desktop.base.errors import HelseError, RefusedError
+from helse_desktop.model.results import Origin, RunResult
+from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.plan import Plan, Request
+from helse_desktop.runs.planning import Planner
+from helse_desktop.runs.run import Finished, Run
 from helse_desktop.service.recovery import recover_runs
 
 if TYPE_CHECKING:
-    from helse_desktop.auditing.findings import Audit
-    from helse_desktop.runner.batch import Batch
-    from helse_desktop.runner.lease import Lease, Workdir
-    from helse_desktop.runner.shared_copy import SharedCopy
-    from helse_desktop.runner.warm_pool import WarmPool
+    from helse_desktop.model.findings import Audit
+    from helse_desktop.runs.batch import Batch
+    from helse_desktop.runs.lease import Lease, Workdir
+    from helse_desktop.runs.sessions.terminal import Terminal
+    from helse_desktop.runs.shared_copy import SharedCopy
+    from helse_desktop.runs.warm_pool import WarmPool
     from helse_desktop.service.core import Service
-    from helse_desktop.sessions.terminal import Terminal
 
 BeforeStart = Callable[[Plan], Awaitable[None]]
 _RETENTION_DELAY_S = 0.5  # The result is shown first, and runs that follow each other closely share one look.
@@ -67,11 +67,11 @@ class Door:
 
     def launch(self, plan: Plan, approval: Approval, *, can_ask: bool = False, terminal: Terminal | None = None) -> Run:
         """`plan` is one that was admitted with `approval`."""
-        from helse_desktop.runner.pipeline import Pipeline
+        from helse_desktop.runs.pipeline import Pipeline
 
         session, refusal = None, refusal_of(plan, approval)
         if refusal is None and self._keeps_box(plan):
-            from helse_desktop.sessions.turn import Turn
+            from helse_desktop.runs.sessions.turn import Turn
 
             session = self._service.sessions.session_for(plan, lambda: self._workdir(plan, adds_up=True))
             lease = Turn(self._parts, session, terminal, continues=plan.request.continues).lease()
@@ -90,7 +90,7 @@ class Door:
         return run
 
     def launch_batch(self, plan: Plan, approval: Approval) -> Batch:
-        from helse_desktop.runner.batch import Batch
+        from helse_desktop.runs.batch import Batch
 
         batch = Batch(plan, refusal_of(plan, approval), lambda one: self.launch(one, approval), self._service.reviews)
         self._own(batch)
@@ -99,7 +99,7 @@ class Door:
     async def shared_copy(self, request: Request) -> SharedCopy:
         """The copy that requests like this one share, brought up to date."""
         if (shared := self._shared.get(request.project)) is None:
-            from helse_desktop.runner.shared_copy import SharedCopy
+            from helse_desktop.runs.shared_copy import SharedCopy
 
             usual = await self._planner.prepare(request.stand_in())
             if usual.obstacle:
@@ -131,7 +131,7 @@ class Door:
 
     @cached_property
     def _pool(self) -> WarmPool:
-        from helse_desktop.runner.warm_pool import WarmPool
+        from helse_desktop.runs.warm_pool import WarmPool
 
         return WarmPool(self._parts)
 
@@ -145,8 +145,8 @@ class Door:
         return plan.request.keeps_box or (is_at_work and plan.workspace is not None)
 
     def _lease(self, plan: Plan, *, will_run: bool) -> Lease:
-        from helse_desktop.runner.fresh_box import FreshBox
-        from helse_desktop.runner.lease import Lease
+        from helse_desktop.runs.fresh_box import FreshBox
+        from helse_desktop.runs.lease import Lease
 
         if will_run and plan.request.shares_copy:
             return self._pool.lease(plan, self._shared[plan.request.project].copy)
@@ -156,10 +156,10 @@ class Door:
 
     def _workdir(self, plan: Plan, *, adds_up: bool = False) -> Workdir:
         if plan.workspace:
-            from helse_desktop.runner.workspace_folder import WorkspaceFolder
+            from helse_desktop.runs.workspace_folder import WorkspaceFolder
 
             return WorkspaceFolder(self._parts, plan.workspace)
-        from helse_desktop.runner.project_copy import ProjectCopy
+        from helse_desktop.runs.project_copy import ProjectCopy
 
         return ProjectCopy(self._parts, adds_up=adds_up)
 

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from helse_desktop.errors import InputError
-from helse_desktop.events import Emit
-from helse_desktop.images import recipes
-from helse_desktop.images.names import PRESETS, image_or_preset_name, project_image_name
-from helse_desktop.images.need import ImageNeed
-from helse_desktop.parts import Parts
-from helse_desktop.policy import DEFAULT_IMAGE
-from helse_desktop.sandboxes.e2b.account import Account
-from helse_desktop.sandboxes.e2b.cloud import Cloud, LiveSandbox
-from helse_desktop.sandboxes.e2b.keys import FOR_LAUNCH, SAVED, remove_from_file, tidy_key
-from helse_desktop.sandboxes.e2b.templates import Template, Templates
-from helse_desktop.sandboxes.e2b.upload import Upload
-from helse_desktop.text import printable
-from helse_desktop.threads import cancellable, finish
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import printable
+from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.boxes.e2b.account import Account
+from helse_desktop.boxes.e2b.cloud import Cloud, LiveSandbox
+from helse_desktop.boxes.e2b.keys import FOR_LAUNCH, SAVED, remove_from_file, tidy_key
+from helse_desktop.boxes.e2b.templates import Template, Templates
+from helse_desktop.boxes.e2b.upload import Upload
+from helse_desktop.boxes.images import recipes
+from helse_desktop.boxes.images.names import PRESETS, image_or_preset_name, project_image_name
+from helse_desktop.boxes.images.need import ImageNeed
+from helse_desktop.model.events import Emit
+from helse_desktop.model.policy import DEFAULT_IMAGE
+from helse_desktop.runs.parts import Parts
 
 
 @dataclass(frozen=True)

@@ -10,24 +10,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from helse_desktop.disk import folder_size
-from helse_desktop.errors import ConflictError, HelseError, InputError, RefusedError
-from helse_desktop.events import Event, Status
-from helse_desktop.files.changes import ReviewState
+from helse_desktop.base.disk import folder_size
+from helse_desktop.base.errors import ConflictError, HelseError, InputError, RefusedError
+from helse_desktop.base.text import count, format_size, printable
+from helse_desktop.base.threads import finish
 from helse_desktop.files.live_note import drop_note, live_notes
-from helse_desktop.parts import Parts
-from helse_desktop.past_runs.history import no_such_run
-from helse_desktop.past_runs.listing import WORTH_KEEPING, RunFilter, RunSummary
-from helse_desktop.past_runs.retention import Pruned, PrunePlan, Scope, plan_prune
-from helse_desktop.results import RunResult
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Event, Status
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.history.history import no_such_run
+from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSummary
+from helse_desktop.runs.history.retention import Pruned, PrunePlan, Scope, plan_prune
+from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import recover_runs
 from helse_desktop.store.keyvalue import KeyValues
-from helse_desktop.text import count, format_size, printable
-from helse_desktop.threads import finish
 
 if TYPE_CHECKING:
-    from helse_desktop.past_runs.comparison import Comparison
-    from helse_desktop.past_runs.usage import Usage
+    from helse_desktop.runs.history.comparison import Comparison
+    from helse_desktop.runs.history.usage import Usage
 
 WARN_EVERY_BYTES = 1 << 30
 _DAY_S = 86400
@@ -84,7 +84,7 @@ class HistoryService:
         await asyncio.to_thread(lambda: self._parts.history.set_pinned(run_id, pinned))
 
     async def compare(self, old: RunResult, new: RunResult) -> Comparison:
-        from helse_desktop.past_runs.comparison import compare_runs
+        from helse_desktop.runs.history.comparison import compare_runs
 
         return await asyncio.to_thread(compare_runs, old, new)
 
@@ -169,7 +169,7 @@ class HistoryService:
         return await finish(asyncio.to_thread(carry_out))
 
     def _usage(self) -> Usage:
-        from helse_desktop.past_runs.usage import measure
+        from helse_desktop.runs.history.usage import measure
 
         parts = self._parts
         recover_runs(parts)
@@ -207,7 +207,7 @@ class HistoryService:
 
     def _report(self, run_id: str, *, for_ai: bool) -> str:
         from helse_desktop.config.sources import project_variables
-        from helse_desktop.past_runs.report import likely_secrets, write_report
+        from helse_desktop.runs.history.report import likely_secrets, write_report
 
         result = self._parts.history.get(run_id)
         secrets = likely_secrets(self._parts.environ.items())

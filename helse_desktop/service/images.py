@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.images import containers, contents, recipes
+from helse_desktop.boxes.images.catalog import Catalog, ImageInfo, Pruned
+from helse_desktop.boxes.images.containers import KeptContainer
+from helse_desktop.boxes.images.contents import InstalledPackage
+from helse_desktop.boxes.images.jobs import Job, run_job
+from helse_desktop.boxes.images.names import PROJECT_IMAGE_PREFIX, image_or_preset_name, preset_of, project_image_name
+from helse_desktop.boxes.images.need import ImageAction, ImageNeed
+from helse_desktop.boxes.images.ownership import stamp_of, was_stamped_last
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import Source
-from helse_desktop.errors import InputError
-from helse_desktop.events import Emit, Notice
-from helse_desktop.images import containers, contents, recipes
-from helse_desktop.images.catalog import Catalog, ImageInfo, Pruned
-from helse_desktop.images.containers import KeptContainer
-from helse_desktop.images.contents import InstalledPackage
-from helse_desktop.images.jobs import Job, run_job
-from helse_desktop.images.names import PROJECT_IMAGE_PREFIX, image_or_preset_name, preset_of, project_image_name
-from helse_desktop.images.need import ImageAction, ImageNeed
-from helse_desktop.images.ownership import stamp_of, was_stamped_last
-from helse_desktop.parts import Parts
-from helse_desktop.policy import DEFAULT_IMAGE
-from helse_desktop.threads import finish
+from helse_desktop.model.events import Emit, Notice
+from helse_desktop.model.policy import DEFAULT_IMAGE
+from helse_desktop.runs.parts import Parts
 
 
 @dataclass(frozen=True)

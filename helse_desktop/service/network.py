@@ -6,10 +6,10 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
-from helse_desktop.errors import InputError
-from helse_desktop.gateway.allowlist import normalise_entry
-from helse_desktop.gateway.grants import Grant
-from helse_desktop.parts import Parts
+from helse_desktop.access.gateway.allowlist import normalise_entry
+from helse_desktop.access.gateway.grants import Grant
+from helse_desktop.base.errors import InputError
+from helse_desktop.runs.parts import Parts
 
 
 class NetworkService:

@@ -6,9 +6,9 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from helse_desktop.outputs import saving
-from helse_desktop.outputs.artifact import Artifact
-from helse_desktop.threads import finish
+from helse_desktop.base.threads import finish
+from helse_desktop.files.outputs import saving
+from helse_desktop.model.artifact import Artifact
 
 
 class OutputService:

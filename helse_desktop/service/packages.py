@@ -6,23 +6,23 @@ import asyncio
 import os
 from pathlib import Path
 
-from helse_desktop.errors import HelseError, InputError, UnavailableError
-from helse_desktop.events import Emit
-from helse_desktop.levels import AUTO_LEVELS, UNISOLATED
-from helse_desktop.outputs.font_lists import prune_font_lists
-from helse_desktop.packages.cache import PackageCache, PackageSet
-from helse_desktop.packages.install_box import Site
-from helse_desktop.packages.interpreters import local_python, top_dependencies
-from helse_desktop.packages.requirements import quoted
-from helse_desktop.packages.requirements_file import find_requirements_file
-from helse_desktop.packages.science import science_key
-from helse_desktop.packages.suggestions import Suggestions
-from helse_desktop.parts import Parts
-from helse_desktop.policy import Policy
-from helse_desktop.runner.outputs import figure_scratch
-from helse_desktop.runner.packages import packages_of, suggestions_for
-from helse_desktop.runner.plan import Plan
-from helse_desktop.threads import finish
+from helse_desktop.base.errors import HelseError, InputError, UnavailableError
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.packages.cache import PackageCache, PackageSet
+from helse_desktop.boxes.packages.install_box import Site
+from helse_desktop.boxes.packages.interpreters import local_python, top_dependencies
+from helse_desktop.boxes.packages.requirements import quoted
+from helse_desktop.boxes.packages.requirements_file import find_requirements_file
+from helse_desktop.boxes.packages.science import science_key
+from helse_desktop.boxes.packages.suggestions import Suggestions
+from helse_desktop.files.outputs.font_lists import prune_font_lists
+from helse_desktop.model.events import Emit
+from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
+from helse_desktop.model.policy import Policy
+from helse_desktop.runs.outputs import figure_scratch
+from helse_desktop.runs.packages import packages_of, suggestions_for
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan
 
 
 class PackageService:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 from helse_desktop.files.live_note import live_notes
-from helse_desktop.parts import Parts
+from helse_desktop.runs.parts import Parts
 
 
 class Recovery:
@@ -45,7 +45,7 @@ def recover_runs(parts: Parts, needed: str = "") -> None:
     for run_id in parts.changes.recover():
         parts.history.set_review(run_id, parts.changes.state(run_id))
     for slot, note in live_notes(parts.home).items():
-        from helse_desktop.runner.rescue import rescue
+        from helse_desktop.runs.rescue import rescue
 
         try:
             rescue(parts, slot, note)

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.events import Status
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.threads import cancellable, finish
 from helse_desktop.files.change_set import Entry, FileChange, Outcome
-from helse_desktop.files.changes import ReviewState
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.planning import Conflict
 from helse_desktop.files.selection import Resolution, Selection, changes_under
 from helse_desktop.files.tree import Tree
-from helse_desktop.parts import Parts
-from helse_desktop.results import RunResult
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import recover_runs
-from helse_desktop.threads import cancellable, finish
 
 if TYPE_CHECKING:
     from helse_desktop.files.pages import Page

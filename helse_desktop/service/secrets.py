@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from helse_desktop.credentials.checks import checked_secret, split_list
-from helse_desktop.credentials.definition import Secret
-from helse_desktop.credentials.locks import Lock
-from helse_desktop.credentials.vault import Entry, Health
-from helse_desktop.errors import InputError
-from helse_desktop.gateway.allowlist import parse_entry
-from helse_desktop.gateway.hosts import USER_LOOPBACK
-from helse_desktop.parts import Parts
-from helse_desktop.threads import cancellable
+from helse_desktop.access.credentials.checks import checked_secret, split_list
+from helse_desktop.access.credentials.definition import Secret
+from helse_desktop.access.credentials.locks import Lock
+from helse_desktop.access.credentials.vault import Entry, Health
+from helse_desktop.access.gateway.allowlist import parse_entry
+from helse_desktop.access.gateway.hosts import USER_LOOPBACK
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.threads import cancellable
+from helse_desktop.runs.parts import Parts
 
 
 class SecretService:

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import InputError, UnavailableError
-from helse_desktop.parts import Parts
-from helse_desktop.sessions.info import SessionInfo, preview_url
-from helse_desktop.sessions.registry import Answer, Registry, Wish
-from helse_desktop.text import printable
-from helse_desktop.threads import finish
+from helse_desktop.base.errors import InputError, UnavailableError
+from helse_desktop.base.text import printable
+from helse_desktop.base.threads import finish
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.sessions.info import SessionInfo, preview_url
+from helse_desktop.runs.sessions.registry import Answer, Registry, Wish
 
 if TYPE_CHECKING:
-    from helse_desktop.runner.lease import Workdir
-    from helse_desktop.runner.plan import Plan
-    from helse_desktop.sessions.session import Session
+    from helse_desktop.runs.lease import Workdir
+    from helse_desktop.runs.plan import Plan
+    from helse_desktop.runs.sessions.session import Session
 
 _ANSWER_PATIENCE_S = {"stop": 120, "preview": 15, "end_preview": 15}  # To stop includes to save and to upload.
 
@@ -33,7 +33,7 @@ class SessionService:
 
     def session_for(self, plan: Plan, make_workdir: Callable[[], Workdir]) -> Session:
         """For the door: the session that this service keeps on the plan's files."""
-        from helse_desktop.sessions.session import Session
+        from helse_desktop.runs.sessions.session import Session
 
         if _files_of(plan) not in self._sessions:
             self._sessions[_files_of(plan)] = Session(self._registry, make_workdir())

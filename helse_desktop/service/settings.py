@@ -6,12 +6,12 @@ import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.threads import finish
 from helse_desktop.config.options import find_option
 from helse_desktop.config.settings import Settings
-from helse_desktop.errors import HelseError
-from helse_desktop.option_kinds import Value
-from helse_desktop.parts import Parts
-from helse_desktop.threads import finish
+from helse_desktop.model.option_kinds import Value
+from helse_desktop.runs.parts import Parts
 
 
 class SettingsService:
@@ -73,7 +73,7 @@ class SettingsService:
 
 
 def _check_hosts(hosts: Value) -> None:
-    from helse_desktop.gateway.allowlist import normalise_entry
+    from helse_desktop.access.gateway.allowlist import normalise_entry
 
     for host in hosts if isinstance(hosts, tuple) else ():
         normalise_entry(host)

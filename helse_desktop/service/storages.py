@@ -8,12 +8,12 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
-from helse_desktop.credentials.definition import Secret
-from helse_desktop.errors import InputError
-from helse_desktop.parts import Parts
-from helse_desktop.threads import cancellable, finish
-from helse_desktop.workspaces.bucket import Bucket, checked_keys
-from helse_desktop.workspaces.storages import LOCAL, Storage
+from helse_desktop.access.credentials.definition import Secret
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.files.workspaces.bucket import Bucket, checked_keys
+from helse_desktop.files.workspaces.storages import LOCAL, Storage
+from helse_desktop.runs.parts import Parts
 
 
 class StorageService:

@@ -10,21 +10,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from helse_desktop.credentials.definition import VALUE_MARK, Secret
-from helse_desktop.errors import InputError
-from helse_desktop.parts import Parts
+from helse_desktop.access.credentials.definition import VALUE_MARK, Secret
+from helse_desktop.access.tools.attached.link import Link
+from helse_desktop.access.tools.attached.server import Server, tidied
+from helse_desktop.access.tools.catalog import Catalog, Setup
+from helse_desktop.access.tools.databases.address import parse_address
+from helse_desktop.access.tools.databases.offers import run_job
+from helse_desktop.access.tools.databases.source import Source, check_limits
+from helse_desktop.access.tools.grants import ADD_DATABASE
+from helse_desktop.access.tools.keys import Keys
+from helse_desktop.access.tools.tool import checked_name, unknown_name
+from helse_desktop.access.tools.web.provider import BRAVE_HEADER, KEY_SECRET, Provider
+from helse_desktop.access.tools.workers import Workers
+from helse_desktop.base.errors import InputError
+from helse_desktop.runs.parts import Parts
 from helse_desktop.service.secrets import SecretService
-from helse_desktop.tools.attached.link import Link
-from helse_desktop.tools.attached.server import Server, tidied
-from helse_desktop.tools.catalog import Catalog, Setup
-from helse_desktop.tools.databases.address import parse_address
-from helse_desktop.tools.databases.offers import run_job
-from helse_desktop.tools.databases.source import Source, check_limits
-from helse_desktop.tools.grants import ADD_DATABASE
-from helse_desktop.tools.keys import Keys
-from helse_desktop.tools.tool import checked_name, unknown_name
-from helse_desktop.tools.web.provider import BRAVE_HEADER, KEY_SECRET, Provider
-from helse_desktop.tools.workers import Workers
 
 T = TypeVar("T")
 
@@ -87,9 +87,9 @@ class ToolSetup:
 
     async def set_search(self, kind: str, url: str = "", key: str = "") -> Provider:
         """With no `key`, a provider that stays the same keeps its own."""
-        from helse_desktop.gateway.hosts import Scope, scope_of
-        from helse_desktop.tools.web.client import parse_url, target_of
-        from helse_desktop.tools.web.search import endpoint_of
+        from helse_desktop.access.gateway.hosts import Scope, scope_of
+        from helse_desktop.access.tools.web.client import parse_url, target_of
+        from helse_desktop.access.tools.web.search import endpoint_of
 
         kind = kind.strip().lower()
         provider = Provider(kind, endpoint_of(kind, url), KEY_SECRET if kind == "brave" else "")

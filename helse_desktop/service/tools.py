@@ -11,21 +11,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import HelseError
-from helse_desktop.events import CallStatus, Emit, Event, ToolCall
-from helse_desktop.gateway.admission import Ask
-from helse_desktop.gateway.gateway import Gateway
-from helse_desktop.parts import Parts
-from helse_desktop.policy import Policy
-from helse_desktop.tools.assembly import open_offers
-from helse_desktop.tools.catalog import Catalog
-from helse_desktop.tools.databases.source import check_limits
-from helse_desktop.tools.grants import Granted, for_agent, for_code
-from helse_desktop.tools.guide import guide_to
-from helse_desktop.tools.keys import Keys
-from helse_desktop.tools.log import LoggedCall, ToolLog
-from helse_desktop.tools.tool import FOR_A_PROGRAM, FOR_AN_AGENT, Arguments, ToolResult
-from helse_desktop.tools.toolbox import Record, Toolbox
+from helse_desktop.access.gateway.admission import Ask
+from helse_desktop.access.gateway.gateway import Gateway
+from helse_desktop.access.tools.assembly import open_offers
+from helse_desktop.access.tools.catalog import Catalog
+from helse_desktop.access.tools.databases.source import check_limits
+from helse_desktop.access.tools.grants import Granted, for_agent, for_code
+from helse_desktop.access.tools.guide import guide_to
+from helse_desktop.access.tools.keys import Keys
+from helse_desktop.access.tools.log import LoggedCall, ToolLog
+from helse_desktop.access.tools.tool import FOR_A_PROGRAM, FOR_AN_AGENT, Arguments, ToolResult
+from helse_desktop.access.tools.toolbox import Record, Toolbox
+from helse_desktop.base.errors import HelseError
+from helse_desktop.model.events import CallStatus, Emit, Event, ToolCall
+from helse_desktop.model.policy import Policy
+from helse_desktop.runs.parts import Parts
 
 if TYPE_CHECKING:
     from helse_desktop.service.tool_setup import ToolSetup

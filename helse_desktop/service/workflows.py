@@ -8,23 +8,23 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.base.errors import HelseError, InputError, RefusedError
+from helse_desktop.base.text import printable, read_text_file
+from helse_desktop.base.threads import finish
 from helse_desktop.config.options import options_of, parse_option
-from helse_desktop.errors import HelseError, InputError, RefusedError
-from helse_desktop.parts import Parts
-from helse_desktop.past_runs.listing import RunFilter
-from helse_desktop.results import Origin, RunResult
-from helse_desktop.runner.approval import APPROVED_AHEAD, Approval, Unasked
-from helse_desktop.runner.plan import Request
-from helse_desktop.runner.run import Run
-from helse_desktop.runner.script import read_script
+from helse_desktop.files.workspaces.catalog import WorkspaceInfo
+from helse_desktop.files.workspaces.journal import now
+from helse_desktop.files.workspaces.names import checked_name
+from helse_desktop.files.workspaces.workflows import TIME_LIMIT_S, Workflow, Workflows
+from helse_desktop.model.results import Origin, RunResult
+from helse_desktop.runs.approval import APPROVED_AHEAD, Approval, Unasked
+from helse_desktop.runs.history.listing import RunFilter
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Request
+from helse_desktop.runs.run import Run
+from helse_desktop.runs.script import read_script
 from helse_desktop.service.door import BeforeStart, Door
 from helse_desktop.service.workspaces import WorkspaceService
-from helse_desktop.text import printable, read_text_file
-from helse_desktop.threads import finish
-from helse_desktop.workspaces.catalog import WorkspaceInfo
-from helse_desktop.workspaces.journal import now
-from helse_desktop.workspaces.names import checked_name
-from helse_desktop.workspaces.workflows import TIME_LIMIT_S, Workflow, Workflows
 
 _MAX_SOURCE_BYTES = 8 << 20
 

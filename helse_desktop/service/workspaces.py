@@ -10,20 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from helse_desktop.errors import InputError
-from helse_desktop.events import Status
-from helse_desktop.parts import Parts
-from helse_desktop.past_runs.listing import RunFilter
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count
+from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.files.workspaces import browsing, editing
+from helse_desktop.files.workspaces.browsing import FileInfo, Match
+from helse_desktop.files.workspaces.catalog import WorkspaceInfo
+from helse_desktop.files.workspaces.journal import Save
+from helse_desktop.files.workspaces.names import checked_path
+from helse_desktop.files.workspaces.syncing import Synced
+from helse_desktop.files.workspaces.workspace import OpenWorkspace, Workspace
+from helse_desktop.model.events import Status
+from helse_desktop.runs.history.listing import RunFilter
+from helse_desktop.runs.parts import Parts
 from helse_desktop.service.history import HistoryService
-from helse_desktop.text import count
-from helse_desktop.threads import cancellable, finish
-from helse_desktop.workspaces import browsing, editing
-from helse_desktop.workspaces.browsing import FileInfo, Match
-from helse_desktop.workspaces.catalog import WorkspaceInfo
-from helse_desktop.workspaces.journal import Save
-from helse_desktop.workspaces.names import checked_path
-from helse_desktop.workspaces.syncing import Synced
-from helse_desktop.workspaces.workspace import OpenWorkspace, Workspace
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from helse_desktop.disk import flush_folder
-from helse_desktop.errors import HelseError
+from helse_desktop.base.disk import flush_folder
+from helse_desktop.base.errors import HelseError
 
 CHUNK_BYTES = 1 << 20
 _ZEROS = bytes(CHUNK_BYTES)

@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from helse_desktop.errors import HelseError, UnavailableError
-from helse_desktop.home import Home
-from helse_desktop.locks import locked
+from helse_desktop.base.errors import HelseError, UnavailableError
+from helse_desktop.base.home import Home
+from helse_desktop.base.locks import locked
 from helse_desktop.store import migrations
 
 _OLDEST_SQLITE = (3, 34)  # brought the trigram index

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from helse_desktop.owner import Owner
+from helse_desktop.base.owner import Owner
 from helse_desktop.store.database import Database
 from helse_desktop.store.keyvalue import KeyValues
 

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from helse_desktop.allocator import share_one_heap
-from helse_desktop.version import __version__
+from helse_desktop.base.allocator import share_one_heap
+from helse_desktop.base.version import __version__
 
 # Each of the many calls between Qt and Python in one frame can wait this long for a busy worker thread.
 SWITCH_INTERVAL_S = 0.0005

@@ -1,6 +1,6 @@
 """For each rule: code that must raise it, and near misses that must not. These are only ever audited, never run."""
 
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 
 def py(code):

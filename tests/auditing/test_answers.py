@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.auditing.answers import Role, is_chat_answer, read_answer, strip_prompts
-from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
+from helse_desktop.base.errors import InputError
+from helse_desktop.model.languages import Language
 from tests.support.answers import ANSWER
 
 

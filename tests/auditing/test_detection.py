@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.auditing.detection import detect_language
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 SNIPPETS = {
     Language.PYTHON: [
@@ -123,7 +123,7 @@ def test_python_never_loads_tree_sitter():
 import sys
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.detection import detect_language
-from helse_desktop.policy import Policy
+from helse_desktop.model.policy import Policy
 for code in ("print(1)", "print(1", "import subprocess; subprocess.run(['rm', 'a'])"):
     audit_code(code, detect_language(code).language, Policy())
 sys.exit("tree_sitter" in sys.modules)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.rules import RULES
-from helse_desktop.policy import Level, Mount, Policy
+from helse_desktop.model.policy import Level, Mount, Policy
 from tests.auditing.samples import SAMPLES
 
 POLICIES = [

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helse_desktop.base.errors import ConflictError, InputError
+from helse_desktop.base.home import Home
 from helse_desktop.config.configuration import Configuration
 from helse_desktop.config.options import OPTIONS, options_of, parse_option
-from helse_desktop.errors import ConflictError, InputError
-from helse_desktop.home import Home
-from helse_desktop.policy import Level, Mode, Mount, Policy
+from helse_desktop.model.policy import Level, Mode, Mount, Policy
 from helse_desktop.store.database import Database
 
 

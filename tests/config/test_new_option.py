@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import helse_desktop
-from helse_desktop import policy
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
+from helse_desktop.model import policy
 
 ROW = '    device: str = Option("device", "Sound device", Name(r"\\w+", "a word"), "Where it plays.").field("mute")\n'
 END_OF_TABLE = "    # fmt: on\n"
@@ -93,7 +93,7 @@ def test_it_is_a_keyword_of_the_python_api(printed_by, jail):
 
 def test_it_needs_a_box_of_its_own(printed_by):
     code = """
-        from helse_desktop.policy import Level, Policy
+        from helse_desktop.model.policy import Level, Policy
         plain, loud = Policy(Level.JAIL), Policy(Level.JAIL, device="speaker")
         print(plain.why_new_box(loud))
         print(plain.can_start_ahead, loud.can_start_ahead, plain.made_of == loud.made_of)
@@ -107,7 +107,7 @@ def test_the_window_has_its_fields_and_shows_its_access(printed_by):
         from collections import defaultdict
         from PySide6.QtWidgets import QApplication, QLineEdit
         from helse_desktop.config.settings import Settings
-        from helse_desktop.policy import Level, Policy
+        from helse_desktop.model.policy import Level, Policy
         from helse_desktop.service.core import Service
         from helse_desktop.ui.running.outlook import reach_of
         from helse_desktop.ui.running.policy_editor import PolicyEditor

@@ -10,11 +10,11 @@ from typing import get_type_hints
 import pytest
 
 from helse_desktop import api
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 from helse_desktop.config.options import OPTIONS, RUN_OPTIONS
-from helse_desktop.option import Option
-from helse_desktop.option_kinds import Name, Names, Number, Switch, format_value
-from helse_desktop.policy import FIELDS, Level, Mount, Policy
+from helse_desktop.model.option import Option
+from helse_desktop.model.option_kinds import Name, Names, Number, Switch, format_value
+from helse_desktop.model.policy import FIELDS, Level, Mount, Policy
 
 CLOSED = Policy(Level.JAIL)
 # For one changed field: whether it is asked about, leaves the box closed, can start ahead, and suits a kept box.

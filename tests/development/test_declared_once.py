@@ -7,28 +7,28 @@ import pytest
 from pygments.lexers import get_lexer_by_name
 
 import helse_desktop
-from helse_desktop import levels
 from helse_desktop.auditing.answers import read_answer
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.detection import detect_language
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 from helse_desktop.config.options import parse_option
-from helse_desktop.languages import Language
-from helse_desktop.levels import LEVELS, Level, LevelTraits
-from helse_desktop.policy import Policy
-from helse_desktop.runner.runtimes.base import Runtime, runtime_of
+from helse_desktop.model import levels
+from helse_desktop.model.languages import Language
+from helse_desktop.model.levels import LEVELS, Level, LevelTraits
+from helse_desktop.model.policy import Policy
+from helse_desktop.runs.runtimes.base import Runtime, runtime_of
 
 PACKAGE = Path(helse_desktop.__file__).parent
 
 MAY_NAME_A_LEVEL = {
-    "helse_desktop.levels": "declares them",
-    "helse_desktop.parts": "registers each one's backend and images",
-    "helse_desktop.sandboxes": "holds the backends",
+    "helse_desktop.model.levels": "declares them",
+    "helse_desktop.runs.parts": "registers each one's backend and images",
+    "helse_desktop.boxes": "holds the backends",
     "helse_desktop.ui.images.sides": "switches between Docker's images and E2B's templates",
     "helse_desktop.cli.image": "does the same on the command line",
 }
 MAY_NAME_A_LANGUAGE = {
-    "helse_desktop.languages": "declares them",
+    "helse_desktop.model.languages": "declares them",
     "helse_desktop.auditing.python": "is Python's audit",
     "helse_desktop.auditing.javascript": "is JavaScript's and TypeScript's",
     "helse_desktop.auditing.shell": "is Bash's, which also knows the programs that start the others",
@@ -115,7 +115,7 @@ def test_a_project_cannot_move_a_run_to_or_from_a_level_without_a_rank(service, 
     (project / ".env").write_text(f"HELSE_SANDBOX_TYPE={projects}")
     assert configuration.resolve(project, {}).policy.level == projects
 
-    monkeypatch.setattr("helse_desktop.policy.AUTO_LEVELS", (Level.DOCKER,))
+    monkeypatch.setattr("helse_desktop.model.policy.AUTO_LEVELS", (Level.DOCKER,))
 
     assert configuration.resolve(project, {}).policy.level == own
 

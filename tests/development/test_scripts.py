@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 
 PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 BACKEND = """

@@ -4,17 +4,17 @@ import pkgutil
 
 import pytest
 
-from helse_desktop.errors import HelseError
-from helse_desktop.events import Notice, Status
+from helse_desktop.base.errors import HelseError
+from helse_desktop.model.events import Notice, Status
 
 
 @pytest.mark.parametrize(
     ("step", "error"),
     [
-        ("runner.access:Access.close", RuntimeError("injected")),
-        ("runner.fresh_box:FreshBox._close", HelseError("injected")),
-        ("runner.fresh_box:FreshBox.give_back", OSError("injected")),
-        ("runner.project_copy:ProjectCopy.close", RuntimeError("injected")),
+        ("runs.access:Access.close", RuntimeError("injected")),
+        ("runs.fresh_box:FreshBox._close", HelseError("injected")),
+        ("runs.fresh_box:FreshBox.give_back", OSError("injected")),
+        ("runs.project_copy:ProjectCopy.close", RuntimeError("injected")),
     ],
 )
 async def test_the_result_is_stored_with_a_warning_and_can_be_applied(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from helse_desktop.engine.discovery import Engines
-from helse_desktop.events import Status
+from helse_desktop.boxes.engine.discovery import Engines
+from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
 from tests.support.images import BASE
 from tests.support.processes import docker_api, running, unique_sleep

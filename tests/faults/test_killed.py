@@ -1,4 +1,4 @@
-"""SIGKILL at each stage of a run. For an apply see tests/files, and for a save tests/workspaces."""
+"""SIGKILL at each stage of a run. For an apply see tests/files, and for a save tests/files/workspaces."""
 
 import asyncio
 import signal
@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from helse_desktop.engine import labels
-from helse_desktop.events import Status
+from helse_desktop.boxes.engine import labels
+from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
 from tests.support.processes import docker_api, running, unique_sleep
 from tests.support.running import Runner, eventually
@@ -30,15 +30,15 @@ from helse_desktop.cli.main import main
 main()
 """
 MOMENTS = [
-    ("bwrap", "past_runs.history:History.begin"),
+    ("bwrap", "runs.history.history:History.begin"),
     ("bwrap", "files.staging:Stages.acquire"),
-    ("bwrap", "runner.lease:Lease.open_box"),
-    ("docker", "sandboxes.container_link:ContainerLink._create"),
-    ("docker", "sandboxes.container_link:ContainerLink._start"),
-    ("docker", "runner.execution:Execution._printed"),
-    ("docker", "runner.execution:Execution.finish"),
+    ("bwrap", "runs.lease:Lease.open_box"),
+    ("docker", "boxes.container_link:ContainerLink._create"),
+    ("docker", "boxes.container_link:ContainerLink._start"),
+    ("docker", "runs.execution:Execution._printed"),
+    ("docker", "runs.execution:Execution.finish"),
     ("bwrap", "files.staged_copy:StagedCopy.collect"),
-    ("bwrap", "past_runs.history:History.finish"),
+    ("bwrap", "runs.history.history:History.finish"),
 ]
 
 

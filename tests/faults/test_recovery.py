@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helse_desktop.errors import InputError
-from helse_desktop.files.changes import ReviewState
+from helse_desktop.base.errors import InputError
 from helse_desktop.files.transaction import Transaction
+from helse_desktop.model.changes import ReviewState
 from helse_desktop.service.core import Service
 from tests.faults.test_killed import DOOMED
-from tests.runner.test_rescue import kill_a_live_run
+from tests.runs.test_rescue import kill_a_live_run
 from tests.support.folders import contents
 
 

@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from helse_desktop.events import HostAsked, HostDecision, Status
-from helse_desktop.runner.plan import Request
+from helse_desktop.model.events import HostAsked, HostDecision, Status
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 from tests.support.processes import running, unique_sleep
 from tests.support.programs import needs

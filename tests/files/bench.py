@@ -5,11 +5,11 @@ import os
 import subprocess
 from typing import NamedTuple
 
+from helse_desktop.base.home import Home
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.patch import patch_lines
 from helse_desktop.files.selection import Selection
 from helse_desktop.files.staging import Stages
-from helse_desktop.home import Home
 from tests.support.folders import snapshot, write
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from helse_desktop.errors import ConflictError, HelseError, InputError
+from helse_desktop.base.errors import ConflictError, HelseError, InputError
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.selection import Resolution
 from tests.files.bench import act, age, identities, in_full
@@ -331,7 +331,7 @@ def test_garbage_collection_keeps_what_undo_needs_until_the_run_is_deleted(bench
 # Kills itself just before its nth change to the file system. The forks spare a start-up for each n.
 KILLER = """
 import os, pathlib, signal, sys
-from helse_desktop.home import Home
+from helse_desktop.base.home import Home
 from helse_desktop.files.change_store import ChangeStore
 
 def count_down(event, _):

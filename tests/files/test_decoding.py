@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from helse_desktop.errors import InputError
-from helse_desktop.text import decode, decode_line
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import decode, decode_line
 
 SHORT = ["å", "ab", "é\n", "ÅÄÖ", "½ °C ± µ", "x=blå\r\n", "été à l'hôtel", "€5 “ok”\n", "\x1b[31mé\x1b[0m\n"]
 ANY_TEXT = st.text(st.characters(min_codepoint=27, codec="utf-8", exclude_characters="\x1c\x1d\x1e\x1f\ufeff"))

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from helse_desktop.errors import ConflictError
+from helse_desktop.base.errors import ConflictError
 from helse_desktop.files.selection import Resolution
 from tests.files.bench import act
 from tests.support.folders import snapshot

@@ -10,7 +10,7 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from helse_desktop.errors import InputError
+from helse_desktop.base.errors import InputError
 from helse_desktop.files.line_diff import LineDiff, diff_of
 from helse_desktop.files.tree import is_plain_path, remove_tree
 from tests.files.bench import Bench, age, git_apply, in_full

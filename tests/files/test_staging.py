@@ -7,11 +7,11 @@ import time
 
 import pytest
 
-from helse_desktop.errors import InputError, LimitError
+from helse_desktop.base.errors import InputError, LimitError
+from helse_desktop.base.home import Home
+from helse_desktop.base.threads import AbandonedError
 from helse_desktop.files.staging import Stages
 from helse_desktop.files.survey import ProjectLimits
-from helse_desktop.home import Home
-from helse_desktop.threads import AbandonedError
 from tests.files.bench import act
 from tests.support.folders import NUMBERED, snapshot, write
 
@@ -281,7 +281,7 @@ def test_the_placed_script_is_no_change_and_leaves_no_trace(bench, path, live):
 def test_a_live_script_is_cleaned_up_after_a_crash(bench):
     code = """if True:
         import os, sys, pathlib
-        from helse_desktop.home import Home
+        from helse_desktop.base.home import Home
         from helse_desktop.files.staging import Stages
         home, project = map(pathlib.Path, sys.argv[1:])
         Stages(Home.under(home)).acquire(project, live=True).place("d/s.py", b"1")

@@ -8,15 +8,15 @@ import re
 
 import h11
 
+from helse_desktop.access.gateway.destinations import Origin, check_head, destination, tunnel_target
+from helse_desktop.access.gateway.hosts import Target, parse_target
+from helse_desktop.access.gateway.refusals import RefusalError
+from helse_desktop.boxes.base import BoxLostError
+from helse_desktop.boxes.channel import Channel
+from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
-from helse_desktop.events import Usage
-from helse_desktop.gateway.destinations import Origin, check_head, destination, tunnel_target
-from helse_desktop.gateway.hosts import Target, parse_target
-from helse_desktop.gateway.refusals import RefusalError
 from helse_desktop.guest import frames
-from helse_desktop.sandboxes.base import BoxLostError
-from helse_desktop.sandboxes.channel import Channel
-from helse_desktop.sandboxes.process import SupervisedProcess
+from helse_desktop.model.events import Usage
 from helse_desktop.ui.console.transcript import ROW_LENGTH, Source, Transcript
 
 JOB = 8

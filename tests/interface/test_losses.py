@@ -17,7 +17,7 @@ class Result:
         vars(self).update(attributes)
 
 
-Result.__module__ = "helse_desktop.results"
+Result.__module__ = "helse_desktop.model.results"
 
 BREAKS = {
     "a key is gone": (json_shape({"a": [{"b": 1}]}), json_shape({"a": [{"c": 1}]})),

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 
 
 @pytest.fixture

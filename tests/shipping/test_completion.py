@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from click.shell_completion import ShellComplete
 
+from helse_desktop.access.credentials.secret import Secret
+from helse_desktop.access.tools.catalog import Catalog
+from helse_desktop.access.tools.databases.source import Source
 from helse_desktop.cli.main import helse as root
-from helse_desktop.credentials.secret import Secret
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
-from helse_desktop.tools.catalog import Catalog
-from helse_desktop.tools.databases.source import Source
 from tests.support.past_runs import record
 
 # Each prints the words that the shell would offer after `helse run --level n`.

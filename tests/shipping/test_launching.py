@@ -3,9 +3,9 @@
 import subprocess
 import sys
 
-from helse_desktop.frozen import restore_environment
-from helse_desktop.launching import helse_command
-from helse_desktop.version import __version__
+from helse_desktop.base.frozen import restore_environment
+from helse_desktop.base.launching import helse_command
+from helse_desktop.base.version import __version__
 
 
 def test_helse_starts_with_no_path_and_ignores_the_current_folders_modules(project):

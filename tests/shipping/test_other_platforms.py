@@ -1,6 +1,6 @@
 """What mypy's runs for macOS and Windows cannot see."""
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 
 POSIX_ONLY = {"fcntl", "termios", "tty", "pty", "pwd", "grp", "resource", "readline", "syslog", "curses"}
 # The rest of the guest only ever runs in a box.

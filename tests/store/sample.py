@@ -14,7 +14,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from helse_desktop.version import __version__
+from helse_desktop.base.version import __version__
 
 RELEASED = Path(__file__).parent / "released"
 PLACE = "/mnt/sample"

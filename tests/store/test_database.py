@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.errors import UnavailableError
-from helse_desktop.home import Home
+from helse_desktop.base.errors import UnavailableError
+from helse_desktop.base.home import Home
 from helse_desktop.store import migrations
 from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
@@ -20,7 +20,7 @@ ANY_TEXT = st.text(st.characters() | st.sampled_from("\0\ud83d\ude00\udcff"))
 COUNTER = """
 import sys
 from pathlib import Path
-from helse_desktop.home import Home
+from helse_desktop.base.home import Home
 from helse_desktop.store.database import Database
 from helse_desktop.store.keyvalue import KeyValues
 values = KeyValues(Database(Home.under(Path(sys.argv[1]))), "test")

@@ -3,7 +3,7 @@
 import filelock
 import pytest
 
-from helse_desktop.locks import locked, try_lock
+from helse_desktop.base.locks import locked, try_lock
 
 
 def test_the_released_version_and_this_one_exclude_each_other(tmp_path):

@@ -1,4 +1,4 @@
-from helse_desktop.owner import Owner
+from helse_desktop.base.owner import Owner
 from helse_desktop.store.mailbox import Mailbox
 
 

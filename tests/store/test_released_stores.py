@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from helse_desktop.base.version import __version__
 from helse_desktop.files import records
-from helse_desktop.version import __version__
 from tests.store.sample import PLACE, RELEASED, TAKEN_S, TOKEN, Sample
 
 

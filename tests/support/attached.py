@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from helse_desktop.tools.attached.server import Server
-from helse_desktop.tools.tool import Tool
+from helse_desktop.access.tools.attached.server import Server
+from helse_desktop.access.tools.tool import Tool
 
 NOTES = Path(__file__).with_name("notes_server.py")
 

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from helse_desktop.gateway.authority import Authority
+from helse_desktop.access.gateway.authority import Authority
 from tests.support.web import Web
 
 

@@ -13,9 +13,9 @@ import uuid
 import docker.errors
 import pytest
 
-from helse_desktop.engine.discovery import Engines
-from helse_desktop.errors import UnavailableError
-from helse_desktop.images.names import project_image_name
+from helse_desktop.base.errors import UnavailableError
+from helse_desktop.boxes.engine.discovery import Engines
+from helse_desktop.boxes.images.names import project_image_name
 from tests.support.running import wait_until
 
 BASE = "python:3.11-slim"

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helse_desktop.runner.plan import Request
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 
 LOCAL_ISOLATED_LEVELS = ("bwrap", "nsjail", "docker")

@@ -3,10 +3,10 @@
 import os
 from datetime import UTC, datetime, timedelta
 
-from helse_desktop.events import Status
-from helse_desktop.languages import Language
-from helse_desktop.policy import Level, Policy
-from helse_desktop.results import RunResult
+from helse_desktop.model.events import Status
+from helse_desktop.model.languages import Language
+from helse_desktop.model.policy import Level, Policy
+from helse_desktop.model.results import RunResult
 
 
 def past_run(project=None, *, level=Level.JAIL, days_ago=0, **fields):

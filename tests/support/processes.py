@@ -6,9 +6,9 @@ import random
 
 import psutil
 
-from helse_desktop.engine import labels
-from helse_desktop.engine.discovery import Engines
-from helse_desktop.home import Home
+from helse_desktop.base.home import Home
+from helse_desktop.boxes.engine import labels
+from helse_desktop.boxes.engine.discovery import Engines
 
 
 def unique_sleep():

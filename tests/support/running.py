@@ -8,9 +8,9 @@ import sys
 import time
 from dataclasses import replace
 
-from helse_desktop.events import Output
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.model.events import Output
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 
 
 class Runner:

@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtGui import QTextDocumentFragment
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QRadioButton, QSpinBox, QWidget
 
-from helse_desktop.bundled import bundled
-from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
+from helse_desktop.base.bundled import bundled
+from helse_desktop.base.errors import InputError
+from helse_desktop.model.languages import Language
 from helse_desktop.ui.theme.current import Appearance, color, theme
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import COLORS, Role, Tone

@@ -8,7 +8,7 @@ from helse_desktop.auditing.distributions import npm_package_of
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.shell import programs
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, sequence, unknown
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 ENVIRONMENT = "process.env"
 # Other names for the same thing.

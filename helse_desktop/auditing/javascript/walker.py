@@ -13,7 +13,7 @@ from helse_desktop.auditing.javascript.library import ENVIRONMENT, import_module
 from helse_desktop.auditing.report import TOO_DEEP, Report
 from helse_desktop.auditing.trees import Tree, descendants
 from helse_desktop.auditing.values import UNKNOWN, Function, Scope, Value, concatenate, merge, record, sequence, unknown
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 _DECLARED_FUNCTIONS = {"function_declaration", "generator_function_declaration"}
 _FUNCTIONS = {*_DECLARED_FUNCTIONS, "function_expression", "generator_function", "arrow_function", "method_definition"}

@@ -8,7 +8,7 @@ from helse_desktop.auditing import places
 from helse_desktop.auditing.distributions import distribution_of, is_standard
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.values import UNKNOWN, Scope, Value
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 # Python has loaded these before the script starts, so a project's file of the same name never stands in for one.
 _PRELOADED = ("os", "sys", "time", "io", "abc", "codecs", "site", "stat", "builtins")

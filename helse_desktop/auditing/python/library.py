@@ -21,7 +21,7 @@ from helse_desktop.auditing.values import (
     sequence,
     unknown,
 )
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 ENVIRONMENT = "os.environ"
 ATTRIBUTES = {

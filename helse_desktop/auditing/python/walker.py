@@ -13,7 +13,7 @@ from helse_desktop.auditing.python.library import ATTRIBUTES, qualified
 from helse_desktop.auditing.python.parsing import parse
 from helse_desktop.auditing.report import TOO_DEEP, Report
 from helse_desktop.auditing.values import NOTHING, UNKNOWN, Function, Scope, Value, merge, record, sequence
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)

@@ -13,7 +13,7 @@ from helse_desktop.auditing.shell.file_commands import FILE_COMMANDS
 from helse_desktop.auditing.shell.network_commands import NETWORK_COMMANDS
 from helse_desktop.auditing.signs import words
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, unknown
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 _BUILT_IN = words(
     "echo printf cd pushd popd pwd test true false : type exit return shift wait set unset shopt break continue eval"

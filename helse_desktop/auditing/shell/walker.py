@@ -28,7 +28,7 @@ from helse_desktop.auditing.values import (
     sequence,
     unknown,
 )
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithmetic_expansion"}
 _BRANCHES = {"if_statement", "elif_clause", "else_clause", "case_item", "do_group"}

@@ -7,11 +7,11 @@ import contextlib
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
-from helse_desktop.agents.step_log import KEPT_STEPS
-from helse_desktop.agents.steps import Answer, Step
-from helse_desktop.errors import InputError
-from helse_desktop.events import Status
-from helse_desktop.past_runs.listing import RunSummary
+from helse_desktop.base.errors import InputError
+from helse_desktop.model.agent_steps import Answer, Step
+from helse_desktop.model.events import Status
+from helse_desktop.runs.history.listing import RunSummary
+from helse_desktop.runs.step_log import KEPT_STEPS
 from helse_desktop.service.core import Service
 from helse_desktop.ui.widgets.tasks import Tasks
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import QModelIndex, Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QListView, QStackedWidget
 
-from helse_desktop.text import count
+from helse_desktop.base.text import count
 from helse_desktop.ui.agents.feed import Feed
 from helse_desktop.ui.agents.rows import StepDelegate, StepModel
 from helse_desktop.ui.agents.step_view import StepView

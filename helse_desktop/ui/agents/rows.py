@@ -8,8 +8,8 @@ from datetime import datetime
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, Qt
 from PySide6.QtGui import QPainter
 
-from helse_desktop.agents.steps import Step
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
+from helse_desktop.model.agent_steps import Step
 from helse_desktop.ui.history.rows import short_time
 from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone

@@ -8,10 +8,10 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QWidget
 
-from helse_desktop.agents.clients import CLIENTS, snippet
-from helse_desktop.policy import Policy
+from helse_desktop.base.text import printable
+from helse_desktop.model.policy import Policy
+from helse_desktop.service.agent_clients import CLIENTS, snippet
 from helse_desktop.service.core import Service
-from helse_desktop.text import printable
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button

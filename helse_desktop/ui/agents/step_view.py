@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from helse_desktop.agents.steps import Answer, Question, Step
-from helse_desktop.events import Status
+from helse_desktop.model.agent_steps import Answer, Question, Step
+from helse_desktop.model.events import Status
 from helse_desktop.ui.agents.rows import standing_of
 from helse_desktop.ui.audit.finding_row import FindingRow, breakable
 from helse_desktop.ui.console.view import Console

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame
 
-from helse_desktop.agents.steps import Step
-from helse_desktop.text import count
+from helse_desktop.base.text import count
+from helse_desktop.model.agent_steps import Step
 from helse_desktop.ui.agents.feed import Feed
 from helse_desktop.ui.agents.notifying import Notifier
 from helse_desktop.ui.theme.icons import status_icon_name

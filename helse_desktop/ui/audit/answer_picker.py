@@ -6,8 +6,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
 from helse_desktop.auditing.answers import Answer, Block, Script
-from helse_desktop.errors import InputError
-from helse_desktop.text import count, printable
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, printable
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role

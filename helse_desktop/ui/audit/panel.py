@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from helse_desktop.auditing.findings import Audit, Finding, Severity
 from helse_desktop.auditing.grants import host_grant, secret_grant
 from helse_desktop.auditing.rules import RULES, Reach
-from helse_desktop.policy import Policy
+from helse_desktop.model.findings import Audit, Finding, Severity
+from helse_desktop.model.policy import Policy
 from helse_desktop.ui.audit.finding_row import FindingRow, Offer, breakable
 from helse_desktop.ui.audit.needs_list import NeedsList
 from helse_desktop.ui.theme.roles import Role, Tone

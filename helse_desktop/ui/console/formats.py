@@ -8,7 +8,7 @@ from itertools import groupby
 
 from PySide6.QtGui import QColor, QFont, QTextCharFormat
 
-from helse_desktop.terminal.styles import PLAIN, Color, Style
+from helse_desktop.base.terminal.styles import PLAIN, Color, Style
 from helse_desktop.ui.console.locations import find_location
 from helse_desktop.ui.console.transcript import Line, Source
 from helse_desktop.ui.theme.current import ansi_color, color, theme

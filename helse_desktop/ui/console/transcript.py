@@ -10,9 +10,9 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from enum import IntEnum
 
-from helse_desktop.terminal.codes import Tokenizer
-from helse_desktop.terminal.styles import PLAIN, TYPED, Style, restyled
-from helse_desktop.text import printable
+from helse_desktop.base.terminal.codes import Tokenizer
+from helse_desktop.base.terminal.styles import PLAIN, TYPED, Style, restyled
+from helse_desktop.base.text import printable
 
 MAX_LINES = 10_000
 MAX_CHARACTERS = 1_000_000

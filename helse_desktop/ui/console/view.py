@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.events import Event, Notice, Output, SetupOutput, Stream
-from helse_desktop.text import count
+from helse_desktop.base.text import count
+from helse_desktop.model.events import Event, Notice, Output, SetupOutput, Stream
 from helse_desktop.ui.console.screen import Screen
 from helse_desktop.ui.console.transcript import Source
 from helse_desktop.ui.theme.roles import Role

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from helse_desktop.images.wording import ago
-from helse_desktop.sandboxes.e2b.backend import STOCK_TEMPLATE
-from helse_desktop.sandboxes.e2b.templates import Template
+from helse_desktop.base.text import format_size
+from helse_desktop.boxes.e2b.backend import STOCK_TEMPLATE
+from helse_desktop.boxes.e2b.templates import Template
+from helse_desktop.boxes.images.wording import ago
 from helse_desktop.service.e2b import TemplateOverview
-from helse_desktop.text import format_size
 from helse_desktop.ui.theme.roles import Role
 
 _STATES = {

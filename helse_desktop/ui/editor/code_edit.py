@@ -9,9 +9,9 @@ from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QPainter, QResizeEvent, QTextBlock, QTextCursor, QTextFormat
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip
 
-from helse_desktop.auditing.findings import Finding, Severity
-from helse_desktop.languages import Language
-from helse_desktop.text import normalise_newlines
+from helse_desktop.base.text import normalise_newlines
+from helse_desktop.model.findings import Finding, Severity
+from helse_desktop.model.languages import Language
 from helse_desktop.ui.editor import typing_aids
 from helse_desktop.ui.editor.highlighter import Highlighter
 from helse_desktop.ui.editor.stand_ins import StandIns

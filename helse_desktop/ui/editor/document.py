@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.languages import Language
-from helse_desktop.results import RunResult
+from helse_desktop.model.languages import Language
+from helse_desktop.model.results import RunResult
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.editor.files import TextFile
 from helse_desktop.ui.editor.find_bar import FindBar

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from helse_desktop.disk import write_atomically
-from helse_desktop.errors import HelseError
+from helse_desktop.base.disk import write_atomically
+from helse_desktop.base.errors import HelseError
 
 _VERSION = 1
 

@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from helse_desktop.disk import replace_users_file
-from helse_desktop.errors import ConflictError, InputError
-from helse_desktop.text import Decoded, read_text_file
+from helse_desktop.base.disk import replace_users_file
+from helse_desktop.base.errors import ConflictError, InputError
+from helse_desktop.base.text import Decoded, read_text_file
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_LINE_LENGTH = 100_000

@@ -8,11 +8,11 @@ from pathlib import Path
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from helse_desktop.events import Status
-from helse_desktop.levels import LEVELS
-from helse_desktop.past_runs.listing import RunFilter
-from helse_desktop.past_runs.search import MAX_QUERY_LENGTH
-from helse_desktop.policy import Level
+from helse_desktop.model.events import Status
+from helse_desktop.model.levels import LEVELS
+from helse_desktop.model.policy import Level
+from helse_desktop.runs.history.listing import RunFilter
+from helse_desktop.runs.history.search import MAX_QUERY_LENGTH
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import IconButton

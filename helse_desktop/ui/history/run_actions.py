@@ -11,13 +11,13 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QWidget
 
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.events import Status
-from helse_desktop.levels import AUTO_LEVELS, UNISOLATED
-from helse_desktop.past_runs.listing import RunFilter, RunSummary
-from helse_desktop.past_runs.retention import loss_of
-from helse_desktop.policy import Level
-from helse_desktop.text import count
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.text import count
+from helse_desktop.model.events import Status
+from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
+from helse_desktop.model.policy import Level
+from helse_desktop.runs.history.listing import RunFilter, RunSummary
+from helse_desktop.runs.history.retention import loss_of
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets.dialogs import confirm, pick_save_path
 from helse_desktop.ui.widgets.tasks import Tasks

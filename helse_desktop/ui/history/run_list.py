@@ -9,9 +9,9 @@ from PySide6.QtCore import QFileSystemWatcher, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QListView, QStackedWidget, QWidget
 
-from helse_desktop.errors import HelseError
-from helse_desktop.events import Status
-from helse_desktop.past_runs.listing import RunFilter, RunSummary
+from helse_desktop.base.errors import HelseError
+from helse_desktop.model.events import Status
+from helse_desktop.runs.history.listing import RunFilter, RunSummary
 from helse_desktop.ui.history.filter_bar import FilterBar
 from helse_desktop.ui.history.rows import RunDelegate, RunModel
 from helse_desktop.ui.history.run_actions import RunActions

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QProgressBar
 
-from helse_desktop.events import Progress
+from helse_desktop.model.events import Progress
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import ElidedLabel, Label

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QStackedWidget
 
-from helse_desktop.policy import DEFAULT_IMAGE, Level
+from helse_desktop.model.policy import DEFAULT_IMAGE, Level
 from helse_desktop.service.core import Service
 from helse_desktop.ui.e2b.templates import TemplatesView
 from helse_desktop.ui.images.page import ImagesPage

@@ -8,9 +8,9 @@ from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from helse_desktop.images.catalog import ImageState
-from helse_desktop.images.wording import ago
-from helse_desktop.text import format_size, printable
+from helse_desktop.base.text import format_size, printable
+from helse_desktop.boxes.images.catalog import ImageState
+from helse_desktop.boxes.images.wording import ago
 from helse_desktop.ui.images.rows import Row
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSplitter, QStackedWidget, QTabWidget
 
-from helse_desktop.errors import HelseError
-from helse_desktop.policy import DEFAULT_IMAGE
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import printable
+from helse_desktop.model.policy import DEFAULT_IMAGE
 from helse_desktop.service.images import ImageService, Overview
-from helse_desktop.text import printable
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.images.activity import Activity
 from helse_desktop.ui.images.consent import DockerfileView

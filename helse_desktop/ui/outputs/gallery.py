@@ -10,11 +10,11 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QIcon, QImage, QKeyEvent, QKeySequence, QPainter, QPixmap
 from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QWidget
 
-from helse_desktop.outputs.artifact import Artifact
-from helse_desktop.outputs.media import Kind, kind_of
-from helse_desktop.results import RunResult
+from helse_desktop.base.text import count, printable
+from helse_desktop.files.outputs.media import Kind, kind_of
+from helse_desktop.model.artifact import Artifact
+from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.text import count, printable
 from helse_desktop.ui.outputs.previews import THUMBNAIL, thumbnail_of
 from helse_desktop.ui.outputs.viewer import Viewer
 from helse_desktop.ui.theme.current import color, theme

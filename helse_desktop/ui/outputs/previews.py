@@ -9,14 +9,14 @@ from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.outputs.artifact import Artifact
-from helse_desktop.outputs.drawings import plain_svg
-from helse_desktop.outputs.media import Kind, kind_of
-from helse_desktop.outputs.pages import Page, page_of_html, page_of_markdown
-from helse_desktop.outputs.reading import picture_named, read_start, text_of
-from helse_desktop.outputs.tables import Table, read_table
-from helse_desktop.text import count, format_size
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.text import count, format_size
+from helse_desktop.files.outputs.drawings import plain_svg
+from helse_desktop.files.outputs.media import Kind, kind_of
+from helse_desktop.files.outputs.pages import Page, page_of_html, page_of_markdown
+from helse_desktop.files.outputs.reading import picture_named, read_start, text_of
+from helse_desktop.files.outputs.tables import Table, read_table
+from helse_desktop.model.artifact import Artifact
 from helse_desktop.ui.review.image_view import Picture, decode_picture
 
 THUMBNAIL = QSize(112, 80)

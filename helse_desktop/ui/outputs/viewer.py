@@ -9,13 +9,13 @@ from pathlib import Path
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QStackedWidget, QWidget
 
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.outputs.artifact import Artifact
-from helse_desktop.outputs.media import Kind, kind_of
-from helse_desktop.outputs.reading import read_start, text_of
-from helse_desktop.outputs.tables import for_spreadsheet, rows_in
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.text import format_size, printable
+from helse_desktop.files.outputs.media import Kind, kind_of
+from helse_desktop.files.outputs.reading import read_start, text_of
+from helse_desktop.files.outputs.tables import for_spreadsheet, rows_in
+from helse_desktop.model.artifact import Artifact
 from helse_desktop.service.core import Service
-from helse_desktop.text import format_size, printable
 from helse_desktop.ui.outputs.page_view import PageView
 from helse_desktop.ui.outputs.previews import Preview, preview_of
 from helse_desktop.ui.outputs.table_view import RowsView

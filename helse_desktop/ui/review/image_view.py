@@ -8,7 +8,7 @@ from PySide6.QtCore import QBuffer, QByteArray, QRect, QSize, Qt
 from PySide6.QtGui import QImage, QImageReader, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.text import format_size
+from helse_desktop.base.text import format_size
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Label, SectionLabel

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 from helse_desktop.files.change_set import FileChange, Outcome, is_file
 from helse_desktop.files.pages import Page, PageKind, describe
 from helse_desktop.files.selection import Resolution

@@ -9,10 +9,10 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
-from helse_desktop.files.changes import ChangeKind
+from helse_desktop.base.text import count, printable
+from helse_desktop.files.outputs.tables import for_spreadsheet
 from helse_desktop.files.table_page import TablePage
-from helse_desktop.outputs.tables import for_spreadsheet
-from helse_desktop.text import count, printable
+from helse_desktop.model.changes import ChangeKind
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.plain import plain_tooltip

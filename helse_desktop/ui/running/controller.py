@@ -11,15 +11,15 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from helse_desktop.errors import HelseError, InputError
-from helse_desktop.events import Stage, StageStarted
-from helse_desktop.policy import Level
-from helse_desktop.results import Origin
-from helse_desktop.runner.approval import Approval, ApprovalNeededError, Unasked
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.run import Run
-from helse_desktop.runner.script import check_runs_as_shown
-from helse_desktop.sandboxes.base import Probe
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.boxes.base import Probe
+from helse_desktop.model.events import Stage, StageStarted
+from helse_desktop.model.policy import Level
+from helse_desktop.model.results import Origin
+from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.plan import Plan, Request
+from helse_desktop.runs.run import Run
+from helse_desktop.runs.script import check_runs_as_shown
 from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.outlook import Outlook

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from helse_desktop.auditing.findings import Audit
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import count, format_duration, format_size
 from helse_desktop.config.settings import Settings
-from helse_desktop.errors import HelseError
-from helse_desktop.policy import Mount, Policy
-from helse_desktop.runner.plan import Plan
-from helse_desktop.text import count, format_duration, format_size
+from helse_desktop.model.findings import Audit
+from helse_desktop.model.policy import Mount, Policy
+from helse_desktop.runs.plan import Plan
 from helse_desktop.ui.theme.roles import Role
 
 if TYPE_CHECKING:

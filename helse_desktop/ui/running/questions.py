@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.runner.plan import Plan
+from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
 
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
 
-from helse_desktop.events import Event, Progress, Stage, StageFinished, StageStarted, Status, ToolCall, Usage
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.policy import Policy
-from helse_desktop.results import RunResult
-from helse_desktop.runner.run import Run
+from helse_desktop.base.text import count
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Event, Progress, Stage, StageFinished, StageStarted, Status, ToolCall, Usage
+from helse_desktop.model.policy import Policy
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
-from helse_desktop.text import count
 from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import Source
 from helse_desktop.ui.console.view import Console

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.events import Stage, Usage
-from helse_desktop.policy import Policy
-from helse_desktop.text import format_duration, format_size
+from helse_desktop.base.text import format_duration, format_size
+from helse_desktop.model.events import Stage, Usage
+from helse_desktop.model.policy import Policy
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, row

@@ -10,11 +10,11 @@ from PySide6.QtCore import QObject, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu, QWidget
 
-from helse_desktop.errors import InputError
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, printable
+from helse_desktop.base.threads import finish
+from helse_desktop.runs.sessions.info import SessionInfo, preview_url
 from helse_desktop.service.core import Service
-from helse_desktop.sessions.info import SessionInfo, preview_url
-from helse_desktop.text import count, printable
-from helse_desktop.threads import finish
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button

@@ -6,15 +6,15 @@ from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 
-from helse_desktop.events import Output, Status, Stream
-from helse_desktop.languages import SHELL
-from helse_desktop.results import Origin, RunResult
-from helse_desktop.runner.approval import CHANGED, Approval, ApprovalNeededError, Unasked
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.run import Run
-from helse_desktop.sessions.folders import TOP, in_folder, is_plain
-from helse_desktop.sessions.info import SessionInfo
-from helse_desktop.text import count, printable, some_paths
+from helse_desktop.base.text import count, printable, some_paths
+from helse_desktop.model.events import Output, Status, Stream
+from helse_desktop.model.languages import SHELL
+from helse_desktop.model.results import Origin, RunResult
+from helse_desktop.runs.approval import CHANGED, Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.plan import Plan, Request
+from helse_desktop.runs.run import Run
+from helse_desktop.runs.sessions.folders import TOP, in_folder, is_plain
+from helse_desktop.runs.sessions.info import SessionInfo
 from helse_desktop.ui.console.transcript import Source
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.network.question import HostQuestion

@@ -8,7 +8,7 @@ import contextlib
 from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 from helse_desktop.service.core import Service
 from helse_desktop.ui.widgets.tasks import Tasks
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QStackedWidget, QWidget
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 from helse_desktop.ui.settings.cards import PruneRow, TrustRow
 from helse_desktop.ui.settings.fields import SettingRow
 from helse_desktop.ui.settings.pages import PAGES, Page

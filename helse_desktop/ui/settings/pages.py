@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from helse_desktop.config.options import OPTIONS
-from helse_desktop.option import Option, Section
+from helse_desktop.model.option import Option, Section
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QProgressBar, QSizePolicy, QWidget
 
-from helse_desktop.errors import HelseError
-from helse_desktop.past_runs.retention import PrunePlan
-from helse_desktop.past_runs.usage import SHARED_LABELS, ProjectUsage, Usage, Use
-from helse_desktop.text import count, format_size, printable
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import count, format_size, printable
+from helse_desktop.runs.history.retention import PrunePlan
+from helse_desktop.runs.history.usage import SHARED_LABELS, ProjectUsage, Usage, Use
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton

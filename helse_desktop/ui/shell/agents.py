@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 from typing import TYPE_CHECKING
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 from helse_desktop.ui.widgets.layout import Panel, column
 from helse_desktop.ui.widgets.tasks import Tasks
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit, QWidget
 
-from helse_desktop.errors import InputError
-from helse_desktop.languages import Language
-from helse_desktop.launching import bundle_folder, is_frozen
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.launching import bundle_folder, is_frozen
+from helse_desktop.base.version import __version__
+from helse_desktop.model.languages import Language
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Phase
 from helse_desktop.ui.shell.actions import MENUS, key_text
@@ -22,7 +23,6 @@ from helse_desktop.ui.shell.top_bar import short_path
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets import dialogs
-from helse_desktop.version import __version__
 
 if TYPE_CHECKING:
     from helse_desktop.ui.shell.window import MainWindow

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from helse_desktop.bundled import bundled
-from helse_desktop.errors import ConflictError, HelseError
-from helse_desktop.results import RunResult
-from helse_desktop.text import Decoded
-from helse_desktop.threads import finish
+from helse_desktop.base.bundled import bundled
+from helse_desktop.base.errors import ConflictError, HelseError
+from helse_desktop.base.text import Decoded
+from helse_desktop.base.threads import finish
+from helse_desktop.model.results import RunResult
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.drafts import Draft, Drafts
 from helse_desktop.ui.editor.files import TextFile, UnencodableError, read_file, save_file

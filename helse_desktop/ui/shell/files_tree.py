@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QDir, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
 from PySide6.QtWidgets import QFileSystemModel, QStackedWidget, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
-from helse_desktop.languages import Language
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
+from helse_desktop.model.languages import Language
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets.notices import EmptyState
 

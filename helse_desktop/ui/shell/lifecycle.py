@@ -13,7 +13,7 @@ from typing import Any
 
 from PySide6.QtCore import QByteArray, QSize
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.drafts import Drafts
 from helse_desktop.ui.shell.memory import Memory
@@ -25,7 +25,7 @@ from helse_desktop.ui.widgets.dialogs import confirm
 from helse_desktop.ui.widgets.tasks import close_tasks
 
 _log = logging.getLogger(__name__)
-_NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runner.pipeline", "helse_desktop.service.reviews")
+_NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runs.pipeline", "helse_desktop.service.reviews")
 _PANELS = tuple(f"helse_desktop.ui.{name}" for name in ("review.panel", "outputs.gallery", "history.run_list"))
 _WARM_UP_PAUSE_S = 0.02
 _FIRST_SIZE = QSize(1360, 860)

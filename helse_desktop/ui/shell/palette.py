@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QIcon, QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog, QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import icon

@@ -6,8 +6,8 @@ import asyncio
 
 from PySide6.QtCore import QObject, Signal
 
-from helse_desktop.errors import InputError
-from helse_desktop.text import normalise_newlines
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import normalise_newlines
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.files import MAX_FILE_BYTES, check_line_lengths
 from helse_desktop.ui.shell.documents import Documents

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from helse_desktop.errors import InputError
-from helse_desktop.runner.projects import checked_project
+from helse_desktop.base.errors import InputError
+from helse_desktop.runs.projects import checked_project
 from helse_desktop.service.core import Service
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.shell.memory import Memory

@@ -12,14 +12,14 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedWidget
 
-from helse_desktop.errors import InputError
-from helse_desktop.events import Output
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.past_runs.listing import RunFilter
-from helse_desktop.results import Remedy, RunResult
-from helse_desktop.runner.run import Run
-from helse_desktop.text import count
-from helse_desktop.threads import finish
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count
+from helse_desktop.base.threads import finish
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Output
+from helse_desktop.model.results import Remedy, RunResult
+from helse_desktop.runs.history.listing import RunFilter
+from helse_desktop.runs.run import Run
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.run_panel import RunPanel

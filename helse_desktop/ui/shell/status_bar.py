@@ -5,11 +5,11 @@ from __future__ import annotations
 from PySide6.QtCore import QPoint, QTimer, Signal
 from PySide6.QtWidgets import QMenu
 
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.languages import Language
-from helse_desktop.policy import Level, Mount, Policy
-from helse_desktop.results import RunResult
-from helse_desktop.text import count
+from helse_desktop.base.text import count
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.languages import Language
+from helse_desktop.model.policy import Level, Mount, Policy
+from helse_desktop.model.results import RunResult
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button

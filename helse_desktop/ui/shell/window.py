@@ -12,12 +12,12 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
-from helse_desktop.errors import HelseError
-from helse_desktop.results import RunResult
-from helse_desktop.runner.plan import Plan
-from helse_desktop.runner.run import Run
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import printable
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
-from helse_desktop.text import printable
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.tabs import Tabs
 from helse_desktop.ui.network.question import HostQuestion

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
-from helse_desktop.bundled import bundled
+from helse_desktop.base.bundled import bundled
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.roles import ANSI_COLORS, COLORS, Role
 

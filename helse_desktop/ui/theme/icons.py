@@ -8,8 +8,8 @@ from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QIcon, QIconEngine, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-from helse_desktop.bundled import bundled
-from helse_desktop.events import Status
+from helse_desktop.base.bundled import bundled
+from helse_desktop.model.events import Status
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role, status_tone
 

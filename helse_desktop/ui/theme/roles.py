@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from enum import StrEnum, auto
 
-from helse_desktop.auditing.findings import Severity
-from helse_desktop.events import Status
+from helse_desktop.model.events import Status
+from helse_desktop.model.findings import Severity
 
 
 class Role(StrEnum):

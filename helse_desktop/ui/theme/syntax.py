@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pygments.token import Token, _TokenType
 from PySide6.QtGui import QTextCharFormat, QTextLayout
 
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 from helse_desktop.ui.theme.current import color, theme
 from helse_desktop.ui.theme.roles import Role
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QStackedLayout, QTreeWidget, QTreeWidgetItem, QWidget
 
-from helse_desktop.events import CallStatus, ToolCall
-from helse_desktop.text import format_duration, printable
+from helse_desktop.base.text import format_duration, printable
+from helse_desktop.model.events import CallStatus, ToolCall
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.layout import Panel, column

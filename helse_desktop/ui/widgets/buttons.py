@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import icon as themed_icon
 from helse_desktop.ui.theme.roles import Role

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QLineEdit, QWidget
 
-from helse_desktop.errors import HelseError
-from helse_desktop.text import printable
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import printable
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, Kind
 from helse_desktop.ui.widgets.labels import Label

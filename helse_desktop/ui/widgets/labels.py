@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.fonts import mono_font, ui_font
 from helse_desktop.ui.theme.icons import paint_icon

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit
 
-from helse_desktop.option import Option
-from helse_desktop.option_kinds import Choice, Names, Number, Switch, Value, format_value
+from helse_desktop.model.option import Option
+from helse_desktop.model.option_kinds import Choice, Names, Number, Switch, Value, format_value
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import SMALL, Label
 from helse_desktop.ui.widgets.layout import STRETCH, row

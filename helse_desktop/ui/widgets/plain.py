@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
 
 _MAX_TOOLTIP_LENGTH = 2000
 

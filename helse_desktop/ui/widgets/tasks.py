@@ -10,7 +10,7 @@ from typing import Any
 from PySide6.QtCore import QObject
 from shiboken6 import isValid
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import QModelIndex, QObject, QPersistentModelIndex, QRect, Q
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from helse_desktop.text import printable
+from helse_desktop.base.text import printable
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import paint_icon

@@ -11,10 +11,11 @@ from pathlib import Path
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QSplitter, QStackedWidget, QTreeWidget, QTreeWidgetItem
 
-from helse_desktop.errors import HelseError, InputError
+from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.text import printable, some_paths
 from helse_desktop.files.change_set import EntryKind, parents_of
+from helse_desktop.files.workspaces.browsing import MAX_MATCHES, FileInfo, Match
 from helse_desktop.service.core import Service
-from helse_desktop.text import printable, some_paths
 from helse_desktop.ui.shell.files_tree import file_icon_name
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets import dialogs
@@ -23,7 +24,6 @@ from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
 from helse_desktop.ui.workspaces.file_editor import FileEditor
-from helse_desktop.workspaces.browsing import MAX_MATCHES, FileInfo, Match
 
 _MAX_IN_FOLDER = 1000
 _TYPING_PAUSE_S = 0.2

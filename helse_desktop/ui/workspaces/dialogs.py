@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 
+from helse_desktop.files.workspaces.storages import DEFAULT_REGION, LOCAL, Storage, checked_storage
 from helse_desktop.service.core import Service
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import confirm, show_dialog
 from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.labels import Label
-from helse_desktop.workspaces.storages import DEFAULT_REGION, LOCAL, Storage, checked_storage
 
 
 def form(fields: Mapping[str, QWidget]) -> QFormLayout:

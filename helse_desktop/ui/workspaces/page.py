@@ -10,7 +10,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton
 
-from helse_desktop.text import count, format_size, some_paths
+from helse_desktop.base.text import count, format_size, some_paths
+from helse_desktop.files.workspaces.catalog import WorkspaceInfo
+from helse_desktop.files.workspaces.journal import Save
+from helse_desktop.files.workspaces.storages import LOCAL
+from helse_desktop.files.workspaces.syncing import Synced
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked
 from helse_desktop.ui.sessions.panel import CommandPanel
@@ -27,10 +31,6 @@ from helse_desktop.ui.workspaces.browser import FileBrowser
 from helse_desktop.ui.workspaces.dialogs import ask_to_move, end_own_session
 from helse_desktop.ui.workspaces.dropping import accept_files
 from helse_desktop.ui.workspaces.saves import SHOWN, SavesView
-from helse_desktop.workspaces.catalog import WorkspaceInfo
-from helse_desktop.workspaces.journal import Save
-from helse_desktop.workspaces.storages import LOCAL
-from helse_desktop.workspaces.syncing import Synced
 
 _KEPT_SAVES = 10
 

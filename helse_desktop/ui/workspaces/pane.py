@@ -9,7 +9,9 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 
-from helse_desktop.text import format_size
+from helse_desktop.base.text import format_size
+from helse_desktop.files.workspaces.catalog import WorkspaceInfo
+from helse_desktop.files.workspaces.storages import LOCAL
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.sessions.session_list import SessionList
@@ -22,8 +24,6 @@ from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
 from helse_desktop.ui.workspaces.chooser import ICON
 from helse_desktop.ui.workspaces.dropping import accept_files
-from helse_desktop.workspaces.catalog import WorkspaceInfo
-from helse_desktop.workspaces.storages import LOCAL
 
 
 class _Names(Table):

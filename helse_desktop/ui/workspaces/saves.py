@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from helse_desktop.files.workspaces.journal import Save
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.theme.icons import icon
@@ -14,7 +15,6 @@ from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
-from helse_desktop.workspaces.journal import Save
 
 SHOWN = 500
 

@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from helse_desktop.files.workspaces.storages import LOCAL, Storage
 from helse_desktop.service.core import Service
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
@@ -16,7 +17,6 @@ from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 from helse_desktop.ui.workspaces.dialogs import ask_storage, unlock_storage
-from helse_desktop.workspaces.storages import LOCAL, Storage
 
 
 class StoragePage(QWidget):

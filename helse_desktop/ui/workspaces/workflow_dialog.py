@@ -7,12 +7,13 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox, QSpinBox, QWidget
 
-from helse_desktop.errors import InputError
-from helse_desktop.runner.approval import Approval
-from helse_desktop.runner.plan import Plan, Request
-from helse_desktop.runner.script import check_runs_as_shown
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import format_duration
+from helse_desktop.files.workspaces.workflows import TIME_LIMIT_S
+from helse_desktop.runs.approval import Approval
+from helse_desktop.runs.plan import Plan, Request
+from helse_desktop.runs.script import check_runs_as_shown
 from helse_desktop.service.core import Service
-from helse_desktop.text import format_duration
 from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.outlook import reach_of
@@ -23,7 +24,6 @@ from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.labels import Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column
 from helse_desktop.ui.workspaces.dialogs import form
-from helse_desktop.workspaces.workflows import TIME_LIMIT_S
 
 
 async def ask_new_workflow(parent: QWidget, controller: Controller) -> str | None:

@@ -9,11 +9,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QSplitter, QTabWidget
 
-from helse_desktop.events import Status
-from helse_desktop.results import RunResult
-from helse_desktop.runner.plan import Plan
-from helse_desktop.runner.run import Run
-from helse_desktop.text import format_duration
+from helse_desktop.base.text import format_duration
+from helse_desktop.files.workspaces.workflows import Workflow
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.run import Run
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.images.tables import Table
@@ -34,7 +35,6 @@ from helse_desktop.ui.workspaces.chooser import ICON
 from helse_desktop.ui.workspaces.dialogs import end_own_session
 from helse_desktop.ui.workspaces.page import ask_to_delete
 from helse_desktop.ui.workspaces.workflow_dialog import approve_and_save
-from helse_desktop.workspaces.workflows import Workflow
 
 _RUNS_SHOWN = 100
 

@@ -5,8 +5,8 @@ from helse_desktop.auditing.answers import read_answer
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.revisions import compare
 from helse_desktop.files.text_page import ADDED
-from helse_desktop.languages import Language
-from helse_desktop.policy import Level, Policy
+from helse_desktop.model.languages import Language
+from helse_desktop.model.policy import Level, Policy
 from helse_desktop.ui.audit.answer_picker import AnswerPicker
 from helse_desktop.ui.audit.panel import AuditPanel
 from tests.support.answers import ANSWER

@@ -1,5 +1,5 @@
-from helse_desktop.events import Status
-from helse_desktop.policy import Level
+from helse_desktop.model.events import Status
+from helse_desktop.model.policy import Level
 from helse_desktop.ui.history.compare_view import CompareView
 from tests.support.past_runs import past_run
 from tests.ui.driving import unnamed_controls

@@ -4,9 +4,9 @@ import pytest
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from helse_desktop.events import Status
-from helse_desktop.files.changes import Change, ChangeKind, ReviewState
-from helse_desktop.policy import Level
+from helse_desktop.model.changes import Change, ChangeKind, ReviewState
+from helse_desktop.model.events import Status
+from helse_desktop.model.policy import Level
 from helse_desktop.ui.history.run_list import PAGE_SIZE, RunList
 from helse_desktop.ui.widgets.tasks import Tasks
 from tests.support.past_runs import past_run, record

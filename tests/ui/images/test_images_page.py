@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from helse_desktop.engine import labels
+from helse_desktop.boxes.engine import labels
 from helse_desktop.ui.images.page import ImagesPage
 from tests.support.images import BASE
 from tests.ui.driving import unnamed_controls

@@ -2,10 +2,10 @@
 
 from PySide6.QtCore import Qt
 
-from helse_desktop.events import Connection, HostAnswered, HostAsked, HostDecision, Notice, Status
-from helse_desktop.gateway.refusals import DENIED, NOT_ALLOWED
-from helse_desktop.policy import Policy
-from helse_desktop.results import RunResult
+from helse_desktop.access.gateway.refusals import DENIED, NOT_ALLOWED
+from helse_desktop.model.events import Connection, HostAnswered, HostAsked, HostDecision, Notice, Status
+from helse_desktop.model.policy import Policy
+from helse_desktop.model.results import RunResult
 from helse_desktop.ui.network.grants_page import GrantsPage
 from helse_desktop.ui.network.panel import NetworkPanel
 from helse_desktop.ui.network.question import HostQuestion

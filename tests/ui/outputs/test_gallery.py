@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from helse_desktop.outputs.artifact import Artifact
-from helse_desktop.outputs.media import media_type_of
+from helse_desktop.files.outputs.media import media_type_of
+from helse_desktop.model.artifact import Artifact
 from helse_desktop.ui.outputs.gallery import OutputsGallery
 from tests.support.past_runs import past_run
 from tests.ui.driving import unnamed_controls

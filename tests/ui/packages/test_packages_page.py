@@ -1,7 +1,7 @@
 import pytest
 
-from helse_desktop.packages.science import SCIENCE
-from helse_desktop.runner.plan import Request
+from helse_desktop.boxes.packages.science import SCIENCE
+from helse_desktop.runs.plan import Request
 from helse_desktop.ui.packages.page import PackagesPage
 from helse_desktop.ui.packages.strip import PackagesStrip
 from tests.support.package_servers import index, wheel  # noqa: F401

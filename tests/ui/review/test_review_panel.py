@@ -8,8 +8,8 @@ import pytest
 from PySide6.QtCore import QBuffer, QPoint, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
 
-from helse_desktop.runner.approval import APPROVED_AHEAD
-from helse_desktop.runner.plan import Request
+from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.plan import Request
 from helse_desktop.ui.review.panel import ReviewPanel
 from tests.files.test_files_in_use import CREATE, app, sql
 from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write

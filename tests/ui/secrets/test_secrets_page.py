@@ -4,11 +4,11 @@ import os
 import pytest
 from PySide6.QtWidgets import QLineEdit
 
-from helse_desktop.credentials import envelope
-from helse_desktop.credentials.definition import OAuthClient, Secret
-from helse_desktop.credentials.presets import from_preset
-from helse_desktop.credentials.vault import Vault
-from helse_desktop.home import Home
+from helse_desktop.access.credentials import envelope
+from helse_desktop.access.credentials.definition import OAuthClient, Secret
+from helse_desktop.access.credentials.presets import from_preset
+from helse_desktop.access.credentials.vault import Vault
+from helse_desktop.base.home import Home
 from helse_desktop.ui.secrets.form import add_secret
 from helse_desktop.ui.secrets.page import SecretsPage
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked

@@ -1,9 +1,9 @@
 import pytest
 from PySide6.QtWidgets import QCheckBox
 
-from helse_desktop.errors import HelseError
+from helse_desktop.base.errors import HelseError
 from helse_desktop.ui.settings.usage_page import UsagePage
-from tests.history.test_usage import rewrite
+from tests.runs.history.test_usage import rewrite
 from tests.ui.driving import unnamed_controls
 
 

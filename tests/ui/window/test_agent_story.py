@@ -11,7 +11,7 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QWidget
 
-from helse_desktop.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import Source
 from helse_desktop.ui.agents.notifying import BODY, TITLE
 from tests.support.agents import Agent, over_stdio
 from tests.support.keyring import gnome_keyring  # noqa: F401

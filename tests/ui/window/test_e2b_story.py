@@ -1,6 +1,6 @@
 """E2B and batches, in the real window."""
 
-from helse_desktop.events import Status
+from helse_desktop.model.events import Status
 from tests.support.keyring import gnome_keyring  # noqa: F401
 from tests.ui.driving import unnamed_controls
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtWidgets import QApplication
 
-from helse_desktop.auditing.findings import Finding, Severity
-from helse_desktop.errors import ConflictError, InputError
-from helse_desktop.languages import Language
+from helse_desktop.base.errors import ConflictError, InputError
+from helse_desktop.model.findings import Finding, Severity
+from helse_desktop.model.languages import Language
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.drafts import Draft, Drafts
 from helse_desktop.ui.editor.files import MAX_FILE_BYTES, MAX_LINE_LENGTH, UnencodableError, read_file, save_file

@@ -6,8 +6,8 @@ import venv
 
 import pytest
 
-from helse_desktop.events import Status
-from helse_desktop.packages.science import SCIENCE
+from helse_desktop.boxes.packages.science import SCIENCE
+from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
 from tests.support.images import engine, workshop
 from tests.support.package_servers import index, wheel

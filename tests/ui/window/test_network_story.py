@@ -2,8 +2,8 @@
 
 import pytest
 
-from helse_desktop.credentials.definition import Secret
-from helse_desktop.events import Status
+from helse_desktop.access.credentials.definition import Secret
+from helse_desktop.model.events import Status
 from tests.support.gateway import look_ups, secure_web, start_web, users_authority, users_certificates, web
 
 __all__ = ["look_ups", "secure_web", "start_web", "users_authority", "users_certificates", "web"]

@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 from PySide6.QtCore import Qt
 
-from helse_desktop.events import Status
-from helse_desktop.files.changes import ReviewState
-from helse_desktop.policy import Level, Mount
+from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Status
+from helse_desktop.model.policy import Level, Mount
 from helse_desktop.ui.running.controller import Phase
 from helse_desktop.ui.shell.results import find_in_project
 from tests.support.processes import running, unique_sleep

@@ -2,9 +2,9 @@
 
 import pytest
 
-from helse_desktop.languages import Language
+from helse_desktop.model.languages import Language
 from helse_desktop.ui.editor.files import read_file, save_file
-from tests.runner.test_script_bytes import SCRIPTS, outside
+from tests.runs.test_script_bytes import SCRIPTS, outside
 
 
 @pytest.mark.parametrize("name", ["lone.sh", "quoted-end.sh", "latin.py", "japanese.py", "lone.py"])

@@ -1,8 +1,8 @@
 """A run that needs a locked secret, through the real window."""
 
-from helse_desktop.credentials.definition import Secret
-from helse_desktop.credentials.vault import Vault
-from helse_desktop.home import Home
+from helse_desktop.access.credentials.definition import Secret
+from helse_desktop.access.credentials.vault import Vault
+from helse_desktop.base.home import Home
 
 
 def test_a_run_asks_for_the_passphrase_and_the_console_never_shows_the_value(ui, at_jail, helse_home):

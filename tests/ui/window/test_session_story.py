@@ -8,9 +8,9 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
-from helse_desktop.events import Status
-from helse_desktop.results import Origin
-from helse_desktop.runner.plan import Request
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import Origin
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 from helse_desktop.ui.sessions.session_list import SessionList
 from tests.support.processes import running, unique_sleep

@@ -2,7 +2,7 @@
 
 import pytest
 
-from helse_desktop.events import Status
+from helse_desktop.model.events import Status
 from tests.support.folders import contents
 from tests.support.levels import require_level
 

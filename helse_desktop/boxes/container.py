@@ -1,0 +1,142 @@
+"""What a run's container is made of. These are plain decisions; `docker` carries them out."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from helse_desktop.boxes.base import BoxPaths, BoxSpec
+from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
+from helse_desktop.boxes.mount_paths import Mounts, is_plain
+from helse_desktop.boxes.supervised import BOX_PATHS
+from helse_desktop.model.policy import Mount
+
+ATTACHED = "/run/helse/attached"
+UNPRIVILEGED = (10001, 10001)  # an id that no account on the engine's machine is likely to have
+
+_MB = 1024 * 1024
+# A fresh volume takes the mode of the image's folder under it, and /var/tmp is one that any user can write.
+_TRANSFER_VOLUME = "/var/tmp"
+
+
+@dataclass(frozen=True)
+class Access:
+    """How a container gets at its folder, and as whom."""
+
+    user: str
+    binds_project: bool
+    binds_others: bool  # dependency folders and attachments
+
+    def paths(self, spec: BoxSpec) -> BoxPaths:
+        on_volume = replace(BOX_PATHS, project=f"{_TRANSFER_VOLUME}/project", home=f"{_TRANSFER_VOLUME}/home")
+        return (BOX_PATHS if self.binds_project else on_volume).for_spec(spec)
+
+    @property
+    def attached(self) -> str:
+        return ATTACHED if self.binds_others else f"{_TRANSFER_VOLUME}/attached"
+
+
+def own_ids() -> tuple[int, int]:
+    """Who the code runs as, so that what it writes is ours. Root's stand-in is given the copy instead."""
+    if sys.platform == "win32" or os.geteuid() == 0:
+        return UNPRIVILEGED
+    return os.geteuid(), os.getegid()
+
+
+def live_ids(project: Path, *, is_rootless: bool) -> tuple[int, int]:
+    """Who can write the real project. Under a rootless engine, the container's root is the person."""
+    if is_rootless:
+        return 0, 0
+    if sys.platform != "win32" and os.geteuid() == 0:
+        return project.stat().st_uid, project.stat().st_gid
+    return own_ids()
+
+
+def choose_access(spec: BoxSpec, image_user: str, *, is_local: bool, is_rootless: bool) -> Access:
+    if spec.policy.mount is Mount.READ_WRITE:
+        return Access(_user(live_ids(spec.folder.root, is_rootless=is_rootless)), True, True)
+    if image_user.partition(":")[0] not in ("", "root", "0"):
+        # What the image installed may be readable only by its own user, who cannot write our copy.
+        return Access(image_user, False, is_local)
+    if is_local and not is_rootless:
+        return Access(_user(own_ids()), True, True)
+    return Access(_user(UNPRIVILEGED), False, is_local)
+
+
+def container_config(
+    spec: BoxSpec, access: Access, labels: dict[str, str], mounts: Mounts, *, has_memory_limit: bool
+) -> dict[str, Any]:
+    """The body of the engine's "create a container" call."""
+    policy = spec.policy
+    memory_bytes = max(policy.memory_mb, 6) * _MB
+    in_memory = f"rw,exec,nosuid,nodev,mode=1777,size={memory_bytes}"
+    return {
+        "Image": spec.image,
+        "Entrypoint": ["python3"],
+        "Cmd": list(PYTHON_ARGUMENTS),
+        "User": access.user,
+        "WorkingDir": "/",
+        "Hostname": "helse",
+        "Labels": labels,
+        "Healthcheck": {"Test": ["NONE"]},
+        "StopSignal": "SIGKILL",
+        # When Helse hangs up, for whatever reason, the supervisor's stdin ends and it exits.
+        **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
+        "HostConfig": {
+            "AutoRemove": not policy.keep,
+            "Init": False,  # The supervisor must be process 1, which the code cannot signal.
+            "CapDrop": ["ALL"],
+            "SecurityOpt": ["no-new-privileges"],
+            "ReadonlyRootfs": True,
+            "IpcMode": "private",
+            "NetworkMode": (spec.docker_network or "bridge") if policy.network else "none",
+            "ExtraHosts": [] if policy.network else ["helse:127.0.0.1"],
+            **({"Memory": memory_bytes, "MemorySwap": memory_bytes} if has_memory_limit else {}),
+            "PidsLimit": max(policy.processes, 2),
+            "ShmSize": memory_bytes,
+            "LogConfig": {"Type": "none"},  # A log would be slow, and would keep secrets that pass through.
+            **({"Runtime": policy.runtime} if policy.runtime else {}),
+            "Tmpfs": dict.fromkeys((BOX_PATHS.home, BOX_PATHS.support), in_memory),
+            "Mounts": mounts,
+        },
+    }
+
+
+def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
+    """`covers` holds `empty`, `blank`, `passwd` and `group`."""
+    project = access.paths(spec).project
+    # On disk, so that temporary files do not count as memory. A nameless volume goes with its container.
+    mounts: Mounts = [{"Type": "volume", "Target": BOX_PATHS.tmp}]
+    if access.binds_project:
+        mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
+        mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]
+        for path, is_folder in spec.folder.masked:
+            if not (spec.folder.root / path).is_symlink():  # A mount would land on what the link leads to.
+                mounts.append(_bind(covers / ("empty" if is_folder else "blank"), f"{project}/{path}"))
+        if spec.project:
+            mounts += [_bind(spec.project / path, f"{project}/{path}") for path in spec.folder.dependencies]
+    else:
+        mounts.append({"Type": "volume", "Target": _TRANSFER_VOLUME})
+        if access.binds_others and spec.project:
+            for number, path in enumerate(spec.folder.dependencies):
+                mounts.append(_bind(spec.project / path, dependency_place(number, path)))
+    if access.binds_others:
+        mounts += [_bind(folder, f"{ATTACHED}/{name}") for name, folder in spec.attachments.items()]
+    return mounts
+
+
+def dependency_place(number: int, path: str) -> str:
+    """Where a transferred project's link to a dependency folder leads. Node needs the name to stay the same."""
+    name = path.rpartition("/")[2]
+    return f"/run/helse/dependencies/{number}/{name if is_plain(name) else 'folder'}"
+
+
+def _bind(source: Path, target: str, *, read_only: bool = True) -> dict[str, Any]:
+    return {"Type": "bind", "Source": str(source), "Target": target, "ReadOnly": read_only}
+
+
+def _user(ids: tuple[int, int]) -> str:
+    return f"{ids[0]}:{ids[1]}"

@@ -1,0 +1,194 @@
+"""Docker: a fresh container for each run, with no root, no capabilities, a read-only root and no network device."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from helse_desktop.base.errors import HelseError, UnavailableError
+from helse_desktop.base.home import Home
+from helse_desktop.base.owner import Owner
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.base import Box, BoxSpec, Probe
+from helse_desktop.boxes.container import (
+    UNPRIVILEGED,
+    Access,
+    choose_access,
+    container_config,
+    container_mounts,
+    dependency_place,
+    own_ids,
+)
+from helse_desktop.boxes.container_link import ContainerLink, end_container
+from helse_desktop.boxes.engine import labels
+from helse_desktop.boxes.engine.discovery import Engine, Engines
+from helse_desktop.boxes.engine.errors import engine_errors
+from helse_desktop.boxes.mount_paths import Mounts, with_plain_paths
+from helse_desktop.boxes.scratch import ScratchFolders, account_files
+from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
+from helse_desktop.boxes.toolchain import project_environment
+from helse_desktop.files.tree import remove_tree
+from helse_desktop.model.events import Emit, Notice
+from helse_desktop.model.policy import Level, Mount, Policy
+
+
+class _CannotBindError(HelseError):
+    """The engine seemed to share our disk, and does not: it runs in a virtual machine, or under SELinux."""
+
+
+class DockerBackend:
+    level = Level.DOCKER
+
+    def __init__(self, home: Home, owner: Owner, engines: Callable[[], Engines]) -> None:
+        self._home = home
+        self._owner = owner
+        self._engines = engines
+        self._scratch = ScratchFolders(home.cache / "boxes", "docker-", owner)
+        self._binds_fail = False
+
+    async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
+        try:
+            engine = await self._connect()
+            _check(engine, policy)
+        except HelseError as error:
+            return Probe.failed(self.level, error)
+        gaps = {}
+        if not engine.info.get("PidsLimit", True):
+            gaps["processes"] = "This engine has no process limit, so it is only watched and a burst can pass it."
+        if policy.mount is Mount.READ_ONLY and (engine.is_rootless or not engine.is_local):
+            gaps["read_only"] = "The code can make its copy writable. What it writes there is dropped."
+        if policy.mount is Mount.READ_WRITE and (engine.is_rootless or own_ids() == UNPRIVILEGED):
+            gaps["non_root"] = "To write your project, the code runs as its owner, who may be the container's root."
+        exposed = "The code can also reach your LAN, and services of this machine that listen beyond its loopback."
+        summary = f"{'Podman' if engine.is_podman else 'Docker'} {engine.version} at {engine.url}"
+        return Probe(self.level, summary, not_enforced=gaps, cautions=(exposed,) if policy.network else ())
+
+    async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
+        return UNPRIVILEGED if sys.platform != "win32" and os.geteuid() == 0 else None
+
+    async def open(self, spec: BoxSpec, emit: Emit) -> Box:
+        engine = await self._connect()
+        image_user = await asyncio.to_thread(_image_user, engine, spec.image)
+        is_local = engine.is_local and not self._binds_fail
+        access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
+        try:
+            return await self._open(engine, spec, access, emit)
+        except _CannotBindError:
+            if spec.policy.mount is Mount.READ_WRITE:
+                raise
+        self._binds_fail = True
+        return await self._open(engine, spec, choose_access(spec, image_user, is_local=False, is_rootless=False), emit)
+
+    async def sweep(self) -> None:
+        await finish(asyncio.to_thread(self._sweep))
+
+    async def _connect(self) -> Engine:
+        return await asyncio.to_thread(lambda: self._engines().connect())
+
+    async def _open(self, engine: Engine, spec: BoxSpec, access: Access, emit: Emit) -> Box:
+        names = {labels.HOME: self._home.id, labels.OWNER: self._owner.id, labels.RUN: spec.run_id}
+        names |= {labels.KEEP: "1"} if spec.policy.keep else {}
+        covers, mounts = self._make_covers(spec, access, is_podman=engine.is_podman)
+        has_memory_limit = bool(engine.info.get("MemoryLimit", True))
+        config = container_config(spec, access, names, mounts, has_memory_limit=has_memory_limit)
+        link = ContainerLink(engine, config, lambda: remove_tree(covers))
+        try:
+            await link.start()
+        except HelseError as error:
+            if any(sign in error.problem.lower() for sign in ("bind source path", "mounts denied")):
+                raise _CannotBindError(error.problem, "Use the review mount, which can transfer files.") from error
+            raise
+        box = await SupervisedBox.open(link, spec, _traits(spec, access))
+        try:
+            await _furnish(box, spec, access, emit)
+        except BaseException:
+            await finish(box.close())
+            raise
+        if spec.policy.keep:
+            link.keep = True
+            emit(Notice(f"The container {link.id[:12]} will be kept."))
+        return box
+
+    def _make_covers(self, spec: BoxSpec, access: Access, *, is_podman: bool) -> tuple[Path, Mounts]:
+        covers = self._scratch.make("empty", "targets")
+        for name in ("empty", "targets"):
+            (covers / name).chmod(0o755)
+        uid, _, gid = access.user.partition(":")
+        accounts = account_files(int(uid), int(gid), BOX_PATHS.home) if access.binds_project else {}
+        for name, text in {**accounts, "blank": ""}.items():
+            (covers / name).write_bytes(text.encode())
+            (covers / name).chmod(0o644)
+        try:
+            mounts, links = with_plain_paths(container_mounts(spec, access, covers), covers, is_podman=is_podman)
+            for link, target in links.items():
+                link.symlink_to(target)
+        except BaseException:
+            remove_tree(covers)
+            raise
+        return covers, mounts
+
+    def _sweep(self) -> None:
+        with contextlib.suppress(HelseError), engine_errors():
+            engine = self._engines().connect()
+            for container in engine.api.containers(all=True, filters={"label": f"{labels.HOME}={self._home.id}"}):
+                names = container["Labels"]
+                if not self._owner.is_alive(names.get(labels.OWNER, "")):
+                    end_container(engine, container["Id"], keep=labels.KEEP in names)
+        self._scratch.sweep()
+
+
+def _check(engine: Engine, policy: Policy) -> None:
+    if engine.info.get("OSType", "linux") != "linux":
+        raise UnavailableError("Docker is set to run Windows containers.", "Switch it to Linux containers.")
+    if policy.runtime and policy.runtime not in engine.runtimes:
+        raise UnavailableError(
+            f"This engine has no runtime named {policy.runtime}.", f"It has: {', '.join(sorted(engine.runtimes))}."
+        )
+    if policy.mount is Mount.READ_WRITE and not engine.is_local:
+        raise UnavailableError(
+            f"The engine at {engine.url} is remote, so it cannot write your project live.", "Use the review mount."
+        )
+
+
+def _image_user(engine: Engine, image: str) -> str:
+    return str((engine.image(image).get("Config") or {}).get("User") or "")
+
+
+def _traits(spec: BoxSpec, access: Access) -> Traits:
+    environment = {}
+    if zone := _time_zone():
+        environment["TZ"] = zone
+    if access.binds_others and sys.platform == "linux":
+        own = project_environment(spec.project, spec.folder.dependencies)
+        environment |= {"HELSE_PROJECT_ENVIRONMENT": f"{access.paths(spec).project}/{own}"} if own else {}
+    traits = Traits(
+        paths=access.paths(spec),
+        environment=environment,
+        attached={name: f"{access.attached}/{name}" for name in spec.attachments},
+        own_cgroup=True,
+    )
+    return traits if access.binds_project else replace(traits, transfers=True, image_user=access.user.partition(":")[0])
+
+
+def _time_zone() -> str:
+    _, found, zone = os.path.realpath("/etc/localtime").partition("/zoneinfo/")
+    return zone if found and not zone.endswith("UTC") else ""
+
+
+async def _furnish(box: SupervisedBox, spec: BoxSpec, access: Access, emit: Emit) -> None:
+    """Send whatever could not be mounted."""
+    read_only = spec.policy.mount is Mount.READ_ONLY
+    if not access.binds_project:
+        dependencies = enumerate(spec.folder.dependencies if access.binds_others else ())
+        links = {path: dependency_place(number, path) for number, path in dependencies}
+        await box.send_project(emit, links)
+    elif not read_only and not box.can_write_project:
+        raise _CannotBindError("The container cannot write to the project's folder.", "Check who owns it.")
+    if not access.binds_others:
+        for name, folder in spec.attachments.items():
+            await box.upload(folder, box.attached[name], emit, read_only=True)

@@ -1,0 +1,224 @@
+"""A supervisor whose stdio is a command in an E2B sandbox."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import shlex
+import socket
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any
+
+from helse_desktop.base.bundled import bundled
+from helse_desktop.boxes.base import BoxLostError
+from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS, TOO_OLD
+from helse_desktop.boxes.e2b import lines
+from helse_desktop.boxes.e2b.faults import heeding_cancellation, quote, sandbox_gone, stream_lost, why_cut_off
+from helse_desktop.boxes.e2b.rental import Rental
+from helse_desktop.boxes.supervised import BOX_PATHS
+from helse_desktop.model.policy import Policy
+
+if TYPE_CHECKING:
+    import e2b
+
+HEARTBEAT_S = 5.0
+_MISSED_HEARTBEATS = 8
+_SEND_TRIES = 4
+_SEND_PATIENCE_S = 120
+_BOX_USER = 10001  # No template's own user, who may have sudo and other processes.
+_CANNOT_CONFINE = "Helse cannot confine code in this template"
+_BATCH_BYTES = 1024 * 1024
+_INLINE_BYTES = 16 * 1024  # More than this is compressed in a thread.
+
+
+class CloudLink:
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+    def __init__(self, rental: Rental, give_back: Callable[[], Awaitable[None]]) -> None:
+        """`give_back` ends the rental, and is called once, by `close`."""
+        self._rental = rental
+        self._give_back: Callable[[], Awaitable[None]] | None = give_back
+        self._decoder = lines.Decoder()
+        self._far_writer: asyncio.StreamWriter | None = None
+        self._command: e2b.AsyncCommandHandle[None] | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._greeted = asyncio.Event()
+        self._missed = 0
+        self._complaint = ""
+        self._lost: BoxLostError | None = None
+
+    async def start(self, sandbox: e2b.AsyncSandbox, policy: Policy) -> lines.Machine:
+        """However it ends, call `close`."""
+        near, far = socket.socketpair()
+        self.reader, self.writer = await asyncio.open_connection(sock=near, limit=_BATCH_BYTES)
+        far_reader, self._far_writer = await asyncio.open_connection(sock=far, limit=_BATCH_BYTES)
+        self._keep(self._renew())
+        try:
+            self._command = await self._run_shim(sandbox, _shim_command(policy), "root")
+        except Exception as error:
+            raise why_cut_off(error) from error
+        for work in (self._follow(self._command), self._send(self._command, far_reader), self._watch()):
+            self._keep(work)
+        await self._greeted.wait()
+        if self._decoder.machine is None:
+            raise await self.why_lost()
+        return self._decoder.machine
+
+    async def why_lost(self) -> BoxLostError:
+        return self._lost or stream_lost()
+
+    async def close(self) -> None:
+        give_back, self._give_back = self._give_back, None
+        if give_back is None:
+            return
+        try:
+            self._lose(BoxLostError("The sandbox was closed."))
+            while going := [task for task in self._tasks if task.cancel()]:  # The SDK can swallow the first.
+                await asyncio.wait(going, timeout=0.1)
+            if self._command:
+                await self._command.disconnect()
+        finally:
+            for writer in filter(None, (getattr(self, "writer", None), self._far_writer)):
+                writer.transport.abort()
+            await give_back()
+
+    async def _run_shim(self, sandbox: e2b.AsyncSandbox, shim: str, user: str | None) -> e2b.AsyncCommandHandle[None]:
+        import e2b
+
+        try:
+            with heeding_cancellation():
+                return await sandbox.commands.run(
+                    shim,
+                    background=True,
+                    user=user,
+                    cwd="/",
+                    on_stdout=self._heard,
+                    on_stderr=self._complained,
+                    stdin=True,
+                    timeout=0,  # The default would kill it after 60 s.
+                    retain_output=False,
+                )
+        except (e2b.AuthenticationException, e2b.InvalidArgumentException):  # how a sandbox refuses a user
+            if user is None:
+                raise
+        return await self._run_shim(sandbox, shim, None)
+
+    def _keep(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.append(asyncio.create_task(work))
+
+    def _lose(self, error: BoxLostError) -> None:
+        """What has arrived is still read, and then the channel asks why there is no more."""
+        if self._lost is None:
+            self._lost = error
+            self._greeted.set()
+            if self._far_writer:
+                with contextlib.suppress(OSError):
+                    self._far_writer.write_eof()
+
+    async def _heard(self, untrusted_text: str) -> None:
+        assert self._far_writer
+        try:
+            for data in () if self._lost else self._decoder.feed(untrusted_text):
+                if not self._lost:
+                    self._far_writer.write(data)
+                    await self._far_writer.drain()
+        except BoxLostError as error:
+            self._lose(error)
+        if self._decoder.machine:
+            self._missed = 0
+            self._greeted.set()
+
+    def _complained(self, untrusted_text: str) -> None:
+        self._complaint = (self._complaint + untrusted_text)[-1000:]
+
+    async def _follow(self, command: e2b.AsyncCommandHandle[None]) -> None:
+        import e2b
+
+        try:
+            await command.wait()
+        except e2b.CommandExitException as ending:
+            self._lose(_why_ended(ending.exit_code, self._complaint))
+        except Exception as error:
+            self._lose(why_cut_off(error))
+        else:
+            self._lose(_why_ended(0, self._complaint))
+
+    async def _send(self, command: e2b.AsyncCommandHandle[None], source: asyncio.StreamReader) -> None:
+        """Each write is an HTTP call, so it takes all that has gathered during the one before."""
+        encode = lines.Encoder().encode
+        while data := await source.read(_BATCH_BYTES):
+            line = encode(data) if len(data) < _INLINE_BYTES else await asyncio.to_thread(encode, data)
+            try:
+                await _deliver(command, line)
+            except Exception as error:
+                self._lose(why_cut_off(error))
+                return
+
+    async def _watch(self) -> None:
+        """A dead network is silent. This counts turns rather than time, so a busy or sleeping Helse blames nobody."""
+        while self._missed < _MISSED_HEARTBEATS:
+            self._missed += 1
+            await asyncio.sleep(HEARTBEAT_S)
+        self._lose(stream_lost())
+
+    async def _renew(self) -> None:
+        await self._rental.renew_until_gone()
+        self._lose(sandbox_gone())
+
+
+async def _deliver(command: e2b.AsyncCommandHandle[None], line: bytes) -> None:
+    """A call that fails may have arrived all the same. Lines are numbered, so the shim drops a repeat."""
+    import e2b
+
+    for tries_left in reversed(range(_SEND_TRIES)):
+        try:
+            with heeding_cancellation():
+                await command.send_stdin(line, request_timeout=_SEND_PATIENCE_S)
+            return
+        except Exception as error:
+            if not tries_left or isinstance(error, e2b.SandboxNotRunningException):
+                raise
+        await asyncio.sleep(HEARTBEAT_S / 5)  # If the shim has ended, its last words arrive meanwhile and say more.
+
+
+def _shim_command(policy: Policy) -> str:
+    paths = BOX_PATHS
+    order = {
+        "arguments": PYTHON_ARGUMENTS,
+        "network": policy.network,
+        "memory_mb": policy.memory_mb,
+        "user": _BOX_USER,
+        "folders": [paths.project, paths.home, paths.tmp, paths.support],
+        "accounts": {
+            "/etc/passwd": f"sandbox:x:{_BOX_USER}:{_BOX_USER}:sandbox:{paths.home}:/bin/bash",
+            "/etc/group": f"sandbox:x:{_BOX_USER}:",
+        },
+        "greeting": lines.GREETING,
+        "cannot_confine": _CANNOT_CONFINE,
+        "chunk_bytes": lines.CHUNK_BYTES,
+        "heartbeat_s": HEARTBEAT_S,
+    }
+    shim = bundled("resources/box/helse_e2b_shim.py").read_text()
+    return shlex.join(["exec", "python3", "-I", "-S", "-B", "-c", shim, json.dumps(order)])
+
+
+def _why_ended(exit_code: int, untrusted_complaint: str) -> BoxLostError:
+    if exit_code == 127 or TOO_OLD in untrusted_complaint or "SyntaxError" in untrusted_complaint:
+        return BoxLostError(
+            "The E2B template has no Python 3.8 or later.",
+            "Choose one that has it as `python3`, or add it in sandbox.Dockerfile.",
+        )
+    if _CANNOT_CONFINE in untrusted_complaint:
+        reason = quote(untrusted_complaint[untrusted_complaint.index(_CANNOT_CONFINE) :])
+        return BoxLostError(
+            f"{reason}, so none was run.",
+            "Without that, it opens no direct network, which --network and --with need. "
+            "Use --allow-host, another template or another level.",
+        )
+    said = quote(untrusted_complaint[-300:])
+    return BoxLostError(
+        f"Helse's supervisor in the E2B sandbox ended unexpectedly{': ' + said if said else ''}.",
+        "The sandbox may have run out of memory. Run it again.",
+    )

@@ -1,0 +1,111 @@
+"""Building an image. It gets its name only once it is whole and usable, so a failure keeps the previous one."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from helse_desktop.base.disk import is_disk_full
+from helse_desktop.base.errors import HelseError, RefusedError
+from helse_desktop.boxes.engine.discovery import Engine
+from helse_desktop.boxes.engine.errors import engine_errors, lost_contact
+from helse_desktop.boxes.images import buildkit
+from helse_desktop.boxes.images.build_log import BuildLog
+from helse_desktop.boxes.images.contents import NO_PYTHON_FIX, python_problem
+from helse_desktop.boxes.images.context import PACKED_DOCKERFILE, Context
+from helse_desktop.boxes.images.dockerfile import DockerfileError
+from helse_desktop.boxes.images.jobs import Job
+from helse_desktop.boxes.images.ownership import Stamp
+from helse_desktop.model.events import Progress
+
+
+@dataclass(frozen=True)
+class Builder:
+    engine: Engine
+    scratch: Path
+    network: str | None
+    note_layers: Callable[[list[str]], None]  # is told of the unnamed images that a build made, to prune them later
+
+    def build(self, context: Context, stamp: Stamp, job: Job, *, use_cache: bool = True) -> None:
+        dockerfile = context.dockerfile
+        client = buildkit.find_client(self.engine, dockerfile) if dockerfile.buildkit_use else None
+        log = BuildLog(dockerfile, job)
+        job.emit(Progress("Sending the files to Docker"))
+        with self._pack(context, stamp, job) as archive:
+            try:
+                if client:
+                    image_id = buildkit.build(client, self.engine, archive, log, job, self.network, use_cache=use_cache)
+                else:
+                    image_id = self._build_classic(archive, log, job, use_cache)
+            finally:
+                self.note_layers(log.layers)
+        if problem := python_problem(self.engine, image_id):
+            raise DockerfileError(dockerfile.path, 0, f"the image that it makes {problem}.", NO_PYTHON_FIX)
+        job.check()
+        with engine_errors(f"name the image {stamp.name}"):
+            self.engine.api.tag(image_id, stamp.name, force=True)
+        job.emit(Progress(f"Built {stamp.name}", 1, 1))
+
+    def _pack(self, context: Context, stamp: Stamp, job: Job) -> IO[bytes]:
+        archive = None
+        try:
+            archive = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
+            if context.pack(archive, context.dockerfile.followed_by(stamp.instruction), job.check) != stamp.digest:
+                raise changed_since_approval(context.dockerfile.path)
+        except BaseException as error:
+            if archive is not None:
+                _discard(archive)
+            if not isinstance(error, OSError):
+                raise
+            full = is_disk_full(error)
+            raise HelseError(
+                f"The build's files cannot be gathered in {self.scratch}: "
+                f"{'the disk is full' if full else error.strerror}.",
+                "Free some space, with `helse prune` for one." if full else "Check that you can write there.",
+            ) from error
+        return archive
+
+    def _build_classic(self, archive: IO[bytes], log: BuildLog, job: Job, use_cache: bool) -> str:
+        import docker.errors
+
+        image_id = ""
+        with self.engine.new_client() as client, job.interruptible(client.interrupt), engine_errors("build the image"):
+            try:
+                for message in client.build(
+                    fileobj=archive,
+                    custom_context=True,
+                    dockerfile=PACKED_DOCKERFILE,
+                    network_mode=self.network,
+                    nocache=not use_cache,
+                    rm=True,
+                    forcerm=True,
+                    decode=True,
+                ):
+                    if reason := message.get("error") or (message.get("errorDetail") or {}).get("message"):
+                        raise log.failure(str(reason))
+                    if "stream" in message:
+                        log.write(message["stream"])
+                    elif "status" in message and not message.get("progressDetail"):
+                        log.write(f"{message.get('id', '')} {message['status']}\n".lstrip())
+                    image_id = (message.get("aux") or {}).get("ID") or image_id
+            except docker.errors.APIError as error:
+                raise log.failure(str(error.explanation)) from error
+        if not image_id:
+            raise lost_contact("build the image")
+        return image_id
+
+
+def changed_since_approval(dockerfile: Path) -> RefusedError:
+    return RefusedError(
+        f"{dockerfile.name}, or a file that it copies, changed after the build was approved.",
+        "Nothing was built. Look at it and approve it again.",
+    )
+
+
+def _discard(archive: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # On a full disk, closing fails too.
+        archive.close()

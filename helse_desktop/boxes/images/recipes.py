@@ -1,0 +1,72 @@
+"""What an image is built from: one of our presets, or a project's own sandbox.Dockerfile."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from helse_desktop.base.bundled import bundled
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.home import Home
+from helse_desktop.base.text import read_text_file
+from helse_desktop.boxes.images.context import Context, select_context
+from helse_desktop.boxes.images.dockerfile import Dockerfile, parse_dockerfile
+from helse_desktop.boxes.images.dockerignore import DockerIgnore
+from helse_desktop.boxes.images.names import PRESETS, Preset
+from helse_desktop.files.exclusions import Exclusions
+
+PROJECT_DOCKERFILE = "sandbox.Dockerfile"
+_MAX_FILE_BYTES = 1 << 20
+
+
+def find_project_dockerfile(project: Path) -> Path | None:
+    """In any letter case, as it would be found on macOS and Windows."""
+    if (project / PROJECT_DOCKERFILE).is_file():
+        return project / PROJECT_DOCKERFILE
+    try:
+        names = sorted(name for name in os.listdir(project) if name.lower() == PROJECT_DOCKERFILE.lower())
+    except OSError:
+        return None
+    return next((project / name for name in names if (project / name).is_file()), None)
+
+
+def read_text(path: Path) -> str:
+    return read_text_file(path, _MAX_FILE_BYTES).text
+
+
+def read_dockerfile(path: Path) -> Dockerfile:
+    return parse_dockerfile(read_text(path), path)
+
+
+def preset_context(preset: Preset) -> Context:
+    return Context(read_dockerfile(preset.dockerfile), {})
+
+
+def preset_copied_to(path: Path) -> Preset | None:
+    """An unchanged copy of a preset is that preset: it needs neither consent nor an image of its own."""
+    try:
+        text = read_text(path)
+    except InputError:
+        return None
+    return next((preset for preset in PRESETS if read_text(preset.dockerfile) == text), None)
+
+
+def project_context(dockerfile: Dockerfile, home: Home) -> Context:
+    """What a run may not see, a build may not copy."""
+    project = dockerfile.path.parent
+    candidates = (project / f"{dockerfile.path.name}.dockerignore", project / ".dockerignore")
+    rules = next((read_text(path) for path in candidates if path.is_file()), "")
+    return select_context(dockerfile, DockerIgnore(rules), Exclusions(project, home.folders))
+
+
+def create_project_dockerfile(project: Path) -> Path:
+    """Give the project a Dockerfile to start from, unless it has one."""
+    if existing := find_project_dockerfile(project):
+        return existing
+    path = project / PROJECT_DOCKERFILE
+    try:
+        with path.open("xb") as file:
+            file.write(bundled("resources/images/project.Dockerfile").read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be created: {error.strerror}.") from error
+    return path

@@ -1,0 +1,184 @@
+"""Jail: Linux namespaces and a seccomp filter, built by bubblewrap or nsjail. It needs no daemon."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from helse_desktop.base.errors import HelseError, UnavailableError
+from helse_desktop.base.home import Home
+from helse_desktop.base.owner import Owner
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes import root_limit
+from helse_desktop.boxes.base import Box, BoxSpec, Folder, Probe
+from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
+from helse_desktop.boxes.child import ChildLink
+from helse_desktop.boxes.jail_layout import ATTACHED, COMMANDS, jail_layout
+from helse_desktop.boxes.jail_tools import BOX_USER, HOSTNAME, Jail, bwrap_arguments, nsjail_config
+from helse_desktop.boxes.scratch import ScratchFolders, account_files
+from helse_desktop.boxes.seccomp import seccomp_program
+from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
+from helse_desktop.boxes.toolchain import SYSTEM_PATH, Toolchain, find_toolchain, link_commands, supervisor_python
+from helse_desktop.files.tree import remove_tree
+from helse_desktop.model.events import Emit
+from helse_desktop.model.policy import Level, Policy
+
+_TOOL_NAMES = {"bwrap": "bubblewrap", "nsjail": "nsjail"}
+_INSTALL = "Install bubblewrap: `sudo apt install bubblewrap`, or the same with dnf or pacman."
+_ALLOW_NAMESPACES = (
+    "This system does not let it make user namespaces. On Ubuntu 24.04 and later, give it an AppArmor profile that "
+    "allows `userns` (the manual's page on levels has one); elsewhere, see `sysctl user.max_user_namespaces`. "
+    "Or choose Docker."
+)
+_NEEDS_LINUX = ("The Jail level needs Linux.", "Choose Docker.")
+_MACHINE = ""
+if sys.platform == "linux":
+    _MACHINE = os.uname().machine
+
+
+def _own_ids() -> tuple[int, int]:
+    if sys.platform != "linux":
+        raise UnavailableError(*_NEEDS_LINUX)
+    return os.geteuid(), os.getegid()
+
+
+@dataclass(frozen=True)
+class _Tool:
+    name: str
+    program: str
+    can_size: bool = False
+
+
+class JailBackend:
+    level = Level.JAIL
+
+    def __init__(self, home: Home, environ: Mapping[str, str], owner: Owner) -> None:
+        self._home = home
+        self._environ = environ
+        self._scratch = ScratchFolders(home.cache / "boxes", "jail-", owner)
+        self._root_limit = root_limit.RootLimit(f"helse-{home.id}-", owner) if sys.platform == "linux" else None
+        self._tried: dict[str, _Tool | HelseError] = {}
+
+    async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
+        if refresh:
+            self._tried.clear()
+        try:
+            tool = await self._choose(policy)
+        except HelseError as error:
+            return Probe.failed(self.level, error)
+        gaps = {}
+        if not seccomp_program(_MACHINE):
+            gaps["seccomp"] = f"Helse has no system-call filter for this processor ({_MACHINE})."
+        if self._root_limit and self._root_limit.is_missing:
+            gaps["processes"] = "As root without cgroups, the process limit is only watched, so a burst can pass it."
+        exposed = "The code shares this machine's network: your loopback, your LAN and your desktop's abstract sockets."
+        summary = f"{_TOOL_NAMES[tool.name]} ({tool.program})"
+        return Probe(self.level, summary, not_enforced=gaps, cautions=(exposed,) if policy.network else ())
+
+    async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
+        return None
+
+    async def open(self, spec: BoxSpec, emit: Emit) -> Box:
+        tool = await self._choose(spec.policy)
+        toolchain = await asyncio.to_thread(find_toolchain, spec.project, spec.folder.dependencies, self._environ)
+        clean_up = contextlib.ExitStack()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.push(clean_up)
+            scratch = self._make_scratch(toolchain, clean_up)
+            argv = self._command(tool, spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS])
+            if self._root_limit and (group := self._root_limit.make(spec.policy.processes)):
+                clean_up.callback(root_limit.remove, group)
+                argv = [*root_limit.joining(group), *argv]
+            on_failure.pop_all()
+        link = await ChildLink.start(argv, {}, clean_up.close)
+        traits = Traits(
+            paths=BOX_PATHS.for_spec(spec),
+            environment={"VIRTUAL_ENV": f"{BOX_PATHS.project}/{toolchain.environment}"}
+            if toolchain.environment
+            else {},
+            attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
+            seccomp=seccomp_program(_MACHINE) or b"",
+            own_user=True,
+        )
+        return await SupervisedBox.open(link, spec, traits)
+
+    async def sweep(self) -> None:
+        if self._root_limit:
+            await finish(asyncio.to_thread(self._scratch.sweep))
+            await finish(asyncio.to_thread(self._root_limit.sweep))
+
+    async def _choose(self, policy: Policy) -> _Tool:
+        if self._root_limit is None:
+            raise UnavailableError(*_NEEDS_LINUX)
+        errors = []
+        for name in [policy.jail_tool] if policy.jail_tool else _TOOL_NAMES:
+            if program := shutil.which(name, path=self._environ.get("PATH")):
+                if program not in self._tried:
+                    self._tried[program] = await finish(asyncio.to_thread(self._try, name, program))
+                if isinstance(outcome := self._tried[program], _Tool):
+                    return outcome
+                errors.append(outcome)
+        if errors:
+            raise errors[0]
+        if policy.jail_tool == "nsjail":
+            raise UnavailableError("nsjail is not on PATH.", "Install it, or choose `jail` to use bubblewrap.")
+        missing = "bubblewrap is not" if policy.jail_tool else "Neither bubblewrap nor nsjail is"
+        raise UnavailableError(f"{missing} installed.", _INSTALL)
+
+    def _try(self, name: str, program: str) -> _Tool | HelseError:
+        """Only building a real jail shows whether the system allows one."""
+        complaint = ""
+        for can_size in (True, False) if name == "bwrap" else (False,):
+            tool = _Tool(name, program, can_size)
+            with contextlib.ExitStack() as clean_up:
+                scratch = self._make_scratch(Toolchain(), clean_up)
+                spec = BoxSpec("probe", Policy(), Folder(scratch / "empty"))
+                argv = self._command(tool, spec, Toolchain(), scratch, ["/bin/sh", "-c", ":"])
+                try:
+                    trial = subprocess.run(
+                        argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
+                    )
+                except (OSError, subprocess.TimeoutExpired) as error:
+                    return UnavailableError(
+                        f"{program} does not run: {getattr(error, 'strerror', 'it hangs')}.", _INSTALL
+                    )
+            if trial.returncode == 0:
+                return tool
+            complaint = " ".join(trial.stderr.decode(errors="replace").split())[:300] or f"exit {trial.returncode}"
+            if "--size" not in complaint:
+                break
+        is_forbidden = any(sign in complaint.lower() for sign in ("permi", "namespace", "no space left"))
+        fix = _ALLOW_NAMESPACES if is_forbidden else "Reinstall it, or choose Docker."
+        return UnavailableError(f"{_TOOL_NAMES[name]} cannot make a jail here ({complaint}).", fix)
+
+    def _make_scratch(self, toolchain: Toolchain, clean_up: contextlib.ExitStack) -> Path:
+        scratch = self._scratch.make("tmp", "home", "helse", "bin", "empty")
+        clean_up.callback(remove_tree, scratch)
+        hosts = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
+        for name, text in {**account_files(BOX_USER, BOX_USER, BOX_PATHS.home), "hosts": hosts, "blank": ""}.items():
+            (scratch / name).write_text(text)
+        link_commands(toolchain, scratch / "bin")
+        return scratch
+
+    def _command(self, tool: _Tool, spec: BoxSpec, toolchain: Toolchain, scratch: Path, argv: list[str]) -> list[str]:
+        user_home = Path(self._environ.get("HOME") or Path.home()).resolve()
+        private = [user_home, *self._home.folders, *([spec.project] if spec.project else [])]
+        own_bin = [f"{BOX_PATHS.project}/{toolchain.environment}/bin"] if toolchain.environment else []
+        jail = Jail(
+            layout=jail_layout(spec, toolchain, scratch, private),
+            argv=argv,
+            path=":".join(dict.fromkeys([*own_bin, COMMANDS, *map(str, toolchain.path), *SYSTEM_PATH])),
+            network=spec.policy.network,
+            shared_memory_bytes=spec.policy.memory_mb << 20,
+        )
+        if tool.name == "bwrap":
+            return [tool.program, *bwrap_arguments(jail, can_size=tool.can_size)]
+        (scratch / "nsjail.cfg").write_text(nsjail_config(jail, *_own_ids()))
+        return [tool.program, "--config", str(scratch / "nsjail.cfg")]

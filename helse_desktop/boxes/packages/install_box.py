@@ -1,0 +1,185 @@
+"""The box that an installer runs in. It has the network and an empty folder: no project, and no secret."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import contextlib
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from helse_desktop.access.credentials.redaction import Redactor
+from helse_desktop.access.gateway.gateway import Gateway
+from helse_desktop.base.errors import HelseError, LimitError
+from helse_desktop.base.text import format_duration
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.base import Backend, Box, BoxSpec, Command, Folder
+from helse_desktop.boxes.packages.failures import install_failure, listed
+from helse_desktop.boxes.packages.local_sources import LocalSources
+from helse_desktop.boxes.packages.sources import Sources
+from helse_desktop.model.events import Emit, Notice, SetupOutput
+from helse_desktop.model.policy import Policy
+
+TIME_LIMIT_S = 1800
+MEMORY_MB = 4096
+DISK_MB = 16384
+
+_MAX_LOG_LENGTH = 1_000_000
+_TAIL_LENGTH = 20_000
+_STAND_IN = ".venv"
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a run will happen, which is also where its packages must be installed."""
+
+    run_id: str
+    policy: Policy
+    image: str = ""
+    docker_network: str | None = None
+    project: Path | None = None  # only to tell which interpreter the run gets
+    dependencies: Sequence[str] = ()
+
+    @property
+    def is_local(self) -> bool:
+        return self.policy.level.traits.uses_host_tools
+
+
+class InstallBox:
+    def __init__(self, box: Box, requirements: Sequence[str], sources: Sources, emit: Emit) -> None:
+        self.box = box
+        self.requirements = requirements
+        self.certificates = f"{box.paths.support}/certificates.pem"
+        self.settings = dict(sources.settings)
+        self.proxies = dict(sources.proxies)
+        self.output = f"{box.paths.tmp}/installed"  # what becomes the set
+        self._secrets = sources.secret_values()
+        self._emit = emit
+        self._logged = 0
+
+    def exempt_from_proxy(self, host: str) -> None:
+        if (exempt := self.proxies.get("no_proxy", "")) != "*":
+            self.proxies["no_proxy"] = f"{host},{exempt}".rstrip(",")
+
+    async def run(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        """Show its log as it comes, and raise with its reason if it fails."""
+        bundles = dict.fromkeys(("SSL_CERT_FILE", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE"), self.certificates)
+        proxies = self.proxies | {name.upper(): value for name, value in self.proxies.items()}
+        process = await self.box.spawn(Command(argv, {**bundles, **proxies, "NO_COLOR": "1", **env}))
+        process.close_stdin()
+        redactor, decoder = Redactor(lambda: self._secrets), codecs.getincrementaldecoder("utf-8")("replace")
+        tail = ""
+        async for item in process.output():
+            if isinstance(item, tuple):
+                tail = (tail + self._log(decoder.decode(redactor.feed(item[1]))))[-_TAIL_LENGTH:]
+        tail += self._log(decoder.decode(redactor.flush(), final=True))
+        ending = await process.wait()
+        if ending.breach:
+            raise _past_limit(self.requirements, f"the installer's {ending.breach} limit")
+        if ending.code:
+            raise install_failure(self.requirements, tail, ending.code)
+
+    async def fetch(self, target: Path) -> None:
+        try:
+            await self.box.download(self.output, target, DISK_MB << 20)
+        except LimitError as error:
+            raise _past_limit(self.requirements, "the installer's disk limit") from error
+        except HelseError as error:
+            if isinstance(error.__cause__, OSError):
+                raise error.__cause__ from None  # Our own disk's fault, which the caller has better words for.
+            raise
+
+    def _log(self, untrusted_text: str) -> str:
+        if untrusted_text and self._logged < _MAX_LOG_LENGTH:
+            self._logged += len(untrusted_text)
+            self._emit(SetupOutput(untrusted_text))
+            if self._logged >= _MAX_LOG_LENGTH:
+                self._emit(Notice("The rest of the installer's log is not shown."))
+        return untrusted_text
+
+
+def install_spec(site: Site, scratch: Path, attachments: Mapping[str, Path], program: Path | None) -> BoxSpec:
+    """With `program`, the box gets that Python, by way of a stand-in project that holds only links to it."""
+    run = site.policy
+    policy = Policy(
+        level=run.level,
+        jail_tool=run.jail_tool,
+        image=run.image,
+        runtime=run.runtime,
+        key_project=run.key_project,
+        network=True,
+        timeout_s=TIME_LIMIT_S,
+        memory_mb=max(MEMORY_MB, run.memory_mb),
+        disk_mb=DISK_MB,
+        processes=2048,
+    )
+    folder, stand_in = scratch / "empty", scratch / "stand-in" if program else None
+    folder.mkdir()
+    folder.chmod(0o777)  # A container's user is not ours. The folders above it keep everyone else out.
+    if stand_in and program:
+        (folder / _STAND_IN).mkdir()
+        (stand_in / _STAND_IN / "bin").mkdir(parents=True)
+        for name in ("python", "python3"):
+            (stand_in / _STAND_IN / "bin" / name).symlink_to(program)
+    dependencies = (_STAND_IN,) if stand_in else ()
+    return BoxSpec(
+        site.run_id, policy, Folder(folder, 0, dependencies), stand_in, site.image, attachments, site.docker_network
+    )
+
+
+@contextlib.asynccontextmanager
+async def install_box(
+    backend: Backend,
+    spec: BoxSpec,
+    requirements: Sequence[str],
+    sources: Sources,
+    emit: Emit,
+    local: LocalSources | None = None,
+) -> AsyncIterator[InstallBox]:
+    # A container has a loopback of its own, so it gets to the person's through a gateway.
+    needs_gateway = not spec.policy.level.traits.uses_host_tools and sources.uses_loopback()
+    gateway = _gateway(sources) if needs_gateway else None
+    box = await backend.open(spec, emit)
+    try:
+        async with asyncio.timeout(TIME_LIMIT_S):
+            installing = InstallBox(box, requirements, sources, emit)
+            await box.put({installing.certificates: sources.certificates})
+            if gateway:
+                proxy = f"http://127.0.0.1:{await box.listen(gateway.serve)}"
+                installing.proxies = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ""}
+            if local:
+                # pip exempts one port from the proxy only under a name, and an address with all its ports.
+                port = await box.listen(local.serve, "local sources")
+                authority = f"localhost:{port}" if gateway else f"127.0.0.1:{port}"
+                installing.settings = local.settings_for(authority)
+                installing.exempt_from_proxy(authority if gateway else "127.0.0.1")
+            yield installing
+    except TimeoutError as error:
+        raise _past_limit(requirements, f"the time limit of {format_duration(TIME_LIMIT_S)}") from error
+    finally:
+        await finish(_close(box, gateway))
+
+
+def _gateway(sources: Sources) -> Gateway:
+    return Gateway(
+        allowed_hosts=sources.allowed_hosts(),
+        project=None,
+        grants=None,
+        secrets=(),
+        environ=sources.proxies,
+        emit=lambda _: None,  # These are not the script's connections.
+        ask=None,
+    )
+
+
+async def _close(box: Box, gateway: Gateway | None) -> None:
+    try:
+        if gateway:
+            await gateway.close()
+    finally:
+        await box.close()
+
+
+def _past_limit(requirements: Sequence[str], limit: str) -> HelseError:
+    return HelseError(f"Installing {listed(requirements)} passed {limit}.", "Build an image that has it instead.")

@@ -1,0 +1,135 @@
+"""Gives a run the sets of packages that it needs, installing those that the cache lacks."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, assert_never
+
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.home import Home
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.levels import Levels
+from helse_desktop.boxes.packages.cache import PackageCache, PackageSet, key_of
+from helse_desktop.boxes.packages.failures import listed
+from helse_desktop.boxes.packages.install_box import Site
+from helse_desktop.boxes.packages.interpreters import Interpreter, local_node, local_python
+from helse_desktop.boxes.packages.inventory import installed_in
+from helse_desktop.boxes.packages.requirements import without_credentials
+from helse_desktop.boxes.packages.science import SCIENCE, science_key
+from helse_desktop.files.tree import remove_tree
+from helse_desktop.model.events import Emit, Notice, Progress
+from helse_desktop.model.languages import Installer
+
+if TYPE_CHECKING:
+    from helse_desktop.boxes.engine.discovery import Engines
+
+
+@dataclass
+class Supply:
+    folders: dict[str, Path]  # the sets to attach: any of "pip", "npm" and "science"
+    science_is_spare: bool = False  # it only fills in what the project's own environment lacks
+
+
+@dataclass(frozen=True)
+class _Order:
+    key: str
+    installer: Installer
+    requirements: Sequence[str]
+    interpreter: Interpreter
+    base: Path | None = None
+    science: bool = False
+
+
+class Packages:
+    """Each set that a method returns stays on disk until the caller closes `holds`."""
+
+    def __init__(self, home: Home, environ: Mapping[str, str], levels: Levels, engines: Callable[[], Engines]) -> None:
+        self._cache = PackageCache(home)
+        self._environ = environ
+        self._levels = levels
+        self._engines = engines
+
+    async def provide(
+        self, site: Site, wanted: Mapping[Installer, Sequence[str]], holds: contextlib.ExitStack, emit: Emit
+    ) -> Supply:
+        supply, base_key = Supply({}), None
+        if site.is_local:
+            python = await asyncio.to_thread(self._interpreter, site, Installer.PIP)
+            if self._cache.get(key := science_key(python)):
+                await self._cache.hold(key, holds)
+            if self._cache.get(key):
+                self._cache.note_use(key)
+                supply = Supply({"science": self._cache.files(key)}, python.in_project)
+                base_key = None if python.in_project else key
+        for installer, requirements in wanted.items():
+            interpreter = await asyncio.to_thread(self._interpreter, site, installer)
+            # A set that builds on the science libraries fits only the very versions that it saw.
+            base = self._cache.get(base_key) if base_key and installer is Installer.PIP else None
+            key = key_of(installer, interpreter.identity, list(requirements), list(base.installed) if base else None)
+            order = _Order(key, installer, requirements, interpreter, self._cache.files(base.key) if base else None)
+            await self._ensure(order, site, holds, emit)
+            supply.folders[installer.value] = self._cache.files(key)
+        return supply
+
+    async def install_science(self, site: Site, emit: Emit) -> PackageSet:
+        python = await asyncio.to_thread(self._interpreter, site, Installer.PIP)
+        with contextlib.ExitStack() as holds:
+            order = _Order(science_key(python), Installer.PIP, SCIENCE, python, science=True)
+            return await self._ensure(order, site, holds, emit)
+
+    def _interpreter(self, site: Site, installer: Installer) -> Interpreter:
+        if site.is_local:
+            match installer:
+                case Installer.PIP:
+                    return local_python(site.project, site.dependencies, self._environ)
+                case Installer.NPM:
+                    return local_node(self._environ)
+            assert_never(installer)
+        if not site.policy.level.traits.has_local_image:
+            return Interpreter(f"{site.policy.level} {site.image}", f"{site.policy.level.label} {site.image}".strip())
+        return Interpreter(self._engines().connect().image(site.image)["Id"], site.policy.image)
+
+    async def _ensure(self, order: _Order, site: Site, holds: contextlib.ExitStack, emit: Emit) -> PackageSet:
+        names = listed(order.requirements)
+        try:
+            await self._cache.hold(order.key, holds)
+            if self._cache.get(order.key) is None:
+                with contextlib.ExitStack() as building:
+                    waiting = Notice(f"Waiting for another run that is installing {names}.")
+                    await self._cache.lock_for_building(order.key, building, lambda: emit(waiting))
+                    if self._cache.get(order.key) is None:
+                        await self._install(order, site, emit)
+        except OSError as error:
+            raise HelseError(
+                f"{names} could not be installed: {error.strerror or error}.",
+                "If the disk is full, `helse prune` frees some space.",
+            ) from error
+        self._cache.note_use(order.key)
+        if found := self._cache.get(order.key):
+            return found
+        raise HelseError(f"{names} vanished from Helse's cache just after the install.", "Try again.")
+
+    async def _install(self, order: _Order, site: Site, emit: Emit) -> None:
+        from helse_desktop.boxes.packages.installing import Job, install_with_npm, install_with_pip
+
+        def publish() -> None:
+            installed = installed_in(draft / "files", order.installer)
+            label = order.interpreter.label
+            asked = [without_credentials(requirement) for requirement in order.requirements]
+            made = PackageSet(order.key, order.installer, asked, label, installed, science=order.science)
+            self._cache.publish(draft, made)
+
+        emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
+        emit(Progress(f"Installing {listed(order.requirements)}"))
+        backend = await self._levels.backend(site.policy.level)
+        draft = await finish(asyncio.to_thread(self._cache.draft, order.key))
+        try:
+            job = Job(backend, site, order.interpreter, order.requirements, self._environ, draft, emit, order.base)
+            await {Installer.PIP: install_with_pip, Installer.NPM: install_with_npm}[order.installer](job)
+            await finish(asyncio.to_thread(publish))
+        finally:
+            await finish(asyncio.to_thread(remove_tree, draft))

@@ -1,0 +1,269 @@
+"""The box that every level hands to the runner, once it has started a supervisor."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from helse_desktop.base.errors import HelseError, LimitError
+from helse_desktop.base.text import format_size
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.base import (
+    BoxLostError,
+    BoxPaths,
+    BoxSpec,
+    Command,
+    ConnectionHandler,
+    Folder,
+    Leftovers,
+    Process,
+)
+from helse_desktop.boxes.bootstrap import bundle
+from helse_desktop.boxes.channel import Channel, Link, garbled
+from helse_desktop.boxes.connections import Connections
+from helse_desktop.boxes.process import SupervisedProcess
+from helse_desktop.guest import archive, frames
+from helse_desktop.model.events import Emit, Progress, Stream
+from helse_desktop.model.languages import TOOLS
+from helse_desktop.model.policy import Mount
+
+BOX_PATHS = BoxPaths(project="/project", home="/home/sandbox", tmp="/tmp", support="/helse")
+
+_MB = 1024 * 1024
+_MAX_PORTS = 20
+_START_PATIENCE_S = 60
+_SILENCE_PATIENCE_S = 120
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How a level's box differs from the others, as far as the supervisor needs to know."""
+
+    paths: BoxPaths = BOX_PATHS
+    environment: Mapping[str, str] = field(default_factory=dict)  # added to what the supervisor was started with
+    attached: Mapping[str, str] = field(default_factory=dict)
+    seccomp: bytes = b""
+    own_user: bool = False  # no process outside the box counts against its user's limit
+    own_cgroup: bool = False  # the kernel holds it to the memory limit, and counts its kills
+    transfers: bool = False  # it works on a transferred folder, not on ours
+    image_user: str = ""
+    not_enforced: Mapping[str, str] = field(default_factory=dict)
+
+
+class SupervisedBox:
+    def __init__(self, link: Link, spec: BoxSpec, traits: Traits) -> None:
+        self.paths = traits.paths
+        self.attached = traits.attached
+        self.transfers = traits.transfers
+        self.not_enforced = traits.not_enforced
+        self.environment: Mapping[str, str] = {}
+        self.tools: Mapping[str, str] = {}
+        self.can_write_project = True
+        self._spec = spec
+        self._traits = traits
+        self._channel = Channel(link)
+        self._connections = Connections(self._channel)
+        self._links: Mapping[str, str] = {}
+        self._sent: archive.Snapshot = {}  # our folder as the box knows it
+
+    @property
+    def is_lost(self) -> bool:
+        return self._channel.lost is not None
+
+    @classmethod
+    async def open(cls, link: Link, spec: BoxSpec, traits: Traits) -> SupervisedBox:
+        """Takes over `link`, and closes it if the box does not come up."""
+        box = cls(link, spec, traits)
+        try:
+            async with asyncio.timeout(_START_PATIENCE_S):
+                await box._prepare()
+        except BaseException as error:
+            await finish(box.close())
+            if isinstance(error, TimeoutError):
+                raise BoxLostError(f"The sandbox did not start within {_START_PATIENCE_S} s.", "Try again.") from error
+            raise
+        return box
+
+    async def put(self, untrusted_files: Mapping[str, bytes]) -> None:
+        sizes = {path: len(data) for path, data in untrusted_files.items()}
+        await self._channel.request("put", sizes=sizes, data=b"".join(untrusted_files.values()))
+
+    async def spawn(self, command: Command) -> Process:
+        process = SupervisedProcess(self._channel)
+        await process.start(
+            "spawn",
+            argv=list(command.argv),
+            env={**self.environment, **command.env},
+            cwd=self.paths.project,
+            limits=self._limits(),
+            terminal=command.terminal,
+            lingers=command.lingers,
+            held=command.held,
+            own_scratch=command.own_scratch,
+            timeout_s=None if command.held else command.timeout_s,
+        )
+        return process
+
+    def release(self) -> None:
+        self._channel.tell("release", limits=self._limits())
+
+    async def listen(self, handler: ConnectionHandler, name: str = "gateway") -> int:
+        return await self._connections.listen(handler, name)
+
+    async def forward(self, connection: socket.socket, port: int) -> None:
+        await self._connections.forward(connection, port)
+
+    async def freeze(self, frozen: bool) -> None:
+        await self._channel.request("freeze", frozen=frozen)
+
+    async def survey(self, note: str, discard: Sequence[str] = ()) -> Leftovers:
+        reply = await self._channel.request("survey", note=note, discard=list(discard))
+        processes, ports = reply.get("processes"), reply.get("ports")
+        if not isinstance(processes, int) or not isinstance(ports, list):
+            raise garbled("a survey that makes no sense")
+        ports = [port for port in ports if isinstance(port, int) and 0 < port < 65536][:_MAX_PORTS]
+        return Leftovers(min(max(processes, 0), 10**6), tuple(ports), str(reply.get("note", ""))[:4096])
+
+    async def upload(self, source: Path, target: str, emit: Emit, *, read_only: bool) -> None:
+        await self._send(archive.pack(str(source)), 0, emit, folder=target, read_only=read_only, links={})
+
+    async def send_project(self, emit: Emit, links: Mapping[str, str]) -> None:
+        """`links` are the dependency folders that the box has mounted elsewhere, each with that place."""
+        self._links = links
+        await self._send_changes(emit)
+        await self._channel.request("mark", folder=self.paths.project, skipped=list(self._spec.folder.dependencies))
+
+    async def sync(self, folder: Folder, emit: Emit) -> None:
+        self._spec = replace(self._spec, folder=folder)
+        if self.transfers:
+            await self._send_changes(emit)
+
+    async def has(self, path: str) -> bool:
+        return bool((await self._channel.request("look", path=path)).get("found"))
+
+    async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
+        process = SupervisedProcess(self._channel)
+        await process.start("pack", folder=source, skipped=list(skipped), max_bytes=max_bytes)
+        unpacker = archive.Unpacker(str(target), max_bytes, by_own_clock=True)
+        try:
+            await _drain(process, unpacker, "The files could not be fetched from the sandbox")
+        except archive.TooLargeError as error:
+            raise LimitError(f"What the run wrote could not be fetched: {error}.") from error
+        except archive.ArchiveError as error:
+            raise garbled(str(error)) from error
+        except OSError as error:
+            raise HelseError(f"What the run wrote could not be saved: {error.strerror}.") from error
+        finally:
+            whole = await finish(asyncio.to_thread(unpacker.close))
+        if not whole:
+            raise garbled("half of an archive")
+
+    async def collect(self) -> None:
+        if self.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
+            folder = self._spec.folder
+            budget = 2 * folder.size_bytes + self._spec.policy.disk_mb * _MB
+            before = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
+            await self.download(self.paths.project, folder.root, budget, folder.dependencies)
+            after = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
+            # What just came from the box need not go back to it. What changed on our side meanwhile still must.
+            self._sent = {path: mark for path, mark in self._sent.items() if path in after or path not in before}
+            self._sent |= {path: mark for path, mark in after.items() if before.get(path) != mark}
+
+    async def close(self) -> None:
+        await self._connections.close()
+        await self._channel.close()
+
+    def _limits(self) -> dict[str, object]:
+        policy, folder, paths = self._spec.policy, self._spec.folder, self.paths
+        attached = [*(f"{paths.project}/{path}" for path in folder.dependencies), *self.attached.values()]
+        return {
+            "memory_bytes": policy.memory_mb * _MB,
+            "disk_bytes": policy.disk_mb * _MB,
+            "processes": max(policy.processes, 2),
+            "folders": {paths.project: folder.size_bytes, paths.home: 0, paths.tmp: 0, paths.support: 0},
+            "skipped": [paths.project, *attached],  # The project is counted by itself, even if it is in the home.
+            "own_user": self._traits.own_user,
+            "own_cgroup": self._traits.own_cgroup,
+        }
+
+    async def _send_changes(self, emit: Emit) -> None:
+        folder, since = self._spec.folder, self._sent
+        self._sent = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
+        if self._sent != since or (self._links and not since):
+            await self._send(
+                archive.pack(str(folder.root), self._links, since),
+                0 if since else folder.size_bytes,
+                emit,
+                folder=self.paths.project,
+                read_only=self._spec.policy.mount is Mount.READ_ONLY,
+                links=self._links,
+            )
+
+    async def _send(self, chunks: Generator[bytes], total_bytes: int, emit: Emit, **fields: object) -> None:
+        process = SupervisedProcess(self._channel)
+        await process.start("unpack", **fields)
+        sent = 0
+        with contextlib.closing(chunks):
+            while batch := await finish(asyncio.to_thread(_take, chunks, 4 * _MB)):
+                await process.write(batch)
+                sent += len(batch)
+                emit(Progress(f"Sending files ({format_size(sent)})", min(sent, total_bytes), total_bytes))
+        process.close_stdin()
+        await _drain(process, None, "The files could not be sent to the sandbox")
+
+    async def _prepare(self) -> None:
+        paths = self.paths
+        await self._channel.greet(bundle())
+        reply = await self._channel.request(
+            "prepare",
+            data=self._traits.seccomp,
+            folders=[paths.project, paths.home, paths.support],
+            project=paths.project,
+            tools=TOOLS,
+            user=self._traits.image_user,
+        )
+        own = {"HOME": paths.home, "TMPDIR": paths.tmp, "PWD": paths.project, "USER": "sandbox", "LOGNAME": "sandbox"}
+        inherited = {"LANG": "C.UTF-8", **_strings(reply, "environment")}
+        if str(user_home := reply.get("user_home", "")).startswith("/"):
+            inherited.setdefault("PYTHONUSERBASE", f"{user_home}/.local")  # for `pip install --user` in the image
+        self.environment = {**inherited, **own, **self._traits.environment}
+        self.tools = _strings(reply, "tools")
+        self.can_write_project = bool(reply.get("writable"))
+
+
+def _strings(untrusted_reply: dict[str, Any], name: str) -> dict[str, str]:
+    values = untrusted_reply.get(name)
+    if not isinstance(values, dict) or not all(isinstance(value, str) for value in values.values()):
+        raise garbled(f"a greeting with no valid {name}")
+    return values
+
+
+def _take(chunks: Iterator[bytes], size_bytes: int) -> bytes:
+    batch = bytearray()
+    for chunk in chunks:
+        batch += chunk
+        if len(batch) >= size_bytes:
+            break
+    return bytes(batch)
+
+
+async def _drain(process: SupervisedProcess, unpacker: archive.Unpacker | None, failure: str) -> None:
+    """Follow one of the supervisor's own file jobs to its end."""
+    complaint = b""
+    try:
+        async with asyncio.timeout(_SILENCE_PATIENCE_S) as patience:
+            async for item in process.output():
+                if isinstance(item, tuple) and item[0] is Stream.STDERR:
+                    complaint = (complaint + item[1])[-frames.CHUNK_BYTES :]
+                elif isinstance(item, tuple) and unpacker:
+                    patience.reschedule(asyncio.get_running_loop().time() + _SILENCE_PATIENCE_S)
+                    await finish(asyncio.to_thread(unpacker.feed, item[1]))
+    except TimeoutError as error:
+        raise BoxLostError(f"{failure}: it stopped answering.") from error
+    if (await process.wait()).code:
+        raise HelseError(f"{failure}: {complaint.decode(errors='replace').strip()[-300:] or 'it gave no reason'}.")

@@ -1,0 +1,44 @@
+"""Reading a stored output, or the start of a long one."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import posixpath
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import decode, printable
+from helse_desktop.files.outputs.keeping import MAX_FILE_BYTES
+from helse_desktop.files.outputs.saving import stored_file
+from helse_desktop.model.artifact import Artifact
+
+
+def read_start(artifact: Artifact, max_bytes: int = MAX_FILE_BYTES) -> tuple[bytes, int]:
+    """Its first bytes, and its whole size."""
+    path = stored_file(artifact)
+    try:
+        with path.open("rb") as file:
+            return file.read(max_bytes), path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{printable(artifact.name)} cannot be read: {error.strerror}.") from error
+
+
+def text_of(data: bytes, *, is_cut: bool) -> str:
+    """Raises InputError for binary data. A cut may have fallen inside a character."""
+    if is_cut and b"\0" not in data:
+        data = data.rstrip(bytes(range(0x80, 0x100))) or data
+    return decode(data, "This").text
+
+
+def picture_named(untrusted_source: str, page: Artifact, artifacts: Iterable[Artifact]) -> bytes | None:
+    """A page's picture, if it is written into the page or is another output of the same run. Nothing else is read."""
+    head, comma, rest = untrusted_source.strip().partition(",")
+    if comma and head.startswith("data:image/") and head.endswith(";base64"):
+        try:
+            return base64.b64decode(unquote(rest))
+        except (binascii.Error, ValueError):
+            return None
+    name = posixpath.normpath(posixpath.join(posixpath.dirname(page.name), unquote(untrusted_source)))
+    return next((read_start(artifact)[0] for artifact in artifacts if artifact.name == name), None)

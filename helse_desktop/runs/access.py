@@ -1,0 +1,88 @@
+"""A run's way out of its box: the gateway, and the secrets that it may use."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING
+
+from helse_desktop.access.gateway.admission import Ask
+from helse_desktop.access.gateway.gateway import Gateway
+from helse_desktop.base.threads import cancellable
+from helse_desktop.model.events import Connection, Emit
+from helse_desktop.model.results import Origin
+from helse_desktop.runs.controls import Controls
+from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan
+
+if TYPE_CHECKING:
+    from helse_desktop.access.credentials.secret import BoundSecret
+
+
+class Access:
+    def __init__(self, parts: Parts, plan: Plan, controls: Controls, emit: Emit) -> None:
+        self._parts = parts
+        self._plan = plan
+        self._controls = controls
+        self._emit = emit
+        self._secrets: dict[str, BoundSecret] = {}
+        self._concealed: dict[str, str] = {}
+        self._gateway: Gateway | None = None
+        self.gateway: Gateway | None = None  # once connected; a run with tools always has one
+
+    @property
+    def connections(self) -> tuple[Connection, ...]:
+        return self._gateway.connections if self._gateway else ()
+
+    def secret_values(self) -> dict[str, str]:
+        """Every value that must not be shown or stored, each with its secret's name."""
+        return self._concealed | {value: name for name, secret in self._secrets.items() for value in secret.seen_values}
+
+    async def unlock(self) -> None:
+        for name in (*self._plan.policy.secrets, *self._plan.policy.env_secrets):
+            if name not in self._secrets:
+                vault = await asyncio.to_thread(lambda: self._parts.vault)
+                self._secrets[name] = await cancellable(partial(vault.bind, name, project=self._plan.project))
+                await self._secrets[name].value()
+        if self._plan.request.origin is Origin.AGENT:  # An earlier run may have written a secret that this one lacks.
+            self._concealed = await asyncio.to_thread(lambda: self._parts.vault.concealed_values())
+
+    async def connect(self, kit: Kit) -> None:
+        policy = self._plan.policy
+        self.gateway = gateway = await self._open_gateway()
+        if gateway and self._carries_the_box:
+            port = await kit.box.listen(gateway.serve)
+            folder = f"{kit.box.paths.support}/gateway"
+            env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
+            kit.set(env)
+            kit.files |= {f"{folder}/{name}": data for name, data in files.items()}
+        readable = {name: await self._secrets[name].value() for name in policy.env_secrets}
+        for name, value in readable.items():
+            self._parts.vault.given_to_code[value] = name
+        kit.set(readable)
+
+    async def close(self) -> None:
+        if self._gateway:
+            await self._gateway.close()
+
+    @property
+    def _ask(self) -> Ask | None:
+        return self._controls.questions.ask if self._controls.can_ask else None
+
+    async def _open_gateway(self) -> Gateway | None:
+        self._gateway = self._make_gateway(self._emit)
+        return self._gateway
+
+    @property
+    def _carries_the_box(self) -> bool:
+        policy = self._plan.policy
+        is_direct = policy.network or not policy.level.traits.isolates
+        return bool(not is_direct or policy.secrets or policy.allowed_hosts)
+
+    def _make_gateway(self, emit: Emit) -> Gateway | None:
+        policy, parts = self._plan.policy, self._parts
+        if not self._carries_the_box and not policy.tools:
+            return None
+        secrets = [self._secrets[name] for name in policy.secrets]
+        return Gateway.of(policy, self._plan.project, parts.grants, secrets, parts.environ, emit, self._ask)

@@ -1,0 +1,53 @@
+"""Everything that one run puts into its box, gathered from the features that have a say in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from helse_desktop.boxes.base import Box, Command
+from helse_desktop.model.events import Emit
+from helse_desktop.runs.access import Access
+from helse_desktop.runs.launch import Kit, Placement, command_for
+from helse_desktop.runs.outputs import RunOutputs
+from helse_desktop.runs.packages import RunPackages
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.tools import RunTools
+
+
+class Furnishing:
+    def __init__(self, parts: Parts, plan: Plan, run_id: str, access: Access, emit: Emit) -> None:
+        self.access = access
+        self.packages = RunPackages(parts, plan, emit)
+        self.outputs = RunOutputs(parts, plan, run_id, emit)
+        self.tools = RunTools(parts, plan, emit)
+        self._parts = parts
+        self._plan = plan
+        self._run_id = run_id
+        self._emit = emit
+
+    async def provide(self, dependencies: Sequence[str]) -> tuple[str, Mapping[str, Path]]:
+        """What the box is to be made of: its image and its attachments, built and installed if need be."""
+        plan = self._plan
+        images = self._parts.images_at(plan.policy.level)
+        image = await images.provide(plan.image, plan.settings, self._emit) if images and plan.image else ""
+        return image, await self.packages.provide(self._run_id, image, dependencies)
+
+    async def equip(self, box: Box, placement: Placement) -> Command:
+        """Put the script and its hooks into `box`, and return the command that runs it."""
+        kit = Kit(box)
+        self.packages.equip(kit)
+        self.outputs.equip(kit)
+        await self.access.connect(kit)
+        await self.tools.equip(kit, self.access)
+        command = await command_for(self._plan, placement, kit)
+        await box.put(kit.files)
+        return command
+
+    async def disconnect(self) -> None:
+        """End all that the box can reach. The tools go first, since they use the gateway."""
+        try:
+            await self.tools.close()
+        finally:
+            await self.access.close()

@@ -1,0 +1,122 @@
+"""The files that a batch's pattern names, and how many of their runs go at once."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.home import Home
+from helse_desktop.base.text import count, format_size, printable, some_paths
+from helse_desktop.files.exclusions import Exclusions
+from helse_desktop.files.survey import ProjectLimits, survey_project
+from helse_desktop.model.policy import Mount
+from helse_desktop.runs.plan import Plan
+
+MAX_INPUTS = 5000
+MAX_JOBS = 100
+_CLOUD_JOBS = 8
+_LOCAL_JOBS = 4
+_MAX_WILDCARDS = 8
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: tuple[str, ...]  # relative to the project, in natural order
+    project_bytes: int
+    notices: tuple[str, ...] = ()
+    jobs: int = 1
+    summary: str = ""
+
+
+def as_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> Plan:
+    """Blocks."""
+    if plan.staged_project is None:
+        raise InputError("A batch takes its files from the project, and this run has none.", "Name one, and mount it.")
+    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+        raise InputError(f"A batch runs from 1 to {MAX_JOBS} jobs at a time.")
+    is_live, is_remote = plan.policy.mount is Mount.READ_WRITE, plan.policy.level.traits.is_remote
+    if is_live and jobs not in (None, 1):
+        raise InputError(
+            "Runs that write the project live cannot go at once: nobody could tell whose change was whose.",
+            "Use one job, or the review mount.",
+        )
+    inputs = find_inputs(pattern, plan.staged_project, home)
+    usual = 1 if is_live else _CLOUD_JOBS if is_remote else min(os.cpu_count() or 1, _LOCAL_JOBS)
+    at_once = min(jobs or usual, len(inputs.files))
+    summary = f"{count(len(inputs.files), 'run')}, {at_once} at a time: {some_paths(inputs.files)}."
+    if is_remote:
+        summary += f" Each has a billed sandbox, and uploads the project ({format_size(inputs.project_bytes)})."
+    request = replace(plan.request, each=pattern, jobs=jobs)
+    return replace(plan, request=request, batch=replace(inputs, jobs=at_once, summary=summary))
+
+
+def find_inputs(pattern: str, project: Path, home: Home) -> Inputs:
+    """Blocks. The pattern is matched against what a run gets of the project, so it never walks anywhere else."""
+    parts = _inside(pattern, project).split("/")
+    survey = survey_project(project, Exclusions(project, home.folders), ProjectLimits(), lambda _: None)
+    exact = "/".join(parts)  # A name may hold brackets.
+    named = [exact] if exact in survey.files else [path for path in survey.files if matches(parts, path.split("/"))]
+    files = [path for path in named if _is_file_inside(project, path, survey.exclusions)]
+    withheld = sum(matches(parts, path.split("/")) for path in survey.left_out)
+    why = "Keys, .env files and what .helseignore names are left out of every run."
+    if not files:
+        example = f"{exact}/*" if exact and (project / exact).is_dir() else "data/**/*.csv"
+        raise InputError(
+            f"No file that a run can see matches {printable(pattern)} in {printable(str(project))}.",
+            why if withheld else f"Write it relative to the project, in quotes, such as '{printable(example)}'.",
+        )
+    if len(files) > MAX_INPUTS:
+        raise InputError(f"{len(files):,} files match, and a batch takes {MAX_INPUTS:,}.", "Narrow the pattern.")
+    notices = (f"{count(withheld, 'more path matches', 'more paths match')}. {why}",) if withheld else ()
+    size_bytes = sum(signature[1] for signature in survey.files.values() if not stat.S_ISDIR(signature[0]))
+    return Inputs(tuple(sorted(files, key=_natural)), size_bytes, notices)
+
+
+def matches(pattern: list[str], path: list[str]) -> bool:
+    """As a shell with globstar: `**` is any number of folders, and no wildcard stands for a leading dot."""
+    reached = {0}  # how many of the path's parts the pattern so far can have used
+    for position, wanted in enumerate(pattern, 1):
+        if wanted != "**":
+            visible = (n for n in reached if n < len(path) and (wanted.startswith(".") or path[n][:1] != "."))
+            reached = {n + 1 for n in visible if fnmatchcase(path[n], wanted)}
+            continue
+        if position == len(pattern):
+            reached.discard(len(path))
+        for number, name in enumerate(path):
+            if number in reached and not name.startswith("."):
+                reached.add(number + 1)
+    return len(path) in reached
+
+
+def _inside(pattern: str, project: Path) -> str:
+    if not pattern.strip() or "\0" in pattern or len(pattern) > 1000 or pattern.count("*") > 2 * _MAX_WILDCARDS:
+        raise InputError("That is not a usable pattern of file names.", "Give one such as 'data/*.csv'.")
+    path = Path(os.path.normpath(os.path.expanduser(pattern.strip())))
+    if path.is_absolute():
+        # The project's own name may hold brackets, or be reached through a link.
+        top = next((folder for folder in path.parents if Path(os.path.realpath(folder)) == project), None)
+        path = path.relative_to(top) if top else path
+    if path.is_absolute() or path.parts[:1] == ("..",):
+        raise InputError(
+            f"{printable(pattern)} is outside the project, which is all that a run can see.",
+            "Name the folder that holds the files with --project.",
+        )
+    return path.as_posix()
+
+
+def _is_file_inside(project: Path, path: str, exclusions: Exclusions) -> bool:
+    """A link counts if the run also gets what it leads to."""
+    real = Path(os.path.realpath(project / path))
+    return (
+        real.is_relative_to(project) and real.is_file() and not exclusions.covers(real.relative_to(project).as_posix())
+    )
+
+
+def _natural(path: str) -> tuple[list[str], str]:
+    """So that part2 comes before part10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(30), part.casefold()) for part in path.split("/")], path

@@ -1,0 +1,93 @@
+"""Where a script is put in a box, and the command that starts it just as a person would."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from helse_desktop.base.bundled import bundled
+from helse_desktop.boxes.base import Box, Command
+from helse_desktop.runs.plan import Plan, Script
+from helse_desktop.runs.runtimes.base import Placement as Placement
+from helse_desktop.runs.runtimes.base import runtime_of
+from helse_desktop.runs.working_files import WorkingFiles
+
+# Variables that hold a list, with what separates its items.
+_LISTS = {"PYTHONPATH": ":", "NODE_PATH": ":", "PATH": ":", "HELSE_HOOKS": " ", "NODE_OPTIONS": " "}
+
+
+@dataclass
+class Kit:
+    """What goes into a box ahead of a script. Each feature adds its own files and variables."""
+
+    box: Box
+    files: dict[str, bytes] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def hooks_folder(self) -> str:
+        return f"{self.box.paths.support}/hooks"
+
+    def set(self, variables: Mapping[str, str]) -> None:
+        """A variable that holds a list, such as PYTHONPATH, gets the new value in front of what it had."""
+        for name, value in variables.items():
+            earlier = self.env.get(name, self.box.environment.get(name)) if name in _LISTS else None
+            self.env[name] = f"{value}{_LISTS[name]}{earlier}" if earlier else value
+
+    def add_hook_file(self, name: str) -> None:
+        self.files[f"{self.hooks_folder}/{name}"] = hook_file(name)
+
+    def add_python_hook(self, module: str) -> None:
+        """Have `install()` of resources/box/`module`.py called as every Python in the box starts."""
+        self.add_hook_file(f"{module}.py")
+        self.set({"HELSE_HOOKS": module})
+
+
+def place_script(script: Script, project: Path | None, copy: WorkingFiles) -> Placement:
+    placement = foresee_placement(script, project, copy)
+    return replace(placement, in_project=placement.in_project and copy.place(placement.in_project, placement.data))
+
+
+def foresee_placement(script: Script, project: Path | None, copy: WorkingFiles) -> Placement:
+    """A project's own file runs where it is. Other code goes among the project's files only if it needs to."""
+    runtime = runtime_of(script.language)
+    file = runtime.file_of(script)
+    if project and script.path and script.path.is_relative_to(project) and file.name == script.name:
+        return replace(file, in_project=script.path.relative_to(project).as_posix())
+    if not runtime.needs_project_folder(script, copy):
+        return file
+    name = file.name
+    while (copy.root / name).exists():
+        name = f"_{name}"
+    return replace(file, name=name, in_project=name)
+
+
+async def command_for(plan: Plan, placement: Placement, kit: Kit) -> Command:
+    """Also adds the script, and the hooks that every run has, to `kit`."""
+    box, script = kit.box, plan.script
+    own_folder = f"{box.paths.support}/script"
+    if placement.in_project is None:
+        file = f"{own_folder}/{placement.name}"
+        kit.files |= {file: placement.data} if placement.data else {}
+    else:
+        file = f"./{placement.in_project}" if placement.in_project.startswith("-") else placement.in_project
+
+    # Set for every language, since a shell script can start Python too.
+    kit.set({"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"})
+    kit.set({"TERM": "xterm-256color"})  # Without one, `clear` and `tput` fail, and end a script under `set -e`.
+    kit.add_hook_file("sitecustomize.py")
+    kit.set({"PYTHONPATH": kit.hooks_folder})
+    if plan.policy.allowed_imports:
+        kit.add_python_hook("helse_import_guard")
+        allowed = ",".join(plan.policy.allowed_imports)
+        kit.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": f"{box.paths.project}:{own_folder}"})
+
+    argv = await runtime_of(script.language).interpreter(script, placement, kit)
+    return Command([*argv, file, *plan.request.args], kit.env, timeout_s=plan.policy.timeout_s)
+
+
+@functools.cache
+def hook_file(name: str) -> bytes:
+    return bundled(f"resources/box/{name}").read_bytes()

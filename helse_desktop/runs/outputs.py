@@ -1,0 +1,112 @@
+"""A run's outputs: the figures that it drew, and the new files among its changes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.access.credentials.redaction import Redactor
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.base import Box
+from helse_desktop.boxes.scratch import ScratchFolders
+from helse_desktop.files.change_set import is_file
+from helse_desktop.files.outputs.font_lists import FontLists
+from helse_desktop.files.tree import remove_tree
+from helse_desktop.model.artifact import Artifact
+from helse_desktop.model.changes import Change, ChangeKind
+from helse_desktop.model.events import Emit, Notice
+from helse_desktop.model.results import Origin
+from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan
+
+if TYPE_CHECKING:
+    from helse_desktop.files.outputs.keeping import Candidate
+
+_MAX_FIGURES_BYTES = 512 * 1024 * 1024
+# Importing Matplotlib takes several times as much processor time, so a run that used less has no figures to fetch.
+_TOO_LITTLE_TO_PLOT_S = 0.06
+
+
+def figure_scratch(parts: Parts) -> ScratchFolders:
+    return ScratchFolders(parts.home.cache / "boxes", "figures-", parts.owner)
+
+
+class RunOutputs:
+    """Call `equip` before the command, `fetch` while the box still answers, and `keep` once the changes are stored."""
+
+    def __init__(self, parts: Parts, plan: Plan, run_id: str, emit: Emit) -> None:
+        self._parts = parts
+        self._run_id = run_id
+        self._emit = emit
+        self._box: Box | None = None
+        self._figures = ""
+        self._fetched: Path | None = None
+        self._rewrites_count = plan.request.origin is Origin.WORKFLOW  # It writes the same files each time.
+        policy = plan.policy
+        image = plan.image.digest if plan.image else ""
+        self._fonts = FontLists(parts.home, str(plan.project), policy.level, policy.image, image)
+
+    def equip(self, kit: Kit) -> None:
+        self._box = kit.box
+        self._figures, fonts = f"{kit.box.paths.support}/figures-{self._run_id}", f"{kit.box.paths.support}/fonts"
+        kit.add_python_hook("helse_figures")
+        kit.set({"HELSE_FIGURES": self._figures, "HELSE_FONT_LISTS": fonts})
+        kit.files |= {f"{fonts}/{name}": data for name, data in self._fonts.read().items()}
+
+    async def fetch(self, cpu_s: float) -> None:
+        if self._box is None or 0 < cpu_s < _TOO_LITTLE_TO_PLOT_S:
+            return
+        try:
+            if await self._box.has(self._figures):
+                self._fetched = figure_scratch(self._parts).make()
+                await self._box.download(self._figures, self._fetched, _MAX_FIGURES_BYTES)
+        except HelseError as error:
+            self._emit(Notice(f"Some figures may be missing. {error.problem}", warning=True))
+
+    async def keep(self, changes: Sequence[Change], secrets: Callable[[], Mapping[str, str]]) -> tuple[Artifact, ...]:
+        if not changes and not self._fetched:
+            return ()
+        artifacts, notices = await finish(asyncio.to_thread(self._keep, changes, Redactor(secrets)))
+        for notice in notices:
+            self._emit(Notice(notice, warning=True))
+        return tuple(artifacts)
+
+    def _keep(self, changes: Sequence[Change], redactor: Redactor) -> tuple[list[Artifact], list[str]]:
+        from helse_desktop.files.outputs.figures import Drawn, as_one_line, read_figures
+        from helse_desktop.files.outputs.keeping import keep
+
+        try:
+            if self._fetched:
+                self._fetched.chmod(0o700)
+            drawn = read_figures(self._fetched) if self._fetched else Drawn()
+            self._fonts.write({name: data for name, data in drawn.font_lists.items() if not redactor.holds(data)})
+            folder = self._parts.home.state / "artifacts" / self._run_id
+            kept = keep(
+                folder, drawn.figures, self._new_files({change.path for change in changes}) if changes else (), redactor
+            )
+        except (HelseError, OSError) as error:
+            return [], [f"The outputs could not be kept. {error}"]
+        finally:
+            if self._fetched:
+                remove_tree(self._fetched)
+        return kept.artifacts, [*(as_one_line(redactor.text(notice)) for notice in drawn.notices), *kept.notices]
+
+    def _new_files(self, paths: set[str]) -> list[Candidate]:
+        from helse_desktop.files.outputs.keeping import Candidate, is_output
+
+        store = self._parts.changes
+        return [
+            Candidate(change.path, change.after.size, partial(store.blobs.read, change.after.content))
+            for change in store.load(self._run_id)[0].changes
+            if change.path in paths
+            and change.after
+            and is_file(change.after)
+            and change.kind is not ChangeKind.RENAMED
+            and is_output(change.path, is_new=change.kind is ChangeKind.ADDED or self._rewrites_count)
+            and store.blobs.has(change.after.content)
+        ]

@@ -1,0 +1,112 @@
+"""A run's packages: those that it asks for when it is planned, and how they reach its box."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.base.errors import InputError
+from helse_desktop.model.events import Emit
+from helse_desktop.model.languages import Installer
+from helse_desktop.model.policy import Mount, Policy
+from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan, Script
+from helse_desktop.runs.runtimes.base import runtime_of
+
+if TYPE_CHECKING:
+    from helse_desktop.boxes.packages.manager import Packages, Supply
+    from helse_desktop.boxes.packages.suggestions import Suggestions
+
+_NODE_HOOKS = ("helse_packages.cjs", "helse_packages.mjs")
+
+
+def with_declared_packages(
+    policy: Policy, script: Script, project: Path | None, environ: Mapping[str, str], *, requirements: bool
+) -> tuple[Policy, list[str]]:
+    """Adds what the script declares, and the project's requirements.txt if asked, so that a person approves them."""
+    seen = None if policy.mount is Mount.NONE else project
+    declared, notices = runtime_of(script.language).declared_packages(script, policy, seen, environ)
+    packages = [*policy.packages, *declared]
+    if requirements:
+        from helse_desktop.boxes.packages.pip_sources import addresses_in, pip_settings
+        from helse_desktop.boxes.packages.requirements_file import read_requirements
+
+        if project is None:
+            raise InputError("There is no project to take a requirements.txt from.", "Name one with --project.")
+        if script.language.traits.installer is not Installer.PIP:
+            raise InputError(f"requirements.txt is for Python, and this is {script.language.label}.", "Use --with.")
+        found = read_requirements(project, addresses_in(pip_settings(environ)))
+        packages, notices = packages + found.packages, notices + found.notices
+    if packages:
+        from helse_desktop.boxes.packages.requirements import by_installer
+
+        by_installer(packages, script.language)
+    return replace(policy, packages=tuple(dict.fromkeys(packages))), notices
+
+
+def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
+    from helse_desktop.boxes.packages.cache import PackageCache
+    from helse_desktop.boxes.packages.suggestions import suggest
+
+    language = plan.script.language
+    needed = [package for package in plan.audit.needs.packages if not runtime_of(language).is_own_module(plan, package)]
+    return suggest(needed, language, plan.policy, plan.staged_project, PackageCache(parts.home), parts.environ)
+
+
+def packages_of(parts: Parts) -> Packages:
+    from helse_desktop.boxes.packages.manager import Packages
+
+    return Packages(parts.home, parts.environ, parts.levels, lambda: parts.engines)
+
+
+class RunPackages:
+    """Call `provide` before the box opens, `equip` before each command, and `release` once the box has closed."""
+
+    def __init__(self, parts: Parts, plan: Plan, emit: Emit) -> None:
+        self._parts = parts
+        self._plan = plan
+        self._emit = emit
+        self._holds = contextlib.ExitStack()
+        self._supply: Supply | None = None
+
+    async def provide(self, run_id: str, image: str, dependencies: Sequence[str]) -> dict[str, Path]:
+        """Install what the cache lacks, and return the box's attachments. `dependencies` are the staged copy's."""
+        plan, policy = self._plan, self._plan.policy
+        may_have_science = policy.level.traits.uses_host_tools and os.path.isdir(self._parts.home.cache / "packages")
+        if not policy.packages and not may_have_science:
+            return {}
+        packages = await asyncio.to_thread(packages_of, self._parts)
+        from helse_desktop.boxes.packages.install_box import Site
+        from helse_desktop.boxes.packages.requirements import by_installer
+
+        site = Site(run_id, policy, image, plan.settings.build_network, plan.staged_project, dependencies)
+        wanted = by_installer(policy.packages, plan.script.language)
+        self._supply = await packages.provide(site, wanted, self._holds, self._emit)
+        return self._supply.folders
+
+    def equip(self, kit: Kit) -> None:
+        if self._supply is None:
+            return
+        attached = {name: kit.box.attached[name] for name in self._supply.folders}
+        spare = [attached.pop("science")] if self._supply.science_is_spare else []
+        first = [attached[name] for name in ("pip", "science") if name in attached]
+        if first or spare:
+            kit.add_python_hook("helse_packages")
+            kit.set({"HELSE_PACKAGES": "\n".join(first), "HELSE_SPARE_PACKAGES": "\n".join(spare)})
+        if "pip" in attached:
+            kit.set({"PATH": f"{attached['pip']}/bin"})
+        if "npm" in attached:
+            for name in _NODE_HOOKS:
+                kit.add_hook_file(name)
+            modules = f"{attached['npm']}/node_modules"
+            kit.set({"PATH": f"{modules}/.bin", "NODE_PATH": modules, "HELSE_NODE_PACKAGES": attached["npm"]})
+            kit.set({"NODE_OPTIONS": f'--require "{kit.hooks_folder}/{_NODE_HOOKS[0]}"'})
+
+    def release(self) -> None:
+        self._holds.close()

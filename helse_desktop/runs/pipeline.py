@@ -1,0 +1,248 @@
+"""Takes an approved plan through the five stages, and into history whatever happens."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Coroutine, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from helse_desktop.access.credentials.redaction import Redactor
+from helse_desktop.auditing.modules import changed_modules
+from helse_desktop.base.errors import HelseError, RefusedError
+from helse_desktop.base.text import count, format_duration, some_paths
+from helse_desktop.base.threads import finish
+from helse_desktop.boxes.base import Process
+from helse_desktop.model.events import Connection, Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.controls import Controls
+from helse_desktop.runs.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
+from helse_desktop.runs.execution import Execution, Outcome
+from helse_desktop.runs.furnishing import Furnishing
+from helse_desktop.runs.launch import place_script
+from helse_desktop.runs.lease import NOTHING_COLLECTED, Lease
+from helse_desktop.runs.log import EventLog
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan, draft_result
+from helse_desktop.runs.transcript import Transcript
+
+
+class Pipeline:
+    def __init__(self, parts: Parts, plan: Plan, lease: Lease, *, can_ask: bool, holds_modules: bool) -> None:
+        """With `holds_modules`, it is refused if a module that the audit read is another by the time it is staged."""
+        self.result = draft_result(plan, lease.run_id)
+        self.log = EventLog(parts.home.cache)
+        self.controls = Controls(self._emit, can_ask=can_ask)
+        self._parts = parts
+        self._plan = plan
+        self._lease = lease
+        self._holds_modules = holds_modules
+        self._access = lease.access(plan, self.controls, self._emit)
+        self._furnishing = Furnishing(parts, plan, lease.run_id, self._access, self._emit)
+        self._outputs = self._furnishing.outputs
+        self._redactor = Redactor(self._access.secret_values)
+        self._transcript = Transcript()
+        self._timings_ms: dict[str, int] = {}
+        self._collected = NOTHING_COLLECTED
+        self._began = time.monotonic()
+
+    async def carry_out(self, refusal: HelseError | None) -> RunResult:
+        """With a `refusal`, nothing runs, and history gets that."""
+        try:
+            ending = ending_of_error(refusal, self._plan.policy) if refusal else await self._run_until_deadline()
+        except HelseError as error:
+            ending = ending_of_error(error, self._plan.policy)
+        except Exception as error:
+            ending = Ending(Status.ERROR, _in_words(error))
+        finally:
+            self.controls.stdin.close()
+            await finish(self._release())
+        return await self._report(ending)
+
+    async def _run_until_deadline(self) -> Ending:
+        if (deadline_s := self._plan.request.deadline_s) is None:
+            return await self._run()
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(deadline_s, self.controls.stop.set)
+        try:
+            ending = await self._run()
+        finally:
+            timer.cancel()
+        if ending.status is Status.STOPPED and loop.time() >= timer.when():
+            return Ending(Status.TIMED_OUT, f"Timed out: the limit is {format_duration(deadline_s)}.")
+        return ending
+
+    async def _run(self) -> Ending:
+        process = await self._unless_stopped(self._bring_up())
+        if process is None:
+            return STOPPED_EARLY
+        with self._stage(Stage.EXECUTE):
+            execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
+            outcome = await execution.finish()
+            with self._despite_faults("Its connections could not be closed"):
+                await self._furnishing.disconnect()
+        self.result = replace(self.result, peak_memory_mb=outcome.usage.peak_memory_mb, cpu_s=outcome.usage.cpu_s)
+        ending = ending_of(outcome, self._plan.policy)
+        if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
+            left = count(outcome.exit.left_running, "background process", "background processes")
+            self._emit(Notice(f"Ended {left} that the script left running."))
+        if ending.status is Status.FAILED:
+            from helse_desktop.runs.unseen import explain_unseen
+
+            for reason in await asyncio.to_thread(explain_unseen, self._plan, self._transcript.text(Stream.STDERR)):
+                self._emit(Notice(reason))
+        try:
+            with self._stage(Stage.COLLECT):
+                await self._collect(outcome)
+        except HelseError as error:
+            if ending.exit_code is not None:
+                return ending_of_error(error, self._plan.policy)
+            self._emit(Notice(str(error), warning=True))  # What cut the program short is the more useful ending.
+        return ending
+
+    async def _bring_up(self) -> Process:
+        plan = self._plan
+        with self._stage(Stage.PACKAGE):
+            await self._access.unlock()
+            redact = self._redactor.text
+            self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
+            await finish(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
+            copy = await self._lease.stage(plan, self._emit)
+            if self._holds_modules and plan.audit.modules:
+                await asyncio.to_thread(_require_same_modules, plan, copy.root)
+            placement = await finish(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
+        with self._stage(Stage.START):
+            image, attachments = await self._furnishing.provide(copy.dependencies)
+            box = await self._lease.open_box(plan, image, attachments, self._emit)
+            self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *box.not_enforced))
+            for gap in box.not_enforced.values():
+                self._emit(Notice(f"Not enforced: {gap}", warning=True))
+            return await box.spawn(await self._furnishing.equip(box, placement))
+
+    async def _collect(self, outcome: Outcome) -> None:
+        scan = self._redactor.holds if self._access.secret_values() else None
+        answers = outcome.exit is not None
+        if answers:
+            await self._outputs.fetch(outcome.usage.cpu_s)
+        try:
+            self._collected = await self._lease.collect(scan, self.controls.stop, self._emit, box_answers=answers)
+        finally:
+            artifacts = await self._outputs.keep(self._collected.fresh, self._access.secret_values)
+            self.result = replace(self.result, artifacts=artifacts)
+        for notice in self._collected.notices:
+            self._emit(Notice(notice, warning=True))
+
+    async def _release(self) -> None:
+        with self._despite_faults("Its connections could not be closed"):
+            await self._furnishing.disconnect()
+        with self._despite_faults("Its sandbox could not be cleared away"):
+            await self._lease.release(self._furnishing.packages.release)
+
+    @contextlib.contextmanager
+    def _despite_faults(self, what: str) -> Iterator[None]:
+        """For a step whose failure must not cost the run its result."""
+        try:
+            yield
+        except Exception as error:
+            self._emit(Notice(f"{what}. {_in_words(error)}", warning=True))
+
+    async def _report(self, ending: Ending) -> RunResult:
+        self._emit(StageStarted(Stage.REPORT))
+        began = time.monotonic()
+        result = await asyncio.to_thread(self._result, ending)
+        self._finish_stage(Stage.REPORT, began)
+        result = replace(result, timings_ms={**self._timings_ms, "total": _ms_since(self._began)})
+        try:
+            await asyncio.to_thread(lambda: self._parts.history.finish(result, self._transcript.events()))
+        except HelseError as error:
+            self._emit(Notice(f"This run could not be saved in history. {error}", warning=True))
+        return result
+
+    def _result(self, ending: Ending) -> RunResult:
+        plan, redact = self._plan, self._redactor.text
+        # The code chooses these names, so it can put a secret in them.
+        changes = tuple(
+            replace(change, path=redact(change.path), old_path=change.old_path and redact(change.old_path))
+            for change in self._collected.changes
+        )
+        connections = tuple(replace(attempt, host=redact(attempt.host)) for attempt in self._access.connections)
+        stderr = self._transcript.text(Stream.STDERR)
+        remedies = ending.remedies
+        if ending.status is Status.FAILED or any(not connection.allowed for connection in connections):
+            remedies += tuple(remedies_for_failure(plan, stderr, connections))
+        surprises: list[str] = []
+        if plan.policy.validation and (changes or connections):
+            from helse_desktop.auditing.hindsight import unforeseen
+
+            hosts = [connection.host for connection in connections if connection.port]
+            surprises = unforeseen(plan.audit, [(redact(c.path), c.kind) for c in self._collected.fresh], hosts)
+        return replace(
+            self.result,
+            status=ending.status,
+            exit_code=ending.exit_code,
+            message=redact(ending.message),
+            stdout=self._transcript.text(Stream.STDOUT),
+            stderr=stderr,
+            truncated=self._transcript.truncated or any("max_output" in remedy.options for remedy in ending.remedies),
+            changes=changes,
+            review=self._collected.review,
+            connections=connections,
+            tool_calls=self._furnishing.tools.calls,
+            unforeseen=tuple(surprises),
+            remedies=remedies,
+        )
+
+    async def _unless_stopped(self, work: Coroutine[Any, Any, Process]) -> Process | None:
+        working, stopping = asyncio.create_task(work), asyncio.create_task(self.controls.stop.wait())
+        try:
+            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            working.cancel()
+            stopping.cancel()
+            await finish(asyncio.wait([working, stopping]))
+        return None if working.cancelled() else working.result()
+
+    @contextlib.contextmanager
+    def _stage(self, stage: Stage) -> Iterator[None]:
+        self._emit(StageStarted(stage))
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._finish_stage(stage, began)
+
+    def _finish_stage(self, stage: Stage, began: float) -> None:
+        self._timings_ms[stage.value] = _ms_since(began)
+        self._emit(StageFinished(stage, self._timings_ms[stage.value]))
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            event = replace(event, text=self._redactor.text(event.text))
+        elif isinstance(event, Connection):
+            event = replace(event, host=self._redactor.text(event.host))
+        self._transcript.add(event)
+        self.log.append(event)
+
+
+def _require_same_modules(plan: Plan, root: Path) -> None:
+    """A run can wait for its turn, in a batch or a session, long after it was approved."""
+    if changed := changed_modules(plan.audit.modules, root):
+        raise RefusedError(f"{some_paths(changed)} has changed since the audit read it.", "Run it again.")
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, HelseError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return f"The system refused what the run needs: {error.strerror or error}{place}."
+    logging.getLogger(__name__).error("A run failed inside Helse", exc_info=error)
+    return f"Helse has a fault: {error!r}. Please report it."
+
+
+def _ms_since(began: float) -> int:
+    return round((time.monotonic() - began) * 1000)

@@ -1,0 +1,202 @@
+"""What a person asks for, and what they are shown before it runs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.base.errors import HelseError, RefusedError, UnavailableError
+from helse_desktop.base.text import format_duration
+from helse_desktop.boxes.base import Probe
+from helse_desktop.boxes.images.need import ImageAction, ImageNeed
+from helse_desktop.config.settings import Settings
+from helse_desktop.model.agent_steps import Question
+from helse_desktop.model.events import Status
+from helse_desktop.model.findings import Audit
+from helse_desktop.model.languages import USUAL, Language
+from helse_desktop.model.policy import Mount, Policy
+from helse_desktop.model.results import Origin, RunResult, blank_result
+
+if TYPE_CHECKING:
+    from helse_desktop.access.tools.grants import Granted
+    from helse_desktop.boxes.e2b.upload import Upload
+    from helse_desktop.files.workspaces.workspace import Workspace
+    from helse_desktop.runs.inputs import Inputs
+
+_FILES = {
+    Mount.REVIEW: "on a copy of {}",
+    Mount.READ_ONLY: "on a read-only copy of {}",
+    Mount.READ_WRITE: "on {} itself",
+    Mount.NONE: "in an empty folder",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    code: str
+    path: Path | None = None  # the file that the code came from; `code` is what runs, even if the file differs
+    name: str = ""  # a file name for code that has no file
+    project: Path | None = None
+    args: tuple[str, ...] = ()
+    options: Mapping[str, object] = field(default_factory=dict)  # keyed as in `config.options`
+    trust_project: bool = False  # accept the project's own settings and Dockerfile
+    origin: Origin = Origin.COMMAND_LINE
+    agent: str = ""  # what the MCP client that asks calls itself
+    files: Path | None = None  # where the audit finds the project's files, if the run sees others than the project's
+    requirements: bool = False  # install what the project's requirements.txt lists
+    blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
+    workspace: str | None = None  # its name. Then `project` only says whose history lists the run
+    deadline_s: float | None = None  # for the whole run, where the policy's limit is for its code
+    encoding: str = "utf-8"  # of the file that `code` was read from
+    each: str | None = None  # for a batch: a pattern of the project's files, each of which gets a run
+    jobs: int | None = None  # how many of those go at once
+    keeps_box: bool = False  # it runs in the box that is kept for its files, where commands take turns
+    continues: bool = False  # there, Bash gets the variables that the last such command exported, and notes its folder
+    shares_copy: bool = False  # it runs on the copy that an agent's runs and edits share
+    artifacts: Path | None = None  # the folder to save its outputs in
+    apply: bool = False  # apply its changes if it ends well, held-back paths aside
+
+    def stand_in(self) -> Request:
+        """One that does nothing, on the same files and with no secret or package, to get a box ready for."""
+        options = {**self.options, "language": USUAL, "secret": (), "env_secret": (), "with": ()}
+        return replace(self, code="pass", path=None, name="", options=options)
+
+
+@dataclass(frozen=True)
+class Script:
+    """The code as it will run."""
+
+    code: str
+    language: Language
+    name: str
+    path: Path | None = None
+    sure: bool = True  # False when the language is a guess
+    encoding: str = "utf-8"  # what turns `code` into the bytes that run
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    script: Script
+    project: Path | None
+    settings: Settings
+    policy: Policy  # with `auto` resolved, unless no level is available
+    audit: Audit
+    probe: Probe  # when it is not available, starting the plan ends in an error with its words
+    image: ImageNeed | None = None
+    notices: tuple[str, ...] = ()
+    remembered_hosts: tuple[str, ...] = ()  # those that were allowed for this project before
+    upload: Upload | None = None  # what would leave the machine, if these files have never been sent to the cloud
+    workspace: Workspace | None = None  # then `project` is None
+    granted: Granted | None = None  # the databases and tools that the policy names, if it names any
+    batch: Inputs | None = None  # the files that `request.each` names
+
+    @property
+    def staged_project(self) -> Path | None:
+        return None if self.policy.mount is Mount.NONE else self.project
+
+    @property
+    def script_home(self) -> Path | None:
+        """The folder whose own scripts run where they are."""
+        return self.workspace.root if self.workspace else self.staged_project
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """Every secret that has to be unlocked for it."""
+        return (*self.policy.secrets, *self.policy.env_secrets, *(self.granted.secret_names if self.granted else ()))
+
+    @cached_property
+    def digest(self) -> str:
+        """The terms of an approval. It changes with the code, the modules that it imports, and what it may do."""
+        approved = [
+            self.script.code,
+            self.script.encoding,
+            self.script.language,
+            str(self.project),
+            self.request.args,
+            self.policy.to_json(),
+            self.image.digest if self.image else None,
+            self.audit.to_json(),
+            self.audit.modules,
+            self.audit.allowed_hosts,
+            sorted(self.probe.not_enforced),
+            self.batch.files if self.batch else None,
+        ]
+        return hashlib.sha256(json.dumps(approved).encode()).hexdigest()
+
+    @property
+    def access(self) -> list[str]:
+        """What approving it allows, beyond running in a closed box."""
+        build = [self.image.summary] if self.image and self.image.action is not ImageAction.NONE else []
+        return [*self.policy.widened_access(), *([self.upload.summary] if self.upload else []), *build]
+
+    @property
+    def hosts_to_offer(self) -> list[str]:
+        """Those that the audit found, and that would be refused as things stand."""
+        if self.policy.network or not self.policy.level.traits.isolates:
+            return []
+        allowed = {*self.policy.allowed_hosts, *self.remembered_hosts}
+        return (
+            []
+            if "*" in allowed
+            else [host for host in self.audit.needs.hosts if "*" not in host and host not in allowed]
+        )
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether there is something to weigh. If not, a person who sees the audit approves by pressing Run."""
+        return bool(self.access) or self.audit.needs_attention
+
+    @property
+    def obstacle(self) -> HelseError | None:
+        """Why it cannot run, whoever approves it."""
+        if self.audit.refusal:
+            return RefusedError(self.audit.refusal)
+        return None if self.probe.available else UnavailableError(self.probe.summary, self.probe.fix)
+
+    @property
+    def files_in_words(self) -> str:
+        if self.workspace:
+            return f"in the workspace {self.workspace.name}"
+        return _FILES[self.policy.mount].format(self.project.name) if self.project else "in an empty folder"
+
+    @property
+    def question(self) -> Question:
+        policy = self.policy
+        limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb:,} MB"
+        remembered = [f"Can contact {host}, which you allowed for this project" for host in self.remembered_hosts]
+        return Question(
+            self.digest,
+            f"{self.script.language.label} at the {policy.level.label} level, {self.files_in_words}, within {limits}.",
+            self.audit.summary,
+            self.audit.findings,
+            (*self.access, *remembered),
+            (*(f"Not enforced: {gap}" for gap in self.probe.not_enforced.values()), *self.probe.cautions),
+            self.notices,
+        )
+
+
+def draft_result(plan: Plan, run_id: str) -> RunResult:
+    """What history holds of a run until it ends."""
+    return replace(
+        blank_result(Status.RUNNING),
+        id=run_id,
+        project=str(plan.project) if plan.project else None,
+        started_in=str(plan.request.project) if plan.workspace and plan.request.project else None,
+        language=plan.script.language,
+        findings=plan.audit.findings,
+        not_enforced=tuple(plan.probe.not_enforced),
+        code=plan.script.code,
+        encoding=plan.script.encoding,
+        name=plan.script.name,
+        path=str(plan.script.path) if plan.script.path else None,
+        args=plan.request.args,
+        policy=plan.policy,
+        origin=plan.request.origin,
+        agent=plan.request.agent,
+    )

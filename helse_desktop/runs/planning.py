@@ -1,0 +1,163 @@
+"""Turns a request into a plan: the settings in force, the language, the level and the audit."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from helse_desktop.access.gateway.allowlist import normalise_entry
+from helse_desktop.auditing.audit import audit_code
+from helse_desktop.base.errors import InputError, UnavailableError
+from helse_desktop.boxes.base import Probe
+from helse_desktop.boxes.images.need import ImageNeed
+from helse_desktop.config.options import options_of
+from helse_desktop.config.settings import Settings
+from helse_desktop.model.findings import Audit
+from helse_desktop.model.policy import Level, Mount, Policy
+from helse_desktop.model.results import RunResult
+from helse_desktop.runs.packages import with_declared_packages
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan, Request, Script
+from helse_desktop.runs.projects import checked_project
+from helse_desktop.runs.script import read_script
+from helse_desktop.runs.tools import grants_of
+
+if TYPE_CHECKING:
+    from helse_desktop.files.workspaces.workspace import Workspace
+
+_MAX_ARGUMENT_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class _Reading:
+    project: Path | None
+    settings: Settings
+    script: Script
+    notices: tuple[str, ...]
+    workspace: Workspace | None
+    files: Path | None
+
+
+class Planner:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def audit(self, request: Request) -> Audit:
+        reading = self._read(request)
+        return self._audit(reading, reading.settings.policy, self._remembered_hosts(reading.project))
+
+    async def prepare(self, request: Request) -> Plan:
+        reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
+        probe = await levels.resolve(reading.settings.policy)
+        return await asyncio.to_thread(self._plan, request, reading, probe)
+
+    def _read(self, request: Request) -> _Reading:
+        workspace = None if request.workspace is None else self._parts.workspaces.get(request.workspace)
+        project = None if workspace else request.project and checked_project(request.project, self._parts.environ)
+        settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
+        settings = replace(settings, workspace=workspace.name) if workspace else settings
+        if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
+            raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
+        script, notices = read_script(request, settings.language, settings.policy.max_code_length)
+        return _Reading(project, settings, script, (*settings.notices, *notices), workspace, request.files)
+
+    def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
+        policy = reading.settings.policy
+        policy = replace(policy, level=probe.level, allowed_hosts=tuple(map(normalise_entry, policy.allowed_hosts)))
+        policy, about_packages = with_declared_packages(
+            policy, reading.script, reading.project, self._parts.environ, requirements=request.requirements
+        )
+        if policy.mount is Mount.READ_WRITE and reading.project is None:
+            raise InputError("There is no project to write to.", "Name one, or use another mount.")
+        self._check_secrets(policy)
+        granted, about_tools = grants_of(self._parts, policy, reading.script)
+        image = None
+        if probe.available:
+            try:
+                image = self._image(request, reading, probe.level)
+                policy = replace(policy, image=image.name) if image else policy
+            except UnavailableError as error:
+                probe = Probe.failed(probe.level, error)
+        upload = None
+        if probe.available and probe.level.traits.is_remote:
+            if reading.workspace:
+                upload = self._parts.cloud.uploads.first_of(reading.workspace.root, reading.workspace.name)
+            elif reading.project and policy.mount is not Mount.NONE:
+                upload = self._parts.cloud.uploads.first_of(reading.project)
+        remembered = self._remembered_hosts(reading.project)
+        audit = self._audit(reading, policy, remembered)
+        plan = Plan(
+            request,
+            reading.script,
+            reading.project,
+            reading.settings,
+            policy,
+            audit,
+            probe,
+            image,
+            (*reading.notices, *about_packages, *about_tools),
+            remembered,
+            upload=upload,
+            granted=granted,
+            workspace=reading.workspace,
+        )
+        if request.each is None:
+            return plan
+        from helse_desktop.runs.inputs import as_batch
+
+        return as_batch(plan, request.each, request.jobs, self._parts.home)
+
+    def _audit(self, reading: _Reading, policy: Policy, remembered_hosts: tuple[str, ...]) -> Audit:
+        script = reading.script
+        hosts = [host for name in policy.secrets for host in self._parts.vault.describe(name).hosts]
+        reach = replace(policy, allowed_hosts=(*policy.allowed_hosts, *remembered_hosts, *hosts))
+        project = None if policy.mount is Mount.NONE else reading.project
+        project = reading.workspace.root if reading.workspace else reading.files or project
+        if project is None and policy.mount is Mount.REVIEW:
+            reach = replace(reach, mount=Mount.NONE)
+        return audit_code(script.code, script.language, reach, project=project, path=script.path)
+
+    def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
+        return tuple(self._parts.grants.hosts(project))
+
+    def _image(self, request: Request, reading: _Reading, level: Level) -> ImageNeed | None:
+        if (images := self._parts.images_at(level)) is None:
+            return None
+        need = images.need(reading.project, reading.settings)
+        if need.untrusted and request.trust_project and reading.project:
+            images.trust(reading.project, need)
+            return replace(need, untrusted=False)
+        return need
+
+    def _check_secrets(self, policy: Policy) -> None:
+        for name in (*policy.secrets, *policy.env_secrets):
+            if not self._parts.vault.describe(name).hosts and name in policy.secrets:
+                raise InputError(
+                    f"The secret {name} has no hosts, so the gateway would send it nowhere.",
+                    f"Give it one with `helse secret set {name} --host HOST`, or use --env-secret.",
+                )
+
+
+def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
+    options = {**options_of(result.policy), "language": result.language}
+    if not result.level.traits.has_image:
+        del options["image"]  # It was never chosen, so the project's own still may be.
+    for name, value in changed.items():
+        earlier = options.get(name)
+        if isinstance(earlier, tuple) and isinstance(value, list | tuple):
+            value = tuple(dict.fromkeys((*earlier, *value)))
+        options[name] = value
+    return Request(
+        result.code,
+        path=Path(result.path) if result.path else None,
+        name=result.name,
+        project=Path(folder) if (folder := result.project or result.started_in) else None,
+        workspace=result.workspace,
+        args=result.args,
+        options=options,
+        origin=result.origin,
+        encoding=result.encoding,
+    )

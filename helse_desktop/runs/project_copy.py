@@ -1,0 +1,143 @@
+"""A project as a box works on it: a copy, or the project itself beside a snapshot. With no project, an empty folder.
+
+When a copy serves many runs, their changes add up. Each run stores all that is pending as its own change set, which
+then never alters, and closes the one before. So a person who applies a run gets exactly what they saw of it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.files.change_set import ChangeSet, Ledger
+from helse_desktop.files.own_paths import Pending
+from helse_desktop.files.staged_copy import Collected, StagedCopy
+from helse_desktop.files.staging import Stages
+from helse_desktop.model.events import Emit, Progress
+from helse_desktop.model.policy import Mount
+from helse_desktop.runs.lease import NOTHING_COLLECTED, SecretScan
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan
+
+
+class ProjectCopy:
+    def __init__(self, parts: Parts, *, adds_up: bool = False) -> None:
+        self.staged: StagedCopy | None = None
+        self.is_accounted_for = True  # whether a stored change set has all that was done to the copy
+        self._parts = parts
+        self._adds_up = adds_up
+        self._run: tuple[Plan, str] | None = None
+        self._holder = ""  # the run that has the changes now
+        self._pending = Pending(ChangeSet(None, ()))
+        self._ledger = Ledger()
+        self._scans: dict[tuple[str, ...], SecretScan] = {}
+
+    async def acquire(self, plan: Plan, emit: Emit | None = None, stages: Stages | None = None) -> StagedCopy:
+        """The copy as it is, made first if there is none."""
+        if self.staged:
+            return self.staged
+        policy, loop = plan.policy, asyncio.get_running_loop()
+        live = policy.mount is Mount.READ_WRITE
+        owner = None if live else await (await self._parts.levels.backend(policy.level)).folder_owner(policy)
+
+        def progress(files: int) -> None:
+            if emit:
+                loop.call_soon_threadsafe(emit, Progress(f"Copying the project ({files:,} files)"))
+
+        def work(cancel: threading.Event) -> StagedCopy:
+            # Kept here at once, so that a copy which is ready just as Stop comes is still released.
+            self.staged = (stages or self._parts.stages).acquire(
+                plan.staged_project,
+                live=live,
+                link_dependencies=not policy.level.traits.isolates,
+                cancel=cancel,
+                progress=progress,
+                owner=owner,
+            )
+            return self.staged
+
+        return await cancellable(work)
+
+    async def follow(self, plan: Plan) -> None:
+        """Take in what has happened to the project and the review. What is pending stays, and what is unstored goes."""
+
+        def work(cancel: threading.Event) -> None:
+            assert self.staged
+            if self._holder:
+                # A run that was deleted has given up its changes.
+                ledger = self._parts.changes.ledger(self._holder) or Ledger(discarded=True)
+                if ledger != self._ledger:
+                    self._pending, self._ledger = Pending.of(self._pending.change_set, ledger), ledger
+                    self.is_accounted_for = False
+            links = not plan.policy.level.traits.isolates
+            self.staged.follow(self._pending, tidy=not self.is_accounted_for, links=links, cancel=cancel)
+            self.is_accounted_for = True
+
+        await cancellable(work)
+
+    async def begin(self, plan: Plan, run_id: str, emit: Emit) -> StagedCopy:
+        if self.staged and not self._adds_up and not await _is_refreshed(self.staged):
+            await self.close()
+        staged = await self.acquire(plan, emit)
+        self._run, self.is_accounted_for = (plan, run_id), False
+        if plan.policy.mount is Mount.READ_WRITE:
+            await finish(asyncio.to_thread(staged.guard, run_id, plan.policy.disk_mb << 20))
+        return staged
+
+    async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
+        assert self._run
+        plan, run_id = self._run
+        if plan.policy.mount is Mount.READ_ONLY:
+            return NOTHING_COLLECTED
+        try:
+            return await finish(asyncio.to_thread(self.store, plan, run_id, scan))
+        except HelseError:
+            await self.rest()  # A live run's snapshot is now the only way back, and must be free to be collected.
+            raise
+
+    def store(self, plan: Plan, run_id: str, scan: SecretScan | None) -> Collected:
+        """Blocks. Everything that is pending becomes the changes of `run_id`."""
+        assert self.staged
+        if scan:  # A file goes on holding a secret after the run that had it.
+            self._scans[plan.secret_names] = scan
+        changes, budget = self._parts.changes, plan.policy.disk_mb << 20
+        scan = self._find_secrets if self._scans else None
+        collected = self.staged.collect(changes, run_id, max_bytes=budget, scan=scan, final=not self._adds_up)
+        if not self._adds_up:
+            return collected
+        change_set = changes.load(run_id)[0] if collected.changes else ChangeSet(None, ())
+        before = self._pending.change_set.by_name
+        earlier = frozenset(name for name, change in change_set.by_name.items() if before.get(name) == change)
+        holder, self._holder = self._holder, run_id if collected.changes else ""
+        self._ledger, self.is_accounted_for = Ledger(without_project=plan.staged_project is None), True
+        self._pending = Pending.of(change_set, self._ledger)
+        if holder:
+            self._parts.history.set_review(holder, changes.carry(holder, run_id))
+        return replace(collected, earlier=earlier)
+
+    async def end(self) -> None:
+        """A run that never came to its save leaves the copy unaccounted for."""
+
+    async def rest(self) -> None:
+        if self._run and self._run[0].policy.mount is Mount.READ_WRITE:  # The next box needs a snapshot of its own.
+            await self.close()
+
+    async def close(self) -> None:
+        staged, self.staged = self.staged, None
+        self._holder, self._pending = "", Pending(ChangeSet(None, ()))
+        if staged:
+            await finish(asyncio.to_thread(staged.release))
+
+    def _find_secrets(self, data: bytes) -> Sequence[str]:
+        return list(dict.fromkeys(name for scan in self._scans.values() for name in scan(data)))
+
+
+async def _is_refreshed(staged: StagedCopy) -> bool:
+    with contextlib.suppress(HelseError):  # Such as a project that has outgrown the limits of a copy made ahead.
+        return await cancellable(staged.refresh)
+    return False

@@ -1,0 +1,31 @@
+"""Which folders can be a project."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from helse_desktop.base.errors import InputError
+
+
+def is_too_broad(folder: Path, environ: Mapping[str, str]) -> bool:
+    """Whether `folder` is the home folder or holds it, so that staging it would hand over everything."""
+    home = Path(environ.get("HOME") or Path.home()).resolve()
+    return home.is_relative_to(folder) or folder == folder.parent
+
+
+def checked_project(folder: Path, environ: Mapping[str, str]) -> Path:
+    resolved = Path(os.path.realpath(folder.expanduser()))
+    if not os.path.lexists(resolved):
+        raise InputError(f"The project folder {folder} does not exist.", "Check its name.")
+    if not resolved.is_dir():
+        raise InputError(f"The project {folder} is a file, not a folder.", "Name the folder that holds it.")
+    if not os.access(resolved, os.R_OK | os.X_OK):
+        raise InputError(f"You have no permission to read the project folder {folder}.")
+    if is_too_broad(resolved, environ):
+        raise InputError(
+            f"{resolved} cannot be a project: it is or holds your home folder, so the code would see all your files.",
+            "Choose the folder that the script works on.",
+        )
+    return resolved

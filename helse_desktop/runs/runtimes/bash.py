@@ -1,0 +1,28 @@
+"""Running Bash."""
+
+from __future__ import annotations
+
+import re
+
+from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.plan import Script
+from helse_desktop.runs.runtimes.base import Placement, Runtime, required_tool
+from helse_desktop.runs.working_files import WorkingFiles
+
+_ASKS_WHERE_IT_IS = re.compile(r"(?:dirname|realpath|readlink)[^\n]*\$\{?0|\$\{0%|BASH_SOURCE")
+# As in `#!/bin/bash -eu`. Only the options of `set` that change how a script runs, and never what is run.
+_SHELL_OPTIONS = re.compile(
+    r"#![^\n]{0,100}?\b(?:ba)?sh((?:[ \t]+-[aefuvxCE]*(?:[aefuvxCE]|o[ \t]+pipefail))+)[ \t]*\r?\n"
+)
+
+
+class Bash(Runtime):
+    def needs_project_folder(self, script: Script, copy: WorkingFiles) -> bool:
+        return bool(_ASKS_WHERE_IT_IS.search(script.code))
+
+    async def interpreter(self, script: Script, placement: Placement, kit: Kit) -> tuple[str, ...]:
+        shebang = _SHELL_OPTIONS.match(script.code)
+        return required_tool(kit.box, "bash"), *(shebang[1].split() if shebang else ())
+
+
+RUNTIME = Bash()

@@ -1,0 +1,75 @@
+"""One copy of a project that an agent's runs and edits share, with a fresh box for each run."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+
+from helse_desktop.base.errors import HelseError
+from helse_desktop.base.threads import finish
+from helse_desktop.files.staged_copy import StagedCopy
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import RunResult, blank_result
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan, Request
+from helse_desktop.runs.project_copy import ProjectCopy
+from helse_desktop.runs.warm_pool import WarmPool
+
+
+class SharedCopy:
+    """Call `catch_up` before each use, use it for one thing at a time, and always close `copy`."""
+
+    def __init__(self, parts: Parts, pool: WarmPool, usual: Plan) -> None:
+        """`usual` is like the runs that will come. Its level and project are those of every one."""
+        self.usual = usual
+        self.copy = ProjectCopy(parts, adds_up=True)
+        self._parts = parts
+        self._pool = pool
+
+    @property
+    def staged(self) -> StagedCopy:
+        assert self.copy.staged
+        return self.copy.staged
+
+    async def catch_up(self) -> None:
+        if self.copy.staged is None:
+            await self.copy.acquire(self.usual)
+        else:
+            if not self.copy.is_accounted_for:
+                await self._pool.cleaned_up()  # The last box may still be writing.
+            await self.copy.follow(self.usual)
+        self._pool.expect(self.usual, self.copy)
+
+    def fit(self, request: Request) -> Request:
+        """The request at the level that the copy was made for, and audited among its files."""
+        level = self.usual.policy.jail_tool or self.usual.policy.level
+        files = self.copy.staged.root if self.copy.staged else None
+        return replace(request, options={**request.options, "level": level}, files=files)
+
+    async def write(self, path: str, data: bytes, title: str) -> RunResult:
+        """Write one file, and put that into history as `title`. Raises OSError when the path cannot be written."""
+        return await finish(asyncio.to_thread(self._write, path, data, title))
+
+    def _write(self, path: str, data: bytes, title: str) -> RunResult:
+        plan, result = self.usual, blank_result(Status.OK, f"{title}.")
+        earlier = self.staged.read(path)
+        self.copy.is_accounted_for = False
+        self.staged.write(path, data)
+        try:
+            collected = self.copy.store(plan, result.id, None)
+        except HelseError:
+            if earlier is not None:  # A new file goes when the copy next catches up.
+                self.staged.write(path, earlier)
+            raise
+        result = replace(
+            result,
+            name=title,
+            project=str(plan.project) if plan.project else None,
+            changes=collected.changes,
+            review=collected.review,
+            policy=plan.policy,
+            origin=plan.request.origin,
+            agent=plan.request.agent,
+        )
+        self._parts.history.finish(result, ())
+        return result

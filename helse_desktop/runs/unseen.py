@@ -1,0 +1,80 @@
+"""Why a failed run did not find something that the person can see: it was never in the box.
+
+The errors that are read here are the code's own words, and an agent may be told the answer. So a path is judged by its
+name, and nothing that the run could not see is looked up for it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import some_paths
+from helse_desktop.files.change_set import parents_of
+from helse_desktop.files.exclusions import IGNORE_FILE, Exclusions
+from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.runtimes.python import folder_of_module, missing_module
+
+_TAIL = 4000
+_MOST_PATHS = 20
+# Python's wording, Node's, and that of the shell and its tools.
+_NOT_FOUND = re.compile(
+    r"No such file or directory: '([^'\n]+)'"
+    r"|no such file or directory, \w+ '([^'\n]+)'"
+    r"|(?:'([^'\n]+)'|: ([^:'\n]+)): No such file or directory"
+)
+
+
+def explain_unseen(plan: Plan, untrusted_stderr: str) -> list[str]:
+    said = untrusted_stderr[-_TAIL:]
+    with contextlib.suppress(OSError, ValueError, InputError):
+        return list(dict.fromkeys((*_about_modules(plan, said), *_about_paths(plan, said))))
+    return []
+
+
+def _about_modules(plan: Plan, said: str) -> Iterator[str]:
+    """For a script in any language, since any of them can start Python."""
+    if module := missing_module(said).partition(".")[0]:
+        folder = folder_of_module(plan, module)
+        if folder and not (plan.staged_project and folder.is_relative_to(plan.staged_project)):
+            fix = "Choose a mount other than none." if folder == plan.project else "Choose that folder as the project."
+            yield f"The module {module} is in {folder}, which the run does not get. {fix}"
+
+
+def _about_paths(plan: Plan, said: str) -> Iterator[str]:
+    if (project := plan.project) is None:
+        return
+    named = ["".join(groups) for groups in _NOT_FOUND.findall(said)][-_MOST_PATHS:]
+    if plan.staged_project is None:
+        if named:
+            yield "With --mount none, a run starts in an empty folder and gets none of the project's files."
+        return
+    if "fatal: not a git repository" in said:
+        yield "A run never gets .git, so git finds no repository there."
+    exclusions, is_isolated = Exclusions(project), plan.policy.level.traits.isolates
+    for name in named:
+        by_real_place = Path(name).is_relative_to(project)
+        path = posixpath.normpath(os.path.relpath(name, project) if by_real_place else name.removeprefix("/project/"))
+        if path.startswith(("/", "../")):
+            continue
+        if exclusions.covers(path) or exclusions.names_folder(path):
+            yield f"A run never gets {some_paths([path])}: keys, .env files and what {IGNORE_FILE} names are left out."
+        elif is_isolated and (link := _link_that_leaves(project, path)):
+            yield f"{some_paths([link])} is a link that leads out of the project, and a run sees only the project."
+        elif is_isolated and by_real_place and (project / path).parent.is_dir() and not _has_it_there(plan, path):
+            yield f"A run has the project as its working folder, not at {project}. Use paths that are relative to it."
+
+
+def _link_that_leaves(project: Path, path: str) -> str | None:
+    steps = sorted((*parents_of(path), path), key=len)
+    return next((step for step in steps if not Path(os.path.realpath(project / step)).is_relative_to(project)), None)
+
+
+def _has_it_there(plan: Plan, path: str) -> bool:
+    """A jail may have a link at the project's real place. There, a file that the project lacks is just missing."""
+    return plan.policy.level.traits.keeps_real_paths and plan.project is not None and not (plan.project / path).exists()

@@ -1,0 +1,139 @@
+"""What only the Docker level has: the container itself, and engines that do not share our disk."""
+
+import os
+
+import pytest
+
+from helse_desktop.boxes.base import BoxSpec, Folder
+from helse_desktop.boxes.container import choose_access
+from helse_desktop.boxes.engine import labels
+from helse_desktop.model.events import Status
+from helse_desktop.model.policy import Mount, Policy
+from helse_desktop.service.core import Service
+from tests.support.processes import containers_of, docker_api
+from tests.support.relay import EngineRelay
+from tests.support.running import Runner, eventually, printed
+
+
+@pytest.fixture
+def relay(docker):
+    relay = EngineRelay()
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+async def remote(relay, project):
+    async with Service({**os.environ, "DOCKER_HOST": relay.url}) as service:
+        yield Runner(service, project)
+
+
+async def test_the_container_is_locked_down_and_removed(run, docker):
+    live = await run.start("print('up'); input()", level=docker, memory=256, processes=64)
+    await printed(live, "up")
+    with docker_api() as api:
+        container = api.inspect_container(containers_of(live.id)[0]["Id"])
+    config = container["HostConfig"]
+    assert container["Config"]["User"].partition(":")[0] not in ("", "0", "root")
+    assert (config["CapDrop"], config["SecurityOpt"]) == (["ALL"], ["no-new-privileges"])
+    assert (config["ReadonlyRootfs"], config["NetworkMode"], config["Privileged"]) == (True, "none", False)
+    assert (config["Memory"], config["MemorySwap"], config["PidsLimit"]) == (256 << 20, 256 << 20, 64)
+    live.stop()
+    await live.wait()
+    await eventually(lambda: not containers_of(live.id))
+
+
+async def test_keep_leaves_the_container_stopped(run, docker):
+    result = await run("print(1)", level=docker, keep=True, network=True)
+    (kept,) = containers_of(result.id)
+    with docker_api() as api:
+        api.remove_container(kept["Id"], v=True, force=True)
+    assert (result.status, kept["State"]) == (Status.OK, "exited")
+    assert kept["HostConfig"]["NetworkMode"] == "bridge"
+
+
+async def test_the_images_own_packages_import_quietly(run, docker):
+    result = await run("import six, pandas, scipy, sklearn\nprint('imported')", level=docker)
+    assert (result.stdout, result.stderr) == ("imported\n", "")
+
+
+async def test_a_childs_memory_kill_is_reported_although_its_parent_carries_on(run, docker):
+    code = "python3 -c 'x = b\"a\" * (600 << 20)'; exit 0"
+    assert (await run(code, level=docker, language="bash", memory=64)).status is Status.OUT_OF_MEMORY
+
+
+async def test_a_sweep_removes_only_this_homes_orphans(service, docker):
+    home = service.parts.home.id
+    owned = {
+        "orphan": {labels.HOME: home, labels.OWNER: "0" * 16},
+        "kept": {labels.HOME: home, labels.OWNER: "0" * 16, labels.KEEP: "1"},
+        "live": {labels.HOME: home, labels.OWNER: service.parts.owner.id},
+        "another home's": {labels.HOME: "other", labels.OWNER: "0" * 16},
+    }
+    with docker_api() as api:
+        ids = {name: api.create_container("helse-sandbox", labels=names)["Id"] for name, names in owned.items()}
+        await service.parts.levels.sweep()
+        left = {container["Id"] for container in api.containers(all=True)}
+        for container_id in left & set(ids.values()):
+            api.remove_container(container_id)
+    assert [name for name in ids if ids[name] not in left] == ["orphan"]
+
+
+async def test_a_container_that_is_killed_from_outside_is_an_error_that_keeps_output_and_changes(run, docker):
+    live = await run.start("open('half', 'w').close(); print('up'); input()", level=docker)
+    await printed(live, "up")
+    with docker_api() as api:
+        api.kill(containers_of(live.id)[0]["Id"])
+    result = await live.wait()
+    assert (result.status, result.stdout.strip(), result.changes[0].path) == (Status.ERROR, "up", "half")
+    assert "ended unexpectedly" in result.message
+
+
+async def test_an_engine_that_goes_away_mid_run_is_named_and_its_container_ends(remote, relay):
+    live = await remote.start("print('up'); input()", level="docker")
+    await printed(live, "up")
+    relay.close()
+    result = await live.wait()
+    assert (result.status, result.stdout.strip()) == (Status.ERROR, "up")
+    assert "Docker stopped answering" in result.message
+    await eventually(lambda: not containers_of(live.id))
+
+
+async def test_a_remote_engine_gets_the_files_and_sends_back_the_changes(remote, project):
+    (project / "out").mkdir()
+    for name in ("out/v1", "same.txt", "edited.txt", "tool.sh", ".env"):
+        (project / name).write_text(f"{name}\n")
+    code = "ls -A; rm -r out; mkdir out; seq 9 > out/v2; echo more >> edited.txt; chmod +x tool.sh; ln -s same.txt link"
+    live = await remote.start(code + "; read", level="docker", language="bash")
+    await printed(live, "tool.sh")
+    assert [mount for mount in containers_of(live.id)[0]["Mounts"] if mount["Type"] == "bind"] == []
+    await live.write(b"\n")
+    result = await live.wait()
+    assert result.stdout.split() == ["edited.txt", "out", "same.txt", "tool.sh"]
+    assert {change.path: change.kind for change in result.changes} == {
+        "edited.txt": "modified",
+        "link": "added",
+        "out/v1": "deleted",
+        "out/v2": "added",
+        "tool.sh": "modified",
+    }
+    await remote.service.reviews.apply(result.id)
+    assert (project / "edited.txt").read_text() == "edited.txt\nmore\n"
+    assert os.access(project / "tool.sh", os.X_OK)
+
+
+async def test_a_remote_engine_does_read_only_and_refuses_read_write(remote, project):
+    (project / "a.txt").write_text("old")
+    result = await remote("open('a.txt', 'w')", level="docker", mount="read-only")
+    assert ("PermissionError" in result.stderr, result.changes, result.not_enforced) == (True, (), ("read_only",))
+    result = await remote("print(1)", level="docker", mount="read-write")
+    assert result.status is Status.ERROR
+    assert "remote" in result.message
+
+
+@pytest.mark.parametrize(
+    ("mount", "user", "binds"), [(Mount.REVIEW, "10001:10001", False), (Mount.READ_WRITE, "0:0", True)]
+)
+def test_under_a_rootless_engine_the_code_can_write_its_folder_whatever_its_mode(project, mount, user, binds):
+    access = choose_access(BoxSpec("run", Policy(mount=mount), Folder(project)), "", is_local=True, is_rootless=True)
+    assert (access.user, access.binds_project, access.binds_others) == (user, binds, True)
