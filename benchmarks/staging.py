@@ -17,7 +17,7 @@ from pathlib import Path
 
 from helse_desktop.base.home import Home
 from helse_desktop.files.change_store import ChangeStore
-from helse_desktop.files.staging import Stages
+from helse_desktop.files.copy_cache import CopyCache
 
 ROUNDS = 3
 EDITED = 30
@@ -46,7 +46,7 @@ def main():
         time.sleep(0.1)
 
         def run():
-            copy = Stages(home).acquire(project)
+            copy = CopyCache(home).acquire(project)
             for name in names[:: files // EDITED][:EDITED]:
                 (copy.root / name).write_text("edited\n")
             collected = copy.collect(ChangeStore(home), os.urandom(4).hex(), max_bytes=1 << 30)

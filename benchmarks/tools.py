@@ -13,7 +13,7 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.model.policy import Policy
 from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.plan import Request
@@ -44,7 +44,7 @@ async def measure(folder: Path, level: str, rows: int, repeats: int) -> None:
             connection.execute(FILL.format(table), (size,))
 
     async with Service({**os.environ, "HELSE_HOME": str(folder / "home")}) as service:
-        await service.tools.setup.add_database(Source("shop", str(path)), folder)
+        await service.tools.setup.add_database(DatabaseSource("shop", str(path)), folder)
 
         async def run(code: str, **options: object) -> None:
             plan = await service.prepare(Request(code, options={"level": level, "language": "python", **options}))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from helse_desktop.auditing import signs
+from helse_desktop.auditing import language_markers as signs
 from helse_desktop.auditing.detection import Detection, detect_language
 from helse_desktop.auditing.python.parsing import is_valid
 from helse_desktop.auditing.shell.network_commands import is_requirement, packages_named
@@ -50,7 +50,7 @@ class Role(StrEnum):
     OTHER = "other"  # output, data, or a language that Helse does not run
 
 
-class Script(NamedTuple):
+class AnswerScript(NamedTuple):
     code: str
     language: Language
     packages: tuple[str, ...]  # suggestions, which nothing installs unasked
@@ -68,7 +68,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ChatAnswer:
     blocks: tuple[Block, ...]
     python_packages: tuple[str, ...] = ()
     npm_packages: tuple[str, ...] = ()
@@ -103,7 +103,7 @@ class Answer:
         by_installer = {Installer.PIP: self.python_packages, Installer.NPM: self.npm_packages}
         return by_installer.get(language.traits.installer, ())
 
-    def script(self, numbers: Sequence[int] | None = None) -> Script:
+    def script(self, numbers: Sequence[int] | None = None) -> AnswerScript:
         """Join the blocks with these numbers, or else the suggested ones."""
         numbers = numbers or self.suggested
         if not self.blocks:
@@ -122,7 +122,7 @@ class Answer:
             labels = " and ".join(sorted(language.label for language in languages))
             raise InputError(f"{labels} blocks cannot be joined.", "Choose blocks of one language.")
         language = languages.pop()
-        return Script("\n".join(block.code for block in chosen), language, self.packages_for(language))
+        return AnswerScript("\n".join(block.code for block in chosen), language, self.packages_for(language))
 
     def overview(self) -> str:
         listed = "; ".join(f"{block.number}: {block.description}" for block in self.blocks[:12])
@@ -144,7 +144,7 @@ def is_chat_answer(text: str, name: str | None = None) -> bool:
     return True
 
 
-def read_answer(text: str) -> Answer:
+def read_answer(text: str) -> ChatAnswer:
     if len(text) > MAX_LENGTH:
         raise InputError(f"The answer is too long: the limit is {MAX_LENGTH:,} characters.")
     from markdown_it import MarkdownIt
@@ -164,7 +164,7 @@ def read_answer(text: str) -> Answer:
             introduction = ""
     found = [package for command in commands for package in _packages_in(command)]
     python, npm = (tuple(dict.fromkeys(name for is_npm, name in found if is_npm is kind)) for kind in (False, True))
-    return Answer(tuple(blocks), python, npm)
+    return ChatAnswer(tuple(blocks), python, npm)
 
 
 def strip_prompts(text: str) -> str:

@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from helse_desktop.auditing import signs
+from helse_desktop.auditing import language_markers as signs
 from helse_desktop.auditing.python.parsing import parse_exactly
 from helse_desktop.auditing.wording import listing
 from helse_desktop.base.text import normalise_newlines

@@ -12,33 +12,33 @@ from helse_desktop.model.policy import Policy
 _IN_DEFAULT_IMAGE = ("matplotlib", "numpy", "pandas", "scikit-learn", "scipy")
 
 
-class Grant(NamedTuple):
+class GrantOffer(NamedTuple):
     label: str = ""  # the action when there is a `value`, and otherwise how things stand
     value: str = ""  # for `--allow-host`, `--with` or `--secret`
     explanation: str = ""
 
 
-def host_grant(host: str, policy: Policy) -> Grant:
+def host_grant(host: str, policy: Policy) -> GrantOffer:
     if not policy.level.traits.isolates or policy.network:
-        return Grant("Not blocked")
+        return GrantOffer("Not blocked")
     if is_loopback(host):
-        return Grant("In the sandbox")
+        return GrantOffer("In the sandbox")
     if is_allowed(host, policy.allowed_hosts):
-        return Grant("Allowed")
+        return GrantOffer("Allowed")
     entry = as_entry(host)
-    return Grant("Allow", entry, f"Let this run contact {entry}") if entry else Grant()
+    return GrantOffer("Allow", entry, f"Let this run contact {entry}") if entry else GrantOffer()
 
 
-def package_grant(package: str, policy: Policy) -> Grant:
+def package_grant(package: str, policy: Policy) -> GrantOffer:
     key = package_key(package)
     if key in map(package_key, policy.packages):
-        return Grant("Added")
+        return GrantOffer("Added")
     if key in _IN_DEFAULT_IMAGE and policy.has_default_image:
-        return Grant("In the image")
-    return Grant("Add", package, "Install it for this run. Models invent package names, so check this one first.")
+        return GrantOffer("In the image")
+    return GrantOffer("Add", package, "Install it for this run. Models invent package names, so check this one first.")
 
 
-def secret_grant(name: str, policy: Policy) -> Grant:
+def secret_grant(name: str, policy: Policy) -> GrantOffer:
     if name in policy.secrets + policy.env_secrets:
-        return Grant("Given")
-    return Grant("Give", name, f"Give this run the secret {name}") if name.isidentifier() else Grant()
+        return GrantOffer("Given")
+    return GrantOffer("Give", name, f"Give this run the secret {name}") if name.isidentifier() else GrantOffer()

@@ -26,7 +26,7 @@ _MAX_CALL_DEPTH = 12
 _REVISIT_BUDGET = 200_000  # characters of function bodies that are followed again for other arguments
 
 
-class Origin:
+class CodeOrigin:
     """A piece of code: the script, a project module, or text inside either."""
 
     def __init__(self, file: str, script_line: int = 0, file_line: int = 0, *, is_module: bool = False) -> None:
@@ -41,7 +41,7 @@ class Report:
         self.project = project
         self.in_workspace = False  # then `~/workspace` is the project
         self.script = file
-        self.origin = Origin(file)
+        self.origin = CodeOrigin(file)
         self.line = 1  # within `origin`
         self.folder = "."  # the working folder
         self.is_spinning = False  # inside a loop that neither ends nor waits
@@ -89,7 +89,7 @@ class Report:
             raise TimeoutError
 
     @contextmanager
-    def inside(self, origin: Origin) -> Iterator[None]:
+    def inside(self, origin: CodeOrigin) -> Iterator[None]:
         before = self.origin, self.line
         self.origin = origin
         try:
@@ -116,7 +116,7 @@ class Report:
         outer, folder = self.origin, self.folder
         self._nested_texts += 1
         try:
-            origin = Origin(outer.file, self.position[0], outer.file_line or self.line, is_module=outer.is_module)
+            origin = CodeOrigin(outer.file, self.position[0], outer.file_line or self.line, is_module=outer.is_module)
             with self.inside(origin):
                 return self.follow(code, language)
         finally:
@@ -140,7 +140,7 @@ class Report:
         except InputError:
             self.add("not-analysed", f"{file} is too large, unreadable or outside the project")
             return UNKNOWN
-        with self.inside(Origin(file, self.position[0], is_module=True)):
+        with self.inside(CodeOrigin(file, self.position[0], is_module=True)):
             self.modules[file] = self.follow(code, language)
         return self.modules[file]
 

@@ -14,7 +14,7 @@ class AbandonedError(Exception):
     """Raised by blocking work that saw its cancel flag."""
 
 
-async def finish(work: Awaitable[T]) -> T:
+async def uncancellable(work: Awaitable[T]) -> T:
     """Await `work` to its end even if the caller is cancelled meanwhile; the cancellation is raised afterwards."""
     task = asyncio.ensure_future(work)
     cancellation = None
@@ -38,6 +38,6 @@ async def cancellable(work: Callable[[threading.Event], T]) -> T:
         await asyncio.wait([task])
     except asyncio.CancelledError:
         cancel.set()
-        await finish(asyncio.gather(task, return_exceptions=True))
+        await uncancellable(asyncio.gather(task, return_exceptions=True))
         raise
     return task.result()

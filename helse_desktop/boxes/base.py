@@ -82,7 +82,7 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)  # added to `Box.environment`
     terminal: tuple[int, int] | None = None  # rows and columns, for a terminal in place of pipes
     lingers: bool = False  # what it leaves in the background goes on after it, under the same limits
-    held: bool = False  # it runs nothing of the person's until `Box.release`, so it needs no watching yet
+    held: bool = False  # it runs nothing of the person's until `Box.start_watching`, so it needs no watching yet
     own_scratch: bool = False  # it gets a $TMPDIR of its own, which `Box.survey` removes once nothing uses it
     # Holds from its first moment until `Process.set_clock` is called, unless it is `held`.
     timeout_s: float | None = field(default=None, compare=False)
@@ -158,7 +158,7 @@ class Box(Protocol):
     async def spawn(self, command: Command) -> Process:
         """Start a command in the project folder, under the policy's limits. One runs at a time."""
 
-    def release(self) -> None:
+    def start_watching(self) -> None:
         """Begin to watch a command that was started as `held`."""
 
     async def listen(self, handler: ConnectionHandler, name: str = "gateway") -> int:

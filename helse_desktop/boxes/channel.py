@@ -17,7 +17,7 @@ _MAX_INBOX_ITEMS = 2 * frames.WINDOW_BYTES + 1000  # two streams, a byte at a ti
 _NUMBERS_PER_JOB = 4
 
 
-class Link(Protocol):
+class BoxLink(Protocol):
     """The stdio of a supervisor, and the means to be rid of its box."""
 
     reader: asyncio.StreamReader
@@ -90,7 +90,7 @@ class Stream:
 
 
 class Channel:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: BoxLink) -> None:
         self.lost: BoxLostError | None = None
         self.on_accepted: Callable[[Stream, int], None] | None = None
         self._link = link

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from helse_desktop.base.errors import HelseError, InputError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import BoxLostError, BoxOutOfMemoryError
 from helse_desktop.boxes.bootstrap import TOO_OLD
 from helse_desktop.boxes.engine.attach import Attached, attach
@@ -34,12 +34,12 @@ class ContainerLink:
 
     async def start(self) -> None:
         try:
-            await finish(asyncio.to_thread(self._create))
+            await uncancellable(asyncio.to_thread(self._create))
             self._attached = await attach(self._engine, self.id)
             self.reader, self.writer = self._attached.reader, self._attached.writer
-            await finish(asyncio.to_thread(self._start))
+            await uncancellable(asyncio.to_thread(self._start))
         except BaseException:
-            await finish(self.close())
+            await uncancellable(self.close())
             raise
 
     async def why_lost(self) -> BoxLostError:

@@ -13,7 +13,7 @@ from pathlib import Path
 from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxSpec, Probe
 from helse_desktop.boxes.container import (
     UNPRIVILEGED,
@@ -85,7 +85,7 @@ class DockerBackend:
         return await self._open(engine, spec, choose_access(spec, image_user, is_local=False, is_rootless=False), emit)
 
     async def sweep(self) -> None:
-        await finish(asyncio.to_thread(self._sweep))
+        await uncancellable(asyncio.to_thread(self._sweep))
 
     async def _connect(self) -> Engine:
         return await asyncio.to_thread(lambda: self._engines().connect())
@@ -107,7 +107,7 @@ class DockerBackend:
         try:
             await _furnish(box, spec, access, emit)
         except BaseException:
-            await finish(box.close())
+            await uncancellable(box.close())
             raise
         if spec.policy.keep:
             link.keep = True

@@ -12,7 +12,7 @@ from pathlib import Path
 from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxPaths, BoxSpec, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
@@ -84,4 +84,4 @@ class HostBackend:
         return await SupervisedBox.open(link, spec, traits)
 
     async def sweep(self) -> None:
-        await finish(asyncio.to_thread(self._scratch.sweep))
+        await uncancellable(asyncio.to_thread(self._scratch.sweep))

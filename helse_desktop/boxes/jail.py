@@ -15,7 +15,7 @@ from pathlib import Path
 from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes import root_limit
 from helse_desktop.boxes.base import Box, BoxSpec, Folder, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
@@ -111,8 +111,8 @@ class JailBackend:
 
     async def sweep(self) -> None:
         if self._root_limit:
-            await finish(asyncio.to_thread(self._scratch.sweep))
-            await finish(asyncio.to_thread(self._root_limit.sweep))
+            await uncancellable(asyncio.to_thread(self._scratch.sweep))
+            await uncancellable(asyncio.to_thread(self._root_limit.sweep))
 
     async def _choose(self, policy: Policy) -> _Tool:
         if self._root_limit is None:
@@ -121,7 +121,7 @@ class JailBackend:
         for name in [policy.jail_tool] if policy.jail_tool else _TOOL_NAMES:
             if program := shutil.which(name, path=self._environ.get("PATH")):
                 if program not in self._tried:
-                    self._tried[program] = await finish(asyncio.to_thread(self._try, name, program))
+                    self._tried[program] = await uncancellable(asyncio.to_thread(self._try, name, program))
                 if isinstance(outcome := self._tried[program], _Tool):
                     return outcome
                 errors.append(outcome)

@@ -41,36 +41,39 @@ _PUBLIC_SETTINGS = (
 _NETWORK_SETTINGS = ("/etc/resolv.conf", "/etc/hosts")
 
 
-class Kind(Enum):
+class MountKind(Enum):
     READ = auto()
     WRITE = auto()
     LINK = auto()
 
 
 @dataclass(frozen=True)
-class Entry:
-    kind: Kind
+class JailMount:
+    kind: MountKind
     source: str  # on this machine; for a link, its text
     target: str
 
 
-def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Sequence[Path]) -> list[Entry]:
+def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Sequence[Path]) -> list[JailMount]:
     """In the order of mounting. `private` folders stay hidden even if they lie inside one that is shown."""
     system = [Path(name) for name in _SYSTEM if os.path.lexists(name)]
     entries = [
-        Entry(Kind.LINK, os.readlink(path), str(path)) if path.is_symlink() else _same_place(path) for path in system
+        JailMount(MountKind.LINK, os.readlink(path), str(path)) if path.is_symlink() else _same_place(path)
+        for path in system
     ]
     settings = (*_PUBLIC_SETTINGS, *(_NETWORK_SETTINGS if spec.policy.network else ()))
     entries += [_same_place(Path(name)) for name in settings if os.path.exists(name)]
     own_settings = ("passwd", "group", *(() if spec.policy.network else ("hosts",)))
-    entries += [Entry(Kind.READ, str(scratch / name), f"/etc/{name}") for name in own_settings]
+    entries += [JailMount(MountKind.READ, str(scratch / name), f"/etc/{name}") for name in own_settings]
     entries += [
-        Entry(Kind.WRITE, str(scratch / "tmp"), BOX_PATHS.tmp),
-        Entry(Kind.WRITE, str(scratch / "home"), BOX_PATHS.home),
-        Entry(Kind.WRITE, str(scratch / "helse"), BOX_PATHS.support),
-        Entry(Kind.READ, str(scratch / "bin"), COMMANDS),
+        JailMount(MountKind.WRITE, str(scratch / "tmp"), BOX_PATHS.tmp),
+        JailMount(MountKind.WRITE, str(scratch / "home"), BOX_PATHS.home),
+        JailMount(MountKind.WRITE, str(scratch / "helse"), BOX_PATHS.support),
+        JailMount(MountKind.READ, str(scratch / "bin"), COMMANDS),
     ]
-    entries += [Entry(Kind.READ, str(folder), f"{ATTACHED}/{name}") for name, folder in spec.attachments.items()]
+    entries += [
+        JailMount(MountKind.READ, str(folder), f"{ATTACHED}/{name}") for name, folder in spec.attachments.items()
+    ]
 
     # What lies in the project is seen through the copy and its dependency folders, or not at all.
     covered = [*system, *([spec.project] if spec.project else [])]
@@ -81,37 +84,37 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
             shown.append(path)
     for link, program in toolchain.links.items():
         if not _is_under(link, [*covered, *shown]):
-            entries.append(Entry(Kind.LINK, str(program), str(link)))
+            entries.append(JailMount(MountKind.LINK, str(program), str(link)))
     hidden: list[Path] = []
     for folder in sorted(private):
         if folder.is_dir() and _is_under(folder, shown) and not _is_under(folder, hidden):
-            entries.append(Entry(Kind.READ, str(scratch / "empty"), str(folder)))
+            entries.append(JailMount(MountKind.READ, str(scratch / "empty"), str(folder)))
             hidden.append(folder)
 
     entries += _project_entries(spec, scratch)
     taken = [Path(entry.target) for entry in entries if entry.target != BOX_PATHS.tmp]
     if spec.project and toolchain.environment and not _overlaps(spec.project, taken):
         # An environment's scripts and editable installs name the project by its real path.
-        entries.append(Entry(Kind.LINK, BOX_PATHS.project, str(spec.project)))
+        entries.append(JailMount(MountKind.LINK, BOX_PATHS.project, str(spec.project)))
     return entries
 
 
-def _project_entries(spec: BoxSpec, scratch: Path) -> list[Entry]:
-    kind = Kind.READ if spec.policy.mount is Mount.READ_ONLY else Kind.WRITE
+def _project_entries(spec: BoxSpec, scratch: Path) -> list[JailMount]:
+    kind = MountKind.READ if spec.policy.mount is Mount.READ_ONLY else MountKind.WRITE
     place = BOX_PATHS.for_spec(spec).project
-    entries = [Entry(kind, str(spec.folder.root), place)]
+    entries = [JailMount(kind, str(spec.folder.root), place)]
     if spec.project:
         for path in spec.folder.dependencies:
-            entries.append(Entry(Kind.READ, str(spec.project / path), f"{place}/{path}"))
+            entries.append(JailMount(MountKind.READ, str(spec.project / path), f"{place}/{path}"))
     for path, is_folder in spec.folder.masked:
         if not (spec.folder.root / path).is_symlink():  # A mount would land on what the link leads to.
             cover = scratch / ("empty" if is_folder else "blank")
-            entries.append(Entry(Kind.READ, str(cover), f"{place}/{path}"))
+            entries.append(JailMount(MountKind.READ, str(cover), f"{place}/{path}"))
     return entries
 
 
-def _same_place(path: Path) -> Entry:
-    return Entry(Kind.READ, str(path.resolve()), str(path))
+def _same_place(path: Path) -> JailMount:
+    return JailMount(MountKind.READ, str(path.resolve()), str(path))
 
 
 def _is_under(path: Path, folders: Iterable[Path]) -> bool:

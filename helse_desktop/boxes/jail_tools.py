@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from helse_desktop.boxes.jail_layout import Entry, Kind
+from helse_desktop.boxes.jail_layout import JailMount, MountKind
 
 BOX_USER = 1000
 HOSTNAME = "helse"
@@ -17,7 +17,7 @@ _DEVICE_LINKS = {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}
 
 @dataclass(frozen=True)
 class Jail:
-    layout: Sequence[Entry]
+    layout: Sequence[JailMount]
     argv: Sequence[str]
     path: str
     network: bool
@@ -41,7 +41,7 @@ def bwrap_arguments(jail: Jail, *, can_size: bool) -> list[str]:
         *(("--size", str(jail.shared_memory_bytes)) if can_size else ()),
         *("--tmpfs", "/dev/shm"),
     ]
-    flags = {Kind.READ: "--ro-bind", Kind.WRITE: "--bind", Kind.LINK: "--symlink"}
+    flags = {MountKind.READ: "--ro-bind", MountKind.WRITE: "--bind", MountKind.LINK: "--symlink"}
     for entry in jail.layout:
         arguments += [flags[entry.kind], entry.source, entry.target]
     # Both are in memory, where no limit would count what is written.
@@ -68,11 +68,11 @@ def nsjail_config(jail: Jail, uid: int, gid: int) -> str:
         f'mount {{ dst: "/dev/shm" fstype: "tmpfs" rw: true options: "size={jail.shared_memory_bytes}" }}',
     ]
     lines += [f'mount {{ src: "/dev/{name}" dst: "/dev/{name}" is_bind: true rw: true }}' for name in _DEVICES]
-    links = [Entry(Kind.LINK, f"/proc/self/fd{end}", f"/dev/{name}") for name, end in _DEVICE_LINKS.items()]
+    links = [JailMount(MountKind.LINK, f"/proc/self/fd{end}", f"/dev/{name}") for name, end in _DEVICE_LINKS.items()]
     how = {
-        Kind.READ: "is_bind: true rw: false nosuid: true nodev: true",
-        Kind.WRITE: "is_bind: true rw: true nosuid: true nodev: true",
-        Kind.LINK: "is_symlink: true",
+        MountKind.READ: "is_bind: true rw: false nosuid: true nodev: true",
+        MountKind.WRITE: "is_bind: true rw: true nosuid: true nodev: true",
+        MountKind.LINK: "is_symlink: true",
     }
     for entry in (*links, *jail.layout):
         lines.append(f"mount {{ src: {_quoted(entry.source)} dst: {_quoted(entry.target)} {how[entry.kind]} }}")

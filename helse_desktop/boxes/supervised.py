@@ -12,7 +12,7 @@ from typing import Any
 
 from helse_desktop.base.errors import HelseError, LimitError
 from helse_desktop.base.text import format_size
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import (
     BoxLostError,
     BoxPaths,
@@ -24,7 +24,7 @@ from helse_desktop.boxes.base import (
     Process,
 )
 from helse_desktop.boxes.bootstrap import bundle
-from helse_desktop.boxes.channel import Channel, Link, garbled
+from helse_desktop.boxes.channel import BoxLink, Channel, garbled
 from helse_desktop.boxes.connections import Connections
 from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.guest import archive, frames
@@ -56,7 +56,7 @@ class Traits:
 
 
 class SupervisedBox:
-    def __init__(self, link: Link, spec: BoxSpec, traits: Traits) -> None:
+    def __init__(self, link: BoxLink, spec: BoxSpec, traits: Traits) -> None:
         self.paths = traits.paths
         self.attached = traits.attached
         self.transfers = traits.transfers
@@ -76,14 +76,14 @@ class SupervisedBox:
         return self._channel.lost is not None
 
     @classmethod
-    async def open(cls, link: Link, spec: BoxSpec, traits: Traits) -> SupervisedBox:
+    async def open(cls, link: BoxLink, spec: BoxSpec, traits: Traits) -> SupervisedBox:
         """Takes over `link`, and closes it if the box does not come up."""
         box = cls(link, spec, traits)
         try:
             async with asyncio.timeout(_START_PATIENCE_S):
                 await box._prepare()
         except BaseException as error:
-            await finish(box.close())
+            await uncancellable(box.close())
             if isinstance(error, TimeoutError):
                 raise BoxLostError(f"The sandbox did not start within {_START_PATIENCE_S} s.", "Try again.") from error
             raise
@@ -109,7 +109,7 @@ class SupervisedBox:
         )
         return process
 
-    def release(self) -> None:
+    def start_watching(self) -> None:
         self._channel.tell("release", limits=self._limits())
 
     async def listen(self, handler: ConnectionHandler, name: str = "gateway") -> int:
@@ -159,7 +159,7 @@ class SupervisedBox:
         except OSError as error:
             raise HelseError(f"What the run wrote could not be saved: {error.strerror}.") from error
         finally:
-            whole = await finish(asyncio.to_thread(unpacker.close))
+            whole = await uncancellable(asyncio.to_thread(unpacker.close))
         if not whole:
             raise garbled("half of an archive")
 
@@ -209,7 +209,7 @@ class SupervisedBox:
         await process.start("unpack", **fields)
         sent = 0
         with contextlib.closing(chunks):
-            while batch := await finish(asyncio.to_thread(_take, chunks, 4 * _MB)):
+            while batch := await uncancellable(asyncio.to_thread(_take, chunks, 4 * _MB)):
                 await process.write(batch)
                 sent += len(batch)
                 emit(Progress(f"Sending files ({format_size(sent)})", min(sent, total_bytes), total_bytes))
@@ -262,7 +262,7 @@ async def _drain(process: SupervisedProcess, unpacker: archive.Unpacker | None, 
                     complaint = (complaint + item[1])[-frames.CHUNK_BYTES :]
                 elif isinstance(item, tuple) and unpacker:
                     patience.reschedule(asyncio.get_running_loop().time() + _SILENCE_PATIENCE_S)
-                    await finish(asyncio.to_thread(unpacker.feed, item[1]))
+                    await uncancellable(asyncio.to_thread(unpacker.feed, item[1]))
     except TimeoutError as error:
         raise BoxLostError(f"{failure}: it stopped answering.") from error
     if (await process.wait()).code:

@@ -12,7 +12,7 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.cli.common import print_json, say, warn, with_service
 from helse_desktop.cli.ending import exit_code_of
-from helse_desktop.cli.live import Terminal, stop_on_signals
+from helse_desktop.cli.live import LiveOutput, stop_on_signals
 from helse_desktop.cli.terminal_codes import write_output
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
@@ -21,15 +21,15 @@ from helse_desktop.runs.batch import Batch, Item, contested_paths, tally
 from helse_desktop.service.core import Service
 
 if TYPE_CHECKING:
-    from helse_desktop.cli.run import Manner
+    from helse_desktop.cli.run import CommandFlags
 
 _COULD_NOT_RUN = 125
 _STOPPED = 130
 _LISTED = 20
 
 
-def run_batch(start: Callable[[Service], Awaitable[Batch]], manner: Manner) -> int:
-    is_live = not manner.as_json and not manner.text_format
+def run_batch(start: Callable[[Service], Awaitable[Batch]], flags: CommandFlags) -> int:
+    is_live = not flags.as_json and not flags.text_format
 
     async def work(service: Service) -> tuple[Sequence[Item], int]:
         batch = await start(service)
@@ -44,12 +44,12 @@ def run_batch(start: Callable[[Service], Awaitable[Batch]], manner: Manner) -> i
     try:
         items, code = with_service(work)
     except HelseError as error:
-        return _fail(result_of_error(error), manner)
+        return _fail(result_of_error(error), flags)
     except (KeyboardInterrupt, click.Abort):
-        return _fail(blank_result(Status.STOPPED, "Stopped before the code started."), manner)
-    if manner.as_json:
+        return _fail(blank_result(Status.STOPPED, "Stopped before the code started."), flags)
+    if flags.as_json:
         print_json([item.to_json() for item in items])
-    elif manner.text_format:
+    elif flags.text_format:
         for item in items:
             text = item.result.to_text() if item.result else ""
             write_output(f"==> {printable(item.file)} <==\n" + (text and text.removesuffix("\n") + "\n"))
@@ -60,7 +60,7 @@ def run_batch(start: Callable[[Service], Awaitable[Batch]], manner: Manner) -> i
 
 async def _show_in_order(batch: Batch) -> None:
     """Each run's output whole, in the files' order. The first that has not ended is shown as it comes."""
-    terminal, changes = Terminal(shows_output=True), batch.follow()
+    terminal, changes = LiveOutput(shows_output=True), batch.follow()
     for number, item in enumerate(batch.items, 1):
         while not (item.run or item.result):
             await anext(changes)
@@ -112,11 +112,11 @@ def _line(item: Item) -> str:
     return f"{printable(item.file)}: {item.result.message if item.result else ''}"
 
 
-def _fail(result: RunResult, manner: Manner) -> int:
+def _fail(result: RunResult, flags: CommandFlags) -> int:
     """There was no batch. With --json that is still a list, so that a script can read every ending in one way."""
-    if manner.as_json:
+    if flags.as_json:
         print_json([{**result.to_json(), "input": None}])
-    elif manner.text_format:
+    elif flags.text_format:
         write_output(result.to_text())
     else:
         say(result.message, colour="red")

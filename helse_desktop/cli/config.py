@@ -23,7 +23,7 @@ from helse_desktop.cli.common import (
 )
 from helse_desktop.config.options import OPTIONS, find_option
 from helse_desktop.config.settings import Settings
-from helse_desktop.config.sources import Source
+from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.option_kinds import format_value
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def _save(name: str, value: str | None, project: Path | None, as_json: bool) -> 
         say(
             f"{option.name} is now {shown}." if value is not None else f"{option.name} is back at its default, {shown}."
         )
-    if setting.source in (Source.ENVIRONMENT, Source.PROJECT):
+    if setting.source in (SettingSource.ENVIRONMENT, SettingSource.PROJECT):
         warn(f"Here, {setting.where} overrides it.")
 
 

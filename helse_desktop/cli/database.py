@@ -14,8 +14,8 @@ from helse_desktop.access.tools.databases.source import (
     DEFAULT_TIMEOUT_S,
     MAX_ROWS,
     MAX_TIMEOUT_S,
+    DatabaseSource,
     PasswordError,
-    Source,
 )
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.base.text import count, format_duration, normalise_newlines, printable, shorten
@@ -52,11 +52,11 @@ def add(name: str, url: str, timeout: float, max_rows: int, password_secret: str
     URL is postgresql://user@host/name, mysql://user@host/name, sqlite:///file or a file's path. If a password is
     needed, it is asked for, or read from standard input, and kept as a secret.
     """
-    given, folder = Source(name, url, password_secret, timeout_s=timeout, max_rows=max_rows), current_folder()
+    given, folder = DatabaseSource(name, url, password_secret, timeout_s=timeout, max_rows=max_rows), current_folder()
     typed = parse_address(url, folder).password
 
-    async def work(service: Service) -> tuple[Source, str]:
-        async def save(password: str) -> tuple[Source, str]:
+    async def work(service: Service) -> tuple[DatabaseSource, str]:
+        async def save(password: str) -> tuple[DatabaseSource, str]:
             return await with_key(
                 service, lambda: service.tools.setup.add_database(given, folder, password, check=check)
             )

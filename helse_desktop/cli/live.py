@@ -24,7 +24,7 @@ _DESCRIPTORS = {Stream.STDOUT: 1, Stream.STDERR: 2}
 DECISIONS = {"o": HostDecision.ONCE, "y": HostDecision.ONCE, "a": HostDecision.ALWAYS}
 
 
-class Terminal:
+class LiveOutput:
     def __init__(self, *, shows_output: bool) -> None:
         self._shows_output = shows_output
         # A pipe or a file gets the exact bytes. A terminal would obey them, so it gets only text and colours.

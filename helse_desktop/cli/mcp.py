@@ -57,7 +57,7 @@ def mcp(
         click.echo(snippet(client, list(_given_words(click.get_current_context())), os.environ))
         return
 
-    from helse_desktop.mcp_server.ceiling import Ceiling
+    from helse_desktop.mcp_server.limits import ServerLimits
     from helse_desktop.mcp_server.stdio import serve
     from helse_desktop.service.core import Service
 
@@ -68,7 +68,9 @@ def mcp(
         say("An MCP client starts this command and talks to it. --snippet shows how. Ctrl+C ends it.")
 
     async def work() -> None:
-        talking = await serve(Ceiling(folder, workspace, given(options), yes, trust_project, elicitation, only_named))
+        talking = await serve(
+            ServerLimits(folder, workspace, given(options), yes, trust_project, elicitation, only_named)
+        )
         if not talking.done():  # Everything is closed, but a thread waits for input, and Python would wait for it.
             sys.stderr.flush()
             os._exit(0)

@@ -14,7 +14,7 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.cli.approval import Start, as_saved_now, has_keyboard, once_approved
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
 from helse_desktop.cli.ending import describe, exit_code_of
-from helse_desktop.cli.live import Terminal
+from helse_desktop.cli.live import LiveOutput
 from helse_desktop.cli.options import (
     check_workspace_alone,
     code_option,
@@ -38,7 +38,7 @@ _COULD_NOT_RUN = 125
 
 
 @dataclass(frozen=True)
-class Manner:
+class CommandFlags:
     """How the command behaves, as opposed to what the run may do."""
 
     yes: bool
@@ -54,7 +54,7 @@ class Manner:
         return replace(wanted, artifacts=self.artifacts, apply=self.apply)
 
 
-def _manner_options(command: Callable[..., int]) -> Callable[..., int]:
+def _flag_options(command: Callable[..., int]) -> Callable[..., int]:
     for option in (
         click.option(
             "--format",
@@ -73,11 +73,11 @@ def _manner_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-def _take_manner(options: dict[str, Any]) -> Manner:
-    manner = Manner(*(options.pop(field.name) for field in fields(Manner)))
-    if manner.as_json and manner.text_format:
+def _take_flags(options: dict[str, Any]) -> CommandFlags:
+    flags = CommandFlags(*(options.pop(field.name) for field in fields(CommandFlags)))
+    if flags.as_json and flags.text_format:
         raise click.UsageError("Give --json or --format text, not both.")
-    return manner
+    return flags
 
 
 class CommandWithArguments(click.Command):
@@ -109,7 +109,7 @@ class CommandWithArguments(click.Command):
 @click.option("--each", metavar="GLOB", help="Run once for each of the project's files that matches, as its argument.")
 @click.option("--jobs", "-j", type=click.IntRange(1, 100), metavar="N", help="How many of those runs go at once.")
 @run_options()
-@_manner_options
+@_flag_options
 def run(
     file: str | None,
     code: str | None,
@@ -122,7 +122,7 @@ def run(
     **options: Any,
 ) -> int:
     """Run a script on a copy of the project. FILE may be - for standard input, or a chat answer in a .md file."""
-    manner = _take_manner(options)
+    flags = _take_flags(options)
     if jobs is not None and each is None:
         raise click.UsageError("--jobs goes with --each.")
     check_workspace_alone(workspace, project, options)
@@ -135,16 +135,16 @@ def run(
         if folder is None and workspace is None:
             say("This is your home or root folder, so the run has no project. Name one with --project.")
         asked = Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
-        return manner.added_to(replace(asked, workspace=workspace, encoding=encoding, each=each, jobs=jobs))
+        return flags.added_to(replace(asked, workspace=workspace, encoding=encoding, each=each, jobs=jobs))
 
     async def start(service: Service, begin: Start[T]) -> T:
-        return await once_approved(service, request_of(service), begin, yes=manner.yes, read_again=as_saved_now)
+        return await once_approved(service, request_of(service), begin, yes=flags.yes, read_again=as_saved_now)
 
     if each is not None:
         from helse_desktop.cli.batch import run_batch
 
-        return run_batch(lambda service: start(service, service.start_batch), manner)
-    return _run(lambda service: start(service, _starter(service)), manner, forward_stdin=file != "-")
+        return run_batch(lambda service: start(service, service.start_batch), flags)
+    return _run(lambda service: start(service, _starter(service)), flags, forward_stdin=file != "-")
 
 
 @click.command(cls=CommandWithArguments)
@@ -152,12 +152,12 @@ def run(
 @project_option
 @workspace_option
 @run_options()
-@_manner_options
+@_flag_options
 def rerun(
     reference: str, project: Path | None, workspace: str | None, arguments: tuple[str, ...] | None, **options: Any
 ) -> int:
     """Run the code of a past run again, with any option changed. RUN is an id, or `last`."""
-    manner = _take_manner(options)
+    flags = _take_flags(options)
     check_workspace_alone(workspace, project, options)
 
     async def start(service: Service) -> Run:
@@ -167,17 +167,17 @@ def rerun(
             again = replace(again, workspace=workspace)
         args = again.args if arguments is None else arguments
         again = replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
-        return await once_approved(service, manner.added_to(again), _starter(service), yes=manner.yes)
+        return await once_approved(service, flags.added_to(again), _starter(service), yes=flags.yes)
 
-    return _run(start, manner, forward_stdin=True)
+    return _run(start, flags, forward_stdin=True)
 
 
 def _starter(service: Service) -> Start[Run]:
     return partial(service.start, can_ask=has_keyboard())
 
 
-def _run(start: Callable[[Service], Awaitable[Run]], manner: Manner, *, forward_stdin: bool) -> int:
-    terminal = Terminal(shows_output=not manner.as_json and not manner.text_format)
+def _run(start: Callable[[Service], Awaitable[Run]], flags: CommandFlags, *, forward_stdin: bool) -> int:
+    terminal = LiveOutput(shows_output=not flags.as_json and not flags.text_format)
     saved: list[Path] = []
 
     async def work(service: Service) -> tuple[RunResult, int]:
@@ -196,9 +196,9 @@ def _run(start: Callable[[Service], Awaitable[Run]], manner: Manner, *, forward_
     except (KeyboardInterrupt, click.Abort):
         result = blank_result(Status.STOPPED, "Stopped before the code started.")
         code = exit_code_of(result)
-    if manner.as_json:
+    if flags.as_json:
         print_json(result.to_json())
-    elif manner.text_format:
+    elif flags.text_format:
         write_output(result.to_text())
     else:
         describe(result)

@@ -54,7 +54,7 @@ def set_(name: str, stray: tuple[str, ...], as_json: bool, **options: Any) -> No
 
     With no options, a secret that exists keeps its hosts and header and gets a new value.
     """
-    from helse_desktop.access.credentials.vault import Entry
+    from helse_desktop.access.credentials.vault import VaultEntry
     from helse_desktop.service.secrets import tidied
 
     if stray:
@@ -77,7 +77,7 @@ def set_(name: str, stray: tuple[str, ...], as_json: bool, **options: Any) -> No
 
     saved = with_service(save)
     if as_json:
-        print_json({"status": "ok", **Entry(saved).to_json()})
+        print_json({"status": "ok", **VaultEntry(saved).to_json()})
     else:
         say(f"Saved {saved.name}. {saved.reach}.")
         say(f"Use it with `helse run {'--secret' if saved.hosts else '--env-secret'} {saved.name}`.")

@@ -17,7 +17,7 @@ from helse_desktop.base.text import format_duration
 from helse_desktop.cli.approval import has_keyboard, once_approved
 from helse_desktop.cli.common import project_of, project_option, say, warn, with_service
 from helse_desktop.cli.ending import describe, exit_code_of, flags_of
-from helse_desktop.cli.live import Terminal, stop_on_signals
+from helse_desktop.cli.live import LiveOutput, stop_on_signals
 from helse_desktop.cli.options import (
     OPTION_NAMES,
     check_workspace_alone,
@@ -126,7 +126,7 @@ async def _read_commands(run: Run, ports: tuple[int, ...]) -> RunResult:
     """With no terminal, Bash reads its commands from standard input, as it does outside."""
     if ports:
         warn("--preview needs a terminal. Use `helse session preview` while this runs.")
-    watcher = Terminal(shows_output=True)
+    watcher = LiveOutput(shows_output=True)
     _describe(result := await watcher.watch(run, forward_stdin=True))
     return result
 

@@ -26,7 +26,7 @@ from helse_desktop.cli.common import (
     yes_option,
 )
 from helse_desktop.cli.ending import describe, exit_code_of
-from helse_desktop.cli.live import Terminal, stop_on_signals
+from helse_desktop.cli.live import LiveOutput, stop_on_signals
 from helse_desktop.cli.options import OPTION_NAMES, code_option, given, run_options
 from helse_desktop.cli.outputs import describe_outputs
 from helse_desktop.cli.run import CommandWithArguments
@@ -125,7 +125,7 @@ def run(workflow: str, as_json: bool) -> int:
             warn(notice)
         live.close_stdin()
         with stop_on_signals(live.stop):
-            await Terminal(shows_output=not as_json).replay(live, live.stop)
+            await LiveOutput(shows_output=not as_json).replay(live, live.stop)
             return await live.wait()
 
     try:

@@ -12,7 +12,7 @@ from helse_desktop.base.home import Home
 from helse_desktop.config import sources
 from helse_desktop.config.options import OPTIONS
 from helse_desktop.config.settings import HIDDEN, Retention, Setting, Settings
-from helse_desktop.config.sources import Entry, Layer
+from helse_desktop.config.sources import Layer, RawSetting
 from helse_desktop.config.user_file import UserFile
 from helse_desktop.model.option import Option
 from helse_desktop.model.option_kinds import Value, format_value
@@ -72,7 +72,7 @@ class Configuration:
             notices=tuple(notices),
             problems=problems,
             e2b_api_key=str(key.value) if key.value else None,
-            key_project=str(project) if key.source is sources.Source.PROJECT else None,
+            key_project=str(project) if key.source is sources.SettingSource.PROJECT else None,
         )
 
     def own(self) -> Settings:
@@ -106,7 +106,7 @@ class Configuration:
         return self._consents.revoke(project)
 
 
-def _loosening_lines(own: Layer, user: Layer, given: Mapping[str, Entry]) -> dict[str, str]:
+def _loosening_lines(own: Layer, user: Layer, given: Mapping[str, RawSetting]) -> dict[str, str]:
     """By option name, in words."""
     if not own.entries:
         return {}
@@ -130,7 +130,7 @@ def _describe(option: Option, value: Value, base: Value) -> str:
     return f"{option.variable}={format_value(value)} ({option.label.lower()}; otherwise {otherwise})"
 
 
-def _parse(entries: Mapping[str, Entry]) -> tuple[dict[str, Setting], dict[str, InputError]]:
+def _parse(entries: Mapping[str, RawSetting]) -> tuple[dict[str, Setting], dict[str, InputError]]:
     values = {name: Setting(option.default) for name, option in OPTIONS.items()}
     problems = {}
     for name, entry in entries.items():

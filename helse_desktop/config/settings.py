@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.config.options import OPTIONS, policy_of
-from helse_desktop.config.sources import Source
+from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.languages import Language
 from helse_desktop.model.option_kinds import Value
 from helse_desktop.model.policy import Mode, Mount, Policy
@@ -20,7 +20,7 @@ HIDDEN = "(hidden)"
 @dataclass(frozen=True)
 class Setting:
     value: Value
-    source: Source = Source.DEFAULT
+    source: SettingSource = SettingSource.DEFAULT
     where: str = ""  # the variable and its file and line, when it has them
 
 
@@ -91,5 +91,5 @@ class Settings:
         }
         shown["level"]["value"] = self.policy.level
         tool = self.policy.jail_tool
-        shown["jail_tool"] = {"value": tool, "source": self.values["level"].source if tool else Source.DEFAULT}
+        shown["jail_tool"] = {"value": tool, "source": self.values["level"].source if tool else SettingSource.DEFAULT}
         return shown

@@ -22,7 +22,7 @@ _MAX_NOTICES = 5
 _ENVIRONMENT_ONLY = ("HELSE_HOME", "HELSE_PASSPHRASE")
 
 
-class Source(StrEnum):
+class SettingSource(StrEnum):
     """In order of precedence."""
 
     OPTION = "option"
@@ -33,12 +33,12 @@ class Source(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class RawSetting:
     """What one place says about one option, not yet checked."""
 
     option: Option
     raw: object = field(repr=False)
-    source: Source
+    source: SettingSource
     where: str = ""  # such as "HELSE_TIMEOUT in /a/.env, line 3"
 
     def parse(self) -> Value:
@@ -51,22 +51,26 @@ class Entry:
 
 @dataclass(frozen=True)
 class Layer:
-    entries: Mapping[str, Entry] = field(default_factory=dict)  # by option name
+    entries: Mapping[str, RawSetting] = field(default_factory=dict)  # by option name
     notices: tuple[str, ...] = ()
     digest: str = ""  # of a file's text
 
 
 def from_options(options: Mapping[str, object]) -> Layer:
-    given = [Entry(find_option(name), raw, Source.OPTION) for name, raw in options.items() if raw is not None]
+    given = [
+        RawSetting(find_option(name), raw, SettingSource.OPTION) for name, raw in options.items() if raw is not None
+    ]
     return Layer({entry.option.name: entry for entry in given})
 
 
 def from_environment(environ: Mapping[str, str]) -> Layer:
-    entries: dict[str, Entry] = {}
+    entries: dict[str, RawSetting] = {}
     for variable, option in BY_VARIABLE.items():
         raw = environ.get(variable)
         if raw is not None and _counts(option, raw):
-            entries.setdefault(option.name, Entry(option, raw, Source.ENVIRONMENT, f"{variable} in the environment"))
+            entries.setdefault(
+                option.name, RawSetting(option, raw, SettingSource.ENVIRONMENT, f"{variable} in the environment")
+            )
     return Layer(entries)
 
 
@@ -75,7 +79,7 @@ def from_project(project: Path) -> Layer:
     if os.path.isdir(path):  # a common name for a virtual environment
         return Layer()
     try:
-        return from_file(path, Source.PROJECT)
+        return from_file(path, SettingSource.PROJECT)
     except InputError as error:
         return Layer(notices=(f"{printable(error.problem)} Any settings in it are ignored.",))
 
@@ -89,17 +93,17 @@ def project_variables(project: Path) -> list[tuple[str, str]]:
     return [(line.name, line.value) for line in envfile.parse(text) if line.value]
 
 
-def from_file(path: Path, source: Source) -> Layer:
+def from_file(path: Path, source: SettingSource) -> Layer:
     text = read_settings_file(path).text
     shown_path = printable(str(path))
-    entries: dict[str, Entry] = {}
+    entries: dict[str, RawSetting] = {}
     notices: list[str] = []
     for line in envfile.parse(text):
         option = BY_VARIABLE.get(line.name)
         where = f"{line.name[:80]} in {shown_path}, line {line.number},"
-        if option and (option.from_project or source is not Source.PROJECT):
+        if option and (option.from_project or source is not SettingSource.PROJECT):
             if line.value is None or _counts(option, line.value):
-                entries[option.name] = Entry(option, line.value, source, where)
+                entries[option.name] = RawSetting(option, line.value, source, where)
         elif line.name.startswith("HELSE_") and len(notices) < _MAX_NOTICES:
             notices.append(f"{where} is ignored: {_why_ignored(line.name, source)}")
     return Layer(entries, tuple(notices), hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest())
@@ -128,8 +132,8 @@ def _counts(option: Option, raw: str) -> bool:
     return bool(raw.strip()) or (may_be_empty and not option.secret)
 
 
-def _why_ignored(variable: str, source: Source) -> str:
-    if variable in BY_VARIABLE or (variable in _ENVIRONMENT_ONLY and source is Source.PROJECT):
+def _why_ignored(variable: str, source: SettingSource) -> str:
+    if variable in BY_VARIABLE or (variable in _ENVIRONMENT_ONLY and source is SettingSource.PROJECT):
         return "it is never read from a project."
     if variable in _ENVIRONMENT_ONLY:
         return "it is read only from the environment."

@@ -12,7 +12,7 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.locks import locked
 from helse_desktop.config import envfile
 from helse_desktop.config.options import find_option
-from helse_desktop.config.sources import Entry, Layer, Source, from_file, read_settings_file
+from helse_desktop.config.sources import Layer, RawSetting, SettingSource, from_file, read_settings_file
 from helse_desktop.model.option import Option
 from helse_desktop.model.option_kinds import format_value
 
@@ -26,7 +26,7 @@ class UserFile:
         self.path = home.config / "settings.env"
 
     def read(self) -> Layer:
-        return from_file(self.path, Source.USER)
+        return from_file(self.path, SettingSource.USER)
 
     def save(self, changes: Mapping[str, object]) -> None:
         """Set options, or unset those whose value is None. Nothing is written unless every value is valid."""
@@ -57,4 +57,4 @@ def _text_to_save(option: Option, raw: object) -> str:
         raise InputError(
             f"{option.name} cannot be saved as a setting.", f"Give {option.flag} to the run that needs it."
         )
-    return format_value(Entry(option, raw, Source.USER, option.label).parse())
+    return format_value(RawSetting(option, raw, SettingSource.USER, option.label).parse())

@@ -1,6 +1,6 @@
 """The project's files: staging a copy, finding what a run changed, applying that and undoing it.
 
-`staging` hands a run a `staged_copy`, which `kept_copy` keeps in step with the project. Afterwards `collecting` turns
+`copy_cache` hands a run a `staged_copy`, which `kept_copy` keeps in step with the project. Afterwards `collecting` turns
 the difference into a `change_set`, which `change_store` keeps. `planning` and `undoing` decide what must be written,
 as a `draft`, and `transaction` writes it, all or nothing. `line_diff`, `patch` and `pages` describe changes. Dates,
 attributes and hard links pass from `origins` and `metadata_changes`, when collecting, to `inheriting`, when planning.

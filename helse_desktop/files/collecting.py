@@ -15,7 +15,6 @@ from pathlib import Path
 from helse_desktop.base.errors import LimitError
 from helse_desktop.base.text import format_size, some_paths
 from helse_desktop.files import databases, held_back
-from helse_desktop.files.aftermath import Aftermath
 from helse_desktop.files.change_set import (
     ChangeSet,
     Entry,
@@ -32,6 +31,7 @@ from helse_desktop.files.metadata import users_own
 from helse_desktop.files.metadata_changes import Comparison, Pairs
 from helse_desktop.files.origins import hard_links
 from helse_desktop.files.renames import pair_renames
+from helse_desktop.files.scan_cache import ScanCache
 from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, Stamp, scan, signature_of
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, is_real_folder, unread_entry
@@ -64,7 +64,7 @@ class Collector:
     notices: list[str] = field(default_factory=list)
     # What earlier looks at the same copy found, which this one adds to: each file's entry, and the secrets in it.
     seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = field(default_factory=dict)
-    aftermath: Aftermath | None = None  # set when the whole copy could be seen
+    scan_cache: ScanCache | None = None  # set when the whole copy could be seen
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
     _stamps: dict[str, Stamp] = field(default_factory=dict)
     _attribute_bytes: int = 0
@@ -74,8 +74,8 @@ class Collector:
         found = self._scan(baseline)
         touched = {} if found == baseline else {p: s for p, s in found.items() if baseline.get(p) != s}
         missing = baseline.keys() - found.keys()
-        if self.aftermath is not None:
-            self.aftermath.disturbed.update(touched, missing)
+        if self.scan_cache is not None:
+            self.scan_cache.disturbed.update(touched, missing)
         touched = {p: s for p, s in touched.items() if p not in self.placed or stat.S_ISDIR(s[0])}
         self._drop_earlier_edits(touched)
         staged = {path: record[0 if self.live else 1] for path, record in self.kept.folders.items()}
@@ -232,7 +232,7 @@ class Collector:
             return {path: signature_of(status) for path in baseline if (status := self.tree.status(path))}
         self._stamps = dict(listing.stamps)
         if not (self.live or listing.unreadable or listing.too_deep):
-            self.aftermath = Aftermath({*unseen, *listing.passed_over, *listing.special}, listing.stamps)
+            self.scan_cache = ScanCache({*unseen, *listing.passed_over, *listing.special}, listing.stamps)
         for path in unseen:
             listing.found.pop(path, None)
         for folder in listing.unreadable:  # What we cannot see has not been deleted.

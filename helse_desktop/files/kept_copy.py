@@ -21,11 +21,11 @@ from typing import Any
 from helse_desktop.base.disk import write_atomically
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size
-from helse_desktop.files.aftermath import take_aftermath
 from helse_desktop.files.change_set import Attributes, Entry, EntryKind, Metadata
 from helse_desktop.files.databases import LOG, checkpointed_digest, is_database
 from helse_desktop.files.metadata import attributes_of, generation_of, identity_of, users_own, write_attributes
 from helse_desktop.files.origins import hard_links
+from helse_desktop.files.scan_cache import take_aftermath
 from helse_desktop.files.scanning import Signature, Stamp, scan, signature_of, stamp_of
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import BY_DESCRIPTOR, Tree, User, is_real_folder, remove_tree

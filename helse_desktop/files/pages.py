@@ -35,7 +35,7 @@ class PageKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Page:
+class DiffPage:
     change: FileChange
     kind: PageKind
     title: str = ""
@@ -46,31 +46,31 @@ class Page:
     images: tuple[bytes | None, bytes | None] = (None, None)  # untrusted, and not yet decoded
 
 
-def page_of(change: FileChange, read: Reader) -> Page:
+def page_of(change: FileChange, read: Reader) -> DiffPage:
     before, after = change.before, change.after
     sides = [entry for entry in (before, after) if entry is not None]
     if any(is_folder(entry) for entry in sides):
-        return Page(
+        return DiffPage(
             change, PageKind.FOLDER, _what_changed(change, "the folder's") if len(sides) == 2 else "An empty folder"
         )
     if not all(map(is_file, sides)):
-        return Page(change, PageKind.LINK, "A symbolic link", "Helse writes the link itself, and never follows it.")
+        return DiffPage(change, PageKind.LINK, "A symbolic link", "Helse writes the link itself, and never follows it.")
     if before and after and before.content == after.content:
         title = _what_changed(change, "the") if change.old_path is None else "Renamed, with the same content"
-        return Page(change, PageKind.SAME_CONTENT, title)
+        return DiffPage(change, PageKind.SAME_CONTENT, title)
     if not (largest := max((entry.size for entry in sides), default=0)):
-        return Page(change, PageKind.SAME_CONTENT, "An empty file")
+        return DiffPage(change, PageKind.SAME_CONTENT, "An empty file")
     is_image = change.path.lower().endswith(_IMAGE_ENDINGS)
     is_whole = largest <= (MAX_IMAGE_BYTES if is_image else MAX_TEXT_BYTES)
     most = largest if is_whole else PREVIEW_BYTES
     old, new = (read(entry, is_new, most) if entry else b"" for is_new, entry in ((False, before), (True, after)))
     if new is None:
-        return Page(change, PageKind.NOT_KEPT, "The new version was not kept", "It was past the run's disk limit.")
+        return DiffPage(change, PageKind.NOT_KEPT, "The new version was not kept", "It was past the run's disk limit.")
     if old is None:
         detail = "The file changed in your project during the run. The run's version can still be applied."
-        return Page(change, PageKind.NOT_KEPT, "The earlier version was not kept", detail)
+        return DiffPage(change, PageKind.NOT_KEPT, "The earlier version was not kept", detail)
     if is_image and is_whole:
-        return Page(change, PageKind.IMAGE, images=(old if before else None, new if after else None))
+        return DiffPage(change, PageKind.IMAGE, images=(old if before else None, new if after else None))
     return _content_page(change, old, new, is_whole)
 
 
@@ -86,12 +86,12 @@ def _what_changed(change: FileChange, whose: str) -> str:
     return f"Only {whose} {changed} changed" if changed else "Replaced by one just like it"
 
 
-def _content_page(change: FileChange, old: bytes, new: bytes, is_whole: bool) -> Page:
+def _content_page(change: FileChange, old: bytes, new: bytes, is_whole: bool) -> DiffPage:
     if is_recoded := b"\0" in old or b"\0" in new:
         try:
             sides = [decode(data, change.path) for data in (old, new)]
         except InputError:
-            return Page(change, PageKind.BINARY, "A binary file", "It can be applied whole, but not shown as text.")
+            return DiffPage(change, PageKind.BINARY, "A binary file", "It can be applied whole, but not shown as text.")
         old, new = (side.text.replace("\n", side.newline).encode() for side in sides)
     if not (is_whole and is_diffable(old) and is_diffable(new)):
         limits = f"{format_size(MAX_TEXT_BYTES)} or {MAX_LINES:,} lines"
@@ -102,9 +102,9 @@ def _content_page(change: FileChange, old: bytes, new: bytes, is_whole: bool) ->
         heads = [data[:PREVIEW_BYTES].splitlines(keepends=True) for data in (old, new)]
         cut = [len(head) - 1 for head, data in zip(heads, (old, new), strict=True) if len(data) >= PREVIEW_BYTES]
         old, new = (b"".join(head[: max(1, min(cut))] if cut else head) for head in heads)
-        return Page(change, PageKind.HUGE, "A very large file", detail, text_page(old, new, change.path))
+        return DiffPage(change, PageKind.HUGE, "A very large file", detail, text_page(old, new, change.path))
     table = table_page(old, new) if change.path.lower().endswith(_TABLE_ENDINGS) else None
-    page = Page(change, PageKind.TEXT, text=text_page(old, new, change.path), has_hunks=not is_recoded, table=table)
+    page = DiffPage(change, PageKind.TEXT, text=text_page(old, new, change.path), has_hunks=not is_recoded, table=table)
     if is_recoded:
         encodings = " to ".join(dict.fromkeys(side.encoding.upper() for side in sides if side.text))
         return replace(page, title=f"Text in {encodings}", detail="It is applied whole.")

@@ -15,7 +15,6 @@ from pathlib import Path
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable, some_paths
 from helse_desktop.base.threads import AbandonedError
-from helse_desktop.files.aftermath import Aftermath
 from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, parents_of
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.collecting import Collector, SecretScan
@@ -25,6 +24,7 @@ from helse_desktop.files.live_note import LiveNote, drop_note
 from helse_desktop.files.metadata import users_own, write_attributes
 from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
 from helse_desktop.files.placed import note_placed, remove_placed
+from helse_desktop.files.scan_cache import ScanCache
 from helse_desktop.files.scanning import Signature
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
@@ -71,7 +71,7 @@ class StagedCopy:
         self._user = user
         self._uncollected: LiveNote | None = None
         self._is_spent = False  # the snapshot is a run's only way back, or has been used up
-        self._aftermath: Aftermath | None = None
+        self._scan_cache: ScanCache | None = None
         self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
         self._slot = kept.tree.root.parent
         self._tree = Tree(project) if live and project else kept.tree
@@ -98,7 +98,7 @@ class StagedCopy:
 
         False when that box's mounts no longer fit. The copy must then be released, and a new one acquired.
         """
-        self._aftermath, tick = None, ticker(cancel, None)
+        self._scan_cache, tick = None, ticker(cancel, None)
         try:
             self._remove_scripts()
             self._take(self._look(tick))
@@ -117,7 +117,7 @@ class StagedCopy:
         Unless `tidy` says that there is something to clear away, the copy is left alone while the project stands
         still. With `links`, dependency folders are links.
         """
-        self._aftermath, tick, staged = None, ticker(cancel, None), self._kept.source
+        self._scan_cache, tick, staged = None, ticker(cancel, None), self._kept.source
         with disk_errors("The copy could not be brought in step with the project"):
             self._remove_scripts()
             survey = self._look(tick)
@@ -145,7 +145,7 @@ class StagedCopy:
 
     def write(self, relative: str, data: bytes) -> None:
         """Replace or add a file under `root`, through no link, as a run could have. Raises OSError."""
-        self._aftermath = None
+        self._scan_cache = None
         for folder in parents_of(relative):
             if self._tree.status(folder) is None:
                 self._tree.make_folder(folder, 0o755, user=self._user)
@@ -174,7 +174,7 @@ class StagedCopy:
         """Put the script under `root` for this run only, and return its path there, which may not be `relative`."""
         if not is_plain_path(relative):
             raise InputError(f"{printable(relative)} is not a path inside the project.")
-        self._aftermath = None
+        self._scan_cache = None
         with disk_errors("The script could not be put into the project's copy"):
             if not self._has_open_way(relative):
                 relative = posixpath.basename(relative)
@@ -221,7 +221,7 @@ class StagedCopy:
 
         `final` says that nothing more will run on this copy, so that the next run may rely on what is seen now.
         """
-        collector, self._aftermath, self._uncollected = self._collector(changes, max_bytes, scan), None, None
+        collector, self._scan_cache, self._uncollected = self._collector(changes, max_bytes, scan), None, None
         with disk_errors("The run's changes could not be stored"):
             try:
                 with changes.storing():
@@ -237,7 +237,7 @@ class StagedCopy:
                     raise
                 change_set, notices = self._store_in_little_room(changes, run_id, collector, error, final=final)
                 ledger = Ledger.of_live_run(change_set)
-            self._aftermath = collector.aftermath if final else None
+            self._scan_cache = collector.scan_cache if final else None
             drop_note(self._slot)
         if unreachable := self._survey.unreachable:
             notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
@@ -274,8 +274,8 @@ class StagedCopy:
                 if note := self._uncollected:
                     self._record_uncollected(note)
                 removed = self._remove_scripts()
-                if self._aftermath is not None:
-                    self._aftermath.save(self._slot, self._tree, removed=removed)
+                if self._scan_cache is not None:
+                    self._scan_cache.save(self._slot, self._tree, removed=removed)
             finally:
                 os.close(lock)
 

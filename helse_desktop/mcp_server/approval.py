@@ -8,7 +8,7 @@ import time
 from helse_desktop.base.errors import RefusedError
 from helse_desktop.base.text import format_duration, printable
 from helse_desktop.mcp_server.call import Call
-from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.model.agent_steps import Answer, Question
 from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
@@ -20,17 +20,17 @@ _DECLINED = "The person did not approve this run."
 _ASK_THEM = "Ask them what they would like instead."
 
 
-async def obtain_approval(service: Service, ceiling: Ceiling, call: Call, plan: Plan, about: str) -> None:
+async def obtain_approval(service: Service, limits: ServerLimits, call: Call, plan: Plan, about: str) -> None:
     """Raises RefusedError with the reason, unless the person approves. `about` names all that the run depends on."""
-    question, packages = plan.question, ceiling.approval(plan.script.language).other_packages(plan)
+    question, packages = plan.question, limits.approval(plan.script.language).other_packages(plan)
     if not call.client.has_answer(about) and await _ask_in_window(service, call, question):
         return
-    if ceiling.elicitation and call.client.can_ask and len(plan.script.code) <= MAX_ELICITED_CODE:
+    if limits.elicitation and call.client.can_ask and len(plan.script.code) <= MAX_ELICITED_CODE:
         call.update(message="Waiting for approval in the agent's own app")
         if not await call.client.ask(_as_text(question, plan), about):
             raise RefusedError(_DECLINED, _ASK_THEM)
         return
-    way = "" if ceiling.elicitation and call.client.can_ask else ", and this client cannot be used to ask"
+    way = "" if limits.elicitation and call.client.can_ask else ", and this client cannot be used to ask"
     other = f"add --with {packages[0]}" if packages else "add --yes"
     raise RefusedError(
         f"This run needs the person's approval, because {_why(plan, packages)}. Helse's window is not open{way}.",

@@ -13,10 +13,10 @@ from helse_desktop.access.tools.toolbox import checked_arguments
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable
 from helse_desktop.mcp_server.call import AskAgainError, Call, Client
-from helse_desktop.mcp_server.ceiling import Ceiling
-from helse_desktop.mcp_server.desk import Desk
+from helse_desktop.mcp_server.context import ToolContext
 from helse_desktop.mcp_server.file_tools import FILE_TOOLS
 from helse_desktop.mcp_server.guide import write_guide
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.mcp_server.offered import Offered
 from helse_desktop.mcp_server.run_tools import RUN_TOOLS
 from helse_desktop.model.events import Status
@@ -30,10 +30,10 @@ _SHOWN_LENGTH = 4000
 
 
 class Connection:
-    def __init__(self, service: Service, ceiling: Ceiling) -> None:
+    def __init__(self, service: Service, limits: ServerLimits) -> None:
         self._service = service
-        self._desk = Desk(service, ceiling)
-        self._offered = Offered(service, ceiling)
+        self._context = ToolContext(service, limits)
+        self._offered = Offered(service, limits)
         self._work: set[asyncio.Task[Any]] = set()
         self._chores: set[asyncio.Task[Any]] = set()
 
@@ -51,7 +51,7 @@ class Connection:
     async def guide(self, agent: str) -> str:
         async def write() -> str:
             async with self._offered.toolbox(agent) as toolbox:
-                return await write_guide(self._desk, await toolbox.guide())
+                return await write_guide(self._context, await toolbox.guide())
 
         return await self._apart(write())
 
@@ -78,7 +78,7 @@ class Connection:
     async def _carry_out(self, client: Client, name: str, arguments: Arguments) -> ToolResult:
         task = asyncio.current_task()
         assert task
-        call = Call(self._service, client, self._desk.place.label, name[:200], task.cancel)
+        call = Call(self._service, client, self._context.folder.label, name[:200], task.cancel)
         _owned(call.show(), self._chores)
         try:
             result = await self._dispatch(call, name, arguments)
@@ -104,7 +104,7 @@ class Connection:
     async def _dispatch(self, call: Call, name: str, arguments: Arguments) -> ToolResult:
         if name in _OWN_TOOLS:
             tool, handler = _OWN_TOOLS[name]
-            return await handler(self._desk, call, checked_arguments(tool, arguments))
+            return await handler(self._context, call, checked_arguments(tool, arguments))
         async with self._offered.toolbox(call.client.name) as toolbox:
             names = [*_OWN_TOOLS, *(tool.name for tool in await toolbox.list())]
             if name not in names:

@@ -19,9 +19,9 @@ from helse_desktop.files.exclusions import is_private_name
 from helse_desktop.files.tree import Tree, is_real_folder
 from helse_desktop.files.workspaces.browsing import MAX_READ_BYTES, MAX_SEARCHED_BYTES, FileInfo
 from helse_desktop.mcp_server.call import Call
-from helse_desktop.mcp_server.desk import Desk, Handler
+from helse_desktop.mcp_server.context import Handler, ToolContext
+from helse_desktop.mcp_server.folders import AgentFolder
 from helse_desktop.mcp_server.paths import Glob, below, confined
-from helse_desktop.mcp_server.places import Place
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS, image_block
 from helse_desktop.mcp_server.texts import MAX_WRITTEN_BYTES, Finder, finder_for, lines_from, matching_lines, replaced
 
@@ -54,16 +54,16 @@ SEARCH_FILES = Tool("search_files", "Find lines in text files.", takes(_PATTERN,
 @dataclass(frozen=True)
 class _Files:
     tree: Tree
-    place: Place
+    folder: AgentFolder
     redactor: Redactor
 
     def path(self, untrusted_path: str) -> str:
-        return confined(self.tree, untrusted_path, self.place.tops, self.place.noun, self.place.dependencies)
+        return confined(self.tree, untrusted_path, self.folder.tops, self.folder.noun, self.folder.dependencies)
 
     def missing(self, path: str) -> InputError:
-        hidden = self.place.noun == "project" and any(map(is_private_name, path.split("/")))
+        hidden = self.folder.noun == "project" and any(map(is_private_name, path.split("/")))
         fix = "Keys, .env files and .git are left out of the copy." if hidden else "list_files shows what there is."
-        return InputError(f"The {self.place.noun} has no {printable(path)}.", fix)
+        return InputError(f"The {self.folder.noun} has no {printable(path)}.", fix)
 
     def read(self, path: str, max_bytes: int = MAX_READ_BYTES) -> bytes:
         if path and (status := self.tree.status(path)) is None:
@@ -87,16 +87,16 @@ class _Files:
 
 
 @contextlib.asynccontextmanager
-async def _files(desk: Desk, call: Call) -> AsyncIterator[_Files]:
-    async with desk.turn(call) as root:
+async def _files(context: ToolContext, call: Call) -> AsyncIterator[_Files]:
+    async with context.turn(call) as root:
         try:
-            yield _Files(Tree(root), desk.place, await desk.redactor())
+            yield _Files(Tree(root), context.folder, await context.redactor())
         except OSError as error:
             where = f" ({printable(str(error.filename)[:200])})" if error.filename else ""
             raise InputError(f"The system refused: {error.strerror}{where}.") from error
 
 
-async def read_file(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+async def read_file(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
     def work(files: _Files) -> ToolResult:
         data = files.read(path := files.path(arguments["path"]))
         if not files.redactor.holds(data) and (image := image_block(data)):
@@ -110,21 +110,21 @@ async def read_file(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
         return ToolResult(lines_from(text, int(arguments.get("offset", 0)), limit), summary=format_size(len(data)))
 
     call.update(title=f"Read {arguments['path'][:200]}")
-    async with _files(desk, call) as files:
+    async with _files(context, call) as files:
         return await asyncio.to_thread(work, files)
 
 
-async def write_file(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+async def write_file(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
     call.update(title=f"Write {arguments['path'][:200]}")
     data = arguments["content"].encode(errors="replace")
-    async with _files(desk, call) as files:
+    async with _files(context, call) as files:
         path = await asyncio.to_thread(files.path, arguments["path"])
         call.add_output(arguments["content"])
-        desk.edits += 1
+        context.edits += 1
         return await _write(call, files, path, data, "Wrote", format_size(len(data)), None)
 
 
-async def edit_file(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+async def edit_file(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
     def work(files: _Files) -> tuple[str, bytes, bytes, int]:
         before = files.read(path := files.path(arguments["path"]), MAX_WRITTEN_BYTES)
         if files.redactor.holds(before):  # Whether a guess is found would give it away.
@@ -133,15 +133,15 @@ async def edit_file(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
 
     call.update(title=f"Edit {arguments['path'][:200]}")
     old, new = arguments["old"], arguments["new"]
-    async with _files(desk, call) as files:
+    async with _files(context, call) as files:
         path, before, after, places = await asyncio.to_thread(work, files)
         for sign, passage in (("-", old), ("+", new)):
             call.add_output("".join(f"{sign} {line}\n" for line in passage[:MAX_CHARACTERS].splitlines()))
-        desk.edits += 1
+        context.edits += 1
         return await _write(call, files, path, after, "Edited", count(places, "place"), before)
 
 
-async def list_files(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+async def list_files(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
     def lines(files: _Files, cancel: threading.Event) -> Iterator[str]:
         if (top := files.path(arguments.get("path", ""))) and (status := files.tree.status(top)) is None:
             raise files.missing(top)
@@ -155,11 +155,11 @@ async def list_files(desk: Desk, call: Call, arguments: Arguments) -> ToolResult
 
     glob = Glob(arguments["glob"]) if arguments.get("glob") else None
     call.update(title=" ".join(["List", arguments.get("path", "files")[:200], arguments.get("glob", "")[:200]]).strip())
-    async with _files(desk, call) as files:
+    async with _files(context, call) as files:
         return await cancellable(lambda cancel: _listing(files, lines(files, cancel), "entry", "entries"))
 
 
-async def search_files(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
+async def search_files(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
     def lines(files: _Files, find: Finder, cancel: threading.Event) -> Iterator[str]:
         for info in below(files.tree, ""):
             if cancel.is_set():
@@ -181,7 +181,7 @@ async def search_files(desk: Desk, call: Call, arguments: Arguments) -> ToolResu
     too_large: list[str] = []
     glob = Glob(arguments["glob"]) if arguments.get("glob") else None
     call.update(title=f"Search for {arguments['pattern'][:200]}")
-    async with _files(desk, call) as files:
+    async with _files(context, call) as files:
         return await cancellable(lambda cancel: work(files, cancel))
 
 
@@ -202,14 +202,14 @@ async def _write(
 ) -> ToolResult:
     await asyncio.to_thread(files.require_room, path, data)
     title = f"{verb} {printable(path)}"
-    written = await files.place.write(path, data, title, expected)
+    written = await files.folder.write(path, data, title, expected)
     call.update(run_id=written.run_id, has_changes=bool(written.run_id))
     return ToolResult(f"{title} ({extent}). {written.note}".strip(), summary=f"{verb} {extent}")
 
 
 def _described(files: _Files, info: FileInfo) -> str:
     if info.is_folder:
-        is_closed = info.path in files.place.dependencies
+        is_closed = info.path in files.folder.dependencies
         return printable(f"{info.path}/") + ("  (only runs see into it)" if is_closed else "")
     return f"{printable(info.path)}  ({format_size(info.size_bytes) if info.kind is EntryKind.FILE else info.kind})"
 

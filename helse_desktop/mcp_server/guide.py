@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import format_duration
-from helse_desktop.mcp_server.ceiling import Ceiling
-from helse_desktop.mcp_server.desk import Desk
+from helse_desktop.mcp_server.context import ToolContext
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
 from helse_desktop.model.languages import USUAL, Language
 from helse_desktop.model.policy import DEFAULT_IMAGE, Mode, Mount
@@ -24,20 +24,20 @@ INSTRUCTIONS = (
 )
 
 
-async def write_guide(desk: Desk, about_tools: str) -> str:
-    service, ceiling = desk.service, desk.ceiling
-    plan = await service.prepare(ceiling.request("pass", language=USUAL))
-    default_language = (await ceiling.settings(service)).language
-    secrets = [await service.secrets.describe(name) for name in ceiling.names("secret")]
+async def write_guide(context: ToolContext, about_tools: str) -> str:
+    service, limits = context.service, context.limits
+    plan = await service.prepare(limits.request("pass", language=USUAL))
+    default_language = (await limits.settings(service)).language
+    secrets = [await service.secrets.describe(name) for name in limits.names("secret")]
     try:
         notes = (await service.agents.notes()).strip()
     except HelseError as error:
         notes = f"(They could not be read. {error})"
     sections = {
         "Files": _files(plan),
-        "Running code": _running(plan, default_language, ceiling.names("with")),
-        "Network and secrets": _network(plan, secrets, ceiling.names("env_secret")),
-        "The person in charge": _approval(plan, ceiling),
+        "Running code": _running(plan, default_language, limits.names("with")),
+        "Network and secrets": _network(plan, secrets, limits.names("env_secret")),
+        "The person in charge": _approval(plan, limits),
     }
     parts = ["# Working in Helse"]
     parts += [f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines) for title, lines in sections.items()]
@@ -116,8 +116,8 @@ def _network(plan: Plan, secrets: Sequence[Secret], readable: Sequence[str]) -> 
         yield "Secrets: none."
 
 
-def _approval(plan: Plan, ceiling: Ceiling) -> Iterator[str]:
-    if ceiling.yes:
+def _approval(plan: Plan, limits: ServerLimits) -> Iterator[str]:
+    if limits.yes:
         yield "Runs within these limits are approved already."
     elif plan.settings.mode is Mode.STANDARD or plan.access:
         yield "The person approves every run, so prefer one complete program to many small ones."

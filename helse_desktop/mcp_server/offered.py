@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from helse_desktop.base.threads import finish
-from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.base.threads import uncancellable
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.service.core import Service
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ class _Opened:
 class Offered:
     """A toolbox lasts from call to call, with its attached servers, until the person changes what is granted."""
 
-    def __init__(self, service: Service, ceiling: Ceiling) -> None:
+    def __init__(self, service: Service, limits: ServerLimits) -> None:
         self._service = service
-        self._ceiling = ceiling
+        self._limits = limits
         self._current: _Opened | None = None
         self._lock = asyncio.Lock()
 
@@ -49,12 +49,12 @@ class Offered:
         await self._close_if_unused(opened)
 
     async def _up_to_date(self, agent: str) -> _Opened:
-        tools, policy = self._service.tools, (await self._ceiling.settings(self._service)).policy
-        only_named = self._ceiling.only_named
+        tools, policy = self._service.tools, (await self._limits.settings(self._service)).policy
+        only_named = self._limits.only_named
         made_of = policy, await tools.granted(policy, only_named=only_named)
         if self._current is None or self._current.made_of != made_of:
             await self.close()
-            stack, project = contextlib.AsyncExitStack(), None if self._ceiling.workspace else self._ceiling.project
+            stack, project = contextlib.AsyncExitStack(), None if self._limits.workspace else self._limits.project
             toolbox = await stack.enter_async_context(
                 tools.toolbox(policy, project, caller=agent, only_named=only_named)
             )
@@ -63,4 +63,4 @@ class Offered:
 
     async def _close_if_unused(self, opened: _Opened | None) -> None:
         if opened and opened is not self._current and not opened.users:
-            await finish(opened.stack.aclose())
+            await uncancellable(opened.stack.aclose())

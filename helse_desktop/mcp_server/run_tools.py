@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from helse_desktop.access.tools.tool import Arguments, Tool, ToolResult, takes, text_argument
 from helse_desktop.base.errors import HelseError, RefusedError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.mcp_server.approval import obtain_approval
 from helse_desktop.mcp_server.call import Call
-from helse_desktop.mcp_server.desk import Desk, Handler
+from helse_desktop.mcp_server.context import Handler, ToolContext
 from helse_desktop.mcp_server.replies import MAX_LISTED, images_of, run_reply
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
@@ -63,21 +63,21 @@ AUDIT_CODE = Tool(
 )
 
 
-async def run_code(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
-    request = desk.ceiling.request(arguments["code"], agent=call.client.name, language=arguments.get("language"))
-    return await _run(desk, call, request, arguments)
+async def run_code(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
+    request = context.limits.request(arguments["code"], agent=call.client.name, language=arguments.get("language"))
+    return await _run(context, call, request, arguments)
 
 
-async def run_command(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
-    request = desk.ceiling.request(arguments["command"], agent=call.client.name, language=SHELL, name="command.sh")
-    return await _run(desk, call, request, arguments)
+async def run_command(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
+    request = context.limits.request(arguments["command"], agent=call.client.name, language=SHELL, name="command.sh")
+    return await _run(context, call, request, arguments)
 
 
-async def audit_code(desk: Desk, call: Call, arguments: Arguments) -> ToolResult:
-    request = desk.ceiling.request(arguments["code"], language=arguments.get("language"))
+async def audit_code(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
+    request = context.limits.request(arguments["code"], language=arguments.get("language"))
     call.update(title=f"Audit: {_title(request)}")
-    async with desk.turn(call):
-        audit = await desk.service.audit(request)
+    async with context.turn(call):
+        audit = await context.service.audit(request)
     call.update(code=request.code, language=audit.language)
     answer = audit.to_json()
     answer["findings"] = answer["findings"][:MAX_LISTED]
@@ -93,15 +93,15 @@ RUN_TOOLS: dict[str, tuple[Tool, Handler]] = {
 }
 
 
-async def _run(desk: Desk, call: Call, request: Request, arguments: Arguments) -> ToolResult:
+async def _run(context: ToolContext, call: Call, request: Request, arguments: Arguments) -> ToolResult:
     call.update(title=_title(request))
     notices: list[str] = []
     try:
         wishes = arguments.get("timeout"), arguments.get("packages", ()), arguments.get("secrets", ())
-        request, approval = await desk.ceiling.granting(desk.service, request, *wishes)
+        request, approval = await context.limits.granting(context.service, request, *wishes)
         # The turn is held while the person reads, so that the files which the audit saw are the ones that run.
-        async with desk.alone(call):
-            run = await _start(desk, call, request, approval)
+        async with context.alone(call):
+            run = await _start(context, call, request, approval)
             call.update(code=run.plan.script.code, language=run.plan.script.language)
             notices += run.plan.notices
             await _see_through(run, call, notices)
@@ -116,21 +116,21 @@ async def _run(desk: Desk, call: Call, request: Request, arguments: Arguments) -
     return run_reply(result, [*notices[:_MAX_NOTICES], *about_images], images)
 
 
-async def _start(desk: Desk, call: Call, request: Request, approval: Approval) -> Run:
+async def _start(context: ToolContext, call: Call, request: Request, approval: Approval) -> Run:
     while True:
         try:
-            run = await desk.service.start(request, approval)
+            run = await context.service.start(request, approval)
         except ApprovalNeededError as needed:
-            approval = await _ask(desk, call, needed.plan, approval)
+            approval = await _ask(context, call, needed.plan, approval)
         else:
-            desk.edits += not run.is_refused
+            context.edits += not run.is_refused
             return run
 
 
-async def _ask(desk: Desk, call: Call, plan: Plan, approval: Approval) -> Approval:
+async def _ask(context: ToolContext, call: Call, plan: Plan, approval: Approval) -> Approval:
     call.update(code=plan.script.code, language=plan.script.language)
     try:
-        await obtain_approval(desk.service, desk.ceiling, call, plan, f"{plan.digest} {desk.edits}")
+        await obtain_approval(context.service, context.limits, call, plan, f"{plan.digest} {context.edits}")
     except RefusedError as refusal:
         return approval.denied(str(refusal))
     return approval.of(plan)
@@ -157,7 +157,7 @@ async def _see_through(run: Run, call: Call, notices: list[str]) -> None:
     finally:
         if not run.ended:
             run.stop()
-            await finish(_note_changes(run, call))
+            await uncancellable(_note_changes(run, call))
 
 
 async def _note_changes(run: Run, call: Call) -> None:

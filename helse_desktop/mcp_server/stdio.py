@@ -7,20 +7,20 @@ import contextlib
 import logging
 import signal
 
-from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.connection import Connection
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.mcp_server.messages import client_streams
 from helse_desktop.mcp_server.protocol import make_server
 from helse_desktop.service.core import Service
 
 
-async def serve(ceiling: Ceiling) -> asyncio.Task[None]:
+async def serve(limits: ServerLimits) -> asyncio.Task[None]:
     """Returns once every run is in history and every box is gone.
 
     After a signal, the task that it returns is still reading its input, in a thread that nothing can interrupt.
     """
     async with Service(stays_open=True, on_notice=logging.getLogger(__name__).warning) as service:
-        connection = Connection(service, await ceiling.checked(service))
+        connection = Connection(service, await limits.checked(service))
         ended = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             with contextlib.suppress(NotImplementedError):

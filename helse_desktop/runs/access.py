@@ -12,7 +12,7 @@ from helse_desktop.base.threads import cancellable
 from helse_desktop.model.events import Connection, Emit
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.controls import Controls
-from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 
@@ -48,19 +48,19 @@ class Access:
         if self._plan.request.origin is Origin.AGENT:  # An earlier run may have written a secret that this one lacks.
             self._concealed = await asyncio.to_thread(lambda: self._parts.vault.concealed_values())
 
-    async def connect(self, kit: Kit) -> None:
+    async def connect(self, box_files: BoxFiles) -> None:
         policy = self._plan.policy
         self.gateway = gateway = await self._open_gateway()
         if gateway and self._carries_the_box:
-            port = await kit.box.listen(gateway.serve)
-            folder = f"{kit.box.paths.support}/gateway"
+            port = await box_files.box.listen(gateway.serve)
+            folder = f"{box_files.box.paths.support}/gateway"
             env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
-            kit.set(env)
-            kit.files |= {f"{folder}/{name}": data for name, data in files.items()}
+            box_files.set(env)
+            box_files.files |= {f"{folder}/{name}": data for name, data in files.items()}
         readable = {name: await self._secrets[name].value() for name in policy.env_secrets}
         for name, value in readable.items():
             self._parts.vault.given_to_code[value] = name
-        kit.set(readable)
+        box_files.set(readable)
 
     async def close(self) -> None:
         if self._gateway:

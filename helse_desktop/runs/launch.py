@@ -19,7 +19,7 @@ _LISTS = {"PYTHONPATH": ":", "NODE_PATH": ":", "PATH": ":", "HELSE_HOOKS": " ", 
 
 
 @dataclass
-class Kit:
+class BoxFiles:
     """What goes into a box ahead of a script. Each feature adds its own files and variables."""
 
     box: Box
@@ -64,28 +64,28 @@ def foresee_placement(script: Script, project: Path | None, copy: WorkingFiles) 
     return replace(file, name=name, in_project=name)
 
 
-async def command_for(plan: Plan, placement: Placement, kit: Kit) -> Command:
-    """Also adds the script, and the hooks that every run has, to `kit`."""
-    box, script = kit.box, plan.script
+async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> Command:
+    """Also adds the script, and the hooks that every run has, to `box_files`."""
+    box, script = box_files.box, plan.script
     own_folder = f"{box.paths.support}/script"
     if placement.in_project is None:
         file = f"{own_folder}/{placement.name}"
-        kit.files |= {file: placement.data} if placement.data else {}
+        box_files.files |= {file: placement.data} if placement.data else {}
     else:
         file = f"./{placement.in_project}" if placement.in_project.startswith("-") else placement.in_project
 
     # Set for every language, since a shell script can start Python too.
-    kit.set({"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"})
-    kit.set({"TERM": "xterm-256color"})  # Without one, `clear` and `tput` fail, and end a script under `set -e`.
-    kit.add_hook_file("sitecustomize.py")
-    kit.set({"PYTHONPATH": kit.hooks_folder})
+    box_files.set({"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"})
+    box_files.set({"TERM": "xterm-256color"})  # Without one, `clear` and `tput` fail, and end a script under `set -e`.
+    box_files.add_hook_file("sitecustomize.py")
+    box_files.set({"PYTHONPATH": box_files.hooks_folder})
     if plan.policy.allowed_imports:
-        kit.add_python_hook("helse_import_guard")
+        box_files.add_python_hook("helse_import_guard")
         allowed = ",".join(plan.policy.allowed_imports)
-        kit.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": f"{box.paths.project}:{own_folder}"})
+        box_files.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": f"{box.paths.project}:{own_folder}"})
 
-    argv = await runtime_of(script.language).interpreter(script, placement, kit)
-    return Command([*argv, file, *plan.request.args], kit.env, timeout_s=plan.policy.timeout_s)
+    argv = await runtime_of(script.language).interpreter(script, placement, box_files)
+    return Command([*argv, file, *plan.request.args], box_files.env, timeout_s=plan.policy.timeout_s)
 
 
 @functools.cache

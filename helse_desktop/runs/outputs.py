@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box
 from helse_desktop.boxes.scratch import ScratchFolders
 from helse_desktop.files.change_set import is_file
@@ -20,7 +20,7 @@ from helse_desktop.model.artifact import Artifact
 from helse_desktop.model.changes import Change, ChangeKind
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.results import Origin
-from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 
@@ -37,7 +37,7 @@ def figure_scratch(parts: Parts) -> ScratchFolders:
 
 
 class RunOutputs:
-    """Call `equip` before the command, `fetch` while the box still answers, and `keep` once the changes are stored."""
+    """Call `install` before the command, `fetch` while the box still answers, and `keep` once the changes are stored."""
 
     def __init__(self, parts: Parts, plan: Plan, run_id: str, emit: Emit) -> None:
         self._parts = parts
@@ -51,12 +51,15 @@ class RunOutputs:
         image = plan.image.digest if plan.image else ""
         self._fonts = FontLists(parts.home, str(plan.project), policy.level, policy.image, image)
 
-    def equip(self, kit: Kit) -> None:
-        self._box = kit.box
-        self._figures, fonts = f"{kit.box.paths.support}/figures-{self._run_id}", f"{kit.box.paths.support}/fonts"
-        kit.add_python_hook("helse_figures")
-        kit.set({"HELSE_FIGURES": self._figures, "HELSE_FONT_LISTS": fonts})
-        kit.files |= {f"{fonts}/{name}": data for name, data in self._fonts.read().items()}
+    def install(self, box_files: BoxFiles) -> None:
+        self._box = box_files.box
+        self._figures, fonts = (
+            f"{box_files.box.paths.support}/figures-{self._run_id}",
+            f"{box_files.box.paths.support}/fonts",
+        )
+        box_files.add_python_hook("helse_figures")
+        box_files.set({"HELSE_FIGURES": self._figures, "HELSE_FONT_LISTS": fonts})
+        box_files.files |= {f"{fonts}/{name}": data for name, data in self._fonts.read().items()}
 
     async def fetch(self, cpu_s: float) -> None:
         if self._box is None or 0 < cpu_s < _TOO_LITTLE_TO_PLOT_S:
@@ -71,7 +74,7 @@ class RunOutputs:
     async def keep(self, changes: Sequence[Change], secrets: Callable[[], Mapping[str, str]]) -> tuple[Artifact, ...]:
         if not changes and not self._fetched:
             return ()
-        artifacts, notices = await finish(asyncio.to_thread(self._keep, changes, Redactor(secrets)))
+        artifacts, notices = await uncancellable(asyncio.to_thread(self._keep, changes, Redactor(secrets)))
         for notice in notices:
             self._emit(Notice(notice, warning=True))
         return tuple(artifacts)

@@ -14,7 +14,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.model.events import Emit
 from helse_desktop.model.languages import Installer
 from helse_desktop.model.policy import Mount, Policy
-from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.runtimes.base import runtime_of
@@ -66,7 +66,7 @@ def packages_of(parts: Parts) -> Packages:
 
 
 class RunPackages:
-    """Call `provide` before the box opens, `equip` before each command, and `release` once the box has closed."""
+    """Call `provide` before the box opens, `install` before each command, and `release` once the box has closed."""
 
     def __init__(self, parts: Parts, plan: Plan, emit: Emit) -> None:
         self._parts = parts
@@ -90,23 +90,23 @@ class RunPackages:
         self._supply = await packages.provide(site, wanted, self._holds, self._emit)
         return self._supply.folders
 
-    def equip(self, kit: Kit) -> None:
+    def install(self, box_files: BoxFiles) -> None:
         if self._supply is None:
             return
-        attached = {name: kit.box.attached[name] for name in self._supply.folders}
+        attached = {name: box_files.box.attached[name] for name in self._supply.folders}
         spare = [attached.pop("science")] if self._supply.science_is_spare else []
         first = [attached[name] for name in ("pip", "science") if name in attached]
         if first or spare:
-            kit.add_python_hook("helse_packages")
-            kit.set({"HELSE_PACKAGES": "\n".join(first), "HELSE_SPARE_PACKAGES": "\n".join(spare)})
+            box_files.add_python_hook("helse_packages")
+            box_files.set({"HELSE_PACKAGES": "\n".join(first), "HELSE_SPARE_PACKAGES": "\n".join(spare)})
         if "pip" in attached:
-            kit.set({"PATH": f"{attached['pip']}/bin"})
+            box_files.set({"PATH": f"{attached['pip']}/bin"})
         if "npm" in attached:
             for name in _NODE_HOOKS:
-                kit.add_hook_file(name)
+                box_files.add_hook_file(name)
             modules = f"{attached['npm']}/node_modules"
-            kit.set({"PATH": f"{modules}/.bin", "NODE_PATH": modules, "HELSE_NODE_PACKAGES": attached["npm"]})
-            kit.set({"NODE_OPTIONS": f'--require "{kit.hooks_folder}/{_NODE_HOOKS[0]}"'})
+            box_files.set({"PATH": f"{modules}/.bin", "NODE_PATH": modules, "HELSE_NODE_PACKAGES": attached["npm"]})
+            box_files.set({"NODE_OPTIONS": f'--require "{box_files.hooks_folder}/{_NODE_HOOKS[0]}"'})
 
     def release(self) -> None:
         self._holds.close()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from helse_desktop.boxes.levels import Levels
     from helse_desktop.config.configuration import Configuration
     from helse_desktop.files.change_store import ChangeStore
-    from helse_desktop.files.staging import Stages
+    from helse_desktop.files.copy_cache import CopyCache
     from helse_desktop.files.workspaces.catalog import Workspaces
     from helse_desktop.runs.history.history import History
     from helse_desktop.store.database import Database
@@ -113,10 +113,10 @@ class Parts:
         return ChangeStore(self.home)
 
     @_part
-    def stages(self) -> Stages:
-        from helse_desktop.files.staging import Stages
+    def copies(self) -> CopyCache:
+        from helse_desktop.files.copy_cache import CopyCache
 
-        return Stages(self.home)
+        return CopyCache(self.home)
 
     @_part
     def workspaces(self) -> Workspaces:

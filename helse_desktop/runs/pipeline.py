@@ -15,14 +15,14 @@ from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.auditing.modules import changed_modules
 from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.base.text import count, format_duration, some_paths
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Process
 from helse_desktop.model.events import Connection, Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
 from helse_desktop.model.results import RunResult
+from helse_desktop.runs.box_setup import BoxSetup
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
 from helse_desktop.runs.execution import Execution, Outcome
-from helse_desktop.runs.furnishing import Furnishing
 from helse_desktop.runs.launch import place_script
 from helse_desktop.runs.lease import NOTHING_COLLECTED, Lease
 from helse_desktop.runs.log import EventLog
@@ -42,8 +42,8 @@ class Pipeline:
         self._lease = lease
         self._holds_modules = holds_modules
         self._access = lease.access(plan, self.controls, self._emit)
-        self._furnishing = Furnishing(parts, plan, lease.run_id, self._access, self._emit)
-        self._outputs = self._furnishing.outputs
+        self._setup = BoxSetup(parts, plan, lease.run_id, self._access, self._emit)
+        self._outputs = self._setup.outputs
         self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
         self._timings_ms: dict[str, int] = {}
@@ -60,7 +60,7 @@ class Pipeline:
             ending = Ending(Status.ERROR, _in_words(error))
         finally:
             self.controls.stdin.close()
-            await finish(self._release())
+            await uncancellable(self._release())
         return await self._report(ending)
 
     async def _run_until_deadline(self) -> Ending:
@@ -84,16 +84,18 @@ class Pipeline:
             execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
             outcome = await execution.finish()
             with self._despite_faults("Its connections could not be closed"):
-                await self._furnishing.disconnect()
+                await self._setup.disconnect()
         self.result = replace(self.result, peak_memory_mb=outcome.usage.peak_memory_mb, cpu_s=outcome.usage.cpu_s)
         ending = ending_of(outcome, self._plan.policy)
         if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
             left = count(outcome.exit.left_running, "background process", "background processes")
             self._emit(Notice(f"Ended {left} that the script left running."))
         if ending.status is Status.FAILED:
-            from helse_desktop.runs.unseen import explain_unseen
+            from helse_desktop.runs.missing_files import explain_missing_files
 
-            for reason in await asyncio.to_thread(explain_unseen, self._plan, self._transcript.text(Stream.STDERR)):
+            for reason in await asyncio.to_thread(
+                explain_missing_files, self._plan, self._transcript.text(Stream.STDERR)
+            ):
                 self._emit(Notice(reason))
         try:
             with self._stage(Stage.COLLECT):
@@ -110,18 +112,18 @@ class Pipeline:
             await self._access.unlock()
             redact = self._redactor.text
             self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
-            await finish(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
+            await uncancellable(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
             copy = await self._lease.stage(plan, self._emit)
             if self._holds_modules and plan.audit.modules:
                 await asyncio.to_thread(_require_same_modules, plan, copy.root)
-            placement = await finish(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
+            placement = await uncancellable(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
         with self._stage(Stage.START):
-            image, attachments = await self._furnishing.provide(copy.dependencies)
+            image, attachments = await self._setup.provide(copy.dependencies)
             box = await self._lease.open_box(plan, image, attachments, self._emit)
             self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *box.not_enforced))
             for gap in box.not_enforced.values():
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
-            return await box.spawn(await self._furnishing.equip(box, placement))
+            return await box.spawn(await self._setup.install(box, placement))
 
     async def _collect(self, outcome: Outcome) -> None:
         scan = self._redactor.holds if self._access.secret_values() else None
@@ -138,9 +140,9 @@ class Pipeline:
 
     async def _release(self) -> None:
         with self._despite_faults("Its connections could not be closed"):
-            await self._furnishing.disconnect()
+            await self._setup.disconnect()
         with self._despite_faults("Its sandbox could not be cleared away"):
-            await self._lease.release(self._furnishing.packages.release)
+            await self._lease.release(self._setup.packages.release)
 
     @contextlib.contextmanager
     def _despite_faults(self, what: str) -> Iterator[None]:
@@ -176,7 +178,7 @@ class Pipeline:
             remedies += tuple(remedies_for_failure(plan, stderr, connections))
         surprises: list[str] = []
         if plan.policy.validation and (changes or connections):
-            from helse_desktop.auditing.hindsight import unforeseen
+            from helse_desktop.auditing.audit_misses import unforeseen
 
             hosts = [connection.host for connection in connections if connection.port]
             surprises = unforeseen(plan.audit, [(redact(c.path), c.kind) for c in self._collected.fresh], hosts)
@@ -191,7 +193,7 @@ class Pipeline:
             changes=changes,
             review=self._collected.review,
             connections=connections,
-            tool_calls=self._furnishing.tools.calls,
+            tool_calls=self._setup.tools.calls,
             unforeseen=tuple(surprises),
             remedies=remedies,
         )
@@ -203,7 +205,7 @@ class Pipeline:
         finally:
             working.cancel()
             stopping.cancel()
-            await finish(asyncio.wait([working, stopping]))
+            await uncancellable(asyncio.wait([working, stopping]))
         return None if working.cancelled() else working.result()
 
     @contextlib.contextmanager

@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.change_set import ChangeSet, Ledger
+from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.own_paths import Pending
 from helse_desktop.files.staged_copy import Collected, StagedCopy
-from helse_desktop.files.staging import Stages
 from helse_desktop.model.events import Emit, Progress
 from helse_desktop.model.policy import Mount
 from helse_desktop.runs.lease import NOTHING_COLLECTED, SecretScan
@@ -37,7 +37,7 @@ class ProjectCopy:
         self._ledger = Ledger()
         self._scans: dict[tuple[str, ...], SecretScan] = {}
 
-    async def acquire(self, plan: Plan, emit: Emit | None = None, stages: Stages | None = None) -> StagedCopy:
+    async def acquire(self, plan: Plan, emit: Emit | None = None, stages: CopyCache | None = None) -> StagedCopy:
         """The copy as it is, made first if there is none."""
         if self.staged:
             return self.staged
@@ -51,7 +51,7 @@ class ProjectCopy:
 
         def work(cancel: threading.Event) -> StagedCopy:
             # Kept here at once, so that a copy which is ready just as Stop comes is still released.
-            self.staged = (stages or self._parts.stages).acquire(
+            self.staged = (stages or self._parts.copies).acquire(
                 plan.staged_project,
                 live=live,
                 link_dependencies=not policy.level.traits.isolates,
@@ -86,7 +86,7 @@ class ProjectCopy:
         staged = await self.acquire(plan, emit)
         self._run, self.is_accounted_for = (plan, run_id), False
         if plan.policy.mount is Mount.READ_WRITE:
-            await finish(asyncio.to_thread(staged.guard, run_id, plan.policy.disk_mb << 20))
+            await uncancellable(asyncio.to_thread(staged.guard, run_id, plan.policy.disk_mb << 20))
         return staged
 
     async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
@@ -95,7 +95,7 @@ class ProjectCopy:
         if plan.policy.mount is Mount.READ_ONLY:
             return NOTHING_COLLECTED
         try:
-            return await finish(asyncio.to_thread(self.store, plan, run_id, scan))
+            return await uncancellable(asyncio.to_thread(self.store, plan, run_id, scan))
         except HelseError:
             await self.rest()  # A live run's snapshot is now the only way back, and must be free to be collected.
             raise
@@ -131,7 +131,7 @@ class ProjectCopy:
         staged, self.staged = self.staged, None
         self._holder, self._pending = "", Pending(ChangeSet(None, ()))
         if staged:
-            await finish(asyncio.to_thread(staged.release))
+            await uncancellable(asyncio.to_thread(staged.release))
 
     def _find_secrets(self, data: bytes) -> Sequence[str]:
         return list(dict.fromkeys(name for scan in self._scans.values() for name in scan(data)))

@@ -6,7 +6,7 @@ import asyncio
 from dataclasses import replace
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.staged_copy import StagedCopy
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult, blank_result
@@ -48,7 +48,7 @@ class SharedCopy:
 
     async def write(self, path: str, data: bytes, title: str) -> RunResult:
         """Write one file, and put that into history as `title`. Raises OSError when the path cannot be written."""
-        return await finish(asyncio.to_thread(self._write, path, data, title))
+        return await uncancellable(asyncio.to_thread(self._write, path, data, title))
 
     def _write(self, path: str, data: bytes, title: str) -> RunResult:
         plan, result = self.usual, blank_result(Status.OK, f"{title}.")

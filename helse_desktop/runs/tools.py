@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.model.events import Emit, ToolCall
 from helse_desktop.model.policy import Policy
 from helse_desktop.runs.access import Access
-from helse_desktop.runs.launch import Kit, hook_file
+from helse_desktop.runs.launch import BoxFiles, hook_file
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Script
 
@@ -47,12 +47,12 @@ class RunTools:
     def calls(self) -> tuple[ToolCall, ...]:
         return tuple(self._calls.values())
 
-    async def equip(self, kit: Kit, access: Access) -> None:
+    async def install(self, box_files: BoxFiles, access: Access) -> None:
         """Call it once `access` is connected: the web tools go through that run's own gateway."""
         if (granted := self._plan.granted) is None:
             return
         from helse_desktop.access.tools.assembly import open_offers
-        from helse_desktop.access.tools.box_door import BoxDoor
+        from helse_desktop.access.tools.box_rpc import BoxRpc
         from helse_desktop.access.tools.keys import Keys
         from helse_desktop.access.tools.tool import FOR_A_PROGRAM
         from helse_desktop.access.tools.toolbox import Toolbox
@@ -69,13 +69,13 @@ class RunTools:
         toolbox = Toolbox(
             await self._open.enter_async_context(offers), self._record, lambda: keys.values() | access.secret_values()
         )
-        door = BoxDoor(toolbox)
+        door = BoxRpc(toolbox)
         self._open.push_async_callback(door.close)
-        port = await kit.box.listen(door.serve, "tools")
-        folder = f"{kit.box.paths.support}/tools"
+        port = await box_files.box.listen(door.serve, "tools")
+        folder = f"{box_files.box.paths.support}/tools"
         client, command = await asyncio.to_thread(lambda: (hook_file(_CLIENT), hook_file(_COMMAND)))
-        kit.files |= {f"{folder}/helse.py": client, f"{folder}/bin/helse": command}
-        kit.set({"PYTHONPATH": folder, "PATH": f"{folder}/bin", "HELSE_TOOL_DOOR": f"{port}:{door.token}"})
+        box_files.files |= {f"{folder}/helse.py": client, f"{folder}/bin/helse": command}
+        box_files.set({"PYTHONPATH": folder, "PATH": f"{folder}/bin", "HELSE_TOOL_DOOR": f"{port}:{door.token}"})
 
     async def close(self) -> None:
         await self._open.aclose()

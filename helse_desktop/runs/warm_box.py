@@ -13,18 +13,18 @@ from dataclasses import replace
 from typing import Any, cast
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxSpec, Command, Folder, Process
 from helse_desktop.boxes.images.need import ImageAction
 from helse_desktop.boxes.toolchain import project_environment
+from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.staged_copy import StagedCopy
-from helse_desktop.files.staging import Stages
 from helse_desktop.files.survey import ProjectLimits
 from helse_desktop.model.events import Emit, Event
 from helse_desktop.model.results import new_run_id
 from helse_desktop.runs.access import Access
+from helse_desktop.runs.box_setup import BoxSetup
 from helse_desktop.runs.controls import Controls
-from helse_desktop.runs.furnishing import Furnishing
 from helse_desktop.runs.launch import foresee_placement, hook_file
 from helse_desktop.runs.lease import box_spec
 from helse_desktop.runs.parts import Parts
@@ -106,10 +106,10 @@ class WarmBox:
             while held_for is not self._plan:
                 await self._hold(held_for := self._plan)
         except (HelseError, OSError):  # The run itself will meet the same trouble, and say so.
-            await finish(self._close_box())
+            await uncancellable(self._close_box())
 
     async def _open(self, plan: Plan) -> None:
-        staged = await self.copy.acquire(plan, stages=Stages(self._parts.home, _SPECULATIVE_LIMITS))
+        staged = await self.copy.acquire(plan, stages=CopyCache(self._parts.home, _SPECULATIVE_LIMITS))
         spec = box_spec(self.run_id, plan, staged, *await self._first.provide(staged.dependencies))
         box = await (await self._parts.levels.backend(plan.policy.level)).open(spec, _ignore)
         self._opened = _WaitingBox(box), staged, spec
@@ -123,13 +123,13 @@ class WarmBox:
         setup = self._setup_for(plan)
         setup.packages = self._first.packages
         without_code = replace(foresee_placement(plan.script, plan.staged_project, staged), data=b"")
-        command = await setup.equip(box.as_box(), without_code)
+        command = await setup.install(box.as_box(), without_code)
         await setup.access.close()  # Until the run brings its own gateway, every connection is refused.
         await box.hold(command, _preloads(plan))
 
-    def _setup_for(self, plan: Plan) -> Furnishing:
+    def _setup_for(self, plan: Plan) -> BoxSetup:
         access = Access(self._parts, plan, Controls(_ignore, can_ask=False), _ignore)
-        return Furnishing(self._parts, plan, self.run_id, access, _ignore)
+        return BoxSetup(self._parts, plan, self.run_id, access, _ignore)
 
     async def _close_box(self) -> None:
         opened, self._opened = self._opened, None
@@ -178,7 +178,7 @@ class _WaitingBox:
             held_for, preloads, process = self._held
             if held_for == command and preloads == self.wanted_preloads[: len(preloads)] and process.is_quiet:
                 self._held = None
-                self._box.release()
+                self._box.start_watching()
                 await process.write(_GO)
                 return process
         await self._dismiss()

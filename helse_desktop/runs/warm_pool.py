@@ -8,7 +8,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxSpec
 from helse_desktop.model.events import Emit
 from helse_desktop.runs.fresh_box import FreshBox
@@ -123,7 +123,7 @@ class _PooledBox(FreshBox):
             self._box = await self._warm.take(plan, files, spec, emit)
             if self._box:
                 return self._box
-            await finish(self._warm.close())
+            await uncancellable(self._warm.close())
         return await super().open(plan, files, spec, emit)
 
     async def give_back(self, then: Callable[[], None]) -> None:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Self
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.staged_copy import Collected
 from helse_desktop.files.workspaces.browsing import read_file
 from helse_desktop.files.workspaces.run_changes import store_changes
@@ -131,7 +131,7 @@ class WorkspaceFolder:
 
         limit = asyncio.create_task(limit_upload(bool(stop and not stop.is_set())))
         try:
-            collected = await finish(asyncio.to_thread(work))
+            collected = await uncancellable(asyncio.to_thread(work))
         finally:
             limit.cancel()
             self._gave_up = give_up.is_set()

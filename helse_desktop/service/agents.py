@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.disk import write_atomically
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import format_size, read_text_file
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.agent_steps import Answer, Step
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.step_log import StepLog
@@ -50,7 +50,7 @@ class AgentService:
         return await asyncio.to_thread(lambda: self._parts.vault.concealed_values())
 
     async def show(self, step: Step) -> None:
-        await finish(asyncio.to_thread(self._log.save, step))
+        await uncancellable(asyncio.to_thread(self._log.save, step))
 
     async def answer_to(self, step: Step) -> Answer | None:
         return await asyncio.to_thread(self._log.answer_to, step)
@@ -68,17 +68,17 @@ class AgentService:
             self._log.attend(present=True)
             return self._log.change_marker
 
-        return await finish(asyncio.to_thread(work))
+        return await uncancellable(asyncio.to_thread(work))
 
     async def leave(self) -> None:
-        await finish(asyncio.to_thread(self._log.attend, present=False))
+        await uncancellable(asyncio.to_thread(self._log.attend, present=False))
 
     async def steps_since(self, revision: int = 0) -> tuple[list[Step], int]:
         """Those that have changed, oldest first, and the revision to ask with next time."""
         return await asyncio.to_thread(self._log.since, revision)
 
     async def answer(self, step: Step, answer: Answer) -> None:
-        await finish(asyncio.to_thread(self._log.answer, step, answer))
+        await uncancellable(asyncio.to_thread(self._log.answer, step, answer))
 
     async def newest_of(self, run_id: str) -> str:
         """The run that now has the changes which this one had."""
@@ -97,6 +97,6 @@ class AgentService:
         if len(data := text.encode(errors="replace")) > MAX_NOTES_BYTES:
             raise InputError(f"The notes are too long: the limit is {format_size(MAX_NOTES_BYTES)}.", "Shorten them.")
         try:
-            await finish(asyncio.to_thread(write_atomically, self.notes_path, data))
+            await uncancellable(asyncio.to_thread(write_atomically, self.notes_path, data))
         except OSError as error:
             raise HelseError(f"The notes could not be saved in {self.notes_path}: {error.strerror}.") from error

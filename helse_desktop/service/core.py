@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.policy import Level, Policy
 from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import Recovery
@@ -81,7 +81,7 @@ class Service:
     async def close(self) -> None:
         """Stop the runs that are still going, and wait until they are in history."""
         try:
-            await finish(self._wind_down())
+            await uncancellable(self._wind_down())
         finally:
             self.parts.close()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
-from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.boxes.e2b.account import Account
 from helse_desktop.boxes.e2b.cloud import Cloud, LiveSandbox
 from helse_desktop.boxes.e2b.keys import FOR_LAUNCH, SAVED, remove_from_file, tidy_key
@@ -86,7 +86,7 @@ class E2BService:
         if found is None:
             raise InputError("Neither the project's .env nor your settings file holds an E2B key.")
         await self.set_key(found.key)
-        await finish(asyncio.to_thread(remove_from_file, found))
+        await uncancellable(asyncio.to_thread(remove_from_file, found))
         return found.path
 
     async def upload(self, project: Path) -> Upload:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.disk import folder_size
 from helse_desktop.base.errors import ConflictError, HelseError, InputError, RefusedError
 from helse_desktop.base.text import count, format_size, printable
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.live_note import drop_note, live_notes
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Event, Status
@@ -27,7 +27,7 @@ from helse_desktop.store.keyvalue import KeyValues
 
 if TYPE_CHECKING:
     from helse_desktop.runs.history.comparison import Comparison
-    from helse_desktop.runs.history.usage import Usage
+    from helse_desktop.runs.history.usage import StorageUsage
 
 WARN_EVERY_BYTES = 1 << 30
 _DAY_S = 86400
@@ -101,7 +101,7 @@ class HistoryService:
         for run in runs:
             if run.status is Status.RUNNING:
                 raise RefusedError(f"Run {run.id} is still going.", "Stop it first.")
-        deleted = await finish(asyncio.to_thread(self._remove, runs))
+        deleted = await uncancellable(asyncio.to_thread(self._remove, runs))
         if spared := sorted({run.id for run in runs} - set(deleted)):
             raise ConflictError(f"Run {', '.join(spared)} changed in the meantime, so it was kept.", "Try again.")
 
@@ -115,9 +115,9 @@ class HistoryService:
             except (HelseError, OSError) as error:
                 return [f"Old runs could not be cleared away. {error}"]
 
-        return await finish(asyncio.to_thread(work))
+        return await uncancellable(asyncio.to_thread(work))
 
-    async def usage(self) -> Usage:
+    async def usage(self) -> StorageUsage:
         """What Helse's folders hold. It looks at every file in them."""
         return await asyncio.to_thread(self._usage)
 
@@ -155,26 +155,26 @@ class HistoryService:
             parts = self._parts
             # The caches go first, since on a full disk even deleting a run needs a little room.
             if scope := plan.scope:
-                freed = parts.stages.prune(
-                    {slot for slot, of in parts.stages.projects().items() if of == scope.project}
+                freed = parts.copies.prune(
+                    {slot for slot, of in parts.copies.projects().items() if of == scope.project}
                 )
             else:
-                freed = parts.stages.prune() + prune_packages(parts)
+                freed = parts.copies.prune() + prune_packages(parts)
             before = folder_size(parts.home.state)
             deleted = self._remove(plan.dropped)
             parts.changes.collect_garbage()
             parts.history.compact()
             return Pruned(plan, tuple(deleted), freed + max(0, before - folder_size(parts.home.state)))
 
-        return await finish(asyncio.to_thread(carry_out))
+        return await uncancellable(asyncio.to_thread(carry_out))
 
-    def _usage(self) -> Usage:
+    def _usage(self) -> StorageUsage:
         from helse_desktop.runs.history.usage import measure
 
         parts = self._parts
         recover_runs(parts)
         runs, free_bytes = parts.history.page(RunFilter()), shutil.disk_usage(parts.home.state).free
-        return measure(parts.home, runs, parts.changes, parts.stages, free_bytes)
+        return measure(parts.home, runs, parts.changes, parts.copies, free_bytes)
 
     def _warn_of_size(self) -> Sequence[str]:
         """Once for each further gigabyte. Nothing is measured until the disk's free space has moved by a good deal."""
@@ -256,7 +256,7 @@ class HistoryService:
                 parts.changes.delete(run_id)
             if run_id in snapshots:
                 drop_note(snapshots[run_id])
-                parts.stages.prune({snapshots[run_id]})
+                parts.copies.prune({snapshots[run_id]})
         if with_changes.intersection(deleted):
             parts.changes.collect_garbage()
         return deleted

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.images import containers, contents, recipes
 from helse_desktop.boxes.images.catalog import Catalog, ImageInfo, Pruned
 from helse_desktop.boxes.images.containers import KeptContainer
@@ -18,7 +18,7 @@ from helse_desktop.boxes.images.names import PROJECT_IMAGE_PREFIX, image_or_pres
 from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.boxes.images.ownership import stamp_of, was_stamped_last
 from helse_desktop.config.settings import Settings
-from helse_desktop.config.sources import Source
+from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import DEFAULT_IMAGE
 from helse_desktop.runs.parts import Parts
@@ -132,7 +132,7 @@ class ImageService:
             image = self._catalog().find(image_or_preset_name(name))
             return contents.installed_packages(self._parts.engines.connect(), image.name)
 
-        return await finish(asyncio.to_thread(work))
+        return await uncancellable(asyncio.to_thread(work))
 
     async def removable(self, name: str) -> ImageInfo:
         """The image of that name, if Helse made it."""
@@ -188,7 +188,9 @@ class ImageService:
             images=tuple(self._catalog().images(everything=everything, including=[in_use])),
             containers=tuple(containers.kept_containers(engine, self._parts.home.id)),
             in_use=in_use,
-            overridden_by="" if setting.source in (Source.USER, Source.DEFAULT) else setting.where or "HELSE_IMAGE",
+            overridden_by=""
+            if setting.source in (SettingSource.USER, SettingSource.DEFAULT)
+            else setting.where or "HELSE_IMAGE",
             dockerfile=dockerfile,
             project_image=project_image,
             runtimes=engine.runtimes,

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.outputs import saving
 from helse_desktop.model.artifact import Artifact
 
@@ -14,7 +14,7 @@ from helse_desktop.model.artifact import Artifact
 class OutputService:
     async def save_all(self, artifacts: Sequence[Artifact], folder: Path) -> list[Path]:
         """Where each one now is. Nothing in `folder` is overwritten."""
-        return await finish(asyncio.to_thread(saving.save_all, artifacts, folder))
+        return await uncancellable(asyncio.to_thread(saving.save_all, artifacts, folder))
 
     async def save_as(self, artifact: Artifact, target: Path) -> None:
-        await finish(asyncio.to_thread(saving.save_as, artifact, target))
+        await uncancellable(asyncio.to_thread(saving.save_as, artifact, target))

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from helse_desktop.base.errors import HelseError, InputError, UnavailableError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.packages.cache import PackageCache, PackageSet
 from helse_desktop.boxes.packages.install_box import Site
 from helse_desktop.boxes.packages.interpreters import local_python, top_dependencies
@@ -65,13 +65,13 @@ class PackageService:
         if len(found) != 1:
             problem = "More than one set of packages starts with" if found else "There is no set of packages"
             raise InputError(f"{problem} {quoted(reference)}.", "`helse package list` gives their ids.")
-        freed = await finish(asyncio.to_thread(self._cache.remove, found[0].key))
+        freed = await uncancellable(asyncio.to_thread(self._cache.remove, found[0].key))
         if freed is None:
             raise HelseError("A run is using these packages.", "Try again when it has ended.")
         return freed
 
     async def prune(self) -> int:
-        return await finish(asyncio.to_thread(prune_packages, self._parts))
+        return await uncancellable(asyncio.to_thread(prune_packages, self._parts))
 
     @property
     def _cache(self) -> PackageCache:

@@ -28,7 +28,7 @@ class Recovery:
 
     async def _sweep(self, dead: list[str]) -> None:
         parts = self._parts
-        await asyncio.to_thread(lambda: parts.stages.sweep())
+        await asyncio.to_thread(lambda: parts.copies.sweep())
         await asyncio.to_thread(lambda: parts.workspaces.sweep())
         levels = await asyncio.to_thread(lambda: parts.levels)
         await levels.sweep()

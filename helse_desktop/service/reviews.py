@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import HelseError, InputError
-from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.change_set import Entry, FileChange, Outcome
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.planning import Conflict
@@ -23,7 +23,7 @@ from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import recover_runs
 
 if TYPE_CHECKING:
-    from helse_desktop.files.pages import Page
+    from helse_desktop.files.pages import DiffPage
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ class ReviewService:
 
         return await cancellable(work)
 
-    async def page(self, review: Review, item: ReviewItem, *, against_project: bool = False) -> Page:
+    async def page(self, review: Review, item: ReviewItem, *, against_project: bool = False) -> DiffPage:
         """What the run did to one path, or with `against_project`, what applying it would do to the file as it is."""
         return await asyncio.to_thread(self._page, review, item.change, against_project)
 
@@ -154,7 +154,7 @@ class ReviewService:
                 self._note_state(result, self._parts.changes.state(result.id))
                 raise
 
-        return await finish(asyncio.to_thread(work))
+        return await uncancellable(asyncio.to_thread(work))
 
     def _ended(self, run_id: str) -> RunResult:
         recover_runs(self._parts, needed=run_id)
@@ -190,7 +190,7 @@ class ReviewService:
         )
         return Review(run_id, change_set.project, state, items, result.level.traits.isolates, problem)
 
-    def _page(self, review: Review, change: FileChange, against_project: bool) -> Page:
+    def _page(self, review: Review, change: FileChange, against_project: bool) -> DiffPage:
         from helse_desktop.files.pages import page_of
 
         blobs = self._parts.changes.blobs

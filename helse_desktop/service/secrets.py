@@ -10,7 +10,7 @@ from pathlib import Path
 from helse_desktop.access.credentials.checks import checked_secret, split_list
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.access.credentials.locks import Lock
-from helse_desktop.access.credentials.vault import Entry, Health
+from helse_desktop.access.credentials.vault import Health, VaultEntry
 from helse_desktop.access.gateway.allowlist import parse_entry
 from helse_desktop.access.gateway.hosts import USER_LOOPBACK
 from helse_desktop.base.errors import InputError
@@ -24,7 +24,7 @@ class SecretService:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
 
-    async def entries(self) -> list[Entry]:
+    async def entries(self) -> list[VaultEntry]:
         return await asyncio.to_thread(lambda: self._parts.vault.entries())
 
     async def describe(self, name: str) -> Secret:

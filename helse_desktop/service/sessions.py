@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import InputError, UnavailableError
 from helse_desktop.base.text import printable
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.sessions.info import SessionInfo, preview_url
-from helse_desktop.runs.sessions.registry import Answer, Registry, Wish
+from helse_desktop.runs.sessions.registry import Registry, SessionReply, SessionRequest
 
 if TYPE_CHECKING:
     from helse_desktop.runs.lease import Workdir
@@ -80,11 +80,11 @@ class SessionService:
         if not 0 < port < 65536 or not 0 <= local_port < 65536:
             raise InputError("A port is a number from 1 to 65535.")
         info = await self.find(reference)
-        return preview_url(await self._ask(info, Wish(info.id, "preview", port, local_port)))
+        return preview_url(await self._ask(info, SessionRequest(info.id, "preview", port, local_port)))
 
     async def end_preview(self, reference: str, port: int) -> None:
         info = await self.find(reference)
-        await self._ask(info, Wish(info.id, "end_preview", port))
+        await self._ask(info, SessionRequest(info.id, "end_preview", port))
 
     async def close(self) -> None:
         await asyncio.gather(*(session.close() for session in self._sessions.values()))
@@ -95,30 +95,30 @@ class SessionService:
 
     async def _stop_each(self, live: builtins.list[SessionInfo]) -> builtins.list[SessionInfo]:
         """One that does not answer holds up none of the others."""
-        asked = (self._ask(info, Wish(info.id, "stop")) for info in live)
+        asked = (self._ask(info, SessionRequest(info.id, "stop")) for info in live)
         for outcome in await asyncio.gather(*asked, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
         return live
 
-    async def _ask(self, info: SessionInfo, wish: Wish) -> int:
+    async def _ask(self, info: SessionInfo, request: SessionRequest) -> int:
         for session in self._sessions.values():
             if session.info and session.info.id == info.id:
-                return await finish(session.grant(wish))
-        ticket = await finish(asyncio.to_thread(self._registry.make_wish, wish))
+                return await uncancellable(session.grant(request))
+        ticket = await uncancellable(asyncio.to_thread(self._registry.make_request, request))
         try:
-            answer = await self._await_answer(ticket, info, wish)
+            answer = await self._await_answer(ticket, info, request)
         finally:
-            await finish(asyncio.to_thread(self._registry.forget, ticket))
+            await uncancellable(asyncio.to_thread(self._registry.forget, ticket))
         if answer.problem:
             raise InputError(answer.problem, answer.fix)
         return answer.local_port
 
-    async def _await_answer(self, ticket: str, info: SessionInfo, wish: Wish) -> Answer:
-        deadline = time.monotonic() + _ANSWER_PATIENCE_S[wish.action]
+    async def _await_answer(self, ticket: str, info: SessionInfo, request: SessionRequest) -> SessionReply:
+        deadline = time.monotonic() + _ANSWER_PATIENCE_S[request.action]
         while (answer := await asyncio.to_thread(self._registry.answer_to, ticket)) is None:
             if all(other.id != info.id for other in await self.list()):
-                return Answer() if wish.action == "stop" else Answer(problem="The session has ended.")
+                return SessionReply() if request.action == "stop" else SessionReply(problem="The session has ended.")
             if time.monotonic() > deadline:
                 problem = f"The session belongs to {info.opener}, which does not answer."
                 raise UnavailableError(problem, "If it is suspended, resume it. Closing it ends the session too.")

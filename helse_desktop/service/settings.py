@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.config.options import find_option
 from helse_desktop.config.settings import Settings
 from helse_desktop.model.option_kinds import Value
@@ -57,7 +57,7 @@ class SettingsService:
             self._parts.configuration.user_file.save(changes)
 
         async with self._saving:
-            await finish(asyncio.to_thread(write))
+            await uncancellable(asyncio.to_thread(write))
 
     async def project_lines(self, project: Path) -> tuple[tuple[str, ...], str]:
         """What consent to the project's `.env` would let in, in words, and the digest to give it by."""

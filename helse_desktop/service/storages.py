@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.base.errors import InputError
-from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.workspaces.bucket import Bucket, checked_keys
 from helse_desktop.files.workspaces.storages import LOCAL, Storage
 from helse_desktop.runs.parts import Parts
@@ -32,7 +32,7 @@ class StorageService:
         return storage.name if storage else LOCAL
 
     async def set_default(self, name: str) -> None:
-        await finish(asyncio.to_thread(lambda: self._parts.workspaces.storages.set_default(name)))
+        await uncancellable(asyncio.to_thread(lambda: self._parts.workspaces.storages.set_default(name)))
 
     async def add(self, storage: Storage, keys: str | None = None) -> Storage:
         """Add or replace it, once the bucket has passed a check. `keys` are saved as a new secret; without them,
@@ -65,7 +65,7 @@ class StorageService:
             storages.remove(storage)
             return storage
 
-        return await finish(asyncio.to_thread(work))
+        return await uncancellable(asyncio.to_thread(work))
 
     async def workspaces_in(self, name: str) -> Sequence[str]:
         """Those that the bucket holds, whether or not this machine has opened them."""

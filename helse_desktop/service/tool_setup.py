@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from helse_desktop.access.credentials.definition import VALUE_MARK, Secret
-from helse_desktop.access.tools.attached.link import Link
+from helse_desktop.access.tools.attached.link import ServerConnection
 from helse_desktop.access.tools.attached.server import Server, tidied
 from helse_desktop.access.tools.catalog import Catalog, Setup
 from helse_desktop.access.tools.databases.address import parse_address
 from helse_desktop.access.tools.databases.offers import run_job
-from helse_desktop.access.tools.databases.source import Source, check_limits
+from helse_desktop.access.tools.databases.source import DatabaseSource, check_limits
 from helse_desktop.access.tools.grants import ADD_DATABASE
 from helse_desktop.access.tools.keys import Keys
 from helse_desktop.access.tools.tool import checked_name, unknown_name
@@ -41,15 +41,15 @@ class ToolSetup:
     async def read(self) -> Setup:
         return await self._catalog(Catalog.read)
 
-    async def database(self, name: str) -> Source:
+    async def database(self, name: str) -> DatabaseSource:
         sources = (await self.read()).databases
         if source := sources.get(name.strip().lower()):
             return source
         raise unknown_name("database", name, sources, ADD_DATABASE)
 
     async def add_database(
-        self, given: Source, folder: Path, password: str = "", *, check: bool = True
-    ) -> tuple[Source, str]:
+        self, given: DatabaseSource, folder: Path, password: str = "", *, check: bool = True
+    ) -> tuple[DatabaseSource, str]:
         """Add or replace one. Returns it as saved, and a caution about its account if there is one.
 
         `given.url` is as a person typed it, and may hold the password. Raises PasswordError when one is wanted.
@@ -78,7 +78,7 @@ class ToolSetup:
         await self._forget_password(earlier)
         return source, caution and f"{caution} Give Helse one that can only read."
 
-    async def remove_database(self, name: str) -> Source:
+    async def remove_database(self, name: str) -> DatabaseSource:
         """Its password goes too. The database itself is not touched."""
         source = await self.database(name)
         await self._catalog(lambda catalog: catalog.databases.remove(source.name))
@@ -126,7 +126,7 @@ class ToolSetup:
         keys = self._keys()
         for name in server.secret_names:
             await keys.bind(name)
-        link = Link(server, keys, self._parts.environ, self._parts.home.cache)
+        link = ServerConnection(server, keys, self._parts.environ, self._parts.home.cache)
         try:
             return server.with_tools(await link.tools())
         finally:
@@ -140,7 +140,7 @@ class ToolSetup:
         await self._catalog(lambda catalog: catalog.servers.remove(server.name))
         return server
 
-    async def _check(self, source: Source, password: str) -> str:
+    async def _check(self, source: DatabaseSource, password: str) -> str:
         workers = Workers(self._parts.environ)
         try:
             return str(await run_job(workers, "check", replace(source, timeout_s=_CHECK_TIMEOUT_S), password))
@@ -160,7 +160,7 @@ class ToolSetup:
             name for name in itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2))) if name not in taken
         )
 
-    async def _forget_password(self, gone: Source | None) -> None:
+    async def _forget_password(self, gone: DatabaseSource | None) -> None:
         in_use = {source.secret for source in (await self.read()).databases.values()}
         if gone and gone.owns_secret and gone.secret not in in_use:
             await self._forget(gone.secret)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import HelseError, InputError, RefusedError
 from helse_desktop.base.text import printable, read_text_file
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.config.options import options_of, parse_option
 from helse_desktop.files.workspaces.catalog import WorkspaceInfo
 from helse_desktop.files.workspaces.journal import now
@@ -55,8 +55,8 @@ class WorkflowService:
         try:
             yield replace(request, workspace=workspace, options=options)
         finally:
-            if is_new and not await finish(asyncio.to_thread(self._stored.owner_of, workspace)):
-                await finish(self._workspaces.abandon(workspace))
+            if is_new and not await uncancellable(asyncio.to_thread(self._stored.owner_of, workspace)):
+                await uncancellable(self._workspaces.abandon(workspace))
 
     async def save(
         self, name: str, request: Request, approval: Approval, *, before: BeforeStart | None = None
@@ -75,7 +75,7 @@ class WorkflowService:
         name = checked_name(name, "workflow")
         described = script.code, script.language, script.name, plan.request.args, plan.policy
         workflow = Workflow(name, plan.workspace.name, *described, now(), source, script.encoding)
-        await finish(asyncio.to_thread(lambda: self._stored.put(workflow)))
+        await uncancellable(asyncio.to_thread(lambda: self._stored.put(workflow)))
         return workflow
 
     def request_of(self, workflow: Workflow, project: Path | None = None) -> Request:
@@ -138,7 +138,7 @@ class WorkflowService:
         found = await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace))
         if found and not keep_workspace:
             await self._workspaces.delete(workflow.workspace, keep_bucket=keep_bucket, with_workflow=True)
-        await finish(asyncio.to_thread(lambda: self._stored.remove(workflow)))
+        await uncancellable(asyncio.to_thread(lambda: self._stored.remove(workflow)))
 
     @property
     def _stored(self) -> Workflows:

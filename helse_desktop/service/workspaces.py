@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count
-from helse_desktop.base.threads import cancellable, finish
+from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.workspaces import browsing, editing
 from helse_desktop.files.workspaces.browsing import FileInfo, Match
 from helse_desktop.files.workspaces.catalog import WorkspaceInfo
@@ -93,7 +93,9 @@ class WorkspaceService:
         workspace = await self.get(name)
         if not with_workflow:
             await self.require_deletable(name)
-        await finish(asyncio.to_thread(lambda: self._parts.workspaces.delete(workspace, from_bucket=not keep_bucket)))
+        await uncancellable(
+            asyncio.to_thread(lambda: self._parts.workspaces.delete(workspace, from_bucket=not keep_bucket))
+        )
         runs = await self._history.list(RunFilter(workspace=workspace.name))
         await self._history.delete([run for run in runs if run.status is not Status.RUNNING])
 
@@ -179,4 +181,4 @@ class WorkspaceService:
         return await cancellable(work)
 
     async def _with(self, name: str, work: Callable[[Workspace], T]) -> T:
-        return await finish(asyncio.to_thread(lambda: work(self._parts.workspaces.get(name))))
+        return await uncancellable(asyncio.to_thread(lambda: work(self._parts.workspaces.get(name))))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from helse_desktop.auditing import report, trees
 from helse_desktop.auditing.audit import MAX_LENGTH, audit_code
+from helse_desktop.auditing.audit_misses import unforeseen
 from helse_desktop.auditing.distributions import distribution_of, npm_package_of
-from helse_desktop.auditing.hindsight import unforeseen
 from helse_desktop.auditing.python.parsing import parse_exactly
 from helse_desktop.auditing.revisions import compare
 from helse_desktop.model.findings import Needs

@@ -109,7 +109,7 @@ def test_the_window_has_its_fields_and_shows_its_access(printed_by):
         from helse_desktop.config.settings import Settings
         from helse_desktop.model.policy import Level, Policy
         from helse_desktop.service.core import Service
-        from helse_desktop.ui.running.outlook import reach_of
+        from helse_desktop.ui.running.preview import reach_of
         from helse_desktop.ui.running.policy_editor import PolicyEditor
         from helse_desktop.ui.settings.dialog import SettingsDialog
 

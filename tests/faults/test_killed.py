@@ -31,7 +31,7 @@ main()
 """
 MOMENTS = [
     ("bwrap", "runs.history.history:History.begin"),
-    ("bwrap", "files.staging:Stages.acquire"),
+    ("bwrap", "files.copy_cache:CopyCache.acquire"),
     ("bwrap", "runs.lease:Lease.open_box"),
     ("docker", "boxes.container_link:ContainerLink._create"),
     ("docker", "boxes.container_link:ContainerLink._start"),

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from helse_desktop.base.home import Home
 from helse_desktop.files.change_store import ChangeStore
+from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.patch import patch_lines
 from helse_desktop.files.selection import Selection
-from helse_desktop.files.staging import Stages
 from tests.support.folders import snapshot, write
 
 
@@ -74,7 +74,7 @@ class Bench:
         self.project.mkdir()
         write(self.outside, {"precious": "mine"})
         self.home = Home.under(folder / "helse")
-        self.stages, self.store = Stages(self.home), ChangeStore(self.home)
+        self.stages, self.store = CopyCache(self.home), ChangeStore(self.home)
         self._numbers = itertools.count()
 
     def write(self, files):

@@ -10,7 +10,7 @@ import pytest
 from helse_desktop.base.errors import InputError, LimitError
 from helse_desktop.base.home import Home
 from helse_desktop.base.threads import AbandonedError
-from helse_desktop.files.staging import Stages
+from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.survey import ProjectLimits
 from tests.files.bench import act
 from tests.support.folders import NUMBERED, snapshot, write
@@ -175,7 +175,7 @@ def test_a_pattern_that_could_take_for_ever_is_refused(bench):
 
 
 def test_helses_home_inside_the_project_is_left_out(bench):
-    bench.stages = Stages(Home.under(bench.project / "home"))
+    bench.stages = CopyCache(Home.under(bench.project / "home"))
     assert bench.staged().keys() == {"home"}
     bench.run("mkdir home/config; echo x > home/config/settings.toml")
     assert bench.held_back == {"home/config/settings.toml"}
@@ -212,7 +212,7 @@ def test_an_absolute_link_into_the_project_leads_into_the_copy(bench):
 def test_a_project_past_a_limit_is_refused_before_anything_is_copied(bench, limits, words):
     bench.write({f"data/{number}": "x" * 500 for number in range(9)})
     with pytest.raises(InputError, match=rf"{words}.*\.helseignore \(such as data\)"):
-        Stages(bench.home, limits).acquire(bench.project)
+        CopyCache(bench.home, limits).acquire(bench.project)
     assert not list(bench.home.cache.glob("stages/*/copy"))
 
 
@@ -282,7 +282,7 @@ def test_a_live_script_is_cleaned_up_after_a_crash(bench):
     code = """if True:
         import os, sys, pathlib
         from helse_desktop.base.home import Home
-        from helse_desktop.files.staging import Stages
+        from helse_desktop.files.copy_cache import Stages
         home, project = map(pathlib.Path, sys.argv[1:])
         Stages(Home.under(home)).acquire(project, live=True).place("d/s.py", b"1")
         os.kill(os.getpid(), 9)

@@ -8,7 +8,7 @@ import re
 
 import h11
 
-from helse_desktop.access.gateway.destinations import Origin, check_head, destination, tunnel_target
+from helse_desktop.access.gateway.destinations import Destination, check_head, destination, tunnel_target
 from helse_desktop.access.gateway.hosts import Target, parse_target
 from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.boxes.base import BoxLostError
@@ -17,7 +17,7 @@ from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.guest import frames
 from helse_desktop.model.events import Usage
-from helse_desktop.ui.console.transcript import ROW_LENGTH, Source, Transcript
+from helse_desktop.ui.console.transcript import ROW_LENGTH, TextSource, Transcript
 
 JOB = 8
 CUT = "|"  # In terminal output, where one chunk ends.
@@ -72,9 +72,9 @@ def terminal_codes(data):
             assert "8" not in [attribute.partition(":")[0].lstrip("0") for attribute in attributes]
 
     whole, pieces = Transcript(), Transcript()
-    whole.write(Source.STDOUT, "".join(chunks))
+    whole.write(TextSource.STDOUT, "".join(chunks))
     for chunk in chunks:
-        pieces.write(Source.STDOUT, chunk)
+        pieces.write(TextSource.STDOUT, chunk)
     assert whole.text() == pieces.text()
     for line in whole.lines:
         assert len(line.text) <= ROW_LENGTH and len(line.styles or line.text) == len(line.text)
@@ -90,7 +90,7 @@ def proxy_requests(data):
         return
     if not isinstance(request, h11.Request):
         return
-    for tunnel in (None, Origin(Target("example.test", 443), uses_tls=True)):
+    for tunnel in (None, Destination(Target("example.test", 443), uses_tls=True)):
         try:
             check_head(request)
             if request.method == b"CONNECT" and tunnel is None:

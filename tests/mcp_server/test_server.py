@@ -14,7 +14,7 @@ import mcp
 import pytest
 
 from helse_desktop.access.tools.attached.server import Server
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.access.tools.tool import Tool
 from helse_desktop.model.events import Status
 from helse_desktop.service.agent_clients import CLIENTS, snippet
@@ -189,7 +189,9 @@ async def test_the_guide_says_what_is_in_force_now_with_the_persons_notes(connec
 async def test_a_database_is_on_offer_for_just_as_long_as_the_person_has_it_set_up(agent, service, project, tmp_path):
     sqlite3.connect(tmp_path / "shop.db").execute("CREATE TABLE t (a)").connection.close()
     assert "shop" in await agent.error("query_database", name="shop", sql="SELECT 1")
-    await service.tools.setup.add_database(Source("shop", f"sqlite:///{tmp_path}/shop.db"), project, check=False)
+    await service.tools.setup.add_database(
+        DatabaseSource("shop", f"sqlite:///{tmp_path}/shop.db"), project, check=False
+    )
     assert (await agent.call("query_database", name="shop", sql="SELECT 1")).structured_content["rows"] == [[1]]
     await service.tools.setup.remove_database("shop")
     assert "shop" in await agent.error("query_database", name="shop", sql="SELECT 1")
@@ -197,7 +199,9 @@ async def test_a_database_is_on_offer_for_just_as_long_as_the_person_has_it_set_
 
 async def test_an_agent_can_be_kept_to_the_databases_and_tools_that_are_named(connect, service, project, tmp_path):
     sqlite3.connect(tmp_path / "shop.db").execute("CREATE TABLE t (a)").connection.close()
-    await service.tools.setup.add_database(Source("shop", f"sqlite:///{tmp_path}/shop.db"), project, check=False)
+    await service.tools.setup.add_database(
+        DatabaseSource("shop", f"sqlite:///{tmp_path}/shop.db"), project, check=False
+    )
     await service.tools.setup.save_server(Server("notes", ("unused",), tools=(Tool("add", "", {}),), chosen=("add",)))
     await service.tools.setup.set_search("searxng", "http://search.own.test")
 

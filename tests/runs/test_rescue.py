@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from helse_desktop.base.errors import HelseError
+from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.live_note import live_notes
-from helse_desktop.files.staging import Stages
 from tests.support.folders import contents
 from tests.support.processes import running, unique_sleep
 from tests.support.running import wait_until
@@ -28,7 +28,7 @@ async def test_the_snapshot_of_a_killed_live_run_is_kept_and_undo_restores_it(he
         (project / name).write_text(f"only copy of {name}")
     before = contents(project)
     kill_a_live_run(helse, jail, 'echo "$0" > edited; rm deleted; echo new > added')
-    stages = Stages(service.parts.home)  # A Helse that was open all along goes on working.
+    stages = CopyCache(service.parts.home)  # A Helse that was open all along goes on working.
     stages.acquire(project).release()
     stages.prune()
 
@@ -52,7 +52,7 @@ async def test_a_live_run_past_its_disk_limit_can_be_undone(run, service, projec
 
 def test_a_live_run_that_is_released_uncollected_keeps_its_snapshot_however_old(service, project):
     (project / "only").write_text("the only copy")
-    stages = service.parts.stages
+    stages = service.parts.copies
     copy = stages.acquire(project, live=True)
     copy.guard("its-box-failed", 1 << 20)
     (project / "only").unlink()

@@ -11,7 +11,7 @@ from click.shell_completion import ShellComplete
 
 from helse_desktop.access.credentials.secret import Secret
 from helse_desktop.access.tools.catalog import Catalog
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.cli.main import helse as root
 from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.plan import Request
@@ -94,7 +94,7 @@ async def test_workspaces_workflows_and_databases_are_offered_by_name(tab, servi
     await service.workspaces.create("reports")
     plan = await service.prepare(Request("print(1)", workspace="reports", options={"level": jail}))
     await service.workflows.save("nightly", plan.request, APPROVED_AHEAD)
-    Catalog(service.parts.database).databases.put("sales", Source("sales", "sqlite:///sales.db"))
+    Catalog(service.parts.database).databases.put("sales", DatabaseSource("sales", "sqlite:///sales.db"))
     offered = {
         "run --workspace ": ["reports"],
         "shell -w r": ["reports"],

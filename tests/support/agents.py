@@ -7,8 +7,8 @@ import sys
 
 import mcp
 
-from helse_desktop.mcp_server.ceiling import Ceiling
 from helse_desktop.mcp_server.connection import Connection
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.mcp_server.protocol import make_server
 from helse_desktop.service.core import Service
 
@@ -75,10 +75,10 @@ def over_stdio(project, *options, environ=None, **client):
 
 @contextlib.asynccontextmanager
 async def in_process(service, project, options, *, yes, workspace=None, elicitation=True, only_named=False, **client):
-    ceiling = Ceiling(project, workspace, options, yes, elicitation=elicitation, only_named=only_named)
+    limits = ServerLimits(project, workspace, options, yes, elicitation=elicitation, only_named=only_named)
     async with Service(service.parts.environ, stays_open=True) as its_own:
         its_own.parts.vault = service.parts.vault  # With no keyring, a secret lasts only as long as its vault.
-        connection = Connection(its_own, await ceiling.checked(its_own))
+        connection = Connection(its_own, await limits.checked(its_own))
         try:
             async with mcp.Client(make_server(connection), client_info=INFO, **client) as opened:
                 yield opened

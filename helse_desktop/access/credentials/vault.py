@@ -38,7 +38,7 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Entry:
+class VaultEntry:
     secret: Secret
     launch_only: bool = False
 
@@ -59,9 +59,11 @@ class Vault:
 
     # These need no key.
 
-    def entries(self) -> list[Entry]:
-        found = {name: Entry(Secret.from_json(sealed.label)) for name, sealed in self._file.read().envelopes.items()}
-        found |= {name: Entry(secret, launch_only=True) for name, (secret, _) in self._for_launch.copy().items()}
+    def entries(self) -> list[VaultEntry]:
+        found = {
+            name: VaultEntry(Secret.from_json(sealed.label)) for name, sealed in self._file.read().envelopes.items()
+        }
+        found |= {name: VaultEntry(secret, launch_only=True) for name, (secret, _) in self._for_launch.copy().items()}
         return [found[name] for name in sorted(found, key=str.lower) if name != _E2B.name]
 
     def describe(self, name: str) -> Secret:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from helse_desktop.access.gateway import refusals
-from helse_desktop.access.gateway.allowlist import Entry, is_allowed, parse_entry
+from helse_desktop.access.gateway.allowlist import AllowedHost, is_allowed, parse_entry
 from helse_desktop.access.gateway.grants import Grants
 from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Scope, Target, scope_of
 from helse_desktop.base.errors import HelseError
@@ -19,7 +19,7 @@ Ask = Callable[[str, int], Awaitable[HostDecision]]
 
 class Admission:
     def __init__(
-        self, entries: Iterable[Entry], project: Path | None, grants: Grants | None, emit: Emit, ask: Ask | None
+        self, entries: Iterable[AllowedHost], project: Path | None, grants: Grants | None, emit: Emit, ask: Ask | None
     ) -> None:
         self._entries = list(entries)
         self._lasting = len(self._entries)  # The rest were allowed once.
@@ -32,7 +32,7 @@ class Admission:
         self._using_grants = asyncio.Lock()
         self._told_of_fault = False
 
-    async def entries(self) -> list[Entry]:
+    async def entries(self) -> list[AllowedHost]:
         """All that is allowed now. Grants are read each time, so that revoking one also acts on a run under way."""
         if not (self._grants and self._project):
             return self._entries
@@ -82,7 +82,7 @@ class Admission:
         if decision == HostDecision.ALWAYS and await self._remember(target):
             del self._questions[target]  # From here on the grant answers, for as long as it stands.
         else:
-            self._entries.append(Entry(*target))
+            self._entries.append(AllowedHost(*target))
         return True
 
     async def _remember(self, target: Target) -> bool:

@@ -24,7 +24,7 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/?#]*@)?([^/?#]*).*", re.IGNORECASE
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AllowedHost:
     host: str  # a name, an address, "*.domain" or "*"
     port: int | None = None  # None is every port
 
@@ -40,13 +40,13 @@ class Entry:
         return scope_of(target.host) is Scope.PUBLIC and target.host.endswith(self.host[1:])
 
 
-def parse_entry(raw: str) -> Entry:
+def parse_entry(raw: str) -> AllowedHost:
     text = raw.strip()
     if url := _URL.fullmatch(text):
         raise InputError("A host is allowed by its name, not by a URL.", f"Write {printable(url[1][:80]) or 'HOST'}.")
     try:
         host, port = split_port(text)
-        return Entry(_normalise_pattern(host), port)
+        return AllowedHost(_normalise_pattern(host), port)
     except ValueError as error:
         raise InputError(
             f'"{printable(text[:80])}" is not a host: {error}.',
@@ -59,11 +59,11 @@ def normalise_entry(raw: str) -> str:
     return str(parse_entry(raw))
 
 
-def is_allowed(entries: Iterable[Entry], target: Target) -> bool:
+def is_allowed(entries: Iterable[AllowedHost], target: Target) -> bool:
     return any(entry.covers(target) for entry in entries)
 
 
-def is_address_allowed(entries: Iterable[Entry], address: Target) -> bool:
+def is_address_allowed(entries: Iterable[AllowedHost], address: Target) -> bool:
     """Whether an allowed name may lead to `address`. Whoever owns a name can point it at the user's own network."""
     scope = scope_of(address.host)
     if scope is Scope.PUBLIC:

@@ -16,7 +16,7 @@ TOO_LARGE = f"The request's head is too large: the limits are {MAX_HEAD_BYTES //
 
 
 @dataclass(frozen=True)
-class Origin:
+class Destination:
     target: Target
     uses_tls: bool
 
@@ -46,12 +46,12 @@ def tunnel_target(request: h11.Request) -> Target:
     return _parse(request.target.decode(), None)
 
 
-def destination(request: h11.Request, tunnel: Origin | None) -> tuple[Origin, str]:
+def destination(request: h11.Request, tunnel: Destination | None) -> tuple[Destination, str]:
     """The origin and path of a request, sent to the proxy itself or inside a `tunnel` that the gateway reads."""
     untrusted_url = request.target.decode()
     if url := _URL.fullmatch(untrusted_url):
         uses_tls = url[1].lower() == "https"
-        origin = Origin(_parse(url[2], 443 if uses_tls else 80), uses_tls)
+        origin = Destination(_parse(url[2], 443 if uses_tls else 80), uses_tls)
         path = url[3] if url[3].startswith("/") else f"/{url[3]}"
     elif tunnel and (untrusted_url.startswith("/") or untrusted_url == "*") and "#" not in untrusted_url:
         origin, path = tunnel, untrusted_url
@@ -63,7 +63,7 @@ def destination(request: h11.Request, tunnel: Origin | None) -> tuple[Origin, st
     return origin, path
 
 
-def _host_header_agrees(request: h11.Request, origin: Origin) -> bool:
+def _host_header_agrees(request: h11.Request, origin: Destination) -> bool:
     untrusted_host = header(request.headers, b"host").decode("utf-8", "replace")
     return not untrusted_host or _parse(untrusted_host, origin.target.port) == origin.target
 

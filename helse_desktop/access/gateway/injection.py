@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.access.credentials.secret import BoundSecret, values_of
 from helse_desktop.access.gateway.allowlist import ANY_HOST, is_allowed, parse_entry
-from helse_desktop.access.gateway.destinations import Origin
+from helse_desktop.access.gateway.destinations import Destination
 from helse_desktop.access.gateway.hosts import Scope, Target, scope_of
 from helse_desktop.access.gateway.peer import Headers, has_body, without
 from helse_desktop.access.gateway.refusals import RefusalError
@@ -49,7 +49,7 @@ def is_under(untrusted_path: str, prefixes: Sequence[str]) -> bool:
     )
 
 
-def why_withheld(secret: BoundSecret, origin: Origin, method: str, path: str, headers: Headers) -> str:
+def why_withheld(secret: BoundSecret, origin: Destination, method: str, path: str, headers: Headers) -> str:
     """Why a request to one of the secret's hosts goes without it, or "" when it gets it."""
     names = {name.lower().replace(b"_", b"-") for name, _ in headers}
     if not origin.uses_tls and scope_of(origin.target.host) is not Scope.LOOPBACK:
@@ -77,7 +77,7 @@ class Injector:
     def redactor(self) -> Redactor:
         return Redactor(lambda: values_of(self._secrets))
 
-    async def inject(self, origin: Origin, method: str, path: str, headers: Headers) -> Injected:
+    async def inject(self, origin: Destination, method: str, path: str, headers: Headers) -> Injected:
         """For a request to a host that has a secret."""
         chosen: dict[str, BoundSecret] = {}
         withheld = []

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import h11
 
 from helse_desktop.access.gateway.admission import Admission
-from helse_desktop.access.gateway.destinations import TOO_LARGE, Origin, check_head, destination, tunnel_target
+from helse_desktop.access.gateway.destinations import TOO_LARGE, Destination, check_head, destination, tunnel_target
 from helse_desktop.access.gateway.exchange import BasicChallengeError, Exchange
 from helse_desktop.access.gateway.hosts import Target
 from helse_desktop.access.gateway.injection import Injected, Injector
@@ -101,7 +101,7 @@ class Proxy:
 class _Visit:
     """An admitted origin, and the connection to it that is kept between requests."""
 
-    origin: Origin
+    origin: Destination
     route: Route
     line: Line
     server: Peer | None = None
@@ -120,7 +120,7 @@ class _Conversation:
         self._proxy = proxy
         self._box = Peer(link, h11.SERVER)
         self._visit: _Visit | None = None
-        self._tunnel: Origin | None = None  # set inside a tunnel whose requests the gateway reads
+        self._tunnel: Destination | None = None  # set inside a tunnel whose requests the gateway reads
         self._method = b""
 
     async def run(self) -> None:
@@ -173,7 +173,7 @@ class _Conversation:
         self._leave()
         # Node tunnels plain HTTP as well, which the user's proxy would refuse in that form.
         route, line = await self._proxy.admit(target, plain_http=target.port == 80)
-        self._visit = visit = _Visit(Origin(target, uses_tls=False), route, line)
+        self._visit = visit = _Visit(Destination(target, uses_tls=False), route, line)
         has_secret = bool(self._proxy.injector.secrets_for(target))
         if not has_secret and not (route.outer_proxy and target.port == 80):
             with contextlib.closing(await self._proxy.upstream.tunnel(route, line)) as server:
@@ -186,7 +186,7 @@ class _Conversation:
             opening = await link.read()
             link = Prefixed(opening, link)
             if has_secret and self._proxy.authority and opening.startswith(_TLS_HANDSHAKE):
-                visit.origin = Origin(target, uses_tls=True)
+                visit.origin = Destination(target, uses_tls=True)
                 link = await self._answer_tls(link, self._proxy.authority, visit)
         self._box, self._tunnel = Peer(link, h11.SERVER), visit.origin
         return True

@@ -13,7 +13,7 @@ from ipaddress import ip_network
 import h11
 
 from helse_desktop.access.credentials.certificates import verifying_context
-from helse_desktop.access.gateway.allowlist import Entry, is_address_allowed
+from helse_desktop.access.gateway.allowlist import AllowedHost, is_address_allowed
 from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Scope, Target, address_of, scope_of
 from helse_desktop.access.gateway.ledger import Line
 from helse_desktop.access.gateway.links import Link, PlainLink, TlsLink
@@ -38,7 +38,7 @@ class Route:
     outer_proxy: OuterProxy | None
 
 
-def permitted_addresses(target: Target, found: Sequence[str], entries: Sequence[Entry]) -> list[str]:
+def permitted_addresses(target: Target, found: Sequence[str], entries: Sequence[AllowedHost]) -> list[str]:
     """Those of an allowed name's addresses that may be dialled. Raises RefusalError when there are none."""
     permitted = [address for address in found if is_address_allowed(entries, Target(address, target.port))]
     if found and not permitted:
@@ -53,7 +53,7 @@ def permitted_addresses(target: Target, found: Sequence[str], entries: Sequence[
 
 
 class Upstream:
-    def __init__(self, environ: Mapping[str, str], entries: Callable[[], Awaitable[list[Entry]]]) -> None:
+    def __init__(self, environ: Mapping[str, str], entries: Callable[[], Awaitable[list[AllowedHost]]]) -> None:
         self._environ = environ
         self._entries = entries
         self._resolver = Resolver()

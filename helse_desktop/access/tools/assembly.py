@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 
 from helse_desktop.access.gateway.gateway import Gateway
-from helse_desktop.access.tools.attached.link import Link
+from helse_desktop.access.tools.attached.link import ServerConnection
 from helse_desktop.access.tools.attached.offers import attached_offers
 from helse_desktop.access.tools.databases.offers import DatabaseTools
 from helse_desktop.access.tools.grants import Granted
@@ -16,7 +16,7 @@ from helse_desktop.access.tools.keys import Keys
 from helse_desktop.access.tools.tool import Offer
 from helse_desktop.access.tools.web.offers import WebTools
 from helse_desktop.access.tools.workers import Workers
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 
 
 @contextlib.asynccontextmanager
@@ -37,8 +37,8 @@ async def open_offers(
         offers = web.offers()
         if granted.databases or granted.is_for_agent:
             offers += DatabaseTools(granted.databases, keys, workers, most).offers()
-        links = [Link(server, keys, environ, folder) for server in granted.servers]
-        stack.push_async_callback(lambda: finish(asyncio.gather(*(link.close() for link in links))))
+        links = [ServerConnection(server, keys, environ, folder) for server in granted.servers]
+        stack.push_async_callback(lambda: uncancellable(asyncio.gather(*(link.close() for link in links))))
         for server, link in zip(granted.servers, links, strict=True):
             offers += attached_offers(server, link, keys, most)
         yield offers

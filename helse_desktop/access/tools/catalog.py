@@ -7,19 +7,19 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, TypeVar
 
 from helse_desktop.access.tools.attached.server import Server
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.access.tools.web.provider import Provider
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.store.database import Database
 from helse_desktop.store.keyvalue import KeyValues
 
 VERSION = 1
-T = TypeVar("T", Source, Server, Provider)
+T = TypeVar("T", DatabaseSource, Server, Provider)
 
 
 @dataclass(frozen=True)
 class Setup:
-    databases: Mapping[str, Source] = field(default_factory=dict)
+    databases: Mapping[str, DatabaseSource] = field(default_factory=dict)
     servers: Mapping[str, Server] = field(default_factory=dict)
     search: Provider | None = None
 
@@ -55,7 +55,7 @@ class Catalog:
     SEARCH = "provider"
 
     def __init__(self, database: Database) -> None:
-        self.databases = Shelf(database, "databases", lambda stored: Source(**stored))
+        self.databases = Shelf(database, "databases", lambda stored: DatabaseSource(**stored))
         self.servers = Shelf(database, "servers", Server.from_json)
         self.search = Shelf(database, "search", lambda stored: Provider(**stored))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from helse_desktop.access.tools.attached.server import Server
 from helse_desktop.access.tools.catalog import Setup
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.access.tools.tool import unknown_name
 from helse_desktop.access.tools.web.provider import NO_PROVIDER, Provider
 from helse_desktop.base.errors import InputError
@@ -23,7 +23,7 @@ class Granted:
     web: tuple[str, ...]
     search: Provider | None
     opens_search_host: bool  # `web_search` was granted by name, so its provider needs no --allow-host
-    databases: Mapping[str, Source]
+    databases: Mapping[str, DatabaseSource]
     servers: tuple[Server, ...]  # each with only the granted tools chosen
     is_for_agent: bool = False  # who is told of the database tools even when there is no database
 

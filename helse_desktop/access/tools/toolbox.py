@@ -13,7 +13,7 @@ from helse_desktop.access.credentials.redaction import Redactor, redact_patterns
 from helse_desktop.access.tools.tool import Arguments, Offer, Tool, ToolResult, unknown_name
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import format_size
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.events import CallStatus, ToolCall
 
 MAX_ARGUMENT_BYTES = 8 << 20
@@ -77,7 +77,7 @@ class Toolbox:
                 detail=self._for_log(result.summary),
                 duration_ms=round((time.monotonic() - began) * 1000),
             )
-            await finish(self._record_end(ended))
+            await uncancellable(self._record_end(ended))
         return result
 
     async def _record_end(self, call: ToolCall) -> None:

@@ -13,7 +13,7 @@ from helse_desktop.access.tools import jobs
 from helse_desktop.base.errors import HelseError, LimitError, UnavailableError
 from helse_desktop.base.launching import NO_CONSOLE, module_command
 from helse_desktop.base.text import format_duration
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 
 _AT_ONCE = 4
 _START_S = 60
@@ -37,7 +37,7 @@ class Workers:
                 async with asyncio.timeout(timeout_s):
                     reply = await _exchange(worker, {"job": job, "arguments": arguments})
             except BaseException as error:
-                await finish(_end(worker))
+                await uncancellable(_end(worker))
                 if isinstance(error, TimeoutError):
                     raise LimitError(f"It was stopped after {format_duration(timeout_s)}.") from error
                 raise
@@ -50,7 +50,7 @@ class Workers:
 
     async def close(self) -> None:
         idle, self._idle, self._closed = self._idle, [], True
-        await finish(asyncio.gather(*map(_end, idle)))
+        await uncancellable(asyncio.gather(*map(_end, idle)))
 
     async def _take(self) -> asyncio.subprocess.Process:
         while self._idle:
@@ -71,7 +71,7 @@ class Workers:
         try:
             await asyncio.wait_for(_exchange(worker, None), _START_S)
         except BaseException as error:
-            await finish(_end(worker))
+            await uncancellable(_end(worker))
             if isinstance(error, TimeoutError):
                 raise UnavailableError("The tool's process did not start in time.") from error
             raise

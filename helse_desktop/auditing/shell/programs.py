@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from helse_desktop.auditing import effects, files, places
+from helse_desktop.auditing.language_markers import words
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.shell.command import Command, Handler, table
 from helse_desktop.auditing.shell.file_commands import FILE_COMMANDS
 from helse_desktop.auditing.shell.network_commands import NETWORK_COMMANDS
-from helse_desktop.auditing.signs import words
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, unknown
 from helse_desktop.model.languages import Language
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.text import some_paths
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxPaths, BoxSpec, Probe
 from helse_desktop.boxes.e2b.admission import Admission
 from helse_desktop.boxes.e2b.cloud import Cloud
@@ -61,29 +61,29 @@ class E2BBackend:
         policy, is_admitted = spec.policy, False
         template = STOCK_TEMPLATE if spec.image in ("", DEFAULT_IMAGE) else spec.image
         emit(Progress("Starting a sandbox at E2B"))
-        rental = await self._cloud.rent(policy.key_project, spec.run_id)
+        cloud_sandbox = await self._cloud.rent(policy.key_project, spec.run_id)
 
         async def give_back() -> None:
             try:
-                if not await self._cloud.settle(rental):
+                if not await self._cloud.settle(cloud_sandbox):
                     emit(Notice("E2B did not confirm that the sandbox has ended. It expires within two minutes.", True))
             finally:
                 if is_admitted:
                     self._admission.leave()
 
-        link = CloudLink(rental, lambda: finish(give_back()))
+        link = CloudLink(cloud_sandbox, lambda: uncancellable(give_back()))
         try:
-            sandbox = await self._admission.admit(lambda: rental.create(template, network=policy.network), emit)
+            sandbox = await self._admission.admit(lambda: cloud_sandbox.create(template, network=policy.network), emit)
             is_admitted = True
             machine = await link.start(sandbox, policy)
         except BaseException:
-            await finish(link.close())
+            await uncancellable(link.close())
             raise
         box = await SupervisedBox.open(link, _within(machine, spec, emit), _traits(spec, machine))
         try:
             await self._furnish(box, spec, emit)
         except BaseException:
-            await finish(box.close())
+            await uncancellable(box.close())
             raise
         return box
 

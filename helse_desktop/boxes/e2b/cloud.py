@@ -18,8 +18,8 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.threads import cancellable
 from helse_desktop.boxes.e2b.account import APP_TAG, Account
+from helse_desktop.boxes.e2b.cloud_sandbox import CloudSandbox, kill_tagged
 from helse_desktop.boxes.e2b.keys import Keys
-from helse_desktop.boxes.e2b.rental import Rental, kill_tagged
 from helse_desktop.boxes.e2b.upload import Uploads
 from helse_desktop.boxes.engine import labels
 from helse_desktop.config.configuration import Configuration
@@ -32,14 +32,14 @@ if TYPE_CHECKING:
 _SWEEP_PATIENCE_S = 10
 
 
-class Use(StrEnum):
+class SandboxUse(StrEnum):
     IN_USE = "in_use"
     ORPHANED = "orphaned"  # The Helse that started it has died.
     ELSEWHERE = "elsewhere"  # It belongs to another machine's Helse, or another home's.
 
     @property
     def label(self) -> str:
-        return "Another Helse's" if self is Use.ELSEWHERE else self.value.replace("_", " ").capitalize()
+        return "Another Helse's" if self is SandboxUse.ELSEWHERE else self.value.replace("_", " ").capitalize()
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class LiveSandbox:
     id: str
     template: str
     run_id: str
-    use: Use
+    use: SandboxUse
     started_at: datetime
     expires_at: datetime
 
@@ -82,17 +82,19 @@ class Cloud:
         key = await cancellable(partial(self.keys.get, Path(project) if project else None))
         return await Account.open(key, self._environ)
 
-    async def rent(self, key_project: str | None, run_id: str) -> Rental:
+    async def rent(self, key_project: str | None, run_id: str) -> CloudSandbox:
         """Creates nothing yet. Hand it to `settle` in the end."""
         tags = {labels.HOME: self._home.id, labels.OWNER: self._owner.id, labels.RUN: run_id}
-        rental = Rental(await self.account(key_project), tags)
-        await asyncio.to_thread(self._unsettled.set, rental.id, {"owner": self._owner.id, "key_project": key_project})
-        return rental
+        cloud_sandbox = CloudSandbox(await self.account(key_project), tags)
+        await asyncio.to_thread(
+            self._unsettled.set, cloud_sandbox.id, {"owner": self._owner.id, "key_project": key_project}
+        )
+        return cloud_sandbox
 
-    async def settle(self, rental: Rental) -> bool:
+    async def settle(self, cloud_sandbox: CloudSandbox) -> bool:
         """Returns whether its sandbox is known to be gone."""
-        if is_gone := await rental.end():
-            await asyncio.to_thread(self._unsettled.delete, rental.id)
+        if is_gone := await cloud_sandbox.end():
+            await asyncio.to_thread(self._unsettled.delete, cloud_sandbox.id)
         return is_gone
 
     async def live(self, project: Path | None) -> list[LiveSandbox]:
@@ -118,11 +120,13 @@ class Cloud:
             with contextlib.suppress(HelseError, TimeoutError):
                 async with asyncio.timeout(_SWEEP_PATIENCE_S):
                     account, ours = await self.account(key_project), {labels.HOME: self._home.id}
-                    await kill_tagged(account, ours, lambda sandbox: self._use_of(sandbox) is Use.ORPHANED)
+                    await kill_tagged(account, ours, lambda sandbox: self._use_of(sandbox) is SandboxUse.ORPHANED)
         for name in orphans:
             await asyncio.to_thread(self._unsettled.delete, name)
 
-    def _use_of(self, sandbox: e2b.SandboxInfo) -> Use:
+    def _use_of(self, sandbox: e2b.SandboxInfo) -> SandboxUse:
         if sandbox.metadata.get(labels.HOME) != self._home.id:
-            return Use.ELSEWHERE
-        return Use.IN_USE if self._owner.is_alive(sandbox.metadata.get(labels.OWNER, "")) else Use.ORPHANED
+            return SandboxUse.ELSEWHERE
+        return (
+            SandboxUse.IN_USE if self._owner.is_alive(sandbox.metadata.get(labels.OWNER, "")) else SandboxUse.ORPHANED
+        )

@@ -14,8 +14,8 @@ from helse_desktop.base.bundled import bundled
 from helse_desktop.boxes.base import BoxLostError
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS, TOO_OLD
 from helse_desktop.boxes.e2b import lines
+from helse_desktop.boxes.e2b.cloud_sandbox import CloudSandbox
 from helse_desktop.boxes.e2b.faults import heeding_cancellation, quote, sandbox_gone, stream_lost, why_cut_off
-from helse_desktop.boxes.e2b.rental import Rental
 from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.model.policy import Policy
 
@@ -36,9 +36,9 @@ class CloudLink:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
-    def __init__(self, rental: Rental, give_back: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, cloud_sandbox: CloudSandbox, give_back: Callable[[], Awaitable[None]]) -> None:
         """`give_back` ends the rental, and is called once, by `close`."""
-        self._rental = rental
+        self._cloud_sandbox = cloud_sandbox
         self._give_back: Callable[[], Awaitable[None]] | None = give_back
         self._decoder = lines.Decoder()
         self._far_writer: asyncio.StreamWriter | None = None
@@ -164,7 +164,7 @@ class CloudLink:
         self._lose(stream_lost())
 
     async def _renew(self) -> None:
-        await self._rental.renew_until_gone()
+        await self._cloud_sandbox.renew_until_gone()
         self._lose(sandbox_gone())
 
 

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.engine.discovery import Engine
 from helse_desktop.boxes.engine.errors import lost_contact, reason_in, refusal
 
@@ -134,7 +134,7 @@ async def attach(engine: Engine, container_id: str) -> Attached:
 async def _dial(engine: Engine) -> socket.socket:
     dialing = asyncio.ensure_future(asyncio.to_thread(engine.dialer.open))
     try:
-        return await finish(dialing)
+        return await uncancellable(dialing)
     except asyncio.CancelledError:
         if not dialing.cancelled() and dialing.exception() is None:
             dialing.result().close()

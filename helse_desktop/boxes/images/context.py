@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from helse_desktop.base.text import format_size, printable
-from helse_desktop.boxes.images.dockerfile import Dockerfile, DockerfileError, Source
+from helse_desktop.boxes.images.dockerfile import CopySource, Dockerfile, DockerfileError
 from helse_desktop.boxes.images.dockerignore import DockerIgnore, Parts, name_matches, split_path
 from helse_desktop.files.exclusions import Exclusions
 
@@ -134,7 +134,7 @@ class _Selection:
         self._visits = 0
         self._line = 0
 
-    def add(self, source: Source) -> None:
+    def add(self, source: CopySource) -> None:
         self._line, self._visits = source.line, 0
         try:
             problems = list(self._resolve((), split_path(source.pattern), _MAX_LINKS))

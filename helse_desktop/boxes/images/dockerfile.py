@@ -48,7 +48,7 @@ class Instruction:
 
 
 @dataclass(frozen=True)
-class Source:
+class CopySource:
     """A path or pattern that the build reads from its context."""
 
     pattern: str
@@ -69,13 +69,13 @@ class Dockerfile:
         ]
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[CopySource]:
         sources = []
         for step, variables in self._steps():
             for pattern in _context_paths(step):
                 expanded = _expand(pattern, variables)
                 # A variable that the base image sets could name anything.
-                sources.append(Source("." if "$" in expanded else expanded, step.line))
+                sources.append(CopySource("." if "$" in expanded else expanded, step.line))
         return sources
 
     @property

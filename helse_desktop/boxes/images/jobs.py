@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from helse_desktop.base.threads import AbandonedError, finish
+from helse_desktop.base.threads import AbandonedError, uncancellable
 from helse_desktop.model.events import Emit, Event, SetupOutput
 
 T = TypeVar("T")
@@ -76,6 +76,6 @@ async def run_job(work: Callable[[Job], T], emit: Emit) -> T:
             job.deliver(emit)
     except BaseException:
         job.cancel()
-        await finish(asyncio.gather(task, return_exceptions=True))
+        await uncancellable(asyncio.gather(task, return_exceptions=True))
         raise
     return task.result()

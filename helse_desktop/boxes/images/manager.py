@@ -29,7 +29,7 @@ from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.boxes.images.ownership import Stamp, stamp_of
 from helse_desktop.boxes.images.records import ImageRecords
 from helse_desktop.config.settings import Settings
-from helse_desktop.config.sources import Source
+from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.events import Emit, Progress
 from helse_desktop.model.policy import DEFAULT_IMAGE
 from helse_desktop.store.consents import Consents
@@ -50,7 +50,7 @@ class Images:
 
     def name_for(self, project: Path | None, settings: Settings) -> str:
         """What was said about this run or project comes first, then its Dockerfile, then the user's own default."""
-        if project is not None and settings.values["image"].source in (Source.USER, Source.DEFAULT):
+        if project is not None and settings.values["image"].source in (SettingSource.USER, SettingSource.DEFAULT):
             if chosen := self.records.choice(project):
                 return chosen
             if recipes.find_project_dockerfile(project):

@@ -13,7 +13,7 @@ from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.access.gateway.gateway import Gateway
 from helse_desktop.base.errors import HelseError, LimitError
 from helse_desktop.base.text import format_duration
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Command, Folder
 from helse_desktop.boxes.packages.failures import install_failure, listed
 from helse_desktop.boxes.packages.local_sources import LocalSources
@@ -158,7 +158,7 @@ async def install_box(
     except TimeoutError as error:
         raise _past_limit(requirements, f"the time limit of {format_duration(TIME_LIMIT_S)}") from error
     finally:
-        await finish(_close(box, gateway))
+        await uncancellable(_close(box, gateway))
 
 
 def _gateway(sources: Sources) -> Gateway:

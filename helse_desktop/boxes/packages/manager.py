@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, assert_never
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.home import Home
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.levels import Levels
 from helse_desktop.boxes.packages.cache import PackageCache, PackageSet, key_of
 from helse_desktop.boxes.packages.failures import listed
@@ -126,10 +126,10 @@ class Packages:
         emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
         emit(Progress(f"Installing {listed(order.requirements)}"))
         backend = await self._levels.backend(site.policy.level)
-        draft = await finish(asyncio.to_thread(self._cache.draft, order.key))
+        draft = await uncancellable(asyncio.to_thread(self._cache.draft, order.key))
         try:
             job = Job(backend, site, order.interpreter, order.requirements, self._environ, draft, emit, order.base)
             await {Installer.PIP: install_with_pip, Installer.NPM: install_with_npm}[order.installer](job)
-            await finish(asyncio.to_thread(publish))
+            await uncancellable(asyncio.to_thread(publish))
         finally:
-            await finish(asyncio.to_thread(remove_tree, draft))
+            await uncancellable(asyncio.to_thread(remove_tree, draft))

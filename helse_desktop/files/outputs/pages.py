@@ -14,7 +14,7 @@ _WORD = re.compile(rf"(?:{_TAGS}(?:&\w+;|[^ \t\n<])){{1,{_MAX_WORD_LENGTH}}}((?=
 
 
 @dataclass(frozen=True)
-class Page:
+class HtmlPage:
     html: str  # each picture in it is `picture:N`
     untrusted_pictures: tuple[str, ...]  # what each one named
     is_cut: bool
@@ -25,16 +25,16 @@ class Page:
         return not self.untrusted_pictures and not html.unescape(re.sub("<[^>]*>", "", self.html)).strip()
 
 
-def page_of_markdown(untrusted_text: str) -> Page:
+def page_of_markdown(untrusted_text: str) -> HtmlPage:
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     page = page_of_html(parser.render(untrusted_text[: 2 * MAX_TEXT_LENGTH]))
     is_cut = page.is_cut or len(untrusted_text) > 2 * MAX_TEXT_LENGTH
-    return Page(page.html, page.untrusted_pictures, is_cut, page.had_active_parts)
+    return HtmlPage(page.html, page.untrusted_pictures, is_cut, page.had_active_parts)
 
 
-def page_of_html(untrusted_text: str) -> Page:
+def page_of_html(untrusted_text: str) -> HtmlPage:
     import nh3
 
     trimmer = Trimmer()
@@ -46,4 +46,4 @@ def page_of_html(untrusted_text: str) -> Page:
         url_relative="deny",
     )
     breakable = _WORD.sub(lambda word: word[0] + ("" if word[1] is None else "\N{ZERO WIDTH SPACE}"), cleaned)
-    return Page(breakable, tuple(trimmer.pictures), trimmer.is_cut, trimmer.had_active_parts)
+    return HtmlPage(breakable, tuple(trimmer.pictures), trimmer.is_cut, trimmer.had_active_parts)

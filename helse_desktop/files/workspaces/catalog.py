@@ -24,7 +24,7 @@ from helse_desktop.files.workspaces.manifest import FOLDER
 from helse_desktop.files.workspaces.names import checked_name, no_such
 from helse_desktop.files.workspaces.remote import Head, Remote
 from helse_desktop.files.workspaces.storages import LOCAL, Storage, Storages
-from helse_desktop.files.workspaces.syncing import Link, Synced, Syncer
+from helse_desktop.files.workspaces.syncing import BucketState, Synced, Syncer
 from helse_desktop.files.workspaces.workflows import Workflows
 from helse_desktop.files.workspaces.workspace import RECORD, OpenWorkspace, Workspace, lock_path
 from helse_desktop.store.consents import Consents
@@ -106,7 +106,7 @@ class Workspaces:
         known = workspace.name, str(workspace.root), workspace.created_at
         try:
             with workspace.errors("read"):
-                link = Link.read(workspace)  # First, so that it is not ahead of the state.
+                link = BucketState.read(workspace)  # First, so that it is not ahead of the state.
                 state, newest = workspace.journal.load(), workspace.saves(1)
                 if link:
                     link.catch_up(workspace, state)
@@ -160,7 +160,7 @@ class Workspaces:
         """Tie it to `storage`, joining the workspace of that name if one is there. The next sync moves the files."""
         workspace = opened.workspace
         if storage is None:
-            Link.remove(workspace)
+            BucketState.remove(workspace)
             return
         remote = Remote(self.connect(storage), workspace.name)
         if (head := remote.head()) is None:
@@ -169,11 +169,11 @@ class Workspaces:
             except OvertakenError:
                 if (head := remote.head()) is None:
                     raise
-        earlier = Link.read(workspace)
+        earlier = BucketState.read(workspace)
         if earlier and earlier.remote_id == head.id:
             link, earlier.storage = earlier, storage
         else:
-            link = Link(storage, head.id)
+            link = BucketState(storage, head.id)
             link.agree(opened.state, None, {})
         link.write(workspace)
 
@@ -181,7 +181,9 @@ class Workspaces:
         """Forget all but the newest saves, and return the bytes freed."""
         with workspace.locked("trimmed"):
             opened = OpenWorkspace(workspace)
-            if link := Link.read(workspace):  # It works out what is not yet uploaded from the saves that are to go.
+            if link := BucketState.read(
+                workspace
+            ):  # It works out what is not yet uploaded from the saves that are to go.
                 link.catch_up(workspace, opened.state)
                 link.write(workspace)
             return opened.trim(keep)
@@ -219,8 +221,8 @@ class Workspaces:
         link = self._link(workspace)
         return link.storage if link else None
 
-    def _link(self, workspace: Workspace) -> Link | None:
-        link = Link.read(workspace)
+    def _link(self, workspace: Workspace) -> BucketState | None:
+        link = BucketState.read(workspace)
         # The storage's keys or endpoint may have been corrected since.
         if link and (current := self.storages.find(link.storage.name)) and current.url == link.storage.url:
             link.storage = current

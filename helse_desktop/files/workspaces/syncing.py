@@ -26,7 +26,7 @@ _LINK = "bucket.json"
 
 
 @dataclass
-class Link:
+class BucketState:
     """What this machine last knew of the bucket's copy."""
 
     storage: Storage
@@ -38,7 +38,7 @@ class Link:
     sent: dict[str, Row | None] = field(default_factory=dict)  # the changes in that head
 
     @classmethod
-    def read(cls, workspace: Workspace) -> Link | None:
+    def read(cls, workspace: Workspace) -> BucketState | None:
         if (stored := read_record(workspace.place / _LINK)) is None:
             return None
         del stored["version"]
@@ -103,7 +103,7 @@ class Syncer:
     """One attempt, under the journal's lock."""
 
     def __init__(
-        self, opened: OpenWorkspace, link: Link, cancel: threading.Event | None, progress: Callable[[str], None]
+        self, opened: OpenWorkspace, link: BucketState, cancel: threading.Event | None, progress: Callable[[str], None]
     ) -> None:
         self._progress = progress
         self._opened = opened

@@ -26,7 +26,7 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Section:
+class ComparedText:
     """One text of both runs, such as their code. Control characters in it are already spelled out."""
 
     name: str
@@ -64,7 +64,7 @@ class Comparison:
     old: RunResult
     new: RunResult
     facts: tuple[Fact, ...]
-    sections: tuple[Section, ...]
+    sections: tuple[ComparedText, ...]
 
     def to_json(self) -> dict[str, Any]:
         """The public form, as `helse compare --json` prints it."""
@@ -85,7 +85,7 @@ def compare_runs(old: RunResult, new: RunResult) -> Comparison:
         # The page takes its syntax colours from this extension.
         extension = new.language.extensions[0] if name == "code" and new.language else ".txt"
         page = text_page(_joined(lines), _joined(new_texts[name, title]), name + extension)
-        sections.append(Section(name, title, page))
+        sections.append(ComparedText(name, title, page))
     return Comparison(old, new, tuple(facts), tuple(sections))
 
 

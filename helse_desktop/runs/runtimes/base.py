@@ -16,7 +16,7 @@ from helse_desktop.model.languages import Language
 if TYPE_CHECKING:
     from helse_desktop.boxes.base import Box
     from helse_desktop.model.policy import Policy
-    from helse_desktop.runs.launch import Kit
+    from helse_desktop.runs.launch import BoxFiles
     from helse_desktop.runs.plan import Plan, Script
     from helse_desktop.runs.working_files import WorkingFiles
 
@@ -39,8 +39,8 @@ class Runtime(ABC):
         """Whether it must lie among the project's files, as a script that asks where it is expects to."""
 
     @abstractmethod
-    async def interpreter(self, script: Script, placement: Placement, kit: Kit) -> tuple[str, ...]:
-        """The command that the file's path is added to. What that command needs goes into `kit`."""
+    async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
+        """The command that the file's path is added to. What that command needs goes into `box_files`."""
 
     def declared_packages(
         self, script: Script, policy: Policy, project: Path | None, environ: Mapping[str, str]

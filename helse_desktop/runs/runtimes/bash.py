@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Script
 from helse_desktop.runs.runtimes.base import Placement, Runtime, required_tool
 from helse_desktop.runs.working_files import WorkingFiles
@@ -20,9 +20,9 @@ class Bash(Runtime):
     def needs_project_folder(self, script: Script, copy: WorkingFiles) -> bool:
         return bool(_ASKS_WHERE_IT_IS.search(script.code))
 
-    async def interpreter(self, script: Script, placement: Placement, kit: Kit) -> tuple[str, ...]:
+    async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
         shebang = _SHELL_OPTIONS.match(script.code)
-        return required_tool(kit.box, "bash"), *(shebang[1].split() if shebang else ())
+        return required_tool(box_files.box, "bash"), *(shebang[1].split() if shebang else ())
 
 
 RUNTIME = Bash()

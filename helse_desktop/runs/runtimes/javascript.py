@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from helse_desktop.auditing.distributions import npm_package_of
 from helse_desktop.base.errors import UnavailableError
-from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Script
 from helse_desktop.runs.runtimes.base import Placement, Runtime
 from helse_desktop.runs.working_files import WorkingFiles
@@ -38,16 +38,16 @@ class JavaScript(Runtime):
         has_modules = "node_modules" in copy.dependencies or (copy.root / "node_modules").is_dir()
         return has_modules or bool(_ASKS_WHERE_IT_IS.search(script.code))
 
-    async def interpreter(self, script: Script, placement: Placement, kit: Kit) -> tuple[str, ...]:
-        if not (node := kit.box.tools.get("node")):
+    async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
+        if not (node := box_files.box.tools.get("node")):
             raise UnavailableError(
                 "JavaScript needs Node.js, and this level has none.",
                 "Install Node.js, or choose Docker with the helse-sandbox image.",
             )
         if not placement.as_module or placement.name.lower().endswith(".mjs"):
             return (node,)
-        kit.add_hook_file(MODULE_HOOK)
-        return node, "--import", f"file://{kit.hooks_folder}/{MODULE_HOOK}"
+        box_files.add_hook_file(MODULE_HOOK)
+        return node, "--import", f"file://{box_files.hooks_folder}/{MODULE_HOOK}"
 
     def missing_package(self, untrusted_stderr: str) -> str | None:
         missing = _MISSING_MODULE.search(untrusted_stderr)

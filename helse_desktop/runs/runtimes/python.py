@@ -10,7 +10,7 @@ from pathlib import Path
 from helse_desktop.auditing.distributions import distribution_of, package_key
 from helse_desktop.base.text import printable
 from helse_desktop.model.policy import Policy
-from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.runtimes.base import Placement, Runtime, required_tool
 from helse_desktop.runs.working_files import WorkingFiles
@@ -22,10 +22,10 @@ class Python(Runtime):
     def needs_project_folder(self, script: Script, copy: WorkingFiles) -> bool:
         return "__file__" in script.code
 
-    async def interpreter(self, script: Script, placement: Placement, kit: Kit) -> tuple[str, ...]:
+    async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
         if placement.in_project is None:
-            kit.set({"HELSE_IMPORT_ROOT": kit.box.paths.project})
-        return (required_tool(kit.box, "python3"),)
+            box_files.set({"HELSE_IMPORT_ROOT": box_files.box.paths.project})
+        return (required_tool(box_files.box, "python3"),)
 
     def declared_packages(
         self, script: Script, policy: Policy, project: Path | None, environ: Mapping[str, str]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.boxes.base import Box, Command
 from helse_desktop.model.events import Stream
-from helse_desktop.runs.launch import Kit
+from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Script
 from helse_desktop.runs.runtimes.base import Placement
 from helse_desktop.runs.runtimes.javascript import MODULE_HOOK, JavaScript
@@ -19,16 +19,16 @@ class TypeScript(JavaScript):
     module_extension, plain_extension = ".mts", ".ts"
     module_statements = ()  # `import` also works once it is translated to CommonJS.
 
-    async def interpreter(self, script: Script, placement: Placement, kit: Kit) -> tuple[str, ...]:
-        tools = kit.box.tools
+    async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
+        tools = box_files.box.tools
         node = tools.get("node")
         if node and "esbuild" in tools:
-            kit.add_hook_file(MODULE_HOOK)
-            kit.add_hook_file(_TYPESCRIPT_HOOK)
+            box_files.add_hook_file(MODULE_HOOK)
+            box_files.add_hook_file(_TYPESCRIPT_HOOK)
             if placement.as_module:
-                return node, "--enable-source-maps", "--import", f"file://{kit.hooks_folder}/{MODULE_HOOK}"
-            return node, "--enable-source-maps", "--require", f"{kit.hooks_folder}/{_TYPESCRIPT_HOOK}"
-        if node and (flag := await _type_flag(kit.box, node)):
+                return node, "--enable-source-maps", "--import", f"file://{box_files.hooks_folder}/{MODULE_HOOK}"
+            return node, "--enable-source-maps", "--require", f"{box_files.hooks_folder}/{_TYPESCRIPT_HOOK}"
+        if node and (flag := await _type_flag(box_files.box, node)):
             return node, flag, "--disable-warning=ExperimentalWarning"
         for name, arguments in _OTHER_RUNNERS.items():
             if name in tools:

@@ -16,7 +16,7 @@ from helse_desktop.store.mailbox import Mailbox
 
 
 @dataclass(frozen=True)
-class Wish:
+class SessionRequest:
     session_id: str
     action: Literal["stop", "preview", "end_preview"]
     port: int = 0
@@ -24,7 +24,7 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Answer:
+class SessionReply:
     local_port: int = 0
     problem: str = ""
     fix: str = ""
@@ -36,8 +36,8 @@ class Registry:
     def __init__(self, database: Database, owner: Owner) -> None:
         self._owner = owner
         self._sessions = Mailbox(database, "sessions/1", owner)
-        self._wishes = Mailbox(database, "session-wishes/1", owner)
-        self.withdraw, self.forget = self._sessions.delete, self._wishes.delete
+        self._requests = Mailbox(database, "session-wishes/1", owner)
+        self.withdraw, self.forget = self._sessions.delete, self._requests.delete
 
     def publish(self, info: SessionInfo) -> None:
         self._sessions.post(info.id, info=info.to_record())
@@ -48,18 +48,22 @@ class Registry:
         found = (SessionInfo.from_record(each["info"], is_own=each["owner"] == self._owner.id) for each in letters)
         return sorted(found, key=lambda info: info.started_at)
 
-    def make_wish(self, wish: Wish) -> str:
+    def make_request(self, request: SessionRequest) -> str:
         """Returns a ticket. Always `forget` it."""
-        self._wishes.post(ticket := os.urandom(8).hex(), wish=asdict(wish))
+        self._requests.post(ticket := os.urandom(8).hex(), request=asdict(request))
         return ticket
 
-    def wishes(self, session_id: str) -> dict[str, Wish]:
+    def requests(self, session_id: str) -> dict[str, SessionRequest]:
         """Those still to be answered, by ticket."""
-        waiting = {key: Wish(**each["wish"]) for key, each in self._wishes.letters().items() if "answer" not in each}
-        return {ticket: wish for ticket, wish in waiting.items() if wish.session_id == session_id}
+        waiting = {
+            key: SessionRequest(**each["wish"])
+            for key, each in self._requests.letters().items()
+            if "answer" not in each
+        }
+        return {ticket: request for ticket, request in waiting.items() if request.session_id == session_id}
 
-    def answer(self, ticket: str, answer: Answer) -> None:
-        self._wishes.answer(ticket, asdict(answer))
+    def answer(self, ticket: str, answer: SessionReply) -> None:
+        self._requests.answer(ticket, asdict(answer))
 
-    def answer_to(self, ticket: str) -> Answer | None:
-        return Answer(**answer) if (answer := self._wishes.answer_to(ticket)) else None
+    def answer_to(self, ticket: str) -> SessionReply | None:
+        return SessionReply(**answer) if (answer := self._requests.answer_to(ticket)) else None

@@ -12,14 +12,14 @@ from functools import partial
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import format_duration
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.runs.lease import Workdir
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.run import Run
 from helse_desktop.runs.sessions.info import SessionInfo
 from helse_desktop.runs.sessions.kept_box import KeptBox
-from helse_desktop.runs.sessions.registry import Answer, Registry, Wish
+from helse_desktop.runs.sessions.registry import Registry, SessionReply, SessionRequest
 from helse_desktop.runs.sessions.terminal import Terminal
 
 _log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ LOST = "The last sandbox was lost"
 
 
 class Session:
-    """It is live, and listed, from `wake` to `put_away`. Whoever holds `turn` may call those, and change `kept`."""
+    """It is live, and listed, from `wake` to `stop`. Whoever holds `turn` may call those, and change `kept`."""
 
     def __init__(self, registry: Registry, workdir: Workdir) -> None:
         self.workdir = workdir
@@ -46,7 +46,7 @@ class Session:
         self._active_at = 0.0  # by the wall's clock, so that a machine's sleep counts
         self._published: SessionInfo | None = None
         self._publishing = asyncio.Lock()
-        self._tenders: set[asyncio.Task[None]] = set()
+        self._pollers: set[asyncio.Task[None]] = set()
         self._surveying: asyncio.Task[None] | None = None
         self._over = asyncio.Event()
 
@@ -82,9 +82,9 @@ class Session:
         self.touch()
         if not self._live:
             self._live, self._over = (os.urandom(4).hex(), time.time()), asyncio.Event()
-            for work in (self._tend(self._live[0], self._over), self._keep_surveying(self._over)):
-                self._tenders.add(task := asyncio.create_task(work))
-                task.add_done_callback(self._tenders.discard)
+            for work in (self._poll(self._live[0], self._over), self._keep_surveying(self._over)):
+                self._pollers.add(task := asyncio.create_task(work))
+                task.add_done_callback(self._pollers.discard)
             self._surveying = task
         await self.publish()
 
@@ -100,14 +100,14 @@ class Session:
                     self._published = info
 
         if self.info != self._published:
-            await finish(write())
+            await uncancellable(write())
 
     async def close_box(self, reason: str, *, fetch: bool = True) -> None:
         if kept := self.kept:
             self.kept, self.why_fresh = None, reason
-            await finish(kept.close(fetch=fetch))
+            await uncancellable(kept.close(fetch=fetch))
 
-    async def put_away(self, reason: str) -> str:
+    async def stop(self, reason: str) -> str:
         """End the box, save what it left, and let go of the workspace. Returns what went wrong, if anything did."""
 
         async def work() -> str:
@@ -127,7 +127,7 @@ class Session:
             await self.publish()
             return trouble
 
-        return await finish(work())
+        return await uncancellable(work())
 
     async def shut_down(self, reason: str) -> str:
         """Commands that are under way or waiting are stopped. Those that come later get a fresh box."""
@@ -136,27 +136,27 @@ class Session:
         for run in self._runs:
             run.stop()
         async with self.turn:
-            return await self.put_away(reason)
+            return await self.stop(reason)
 
     async def close(self) -> None:
         self.tell = None
         await self.shut_down(STOPPED)
-        await asyncio.gather(*self._tenders, return_exceptions=True)
+        await asyncio.gather(*self._pollers, return_exceptions=True)
         await self.workdir.close()
 
-    async def grant(self, wish: Wish) -> int:
+    async def grant(self, request: SessionRequest) -> int:
         """Returns the local port of a preview that it opened."""
         local_port = 0
-        if wish.action == "stop":
+        if request.action == "stop":
             if trouble := await self.shut_down(STOPPED):
                 raise HelseError(f"{STOPPED}. {trouble}.")
         elif self.kept is None:
             raise InputError("The session's sandbox has not started yet.", "Try again in a moment.")
-        elif wish.action == "preview":
+        elif request.action == "preview":
             self.touch()
-            local_port = await self.kept.previews.open(wish.port, wish.local_port)
+            local_port = await self.kept.previews.open(request.port, request.local_port)
         else:
-            await self.kept.previews.end(wish.port)
+            await self.kept.previews.end(request.port)
         await self.publish()
         return local_port
 
@@ -165,11 +165,11 @@ class Session:
         is_busy = self.tell is not None and self.terminal is None
         return None if is_busy or self._plan is None else self._active_at + self._plan.settings.idle_timeout_s
 
-    async def _tend(self, session_id: str, over: asyncio.Event) -> None:
+    async def _poll(self, session_id: str, over: asyncio.Event) -> None:
         while not await _is_set_within(over, _LOOK_EVERY_S):
             with contextlib.suppress(HelseError):
-                for ticket, wish in (await asyncio.to_thread(self._registry.wishes, session_id)).items():
-                    await asyncio.to_thread(self._registry.answer, ticket, await self._answer(wish))
+                for ticket, request in (await asyncio.to_thread(self._registry.requests, session_id)).items():
+                    await asyncio.to_thread(self._registry.answer, ticket, await self._answer(request))
             if over.is_set():
                 return
             is_quiet = not self.turn.locked() and all(run.ended for run in self._runs)
@@ -188,11 +188,11 @@ class Session:
                 with contextlib.suppress(HelseError):  # The next command finds out what is wrong with the box.
                     await kept.survey()
 
-    async def _answer(self, wish: Wish) -> Answer:
+    async def _answer(self, request: SessionRequest) -> SessionReply:
         try:
-            return Answer(await self.grant(wish))
+            return SessionReply(await self.grant(request))
         except HelseError as error:
-            return Answer(problem=error.problem, fix=error.fix)
+            return SessionReply(problem=error.problem, fix=error.fix)
 
 
 async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxSpec, Breach, Command, Process
 from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.results import new_run_id
@@ -62,13 +62,13 @@ class Turn:
             self._has_turn, session.tell = True, emit
             try:
                 if (kept := session.kept) and (reason := await _why_not(kept, plan)):
-                    await session.put_away(reason)
+                    await session.stop(reason)
                 await session.wake(plan)
                 yield
             finally:
                 session.tell = None
                 if session.kept is None:
-                    await session.put_away("")
+                    await session.stop("")
                 session.touch()
                 await session.publish()
 
@@ -154,7 +154,7 @@ class Turn:
         assert self._files
         while True:
             await asyncio.sleep(EXCHANGE_EVERY_S)
-            await finish(kept.exchange(folder_of(self._files)))
+            await uncancellable(kept.exchange(folder_of(self._files)))
 
     async def _leave_terminal(self) -> None:
         if self._terminal and self._has_turn:

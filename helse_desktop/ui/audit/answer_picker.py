@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
-from helse_desktop.auditing.answers import Answer, Block, Script
+from helse_desktop.auditing.answers import AnswerScript, Block, ChatAnswer
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
 from helse_desktop.ui.editor.code_edit import CodeEdit
@@ -23,11 +23,11 @@ _MAX_PACKAGES = 40
 class AnswerPicker(Dialog):
     """Once it is accepted, `script` holds the joined blocks and the packages that were ticked."""
 
-    def __init__(self, answer: Answer, parent: QWidget | None = None) -> None:
+    def __init__(self, answer: ChatAnswer, parent: QWidget | None = None) -> None:
         detail = f"The answer has {count(len(answer.blocks), 'code block')}. Those that you tick are joined in order."
         super().__init__(parent, "Choose the code to use", detail, width=860)
         self._answer = answer
-        self.script: Script | None = None
+        self.script: AnswerScript | None = None
 
         self.blocks = QListWidget()
         self.blocks.setAccessibleName("Code blocks")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.auditing.grants import Grant, host_grant, package_grant, secret_grant
+from helse_desktop.auditing.grants import GrantOffer, host_grant, package_grant, secret_grant
 from helse_desktop.model.findings import Needs
 from helse_desktop.model.policy import Policy
 from helse_desktop.ui.theme.roles import Role
@@ -43,9 +43,9 @@ class NeedsList(QWidget):
                 self._fill(*self._shown)
 
     def _fill(self, needs: Needs, policy: Policy) -> None:
-        def package_standing(name: str) -> Grant:
+        def package_standing(name: str) -> GrantOffer:
             grant = package_grant(name, policy)
-            return Grant("Installed") if grant.value and name in self._installed else grant
+            return GrantOffer("Installed") if grant.value and name in self._installed else grant
 
         clear_layout(self._rows)
         self._group("Contacts", "globe", needs.hosts, lambda name: host_grant(name, policy), self.host_requested.emit)
@@ -62,7 +62,7 @@ class NeedsList(QWidget):
         title: str,
         icon: str,
         names: Sequence[str],
-        grant_of: Callable[[str], Grant] = lambda _: Grant(),
+        grant_of: Callable[[str], GrantOffer] = lambda _: GrantOffer(),
         request: Callable[[str], object] = lambda _: None,
     ) -> None:
         if not names:
@@ -85,7 +85,7 @@ class NeedsList(QWidget):
             self._fill(*self._shown)
 
 
-def _need_row(icon: str, name: str, grant: Grant, request: Callable[[str], object]) -> QWidget:
+def _need_row(icon: str, name: str, grant: GrantOffer, request: Callable[[str], object]) -> QWidget:
     if name == "*":
         label = ElidedLabel("Chosen at run time", Role.MUTED)
     else:

@@ -51,7 +51,7 @@ class AuditPanel(QWidget):
         header = row(title, self._previous, self._next, spacing=0, margins=(14, 10, 8, 6), grow=title)
 
         self.empty = EmptyState("shield", "")
-        self.refusal, self.gap, self.hindsight = (Banner(rounded=True) for _ in range(3))
+        self.refusal, self.gap, self.audit_misses = (Banner(rounded=True) for _ in range(3))
         self.revision = Label(wrap=True, scale=SMALL)
         self.changes_button = Button("Show what changed", self._show_changes, small=True)
         revised = column(Label("Since it last ran", bold=True, scale=SMALL), self.revision, spacing=2)
@@ -65,7 +65,7 @@ class AuditPanel(QWidget):
         self.needs.package_requested.connect(self.package_requested)
         self.needs.secret_requested.connect(self.secret_requested)
         content = QWidget()
-        notices = column(self.refusal, self.gap, self.hindsight, self._revised, spacing=6, margins=(6, 0, 6, 4))
+        notices = column(self.refusal, self.gap, self.audit_misses, self._revised, spacing=6, margins=(6, 0, 6, 4))
         more = row(self.more_button, STRETCH, margins=(29, 0))
         parts = (notices, self.quiet, self._row_column, more, self.needs, STRETCH)
         content.setLayout(column(*parts, spacing=2, margins=(6, 2, 6, 10)))
@@ -117,10 +117,10 @@ class AuditPanel(QWidget):
 
     def show_unforeseen(self, sentences: Sequence[str]) -> None:
         """What the last run did that its audit did not foresee. It stays until it is replaced by an empty list."""
-        self.hindsight.hide()
+        self.audit_misses.hide()
         if sentences:
             detail = "\n".join(map(breakable, sentences))
-            self.hindsight.show_message(Tone.WARNING, "The audit did not foresee this", detail, icon="eye")
+            self.audit_misses.show_message(Tone.WARNING, "The audit did not foresee this", detail, icon="eye")
 
     def next_finding(self, backwards: bool = False) -> None:
         if self._findings:

@@ -10,17 +10,17 @@ from PySide6.QtGui import QColor, QFont, QTextCharFormat
 
 from helse_desktop.base.terminal.styles import PLAIN, Color, Style
 from helse_desktop.ui.console.locations import find_location
-from helse_desktop.ui.console.transcript import Line, Source
+from helse_desktop.ui.console.transcript import Line, TextSource
 from helse_desktop.ui.theme.current import ansi_color, color, theme
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.roles import Role
 
-_ROLES = {Source.SETUP: Role.MUTED, Source.NOTICE: Role.MUTED, Source.WARNING: Role.WARNING}
+_ROLES = {TextSource.SETUP: Role.MUTED, TextSource.NOTICE: Role.MUTED, TextSource.WARNING: Role.WARNING}
 
 
 def pieces(line: Line) -> Iterator[tuple[str, QTextCharFormat]]:
     is_dark = theme().is_dark
-    location = find_location(line.text) if line.source in (Source.STDOUT, Source.STDERR) else None
+    location = find_location(line.text) if line.source in (TextSource.STDOUT, TextSource.STDERR) else None
     if line.styles is None and location is None:
         yield line.text, _format(line.source, PLAIN, False, is_dark)
         return
@@ -34,7 +34,7 @@ def pieces(line: Line) -> Iterator[tuple[str, QTextCharFormat]]:
 
 
 @lru_cache(maxsize=2048)
-def _format(source: Source, style: Style, is_link: bool, is_dark: bool) -> QTextCharFormat:
+def _format(source: TextSource, style: Style, is_link: bool, is_dark: bool) -> QTextCharFormat:
     text_format = QTextCharFormat()
     if source.is_helse:
         text_format.setFont(ui_font(0.95))  # No terminal code changes the typeface.

@@ -10,7 +10,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QShowEvent, QTextBlo
 
 from helse_desktop.ui.console.formats import pieces
 from helse_desktop.ui.console.locations import Location, find_location
-from helse_desktop.ui.console.transcript import Line, Source, Transcript
+from helse_desktop.ui.console.transcript import Line, TextSource, Transcript
 from helse_desktop.ui.theme.current import color, theme
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.icons import paint_icon
@@ -21,8 +21,8 @@ _FRAME_MS = 16
 _BUDGET_S = 0.005  # for parsing, and as much again for drawing
 _MAX_BACKLOG = 400  # rows; further behind than this, it jumps to the end and fills in the rest later
 _Move = QTextCursor.MoveOperation
-_MARKS = {Source.NOTICE: ("shield", Role.ACCENT), Source.WARNING: ("warning", Role.WARNING)}
-_BARS = {Source.STDERR: Role.DANGER, Source.SETUP: Role.BORDER_STRONG}
+_MARKS = {TextSource.NOTICE: ("shield", Role.ACCENT), TextSource.WARNING: ("warning", Role.WARNING)}
+_BARS = {TextSource.STDERR: Role.DANGER, TextSource.SETUP: Role.BORDER_STRONG}
 
 
 class Screen(GutteredText):
@@ -55,7 +55,7 @@ class Screen(GutteredText):
     def is_drawn(self) -> bool:
         return not self._frame.isActive()
 
-    def write(self, source: Source, untrusted_text: str) -> None:
+    def write(self, source: TextSource, untrusted_text: str) -> None:
         self.transcript.write(source, untrusted_text)
         self._schedule()
 
@@ -64,7 +64,7 @@ class Screen(GutteredText):
         self._redraw()
 
     def paint_gutter_row(self, painter: QPainter, block: QTextBlock, area: QRect) -> None:
-        source = Source(max(0, block.userState()))
+        source = TextSource(max(0, block.userState()))
         if source in _MARKS:
             paint_icon(painter, QRect(12, area.top(), 14, min(16, area.height())), *_MARKS[source])
         elif source in _BARS:
@@ -208,7 +208,7 @@ def _insert(cursor: QTextCursor, line: Line) -> None:
 
 
 def _location_in(block: QTextBlock) -> Location | None:
-    return find_location(block.text()) if block.userState() in (Source.STDOUT, Source.STDERR) else None
+    return find_location(block.text()) if block.userState() in (TextSource.STDOUT, TextSource.STDERR) else None
 
 
 def _for_a_moment() -> Callable[[], bool]:

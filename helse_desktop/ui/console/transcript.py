@@ -22,7 +22,7 @@ _PIECE_LENGTH = 2048
 _QT_SEPARATORS = {0xFDD0: 0xFFFD, 0xFDD1: 0xFFFD}  # A Qt document starts a new block at these.
 
 
-class Source(IntEnum):
+class TextSource(IntEnum):
     STDOUT = 0
     STDERR = 1
     SETUP = 2
@@ -32,12 +32,12 @@ class Source(IntEnum):
 
     @property
     def is_helse(self) -> bool:
-        return self >= Source.NOTICE
+        return self >= TextSource.NOTICE
 
 
 @dataclass(slots=True)
 class Line:
-    source: Source
+    source: TextSource
     text: str = ""
     styles: list[Style] | None = None  # one for each character, once any of them is not plain
     continues: bool = False  # the next row is more of the same line
@@ -52,10 +52,10 @@ class Transcript:
         self._characters = 0
         self._open: Line | None = None
         self._column = 0
-        self._interrupted: set[Source] = set()  # sources whose open line another source ended
-        self._styles: dict[Source, Style] = {}
-        self._tokenizers: dict[Source, Tokenizer] = defaultdict(Tokenizer)
-        self._queue: deque[tuple[Source, str]] = deque()
+        self._interrupted: set[TextSource] = set()  # sources whose open line another source ended
+        self._styles: dict[TextSource, Style] = {}
+        self._tokenizers: dict[TextSource, Tokenizer] = defaultdict(Tokenizer)
+        self._queue: deque[tuple[TextSource, str]] = deque()
         self._queued_lines = 0
         self._queued_characters = 0
 
@@ -67,7 +67,7 @@ class Transcript:
     def is_behind(self) -> bool:
         return bool(self._queue)
 
-    def write(self, source: Source, untrusted_text: str) -> None:
+    def write(self, source: TextSource, untrusted_text: str) -> None:
         for start in range(0, len(untrusted_text), _PIECE_LENGTH):
             self._queue.append((source, untrusted_text[start : start + _PIECE_LENGTH]))
         self._queued_lines += untrusted_text.count("\n")
@@ -91,7 +91,7 @@ class Transcript:
             self.advance()
         return "".join(line.text + ("" if line.continues or line is self._open else "\n") for line in self.lines)
 
-    def _take(self) -> tuple[Source, str]:
+    def _take(self) -> tuple[TextSource, str]:
         source, text = self._queue.popleft()
         self._queued_lines -= text.count("\n")
         self._queued_characters -= len(text)
@@ -113,13 +113,13 @@ class Transcript:
         self.cut_lines += not (line.continues or line is self._open)
         self.cut_characters += len(line.text)
 
-    def _say(self, source: Source, text: str) -> None:
+    def _say(self, source: TextSource, text: str) -> None:
         self._interrupt()
         for sentence in text.splitlines():
             self.lines.append(Line(source, _displayable(sentence)))
             self._characters += len(self.lines[-1].text)
 
-    def _parse(self, source: Source, text: str) -> None:
+    def _parse(self, source: TextSource, text: str) -> None:
         for token in self._tokenizers[source].feed(text):
             if isinstance(token, str):
                 *lines, rest = token.split("\n")
@@ -148,8 +148,8 @@ class Transcript:
             if line.styles is not None:
                 del line.styles[self._column :]
 
-    def _put(self, source: Source, text: str) -> None:
-        style = TYPED if source is Source.INPUT else self._styles.get(source, PLAIN)
+    def _put(self, source: TextSource, text: str) -> None:
+        style = TYPED if source is TextSource.INPUT else self._styles.get(source, PLAIN)
         text = _displayable(text)
         while text:
             line = self._line_for(source)
@@ -166,16 +166,16 @@ class Transcript:
             self._characters += max(0, self._column - len(line.text))
             line.text = line.text[:start] + part + line.text[self._column :]
 
-    def _line_for(self, source: Source) -> Line:
+    def _line_for(self, source: TextSource) -> Line:
         # What is typed follows the prompt on its line.
-        if self._open is None or source not in (self._open.source, Source.INPUT):
+        if self._open is None or source not in (self._open.source, TextSource.INPUT):
             self._interrupt()
             self._interrupted.discard(source)
             self._open, self._column = Line(source), 0
             self.lines.append(self._open)
         return self._open
 
-    def _end_line(self, source: Source) -> None:
+    def _end_line(self, source: TextSource) -> None:
         if source in self._interrupted:
             self._interrupted.discard(source)
         else:

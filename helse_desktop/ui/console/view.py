@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from helse_desktop.base.text import count
 from helse_desktop.model.events import Event, Notice, Output, SetupOutput, Stream
 from helse_desktop.ui.console.screen import Screen
-from helse_desktop.ui.console.transcript import Source
+from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
@@ -29,19 +29,19 @@ class Console(QWidget):
         self._cut_strip.hide()
         self.display.advanced.connect(self._state_cut)
 
-    def write(self, untrusted_text: str, source: Source = Source.STDOUT) -> None:
+    def write(self, untrusted_text: str, source: TextSource = TextSource.STDOUT) -> None:
         self.display.write(source, untrusted_text)
 
     def notice(self, text: str, *, warning: bool = False) -> None:
         """Helse's own words. They get a mark in the gutter and a typeface that no program can ask for."""
-        self.display.write(Source.WARNING if warning else Source.NOTICE, text + "\n")
+        self.display.write(TextSource.WARNING if warning else TextSource.NOTICE, text + "\n")
 
     def show_events(self, events: Iterable[Event]) -> None:
         for event in events:
             if isinstance(event, Output):
-                self.write(event.text, Source.STDERR if event.stream is Stream.STDERR else Source.STDOUT)
+                self.write(event.text, TextSource.STDERR if event.stream is Stream.STDERR else TextSource.STDOUT)
             elif isinstance(event, SetupOutput):
-                self.write(event.untrusted_text, Source.SETUP)
+                self.write(event.untrusted_text, TextSource.SETUP)
             elif isinstance(event, Notice):
                 self.notice(event.text, warning=event.warning)
 

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QStackedWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_duration
-from helse_desktop.boxes.e2b.cloud import LiveSandbox, Use
+from helse_desktop.boxes.e2b.cloud import LiveSandbox, SandboxUse
 from helse_desktop.service.core import Service
 from helse_desktop.ui.e2b.obstacles import show_obstacle
 from helse_desktop.ui.images.tables import Table
@@ -91,7 +91,9 @@ class LiveSandboxes(QStackedWidget):
     async def _kill(self, chosen: Sequence[LiveSandbox]) -> None:
         title = "Kill this sandbox?" if len(chosen) == 1 else f"Kill {count(len(chosen), 'sandbox', 'sandboxes')}?"
         detail = "A run in it ends, and loses the files that it has written."
-        if all(one.use is Use.ORPHANED for one in chosen) or await confirm(self, title, detail, "Kill", danger=True):
+        if all(one.use is SandboxUse.ORPHANED for one in chosen) or await confirm(
+            self, title, detail, "Kill", danger=True
+        ):
             await self._service.e2b.kill(chosen, self._project)
             self.refresh()
 

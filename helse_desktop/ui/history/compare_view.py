@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTabBar, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.history.comparison import Comparison, Section
+from helse_desktop.runs.history.comparison import ComparedText, Comparison
 from helse_desktop.runs.history.listing import title_of
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.review.diff_view import DiffView
@@ -31,7 +31,7 @@ class CompareView(Panel):
     def __init__(self, service: Service) -> None:
         super().__init__(kind="surface")
         self._service = service
-        self._sections: tuple[Section, ...] = ()
+        self._sections: tuple[ComparedText, ...] = ()
         self._tasks = Tasks(self, on_error=self._show_failure)
         self._sides = column(spacing=5), column(spacing=5)
         self._tabs = QTabBar()

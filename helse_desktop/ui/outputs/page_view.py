@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QTextEdit
 
 from helse_desktop.files.outputs.page_limits import PICTURE_SCHEME
-from helse_desktop.files.outputs.pages import Page
+from helse_desktop.files.outputs.pages import HtmlPage
 from helse_desktop.ui.theme.current import color, theme
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.roles import Role
@@ -33,7 +33,7 @@ class PageView(QTextEdit):
         self.document().setDocumentMargin(14)
         theme().changed.connect(self._lay_out)
 
-    def show_page(self, page: Page, pictures: Sequence[QImage | None]) -> None:
+    def show_page(self, page: HtmlPage, pictures: Sequence[QImage | None]) -> None:
         self._html, self._pictures = page.html, {}
         for number, picture in enumerate(pictures):
             if picture is None:

@@ -13,7 +13,7 @@ from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import count, format_size
 from helse_desktop.files.outputs.drawings import plain_svg
 from helse_desktop.files.outputs.media import Kind, kind_of
-from helse_desktop.files.outputs.pages import Page, page_of_html, page_of_markdown
+from helse_desktop.files.outputs.pages import HtmlPage, page_of_html, page_of_markdown
 from helse_desktop.files.outputs.reading import picture_named, read_start, text_of
 from helse_desktop.files.outputs.tables import Table, read_table
 from helse_desktop.model.artifact import Artifact
@@ -34,7 +34,7 @@ class Preview:
     caption: str = ""
     image: QImage | None = None
     table: Table | None = None
-    page: Page | None = None
+    page: HtmlPage | None = None
     pictures: Sequence[QImage | None] = field(default_factory=tuple)  # those of `page`
     text: str | None = None
     problem: str = ""

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.files.change_set import FileChange, Outcome, is_file
-from helse_desktop.files.pages import Page, PageKind, describe
+from helse_desktop.files.pages import DiffPage, PageKind, describe
 from helse_desktop.files.selection import Resolution
 from helse_desktop.service.reviews import ReviewItem
 from helse_desktop.ui.review.diff_view import DiffView
@@ -40,7 +40,7 @@ class PageView(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.page: Page | None = None
+        self.page: DiffPage | None = None
         self._sides = ("Before", "After")
         self.diff, self.table, self.images = DiffView(), TableView(), ImageView()
         self._facts = EmptyState("diff", "")
@@ -99,7 +99,7 @@ class PageView(QWidget):
         self._facts.show_message("danger", error.problem, error.fix, role=Role.DANGER)
         self._stack.setCurrentWidget(self._facts)
 
-    def show_page(self, item: ReviewItem, page: Page, pictures: list[Picture | None], *, keep_place: bool) -> None:
+    def show_page(self, item: ReviewItem, page: DiffPage, pictures: list[Picture | None], *, keep_place: bool) -> None:
         self.page = page
         against_project = item.conflict is not None and self.compares_with_project
         self._sides = ("Yours", "The run's") if against_project else ("Before", "After")
@@ -137,7 +137,7 @@ class PageView(QWidget):
         self._open.setEnabled(is_file(change.after if item.outcome is Outcome.APPLIED else change.before))
         self._compare.setVisible(item.conflict is not None)
 
-    def _show_notices(self, item: ReviewItem, page: Page) -> None:
+    def _show_notices(self, item: ReviewItem, page: DiffPage) -> None:
         self._conflict.setVisible(item.conflict is not None)
         if item.conflict is not None:
             self._conflict_reason.setText(f"{item.conflict.reason}.")

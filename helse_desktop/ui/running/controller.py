@@ -22,7 +22,7 @@ from helse_desktop.runs.run import Run
 from helse_desktop.runs.script import check_runs_as_shown
 from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.document import Document
-from helse_desktop.ui.running.outlook import Outlook
+from helse_desktop.ui.running.preview import RunPreview
 from helse_desktop.ui.running.questions import CalledOffError
 from helse_desktop.ui.widgets.tasks import Tasks
 
@@ -53,7 +53,7 @@ _OBSTACLES = {
 
 
 class Controller(QObject):
-    """It keeps an outlook for the current document, and owns the window's one live run."""
+    """It keeps a preview for the current document, and owns the window's one live run."""
 
     changed = Signal()
     declined = Signal(str)  # why Run did nothing
@@ -69,8 +69,8 @@ class Controller(QObject):
         self.workspace: str | None = None  # where scripts run, in place of the project
         self.document: Document | None = None
         self.options: dict[str, object] = {}  # chosen in this window, for this project
-        self.outlook = Outlook()
-        self.is_current = True  # whether the outlook has caught up with the last change
+        self.preview = RunPreview()
+        self.is_current = True  # whether the preview has caught up with the last change
         self.probes: dict[Level, Probe] = {}
         self.prompt = ""  # why pressing Run did not start the run
         self.run: Run | None = None  # the live run, or the last one
@@ -83,7 +83,7 @@ class Controller(QObject):
 
     @property
     def phase(self) -> Phase:
-        return self._busy or self.phase_of(self.outlook.plan)
+        return self._busy or self.phase_of(self.preview.plan)
 
     def phase_of(self, plan: Plan | None) -> Phase:
         if plan is None:
@@ -108,7 +108,7 @@ class Controller(QObject):
     def set_document(self, document: Document | None) -> None:
         if document is not self.document:
             self.document = document
-            self.outlook = Outlook(self.outlook.settings, open_hosts=self.outlook.open_hosts)
+            self.preview = RunPreview(self.preview.settings, open_hosts=self.preview.open_hosts)
             self.refresh()
             self.changed.emit()
 
@@ -130,7 +130,7 @@ class Controller(QObject):
         chosen = self.request(self.document).options if self.document else self.options
         for name, value in options.items():
             if isinstance(value, list | tuple):
-                in_force = chosen.get(name, self.outlook.settings.values[name].value)
+                in_force = chosen.get(name, self.preview.settings.values[name].value)
                 merged[name] = tuple(dict.fromkeys([*(in_force if isinstance(in_force, list | tuple) else ()), *value]))
         self.set_options(merged)
 
@@ -161,7 +161,7 @@ class Controller(QObject):
         """Plan again. Whatever was waiting for approval no longer is."""
         self.is_current = False
         had_prompt, self.prompt = self.prompt, ""
-        self._tasks.start(self._refresh(delay_s), key="outlook")
+        self._tasks.start(self._refresh(delay_s), key="preview")
         if had_prompt:
             self.changed.emit()
 
@@ -185,8 +185,8 @@ class Controller(QObject):
 
     def approve(self) -> None:
         """Approve the plan that is on screen, and no other."""
-        if self.outlook.plan is not None:
-            self._begin(self.outlook.plan)
+        if self.preview.plan is not None:
+            self._begin(self.preview.plan)
 
     def stop(self) -> None:
         if self.run is not None and self._is_following:
@@ -203,9 +203,9 @@ class Controller(QObject):
 
     async def _run(self, document: Document, request: Request, approved: Plan | None) -> None:
         async def before(plan: Plan) -> None:
-            self._show_attempt(document, request, outlook := await self._outlook_of(plan, document))
-            if outlook.problem or plan.obstacle:
-                self._decline(outlook)
+            self._show_attempt(document, request, preview := await self._preview_of(plan, document))
+            if preview.problem or plan.obstacle:
+                self._decline(preview)
                 raise CalledOffError
             await self._last_questions(plan)
 
@@ -215,11 +215,11 @@ class Controller(QObject):
         except CalledOffError:
             return
         except ApprovalNeededError as needed:
-            outlook = await self._outlook_of(needed.plan, document)
-            is_asking = self.phase_of(outlook.plan) is Phase.NEEDS_APPROVAL
-            self._show_attempt(document, request, outlook, str(needed) if is_asking else "")
+            preview = await self._preview_of(needed.plan, document)
+            is_asking = self.phase_of(preview.plan) is Phase.NEEDS_APPROVAL
+            self._show_attempt(document, request, preview, str(needed) if is_asking else "")
             if not is_asking:
-                self.declined.emit((outlook.problem or needed).problem)
+                self.declined.emit((preview.problem or needed).problem)
             return
         except HelseError as error:
             self._show_attempt(document, request, await self._look(request, document))
@@ -237,15 +237,15 @@ class Controller(QObject):
         self.run_ended.emit(document.last_run)
         self.refresh()
 
-    def _show_attempt(self, document: Document, request: Request, outlook: Outlook, prompt: str = "") -> None:
+    def _show_attempt(self, document: Document, request: Request, preview: RunPreview, prompt: str = "") -> None:
         """What pressing Run found, unless the person has moved on."""
         if document is self.document and request == self.request(document):
-            self._tasks.cancel("outlook")
+            self._tasks.cancel("preview")
             self.prompt = prompt
-            self._show(outlook)
+            self._show(preview)
 
-    def _decline(self, outlook: Outlook) -> None:
-        self.declined.emit(outlook.problem.problem if outlook.problem else _OBSTACLES[self.phase_of(outlook.plan)])
+    def _decline(self, preview: RunPreview) -> None:
+        self.declined.emit(preview.problem.problem if preview.problem else _OBSTACLES[self.phase_of(preview.plan)])
 
     async def _refresh(self, delay_s: float) -> None:
         await asyncio.sleep(delay_s)
@@ -255,47 +255,47 @@ class Controller(QObject):
         request = self.request(self.document)
         if not self.probes and request.code.strip():
             with contextlib.suppress(HelseError):  # The plan meets the same error, and shows it.
-                self.outlook = Outlook(self.outlook.settings, audit=await self.service.audit(request))
+                self.preview = RunPreview(self.preview.settings, audit=await self.service.audit(request))
                 self.changed.emit()
         self._show(await self._look(request, self.document))
         # A box is started ahead for what will probably run. Looking at history, or at a page, says nothing about that.
         if self.document.past_run is None:
-            self.service.expect(self.outlook.plan)
+            self.service.expect(self.preview.plan)
 
-    async def _look(self, request: Request, document: Document) -> Outlook:
+    async def _look(self, request: Request, document: Document) -> RunPreview:
         if not request.code.strip():
             return await self._without_plan(request.project, request.options)
         try:
             plan = await self.service.prepare(request)
         except HelseError as error:
             return replace(await self._without_plan(request.project, request.options), problem=error)
-        return await self._outlook_of(plan, document)
+        return await self._preview_of(plan, document)
 
-    async def _outlook_of(self, plan: Plan, document: Document) -> Outlook:
+    async def _preview_of(self, plan: Plan, document: Document) -> RunPreview:
         try:
             check_runs_as_shown(plan.request, plan.script, _USE_ITS_CODE)
         except InputError as error:
-            return Outlook(plan.settings, problem=error)
+            return RunPreview(plan.settings, problem=error)
         revision, last = None, document.last_run
         if last is not None and last.code != plan.script.code:
             from helse_desktop.auditing.revisions import compare
 
             revision = await asyncio.to_thread(compare, last.code, last.findings, plan.script.code, plan.audit.findings)
-        return Outlook(plan.settings, plan, plan.audit, None, revision, plan.audit.allowed_hosts)
+        return RunPreview(plan.settings, plan, plan.audit, None, revision, plan.audit.allowed_hosts)
 
-    async def _without_plan(self, project: Path | None, options: Mapping[str, object]) -> Outlook:
+    async def _without_plan(self, project: Path | None, options: Mapping[str, object]) -> RunPreview:
         try:
             project = None if self.workspace else project
             settings = replace(await self.service.settings.resolve(project, options), workspace=self.workspace)
             grants = await self.service.network.grants(project) if project else ()
-            return Outlook(settings, open_hosts=tuple(grant.host for grant in grants))
+            return RunPreview(settings, open_hosts=tuple(grant.host for grant in grants))
         except HelseError as error:
-            return Outlook(self.outlook.settings, problem=error)
+            return RunPreview(self.preview.settings, problem=error)
 
-    def _show(self, outlook: Outlook) -> None:
-        self.outlook, self.is_current = outlook, True
-        if outlook.plan and outlook.plan.probe.level in self.probes:
-            self.probes[outlook.plan.probe.level] = outlook.plan.probe
+    def _show(self, preview: RunPreview) -> None:
+        self.preview, self.is_current = preview, True
+        if preview.plan and preview.plan.probe.level in self.probes:
+            self.probes[preview.plan.probe.level] = preview.plan.probe
         self.changed.emit()
 
     def _set_busy(self, phase: Phase | None) -> None:

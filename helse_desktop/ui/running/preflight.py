@@ -16,7 +16,7 @@ from helse_desktop.model.policy import Level
 from helse_desktop.runs.plan import Plan
 from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.running.controller import Controller, Phase
-from helse_desktop.ui.running.outlook import Outlook, Reach, reach_of
+from helse_desktop.ui.running.preview import Reach, RunPreview, reach_of
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, IconLabel, Label, SectionLabel
@@ -35,7 +35,7 @@ class Preflight(Panel):
         super().__init__(kind="window")
         self._controller = controller
         self._tasks = Tasks(self)
-        self._outlook: Outlook | None = None
+        self._preview: RunPreview | None = None
         self._drawn: object = None
         self.audit = AuditPanel()
         self.audit.setMinimumHeight(150)
@@ -55,36 +55,36 @@ class Preflight(Panel):
         self._show_state()
 
     def _show_state(self) -> None:
-        controller, outlook = self._controller, self._controller.outlook
-        if outlook is not self._outlook:
-            self._outlook = outlook
-            self._show_audit(outlook)
+        controller, preview = self._controller, self._controller.preview
+        if preview is not self._preview:
+            self._preview = preview
+            self._show_audit(preview)
         document = controller.document
         ran = (document.last_run or document.past_run) if document and not controller.phase.is_busy else None
         self.audit.show_unforeseen(
-            ran.unforeseen if ran and outlook.plan and ran.code == outlook.plan.script.code else ()
+            ran.unforeseen if ran and preview.plan and ran.code == preview.plan.script.code else ()
         )
-        self._show_access(outlook)
+        self._show_access(preview)
         self._prompt.setText(controller.prompt)
         self._prompt.setVisible(bool(controller.prompt))
         restyle(self._approval, tone=Tone.WARNING.value if controller.prompt else "")
         self._approval.setVisible(controller.phase is Phase.NEEDS_APPROVAL)
 
-    def _show_audit(self, outlook: Outlook) -> None:
-        if outlook.audit is not None:
-            self.audit.show_audit(outlook.audit, outlook.policy, outlook.revision)
-        elif outlook.problem is not None:
-            self.audit.show_problem(str(outlook.problem))
+    def _show_audit(self, preview: RunPreview) -> None:
+        if preview.audit is not None:
+            self.audit.show_audit(preview.audit, preview.policy, preview.revision)
+        elif preview.problem is not None:
+            self.audit.show_problem(str(preview.problem))
         elif self._controller.is_current:
             self.audit.show_empty()
         else:
             self.audit.show_empty()  # Or the findings of the last tab would stay up.
             self.audit.show_busy()
 
-    def _show_access(self, outlook: Outlook) -> None:
-        plan, settings = outlook.plan, outlook.settings
+    def _show_access(self, preview: RunPreview) -> None:
+        plan, settings = preview.plan, preview.settings
         project = plan.project if plan else self._controller.project
-        reach = reach_of(outlook.policy_with_open_hosts, has_project=project is not None)
+        reach = reach_of(preview.policy_with_open_hosts, has_project=project is not None)
         if project is not None and project != self._controller.project:
             reach.insert(0, Reach("folder-open", f"Another project: {project}", Role.WARNING))
         caveats = list(_caveats(plan)) if plan else []
@@ -95,9 +95,9 @@ class Preflight(Panel):
             probe,
             settings.untrusted,
             settings.project_digest,
-            outlook.policy.level,
+            preview.policy.level,
             project,
-            outlook.problem,
+            preview.problem,
             len(self._controller.probes),
         )
         if drawn == self._drawn:
@@ -106,19 +106,19 @@ class Preflight(Panel):
         clear_layout(self._rows)
         if settings.untrusted and project is not None:
             self._rows.addWidget(self._trust_card(project, settings))
-        if isinstance(error := outlook.problem, DockerfileError):
+        if isinstance(error := preview.problem, DockerfileError):
             go_there = Button("Open it", lambda: self.location_requested.emit(error.path, error.line or 1))
             self._rows.addWidget(_card(Tone.DANGER, f"{error.path.name} cannot be used", error.problem, go_there))
         if plan is not None and probe is not None:
             self._rows.addWidget(self._unavailable_card(plan))
             return
-        if not outlook.policy.level.traits.isolates:
+        if not preview.policy.level.traits.isolates:
             self._rows.addWidget(_card(Tone.DANGER, "No isolation", "The code can do anything that you can."))
         self._add_section("Can reach", reach)
         if plan is not None and plan.policy.level.traits.is_remote and (plan.workspace or plan.staged_project):
             see = Button("See what is uploaded", lambda: self._show_upload(plan), icon="upload", small=True)
             self._rows.addLayout(row(see, STRETCH))
-        if plan is not None and outlook.policy.level.traits.isolates:
+        if plan is not None and preview.policy.level.traits.isolates:
             self._add_section(
                 "Not enforced", [Reach("shield-off", words, Role.WARNING) for words in plan.probe.not_enforced.values()]
             )

@@ -18,7 +18,7 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
 from helse_desktop.ui.console.stdin_line import StdinLine
-from helse_desktop.ui.console.transcript import Source
+from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.editor.find_bar import FindBar
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
@@ -303,7 +303,7 @@ class RunPanel(Panel):
                 await run.write(text.encode(errors="replace"))
 
         if self.run is not None:
-            self.console.write(text, Source.INPUT)
+            self.console.write(text, TextSource.INPUT)
             self._tasks.start(write(self.run))
 
     def _end_input(self) -> None:

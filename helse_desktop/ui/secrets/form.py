@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWid
 from helse_desktop.access.credentials.checks import parse_header, split_list
 from helse_desktop.access.credentials.definition import OAuthClient, Secret
 from helse_desktop.access.credentials.presets import PRESETS, from_preset
-from helse_desktop.access.credentials.vault import Entry
+from helse_desktop.access.credentials.vault import VaultEntry
 from helse_desktop.base.errors import InputError
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role
@@ -36,7 +36,7 @@ async def add_secret(parent: QWidget, service: Service, name: str = "") -> Secre
 
 
 class SecretForm(WorkingDialog):
-    def __init__(self, parent: QWidget, service: Service, editing: Entry | None = None, *, name: str = "") -> None:
+    def __init__(self, parent: QWidget, service: Service, editing: VaultEntry | None = None, *, name: str = "") -> None:
         super().__init__(parent, f"Edit {editing.secret.name}" if editing else "Add a secret", width=560)
         self.saved: Secret | None = None
         self._service = service

@@ -11,7 +11,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.access.credentials.locks import Lock, LockedError, Obstacle
-from helse_desktop.access.credentials.vault import Entry, Health
+from helse_desktop.access.credentials.vault import Health, VaultEntry
 from helse_desktop.ui.secrets.form import SecretForm
 from helse_desktop.ui.secrets.unlocking import ask_new_passphrase, with_key
 from helse_desktop.ui.theme.roles import Role, Tone
@@ -103,7 +103,7 @@ class SecretsPage(QWidget):
         if health.obstacle in (Obstacle.PASSPHRASE, Obstacle.KEY_LOST, Obstacle.DAMAGED):
             self._obstacle.add_button("Start again", partial(self._do, self._reset), kind="ghost")
 
-    def _card(self, entry: Entry, user: str) -> QWidget:
+    def _card(self, entry: VaultEntry, user: str) -> QWidget:
         secret = entry.secret
         badges = [Badge("This launch only", Tone.INFO)] if entry.launch_only else []
         if not secret.hosts and not user:
@@ -130,10 +130,10 @@ class SecretsPage(QWidget):
 
         self._tasks.start(act(), key="action")
 
-    async def _edit(self, entry: Entry | None) -> bool:
+    async def _edit(self, entry: VaultEntry | None) -> bool:
         return await show_dialog(SecretForm(self, self._service, entry))
 
-    async def _remove(self, entry: Entry) -> bool:
+    async def _remove(self, entry: VaultEntry) -> bool:
         name = entry.secret.name
         detail = "Helse forgets it for good. The key itself stays valid until you revoke it at its service."
         if agreed := await confirm(self, f"Remove {name}?", detail, "Remove", danger=True):

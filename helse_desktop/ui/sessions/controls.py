@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.runs.sessions.info import SessionInfo, preview_url
 from helse_desktop.service.core import Service
 from helse_desktop.ui.theme.icons import icon
@@ -72,7 +72,7 @@ class SessionControls(QObject):
         self._stopping = info.id
         self.show_info(self.info)
         try:
-            await finish(self._service.sessions.stop_seen(info))  # Its card may be removed meanwhile.
+            await uncancellable(self._service.sessions.stop_seen(info))  # Its card may be removed meanwhile.
         finally:
             self._stopping = ""
 

@@ -15,7 +15,7 @@ from helse_desktop.runs.plan import Plan, Request
 from helse_desktop.runs.run import Run
 from helse_desktop.runs.sessions.folders import TOP, in_folder, is_plain
 from helse_desktop.runs.sessions.info import SessionInfo
-from helse_desktop.ui.console.transcript import Source
+from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.network.question import HostQuestion
 from helse_desktop.ui.running.controller import Controller
@@ -107,7 +107,7 @@ class CommandPanel(Panel):
         text = self.field.text()
         if self.run:
             self.field.clear()
-            self.console.write(f"{text}\n", Source.INPUT)
+            self.console.write(f"{text}\n", TextSource.INPUT)
             self._tasks.start(self.run.write(f"{text}\n".encode(errors="replace")))
         elif text.strip() == "clear":
             self.field.clear()
@@ -176,7 +176,7 @@ class CommandPanel(Panel):
         self.field.remember(command)
         if self.field.text() == command:
             self.field.clear()
-        self.console.write(f"{self._prompt.text()} {command}\n", Source.INPUT)
+        self.console.write(f"{self._prompt.text()} {command}\n", TextSource.INPUT)
         self.run = run
         self.question.begin(run.answer, has_project=False)
         async for events in run.follow():
@@ -185,7 +185,7 @@ class CommandPanel(Panel):
             if printed := [event for event in events if isinstance(event, Output)]:
                 open_line = None if printed[-1].untrusted_data.endswith(b"\n") else printed[-1].stream
         if open_line:
-            self.console.write("\n", Source.STDERR if open_line is Stream.STDERR else Source.STDOUT)
+            self.console.write("\n", TextSource.STDERR if open_line is Stream.STDERR else TextSource.STDOUT)
         self.last = await run.wait()
         if (info := self._service.sessions.own(run.plan)) and info.untrusted_folder:
             self._folder = info.untrusted_folder if is_plain(info.untrusted_folder) else TOP

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.config.settings import Settings
-from helse_desktop.config.sources import Source
+from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.option import Option
 from helse_desktop.model.option_kinds import Value, format_value
 from helse_desktop.ui.theme.roles import Role, Tone
@@ -19,9 +19,9 @@ from helse_desktop.ui.widgets.plain import restyle, set_tooltip
 
 _CONTROL_WIDTH = 200
 _SOURCES = {
-    Source.USER: ("Your setting", Tone.ACCENT),
-    Source.PROJECT: ("From the project", Tone.WARNING),
-    Source.ENVIRONMENT: ("From the environment", Tone.WARNING),
+    SettingSource.USER: ("Your setting", Tone.ACCENT),
+    SettingSource.PROJECT: ("From the project", Tone.WARNING),
+    SettingSource.ENVIRONMENT: ("From the environment", Tone.WARNING),
 }
 
 
@@ -56,7 +56,7 @@ class SettingRow(QWidget):
         """The control holds the person's own value, even when something else overrides it."""
         name = self.option.name
         self._show_value(own.values[name].value)
-        self._reset.setVisible(own.values[name].source is Source.USER or name in own.problems)
+        self._reset.setVisible(own.values[name].source is SettingSource.USER or name in own.problems)
         setting = in_force.values[name]
         caption, tone = _SOURCES.get(setting.source, ("", Tone.NEUTRAL))
         self._source.setText(caption)
@@ -65,7 +65,7 @@ class SettingRow(QWidget):
         set_tooltip(self._source, setting.where)
         if problem := own.problems.get(name) or in_force.problems.get(name):
             self._show_note(str(problem), Role.DANGER)
-        elif setting.source in (Source.PROJECT, Source.ENVIRONMENT):
+        elif setting.source in (SettingSource.PROJECT, SettingSource.ENVIRONMENT):
             self._show_note(f"In force: {format_value(setting.value) or 'none'}, by {setting.where}.", Role.WARNING)
         else:
             self._show_note("", Role.MUTED)

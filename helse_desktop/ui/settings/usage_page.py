@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QProgressBar, QSizePolicy,
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_size, printable
 from helse_desktop.runs.history.retention import PrunePlan
-from helse_desktop.runs.history.usage import SHARED_LABELS, ProjectUsage, Usage, Use
+from helse_desktop.runs.history.usage import SHARED_LABELS, ProjectUsage, StorageUsage, StorageUse
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
@@ -29,16 +29,16 @@ if TYPE_CHECKING:
 
 _MAX_LISTED = 100
 _COLOURS = {
-    Use.PINNED: Role.SYNTAX_KEYWORD,
-    Use.PENDING: Role.WARNING,
-    Use.UNDO: Role.ACCENT,
-    Use.HISTORY: Role.SUCCESS,
-    Use.COPIES: Role.FAINT,
+    StorageUse.PINNED: Role.SYNTAX_KEYWORD,
+    StorageUse.PENDING: Role.WARNING,
+    StorageUse.UNDO: Role.ACCENT,
+    StorageUse.HISTORY: Role.SUCCESS,
+    StorageUse.COPIES: Role.FAINT,
 }
 _CHOICES = {
-    Use.HISTORY: "Delete {runs} with nothing to apply or undo ({size})",
-    Use.PENDING: "Give up the pending changes of {runs} ({size})",
-    Use.UNDO: "Give up undo for {runs} ({size})",
+    StorageUse.HISTORY: "Delete {runs} with nothing to apply or undo ({size})",
+    StorageUse.PENDING: "Give up the pending changes of {runs} ({size})",
+    StorageUse.UNDO: "Give up undo for {runs} ({size})",
 }
 
 
@@ -88,7 +88,7 @@ class UsagePage(QWidget):
         self._show_usage(await self._history.usage())
         self._busy.hide()
 
-    def _show_usage(self, usage: Usage) -> None:
+    def _show_usage(self, usage: StorageUsage) -> None:
         self._total.setText(format_size(usage.total_bytes))
         self._free.setText(f"is used by Helse, and its disk has {format_size(usage.free_bytes)} free")
         shared = (f"{SHARED_LABELS[name].lower()} {format_size(size)}" for name, size in usage.shared.items() if size)
@@ -120,7 +120,7 @@ class UsagePage(QWidget):
         size = Label(format_size(usage.total_bytes), bold=True)
         legend = QGridLayout()
         legend.setSpacing(2)
-        for number, use in enumerate(use for use in Use if usage.sizes[use]):
+        for number, use in enumerate(use for use in StorageUse if usage.sizes[use]):
             text = ElidedLabel(f"{use.label}  {format_size(usage.sizes[use])}", role=Role.MUTED, scale=SMALL)
             text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)  # for columns of one width
             legend.addLayout(row(IconLabel("dot", _COLOURS[use], 14), text, spacing=3, grow=text), *divmod(number, 3))
@@ -153,9 +153,9 @@ class UsagePage(QWidget):
 class _Bar(QWidget):
     """A project's share of the largest one's room. The legend under it says the same in words."""
 
-    def __init__(self, sizes: Mapping[Use, int], full_bytes: int) -> None:
+    def __init__(self, sizes: Mapping[StorageUse, int], full_bytes: int) -> None:
         super().__init__()
-        self._shares = {use: sizes[use] / full_bytes for use in Use if sizes[use]}
+        self._shares = {use: sizes[use] / full_bytes for use in StorageUse if sizes[use]}
         self.setFixedHeight(6)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -172,8 +172,10 @@ class _Bar(QWidget):
 
 
 async def _ask_what_to_free(parent: QWidget, usage: ProjectUsage) -> PrunePlan | None:
-    copies = f"Helse's idle copies of it go ({format_size(usage.sizes[Use.COPIES])}), and the next run makes a new one."
-    detail = f"{copies if usage.sizes[Use.COPIES] else ''} Pinned runs stay, and the project's files are not touched."
+    copies = f"Helse's idle copies of it go ({format_size(usage.sizes[StorageUse.COPIES])}), and the next run makes a new one."
+    detail = (
+        f"{copies if usage.sizes[StorageUse.COPIES] else ''} Pinned runs stay, and the project's files are not touched."
+    )
     dialog, boxes = Dialog(parent, _action_for(usage), detail.strip(), width=500), {}
     for use, words in _CHOICES.items():
         if runs := usage.runs_for(use):
@@ -192,7 +194,7 @@ async def _ask_what_to_free(parent: QWidget, usage: ProjectUsage) -> PrunePlan |
         loss.setVisible(bool(plan.loss()))
         restyle(confirm, kind="danger" if plan.loss() else "primary")
         confirm.setDefault(not plan.loss())
-        confirm.setEnabled(bool(plan.dropped or usage.sizes[Use.COPIES]))
+        confirm.setEnabled(bool(plan.dropped or usage.sizes[StorageUse.COPIES]))
         dialog.adjustSize()
 
     for box in boxes.values():

@@ -18,7 +18,7 @@ from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Phase
 from helse_desktop.ui.shell.actions import MENUS, key_text
 from helse_desktop.ui.shell.files_tree import file_icon_name, list_files
-from helse_desktop.ui.shell.palette import Entry, offer
+from helse_desktop.ui.shell.palette import PaletteEntry, offer
 from helse_desktop.ui.shell.top_bar import short_path
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.theme.icons import icon
@@ -166,26 +166,28 @@ class Commands:
         usable = [action for name, action in window.action.items() if action.isEnabled() and name != "palette"]
         about_runs = [window.action[command.name] for command in MENUS["&Run"] if command.name]
         run_first = sorted(usable, key=lambda action: action not in about_runs)
-        entries = [Entry(a.text(), a.trigger, a.icon(), key_text(a.shortcut())) for a in run_first]
+        entries = [PaletteEntry(a.text(), a.trigger, a.icon(), key_text(a.shortcut())) for a in run_first]
         for level, probe in self._controller.probes.items():
             hint = "Not available" if not probe.available else "" if level.traits.isolates else "No isolation"
             entries.append(
-                Entry(f"Level: {level.label}", partial(choose, {"level": level}), icon(level.traits.icon), hint)
+                PaletteEntry(f"Level: {level.label}", partial(choose, {"level": level}), icon(level.traits.icon), hint)
             )
         for language in (None, *Language) if self._documents.current else ():
             label = f"Language: {language.label if language else 'detect'}"
-            entries.append(Entry(label, partial(choose, {"language": language}), icon("code")))
+            entries.append(PaletteEntry(label, partial(choose, {"language": language}), icon("code")))
         for path in window.projects.recent:
             act = self._later(window.projects.open, path)
-            entries.append(Entry(f"Project: {path.name}", act, icon("folder"), short_path(path.parent)))
+            entries.append(PaletteEntry(f"Project: {path.name}", act, icon("folder"), short_path(path.parent)))
         await offer(window, "Type a command", entries)
 
     async def _quick_open(self) -> None:
         if (project := self._controller.project) is None:
             return
 
-        def entry(name: str) -> Entry:
-            return Entry(name, lambda: self._later(self._documents.open, project / name)(), icon(file_icon_name(name)))
+        def entry(name: str) -> PaletteEntry:
+            return PaletteEntry(
+                name, lambda: self._later(self._documents.open, project / name)(), icon(file_icon_name(name))
+            )
 
         await offer(
             self._window, "Type a file's name", [entry(name) for name in await asyncio.to_thread(list_files, project)]
@@ -229,7 +231,7 @@ class Commands:
 
         controller, document = self._controller, self._documents.current
         names = await names_to_pick(self._window.service)
-        editor = PolicyEditor(self._window, controller.outlook.settings, document, names)
+        editor = PolicyEditor(self._window, controller.preview.settings, document, names)
         if await dialogs.show_dialog(editor):
             if document is not None:
                 document.args, document.requirements = editor.args, editor.requirements

@@ -14,7 +14,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from helse_desktop.base.bundled import bundled
 from helse_desktop.base.errors import ConflictError, HelseError
 from helse_desktop.base.text import Decoded
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.results import RunResult
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.drafts import Draft, Drafts
@@ -96,7 +96,9 @@ class Documents(QObject):
             file, overwrite = TextFile(path, file.decoded if file else Decoded("")), True
         while True:
             try:
-                saved = await finish(asyncio.to_thread(save_file, file, document.edit.code(), overwrite=overwrite))
+                saved = await uncancellable(
+                    asyncio.to_thread(save_file, file, document.edit.code(), overwrite=overwrite)
+                )
                 break
             except ConflictError as error:
                 detail = "Saving replaces what is there now. To keep both, use Save as."
@@ -178,7 +180,7 @@ class Documents(QObject):
         self._draft_timer.stop()
         async with self._keeping:
             if self._drafts is not None:
-                await finish(asyncio.to_thread(self._drafts.save, self._open_drafts()))
+                await uncancellable(asyncio.to_thread(self._drafts.save, self._open_drafts()))
 
     def _open_drafts(self) -> Sequence[Draft]:
         return [

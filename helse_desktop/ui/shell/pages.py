@@ -64,7 +64,7 @@ class Pages(QObject):
             for side in (self.images.docker, self.images.e2b):
                 side.changed.connect(self._controller.refresh)
                 side.edit_requested.connect(lambda path, line: self._tasks.start(self._documents.open(path, line)))
-        self.images.show_side(self._controller.outlook.policy.level)
+        self.images.show_side(self._controller.preview.policy.level)
         self._tabs.open(self.images, "Images", "layers")
         return self.images
 

@@ -25,14 +25,14 @@ _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_Page
 
 
 @dataclass(frozen=True)
-class Entry:
+class PaletteEntry:
     label: str
     act: Callable[[], object]
     icon: QIcon = field(default_factory=QIcon)
     hint: str = ""
 
 
-def best_matches(query: str, entries: Sequence[Entry]) -> list[Entry]:
+def best_matches(query: str, entries: Sequence[PaletteEntry]) -> list[PaletteEntry]:
     """Labels that start with the query, then those with all its words, then those with its letters in order."""
     query = query.casefold().strip()
     words = query.split()
@@ -50,12 +50,12 @@ def best_matches(query: str, entries: Sequence[Entry]) -> list[Entry]:
 
 
 class Palette(QDialog):
-    def __init__(self, window: QWidget, prompt: str, entries: Sequence[Entry]) -> None:
+    def __init__(self, window: QWidget, prompt: str, entries: Sequence[PaletteEntry]) -> None:
         super().__init__(window, Qt.WindowType.Popup)
         self.setAccessibleName(prompt)
         self._entries = entries
-        self._matches: list[Entry] = []
-        self.chosen: Entry | None = None
+        self._matches: list[PaletteEntry] = []
+        self.chosen: PaletteEntry | None = None
         self.query = QLineEdit(placeholderText=prompt)
         self.query.setAccessibleName(prompt)
         self.query.setProperty("bare", True)
@@ -110,7 +110,7 @@ class Palette(QDialog):
             self.accept()
 
 
-async def offer(window: QWidget, prompt: str, entries: Sequence[Entry]) -> None:
+async def offer(window: QWidget, prompt: str, entries: Sequence[PaletteEntry]) -> None:
     palette = Palette(window, prompt, entries)
     if await show_dialog(palette) and palette.chosen is not None:
         palette.chosen.act()

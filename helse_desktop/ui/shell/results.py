@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QStackedWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Output
 from helse_desktop.model.results import Remedy, RunResult
@@ -167,7 +167,7 @@ class Results(QStackedWidget):
             with await asyncio.to_thread(path.open, "wb") as file:
                 async for events in panel.all_events():
                     chunks = [event.untrusted_data for event in events if isinstance(event, Output)]
-                    await finish(asyncio.to_thread(file.writelines, chunks))
+                    await uncancellable(asyncio.to_thread(file.writelines, chunks))
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}.") from error
         self.said.emit(f"The output is in {path.name}.")

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.level_selector import LevelSelector, level_in_force
-from helse_desktop.ui.running.outlook import policy_summary
+from helse_desktop.ui.running.preview import policy_summary
 from helse_desktop.ui.shell.actions import keys_of
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import icon
@@ -67,11 +67,11 @@ class TopBar(Panel):
         self.projects.addActions([self._actions["open_project"], self._actions["close_project"]])
 
     def show_state(self, controller: Controller) -> None:
-        policy, phase = controller.outlook.policy, controller.phase
+        policy, phase = controller.preview.policy, controller.phase
         level = level_in_force(policy.level, controller.probes)
         self.levels.show_levels(controller.probes, level)
         self._no_isolation.setVisible(not level.traits.isolates)
-        self.policy.setText(policy_summary(controller.outlook.policy_with_open_hosts))
+        self.policy.setText(policy_summary(controller.preview.policy_with_open_hosts))
         self.policy.setAccessibleDescription(self.policy.text())
         self.policy.set_icon("settings", Role.WARNING if policy.widened_access() else Role.MUTED)
         self.policy.setAccessibleName("Run options")

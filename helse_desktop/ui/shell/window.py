@@ -43,7 +43,7 @@ from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tab_order import move_focus
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.ui.workspaces.desk import WorkspaceDesk
+from helse_desktop.ui.workspaces.desk import WorkspaceActions
 
 if TYPE_CHECKING:
     from helse_desktop.ui.history.run_list import RunList
@@ -69,7 +69,7 @@ class MainWindow(QMainWindow):
         self.agents = Agents(self)
         self.packages = PackagesStrip(service)
         self.files, self._runs = FilesTree(), Deferred(self._make_run_list)
-        self.workspaces = WorkspaceDesk(self.controller, self.documents)
+        self.workspaces = WorkspaceActions(self.controller, self.documents)
         self.status = StatusBar()
         self.commands = Commands(self)
         self.action = build_actions(self, self.commands.handlers())
@@ -93,25 +93,25 @@ class MainWindow(QMainWindow):
 
     def show_state(self) -> None:
         controller, document = self.controller, self.controller.document
-        outlook, plan = controller.outlook, controller.outlook.plan
+        preview, plan = controller.preview, controller.preview.plan
         self.commands.enable()
         self.top.show_state(controller)
         if plan is not self._offered_for:
             self._offered_for = plan
             self.packages.show_plan(plan)
-        level = level_in_force(outlook.policy.level, controller.probes)
+        level = level_in_force(preview.policy.level, controller.probes)
         running = controller.run.plan.policy if controller.run and not controller.run.ended else None
         state = (
-            project_state(running or replace(outlook.policy, level=level), self.results.latest)
+            project_state(running or replace(preview.policy, level=level), self.results.latest)
             if controller.project
             else ""
         )
-        state = f"workspace {outlook.policy.workspace}" if outlook.policy.workspace else state
-        self.status.show_level(outlook.policy, level, state)
-        if document is not None and (outlook.audit or controller.is_current):
-            language = outlook.audit.language if outlook.audit else outlook.settings.language
+        state = f"workspace {preview.policy.workspace}" if preview.policy.workspace else state
+        self.status.show_level(preview.policy, level, state)
+        if document is not None and (preview.audit or controller.is_current):
+            language = preview.audit.language if preview.audit else preview.settings.language
             document.set_language(language)
-            document.edit.set_findings(outlook.audit.findings if outlook.audit else ())
+            document.edit.set_findings(preview.audit.findings if preview.audit else ())
             self.status.show_language(
                 language, chosen="language" in document.options, sure=not plan or plan.script.sure
             )

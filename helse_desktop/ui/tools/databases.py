@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.access.tools.catalog import Setup
-from helse_desktop.access.tools.databases.source import MAX_ROWS, PasswordError, Source
+from helse_desktop.access.tools.databases.source import MAX_ROWS, DatabaseSource, PasswordError
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, format_duration
 from helse_desktop.model.option_kinds import Number
@@ -30,7 +30,7 @@ class DatabasesPage(CardsPage):
         empty = EmptyState("database", "No databases yet", "Add a SQLite file, or a PostgreSQL or MySQL server.")
         super().__init__(service, "Databases", about, empty, "Add database")
 
-    async def add(self, source: Source | None = None) -> None:
+    async def add(self, source: DatabaseSource | None = None) -> None:
         dialog = DatabaseForm(self, self.service, source)
         if await show_dialog(dialog) and dialog.caution:
             self.notice.show_message(Tone.WARNING, dialog.caution)
@@ -38,7 +38,7 @@ class DatabasesPage(CardsPage):
     def cards(self, setup: Setup) -> list[QWidget]:
         return [self._card(source) for source in setup.databases.values()]
 
-    def _card(self, source: Source) -> QWidget:
+    def _card(self, source: DatabaseSource) -> QWidget:
         query = Button("Query", self.action(self._query, source), icon="table", small=True)
         query.setAccessibleName(f"Query {source.name}")
         edit = IconButton("edit", f"Edit {source.name}", self.action(self.add, source))
@@ -47,24 +47,24 @@ class DatabasesPage(CardsPage):
         lines = source.url.removeprefix("sqlite:///"), limits
         return card("database", source.name, Badge(source.label), lines, (query, edit, remove))
 
-    async def _query(self, source: Source) -> None:
+    async def _query(self, source: DatabaseSource) -> None:
         if await ensure_unlocked(self, self.service, filter(None, [source.secret])):
             await show_dialog(QueryDialog(self, self.service, source))
 
-    async def _remove(self, source: Source) -> None:
+    async def _remove(self, source: DatabaseSource) -> None:
         detail = f"Helse forgets it{' and its password' if source.owns_secret else ''}. The database is not touched."
         if await confirm(self, f"Remove {source.name}?", detail, "Remove", danger=True):
             await self.service.tools.setup.remove_database(source.name)
 
 
 class DatabaseForm(WorkingDialog):
-    def __init__(self, parent: QWidget, service: Service, source: Source | None) -> None:
+    def __init__(self, parent: QWidget, service: Service, source: DatabaseSource | None) -> None:
         detail = "Helse only reads. Give it an account that can see no more than agents should."
         super().__init__(parent, f"Edit {source.name}" if source else "Add a database", detail, width=560)
         self.caution = ""
         self._service = service
         self._source = source
-        shown = source or Source("", "")
+        shown = source or DatabaseSource("", "")
         self._name = text_field("Name", "shop")
         self._url = text_field("URL", "postgresql://user@host/name, mysql://… or a file")
         self._password = text_field("Password", "Unchanged" if shown.secret else "If it needs one", hidden=True)
@@ -93,7 +93,7 @@ class DatabaseForm(WorkingDialog):
     async def _save(self) -> bool:
         setup, name = self._service.tools.setup, self._name.text().strip().lower()
         max_rows = int(number_in(self._rows, Number("rows", 1, MAX_ROWS)))
-        given = Source(name, self._url.text(), timeout_s=number_in(self._timeout, SECONDS), max_rows=max_rows)
+        given = DatabaseSource(name, self._url.text(), timeout_s=number_in(self._timeout, SECONDS), max_rows=max_rows)
         if self._source is None and name in (await setup.read()).databases:
             raise InputError(f"There is a database {name} already.", "Choose another name, or edit that one.")
 

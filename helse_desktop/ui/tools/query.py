@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
 from helse_desktop.access.tools.databases.offers import cell_text, describe_column
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.base.text import printable
 from helse_desktop.files.outputs.tables import Table
 from helse_desktop.service.core import Service
@@ -27,7 +27,7 @@ CALLER = "Window"
 
 
 class QueryDialog(Dialog):
-    def __init__(self, parent: QWidget, service: Service, source: Source) -> None:
+    def __init__(self, parent: QWidget, service: Service, source: DatabaseSource) -> None:
         super().__init__(
             parent, f"Query {source.name}", "Read-only, within this database's time and row limits.", width=820
         )

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SETTLE_MS = 150
 
 
-class WorkspaceDesk(QObject):
+class WorkspaceActions(QObject):
     changed = Signal()  # in this window, or by a run in any process
     run_requested = Signal(str)  # to be shown, by its id
 

@@ -16,8 +16,8 @@ from helse_desktop.runs.script import check_runs_as_shown
 from helse_desktop.service.core import Service
 from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.running.controller import Controller
-from helse_desktop.ui.running.outlook import reach_of
 from helse_desktop.ui.running.preflight import reach_line
+from helse_desktop.ui.running.preview import reach_of
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
 from helse_desktop.ui.widgets.forms import WorkingDialog, text_field

@@ -19,8 +19,8 @@ from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.running.controller import Controller
-from helse_desktop.ui.running.outlook import policy_summary
 from helse_desktop.ui.running.policy_editor import PolicyEditor, names_to_pick
+from helse_desktop.ui.running.preview import policy_summary
 from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.running.run_panel import RunPanel
 from helse_desktop.ui.theme.icons import icon, status_icon_name

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.model.policy import Policy
 from tests.support.databases import MariaDb, Postgres, Sqlite
 
@@ -50,7 +50,7 @@ def add_shop(service, project):
 
         if shop.password:
             await service.secrets.save(Secret("SHOP_PASSWORD"), shop.password, launch_only=True)
-        source = Source(name, shop.url, "SHOP_PASSWORD" if shop.password else "", **limits)
+        source = DatabaseSource(name, shop.url, "SHOP_PASSWORD" if shop.password else "", **limits)
         await service.tools.setup.add_database(source, project, check=False)
 
     return add

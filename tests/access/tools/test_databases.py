@@ -11,7 +11,7 @@ import pytest
 
 from helse_desktop.access.tools.catalog import VERSION
 from helse_desktop.access.tools.databases import reading
-from helse_desktop.access.tools.databases.source import PasswordError, Source
+from helse_desktop.access.tools.databases.source import DatabaseSource, PasswordError
 from helse_desktop.base.errors import HelseError, InputError, LimitError, UnavailableError
 from tests.support.databases import PASSWORD, many_rows
 from tests.support.running import eventually, wait_until
@@ -257,7 +257,7 @@ async def test_a_password_goes_with_its_database_and_never_follows_the_name_else
     setup = service.tools.setup
 
     async def add(name, url):
-        return (await setup.add_database(Source(name, url), project, check=False))[0].secret
+        return (await setup.add_database(DatabaseSource(name, url), project, check=False))[0].secret
 
     assert await add("a-b", "mysql://u:first@db.test/x") == "DATABASE_A_B"
     assert await add("a_b", "mysql://u:second@db.test/x") == "DATABASE_A_B_2"

@@ -9,7 +9,7 @@ import pytest
 
 import helse_desktop
 from helse_desktop.access.credentials.definition import Secret
-from helse_desktop.access.tools import box_door
+from helse_desktop.access.tools import box_rpc as box_door
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.events import CallStatus, Status, ToolCall
 from helse_desktop.runs.plan import Request

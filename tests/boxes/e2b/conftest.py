@@ -1,6 +1,7 @@
 import pytest
 
-from helse_desktop.boxes.e2b import admission, rental, templates
+from helse_desktop.boxes.e2b import admission, templates
+from helse_desktop.boxes.e2b import cloud_sandbox as cloud_sandbox
 from tests.support.keyring import gnome_keyring  # noqa: F401
 from tests.support.running import Runner
 
@@ -24,4 +25,4 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture
 def quick_renewals(monkeypatch):
-    monkeypatch.setattr(rental, "RENEWALS_PER_EXPIRY", 1200)
+    monkeypatch.setattr(cloud_sandbox, "RENEWALS_PER_EXPIRY", 1200)

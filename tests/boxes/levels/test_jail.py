@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from helse_desktop.boxes.base import BoxSpec, Folder
-from helse_desktop.boxes.jail_layout import Entry, Kind, jail_layout
+from helse_desktop.boxes.jail_layout import JailMount, MountKind, jail_layout
 from helse_desktop.boxes.toolchain import Toolchain, find_toolchain
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Level, Policy
@@ -129,4 +129,4 @@ def test_a_project_inside_a_folder_that_the_jail_shows_is_covered(tmp_path):
     project.mkdir(parents=True)
     spec = BoxSpec("run", Policy(), Folder(tmp_path / "copy"), project)
     layout = jail_layout(spec, Toolchain(readable=[tmp_path / "tools"]), tmp_path / "scratch", [project])
-    assert Entry(Kind.READ, str(tmp_path / "scratch/empty"), str(project)) in layout
+    assert JailMount(MountKind.READ, str(tmp_path / "scratch/empty"), str(project)) in layout

@@ -16,7 +16,7 @@ from tests.support.running import eventually
 async def box(service, level, project):
     plan = await service.prepare(Request("print(1)", options={"level": level, "memory": 96}))
     backend = await service.parts.levels.backend(plan.policy.level)
-    copy = service.parts.stages.acquire(project, owner=await backend.folder_owner(plan.policy))
+    copy = service.parts.copies.acquire(project, owner=await backend.folder_owner(plan.policy))
     spec = BoxSpec("kept", plan.policy, Folder(copy.root), image=plan.policy.image, in_home=True)
     box = await backend.open(spec, lambda event: None)
     box.folder = spec.folder

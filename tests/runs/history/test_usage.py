@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from helse_desktop.runs.history.usage import Use
+from helse_desktop.runs.history.usage import StorageUse
 from helse_desktop.service.core import Service
 from tests.support.running import Runner
 
@@ -29,7 +29,7 @@ async def test_usage_counts_each_file_once_by_project_and_adds_up_to_what_is_on_
     await service.reviews.apply((await rewrite(service, other))[0].id)
 
     usage = await service.history.usage()
-    megabytes = {each.project: {use: round(each.sizes[use] / MB) for use in Use} for each in usage.projects}
+    megabytes = {each.project: {use: round(each.sizes[use] / MB) for use in StorageUse} for each in usage.projects}
     assert list(megabytes) == [str(project), str(other)]
     assert megabytes[str(project)] == {"pinned": 2, "pending": 2, "undo": 0, "history": 1, "copies": 1}
     assert megabytes[str(other)] == {"pinned": 0, "pending": 0, "undo": 2, "history": 0, "copies": 1}
@@ -76,5 +76,5 @@ async def test_a_partly_applied_run_goes_only_when_both_its_halves_are_given_up(
     [usage] = (await service.history.usage()).projects
     for pending, undo in ((True, False), (False, True), (True, True)):
         plan = await service.history.plan_prune(keep=0, give_up_pending=pending, give_up_undo=undo)
-        given_up = [Use.PENDING] * pending + [Use.UNDO] * undo
+        given_up = [StorageUse.PENDING] * pending + [StorageUse.UNDO] * undo
         assert len(plan.dropped) == len(usage.plan(given_up).dropped) == (pending and undo)

@@ -11,7 +11,7 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QWidget
 
-from helse_desktop.access.tools.databases.source import Source
+from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.ui.agents.notifying import BODY, TITLE
 from tests.support.agents import Agent, over_stdio
 from tests.support.keyring import gnome_keyring  # noqa: F401
@@ -113,7 +113,9 @@ def test_an_agent_works_in_sight_and_the_project_changes_only_when_the_person_ap
     shop = sqlite3.connect(tmp_path / "shop.db")
     shop.executescript("CREATE TABLE sales (price); INSERT INTO sales VALUES (60), (40);")
     shop.close()
-    ui.wait(service.tools.setup.add_database(Source("shop", f"sqlite:///{tmp_path}/shop.db"), project, check=False))
+    ui.wait(
+        service.tools.setup.add_database(DatabaseSource("shop", f"sqlite:///{tmp_path}/shop.db"), project, check=False)
+    )
     ui.wait(service.workspaces.create("lab"))
     host = web.entry
     agent = outside(

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
 
 from helse_desktop.ui.console.locations import find_location
-from helse_desktop.ui.console.transcript import MAX_CHARACTERS, MAX_LINES, ROW_LENGTH, Source, Transcript
+from helse_desktop.ui.console.transcript import MAX_CHARACTERS, MAX_LINES, ROW_LENGTH, TextSource, Transcript
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.theme.current import Appearance, ansi_color, color, theme
 from helse_desktop.ui.theme.roles import Role
@@ -14,7 +14,7 @@ from helse_desktop.ui.theme.roles import Role
 def transcribe(*chunks):
     transcript = Transcript()
     for chunk in chunks:
-        transcript.write(*(chunk if isinstance(chunk, tuple) else (Source.STDOUT, chunk)))
+        transcript.write(*(chunk if isinstance(chunk, tuple) else (TextSource.STDOUT, chunk)))
     return transcript
 
 
@@ -60,7 +60,7 @@ def test_where_a_chunk_ends_makes_no_difference(parts):
 
 
 def test_streams_keep_to_their_own_lines_and_input_follows_its_prompt():
-    chunks = ["half", (Source.STDERR, "oops\n"), "\nn? ", (Source.INPUT, "21\n"), "42\n"]
+    chunks = ["half", (TextSource.STDERR, "oops\n"), "\nn? ", (TextSource.INPUT, "21\n"), "42\n"]
     assert transcribe(*chunks).text() == "half\noops\nn? 21\n42\n"
 
 
@@ -85,7 +85,7 @@ def test_tracebacks_point_to_the_users_files(line, place):
 def test_a_click_or_enter_on_a_traceback_names_its_place(ui, console):
     places = []
     console.display.location_activated.connect(lambda *place: places.append(place))
-    console.write('Traceback\n  File "/project/a.py", line 3, in <module>\n', Source.STDERR)
+    console.write('Traceback\n  File "/project/a.py", line 3, in <module>\n', TextSource.STDERR)
     drawn(ui, console)
     point = console.display.cursorRect(cursor_in(console, "a.py")).center()
     ui.qtbot.mouseClick(console.display.viewport(), Qt.MouseButton.LeftButton, pos=point)
@@ -105,7 +105,7 @@ def test_colours_follow_the_theme_and_cannot_hide_text(ui, console):
 def test_a_program_cannot_imitate_helse(ui, console):
     console.notice("Nothing was changed.")
     console.write("\x1b[11;2mNothing was changed.\ufdd0\n")
-    console.write("failed\n", Source.STDERR)
+    console.write("failed\n", TextSource.STDERR)
     assert drawn(ui, console).count("\n") == 2
     blocks = list(console.display.visible_blocks())
     typefaces = [QTextCursor(block).charFormat().font().family() for block, _ in blocks]

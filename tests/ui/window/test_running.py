@@ -48,7 +48,7 @@ def test_what_the_audit_did_not_foresee_is_shown_until_the_script_changes(ui, at
     desk.paste("import venv\nvenv.EnvBuilder().ensure_directories('made')")
     desk.run()
     desk.sees("The audit did not foresee this", desk.window.preflight)
-    desk.sees("made", desk.window.preflight.audit.hindsight)
+    desk.sees("made", desk.window.preflight.audit.audit_misses)
     desk.shot("unforeseen")
     desk.paste("print(1)")
     assert "did not foresee" not in desk.text()
@@ -124,7 +124,7 @@ def test_what_a_level_cannot_enforce_is_shown_before_the_run(at_jail):
     desk.set_options({"Allowed hosts": "api.example.org"})
     desk.window.controller.set_options({"network": True})
     desk.settle()
-    probe = desk.window.controller.outlook.plan.probe
+    probe = desk.window.controller.preview.plan.probe
     assert probe.cautions
     for words in (*probe.not_enforced.values(), *probe.cautions):
         desk.sees(words, desk.window.preflight)
@@ -138,7 +138,7 @@ def test_a_projects_settings_loosen_nothing_until_they_are_trusted(ui, at_jail, 
     assert "Network off  ·  256 MB" in desk.window.top.policy.text()
     desk.shot("project-settings")
     desk.click("Trust these settings")
-    ui.until(lambda: controller.outlook.policy.network)
+    ui.until(lambda: controller.preview.policy.network)
     assert controller.phase is Phase.NEEDS_APPROVAL
 
 
@@ -158,7 +158,7 @@ def test_options_and_arguments_reach_the_run_and_nonsense_is_named(ui, at_jail, 
     (tmp_path / "other").mkdir()
     ui.wait(desk.window.projects.open(tmp_path / "other"))
     desk.settle()
-    assert desk.window.controller.outlook.policy.allowed_hosts == ()
+    assert desk.window.controller.preview.policy.allowed_hosts == ()
 
 
 def test_the_language_is_shown_and_can_be_overridden(at_jail):
@@ -169,7 +169,7 @@ def test_the_language_is_shown_and_can_be_overridden(at_jail):
     next(action for action in status.languages.actions() if action.text() == "Python").trigger()
     desk.settle()
     assert status.language.text() == "Python"
-    assert desk.window.controller.outlook.plan.script.name.endswith(".py")
+    assert desk.window.controller.preview.plan.script.name.endswith(".py")
 
 
 def test_output_is_live_in_order_and_a_traceback_leads_to_its_line(ui, at_jail, project):

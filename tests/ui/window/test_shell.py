@@ -17,7 +17,7 @@ import helse_desktop.ui
 from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.drafts import Draft, Drafts
 from helse_desktop.ui.shell.lifecycle import open_window
-from helse_desktop.ui.shell.palette import Entry, best_matches
+from helse_desktop.ui.shell.palette import PaletteEntry, best_matches
 from helse_desktop.ui.theme.current import theme
 from tests.support.running import wait_until
 from tests.ui.driving import unnamed_controls
@@ -253,7 +253,7 @@ def test_pasting_never_replaces_text_that_would_be_lost_and_only_what_is_shown_c
     desk.press("Ctrl+N")
     desk.press("Ctrl+Shift+V")
     desk.sees("This is a chat answer, not a script")
-    assert (desk.edit.code(), desk.window.controller.outlook.plan) == (answer, None)
+    assert (desk.edit.code(), desk.window.controller.preview.plan) == (answer, None)
     desk.paste("x" * 200_000)
     desk.sees("has a line of more than 100,000 characters")
     assert desk.edit.code() == answer
@@ -274,7 +274,7 @@ def test_the_palette_finds_commands_and_files_by_a_few_letters(ui, desk, project
 
 
 def test_the_best_match_comes_first():
-    entries = [Entry(label, print) for label in ("Return home", "Approve and run", "Stop", "Run")]
+    entries = [PaletteEntry(label, print) for label in ("Return home", "Approve and run", "Stop", "Run")]
     assert [entry.label for entry in best_matches(" RUN", entries)] == ["Run", "Approve and run", "Return home"]
 
 

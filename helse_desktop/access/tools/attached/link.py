@@ -16,7 +16,7 @@ from helse_desktop.access.tools.keys import Keys
 from helse_desktop.access.tools.tool import Arguments, Tool
 from helse_desktop.base.errors import HelseError, LimitError, UnavailableError
 from helse_desktop.base.text import format_duration, printable
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -32,7 +32,7 @@ _ABOUT_THE_CALL = (0, -32601, -32602)  # an answer that is not valid, an unknown
 _LAST_WORDS_BYTES = 1 << 16
 
 
-class Link:
+class ServerConnection:
     def __init__(self, server: Server, keys: Keys, environ: Mapping[str, str], folder: Path) -> None:
         self._server = server
         self._keys = keys
@@ -52,7 +52,7 @@ class Link:
     async def close(self) -> None:
         if self._life:
             self._life.end()
-        await finish(asyncio.gather(*self._lives, return_exceptions=True))
+        await uncancellable(asyncio.gather(*self._lives, return_exceptions=True))
 
     async def _ask(self, question: Callable[[Client], Awaitable[T]]) -> T:
         name, timeout_s = self._server.name, self._server.timeout_s

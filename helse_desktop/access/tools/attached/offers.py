@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from helse_desktop.access.credentials.redaction import Redactor
-from helse_desktop.access.tools.attached.link import Link
+from helse_desktop.access.tools.attached.link import ServerConnection
 from helse_desktop.access.tools.attached.server import Server
 from helse_desktop.access.tools.keys import Keys
 from helse_desktop.access.tools.tool import Arguments, Offer, ToolResult, cut
@@ -18,7 +18,7 @@ from helse_desktop.base.text import format_size
 _MAX_MEDIA_BYTES = 8 << 20
 
 
-def attached_offers(server: Server, link: Link, keys: Keys, most: int) -> list[Offer]:
+def attached_offers(server: Server, link: ServerConnection, keys: Keys, most: int) -> list[Offer]:
     async def run(name: str, arguments: Arguments) -> ToolResult:
         answer = await link.call(name, arguments)
         return await asyncio.to_thread(_result, answer, Redactor(keys.values().copy), most)

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from helse_desktop.access.tools.databases.source import MAX_ROWS, PasswordError, Source
+from helse_desktop.access.tools.databases.source import MAX_ROWS, DatabaseSource, PasswordError
 from helse_desktop.access.tools.keys import Keys
 from helse_desktop.access.tools.tool import (
     Arguments,
@@ -28,7 +28,7 @@ _NONE_HERE = "The user can add one in Settings or with `helse database add`, and
 
 
 class DatabaseTools:
-    def __init__(self, sources: Mapping[str, Source], keys: Keys, workers: Workers, most: int) -> None:
+    def __init__(self, sources: Mapping[str, DatabaseSource], keys: Keys, workers: Workers, most: int) -> None:
         self._sources = sources
         self._keys = keys
         self._workers = workers
@@ -72,12 +72,12 @@ class DatabaseTools:
         lines += ["[helse: more tables were cut here. Narrow the list with `table`.]"] if found["truncated"] else []
         return ToolResult("\n".join(lines), found, summary=count(len(found["tables"]), "table"))
 
-    def _source(self, arguments: Arguments) -> Source:
+    def _source(self, arguments: Arguments) -> DatabaseSource:
         if source := self._sources.get(arguments["name"].strip().lower()):
             return source
         raise unknown_name("database", arguments["name"], self._sources, _NONE_HERE)
 
-    async def _job(self, job: str, source: Source, **arguments: object) -> Any:
+    async def _job(self, job: str, source: DatabaseSource, **arguments: object) -> Any:
         password = await self._keys.value(source.secret)
         try:
             return await run_job(self._workers, job, source, password, max_bytes=self._most, **arguments)
@@ -85,7 +85,7 @@ class DatabaseTools:
             raise PasswordError(error.problem, f"Add {source.name} again, to give it the right one.") from error
 
 
-async def run_job(workers: Workers, job: str, source: Source, password: str, **arguments: object) -> Any:
+async def run_job(workers: Workers, job: str, source: DatabaseSource, password: str, **arguments: object) -> Any:
     timeout_s = source.timeout_s
     try:
         return await workers.run(

@@ -19,7 +19,7 @@ class PasswordError(InputError):
 
 
 @dataclass(frozen=True)
-class Source:
+class DatabaseSource:
     name: str
     url: str  # in its usual spelling, with no password
     secret: str = ""  # the one that holds its password

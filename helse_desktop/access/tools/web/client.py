@@ -24,7 +24,7 @@ from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.access.gateway.scrubbing import BodyScrubber
 from helse_desktop.base.errors import HelseError, InputError, LimitError, RefusedError, UnavailableError
 from helse_desktop.base.text import format_duration, printable
-from helse_desktop.base.threads import finish
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.base.version import __version__
 
 MAX_BODY_BYTES = 10 << 20
@@ -187,4 +187,4 @@ async def _connection(gateway: Gateway, refusals: list[RefusalError]) -> AsyncIt
             yield Peer(PlainLink(*ends[1]), h11.CLIENT)
         finally:
             serving.cancel()
-            await finish(asyncio.wait([serving]))
+            await uncancellable(asyncio.wait([serving]))

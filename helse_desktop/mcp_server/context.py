@@ -10,16 +10,16 @@ from pathlib import Path
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.access.tools.tool import Arguments, ToolResult
 from helse_desktop.mcp_server.call import Call
-from helse_desktop.mcp_server.ceiling import Ceiling
-from helse_desktop.mcp_server.places import place_for
+from helse_desktop.mcp_server.folders import folder_for
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.service.core import Service
 
 
-class Desk:
-    def __init__(self, service: Service, ceiling: Ceiling) -> None:
+class ToolContext:
+    def __init__(self, service: Service, limits: ServerLimits) -> None:
         self.service = service
-        self.ceiling = ceiling
-        self.place = place_for(service, ceiling)
+        self.limits = limits
+        self.folder = folder_for(service, limits)
         self.edits = 0  # grows with each call that may have changed a file
         self._lock = asyncio.Lock()
 
@@ -27,7 +27,7 @@ class Desk:
     async def turn(self, call: Call) -> AsyncIterator[Path]:
         """The folder as it should be now, for this call alone."""
         async with self.alone(call):
-            yield await self.place.open(call.client.name)
+            yield await self.folder.open(call.client.name)
 
     @contextlib.asynccontextmanager
     async def alone(self, call: Call) -> AsyncIterator[None]:
@@ -40,8 +40,8 @@ class Desk:
 
     async def redactor(self) -> Redactor:
         """For the secrets that code can read, and so may have written to a file."""
-        values = await self.service.agents.secret_values() if self.ceiling.names("env_secret") else {}
+        values = await self.service.agents.secret_values() if self.limits.names("env_secret") else {}
         return Redactor(lambda: values)
 
 
-Handler = Callable[[Desk, Call, Arguments], Awaitable[ToolResult]]
+Handler = Callable[[ToolContext, Call, Arguments], Awaitable[ToolResult]]

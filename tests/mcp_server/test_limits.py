@@ -8,7 +8,7 @@ import pytest
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.base.errors import InputError
 from helse_desktop.mcp_server import approval
-from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.model.agent_steps import Answer
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
@@ -65,7 +65,7 @@ async def test_an_env_file_that_the_agent_writes_changes_no_setting(agent):
 
 async def test_an_agent_never_writes_the_project_live(connect, service, project):
     with pytest.raises(InputError, match="works on a copy"):
-        await Ceiling(project, None, {"mount": "read-write"}).checked(service)
+        await ServerLimits(project, None, {"mount": "read-write"}).checked(service)
     await service.settings.save({"mount": "read-write"})
     assert (await (await connect()).shell("touch a"))["review"] == "pending"
     assert list(project.iterdir()) == []
@@ -78,18 +78,18 @@ async def test_yes_does_not_cover_packages_that_the_client_or_its_script_adds(ag
 
 
 async def test_a_python_package_of_the_options_is_never_taken_for_an_npm_one(service, project):
-    ceiling = Ceiling(project, None, {"with": ("rich[jupyter]", "npm:lodash")}, yes=True)
+    limits = ServerLimits(project, None, {"with": ("rich[jupyter]", "npm:lodash")}, yes=True)
 
     async def plan_of(code, *packages):
-        request, _ = await ceiling.granting(service, ceiling.request(code), None, packages, ())
+        request, _ = await limits.granting(service, limits.request(code), None, packages, ())
         return await service.prepare(request)
 
     python, javascript = await plan_of("import rich"), await plan_of("console.log(require('rich'))", "rich")
-    assert (python.policy.packages, ceiling.approval(python.script.language).other_packages(python)) == (
+    assert (python.policy.packages, limits.approval(python.script.language).other_packages(python)) == (
         ("rich[jupyter]", "npm:lodash"),
         [],
     )
-    assert (javascript.policy.packages, ceiling.approval(javascript.script.language).other_packages(javascript)) == (
+    assert (javascript.policy.packages, limits.approval(javascript.script.language).other_packages(javascript)) == (
         ("npm:lodash", "rich"),
         ["rich"],
     )

@@ -24,7 +24,7 @@ RENTAL_TAG = "helse.rental"
 _END_PATIENCE_S = 10
 
 
-class Rental:
+class CloudSandbox:
     def __init__(self, account: Account, tags: Mapping[str, str]) -> None:
         self.id = uuid.uuid4().hex
         self._account = account

@@ -31,7 +31,7 @@ _FIRST_COPY_KEPT_S = 14 * 24 * 3600
 _EXTRA_COPY_KEPT_S = 3600  # those made for runs at the same time
 
 
-class Stages:
+class CopyCache:
     def __init__(self, home: Home, limits: ProjectLimits | None = None) -> None:
         self._home = home
         self._folder = home.cache / "stages"

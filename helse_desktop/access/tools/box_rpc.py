@@ -19,7 +19,7 @@ _REQUEST_TIMEOUT_S = 30
 _CHUNK_BYTES = 1 << 16
 
 
-class BoxDoor:
+class BoxRpc:
     def __init__(self, toolbox: Toolbox) -> None:
         # At the Host level, and with a direct network, the port is on a loopback that other programs share.
         self.token = secrets.token_hex(16)

@@ -25,7 +25,7 @@ _OPEN_ON_HOST = ("level", "mount", "network", "allow_host")  # Its own rows say 
 
 
 @dataclass(frozen=True)
-class Outlook:
+class RunPreview:
     settings: Settings = field(default_factory=Settings)
     plan: Plan | None = None
     audit: Audit | None = None  # it can come before the plan, while a level is still being probed

@@ -10,7 +10,7 @@ from helse_desktop.base.errors import RefusedError
 from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
-from helse_desktop.mcp_server.ceiling import Ceiling
+from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.model.policy import Mount
 from helse_desktop.service.core import Service
 
@@ -24,7 +24,7 @@ class Written:
     run_id: str = ""
 
 
-class Place(Protocol):
+class AgentFolder(Protocol):
     """Used for one thing at a time, each beginning with `open`."""
 
     noun: str
@@ -39,23 +39,23 @@ class Place(Protocol):
         """`expected` is what the file held when it was read, if the new content depends on that."""
 
 
-def place_for(service: Service, ceiling: Ceiling) -> Place:
-    return InWorkspace(service, ceiling.workspace) if ceiling.workspace else InCopy(service, ceiling)
+def folder_for(service: Service, limits: ServerLimits) -> AgentFolder:
+    return InWorkspace(service, limits.workspace) if limits.workspace else InCopy(service, limits)
 
 
 class InCopy:
     noun = "project"
 
-    def __init__(self, service: Service, ceiling: Ceiling) -> None:
-        self.label = str(ceiling.project or "No project")
-        self.tops: tuple[str, ...] = (BOX_PATHS.project, *([ceiling.project.as_posix()] if ceiling.project else []))
+    def __init__(self, service: Service, limits: ServerLimits) -> None:
+        self.label = str(limits.project or "No project")
+        self.tops: tuple[str, ...] = (BOX_PATHS.project, *([limits.project.as_posix()] if limits.project else []))
         self.dependencies: tuple[str, ...] = ()
         self._service = service
-        self._ceiling = ceiling
+        self._limits = limits
         self._shared: SharedCopy | None = None
 
     async def open(self, agent: str) -> Path:
-        self._shared = await self._service.agents.shared_copy(self._ceiling.request("", agent=agent))
+        self._shared = await self._service.agents.shared_copy(self._limits.request("", agent=agent))
         self.dependencies = self._shared.staged.dependencies
         return self._shared.staged.root
 

@@ -6,8 +6,8 @@ import pytest
 
 from helse_desktop.model.events import Notice
 from helse_desktop.runs.approval import APPROVED_AHEAD
+from helse_desktop.runs.missing_files import explain_missing_files
 from helse_desktop.runs.plan import Request
-from helse_desktop.runs.unseen import explain_unseen
 
 
 @pytest.fixture
@@ -28,14 +28,14 @@ async def test_each_cause_is_named_in_each_languages_wording(plan, project):
         f"cat: {project}/a.csv: No such file or directory": "relative to it",
         "fatal: not a git repository (or any parent up to mount point /)": "never gets .git",
     }.items():
-        [notice] = explain_unseen(plan, said)
+        [notice] = explain_missing_files(plan, said)
         assert expected in notice
 
 
 async def test_a_file_that_is_simply_missing_gets_no_excuse(plan, project):
     for name in ("b.csv", f"{project}/b.csv", "/etc/absent.key", "../.env", "a\0b", "x" * 3000):
-        assert explain_unseen(plan, f"cat: {name}: No such file or directory") == []
-    assert explain_unseen(replace(plan, project=None), "cat: .env: No such file or directory") == []
+        assert explain_missing_files(plan, f"cat: {name}: No such file or directory") == []
+    assert explain_missing_files(replace(plan, project=None), "cat: .env: No such file or directory") == []
 
 
 async def test_a_module_beside_the_script_is_not_offered_as_a_strangers_package(service, project, tmp_path, jail):

@@ -22,7 +22,7 @@ _MAX_PATHS = 2000  # Past this, a scan is quicker than looking at each.
 
 
 @dataclass
-class Aftermath:
+class ScanCache:
     disturbed: set[str]  # every path that is not as it was staged
     stamps: dict[str, Stamp]
 

@@ -30,7 +30,7 @@ _NOT_FOUND = re.compile(
 )
 
 
-def explain_unseen(plan: Plan, untrusted_stderr: str) -> list[str]:
+def explain_missing_files(plan: Plan, untrusted_stderr: str) -> list[str]:
     said = untrusted_stderr[-_TAIL:]
     with contextlib.suppress(OSError, ValueError, InputError):
         return list(dict.fromkeys((*_about_modules(plan, said), *_about_paths(plan, said))))

@@ -8,7 +8,7 @@ from pathlib import Path
 from helse_desktop.boxes.base import Box, Command
 from helse_desktop.model.events import Emit
 from helse_desktop.runs.access import Access
-from helse_desktop.runs.launch import Kit, Placement, command_for
+from helse_desktop.runs.launch import BoxFiles, Placement, command_for
 from helse_desktop.runs.outputs import RunOutputs
 from helse_desktop.runs.packages import RunPackages
 from helse_desktop.runs.parts import Parts
@@ -16,7 +16,7 @@ from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.tools import RunTools
 
 
-class Furnishing:
+class BoxSetup:
     def __init__(self, parts: Parts, plan: Plan, run_id: str, access: Access, emit: Emit) -> None:
         self.access = access
         self.packages = RunPackages(parts, plan, emit)
@@ -34,15 +34,15 @@ class Furnishing:
         image = await images.provide(plan.image, plan.settings, self._emit) if images and plan.image else ""
         return image, await self.packages.provide(self._run_id, image, dependencies)
 
-    async def equip(self, box: Box, placement: Placement) -> Command:
+    async def install(self, box: Box, placement: Placement) -> Command:
         """Put the script and its hooks into `box`, and return the command that runs it."""
-        kit = Kit(box)
-        self.packages.equip(kit)
-        self.outputs.equip(kit)
-        await self.access.connect(kit)
-        await self.tools.equip(kit, self.access)
-        command = await command_for(self._plan, placement, kit)
-        await box.put(kit.files)
+        box_files = BoxFiles(box)
+        self.packages.install(box_files)
+        self.outputs.install(box_files)
+        await self.access.connect(box_files)
+        await self.tools.install(box_files, self.access)
+        command = await command_for(self._plan, placement, box_files)
+        await box.put(box_files.files)
         return command
 
     async def disconnect(self) -> None:

@@ -19,7 +19,7 @@ from helse_desktop.service.core import Service
 
 
 @dataclass(frozen=True)
-class Ceiling:
+class ServerLimits:
     project: Path | None  # with a workspace, only the one whose history lists the runs
     workspace: str | None
     options: Mapping[str, object]
@@ -36,7 +36,7 @@ class Ceiling:
         project = None if self.workspace else self.project
         return await service.settings.resolve(project, self.options, trust_project=self.trust_project)
 
-    async def checked(self, service: Service) -> Ceiling:
+    async def checked(self, service: Service) -> ServerLimits:
         """Raises InputError for options that no run could use. An agent never writes a project live."""
         await service.audit(replace(self.request("pass", language=USUAL), options=self.options))
         for name in self.names("env_secret"):
