@@ -25,7 +25,7 @@ from helse_desktop.access.gateway.trust import trusted_certificates
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.access.gateway.authority import Authority
 from helse_desktop.access.gateway.box_setup import box_environment, box_files
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK
+from helse_desktop.access.hosts import USER_LOOPBACK
 from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service

@@ -12,15 +12,13 @@ from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.config.options import RUN_OPTIONS
 from helse_desktop.model.agent_steps import Question
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.results import Origin, RunResult
-from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
-from helse_desktop.runs.history.listing import RunFilter
-from helse_desktop.runs.plan import Request
-from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.history import RunFilter
+from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Unasked
+from helse_desktop.service.exports.settings import RUN_OPTIONS
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -87,7 +85,7 @@ def run(
     """
     arguments = tuple(map(_argument, [args] if isinstance(args, str | os.PathLike) else args))
     if (folder := None if artifacts is None else Path(artifacts).expanduser()) is not None:
-        from helse_desktop.files.outputs.saving import check_destination
+        from helse_desktop.service.exports.outputs import check_destination
 
         check_destination(folder)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from helse_desktop.access.gateway.allowlist import parse_entry
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Scope, Target, parse_target, scope_of
+from helse_desktop.access.hosts import USER_LOOPBACK, Scope, Target, parse_target, scope_of
 from helse_desktop.auditing.values import HOLE
 from helse_desktop.base.errors import InputError
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from helse_desktop.access.credentials.patterns import redact_patterns
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK
+from helse_desktop.access.hosts import USER_LOOPBACK
 from helse_desktop.auditing.addresses import is_allowed, is_loopback, is_private
 from helse_desktop.auditing.rules import Reach, Rule
 from helse_desktop.auditing.values import HOLE

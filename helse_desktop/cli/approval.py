@@ -15,10 +15,9 @@ from helse_desktop.cli.common import TERMINAL, heeding_ctrl_c, say, warn
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.model.findings import Finding, Severity
-from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
-from helse_desktop.runs.plan import Plan, Request
 from helse_desktop.service.core import Service
 from helse_desktop.service.door import BeforeStart
+from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan, Request, Unasked
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

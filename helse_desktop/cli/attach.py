@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.access.tools.attached.server import DEFAULT_TIMEOUT_S, Server, variables_of
 from helse_desktop.base.text import count, shorten
 from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
 from helse_desktop.cli.database import SECONDS
 from helse_desktop.cli.secret_prompts import with_key
+from helse_desktop.service.exports.tools import DEFAULT_CALL_TIMEOUT_S, Server, variables_of
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -33,7 +33,9 @@ _all_option = click.option("--all", "everything", is_flag=True, help="Choose eve
     metavar="[VARIABLE=]SECRET",
     help="For a command, put this secret in a variable; repeatable. For a URL, send it in its header.",
 )
-@click.option("--timeout", type=SECONDS, default=DEFAULT_TIMEOUT_S, metavar="S", help="For each call.  [default: 60]")
+@click.option(
+    "--timeout", type=SECONDS, default=DEFAULT_CALL_TIMEOUT_S, metavar="S", help="For each call.  [default: 60]"
+)
 @json_option
 def attach(
     name: str,

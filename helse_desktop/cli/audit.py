@@ -18,8 +18,8 @@ from helse_desktop.model.findings import Audit, Severity
 
 if TYPE_CHECKING:
     from helse_desktop.model.policy import Policy
-    from helse_desktop.runs.plan import Request
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.runs import Request
 
 _COLOURS = {Severity.INFO: "blue", Severity.WARNING: "yellow", Severity.DANGER: "red"}
 _MAX_NEEDS = 12
@@ -56,8 +56,8 @@ def audit(
     text, path, encoding = read_script(file, code)
 
     async def work(service: Service) -> tuple[Audit, Policy]:
-        from helse_desktop.runs import script
-        from helse_desktop.runs.plan import Request
+        from helse_desktop.service.exports.runs import Request
+        from helse_desktop.service.exports.runs import read_script as script_of
 
         folder, chosen = project_of(service, project), given(options)
         request = Request(
@@ -71,7 +71,7 @@ def audit(
         )
         result = await service.audit(request)
         settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
-        _, notices = script.read_script(request, settings.language, settings.policy.max_code_length)
+        _, notices = script_of(request, settings.language, settings.policy.max_code_length)
         for notice in (*settings.notices, *notices):
             say(notice)
         return _with_suggestions(result, request), settings.policy
@@ -87,8 +87,8 @@ def audit(
 
 def _with_suggestions(result: Audit, request: Request) -> Audit:
     """What a chat answer says to install is among its needs."""
-    from helse_desktop.auditing.answers import is_chat_answer, read_answer
-    from helse_desktop.auditing.distributions import package_key
+    from helse_desktop.service.exports.answers import is_chat_answer, read_answer
+    from helse_desktop.service.exports.audit import package_key
 
     if not is_chat_answer(request.code, request.path.name if request.path else None):
         return result
@@ -123,7 +123,7 @@ def _report(result: Audit, policy: Policy) -> Iterator[str]:
 
 
 def _granting_options(result: Audit, policy: Policy) -> list[str]:
-    from helse_desktop.auditing.grants import host_grant, package_grant, secret_grant
+    from helse_desktop.service.exports.audit import host_grant, package_grant, secret_grant
 
     if result.has_danger:  # A ready-made way to let it through would be the wrong nudge.
         return []

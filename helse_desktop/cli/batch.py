@@ -17,8 +17,8 @@ from helse_desktop.cli.terminal_codes import write_output
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult, blank_result, result_of_error
-from helse_desktop.runs.batch import Batch, Item, contested_paths, tally
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.batches import Batch, Item, contested_paths, tally
 
 if TYPE_CHECKING:
     from helse_desktop.cli.run import CommandFlags

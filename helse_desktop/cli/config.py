@@ -21,10 +21,8 @@ from helse_desktop.cli.common import (
     with_service,
     yes_option,
 )
-from helse_desktop.config.options import OPTIONS, find_option
-from helse_desktop.config.settings import Settings
-from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.option_kinds import format_value
+from helse_desktop.service.exports.settings import OPTIONS, Settings, SettingSource, find_option
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from helse_desktop.access.tools.databases.address import parse_address
-from helse_desktop.access.tools.databases.offers import cell_text
-from helse_desktop.access.tools.databases.source import (
+from helse_desktop.base.errors import UnavailableError
+from helse_desktop.base.text import count, format_duration, normalise_newlines, printable, shorten
+from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
+from helse_desktop.cli.script_input import read_script
+from helse_desktop.cli.secret_prompts import read_hidden, with_key
+from helse_desktop.service.exports.outputs import for_spreadsheet, is_formula
+from helse_desktop.service.exports.tools import (
     DEFAULT_MAX_ROWS,
     DEFAULT_TIMEOUT_S,
     MAX_ROWS,
     MAX_TIMEOUT_S,
     DatabaseSource,
     PasswordError,
+    cell_text,
+    parse_address,
 )
-from helse_desktop.base.errors import UnavailableError
-from helse_desktop.base.text import count, format_duration, normalise_newlines, printable, shorten
-from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
-from helse_desktop.cli.script_input import read_script
-from helse_desktop.cli.secret_prompts import read_hidden, with_key
-from helse_desktop.files.outputs.tables import for_spreadsheet, is_formula
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -32,14 +32,12 @@ def doctor(as_json: bool) -> None:
 
 
 async def _examine(service: Service) -> dict[str, dict[str, Any]]:
-    probes, (works, message, fix) = await asyncio.gather(
-        service.probe(refresh=True), asyncio.to_thread(lambda: service.parts.vault.check())
-    )
+    probes, health = await asyncio.gather(service.probe(refresh=True), service.secrets.check())
     report = {
         level.value: _check(probe.available, probe.summary, probe.fix, dict(probe.not_enforced))
         for level, probe in probes.items()
     }
-    return {**report, "keyring": _check(works, message, fix, {})}
+    return {**report, "keyring": _check(health.works, health.message, health.fix, {})}
 
 
 def _check(available: bool, message: str, fix: str, not_enforced: dict[str, str]) -> dict[str, Any]:

@@ -26,11 +26,10 @@ from helse_desktop.cli.common import (
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 
 if TYPE_CHECKING:
-    from helse_desktop.boxes.e2b.cloud import LiveSandbox
-    from helse_desktop.boxes.e2b.upload import Upload
-    from helse_desktop.runs.plan import Plan
     from helse_desktop.service.core import Service
     from helse_desktop.service.e2b import KeyStatus
+    from helse_desktop.service.exports.e2b import LiveSandbox, Upload
+    from helse_desktop.service.exports.runs import Plan
 
 
 @click.group()

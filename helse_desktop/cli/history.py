@@ -25,16 +25,15 @@ from helse_desktop.cli.common import (
     yes_option,
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
-from helse_desktop.config.options import parse_option
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Level
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.history.listing import RunFilter, RunSummary
-from helse_desktop.runs.history.retention import Pruned, loss_of
+from helse_desktop.service.exports.history import Pruned, RunFilter, RunSummary, loss_of
+from helse_desktop.service.exports.settings import parse_option
 
 if TYPE_CHECKING:
-    from helse_desktop.runs.history.comparison import Comparison
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.history import Comparison
 
 T = TypeVar("T")
 

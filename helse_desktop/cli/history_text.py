@@ -14,8 +14,9 @@ from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import aligned, local_time
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.history.facts import (
+from helse_desktop.service.exports.history import (
     REVIEW_WORDS,
+    RunSummary,
     describe_change,
     describe_connections,
     describe_findings,
@@ -24,10 +25,9 @@ from helse_desktop.runs.history.facts import (
     lines_of,
     plain_output,
 )
-from helse_desktop.runs.history.listing import RunSummary
 
 if TYPE_CHECKING:
-    from helse_desktop.runs.history.comparison import Comparison
+    from helse_desktop.service.exports.history import Comparison
 
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 _STATUS_COLOURS = {Status.OK: "green", Status.FAILED: "red", Status.ERROR: "red", Status.RUNNING: "cyan"}

@@ -29,9 +29,9 @@ from helse_desktop.cli.image_progress import PullDisplay, show_log
 from helse_desktop.model.policy import DEFAULT_IMAGE
 
 if TYPE_CHECKING:
-    from helse_desktop.boxes.images.catalog import ImageInfo
-    from helse_desktop.boxes.images.need import ImageNeed
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.images import ImageInfo
+    from helse_desktop.service.exports.runs import ImageNeed
 
 
 _level_option = click.option(
@@ -57,7 +57,7 @@ def image() -> None:
 @json_option
 def list_images(everything: bool, level: str, project: Path | None, as_json: bool) -> None:
     """List images, with their size, age and last use."""
-    from helse_desktop.boxes.images.wording import ago
+    from helse_desktop.service.exports.images import ago
 
     if level == "e2b":
         from helse_desktop.cli.templates import list_templates
@@ -245,7 +245,7 @@ def use(name: str | None, reset: bool, project: Path | None, as_json: bool) -> N
 @json_option
 def containers(to_remove: tuple[str, ...], rm_all: bool, yes: bool, as_json: bool) -> None:
     """List or remove the containers that `helse run --keep` left."""
-    from helse_desktop.boxes.images.wording import ago
+    from helse_desktop.service.exports.images import ago
 
     async def remove_them(service: Service) -> list[str]:
         names = [kept.id for kept in await service.images.containers() if not kept.running] if rm_all else to_remove
@@ -268,7 +268,7 @@ def containers(to_remove: tuple[str, ...], rm_all: bool, yes: bool, as_json: boo
 
 
 def _approves(need: ImageNeed) -> bool:
-    from helse_desktop.boxes.images.wording import copied_files
+    from helse_desktop.service.exports.images import copied_files
 
     for number, line in enumerate(need.dockerfile.removesuffix("\n").split("\n"), 1):
         click.echo(f"{number:>4} | {printable(line)}", err=True)

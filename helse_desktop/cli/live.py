@@ -18,7 +18,7 @@ from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import TerminalFilter
 from helse_desktop.model.events import Event, HostAnswered, HostAsked, HostDecision, Notice, Output, SetupOutput, Stream
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.run import Run
+from helse_desktop.service.exports.runs import Run
 
 _DESCRIPTORS = {Stream.STDOUT: 1, Stream.STDERR: 2}
 DECISIONS = {"o": HostDecision.ONCE, "y": HostDecision.ONCE, "a": HostDecision.ALWAYS}

@@ -15,8 +15,8 @@ from helse_desktop.base.text import printable
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
 
 if TYPE_CHECKING:
-    from helse_desktop.access.gateway.grants import Grant
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.network import Grant
 
 
 @click.group()

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import click
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.config.options import RUN_OPTIONS, parse_option
 from helse_desktop.model.option import Option
 from helse_desktop.model.option_kinds import Choice, Names, Switch, format_value
+from helse_desktop.service.exports.settings import RUN_OPTIONS, parse_option
 
 F = TypeVar("F", bound=Callable[..., Any])
 

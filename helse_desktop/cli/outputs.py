@@ -18,7 +18,7 @@ _LISTED = 10
 def _check(_context: click.Context, _parameter: click.Parameter, folder: Path | None) -> Path | None:
     if folder is None:
         return None
-    from helse_desktop.files.outputs.saving import check_destination
+    from helse_desktop.service.exports.outputs import check_destination
 
     try:
         check_destination(folder.expanduser())

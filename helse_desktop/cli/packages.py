@@ -14,9 +14,9 @@ from helse_desktop.cli.common import json_option, print_json, project_of, projec
 from helse_desktop.model.events import Event, Notice, SetupOutput
 
 if TYPE_CHECKING:
-    from helse_desktop.boxes.packages.cache import PackageSet
-    from helse_desktop.runs.plan import Plan
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.packages import PackageSet
+    from helse_desktop.service.exports.runs import Plan
 
 _ID_LENGTH = 12
 _MAX_SUGGESTED = 10

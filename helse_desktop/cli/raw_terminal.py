@@ -27,8 +27,7 @@ from helse_desktop.model.events import (
     StageFinished,
     StageStarted,
 )
-from helse_desktop.runs.run import Run
-from helse_desktop.runs.sessions.terminal import Terminal
+from helse_desktop.service.exports.runs import Run, Terminal
 
 # An image seldom knows a rarer kind of terminal, and nearly all of them can act as an xterm.
 _KNOWN_KINDS = ("xterm", "screen", "screen-256color", "vt100", "linux", "dumb")

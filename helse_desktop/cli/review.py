@@ -14,9 +14,8 @@ import click
 
 from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
-from helse_desktop.files.change_set import Outcome
-from helse_desktop.files.selection import Resolution
 from helse_desktop.model.changes import ReviewState
+from helse_desktop.service.exports.reviews import Outcome, Resolution
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

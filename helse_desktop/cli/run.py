@@ -28,9 +28,8 @@ from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.terminal_codes import write_output
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import Origin, RunResult, blank_result, result_of_error
-from helse_desktop.runs.plan import Request
-from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Request, Run
 
 T = TypeVar("T")
 

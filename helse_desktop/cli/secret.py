@@ -7,14 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from helse_desktop.access.credentials.checks import parse_header
-from helse_desktop.access.credentials.definition import OAuthClient, Secret
-from helse_desktop.access.credentials.locks import Lock
-from helse_desktop.access.credentials.presets import PRESETS, from_preset
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 from helse_desktop.cli.common import confirm, has_terminal, json_option, print_json, say, warn, with_service, yes_option
 from helse_desktop.cli.secret_prompts import ask_new_passphrase, read_hidden, unlock_on_terminal, with_key
+from helse_desktop.service.exports.secrets import PRESETS, Lock, OAuthClient, Secret, from_preset, parse_header
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -54,7 +51,7 @@ def set_(name: str, stray: tuple[str, ...], as_json: bool, **options: Any) -> No
 
     With no options, a secret that exists keeps its hosts and header and gets a new value.
     """
-    from helse_desktop.access.credentials.vault import VaultEntry
+    from helse_desktop.service.exports.secrets import VaultEntry
     from helse_desktop.service.secrets import tidied
 
     if stray:

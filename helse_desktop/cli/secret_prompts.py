@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from helse_desktop.access.credentials.locks import LockedError, Obstacle
 from helse_desktop.base.errors import InputError, RefusedError
 from helse_desktop.base.text import decode, format_size
 from helse_desktop.cli.common import TERMINAL, has_terminal, heeding_ctrl_c, say, warn
+from helse_desktop.service.exports.secrets import LockedError, Obstacle
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -59,7 +59,7 @@ def ask_new_passphrase() -> str:
 
 def read_hidden(what: str) -> str:
     """From a prompt if standard input is a terminal, and else all of standard input."""
-    from helse_desktop.access.credentials.checks import MAX_VALUE_BYTES
+    from helse_desktop.service.exports.secrets import MAX_VALUE_BYTES
 
     if sys.stdin is None:
         return ""

@@ -10,8 +10,8 @@ from helse_desktop.base.text import some_paths
 from helse_desktop.cli.common import json_option, print_json, print_table, say, warn, with_service
 
 if TYPE_CHECKING:
-    from helse_desktop.runs.sessions.info import SessionInfo
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.sessions import SessionInfo
 
 _PORT = click.IntRange(1, 65535)
 
@@ -82,7 +82,7 @@ def preview(reference: str, port: int, local_port: int | None, close: bool, as_j
 
 
 def _cells(info: SessionInfo) -> tuple[str, ...]:
-    from helse_desktop.runs.sessions.info import preview_url
+    from helse_desktop.service.exports.sessions import preview_url
 
     previews = {port: f"{port} at {preview_url(local)}" for port, local in info.previews.items()}
     ports = ", ".join(previews.get(port, str(port)) for port in sorted({*info.ports, *previews}))

@@ -30,10 +30,8 @@ from helse_desktop.cli.raw_terminal import RawTerminal
 from helse_desktop.model.events import Status
 from helse_desktop.model.languages import SHELL
 from helse_desktop.model.results import RunResult, result_of_error
-from helse_desktop.runs.approval import Approval, Unasked
-from helse_desktop.runs.plan import Plan, Request
-from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Approval, Plan, Request, Run, Unasked
 
 _SHELL = "exec bash # helse shell\n"
 _LONGEST_S = 30 * 86400

@@ -11,7 +11,7 @@ import click
 from helse_desktop.cli.common import json_option, print_json, print_table, with_service
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.cli.workspace_files import report
-from helse_desktop.files.workspaces.storages import DEFAULT_REGION, LOCAL, Storage, checked_storage
+from helse_desktop.service.exports.workspaces import DEFAULT_REGION, LOCAL, Storage, checked_storage
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

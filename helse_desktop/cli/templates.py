@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.base.text import count, format_size
-from helse_desktop.boxes.images.wording import ago
 from helse_desktop.cli.common import confirm, print_json, print_table, say, with_service
 from helse_desktop.cli.e2b import unlocked_project
+from helse_desktop.service.exports.images import ago
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.access.tools.tool import FOR_A_PROGRAM, Tool, ToolResult
-from helse_desktop.access.tools.web.provider import LABELS, NO_PROVIDER, Provider
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, printable
 from helse_desktop.cli import attach
@@ -30,6 +28,7 @@ from helse_desktop.cli.options import given, run_options
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import read_hidden, unlock_on_terminal, with_key
 from helse_desktop.model.policy import Policy
+from helse_desktop.service.exports.tools import FOR_A_PROGRAM, LABELS, NO_PROVIDER, Provider, Tool, ToolResult
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -6,7 +6,7 @@ import click
 
 from helse_desktop.base.text import format_size
 from helse_desktop.cli.common import json_option, print_json, print_table, say, with_service
-from helse_desktop.runs.history.usage import SHARED_LABELS, StorageUse
+from helse_desktop.service.exports.history import SHARED_LABELS, StorageUse
 
 
 @click.command()

@@ -35,12 +35,12 @@ from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.workspace import keep_bucket_option
 from helse_desktop.cli.workspace_files import report
 from helse_desktop.model.results import result_of_error
-from helse_desktop.runs.plan import Request
+from helse_desktop.service.exports.runs import Request
 
 if TYPE_CHECKING:
-    from helse_desktop.files.workspaces.workflows import Workflow
     from helse_desktop.model.results import RunResult
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.workspaces import Workflow
 
 name_argument = click.argument("workflow", metavar="NAME")
 

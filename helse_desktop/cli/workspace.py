@@ -25,9 +25,8 @@ from helse_desktop.cli.storage import storage
 from helse_desktop.cli.workspace_files import in_workspace, name_argument, report
 
 if TYPE_CHECKING:
-    from helse_desktop.files.workspaces.catalog import WorkspaceInfo
-    from helse_desktop.files.workspaces.syncing import Synced
     from helse_desktop.service.core import Service
+    from helse_desktop.service.exports.workspaces import Synced, WorkspaceInfo
 
 keep_bucket_option = click.option("--keep-bucket", is_flag=True, help="Leave the bucket's copy, for other machines.")
 

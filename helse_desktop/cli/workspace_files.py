@@ -12,9 +12,7 @@ import click
 from helse_desktop.base.text import count, decode, printable, some_paths
 from helse_desktop.cli.common import json_option, local_time, print_json, print_table, say, warn, with_service
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
-from helse_desktop.files.workspaces.browsing import MAX_MATCHES
-from helse_desktop.files.workspaces.editing import UPLOADS
-from helse_desktop.files.workspaces.names import checked_path
+from helse_desktop.service.exports.workspaces import MAX_MATCHES, UPLOADS, checked_path
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

@@ -1,5 +1,5 @@
 """The MCP server: the face of Helse that an agent uses, with a person in charge.
 
 `protocol` speaks MCP, and `connection` takes each call to its tool. `limits` holds what the person allows,
-`folders` the files that the tools work on, and `approval` asks the person. `call` shows a step while it happens.
+`context` what the tools work with, and `approval` asks the person. `call` shows a step while it happens.
 """

@@ -10,8 +10,8 @@ from helse_desktop.base.text import format_duration, printable
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.model.agent_steps import Answer, Question
-from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Plan
 
 PATIENCE_S = 600
 MAX_ELICITED_CODE = 20_000  # A client's dialog is no place to read more, and nobody should approve what is cut.

@@ -8,8 +8,6 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from helse_desktop.access.tools.tool import Arguments, Tool, ToolResult
-from helse_desktop.access.tools.toolbox import checked_arguments
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable
 from helse_desktop.mcp_server.call import AskAgainError, Call, Client
@@ -22,6 +20,7 @@ from helse_desktop.mcp_server.run_tools import RUN_TOOLS
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import status_of
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.tools import Arguments, Tool, ToolResult, checked_arguments
 
 T = TypeVar("T")
 

@@ -5,29 +5,29 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
-from pathlib import Path
 
-from helse_desktop.access.credentials.redaction import Redactor
-from helse_desktop.access.tools.tool import Arguments, ToolResult
 from helse_desktop.mcp_server.call import Call
-from helse_desktop.mcp_server.folders import folder_for
 from helse_desktop.mcp_server.limits import ServerLimits
+from helse_desktop.service.agent_folders import folder_for
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.agents import AgentFiles
+from helse_desktop.service.exports.secrets import Redactor
+from helse_desktop.service.exports.tools import Arguments, ToolResult
 
 
 class ToolContext:
     def __init__(self, service: Service, limits: ServerLimits) -> None:
         self.service = service
         self.limits = limits
-        self.folder = folder_for(service, limits)
+        self.folder = folder_for(service, limits.request(""))
         self.edits = 0  # grows with each call that may have changed a file
         self._lock = asyncio.Lock()
 
     @contextlib.asynccontextmanager
-    async def turn(self, call: Call) -> AsyncIterator[Path]:
-        """The folder as it should be now, for this call alone."""
+    async def turn(self, call: Call) -> AsyncIterator[AgentFiles]:
+        """The files as they should be now, for this call alone."""
         async with self.alone(call):
-            yield await self.folder.open(call.client.name)
+            yield await self.folder.open(call.client.name, await self._redactor())
 
     @contextlib.asynccontextmanager
     async def alone(self, call: Call) -> AsyncIterator[None]:
@@ -38,7 +38,7 @@ class ToolContext:
             call.update(message="")
             yield
 
-    async def redactor(self) -> Redactor:
+    async def _redactor(self) -> Redactor:
         """For the secrets that code can read, and so may have written to a file."""
         values = await self.service.agents.secret_values() if self.limits.names("env_secret") else {}
         return Redactor(lambda: values)

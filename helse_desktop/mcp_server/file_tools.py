@@ -4,26 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import stat
 import threading
 from collections.abc import AsyncIterator, Iterable, Iterator
-from dataclasses import dataclass
 
-from helse_desktop.access.credentials.redaction import Redactor
-from helse_desktop.access.tools.tool import Arguments, Tool, ToolResult, number_argument, takes, text_argument
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, decode, format_size, printable
 from helse_desktop.base.threads import cancellable
-from helse_desktop.files.change_set import EntryKind, parents_of
-from helse_desktop.files.exclusions import is_private_name
-from helse_desktop.files.tree import Tree, is_real_folder
-from helse_desktop.files.workspaces.browsing import MAX_READ_BYTES, MAX_SEARCHED_BYTES, FileInfo
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.context import Handler, ToolContext
-from helse_desktop.mcp_server.folders import AgentFolder
-from helse_desktop.mcp_server.paths import Glob, below, confined
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS, image_block
-from helse_desktop.mcp_server.texts import MAX_WRITTEN_BYTES, Finder, finder_for, lines_from, matching_lines, replaced
+from helse_desktop.mcp_server.texts import Finder, finder_for, lines_from, matching_lines, replaced
+from helse_desktop.service.exports.agents import MAX_WRITTEN_BYTES, AgentFiles, Glob
+from helse_desktop.service.exports.reviews import EntryKind
+from helse_desktop.service.exports.tools import Arguments, Tool, ToolResult, number_argument, takes, text_argument
+from helse_desktop.service.exports.workspaces import MAX_SEARCHED_BYTES, FileInfo
 
 _PATH = {"path": text_argument("From the top of the project or workspace, such as src/main.py.")}
 _GLOB = {"glob": text_argument("Only files that match, such as *.py or src/**/*.{js,ts}.") | {"maxLength": 1000}}
@@ -51,53 +45,18 @@ LIST_FILES = Tool(
 SEARCH_FILES = Tool("search_files", "Find lines in text files.", takes(_PATTERN, _GLOB), read_only=True)
 
 
-@dataclass(frozen=True)
-class _Files:
-    tree: Tree
-    folder: AgentFolder
-    redactor: Redactor
-
-    def path(self, untrusted_path: str) -> str:
-        return confined(self.tree, untrusted_path, self.folder.tops, self.folder.noun, self.folder.dependencies)
-
-    def missing(self, path: str) -> InputError:
-        hidden = self.folder.noun == "project" and any(map(is_private_name, path.split("/")))
-        fix = "Keys, .env files and .git are left out of the copy." if hidden else "list_files shows what there is."
-        return InputError(f"The {self.folder.noun} has no {printable(path)}.", fix)
-
-    def read(self, path: str, max_bytes: int = MAX_READ_BYTES) -> bytes:
-        if path and (status := self.tree.status(path)) is None:
-            raise self.missing(path)
-        if not path or not status or not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{printable(path) or '.'} is not a file.", "Use list_files for a folder.")
-        if status.st_size > max_bytes:
-            problem = f"{printable(path)} is {format_size(status.st_size)}, and the limit is {format_size(max_bytes)}."
-            raise InputError(problem, "Use run_command, with head or sed.")
-        with self.tree.open(path) as file:
-            return file.read(max_bytes)
-
-    def require_room(self, path: str, data: bytes) -> None:
-        if len(data) > MAX_WRITTEN_BYTES:
-            raise InputError(f"A file tool writes at most {format_size(MAX_WRITTEN_BYTES)}.", "Have a program do it.")
-        if not path or ((status := self.tree.status(path)) and is_real_folder(status)):
-            raise InputError(f"{printable(path) or '.'} is a folder.", "Name a file.")
-        for folder in parents_of(path):
-            if (status := self.tree.status(folder)) and not is_real_folder(status):
-                raise InputError(f"{printable(folder)} is a file, so it cannot hold {printable(path)}.")
-
-
 @contextlib.asynccontextmanager
-async def _files(context: ToolContext, call: Call) -> AsyncIterator[_Files]:
-    async with context.turn(call) as root:
+async def _files(context: ToolContext, call: Call) -> AsyncIterator[AgentFiles]:
+    async with context.turn(call) as files:
         try:
-            yield _Files(Tree(root), context.folder, await context.redactor())
+            yield files
         except OSError as error:
             where = f" ({printable(str(error.filename)[:200])})" if error.filename else ""
             raise InputError(f"The system refused: {error.strerror}{where}.") from error
 
 
 async def read_file(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
-    def work(files: _Files) -> ToolResult:
+    def work(files: AgentFiles) -> ToolResult:
         data = files.read(path := files.path(arguments["path"]))
         if not files.redactor.holds(data) and (image := image_block(data)):
             return ToolResult(f"An image of {format_size(len(data))}.", content=(image,), summary="An image")
@@ -121,11 +80,11 @@ async def write_file(context: ToolContext, call: Call, arguments: Arguments) -> 
         path = await asyncio.to_thread(files.path, arguments["path"])
         call.add_output(arguments["content"])
         context.edits += 1
-        return await _write(call, files, path, data, "Wrote", format_size(len(data)), None)
+        return await _write(context, call, files, path, data, "Wrote", format_size(len(data)), None)
 
 
 async def edit_file(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
-    def work(files: _Files) -> tuple[str, bytes, bytes, int]:
+    def work(files: AgentFiles) -> tuple[str, bytes, bytes, int]:
         before = files.read(path := files.path(arguments["path"]), MAX_WRITTEN_BYTES)
         if files.redactor.holds(before):  # Whether a guess is found would give it away.
             raise InputError(f"{printable(path)} holds a secret, so it cannot be edited.", "Write it anew.")
@@ -138,16 +97,14 @@ async def edit_file(context: ToolContext, call: Call, arguments: Arguments) -> T
         for sign, passage in (("-", old), ("+", new)):
             call.add_output("".join(f"{sign} {line}\n" for line in passage[:MAX_CHARACTERS].splitlines()))
         context.edits += 1
-        return await _write(call, files, path, after, "Edited", count(places, "place"), before)
+        return await _write(context, call, files, path, after, "Edited", count(places, "place"), before)
 
 
 async def list_files(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
-    def lines(files: _Files, cancel: threading.Event) -> Iterator[str]:
-        if (top := files.path(arguments.get("path", ""))) and (status := files.tree.status(top)) is None:
-            raise files.missing(top)
-        if top and status and not is_real_folder(status):
-            yield f"{printable(top)}  ({format_size(status.st_size)})"
-        for info in below(files.tree, top):
+    def lines(files: AgentFiles, cancel: threading.Event) -> Iterator[str]:
+        if (size_bytes := files.size_of_file(top := files.path(arguments.get("path", "")))) is not None:
+            yield f"{printable(top)}  ({format_size(size_bytes)})"
+        for info in files.listed(top):
             if cancel.is_set():
                 return
             if glob is None or (not info.is_folder and glob.matches(info.path[len(top) :].lstrip("/"))):
@@ -160,8 +117,8 @@ async def list_files(context: ToolContext, call: Call, arguments: Arguments) -> 
 
 
 async def search_files(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
-    def lines(files: _Files, find: Finder, cancel: threading.Event) -> Iterator[str]:
-        for info in below(files.tree, ""):
+    def lines(files: AgentFiles, find: Finder, cancel: threading.Event) -> Iterator[str]:
+        for info in files.listed(""):
             if cancel.is_set():
                 return
             if info.kind is not EntryKind.FILE or (glob and not glob.matches(info.path)):
@@ -173,7 +130,7 @@ async def search_files(context: ToolContext, call: Call, arguments: Arguments) -
                 text = files.redactor.text(decode(files.read(info.path), "").text)
                 yield from (f"{printable(info.path)}:{number}:{line}" for number, line in matching_lines(text, find))
 
-    def work(files: _Files, cancel: threading.Event) -> ToolResult:
+    def work(files: AgentFiles, cancel: threading.Event) -> ToolResult:
         found = _listing(files, lines(files, finder_for(arguments["pattern"]), cancel), "match", "matches")
         skipped = f"{count(len(too_large), 'file')} over {format_size(MAX_SEARCHED_BYTES)} went unsearched"
         return ToolResult(f"{found.text}\n[helse: {skipped}.]", summary=found.summary) if too_large else found
@@ -198,23 +155,30 @@ FILE_TOOLS: dict[str, tuple[Tool, Handler]] = {
 
 
 async def _write(
-    call: Call, files: _Files, path: str, data: bytes, verb: str, extent: str, expected: bytes | None
+    context: ToolContext,
+    call: Call,
+    files: AgentFiles,
+    path: str,
+    data: bytes,
+    verb: str,
+    extent: str,
+    expected: bytes | None,
 ) -> ToolResult:
     await asyncio.to_thread(files.require_room, path, data)
     title = f"{verb} {printable(path)}"
-    written = await files.folder.write(path, data, title, expected)
+    written = await context.folder.write(path, data, title, expected)
     call.update(run_id=written.run_id, has_changes=bool(written.run_id))
     return ToolResult(f"{title} ({extent}). {written.note}".strip(), summary=f"{verb} {extent}")
 
 
-def _described(files: _Files, info: FileInfo) -> str:
+def _described(files: AgentFiles, info: FileInfo) -> str:
     if info.is_folder:
-        is_closed = info.path in files.folder.dependencies
+        is_closed = info.path in files.dependencies
         return printable(f"{info.path}/") + ("  (only runs see into it)" if is_closed else "")
     return f"{printable(info.path)}  ({format_size(info.size_bytes) if info.kind is EntryKind.FILE else info.kind})"
 
 
-def _listing(files: _Files, lines: Iterable[str], noun: str, plural: str) -> ToolResult:
+def _listing(files: AgentFiles, lines: Iterable[str], noun: str, plural: str) -> ToolResult:
     kept, room = list[str](), MAX_CHARACTERS
     for line in lines:
         if (room := room - len(line) - 1) < 0:

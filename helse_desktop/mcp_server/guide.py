@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import format_duration
 from helse_desktop.mcp_server.context import ToolContext
@@ -12,7 +11,8 @@ from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
 from helse_desktop.model.languages import USUAL, Language
 from helse_desktop.model.policy import DEFAULT_IMAGE, Mode, Mount
-from helse_desktop.runs.plan import Plan
+from helse_desktop.service.exports.runs import Plan
+from helse_desktop.service.exports.secrets import Secret
 
 NAME = "guide"
 URI = "helse://guide"

@@ -8,14 +8,12 @@ from pathlib import Path
 
 from helse_desktop.base.errors import InputError, RefusedError
 from helse_desktop.base.text import format_duration, printable
-from helse_desktop.config.options import parse_option
-from helse_desktop.config.settings import Settings
 from helse_desktop.model.languages import USUAL, Language
 from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import Origin
-from helse_desktop.runs.approval import Approval, Unasked
-from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Approval, Request, Unasked
+from helse_desktop.service.exports.settings import Settings, parse_option
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ class ServerLimits:
         """Those of `--with`. A Python package's name must never fetch the npm package of that name, nor the reverse."""
         if not (names := self.names("with")):
             return ()
-        from helse_desktop.boxes.packages.requirements import NPM_PREFIX
+        from helse_desktop.service.exports.packages import NPM_PREFIX
 
         own = str(parse_option("language", self.options.get("language", "auto")))
         meant_for = (USUAL if own == "auto" else Language(own)).traits.installer

@@ -13,7 +13,7 @@ from helse_desktop.mcp_server.limits import ServerLimits
 from helse_desktop.service.core import Service
 
 if TYPE_CHECKING:
-    from helse_desktop.access.tools.toolbox import Toolbox
+    from helse_desktop.service.exports.tools import Toolbox
 
 
 @dataclass(eq=False)

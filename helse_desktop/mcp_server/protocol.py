@@ -12,13 +12,13 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 
-from helse_desktop.access.tools.tool import Tool, ToolResult
 from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.base.text import printable
 from helse_desktop.base.version import __version__
 from helse_desktop.mcp_server import guide
 from helse_desktop.mcp_server.call import AskAgainError
 from helse_desktop.mcp_server.connection import Connection
+from helse_desktop.service.exports.tools import Tool, ToolResult
 
 Context = ServerRequestContext[Any]
 

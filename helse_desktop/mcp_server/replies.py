@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from helse_desktop.access.tools.tool import ToolResult
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
+from helse_desktop.service.exports.tools import ToolResult
 
 MAX_CHARACTERS = 30_000  # of each stream, and of a file tool's answer
 MAX_LISTED = 200
@@ -44,7 +44,7 @@ def image_block(untrusted_data: bytes) -> dict[str, str] | None:
 
 def images_of(artifacts: Sequence[Artifact]) -> tuple[list[dict[str, str]], list[str]]:
     """Blocks. The images among a run's outputs, and a notice about those that are left out."""
-    from helse_desktop.files.outputs.reading import read_start
+    from helse_desktop.service.exports.outputs import read_start
 
     pictures = [each for each in artifacts if each.media_type.removeprefix("image/") in ("png", "jpeg", "gif", "webp")]
     blocks, room_bytes = [], _MAX_ALL_IMAGES_BYTES

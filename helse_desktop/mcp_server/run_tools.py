@@ -6,7 +6,6 @@ import asyncio
 import json
 from dataclasses import replace
 
-from helse_desktop.access.tools.tool import Arguments, Tool, ToolResult, takes, text_argument
 from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.mcp_server.approval import obtain_approval
@@ -17,10 +16,9 @@ from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
 from helse_desktop.model.languages import SHELL, Language
 from helse_desktop.model.results import blank_result, result_of_error
-from helse_desktop.runs.approval import Approval, ApprovalNeededError
-from helse_desktop.runs.history.listing import title_of
-from helse_desktop.runs.plan import Plan, Request
-from helse_desktop.runs.run import Run
+from helse_desktop.service.exports.history import title_of
+from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan, Request, Run
+from helse_desktop.service.exports.tools import Arguments, Tool, ToolResult, takes, text_argument
 
 _MAX_NOTICES = 20
 _STAGE_WORDS = {

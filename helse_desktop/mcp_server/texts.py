@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, decode, format_size, normalise_newlines, printable
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
+from helse_desktop.service.exports.agents import MAX_WRITTEN_BYTES
 
-MAX_WRITTEN_BYTES = 8 << 20
 _EXCERPT_LENGTH = 300
 
 Finder = Callable[[str], int | None]  # where in a text the first match begins

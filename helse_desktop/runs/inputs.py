@@ -6,10 +6,10 @@ import os
 import re
 import stat
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.base.globs import matches
 from helse_desktop.base.home import Home
 from helse_desktop.base.text import count, format_size, printable, some_paths
 from helse_desktop.files.exclusions import Exclusions
@@ -75,22 +75,6 @@ def find_inputs(pattern: str, project: Path, home: Home) -> Inputs:
     notices = (f"{count(withheld, 'more path matches', 'more paths match')}. {why}",) if withheld else ()
     size_bytes = sum(signature[1] for signature in survey.files.values() if not stat.S_ISDIR(signature[0]))
     return Inputs(tuple(sorted(files, key=_natural)), size_bytes, notices)
-
-
-def matches(pattern: list[str], path: list[str]) -> bool:
-    """As a shell with globstar: `**` is any number of folders, and no wildcard stands for a leading dot."""
-    reached = {0}  # how many of the path's parts the pattern so far can have used
-    for position, wanted in enumerate(pattern, 1):
-        if wanted != "**":
-            visible = (n for n in reached if n < len(path) and (wanted.startswith(".") or path[n][:1] != "."))
-            reached = {n + 1 for n in visible if fnmatchcase(path[n], wanted)}
-            continue
-        if position == len(pattern):
-            reached.discard(len(path))
-        for number, name in enumerate(path):
-            if number in reached and not name.startswith("."):
-                reached.add(number + 1)
-    return len(path) in reached
 
 
 def _inside(pattern: str, project: Path) -> str:

@@ -1,11 +1,9 @@
-"""What agents do, the person's answers and notes, and the copy that an agent works on."""
+"""What agents do, and the person's answers and notes."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from helse_desktop.base.disk import write_atomically
 from helse_desktop.base.errors import HelseError, InputError
@@ -16,29 +14,13 @@ from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.step_log import StepLog
 from helse_desktop.store.markers import touch
 
-if TYPE_CHECKING:
-    from helse_desktop.model.results import RunResult
-    from helse_desktop.runs.plan import Request
-    from helse_desktop.runs.shared_copy import SharedCopy
-    from helse_desktop.service.door import Door
-
 MAX_NOTES_BYTES = 64 * 1024
 
 
 class AgentService:
-    def __init__(self, parts: Parts, door: Callable[[], Awaitable[Door]]) -> None:
+    def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._door = door
         self._log = StepLog(parts.database, parts.owner)
-
-    async def shared_copy(self, request: Request) -> SharedCopy:
-        """The copy that such requests run on, as it should be now."""
-        return await (await self._door()).shared_copy(request)
-
-    async def write(self, shared: SharedCopy, path: str, data: bytes, title: str) -> RunResult:
-        result = await shared.write(path, data, title)
-        (await self._door()).enforce_retention_soon()
-        return result
 
     async def conceal(self, name: str) -> None:
         """Redact this secret in all that an agent is told during this launch. Raises InputError if there is none."""

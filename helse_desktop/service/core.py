@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.settings import SettingsService
     from helse_desktop.service.storages import StorageService
     from helse_desktop.service.tools import ToolService
+    from helse_desktop.service.window_state import WindowState
     from helse_desktop.service.workflows import WorkflowService
     from helse_desktop.service.workspaces import WorkspaceService
 
@@ -59,7 +60,8 @@ class Service:
         """
         self.stays_open = stays_open
         self.on_notice = on_notice
-        self.parts = Parts(dict(os.environ if environ is None else environ))
+        self.environ = dict(os.environ if environ is None else environ)
+        self.parts = Parts(self.environ)
         self._door: Door | None = None
         self._recovery = Recovery(self.parts)
 
@@ -150,6 +152,12 @@ class Service:
 
         return request_again(result, options or {})
 
+    async def checked_project(self, folder: Path) -> Path:
+        """Its real path. Raises InputError for a folder that cannot be a project."""
+        from helse_desktop.runs.projects import checked_project
+
+        return await asyncio.to_thread(checked_project, folder, self.environ)
+
     def default_project(self, folder: Path) -> Path | None:
         """The project for someone who is in `folder` and named none. The home and root folders are never one."""
         from helse_desktop.runs.projects import is_too_broad
@@ -160,7 +168,7 @@ class Service:
     def agents(self) -> AgentService:
         from helse_desktop.service.agents import AgentService
 
-        return AgentService(self.parts, self.door)
+        return AgentService(self.parts)
 
     @cached_property
     def reviews(self) -> ReviewService:
@@ -239,6 +247,12 @@ class Service:
         from helse_desktop.service.sessions import SessionService
 
         return SessionService(self.parts)
+
+    @cached_property
+    def window_state(self) -> WindowState:
+        from helse_desktop.service.window_state import WindowState
+
+        return WindowState(self.parts)
 
     @cached_property
     def e2b(self) -> E2BService:

@@ -12,7 +12,7 @@ from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.access.credentials.locks import Lock
 from helse_desktop.access.credentials.vault import Health, VaultEntry
 from helse_desktop.access.gateway.allowlist import parse_entry
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK
+from helse_desktop.access.hosts import USER_LOOPBACK
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.threads import cancellable
 from helse_desktop.runs.parts import Parts

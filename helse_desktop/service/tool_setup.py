@@ -87,7 +87,7 @@ class ToolSetup:
 
     async def set_search(self, kind: str, url: str = "", key: str = "") -> Provider:
         """With no `key`, a provider that stays the same keeps its own."""
-        from helse_desktop.access.gateway.hosts import Scope, scope_of
+        from helse_desktop.access.hosts import Scope, scope_of
         from helse_desktop.access.tools.web.client import parse_url, target_of
         from helse_desktop.access.tools.web.search import endpoint_of
 

@@ -9,8 +9,8 @@ import re
 import h11
 
 from helse_desktop.access.gateway.destinations import Destination, check_head, destination, tunnel_target
-from helse_desktop.access.gateway.hosts import Target, parse_target
 from helse_desktop.access.gateway.refusals import RefusalError
+from helse_desktop.access.hosts import Target, parse_target
 from helse_desktop.boxes.base import BoxLostError
 from helse_desktop.boxes.channel import Channel
 from helse_desktop.boxes.process import SupervisedProcess

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.files.confined_paths import confined
 from helse_desktop.files.tree import Tree
-from helse_desktop.mcp_server.paths import confined
 from helse_desktop.mcp_server.replies import MAX_CHARACTERS
 from helse_desktop.mcp_server.texts import lines_from, replaced
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.model.events import Status
 from helse_desktop.runs.approval import APPROVED_AHEAD, Approval, ApprovalNeededError, Unasked
 from helse_desktop.runs.plan import Request
+from helse_desktop.service.agent_folders import folder_for
 from helse_desktop.service.core import Service
 from tests.support.running import eventually, result_of
 
@@ -69,7 +71,8 @@ async def test_retention_follows_every_kind_of_run(project, jail, monkeypatch, k
             elif kind == "workflow":
                 await (await service.workflows.start("nightly")).wait()
             elif kind == "agent's edit":
-                await service.agents.write(await service.agents.shared_copy(shared), "input.txt", b"", "Wrote")
+                await (folder := folder_for(service, shared)).open("An agent", Redactor(dict))
+                await folder.write("input.txt", b"", "Wrote", None)
             else:
                 await result_of(service, shared if kind == "agent's run" else request, keeps_box=kind == "session")
         await eventually(lambda: heard)

@@ -10,10 +10,12 @@ from collections.abc import Mapping
 from urllib.parse import quote_plus, urlencode, urlsplit
 
 from helse_desktop.access.credentials.certificates import verifying_context
-from helse_desktop.access.credentials.checks import MAX_VALUE_BYTES, is_loopback
+from helse_desktop.access.credentials.checks import MAX_VALUE_BYTES
 from helse_desktop.access.credentials.definition import OAuthClient
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.access.credentials.token_answers import json_object, quotable
+from helse_desktop.access.hosts import Target
+from helse_desktop.access.outer_proxy import outer_proxy_for
 from helse_desktop.base.errors import UnavailableError
 
 
@@ -45,7 +47,7 @@ def _post(
     try:
         # With no handler for redirects, the client's secret goes to this address and no other.
         opener = urllib.request.OpenerDirector()
-        opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(urlsplit(url).hostname or "") else None))
+        opener.add_handler(urllib.request.ProxyHandler(_proxies_for(url, environ)))
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler(context=verifying_context(environ)))
         with opener.open(request, timeout=timeout_s) as response:
@@ -55,3 +57,9 @@ def _post(
         raise UnavailableError(
             f"The token server could not be reached: {quotable(str(reason))}.", "Check the token URL and your network."
         ) from error
+
+
+def _proxies_for(url: str, environ: Mapping[str, str]) -> dict[str, str] | None:
+    """The gateway's rule decides whether a proxy is used. With None, urllib takes its address from the environment."""
+    parts = urlsplit(url)
+    return None if outer_proxy_for(environ, Target(parts.hostname or "", parts.port or 443), plain_http=False) else {}

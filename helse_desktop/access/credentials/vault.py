@@ -163,10 +163,6 @@ class Vault:
                 self._master, self._passphrase = new, phrase
             return lock
 
-    def check(self) -> tuple[bool, str, str]:
-        health = self.health()
-        return health.works, health.message, health.fix
-
     def health(self, cancel: Event | None = None) -> Health:
         """Whether secrets can be saved and used now. This never brings up the keyring's prompt."""
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from helse_desktop.access.gateway import refusals
 from helse_desktop.access.gateway.allowlist import AllowedHost, is_allowed, parse_entry
 from helse_desktop.access.gateway.grants import Grants
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Scope, Target, scope_of
+from helse_desktop.access.hosts import USER_LOOPBACK, Scope, Target, scope_of
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.events import Emit, HostDecision, Notice
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from helse_desktop.access.gateway.hosts import (
+from helse_desktop.access.hosts import (
     USER_LOOPBACK,
     Scope,
     Target,

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from helse_desktop.access.gateway.hosts import address_of
+from helse_desktop.access.hosts import address_of
 
 LIFETIME = timedelta(hours=24)
 _CLOCK_SKEW = timedelta(hours=1)  # A container's clock may be that of a virtual or remote machine.

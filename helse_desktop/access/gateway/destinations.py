@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import h11
 
-from helse_desktop.access.gateway.hosts import Target, parse_target
 from helse_desktop.access.gateway.peer import MAX_HEAD_BYTES, MAX_HEADERS, has_body, header
 from helse_desktop.access.gateway.refusals import RefusalError
+from helse_desktop.access.hosts import Target, parse_target
 
 _URL = re.compile(r"(https?)://([^/?#]*)([^#]*)", re.IGNORECASE)
 TOO_LARGE = f"The request's head is too large: the limits are {MAX_HEAD_BYTES // 1024} kB and {MAX_HEADERS} headers."

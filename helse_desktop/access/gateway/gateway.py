@@ -15,9 +15,9 @@ from helse_desktop.access.gateway.admission import Admission, Ask
 from helse_desktop.access.gateway.allowlist import ANY_HOST, parse_entry
 from helse_desktop.access.gateway.box_setup import box_environment, box_files
 from helse_desktop.access.gateway.grants import Grants
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Target
 from helse_desktop.access.gateway.ledger import Ledger
 from helse_desktop.access.gateway.refusals import RefusalError
+from helse_desktop.access.hosts import USER_LOOPBACK, Target
 from helse_desktop.model.events import Connection, Emit, Notice
 from helse_desktop.model.policy import Policy
 

@@ -13,9 +13,9 @@ from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.access.credentials.secret import BoundSecret, values_of
 from helse_desktop.access.gateway.allowlist import ANY_HOST, is_allowed, parse_entry
 from helse_desktop.access.gateway.destinations import Destination
-from helse_desktop.access.gateway.hosts import Scope, Target, scope_of
 from helse_desktop.access.gateway.peer import Headers, has_body, without
 from helse_desktop.access.gateway.refusals import RefusalError
+from helse_desktop.access.hosts import Scope, Target, scope_of
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.events import Emit, Notice
 

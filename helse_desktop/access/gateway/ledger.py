@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from dataclasses import dataclass
 
-from helse_desktop.access.gateway.hosts import Target
+from helse_desktop.access.hosts import Target
 from helse_desktop.model.events import Connection, Emit, Notice
 
 MAX_ATTEMPTS = 1000  # listed one by one

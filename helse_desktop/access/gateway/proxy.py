@@ -13,7 +13,6 @@ import h11
 from helse_desktop.access.gateway.admission import Admission
 from helse_desktop.access.gateway.destinations import TOO_LARGE, Destination, check_head, destination, tunnel_target
 from helse_desktop.access.gateway.exchange import BasicChallengeError, Exchange
-from helse_desktop.access.gateway.hosts import Target
 from helse_desktop.access.gateway.injection import Injected, Injector
 from helse_desktop.access.gateway.ledger import Ledger, Line
 from helse_desktop.access.gateway.links import Background, Link, PlainLink, Prefixed, TlsLink, splice
@@ -21,6 +20,7 @@ from helse_desktop.access.gateway.peer import Peer, end_to_end, header, upgrade_
 from helse_desktop.access.gateway.refusals import DENIED, UNANSWERED, RefusalError
 from helse_desktop.access.gateway.scrubbing import ask_for_readable_reply
 from helse_desktop.access.gateway.upstream import Route, Upstream
+from helse_desktop.access.hosts import Target
 from helse_desktop.model.events import Emit, Notice
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from helse_desktop.access.gateway.hosts import Target
+from helse_desktop.access.hosts import Target
 from helse_desktop.model.events import Connection
 
 NOT_ALLOWED = "Not an allowed host"

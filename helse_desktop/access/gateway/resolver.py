@@ -8,8 +8,8 @@ import socket
 import threading
 from collections.abc import Sequence
 
-from helse_desktop.access.gateway.hosts import Scope, address_of, normalise_host, scope_of
 from helse_desktop.access.gateway.links import CHUNK_BYTES, PlainLink
+from helse_desktop.access.hosts import Scope, address_of, normalise_host, scope_of
 
 _MAX_LOOK_UPS = 16
 _MAX_ADDRESSES = 8

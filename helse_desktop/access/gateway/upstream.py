@@ -14,13 +14,13 @@ import h11
 
 from helse_desktop.access.credentials.certificates import verifying_context
 from helse_desktop.access.gateway.allowlist import AllowedHost, is_address_allowed
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Scope, Target, address_of, scope_of
 from helse_desktop.access.gateway.ledger import Line
 from helse_desktop.access.gateway.links import Link, PlainLink, TlsLink
-from helse_desktop.access.gateway.outer_proxy import OuterProxy, outer_proxy_for
 from helse_desktop.access.gateway.peer import Peer
 from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.access.gateway.resolver import Resolver, dial
+from helse_desktop.access.hosts import USER_LOOPBACK, Scope, Target, address_of, scope_of
+from helse_desktop.access.outer_proxy import OuterProxy, outer_proxy_for
 from helse_desktop.base.errors import HelseError
 
 CONNECT_TIMEOUT_S = 30

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from helse_desktop.access.credentials.certificates import trusted_certificates
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Scope, Target, normalise_host, scope_of
+from helse_desktop.access.hosts import USER_LOOPBACK, Scope, Target, normalise_host, scope_of
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable, read_text_file
 

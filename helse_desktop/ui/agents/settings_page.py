@@ -107,7 +107,7 @@ class AgentSettingsPage(QWidget):
         options += [] if self._all_tools.isChecked() else ["--only-named"]
         options += ["--tool", "web_search"] if self._search.isChecked() else []
         self._where.setText(CLIENTS[client].where)
-        self._snippet.setPlainText(snippet(client, options, self._service.parts.environ))
+        self._snippet.setPlainText(snippet(client, options, self._service.environ))
         self._copy.setText("Copy")
 
     def _copy_snippet(self) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
-from helse_desktop.auditing.answers import AnswerScript, Block, ChatAnswer
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
+from helse_desktop.service.exports.answers import AnswerScript, Block, ChatAnswer
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role

@@ -7,9 +7,9 @@ import asyncio
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.auditing.revisions import Revision
-from helse_desktop.files.text_page import text_page
 from helse_desktop.model.languages import Language
+from helse_desktop.service.exports.audit import Revision
+from helse_desktop.service.exports.reviews import text_page
 from helse_desktop.ui.review.diff_view import DiffView
 from helse_desktop.ui.theme.roles import Role, severity_tone
 from helse_desktop.ui.widgets.dialogs import Dialog

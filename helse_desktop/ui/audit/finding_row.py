@@ -9,9 +9,9 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.auditing.rules import RULES
 from helse_desktop.base.text import printable
 from helse_desktop.model.findings import Finding
+from helse_desktop.service.exports.audit import RULES
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role, Tone, severity_tone
 from helse_desktop.ui.widgets.buttons import Button

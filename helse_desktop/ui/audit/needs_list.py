@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.auditing.grants import GrantOffer, host_grant, package_grant, secret_grant
 from helse_desktop.model.findings import Needs
 from helse_desktop.model.policy import Policy
+from helse_desktop.service.exports.audit import GrantOffer, host_grant, package_grant, secret_grant
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label, SectionLabel

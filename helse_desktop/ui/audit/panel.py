@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from helse_desktop.auditing.grants import host_grant, secret_grant
-from helse_desktop.auditing.rules import RULES, Reach
 from helse_desktop.model.findings import Audit, Finding, Severity
 from helse_desktop.model.policy import Policy
+from helse_desktop.service.exports.audit import RULES, Reach, host_grant, secret_grant
 from helse_desktop.ui.audit.finding_row import FindingRow, Offer, breakable
 from helse_desktop.ui.audit.needs_list import NeedsList
 from helse_desktop.ui.theme.roles import Role, Tone
@@ -23,7 +22,7 @@ from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolli
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 
 if TYPE_CHECKING:
-    from helse_desktop.auditing.revisions import Revision
+    from helse_desktop.service.exports.audit import Revision
 
 _PAGE = 20  # rows are made on demand, so that thousands of findings cannot stall typing
 

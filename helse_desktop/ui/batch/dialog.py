@@ -10,11 +10,9 @@ from PySide6.QtWidgets import QSpinBox, QWidget
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import count
-from helse_desktop.runs.approval import Approval, ApprovalNeededError
-from helse_desktop.runs.batch import Batch
-from helse_desktop.runs.inputs import MAX_JOBS
-from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.batches import MAX_JOBS, Batch
+from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.theme.roles import Role, Tone

@@ -12,8 +12,8 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
-from helse_desktop.runs.batch import Batch, Item, contested_paths, tally
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.batches import Batch, Item, contested_paths, tally
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.theme.icons import icon, status_icon
 from helse_desktop.ui.theme.roles import Role, Tone

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from helse_desktop.access.credentials.locks import LockedError
 from helse_desktop.base.errors import HelseError
-from helse_desktop.boxes.e2b.keys import NoKeyError
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.e2b import NoKeyError
+from helse_desktop.service.exports.secrets import LockedError
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.notices import EmptyState

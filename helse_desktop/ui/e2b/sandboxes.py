@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QStackedWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_duration
-from helse_desktop.boxes.e2b.cloud import LiveSandbox, SandboxUse
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.e2b import LiveSandbox, SandboxUse
 from helse_desktop.ui.e2b.obstacles import show_obstacle
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.theme.roles import Role

@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from helse_desktop.base.text import format_size
-from helse_desktop.boxes.e2b.backend import STOCK_TEMPLATE
-from helse_desktop.boxes.e2b.templates import Template
-from helse_desktop.boxes.images.wording import ago
 from helse_desktop.service.e2b import TemplateOverview
+from helse_desktop.service.exports.e2b import STOCK_TEMPLATE, Template
+from helse_desktop.service.exports.images import ago
 from helse_desktop.ui.theme.roles import Role
 
 _STATES = {

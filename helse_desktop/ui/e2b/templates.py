@@ -15,11 +15,10 @@ from shiboken6 import isValid
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count
-from helse_desktop.boxes.e2b.keys import NoKeyError
-from helse_desktop.boxes.e2b.templates import Template
-from helse_desktop.boxes.images.dockerfile import DockerfileError
 from helse_desktop.model.events import Event, Progress
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.e2b import NoKeyError, Template
+from helse_desktop.service.exports.images import DockerfileError
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.e2b.obstacles import show_obstacle
 from helse_desktop.ui.e2b.sandboxes import LiveSandboxes

@@ -7,9 +7,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from helse_desktop.base.text import format_size
-from helse_desktop.boxes.e2b.upload import Upload
-from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.e2b import Upload
+from helse_desktop.service.exports.runs import Plan
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role

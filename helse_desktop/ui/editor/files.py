@@ -42,8 +42,7 @@ def read_file(path: Path) -> TextFile:
     decoded = read_text_file(path, MAX_FILE_BYTES)
     check_line_lengths(decoded.text, path.name)
     if "\r" in decoded.original or not decoded.encoding.startswith("utf"):
-        from helse_desktop.auditing.detection import detect_language
-        from helse_desktop.auditing.source import as_source
+        from helse_desktop.service.exports.runs import as_source, detect_language
 
         decoded = as_source(decoded, detect_language(decoded.text, path.name).language)
     return TextFile(path, decoded, stamp)

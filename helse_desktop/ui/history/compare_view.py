@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTabBar, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.history.comparison import ComparedText, Comparison
-from helse_desktop.runs.history.listing import title_of
+from helse_desktop.service.exports.history import ComparedText, Comparison, title_of
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.review.diff_view import DiffView
 from helse_desktop.ui.theme.icons import status_icon_name

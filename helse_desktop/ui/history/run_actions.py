@@ -16,8 +16,7 @@ from helse_desktop.base.text import count
 from helse_desktop.model.events import Status
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.model.policy import Level
-from helse_desktop.runs.history.listing import RunFilter, RunSummary
-from helse_desktop.runs.history.retention import loss_of
+from helse_desktop.service.exports.history import RunFilter, RunSummary, loss_of
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets.dialogs import confirm, pick_save_path
 from helse_desktop.ui.widgets.tasks import Tasks

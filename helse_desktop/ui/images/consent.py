@@ -5,8 +5,8 @@ from __future__ import annotations
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.text import printable
-from helse_desktop.boxes.images.need import ImageNeed
-from helse_desktop.boxes.images.wording import copied_files
+from helse_desktop.service.exports.images import copied_files
+from helse_desktop.service.exports.runs import ImageNeed
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.theme.syntax import find_lexer

@@ -10,10 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QStackedWidget, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count
-from helse_desktop.boxes.images.catalog import ImageInfo
-from helse_desktop.boxes.images.containers import KeptContainer
-from helse_desktop.boxes.images.contents import InstalledPackage
-from helse_desktop.boxes.images.wording import ago
+from helse_desktop.service.exports.images import ImageInfo, InstalledPackage, KeptContainer, ago
 from helse_desktop.service.images import ImageService
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.theme.roles import Role

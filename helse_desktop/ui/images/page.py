@@ -13,11 +13,9 @@ from shiboken6 import isValid
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_size
-from helse_desktop.boxes.images.containers import KeptContainer
-from helse_desktop.boxes.images.dockerfile import DockerfileError
-from helse_desktop.boxes.images.names import PRESETS
 from helse_desktop.model.events import Event, Notice, Progress
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.images import PRESETS, DockerfileError, KeptContainer
 from helse_desktop.service.images import Overview
 from helse_desktop.ui.images.consent import ask_consent
 from helse_desktop.ui.images.rows import Row

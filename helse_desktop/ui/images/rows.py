@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from helse_desktop.boxes.images.catalog import ImageInfo, ImageState
-from helse_desktop.boxes.images.names import PRESETS, PROJECT_IMAGE_PREFIX, preset_of
+from helse_desktop.service.exports.images import PRESETS, PROJECT_IMAGE_PREFIX, ImageInfo, ImageState, preset_of
 from helse_desktop.service.images import Overview
 
 

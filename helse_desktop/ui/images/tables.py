@@ -9,8 +9,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from helse_desktop.base.text import format_size, printable
-from helse_desktop.boxes.images.catalog import ImageState
-from helse_desktop.boxes.images.wording import ago
+from helse_desktop.service.exports.images import ImageState, ago
 from helse_desktop.ui.images.rows import Row
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role

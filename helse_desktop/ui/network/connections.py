@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
-from helse_desktop.access.gateway.hosts import Target
 from helse_desktop.base.text import format_size, printable
 from helse_desktop.model.events import Connection
+from helse_desktop.service.exports.network import Target
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role

@@ -11,10 +11,10 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from helse_desktop.access.gateway.grants import Grant
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.network import Grant
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, Heading, IconLabel, Label

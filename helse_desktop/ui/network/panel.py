@@ -8,13 +8,13 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHeaderView, QStackedLayout, QTreeView, QWidget
 
-from helse_desktop.access.gateway.refusals import entry_to_allow
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_size
 from helse_desktop.model.events import Connection, Event
 from helse_desktop.model.policy import Policy
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.network import entry_to_allow
 from helse_desktop.ui.network.connections import HOST, RECEIVED, SENT, VERDICT, ConnectionsModel
 from helse_desktop.ui.network.host_delegate import HostDelegate
 from helse_desktop.ui.theme.roles import Role, Tone

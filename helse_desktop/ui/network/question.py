@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame
 
-from helse_desktop.access.gateway.hosts import USER_LOOPBACK, Target
 from helse_desktop.model.events import Event, HostAnswered, HostAsked, HostDecision
+from helse_desktop.service.exports.network import USER_LOOPBACK, Target
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel

@@ -11,10 +11,10 @@ from PySide6.QtGui import QIcon, QImage, QKeyEvent, QKeySequence, QPainter, QPix
 from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QWidget
 
 from helse_desktop.base.text import count, printable
-from helse_desktop.files.outputs.media import Kind, kind_of
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.outputs import Kind, kind_of
 from helse_desktop.ui.outputs.previews import THUMBNAIL, thumbnail_of
 from helse_desktop.ui.outputs.viewer import Viewer
 from helse_desktop.ui.theme.current import color, theme

@@ -8,8 +8,7 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QTextEdit
 
-from helse_desktop.files.outputs.page_limits import PICTURE_SCHEME
-from helse_desktop.files.outputs.pages import HtmlPage
+from helse_desktop.service.exports.outputs import PICTURE_SCHEME, HtmlPage
 from helse_desktop.ui.theme.current import color, theme
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.roles import Role

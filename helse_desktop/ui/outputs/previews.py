@@ -11,12 +11,20 @@ from PySide6.QtSvg import QSvgRenderer
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import count, format_size
-from helse_desktop.files.outputs.drawings import plain_svg
-from helse_desktop.files.outputs.media import Kind, kind_of
-from helse_desktop.files.outputs.pages import HtmlPage, page_of_html, page_of_markdown
-from helse_desktop.files.outputs.reading import picture_named, read_start, text_of
-from helse_desktop.files.outputs.tables import Table, read_table
 from helse_desktop.model.artifact import Artifact
+from helse_desktop.service.exports.outputs import (
+    HtmlPage,
+    Kind,
+    Table,
+    kind_of,
+    page_of_html,
+    page_of_markdown,
+    picture_named,
+    plain_svg,
+    read_start,
+    read_table,
+    text_of,
+)
 from helse_desktop.ui.review.image_view import Picture, decode_picture
 
 THUMBNAIL = QSize(112, 80)

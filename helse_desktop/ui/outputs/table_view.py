@@ -10,7 +10,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
 from helse_desktop.base.text import printable
-from helse_desktop.files.outputs.tables import Table, for_spreadsheet
+from helse_desktop.service.exports.outputs import Table, for_spreadsheet
 from helse_desktop.ui.widgets.plain import plain_tooltip
 
 _Index = QModelIndex | QPersistentModelIndex

@@ -11,11 +11,9 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit, QStackedWidget, QWid
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import format_size, printable
-from helse_desktop.files.outputs.media import Kind, kind_of
-from helse_desktop.files.outputs.reading import read_start, text_of
-from helse_desktop.files.outputs.tables import for_spreadsheet, rows_in
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.outputs import Kind, for_spreadsheet, kind_of, read_start, rows_in, text_of
 from helse_desktop.ui.outputs.page_view import PageView
 from helse_desktop.ui.outputs.previews import Preview, preview_of
 from helse_desktop.ui.outputs.table_view import RowsView

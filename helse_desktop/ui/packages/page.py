@@ -12,9 +12,8 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 from shiboken6 import isValid
 
 from helse_desktop.base.text import count, format_size, printable
-from helse_desktop.boxes.packages.cache import PackageSet
-from helse_desktop.boxes.packages.science import SCIENCE
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.packages import SCIENCE, PackageSet
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton

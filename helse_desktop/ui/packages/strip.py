@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.model.languages import SHELL, Installer
-from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Plan
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.layout import column
 from helse_desktop.ui.widgets.notices import Banner

@@ -7,7 +7,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 
-from helse_desktop.files.text_page import TextPage
+from helse_desktop.service.exports.reviews import TextPage
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.theme.syntax import Span, find_lexer, spans_by_line
 

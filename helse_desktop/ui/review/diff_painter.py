@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QFontMetricsF, QPainter, QTextLayout, QTextLine, QTextOption
 
-from helse_desktop.files.text_page import ADDED, CONTEXT, REMOVED, Row, TextPage, changed_words
+from helse_desktop.service.exports.reviews import ADDED, CONTEXT, REMOVED, Row, TextPage, changed_words
 from helse_desktop.ui.review.colouring import Colouring
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.fonts import mono_font, ui_font

@@ -9,7 +9,7 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
-from helse_desktop.files.text_page import ADDED, HEADER, REMOVED, Row, TextPage
+from helse_desktop.service.exports.reviews import ADDED, HEADER, REMOVED, Row, TextPage
 from helse_desktop.ui.review.diff_painter import DiffPainter
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role

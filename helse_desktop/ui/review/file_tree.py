@@ -10,8 +10,8 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from helse_desktop.base.text import count, printable
-from helse_desktop.files.change_set import Outcome
 from helse_desktop.model.changes import ChangeKind
+from helse_desktop.service.exports.reviews import Outcome
 from helse_desktop.service.reviews import LineCounts, ReviewItem
 from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.nodes import Node

@@ -7,9 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.files.change_set import FileChange, Outcome, is_file
-from helse_desktop.files.pages import DiffPage, PageKind, describe
-from helse_desktop.files.selection import Resolution
+from helse_desktop.service.exports.reviews import DiffPage, FileChange, Outcome, PageKind, Resolution, describe, is_file
 from helse_desktop.service.reviews import ReviewItem
 from helse_desktop.ui.review.diff_view import DiffView
 from helse_desktop.ui.review.file_tree import KIND_ROLES

@@ -15,10 +15,9 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 from shiboken6 import isValid
 
 from helse_desktop.base.errors import ConflictError, HelseError
-from helse_desktop.files.change_set import Outcome
-from helse_desktop.files.selection import Resolution
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.results import RunResult
+from helse_desktop.service.exports.reviews import Outcome, Resolution
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.file_tree import FileTree

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from helse_desktop.base.text import count
-from helse_desktop.files.change_set import Outcome
 from helse_desktop.model.changes import ReviewState
+from helse_desktop.service.exports.reviews import Outcome
 from helse_desktop.service.reviews import Review
 from helse_desktop.ui.theme.roles import Tone
 

@@ -10,9 +10,9 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
 from helse_desktop.base.text import count, printable
-from helse_desktop.files.outputs.tables import for_spreadsheet
-from helse_desktop.files.table_page import TablePage
 from helse_desktop.model.changes import ChangeKind
+from helse_desktop.service.exports.outputs import for_spreadsheet
+from helse_desktop.service.exports.reviews import TablePage
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.plain import plain_tooltip

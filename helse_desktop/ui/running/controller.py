@@ -12,15 +12,20 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from helse_desktop.base.errors import HelseError, InputError
-from helse_desktop.boxes.base import Probe
 from helse_desktop.model.events import Stage, StageStarted
 from helse_desktop.model.policy import Level
 from helse_desktop.model.results import Origin
-from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
-from helse_desktop.runs.plan import Plan, Request
-from helse_desktop.runs.run import Run
-from helse_desktop.runs.script import check_runs_as_shown
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import (
+    Approval,
+    ApprovalNeededError,
+    Plan,
+    Probe,
+    Request,
+    Run,
+    Unasked,
+    check_runs_as_shown,
+)
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.preview import RunPreview
 from helse_desktop.ui.running.questions import CalledOffError
@@ -278,7 +283,7 @@ class Controller(QObject):
             return RunPreview(plan.settings, problem=error)
         revision, last = None, document.last_run
         if last is not None and last.code != plan.script.code:
-            from helse_desktop.auditing.revisions import compare
+            from helse_desktop.service.exports.audit import compare
 
             revision = await asyncio.to_thread(compare, last.code, last.findings, plan.script.code, plan.audit.findings)
         return RunPreview(plan.settings, plan, plan.audit, None, revision, plan.audit.allowed_hosts)

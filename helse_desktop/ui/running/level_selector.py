@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from helse_desktop.boxes.base import Probe
 from helse_desktop.model.levels import AUTO_LEVELS
 from helse_desktop.model.policy import Level
+from helse_desktop.service.exports.runs import Probe
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Segmented
 from helse_desktop.ui.widgets.plain import set_tooltip

@@ -9,11 +9,10 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLayout, QLineEdit, QMenu, QWidget
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.config.options import RUN_OPTIONS
-from helse_desktop.config.settings import Settings
 from helse_desktop.model.option import Option, Section
 from helse_desktop.model.option_kinds import Name, Names, Switch, Value
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.settings import RUN_OPTIONS, Settings
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import Dialog
@@ -143,7 +142,7 @@ class PolicyEditor(Dialog):
 
 
 async def names_to_pick(service: Service) -> dict[str, Sequence[str]]:
-    from helse_desktop.access.tools.grants import grantable
+    from helse_desktop.service.exports.tools import grantable
 
     secrets = [entry.secret.name for entry in await service.secrets.entries()]
     setup = await service.tools.setup.read()
@@ -164,7 +163,7 @@ def _words(text: str, what: str) -> tuple[str, ...]:
 
 
 def _parsed(option: Option, raw: object) -> object:
-    from helse_desktop.access.gateway.allowlist import normalise_entry
+    from helse_desktop.service.exports.network import normalise_entry
 
     if isinstance(option.kind, Names) and option.kind.phrases:
         raw = tuple(word.rstrip(",") for word in _words(str(raw), f"The {option.label.lower()}"))

@@ -8,12 +8,11 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
 from PySide6.QtWidgets import QLayout, QScrollArea, QSizePolicy, QWidget
 
-from helse_desktop.boxes.images.dockerfile import DockerfileError
-from helse_desktop.boxes.images.need import ImageAction
-from helse_desktop.config.settings import Settings
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.model.policy import Level
-from helse_desktop.runs.plan import Plan
+from helse_desktop.service.exports.images import DockerfileError
+from helse_desktop.service.exports.runs import ImageAction, Plan
+from helse_desktop.service.exports.settings import Settings
 from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.preview import Reach, RunPreview, reach_of

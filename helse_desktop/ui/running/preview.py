@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_duration, format_size
-from helse_desktop.config.settings import Settings
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.policy import Mount, Policy
-from helse_desktop.runs.plan import Plan
+from helse_desktop.service.exports.runs import Plan
+from helse_desktop.service.exports.settings import Settings
 from helse_desktop.ui.theme.roles import Role
 
 if TYPE_CHECKING:
-    from helse_desktop.auditing.revisions import Revision
+    from helse_desktop.service.exports.audit import Revision
 
 _FILES = {
     Mount.REVIEW: "A copy of the project",

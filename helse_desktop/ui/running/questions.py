@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.runs.plan import Plan
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Plan
 
 
 class CalledOffError(Exception):

@@ -15,8 +15,8 @@ from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Event, Progress, Stage, StageFinished, StageStarted, Status, ToolCall, Usage
 from helse_desktop.model.policy import Policy
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Run
 from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.console.view import Console

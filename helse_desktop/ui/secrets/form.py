@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
-from helse_desktop.access.credentials.checks import parse_header, split_list
-from helse_desktop.access.credentials.definition import OAuthClient, Secret
-from helse_desktop.access.credentials.presets import PRESETS, from_preset
-from helse_desktop.access.credentials.vault import VaultEntry
 from helse_desktop.base.errors import InputError
+from helse_desktop.service.exports.secrets import (
+    PRESETS,
+    OAuthClient,
+    Secret,
+    VaultEntry,
+    from_preset,
+    parse_header,
+    split_list,
+)
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, Segmented

@@ -10,8 +10,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.access.credentials.locks import Lock, LockedError, Obstacle
-from helse_desktop.access.credentials.vault import Health, VaultEntry
+from helse_desktop.service.exports.secrets import Health, Lock, LockedError, Obstacle, VaultEntry
 from helse_desktop.ui.secrets.form import SecretForm
 from helse_desktop.ui.secrets.unlocking import ask_new_passphrase, with_key
 from helse_desktop.ui.theme.roles import Role, Tone

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.access.credentials.locks import LockedError, Obstacle
 from helse_desktop.base.errors import InputError
+from helse_desktop.service.exports.secrets import LockedError, Obstacle
 from helse_desktop.ui.widgets.dialogs import choose, show_dialog
 from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 

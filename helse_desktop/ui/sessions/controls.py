@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.runs.sessions.info import SessionInfo, preview_url
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.sessions import SessionInfo, preview_url
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button

@@ -10,11 +10,8 @@ from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.model.events import Output, Status, Stream
 from helse_desktop.model.languages import SHELL
 from helse_desktop.model.results import Origin, RunResult
-from helse_desktop.runs.approval import CHANGED, Approval, ApprovalNeededError, Unasked
-from helse_desktop.runs.plan import Plan, Request
-from helse_desktop.runs.run import Run
-from helse_desktop.runs.sessions.folders import TOP, in_folder, is_plain
-from helse_desktop.runs.sessions.info import SessionInfo
+from helse_desktop.service.exports.runs import CHANGED, Approval, ApprovalNeededError, Plan, Request, Run, Unasked
+from helse_desktop.service.exports.sessions import TOP, SessionInfo, in_folder, is_plain
 from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.network.question import HostQuestion

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.runs.sessions.info import SessionInfo
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.sessions import SessionInfo
 from helse_desktop.ui.sessions.controls import SessionControls
 from helse_desktop.ui.sessions.watch import SessionWatch
 from helse_desktop.ui.theme.roles import Role

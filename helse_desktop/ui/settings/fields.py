@@ -6,10 +6,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.config.settings import Settings
-from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.option import Option
 from helse_desktop.model.option_kinds import Value, format_value
+from helse_desktop.service.exports.settings import Settings, SettingSource
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.labels import SMALL, Badge, Label

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from helse_desktop.config.options import OPTIONS
 from helse_desktop.model.option import Option, Section
+from helse_desktop.service.exports.settings import OPTIONS
 
 
 @dataclass(frozen=True)

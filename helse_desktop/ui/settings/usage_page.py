@@ -12,8 +12,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QProgressBar, QSizePolicy,
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_size, printable
-from helse_desktop.runs.history.retention import PrunePlan
-from helse_desktop.runs.history.usage import SHARED_LABELS, ProjectUsage, StorageUsage, StorageUse
+from helse_desktop.service.exports.history import SHARED_LABELS, ProjectUsage, PrunePlan, StorageUsage, StorageUse
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton

@@ -34,7 +34,7 @@ class Agents(Panel):
         if self._feed is None:
             window = self._window
             self._feed = Feed(window.service, self)
-            strip = AgentStrip(self._feed, window.service.parts.environ)
+            strip = AgentStrip(self._feed, window.service.environ)
             self.setLayout(column(strip))
             strip.steps_requested.connect(lambda: self.open().follow())
             strip.review_requested.connect(window.results.open_review)

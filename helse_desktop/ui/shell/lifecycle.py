@@ -16,7 +16,6 @@ from PySide6.QtCore import QByteArray, QSize
 from helse_desktop.base.errors import HelseError
 from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.drafts import Drafts
-from helse_desktop.ui.shell.memory import Memory
 from helse_desktop.ui.shell.window import MainWindow
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.theme.roles import Tone
@@ -38,7 +37,7 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
     layout: dict[str, Any] = {}
     errors: list[HelseError] = []
     with _noting(errors):
-        layout = await Memory(service).layout()
+        layout = await service.window_state.layout()
     _restore_layout(window, layout)
     theme().style_widgets()
     window.show()
@@ -84,7 +83,7 @@ async def close_window(window: MainWindow) -> None:
     window.controller.stop()
     try:
         await window.documents.keep_drafts()
-        await Memory(window.service).save_layout(layout)
+        await window.service.window_state.save_layout(layout)
     except HelseError as error:
         _log.warning("%s", error)
     await close_tasks(window)
@@ -106,8 +105,8 @@ async def may_close(window: MainWindow) -> bool:
 
 
 def _drafts(service: Service) -> Drafts:
-    owner = service.parts.owner
-    return Drafts(service.parts.home.state / "drafts", owner.id, owner.is_alive)
+    folder, owner = service.window_state.drafts_place()
+    return Drafts(folder, owner.id, owner.is_alive)
 
 
 @contextlib.contextmanager

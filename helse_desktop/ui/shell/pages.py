@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.boxes.images.need import ImageAction
 from helse_desktop.model.levels import AUTO_LEVELS
 from helse_desktop.model.policy import Level
 from helse_desktop.model.results import RunResult
+from helse_desktop.service.exports.runs import ImageAction
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone

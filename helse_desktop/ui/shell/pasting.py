@@ -29,7 +29,7 @@ class Pasting(QObject):
 
     def paste(self, document: Document, text: str, *, exactly: bool = False) -> bool:
         """Returns whether it has dealt with the text. Ordinary code is left to the editor."""
-        from helse_desktop.auditing import answers
+        from helse_desktop.service.exports.answers import is_chat_answer, strip_prompts
 
         try:
             _check_size(text)
@@ -39,11 +39,11 @@ class Pasting(QObject):
             return True
         if exactly or _is_prose(document):
             return False
-        if answers.is_chat_answer(text):
+        if is_chat_answer(text):
             self._tasks.start(self._take_script(document, text))
             return True
         text = normalise_newlines(text)
-        if _is_replaced(document) and (stripped := answers.strip_prompts(text)).strip() != text.strip():
+        if _is_replaced(document) and (stripped := strip_prompts(text)).strip() != text.strip():
             document.edit.insert_code(stripped)
             self.said.emit("The prompts were dropped.")
             return True
@@ -57,7 +57,7 @@ class Pasting(QObject):
     def _watch(self, document: Document) -> None:
         document.edit.on_paste = lambda text: self.paste(document, text)
         if _is_prose(document):
-            from helse_desktop.auditing.answers import is_chat_answer
+            from helse_desktop.service.exports.answers import is_chat_answer
 
             if is_chat_answer(document.edit.code(), document.title):
                 document.banner.show_message(Tone.INFO, "This file has blocks of code.", icon="chat")
@@ -67,8 +67,8 @@ class Pasting(QObject):
                 )
 
     async def _take_script(self, document: Document, text: str) -> None:
-        from helse_desktop.auditing.answers import read_answer
-        from helse_desktop.auditing.detection import detect_language
+        from helse_desktop.service.exports.answers import read_answer
+        from helse_desktop.service.exports.runs import detect_language
         from helse_desktop.ui.audit.answer_picker import AnswerPicker
 
         answer = await asyncio.to_thread(read_answer, text)

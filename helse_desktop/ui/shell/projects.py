@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.runs.projects import checked_project
 from helse_desktop.service.core import Service
 from helse_desktop.ui.shell.documents import Documents
-from helse_desktop.ui.shell.memory import Memory
 
 MAX_OPENED_AT_ONCE = 30
 
@@ -22,13 +19,13 @@ class Projects(QObject):
 
     def __init__(self, service: Service, documents: Documents) -> None:
         super().__init__(documents)
-        self._service, self._documents, self._memory = service, documents, Memory(service)
+        self._service, self._documents, self._memory = service, documents, service.window_state
         self.current: Path | None = None
         self.recent: list[Path] = []
 
     async def open(self, folder: Path | None) -> None:
         if folder is not None:
-            folder = await asyncio.to_thread(checked_project, folder, self._service.parts.environ)
+            folder = await self._service.checked_project(folder)
         self.current = folder
         self.changed.emit()
         if folder is not None:

@@ -18,8 +18,8 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Output
 from helse_desktop.model.results import Remedy, RunResult
-from helse_desktop.runs.history.listing import RunFilter
-from helse_desktop.runs.run import Run
+from helse_desktop.service.exports.history import RunFilter
+from helse_desktop.service.exports.runs import Run
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.run_panel import RunPanel

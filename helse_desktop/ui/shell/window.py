@@ -15,9 +15,8 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.plan import Plan
-from helse_desktop.runs.run import Run
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Plan, Run
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.tabs import Tabs
 from helse_desktop.ui.network.question import HostQuestion

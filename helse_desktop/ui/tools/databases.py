@@ -6,12 +6,11 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.access.tools.catalog import Setup
-from helse_desktop.access.tools.databases.source import MAX_ROWS, DatabaseSource, PasswordError
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, format_duration
 from helse_desktop.model.option_kinds import Number
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.tools import MAX_ROWS, DatabaseSource, PasswordError, Setup
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.tools.page import SECONDS, CardsPage, card, form, number_in

@@ -8,10 +8,10 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFormLayout, QLayout, QLineEdit, QWidget
 
-from helse_desktop.access.tools.catalog import Setup
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.option_kinds import Number
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.tools import Setup
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading, IconLabel, Label

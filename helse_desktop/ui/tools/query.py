@@ -6,11 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
-from helse_desktop.access.tools.databases.offers import cell_text, describe_column
-from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.base.text import printable
-from helse_desktop.files.outputs.tables import Table
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.outputs import Table
+from helse_desktop.service.exports.tools import DatabaseSource, cell_text, describe_column
 from helse_desktop.ui.outputs.table_view import RowsView
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.icons import icon

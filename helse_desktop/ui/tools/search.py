@@ -6,9 +6,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.access.tools.catalog import Setup
-from helse_desktop.access.tools.web.provider import BRAVE_URL, LABELS, Provider
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.tools import BRAVE_URL, LABELS, Provider, Setup
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.tools.page import CardsPage, card, form

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from helse_desktop.access.tools.attached.server import Server, variables_of
 from helse_desktop.base.errors import InputError
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.tools import Server, variables_of
 from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.tools.page import SECONDS, form, number_in

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from helse_desktop.access.tools.attached.server import Server
-from helse_desktop.access.tools.catalog import Setup
 from helse_desktop.base.text import count
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.tools import Server, Setup
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.tools.page import CardsPage, card
 from helse_desktop.ui.tools.server_form import ServerForm

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QLineEdit, QWidget
 
-from helse_desktop.access.credentials.checks import MAX_VALUE_BYTES
+from helse_desktop.service.exports.secrets import MAX_VALUE_BYTES
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.dialogs import Dialog
 from helse_desktop.ui.widgets.notices import Banner

@@ -13,9 +13,9 @@ from PySide6.QtWidgets import QHeaderView, QLineEdit, QSplitter, QStackedWidget,
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable, some_paths
-from helse_desktop.files.change_set import EntryKind, parents_of
-from helse_desktop.files.workspaces.browsing import MAX_MATCHES, FileInfo, Match
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.reviews import EntryKind, parents_of
+from helse_desktop.service.exports.workspaces import MAX_MATCHES, FileInfo, Match
 from helse_desktop.ui.shell.files_tree import file_icon_name
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets import dialogs

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 
-from helse_desktop.files.workspaces.storages import DEFAULT_REGION, LOCAL, Storage, checked_storage
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.workspaces import DEFAULT_REGION, LOCAL, Storage, checked_storage
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import confirm, show_dialog

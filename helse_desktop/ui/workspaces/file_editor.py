@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.base.errors import ConflictError, HelseError, InputError
 from helse_desktop.base.text import Decoded, decode, format_size
-from helse_desktop.files.outputs.media import Kind, kind_of, media_type_of
 from helse_desktop.model.languages import Language
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.outputs import Kind, kind_of, media_type_of
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.files import MAX_FILE_BYTES, check_line_lengths, encode_as_before
 from helse_desktop.ui.outputs.zoom_view import ZoomView

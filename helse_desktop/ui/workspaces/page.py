@@ -11,10 +11,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton
 
 from helse_desktop.base.text import count, format_size, some_paths
-from helse_desktop.files.workspaces.catalog import WorkspaceInfo
-from helse_desktop.files.workspaces.journal import Save
-from helse_desktop.files.workspaces.storages import LOCAL
-from helse_desktop.files.workspaces.syncing import Synced
+from helse_desktop.service.exports.workspaces import LOCAL, Save, Synced, WorkspaceInfo
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked
 from helse_desktop.ui.sessions.panel import CommandPanel

@@ -10,8 +10,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
 
 from helse_desktop.base.text import format_size
-from helse_desktop.files.workspaces.catalog import WorkspaceInfo
-from helse_desktop.files.workspaces.storages import LOCAL
+from helse_desktop.service.exports.workspaces import LOCAL, WorkspaceInfo
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.sessions.session_list import SessionList

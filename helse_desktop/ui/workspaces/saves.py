@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.files.workspaces.journal import Save
+from helse_desktop.service.exports.workspaces import Save
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.images.tables import Table
 from helse_desktop.ui.theme.icons import icon

@@ -7,8 +7,8 @@ from collections.abc import Awaitable
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from helse_desktop.files.workspaces.storages import LOCAL, Storage
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.workspaces import LOCAL, Storage
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import confirm

@@ -9,11 +9,9 @@ from PySide6.QtWidgets import QComboBox, QSpinBox, QWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_duration
-from helse_desktop.files.workspaces.workflows import TIME_LIMIT_S
-from helse_desktop.runs.approval import Approval
-from helse_desktop.runs.plan import Plan, Request
-from helse_desktop.runs.script import check_runs_as_shown
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.runs import Approval, Plan, Request, check_runs_as_shown
+from helse_desktop.service.exports.workspaces import TIME_LIMIT_S
 from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.preflight import reach_line

@@ -10,11 +10,10 @@ from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QSplitter, QTabWidget
 
 from helse_desktop.base.text import format_duration
-from helse_desktop.files.workspaces.workflows import Workflow
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.plan import Plan
-from helse_desktop.runs.run import Run
+from helse_desktop.service.exports.runs import Plan, Run
+from helse_desktop.service.exports.workspaces import Workflow
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.images.tables import Table

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.access.gateway.allowlist import is_address_allowed, normalise_entry, parse_entry
-from helse_desktop.access.gateway.hosts import Scope, Target, normalise_host, parse_target, scope_of
-from helse_desktop.access.gateway.outer_proxy import is_exempt, outer_proxy_for
 from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.access.gateway.resolver import alternate_families
 from helse_desktop.access.gateway.upstream import permitted_addresses
+from helse_desktop.access.hosts import Scope, Target, normalise_host, parse_target, scope_of
+from helse_desktop.access.outer_proxy import is_exempt, outer_proxy_for
 from helse_desktop.base.errors import InputError
 
 

@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from helse_desktop.access.credentials.certificates import trusted_certificates
 from helse_desktop.access.gateway import ledger, proxy
 from helse_desktop.access.gateway.box_setup import CERTIFICATES_FILE
-from helse_desktop.access.gateway.hosts import Target
 from helse_desktop.access.gateway.refusals import entry_to_allow
 from helse_desktop.access.gateway.resolver import dial
+from helse_desktop.access.hosts import Target
 from helse_desktop.model.events import Connection
 from tests.access.gateway.door import Door, ask_on
 from tests.support.running import eventually

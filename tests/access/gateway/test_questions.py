@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from helse_desktop.access.gateway.admission import MAX_QUESTIONS, Admission
-from helse_desktop.access.gateway.hosts import Target
 from helse_desktop.access.gateway.refusals import RefusalError, entry_to_allow
+from helse_desktop.access.hosts import Target
 from helse_desktop.model.events import HostDecision
 from tests.support.running import eventually
 

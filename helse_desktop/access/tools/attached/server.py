@@ -17,7 +17,7 @@ from helse_desktop.access.tools.tool import Tool, checked_name, unknown_name
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 
-DEFAULT_TIMEOUT_S = 60
+DEFAULT_CALL_TIMEOUT_S = 60
 _MAX_OFFERED_NAME = 64  # what clients accept
 _TAKEN_NAMES = ("fetch_url", "web_search", "http_request", "query_database", "database_schema")
 
@@ -30,7 +30,7 @@ class Server:
     env: Mapping[str, str] = field(default_factory=dict)
     env_secrets: Mapping[str, str] = field(default_factory=dict)  # a variable, and the secret that fills it
     secret: str = ""  # sent to `url`, in that secret's header
-    timeout_s: float = DEFAULT_TIMEOUT_S
+    timeout_s: float = DEFAULT_CALL_TIMEOUT_S
     tools: tuple[Tool, ...] = ()  # all that it had when it was last asked
     chosen: tuple[str, ...] = ()
 

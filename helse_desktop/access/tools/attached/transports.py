@@ -17,7 +17,7 @@ from mcp.types import Implementation
 from helse_desktop.access.credentials.certificates import verifying_context
 from helse_desktop.access.credentials.secret import BoundSecret
 from helse_desktop.access.gateway.allowlist import is_address_allowed, is_allowed, parse_entry
-from helse_desktop.access.gateway.hosts import Scope, Target, scope_of
+from helse_desktop.access.hosts import Scope, Target, scope_of
 from helse_desktop.access.tools.attached.server import Server
 from helse_desktop.access.tools.keys import Keys
 from helse_desktop.access.tools.web.client import parse_url, target_of

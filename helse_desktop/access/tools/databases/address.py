@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from helse_desktop.access.gateway.hosts import bracketed, split_port
+from helse_desktop.access.hosts import bracketed, split_port
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 

@@ -17,11 +17,11 @@ import httpx
 
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.access.gateway.gateway import Gateway
-from helse_desktop.access.gateway.hosts import Target, normalise_host
 from helse_desktop.access.gateway.links import Background, PlainLink, drop
 from helse_desktop.access.gateway.peer import Headers, Peer, header, without
 from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.access.gateway.scrubbing import BodyScrubber
+from helse_desktop.access.hosts import Target, normalise_host
 from helse_desktop.base.errors import HelseError, InputError, LimitError, RefusedError, UnavailableError
 from helse_desktop.base.text import format_duration, printable
 from helse_desktop.base.threads import uncancellable

@@ -1,17 +1,20 @@
-"""Where a connection's file tools work: its own copy of the project, or a named workspace."""
+"""Where an agent's file tools work: its own copy of the project, or a named workspace."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.base.errors import RefusedError
 from helse_desktop.boxes.supervised import BOX_PATHS
+from helse_desktop.files.agent_files import AgentFiles
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
-from helse_desktop.mcp_server.limits import ServerLimits
+from helse_desktop.files.tree import Tree
 from helse_desktop.model.policy import Mount
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 
 if TYPE_CHECKING:
@@ -27,43 +30,39 @@ class Written:
 class AgentFolder(Protocol):
     """Used for one thing at a time, each beginning with `open`."""
 
-    noun: str
     label: str  # for the person
-    tops: tuple[str, ...]  # the absolute paths that an agent may know the folder by
-    dependencies: tuple[str, ...]  # folders that are empty here, and filled in a box
 
-    async def open(self, agent: str) -> Path:
-        """The folder, as it should be now."""
+    async def open(self, agent: str, redactor: Redactor) -> AgentFiles:
+        """The files, as they should be now."""
 
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
         """`expected` is what the file held when it was read, if the new content depends on that."""
 
 
-def folder_for(service: Service, limits: ServerLimits) -> AgentFolder:
-    return InWorkspace(service, limits.workspace) if limits.workspace else InCopy(service, limits)
+def folder_for(service: Service, request: Request) -> AgentFolder:
+    """Where runs like `request` work."""
+    return _InWorkspace(service, request.workspace) if request.workspace else _InCopy(service, request)
 
 
-class InCopy:
-    noun = "project"
-
-    def __init__(self, service: Service, limits: ServerLimits) -> None:
-        self.label = str(limits.project or "No project")
-        self.tops: tuple[str, ...] = (BOX_PATHS.project, *([limits.project.as_posix()] if limits.project else []))
-        self.dependencies: tuple[str, ...] = ()
+class _InCopy:
+    def __init__(self, service: Service, request: Request) -> None:
+        self.label = str(request.project or "No project")
         self._service = service
-        self._limits = limits
+        self._request = request
         self._shared: SharedCopy | None = None
 
-    async def open(self, agent: str) -> Path:
-        self._shared = await self._service.agents.shared_copy(self._limits.request("", agent=agent))
-        self.dependencies = self._shared.staged.dependencies
-        return self._shared.staged.root
+    async def open(self, agent: str, redactor: Redactor) -> AgentFiles:
+        self._shared = await (await self._service.door()).shared_copy(replace(self._request, agent=agent))
+        staged, project = self._shared.staged, self._request.project
+        tops = (BOX_PATHS.project, *([project.as_posix()] if project else []))
+        return AgentFiles(Tree(staged.root), "project", tops, staged.dependencies, redactor)
 
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
         assert self._shared
         if self._shared.usual.policy.mount is Mount.READ_ONLY:
             raise RefusedError("The project is read-only on this server.", "Only the person can change that.")
-        result = await self._service.agents.write(self._shared, path, data, title)
+        result = await self._shared.write(path, data, title)
+        (await self._service.door()).enforce_retention_soon()
         if any(change.path == path and change.held_back for change in result.changes):
             return Written("This path is held back: it is applied only if the person chooses it by name.", result.id)
         root = self._shared.staged.root
@@ -80,18 +79,15 @@ def _is_passed_over(root: Path, folder: str) -> bool:
     return name == BYTECODE_FOLDER or is_dependency_folder(root, folder, name)
 
 
-class InWorkspace:
-    noun = "workspace"
-    tops: tuple[str, ...] = tuple(f"{home}/workspace" for home in ("~", "$HOME", BOX_PATHS.home))
-    dependencies: tuple[str, ...] = ()
-
+class _InWorkspace:
     def __init__(self, service: Service, name: str) -> None:
         self.label = f"Workspace {name}"
         self._service = service
         self._name = name
 
-    async def open(self, agent: str) -> Path:
-        return (await self._service.workspaces.get(self._name)).root
+    async def open(self, agent: str, redactor: Redactor) -> AgentFiles:
+        tops = tuple(f"{home}/workspace" for home in ("~", "$HOME", BOX_PATHS.home))
+        return AgentFiles(Tree((await self._service.workspaces.get(self._name)).root), "workspace", tops, (), redactor)
 
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
         edited = await self._service.workspaces.write(self._name, path, data, expected=expected)

@@ -6,15 +6,20 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
-from helse_desktop.service.core import Service
+from helse_desktop.base.owner import Owner
+from helse_desktop.runs.parts import Parts
 from helse_desktop.store.keyvalue import KeyValues
 
 _MAX_RECENT = 10
 
 
-class Memory:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+class WindowState:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def drafts_place(self) -> tuple[Path, Owner]:
+        """Blocks. The folder for unsaved text, and who can tell whether the window that left some is still open."""
+        return self._parts.home.state / "drafts", self._parts.owner
 
     async def recent_projects(self) -> list[Path]:
         """Newest first, without those that are gone."""
@@ -34,4 +39,4 @@ class Memory:
         await asyncio.to_thread(lambda: self._values().set("layout", layout))
 
     def _values(self) -> KeyValues:
-        return KeyValues(self._service.parts.database, "window/1")
+        return KeyValues(self._parts.database, "window/1")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_network
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from helse_desktop.access.gateway.hosts import Scope, Target, address_of, normalise_host, scope_of, split_port
+from helse_desktop.access.hosts import Scope, Target, address_of, normalise_host, scope_of, split_port
 from helse_desktop.base.errors import InputError
 
 

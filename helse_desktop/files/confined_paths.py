@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Container, Iterator, Sequence
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.base.globs import matches
 from helse_desktop.base.text import printable
 from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES
 from helse_desktop.files.tree import Tree
 from helse_desktop.files.workspaces.browsing import FileInfo, children_of
 from helse_desktop.files.workspaces.names import is_storable
-from helse_desktop.runs.inputs import matches
 
 _MAX_LINKS = 40
 _MAX_GLOBS = 64
