@@ -12,6 +12,7 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxSpec, Breach, Command, Process
 from helse_desktop.model.events import Emit, Notice, Progress
+from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import new_run_id
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.launch import hook_file
@@ -138,7 +139,8 @@ class Turn:
             await box.put({env["BASH_ENV"]: hook_file("helse_continue.bash")})
         size = terminal.size if terminal else None
         self._is_box_in_doubt = True
-        process = await box.spawn(replace(command, env=env, terminal=size, lingers=not terminal, own_scratch=True))
+        lingers = not terminal and plan.policy.mount is not Mount.READ_WRITE  # Later live writes could not be undone.
+        process = await box.spawn(replace(command, env=env, terminal=size, lingers=lingers, own_scratch=True))
         self._is_box_in_doubt = False
         self._process = WatchedProcess(process, self._session.touch)
         if terminal:
