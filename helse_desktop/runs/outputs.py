@@ -37,7 +37,7 @@ def figure_scratch(parts: Parts) -> ScratchFolders:
 
 
 class RunOutputs:
-    """Call `install` before the command, `fetch` while the box still answers, and `keep` once the changes are stored."""
+    """Call `install` before the command, `fetch` while the box answers, and `keep` once the changes are stored."""
 
     def __init__(self, parts: Parts, plan: Plan, run_id: str, emit: Emit) -> None:
         self._parts = parts

@@ -1,4 +1,5 @@
-"""The one door that the window, the command line, the MCP server and the Python API use.
+"""All that the window, the command line, the MCP server and the Python API use of the core.
 
-`core.Service` prepares and starts runs, and leads to a smaller service for each other subject.
+`core.Service` starts runs through the `door`, and leads to a smaller service for each other subject. `exports` has the
+core's names that a face may import.
 """

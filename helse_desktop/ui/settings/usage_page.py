@@ -171,7 +171,8 @@ class _Bar(QWidget):
 
 
 async def _ask_what_to_free(parent: QWidget, usage: ProjectUsage) -> PrunePlan | None:
-    copies = f"Helse's idle copies of it go ({format_size(usage.sizes[StorageUse.COPIES])}), and the next run makes a new one."
+    size = format_size(usage.sizes[StorageUse.COPIES])
+    copies = f"Helse's idle copies of it go ({size}), and the next run makes a new one."
     detail = (
         f"{copies if usage.sizes[StorageUse.COPIES] else ''} Pinned runs stay, and the project's files are not touched."
     )

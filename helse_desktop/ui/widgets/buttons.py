@@ -96,7 +96,8 @@ class ElidedButton(Button):
         if (lacking := self.sizeHint().width() - self.width()) > 0:
             room = metrics.size(_MNEMONIC, option.text).width() - lacking
             option.text = metrics.elidedText(option.text, Qt.TextElideMode.ElideRight, room, _MNEMONIC)
-        with QStylePainter(self) as painter:
+        painter = QStylePainter(self)
+        with painter:
             painter.drawControl(QStyle.ControlElement.CE_PushButton, option)
 
 
