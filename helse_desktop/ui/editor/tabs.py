@@ -98,6 +98,12 @@ class Tabs(Panel):
             page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         if 0 <= self.bar.currentIndex() < len(self.pages):
             self._stack.setCurrentWidget(self.pages[self.bar.currentIndex()])
+        # Qt would pass that upwards only later, and meanwhile widen the window for the panes that now come back.
+        holder: QWidget | None = self._stack
+        while holder is not None:
+            if (layout := holder.layout()) is not None:
+                layout.activate()
+            holder = holder.parentWidget()
         self.current_changed.emit()
         if self.current is not None:
             self.current.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
