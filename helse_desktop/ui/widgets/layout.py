@@ -5,7 +5,17 @@ from __future__ import annotations
 from typing import Literal, TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLayout,
+    QScrollArea,
+    QSplitter,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 STRETCH = None
 Item = QWidget | QLayout | int | None  # a number is a gap in pixels
@@ -35,6 +45,25 @@ def row(*items: Item, spacing: int = 8, margins: Margins = 0, grow: QWidget | QL
 
 def column(*items: Item, spacing: int = 8, margins: Margins = 0, grow: QWidget | QLayout | None = None) -> QVBoxLayout:
     return _fill(QVBoxLayout(), items, spacing, margins, grow)
+
+
+def stack(*pages: QWidget) -> QStackedWidget:
+    """One page is shown at a time, to begin with the first."""
+    stacked = QStackedWidget()
+    for page in pages:
+        stacked.addWidget(page)
+    return stacked
+
+
+def splitter(sizes: dict[QWidget, int], *, grow: QWidget, vertical: bool = False) -> QSplitter:
+    """`sizes` has each pane, with the room that it starts with."""
+    direction = Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal
+    panes = QSplitter(direction, childrenCollapsible=False, handleWidth=1)
+    for position, pane in enumerate(sizes):
+        panes.addWidget(pane)
+        panes.setStretchFactor(position, int(pane is grow))
+    panes.setSizes(list(sizes.values()))
+    return panes
 
 
 def divider(*, vertical: bool = False) -> QFrame:
