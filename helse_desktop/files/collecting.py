@@ -8,7 +8,7 @@ import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,12 +19,12 @@ from helse_desktop.files.change_set import (
     ChangeSet,
     Entry,
     EntryKind,
-    FileChange,
     Metadata,
     is_file,
     is_folder,
     parents_of,
 )
+from helse_desktop.files.comparing import SecretScan, scanned, secret_notices, split_changes
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
 from helse_desktop.files.kept_copy import KeptCopy, staged_target
 from helse_desktop.files.metadata import users_own
@@ -40,9 +40,6 @@ from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
 MAX_NEW_FILES = 100_000
 _MAX_ATTRIBUTE_BYTES = 64 << 20
 _SETTLED_NS = 2_000_000_000  # File times move in ticks, and a write within the same tick would leave no trace.
-_SECRET_OVERLAP_BYTES = 128 * 1024  # the longest secret, written as hex or UTF-16
-
-SecretScan = Callable[[bytes], Sequence[str]]
 
 
 @dataclass
@@ -335,12 +332,9 @@ class Collector:
 
     def _new_bytes(self, path: str, size: int) -> Iterator[bytes]:
         names: set[str] = set()
-        tail = b""
         with self.tree.open(path, unlock=True) as file:
-            for chunk in read_chunks(file):
-                if self.find_secrets is not None:
-                    names.update(self.find_secrets(tail + chunk))
-                    tail = chunk[-_SECRET_OVERLAP_BYTES:]
+            for chunk, secrets in scanned(read_chunks(file), self.find_secrets):
+                names.update(secrets)
                 yield chunk[:size]
                 if (size := size - len(chunk)) <= 0:  # On Host, a process that escaped may still be appending.
                     break
@@ -371,26 +365,17 @@ class Collector:
             self.notices.append(f"Changed both by the run and in your project while it ran: {some_paths(edited)}.")
 
     def _assemble(self, pairs: Pairs, comparison: Comparison) -> ChangeSet:
-        files, folders_before, folders_after = [], {}, {}
-        for path, (before, after) in pairs.items():
-            if before and is_folder(before):
-                folders_before[path], before = before, None
-            if after and is_folder(after):
-                folders_after[path], after = after, None
-            if before or after:
-                secrets = self._secrets.get(path, ())
-                files.append(FileChange(path, before, after, None, self._reason(path, after), secrets))
+        files, folders, folders_before, folders_after = split_changes(pairs)
+        files = [
+            replace(c, held_back=self._reason(c.path, c.after), secrets=self._secrets.get(c.path, ())) for c in files
+        ]
         changes = pair_renames(files, self.blobs)
-        implied = {parent for path in pairs for parent in parents_of(path)}
-        for path in folders_before.keys() | folders_after.keys():
-            old, new = folders_before.get(path), folders_after.get(path)
-            if (old and new) or (path not in implied and path not in self.placed):
-                reason = held_back.reason_for_path(path, self.survey.exclusions, is_folder=True)
-                changes.append(FileChange(path, old, new, held_back=reason))
+        for folder in folders:
+            if (folder.before and folder.after) or folder.path not in self.placed:
+                reason = held_back.reason_for_path(folder.path, self.survey.exclusions, is_folder=True)
+                changes.append(replace(folder, held_back=reason))
         changes = [comparison.described(change) for change in changes]
-        for change in changes:
-            if change.secrets:
-                self.notices.append(f"{some_paths([change.path])} holds the secret {', '.join(change.secrets)}.")
+        self.notices += secret_notices(changes)
         if self.live and (risky := sorted(change.name for change in changes if change.held_back)):
             self.notices.append(f"Written live, though a review would hold them back: {some_paths(risky)}.")
         changes.sort(key=lambda change: change.name)

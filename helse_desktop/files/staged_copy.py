@@ -17,7 +17,8 @@ from helse_desktop.base.text import printable, some_paths
 from helse_desktop.base.threads import AbandonedError
 from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, parents_of
 from helse_desktop.files.change_store import ChangeStore
-from helse_desktop.files.collecting import Collector, SecretScan
+from helse_desktop.files.collecting import Collector
+from helse_desktop.files.comparing import SecretScan
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.live_note import LiveNote, drop_note
