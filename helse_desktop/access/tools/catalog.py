@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from helse_desktop.access.tools.attached.server import Server
 from helse_desktop.access.tools.databases.source import DatabaseSource
 from helse_desktop.access.tools.web.provider import Provider
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.store.database import Database
+from helse_desktop.store.decoding import restore
 from helse_desktop.store.keyvalue import KeyValues
 
 VERSION = 1
@@ -32,15 +33,15 @@ class Setup:
 class Shelf(Generic[T]):
     """Blocking. Each entry is a row of its own, so two Helse processes never overwrite each other's."""
 
-    def __init__(self, database: Database, kind: str, build: Callable[[dict[str, Any]], T]) -> None:
-        self._rows = KeyValues(database, f"tools/{kind}")
-        self._build: Callable[[dict[str, Any]], T] = build
+    def __init__(self, database: Database, name: str, kind: type[T]) -> None:
+        self._rows = KeyValues(database, f"tools/{name}")
+        self._kind: type[T] = kind
 
     def all(self) -> dict[str, T]:
         rows = self._rows.items()
         if any(stored.pop("version") > VERSION for _, stored in rows):
             raise UnavailableError("Your tools were set up by a newer Helse.", "Update Helse to use or change them.")
-        return {name: self._build(stored) for name, stored in rows}
+        return {name: restore(self._kind, stored) for name, stored in rows}
 
     def put(self, name: str, entry: T) -> None:
         self.all()
@@ -55,9 +56,9 @@ class Catalog:
     SEARCH = "provider"
 
     def __init__(self, database: Database) -> None:
-        self.databases = Shelf(database, "databases", lambda stored: DatabaseSource(**stored))
-        self.servers = Shelf(database, "servers", Server.from_json)
-        self.search = Shelf(database, "search", lambda stored: Provider(**stored))
+        self.databases = Shelf(database, "databases", DatabaseSource)
+        self.servers = Shelf(database, "servers", Server)
+        self.search = Shelf(database, "search", Provider)
 
     def read(self) -> Setup:
         return Setup(self.databases.all(), self.servers.all(), self.search.all().get(self.SEARCH))

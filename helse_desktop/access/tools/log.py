@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from helse_desktop.model.events import CallStatus, ToolCall
+from helse_desktop.model.events import ToolCall
 from helse_desktop.store.database import Database, outlasts_damage
+from helse_desktop.store.decoding import restore
 from helse_desktop.store.encoding import pack_json, unpack_json
 
 KEPT_CALLS = 10_000
@@ -51,5 +52,5 @@ class ToolLog:
 
 
 def _entry(number: int, stored: dict[str, Any]) -> LoggedCall:
-    call = stored.pop("call")
-    return LoggedCall(**stored, call=ToolCall(**call | {"number": number, "status": CallStatus(call["status"])}))
+    stored["call"]["number"] = number
+    return restore(LoggedCall, stored)

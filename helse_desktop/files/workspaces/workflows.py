@@ -10,6 +10,7 @@ from helse_desktop.files.workspaces.names import checked_name, no_such
 from helse_desktop.model.languages import Language
 from helse_desktop.model.policy import Policy
 from helse_desktop.store.database import Database
+from helse_desktop.store.decoding import restore
 from helse_desktop.store.keyvalue import KeyValues
 
 TIME_LIMIT_S = 30 * 60
@@ -63,9 +64,4 @@ class Workflows:
 def _read(stored: dict[str, Any]) -> Workflow:
     if stored.pop("version") > _VERSION:
         raise HelseError(f"The workflow {stored['name']} was saved by a newer version of Helse.", "Update Helse.")
-    typed: dict[str, Any] = {
-        "language": Language(stored["language"]),
-        "args": tuple(stored["args"]),
-        "policy": Policy.from_json(stored["policy"]),
-    }
-    return Workflow(**(stored | typed))
+    return restore(Workflow, stored)

@@ -14,12 +14,11 @@ from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Event, Status
-from helse_desktop.model.languages import Language
-from helse_desktop.model.policy import Level
-from helse_desktop.model.results import Origin, RunResult
+from helse_desktop.model.results import RunResult
 from helse_desktop.runs.history import records, search
 from helse_desktop.runs.history.listing import WAITING_FOR_REVIEW, WORTH_KEEPING, RunFilter, RunSummary, title_of
 from helse_desktop.store.database import Database, outlasts_damage
+from helse_desktop.store.decoding import restore
 from helse_desktop.store.encoding import pack_json, pack_text, unpack_json, unpack_text
 from helse_desktop.store.markers import touch
 
@@ -225,25 +224,8 @@ def _pack_summary(result: RunResult) -> bytes:
 def _summary(row: tuple[Any, ...]) -> RunSummary:
     number, run_id, status, level, review, pinned, project, packed = row
     stored = unpack_json(packed) | _ending(status, review)
-    return RunSummary(
-        number=number,
-        id=run_id,
-        status=Status(status),
-        level=Level(level),
-        review=ReviewState(review),
-        pinned=bool(pinned),
-        project=None if project is None else unpack_text(project),
-        started_at=stored["started_at"],
-        name=stored["name"],
-        title=stored["title"],
-        message=stored["message"],
-        language=Language(stored["language"]) if stored["language"] else None,
-        exit_code=stored["exit_code"],
-        total_ms=stored["total_ms"],
-        change_count=stored["change_count"],
-        workspace=stored.get("workspace"),
-        origin=Origin(stored.get("origin", Origin.COMMAND_LINE)),
-    )
+    stored |= {"number": number, "id": run_id, "level": level, "review": review, "pinned": bool(pinned)}
+    return restore(RunSummary, stored | {"project": None if project is None else unpack_text(project)})
 
 
 def _review_in(states: Iterable[ReviewState]) -> str:

@@ -7,31 +7,14 @@ this version does not know is skipped, so adding either needs no migration.
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from dataclasses import asdict
 
 from helse_desktop.model import events
-from helse_desktop.model.artifact import Artifact
-from helse_desktop.model.changes import Change, ChangeKind, ReviewState
-from helse_desktop.model.events import (
-    CallStatus,
-    Connection,
-    Event,
-    HostDecision,
-    Output,
-    Stage,
-    Status,
-    Stream,
-    ToolCall,
-)
-from helse_desktop.model.findings import Finding, Severity
-from helse_desktop.model.languages import Language
-from helse_desktop.model.policy import Policy
-from helse_desktop.model.results import Origin, Remedy, RunResult
+from helse_desktop.model.events import Event, Output
+from helse_desktop.model.results import RunResult
+from helse_desktop.store.decoding import restore
 from helse_desktop.store.encoding import pack_json, unpack_json
-
-T = TypeVar("T")
 
 # These names are stored, so they outlive any renaming of the classes.
 EVENT_KINDS: dict[str, type[Event]] = {
@@ -48,7 +31,6 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "tool_call": events.ToolCall,
 }
 _EVENT_NAMES = {kind: name for name, kind in EVENT_KINDS.items()}
-_EVENT_ENUMS = {"stage": Stage, "stream": Stream, "decision": HostDecision, "status": events.CallStatus}
 _FASTEST = 1
 
 
@@ -58,24 +40,7 @@ def pack_result(result: RunResult) -> bytes:
 
 def unpack_result(data: bytes, **current: object) -> RunResult:
     """`current` holds the fields that have changed since the record was written."""
-    stored = unpack_json(zlib.decompress(data)) | current
-    return _build(
-        RunResult,
-        stored,
-        status=Status(stored["status"]),
-        language=Language(stored["language"]) if stored["language"] else None,
-        review=ReviewState(stored["review"]),
-        origin=Origin(stored["origin"]),
-        policy=Policy.from_json(stored["policy"]),
-        findings=tuple(_build(Finding, each, severity=Severity(each["severity"])) for each in stored["findings"]),
-        changes=tuple(_build(Change, each, kind=ChangeKind(each["kind"])) for each in stored["changes"]),
-        artifacts=tuple(_build(Artifact, each) for each in stored["artifacts"]),
-        connections=tuple(_build(Connection, each) for each in stored["connections"]),
-        tool_calls=tuple(
-            _build(ToolCall, each, status=CallStatus(each["status"])) for each in stored.get("tool_calls", ())
-        ),
-        remedies=tuple(_build(Remedy, each) for each in stored["remedies"]),
-    )
+    return restore(RunResult, unpack_json(zlib.decompress(data)) | current)
 
 
 def pack_events(log: Sequence[Event]) -> bytes:
@@ -98,15 +63,8 @@ def unpack_events(data: bytes) -> list[Event]:
     for name, values in unpack_json(described):
         if name not in EVENT_KINDS:
             continue
-        typed: dict[str, object] = {key: enum(values[key]) for key, enum in _EVENT_ENUMS.items() if key in values}
         if name == "output":
-            typed["untrusted_data"] = output[position : position + values["size"]]
+            values["untrusted_data"] = output[position : position + values["size"]]
             position += values["size"]
-        log.append(_build(EVENT_KINDS[name], values, **typed))
+        log.append(restore(EVENT_KINDS[name], values))
     return log
-
-
-def _build(kind: type[T], stored: Mapping[str, Any], /, **typed: object) -> T:
-    names = [field.name for field in fields(kind) if field.name in stored]  # type: ignore[arg-type]
-    values = {name: tuple(stored[name]) if isinstance(stored[name], list) else stored[name] for name in names}
-    return kind(**(values | typed))

@@ -76,11 +76,6 @@ class Server:
         ]
         return shown | {"timeout": self.timeout_s, "tools": tools}
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Server:
-        tools = tuple(Tool(**tool) for tool in stored["tools"])
-        return replace(cls(**stored), command=tuple(stored["command"]), chosen=tuple(stored["chosen"]), tools=tools)
-
 
 def tidied(server: Server, folder: Path, environ: Mapping[str, str]) -> Server:
     """Check what a person gave. Paths that are relative to `folder` become absolute, since it runs elsewhere."""
