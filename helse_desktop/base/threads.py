@@ -1,8 +1,9 @@
-"""Blocking work, awaited in such a way that cancelling never abandons it half-way."""
+"""Awaiting blocking work, and what cancelling does to it: wait for its end, ask it to stop, or leave it behind."""
 
 from __future__ import annotations
 
 import asyncio
+import concurrent.futures
 import threading
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -12,6 +13,11 @@ T = TypeVar("T")
 
 class AbandonedError(Exception):
     """Raised by blocking work that saw its cancel flag."""
+
+
+def abandon_if_set(cancel: threading.Event | None) -> None:
+    if cancel and cancel.is_set():
+        raise AbandonedError
 
 
 async def uncancellable(work: Awaitable[T]) -> T:
@@ -41,3 +47,18 @@ async def cancellable(work: Callable[[threading.Event], T]) -> T:
         await uncancellable(asyncio.gather(task, return_exceptions=True))
         raise
     return task.result()
+
+
+def detached(work: Callable[[], T]) -> asyncio.Future[T]:
+    """Run `work` in a thread that neither Stop nor the end of the program waits for."""
+    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(outcome)

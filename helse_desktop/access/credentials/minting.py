@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import concurrent.futures
 import tempfile
-import threading
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.access.credentials.secret import Token
 from helse_desktop.access.credentials.token_answers import parse_token
 from helse_desktop.base.errors import HelseError, UnavailableError
-from helse_desktop.base.threads import cancellable
+from helse_desktop.base.threads import cancellable, detached
 
 TIMEOUT_S = 30.0
 DEFAULT_LIFETIME_S = 600  # when neither the answer nor the user says
@@ -29,7 +27,7 @@ def minter(
         if client := secret.oauth:
             from helse_desktop.access.credentials.oauth import request_token
 
-            return await _detached(lambda: request_token(client, client_secret, environ, TIMEOUT_S))
+            return await detached(lambda: request_token(client, client_secret, environ, TIMEOUT_S))
         from helse_desktop.access.credentials.token_command import command_environment, run_command
 
         variables = command_environment(environ, project)
@@ -48,18 +46,3 @@ def minter(
             raise UnavailableError(f"{failed} {error.problem}", error.fix) from error
 
     return mint
-
-
-async def _detached(work: Callable[[], str]) -> str:
-    """Run `work` in a thread that neither Stop nor the end of the program waits for."""
-    outcome: concurrent.futures.Future[str] = concurrent.futures.Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)

@@ -19,7 +19,7 @@ from helse_desktop.base.errors import HelseError, InputError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.locks import locked
 from helse_desktop.base.text import decode, printable
-from helse_desktop.base.threads import AbandonedError
+from helse_desktop.base.threads import abandon_if_set
 
 FORMAT = 1
 
@@ -50,13 +50,10 @@ class VaultFile:
     @contextlib.contextmanager
     def turn(self, cancel: threading.Event | None = None) -> Iterator[None]:
         """Keeps other threads and processes from changing the file or the master key."""
-
-        def check_cancelled() -> None:
-            if cancel and cancel.is_set():
-                raise AbandonedError
-
         self._home.create()
-        lock = locked(self.path.with_suffix(".lock"), timeout_s=_TURN_TIMEOUT_S, while_waiting=check_cancelled)
+        lock = locked(
+            self.path.with_suffix(".lock"), timeout_s=_TURN_TIMEOUT_S, while_waiting=lambda: abandon_if_set(cancel)
+        )
         with contextlib.ExitStack() as held:
             try:
                 held.enter_context(lock)

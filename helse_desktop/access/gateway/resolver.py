@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import socket
-import threading
 from collections.abc import Sequence
 
 from helse_desktop.access.gateway.links import CHUNK_BYTES, PlainLink
 from helse_desktop.access.hosts import Scope, address_of, normalise_host, scope_of
+from helse_desktop.base.threads import detached
 
 _MAX_LOOK_UPS = 16
 _MAX_ADDRESSES = 8
@@ -28,16 +27,8 @@ class Resolver:
         if scope_of(host) is Scope.LOOPBACK:
             return ["127.0.0.1", "::1"]
         await self._slots.acquire()
-        loop = asyncio.get_running_loop()
-        answer: asyncio.Future[list[str]] = loop.create_future()
+        answer = detached(lambda: _addresses_of(host))
         answer.add_done_callback(lambda _: self._slots.release())
-
-        def look_up() -> None:
-            found = _addresses_of(host)
-            with contextlib.suppress(RuntimeError):  # The loop may be closed by now.
-                loop.call_soon_threadsafe(answer.set_result, found)
-
-        threading.Thread(target=look_up, name="helse-look-up", daemon=True).start()
         return await asyncio.shield(answer)
 
 

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import json
 import subprocess
+from asyncio.subprocess import Process
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +26,7 @@ class Workers:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = {name: value for name, value in environ.items() if name != "HELSE_PASSPHRASE"}
-        self._idle: list[asyncio.subprocess.Process] = []
+        self._idle: list[Process] = []
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._closed = False
 
@@ -33,14 +34,8 @@ class Workers:
         """Do one of `jobs.JOBS`. Raises what it raises, and LimitError if it is not done in time."""
         async with self._room:
             worker = await self._take()
-            try:
-                async with asyncio.timeout(timeout_s):
-                    reply = await _exchange(worker, {"job": job, "arguments": arguments})
-            except BaseException as error:
-                await uncancellable(_end(worker))
-                if isinstance(error, TimeoutError):
-                    raise LimitError(f"It was stopped after {format_duration(timeout_s)}.") from error
-                raise
+            too_slow = LimitError(f"It was stopped after {format_duration(timeout_s)}.")
+            reply = await _exchange_or_end(worker, {"job": job, "arguments": arguments}, timeout_s, too_slow)
             self._idle.append(worker)
         if self._closed:
             await self.close()
@@ -52,7 +47,7 @@ class Workers:
         idle, self._idle, self._closed = self._idle, [], True
         await uncancellable(asyncio.gather(*map(_end, idle)))
 
-    async def _take(self) -> asyncio.subprocess.Process:
+    async def _take(self) -> Process:
         while self._idle:
             if (worker := self._idle.pop()).returncode is None:
                 return worker
@@ -68,17 +63,22 @@ class Workers:
             )
         except OSError as error:
             raise UnavailableError(f"The tool's process could not be started: {error.strerror or error}.") from error
-        try:
-            await asyncio.wait_for(_exchange(worker, None), _START_S)
-        except BaseException as error:
-            await uncancellable(_end(worker))
-            if isinstance(error, TimeoutError):
-                raise UnavailableError("The tool's process did not start in time.") from error
-            raise
+        await _exchange_or_end(worker, None, _START_S, UnavailableError("The tool's process did not start in time."))
         return worker
 
 
-async def _exchange(worker: asyncio.subprocess.Process, request: object) -> dict[str, Any]:
+async def _exchange_or_end(worker: Process, request: object, timeout_s: float, too_slow: HelseError) -> dict[str, Any]:
+    try:
+        async with asyncio.timeout(timeout_s):
+            return await _exchange(worker, request)
+    except BaseException as error:
+        await uncancellable(_end(worker))
+        if isinstance(error, TimeoutError):
+            raise too_slow from error
+        raise
+
+
+async def _exchange(worker: Process, request: object) -> dict[str, Any]:
     """With no request, wait for the greeting."""
     assert worker.stdin and worker.stdout
     try:
@@ -94,7 +94,7 @@ async def _exchange(worker: asyncio.subprocess.Process, request: object) -> dict
     return reply
 
 
-async def _end(worker: asyncio.subprocess.Process) -> None:
+async def _end(worker: Process) -> None:
     assert worker.stdin and worker.stdout
     worker.stdin.close()
     try:

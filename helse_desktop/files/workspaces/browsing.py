@@ -147,7 +147,7 @@ def _existing(workspace: Workspace, path: str) -> FileInfo:
 
 
 def children_of(tree: Tree, folder: str) -> list[FileInfo]:
-    paths = [f"{folder}/{name}" for name in tree.names(folder)] if folder else os.listdir(tree.root)
+    paths = [f"{folder}/{name}" if folder else name for name in tree.names(folder)]
     found = [_info(path, status) for path in paths if (status := tree.status(path))]
     return sorted(found, key=lambda info: (not info.is_folder, info.name.casefold(), info.name))
 

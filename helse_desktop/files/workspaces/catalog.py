@@ -181,9 +181,8 @@ class Workspaces:
         """Forget all but the newest saves, and return the bytes freed."""
         with workspace.locked("trimmed"):
             opened = OpenWorkspace(workspace)
-            if link := BucketState.read(
-                workspace
-            ):  # It works out what is not yet uploaded from the saves that are to go.
+            # It works out what is not yet uploaded from the saves that are to go.
+            if link := BucketState.read(workspace):
                 link.catch_up(workspace, opened.state)
                 link.write(workspace)
             return opened.trim(keep)

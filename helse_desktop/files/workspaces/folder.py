@@ -65,8 +65,6 @@ class WorkingFolder:
         found = listing.found
         look = Look(size_bytes=sum(signature[1] for signature in found.values()))
         touched = {} if found == known else {p: s for p, s in found.items() if known.get(p) != s}
-        for path in self._beyond_the_limit(touched, look):
-            del touched[path]
         hidden = tuple(f"{folder}/" for folder in listing.unreadable)  # What we cannot see has not been deleted.
         gone = [path for path in state.manifest.keys() - found.keys() if not f"{path}/".startswith(hidden)]
         self._compare(state, touched, gone, look)
@@ -91,8 +89,6 @@ class WorkingFolder:
         gone = [path for path in statuses.keys() - found.keys() if path in state.manifest]
         gone += [path for path in state.manifest if path.startswith(no_longer_folders)] if no_longer_folders else []
         look = Look(size_bytes=sum(signature[1] for signature in touched.values()))
-        for path in self._beyond_the_limit(touched, look):
-            del touched[path]
         self._compare(state, touched, gone, look)
         return look
 
@@ -196,6 +192,8 @@ class WorkingFolder:
 
     def _compare(self, state: State, touched: dict[str, Signature], gone: Collection[str], look: Look) -> None:
         look.delta |= {path: (state.manifest[path], None) for path in gone}
+        for path in self._beyond_the_limit(touched, look):
+            del touched[path]
         for path, signature in touched.items():
             before = state.manifest.get(path)
             is_settled = _is_settled(signature)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from helse_desktop.base.errors import ConflictError, HelseError
 from helse_desktop.base.text import count, format_size, some_paths
-from helse_desktop.base.threads import AbandonedError
+from helse_desktop.base.threads import AbandonedError, abandon_if_set
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.records import read_record, write_record
 from helse_desktop.files.workspaces.bucket import Bucket, OvertakenError
@@ -109,7 +109,7 @@ class Syncer:
         self._opened = opened
         self._workspace = opened.workspace
         self._link = link
-        self._cancel = cancel
+        self._tick = lambda: abandon_if_set(cancel)
         self._synced = Synced()
 
     def sync(self, connect: Callable[[Storage], Bucket], *, may_fetch: bool) -> Synced:
@@ -183,7 +183,3 @@ class Syncer:
         tag = remote.publish(replace(head, stamp=link.sending), changes, manifest).tag
         self._synced.uploaded += len(link.not_uploaded)
         link.confirm(self._workspace, self._opened.state, tag)
-
-    def _tick(self) -> None:
-        if self._cancel and self._cancel.is_set():
-            raise AbandonedError

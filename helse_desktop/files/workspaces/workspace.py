@@ -11,19 +11,18 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from helse_desktop.base.disk import is_disk_full
 from helse_desktop.base.errors import ConflictError, HelseError, InputError
-from helse_desktop.base.locks import try_lock
+from helse_desktop.base.locks import locked, try_lock
 from helse_desktop.base.text import printable
-from helse_desktop.base.threads import AbandonedError
+from helse_desktop.base.threads import abandon_if_set
 from helse_desktop.files.records import read_record, write_record
 from helse_desktop.files.workspaces.contents import Contents
 from helse_desktop.files.workspaces.folder import Look, WorkingFolder
 from helse_desktop.files.workspaces.journal import Journal, Save, State
-from helse_desktop.files.workspaces.manifest import Delta, Manifest, afters, delta_between, digests_of
+from helse_desktop.files.workspaces.manifest import Manifest, afters, delta_between, digests_of
 
 RECORD = "workspace.json"
 IN_USE_FIX = "Wait for it to end, or stop it: `helse session list` shows the sessions."
@@ -32,13 +31,6 @@ BETWEEN_RUNS = "Changed between runs"
 
 class InUseError(ConflictError):
     """A box is working in the workspace."""
-
-
-@dataclass
-class Saved:
-    delta: Delta = field(default_factory=dict)
-    size_bytes: int = 0
-    notices: list[str] = field(default_factory=list)
 
 
 class Workspace:
@@ -67,16 +59,11 @@ class Workspace:
     @contextlib.contextmanager
     def locked(self, verb: str, cancel: threading.Event | None = None) -> Iterator[None]:
         """The journal's lock alone, which a damaged workspace can still give."""
-        with self.errors(verb):
-            while (descriptor := try_lock(lock_path(self.place, "journal"))) is None:
-                if (cancel or threading.Event()).wait(0.01):
-                    raise AbandonedError
-            try:
-                if (read_record(self.place / RECORD) or {}).get("id") != self.id:
-                    raise InputError(f"The workspace {self.name} has been deleted.")
-                yield
-            finally:
-                os.close(descriptor)
+        lock = locked(lock_path(self.place, "journal"), while_waiting=lambda: abandon_if_set(cancel))
+        with self.errors(verb), lock:
+            if (read_record(self.place / RECORD) or {}).get("id") != self.id:
+                raise InputError(f"The workspace {self.name} has been deleted.")
+            yield
 
     @contextlib.contextmanager
     def open(self, verb: str = "saved", cancel: threading.Event | None = None) -> Iterator[OpenWorkspace]:
@@ -172,7 +159,7 @@ class OpenWorkspace:
         write_record(self._run_note, {**note, "placed": [*note["placed"], path]})
         self.folder.write(path, [data], 0o644)
 
-    def save(self) -> Saved:
+    def save(self) -> Look:
         """Save the whole folder, under the name of the run that has begun, if one has. The caller holds the claim."""
         with contextlib.suppress(FileNotFoundError):
             self._run_note.replace(self._unsaved_note)  # The run is over even if this save fails.
@@ -185,7 +172,7 @@ class OpenWorkspace:
         self._unsaved_note.unlink()
         return saved
 
-    def save_paths(self, paths: Iterable[str], label: str) -> Saved:
+    def save_paths(self, paths: Iterable[str], label: str) -> Look:
         return self._commit(self.folder.look_at(self.state, paths), label)
 
     def change_to(self, manifest: Manifest, label: str) -> Save | None:
@@ -222,7 +209,7 @@ class OpenWorkspace:
         if self.folder.hand_over(user, self.state):
             self._journal.write_index(self.state)
 
-    def _commit(self, look: Look, label: str, run_id: str | None = None) -> Saved:
+    def _commit(self, look: Look, label: str, run_id: str | None = None) -> Look:
         if look.delta or run_id:
             self.workspace.contents.flush(look.new_digests)
             self._journal.commit(self.state, look.delta, label, run_id)
@@ -230,7 +217,7 @@ class OpenWorkspace:
         # Until the index is written again, each look reads these few files anew, which costs less than writing it.
         if self.state.index_is_stale or _is_costly(look):
             self._journal.write_index(self.state)
-        return Saved(look.delta, look.size_bytes, look.notices)
+        return look
 
     def finish_checkout(self) -> None:
         if note := read_record(self._checkout_note):

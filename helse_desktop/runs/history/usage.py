@@ -49,15 +49,11 @@ SHARED_LABELS = {"workspaces": "Workspaces", "packages": "Packages", "database":
 
 
 def use_of(run: RunSummary) -> StorageUse:
-    return (
-        StorageUse.PINNED
-        if run.pinned
-        else StorageUse.PENDING
-        if run.pending
-        else StorageUse.UNDO
-        if run.applied
-        else StorageUse.HISTORY
-    )
+    if run.pinned:
+        return StorageUse.PINNED
+    if run.pending:
+        return StorageUse.PENDING
+    return StorageUse.UNDO if run.applied else StorageUse.HISTORY
 
 
 @dataclass
