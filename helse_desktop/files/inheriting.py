@@ -76,15 +76,12 @@ class Inheritance:
         base = staged.metadata if staged and mine else run if mine and run.origin else Metadata()
         if run == Metadata():  # some hunks, or a change from before metadata was recorded
             base, run = run, Metadata(origin=source, is_written=not is_unedited)
-        is_same_file = is_unedited and bool(run.origin) and _may_alter(has)
-        mtime_ns = (
-            None
-            if run.is_written
-            else has.mtime_ns
-            if is_unedited and run.mtime_ns == base.mtime_ns and is_file(target)
-            else run.mtime_ns
-        )
+        mtime_ns = None if run.is_written else run.mtime_ns
+        if is_file(target) and is_unedited and not run.is_written and run.mtime_ns == base.mtime_ns:
+            mtime_ns = has.mtime_ns
         attributes = merge_attributes(users_own(base.attributes), users_own(run.attributes), has.attributes)
+        only_moves = mine == target and (mtime_ns, attributes) == (has.mtime_ns, has.attributes)
+        is_same_file = is_unedited and bool(run.origin) and (only_moves or _may_alter(has))
         keeps_privileges = is_same_file and mine is not None and mine.mode == target.mode
         if not keeps_privileges:
             attributes = tuple(pair for pair in attributes if pair[0] != "security.capability")

@@ -54,22 +54,19 @@ def read_metadata(status: os.stat_result, descriptor: int | None) -> Metadata:
 
 def write_attributes(descriptor: int, wanted: Attributes, *, exactly: bool) -> None:
     """Unless `exactly`, what the system gave the file stays. An attribute that the disk will not take is left off."""
-    if sys.platform == "win32":
-        return
-    if (present := attributes_of(descriptor)) == wanted:
-        return
-    mode = os.fstat(descriptor).st_mode
-    with contextlib.suppress(OSError):
-        os.fchmod(descriptor, mode | 0o200)
-    # An access list can take the right to write away again, so it goes last.
-    for name, value in sorted(set(wanted) - set(present), reverse=True):
+    if sys.platform != "win32" and (present := attributes_of(descriptor)) != wanted:
+        mode = os.fstat(descriptor).st_mode
         with contextlib.suppress(OSError):
-            xattr.setxattr(descriptor, name, base64.b64decode(value))
-    for name in dict(present if exactly else users_own(present)).keys() - dict(wanted).keys():
+            os.fchmod(descriptor, mode | 0o200)
+        # An access list can take the right to write away again, so it goes last.
+        for name, value in sorted(set(wanted) - set(present), reverse=True):
+            with contextlib.suppress(OSError):
+                xattr.setxattr(descriptor, name, base64.b64decode(value))
+        for name in dict(present if exactly else users_own(present)).keys() - dict(wanted).keys():
+            with contextlib.suppress(OSError):
+                xattr.removexattr(descriptor, name)
         with contextlib.suppress(OSError):
-            xattr.removexattr(descriptor, name)
-    with contextlib.suppress(OSError):
-        os.fchmod(descriptor, mode)
+            os.fchmod(descriptor, mode)
 
 
 def merge_attributes(base: Attributes, theirs: Attributes, mine: Attributes) -> Attributes:

@@ -43,7 +43,13 @@ class Comparison:
             made_way = self._file_shown(path) in moved and not self._is_own_file(path)
             if self._before.get(path) != after or made_way or self._differs_in_metadata(path, after):
                 pairs[path] = self.pair(path)
-        return pairs
+        # A new date reaches every name of a file, so none of them can be passed over as unchanged.
+        redated = {
+            self._origins.file_after(p) for p, (_, after) in pairs.items() if after and after.metadata.is_written
+        }
+        return pairs | {
+            p: self.pair(p) for p in self._after.keys() - pairs.keys() if self._origins.file_after(p) in redated
+        }
 
     def pair(self, path: str) -> tuple[Entry | None, Entry | None]:
         return self._kept.entry(path), self._as_stored(path, self._after[path]) if path in self._after else None

@@ -76,7 +76,7 @@ class UndoPlanner:
                 draft.targets[path] = restored(original, ledger.written[place], draft.now(place))
         draft.find_others(self._set.related | ledger.written.keys())
         for path, (before, after) in ledger.folder_dates.items():
-            if draft.tree.date_of(path) in (after, None):
+            if draft.tree.date_of(path) == after or (path and not is_folder(draft.now(path))):
                 draft.folder_dates[path] = before
         left |= {folder for path in left for folder in parents_of(path) if ledger.originals.get(folder, True) is None}
         return draft, Ledger(

@@ -180,6 +180,23 @@ def test_read_only_files_keep_their_attributes_for_an_ordinary_user(ordinary_ben
     assert in_full(bench.project) == before
 
 
+def test_someone_elses_file_stays_theirs_when_it_moves_and_an_edit_is_announced(ordinary_bench):
+    bench = ordinary_bench
+    bench.write({"moved": "1", "edited": "2"})
+    if os.getresuid()[2] != 0:
+        pytest.skip("Only root can give a file to another user.")
+    os.seteuid(0)
+    for path in bench.project.iterdir():
+        os.chown(path, 1234, 1234)
+    os.seteuid(NOBODY)
+    bench.run("mv moved there; echo 3 > edited")
+    assert bench.notices == "These belong to another user, and will be yours after an apply or its undo: edited."
+    bench.apply()
+    assert (bench.project / "there").stat().st_uid == 1234
+    bench.undo()
+    assert (bench.project / "moved").stat().st_uid == 1234
+
+
 def as_version_1(bench):
     """Strip the run's records and the copy's manifest down to what the first release stored."""
 

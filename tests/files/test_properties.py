@@ -126,6 +126,7 @@ def as_git_sees(tree):
 
 
 @given(edits, edits, st.booleans())
+@example([("write", "b", b"x")], [("hard link", 0, "c"), ("rewrite", 0, b"x")], False)
 def test_apply_equals_the_direct_run_and_undo_restores_the_original(setup, run, live):
     with scenario(setup, run) as (bench, before, after):
         assert in_full(bench.project) == before == seen_by_a_run(bench)
@@ -148,6 +149,7 @@ def assert_restored(project, before, live):
 
 
 @given(edits, edits, st.randoms(use_true_random=False))
+@example([("folder", "c/b/a", None), ("write", "c/c", b"y")], [("write", "c", b"")], random.Random(9022))
 def test_partial_applies_in_any_order_add_up(setup, run, chance):
     with scenario(setup, run) as (bench, before, after):
         pieces = []

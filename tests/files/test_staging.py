@@ -282,9 +282,9 @@ def test_a_live_script_is_cleaned_up_after_a_crash(bench):
     code = """if True:
         import os, sys, pathlib
         from helse_desktop.base.home import Home
-        from helse_desktop.files.copy_cache import Stages
+        from helse_desktop.files.copy_cache import CopyCache
         home, project = map(pathlib.Path, sys.argv[1:])
-        Stages(Home.under(home)).acquire(project, live=True).place("d/s.py", b"1")
+        CopyCache(Home.under(home)).acquire(project, live=True).place("d/s.py", b"1")
         os.kill(os.getpid(), 9)
     """
     subprocess.run([sys.executable, "-c", code, bench.home.state.parent, bench.project], check=False)
