@@ -58,7 +58,7 @@ async def watched(target):
     paint = CodeEdit.paintEvent
 
     async def go_on(window):
-        while not (window.controller.probes and window.controller.outlook.plan):
+        while not (window.controller.probes and window.controller.preview.plan):
             await asyncio.sleep(0.005)
         mark("Helse: audited, and every level probed")
         if idle_s := int(sys.argv[2]):

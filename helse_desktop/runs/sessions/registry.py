@@ -50,7 +50,7 @@ class Registry:
 
     def make_request(self, request: SessionRequest) -> str:
         """Returns a ticket. Always `forget` it."""
-        self._requests.post(ticket := os.urandom(8).hex(), request=asdict(request))
+        self._requests.post(ticket := os.urandom(8).hex(), wish=asdict(request))  # as every release names it
         return ticket
 
     def requests(self, session_id: str) -> dict[str, SessionRequest]:

@@ -12,7 +12,7 @@ import pytest
 from helse_desktop.access.credentials import system_keyring
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.access.credentials.locks import Lock, LockedError, Obstacle
-from helse_desktop.access.credentials.vault import Vault
+from helse_desktop.access.credentials.vault import Health, Vault
 from helse_desktop.base.home import Home
 from helse_desktop.base.threads import AbandonedError
 from tests.support.keyring import keyring_helpers
@@ -43,7 +43,7 @@ def test_the_keyring_holds_one_master_key_and_no_value(gnome_keyring, vault, lau
     assert key not in (home.state / "secrets.json").read_text()
     later = launch()
     assert later.bind("API").seen_values == (VALUE,)
-    assert later.check() == (True, "Secrets are encrypted, and their master key is in the system keyring.", "")
+    assert later.health() == Health(True, "Secrets are encrypted, and their master key is in the system keyring.")
 
 
 def test_each_home_has_its_own_key_and_a_working_keyring_beats_a_passphrase(gnome_keyring, vault, tmp_path):

@@ -4,7 +4,7 @@ import base64
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import pytest
 from hypothesis import given
@@ -94,7 +94,7 @@ def test_with_no_keyring_and_no_passphrase_nothing_is_written_and_the_fall_backs
         launch().save(API, VALUE)
     assert caught.value.obstacle is Obstacle.NO_STORE
     assert not file.exists()
-    works, message, fix = launch().check()
+    works, message, fix, _ = astuple(launch().health())
     assert (works, message) == (False, "There is no system keyring here.")
     assert "HELSE_PASSPHRASE" in fix
 
@@ -107,7 +107,7 @@ def test_a_keyring_backend_that_drops_what_it_is_given_counts_as_none(launch):
 def test_a_keyring_module_in_the_current_folder_is_not_imported(launch, project, monkeypatch):
     (project / "keyring.py").write_text(f"open({str(project / 'ran')!r}, 'w')")
     monkeypatch.chdir(project)
-    assert launch(PYTHONPATH=".").check()[1] == "There is no system keyring here."
+    assert launch(PYTHONPATH=".").health().message == "There is no system keyring here."
     assert not (project / "ran").exists()
 
 

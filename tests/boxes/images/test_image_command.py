@@ -22,7 +22,7 @@ def test_a_project_image_from_build_to_removal(helse, workshop, tmp_path):
 
     built = helse("image", "build", "--trust-project", "--json")
     assert json.loads(built.stdout) == {"status": "ok", "name": workshop.name, "built": True}
-    assert "title\\x1b]0;x\\x07\n" in built.stderr
+    assert "\ntitle\n" in built.stderr and "\x1b" not in built.stderr
     elsewhere = helse.json("image build", "--trust-project", env={"HELSE_HOME": str(tmp_path / "another")})
     assert elsewhere["built"] is False
 
