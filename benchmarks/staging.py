@@ -2,8 +2,8 @@
 
     python benchmarks/staging.py [FILES]
 
-The project has 20,000 text files of 10 kB. Each round is a run that edits thirty of them, with a fresh `CopyCache`, as a
-new `helse run` has. "CPU" is processor time, which other programs on a busy machine inflate less.
+The project has 20,000 text files of 10 kB. Each round is a run that edits thirty of them, with a fresh `CopyCache`, as
+a new `helse run` has. "CPU" is processor time, which other programs on a busy machine inflate less.
 """
 
 import os

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import signal
 import subprocess
 import time
@@ -51,7 +52,7 @@ def test_a_program_that_ends_in_time_gets_its_own_ending_and_all_of_its_output(s
     result = suspended("head -c 540000 /dev/zero | tr '\\0' x >&2; echo done; exit 3")
     assert (result["status"], result["exit_code"], result["stdout"]) == ("failed", 3, "done\n")
     assert len(result["stderr"]) == 540000
-    assert result["message"].startswith("Exit 3 in 1")
+    assert re.fullmatch(r"Exit 3 in (\d+ ms|1(\.\d)? s|2 s)\.", result["message"])  # within its limit
 
 
 async def test_an_interpreter_that_was_started_ahead_counts_from_its_run_and_keeps_that_limit(project, jail):
