@@ -10,7 +10,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.model.languages import Language
 from helse_desktop.ui.theme.current import Appearance, color, theme
 from helse_desktop.ui.theme.icons import icon
-from helse_desktop.ui.theme.roles import COLORS, Role, Tone
+from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.theme.syntax import Span, find_lexer, spans_by_line
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.buttons import Button, IconButton, Segmented
@@ -39,7 +39,7 @@ def test_text_has_enough_contrast(dark):
     pairs = [(tone.role, tone.soft_role) for tone in Tone]
     pairs += [(role, Role.SURFACE) for role in Role if role.startswith("syntax")]
     pairs += [(Role.MUTED, Role.WINDOW), (Role.ON_ACCENT, Role.ACCENT_FILL), (Role.ON_ACCENT, Role.DANGER_FILL)]
-    assert [pair for pair in pairs if contrast(*(COLORS[role][dark] for role in pair)) < 4.5] == []
+    assert [pair for pair in pairs if contrast(*(role.value[dark] for role in pair)) < 4.5] == []
 
 
 def test_every_icon_draws_in_the_colour_of_the_current_theme_at_double_size(ui):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QWidget
+from PySide6.QtGui import QGuiApplication, QHideEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit
 
 from helse_desktop.base.text import printable
 from helse_desktop.model.policy import Policy
@@ -15,10 +13,9 @@ from helse_desktop.service.core import Service
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
-from helse_desktop.ui.widgets.labels import SMALL, Heading, Label, SectionLabel
+from helse_desktop.ui.widgets.labels import SMALL, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
-from helse_desktop.ui.widgets.notices import Banner
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.pages import LivePage, page_heading
 
 _QUIET_MS = 600
 _ABOUT = "Let an agent run code and edit files by MCP. Only you can apply its changes."
@@ -26,13 +23,9 @@ _MORE = "Add options such as --allow-host or --secret. They are the most that it
 _EXAMPLE = "For example: The sales data is in data/. Use pandas, and save charts as PNG files in reports/."
 
 
-class AgentSettingsPage(QWidget):
+class AgentSettingsPage(LivePage):
     def __init__(self, service: Service) -> None:
-        super().__init__()
-        self._service = service
-        self._project: Path | None = None
-        self._banner = Banner(rounded=True, closable=True)
-        self._tasks = Tasks(self, on_error=self._banner.show_error)
+        super().__init__(service)
         self._client, self._place = _choice("Client"), _choice("Works in")
         for name, client in CLIENTS.items():
             self._client.addItem(client.label, name)
@@ -54,8 +47,8 @@ class AgentSettingsPage(QWidget):
         for changed in (self._client.currentIndexChanged, self._place.currentIndexChanged, *toggles):
             changed.connect(self._show_snippet)
         content = column(
-            column(Heading("Agents"), Label(_ABOUT, Role.MUTED, wrap=True), spacing=4),
-            self._banner,
+            page_heading("Agents", _ABOUT, gap=4),
+            self.banner,
             row(Label("Client"), self._client, 8, Label("Works in"), self._place, grow=self._place),
             column(self._yes, self._all_tools, self._search, spacing=4),
             row(self._where, self._copy, grow=self._where),
@@ -68,14 +61,6 @@ class AgentSettingsPage(QWidget):
             margins=20,
         )
         self.setLayout(column(scrolling(Panel(content), "Agents")))
-
-    def set_project(self, project: Path | None) -> None:
-        self._project = project
-        if self.isVisible():
-            self._tasks.start(self._load(), key="load")
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self._tasks.start(self._load(), key="load")
 
     def hideEvent(self, event: QHideEvent) -> None:
         if self._quiet.isActive():
@@ -117,7 +102,7 @@ class AgentSettingsPage(QWidget):
     def _save_notes(self) -> None:
         async def save(text: str) -> None:
             await self._service.agents.save_notes(text)
-            self._banner.hide()
+            self.banner.hide()
             self._notes.document().setModified(text != _text_of(self._notes))
 
         self._quiet.stop()

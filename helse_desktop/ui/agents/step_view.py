@@ -45,9 +45,9 @@ class StepView(QWidget):
         self.code.setReadOnly(True)
         self.code.set_wrapping(True)  # Nothing may hide beyond the edge.
         self.output = Console("The step's output")
-        self._panes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
-        self._panes.addWidget(self.code)
-        self._panes.addWidget(self.output)
+        panes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
+        panes.addWidget(self.code)
+        panes.addWidget(self.output)
 
         self._weighing = column(spacing=8, margins=(14, 12))
         self._deny = Button("Deny", lambda: self._answer(Answer.DENY))
@@ -59,7 +59,7 @@ class StepView(QWidget):
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(lambda: self._approve.setEnabled(True))
 
-        body = Panel(column(self._panes), "surface")
+        body = Panel(column(panes), "surface")
         main = column(heading, body, spacing=0, grow=body)
         self.setLayout(row(main, self._question, spacing=0, grow=main))
 

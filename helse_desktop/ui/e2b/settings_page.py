@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from PySide6.QtCore import Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 
 from helse_desktop.service.core import Service
@@ -19,19 +18,15 @@ from helse_desktop.ui.widgets.forms import text_field
 from helse_desktop.ui.widgets.labels import SMALL, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column, divider, row
 from helse_desktop.ui.widgets.notices import Banner
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.pages import LivePage
 
 
-class E2BPage(Panel):
-    changed = Signal()  # the key in force may be another now
-
+class E2BPage(LivePage):
     def __init__(self, service: Service) -> None:
-        super().__init__()
-        self._service, self._e2b = service, service.e2b
-        self._project: Path | None = None
+        super().__init__(service)
+        self._e2b = service.e2b
         self._status = KeyStatus("", False, None)
-        self._outcome, self._in_file = Banner(rounded=True, closable=True), Banner(rounded=True)
-        self._tasks = Tasks(self, self._outcome.show_error)
+        self._in_file = Banner(rounded=True)
         self._source = Label(wrap=True)
         self._hint = Label(role=Role.MUTED, wrap=True, scale=SMALL)
         self._check = Button("Check", lambda: self._do(self._check_key))
@@ -45,30 +40,25 @@ class E2BPage(Panel):
         self._card = Panel(column(in_force, divider(), entry, spacing=0), "card")
         self.sandboxes = LiveSandboxes(service)
         listing = Panel(column(self.sandboxes, margins=4), "card")
-        key = (SectionLabel("Key"), self._card, self._in_file, self._outcome)
+        key = (SectionLabel("Key"), self._card, self._in_file, self.banner)
         self.setLayout(column(*key, 8, SectionLabel("Live sandboxes"), listing, margins=(20, 18), grow=listing))
         self._show_status()
 
     def set_project(self, project: Path | None) -> None:
-        self._project = project
         self.sandboxes.set_project(project)
-        self._refresh()
+        super().set_project(project)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._outcome.hide()
-        self._refresh()
+        self.banner.hide()
+        self.refresh()
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():
             self._field.clear()
 
-    def _refresh(self) -> None:
-        async def load() -> None:
-            self._status = await self._e2b.key_status(self._project)
-            self._show_status()
-
-        if self.isVisible():
-            self._tasks.start(load(), key="status")
+    async def _load(self) -> None:
+        self._status = await self._e2b.key_status(self._project)
+        self._show_status()
 
     def _show_status(self) -> None:
         status = self._status
@@ -86,15 +76,15 @@ class E2BPage(Panel):
         """`work` returns what to say of it, or nothing if it was cancelled."""
 
         async def carry_out() -> None:
-            self._outcome.hide()
+            self.banner.hide()
             self._set_busy(True)
             try:
                 done = await work()
             finally:
                 self._set_busy(False)
-                self._refresh()
+                self.refresh()
             if done:
-                self._outcome.show_message(Tone.SUCCESS, done)
+                self.banner.show_message(Tone.SUCCESS, done)
                 self.sandboxes.refresh()
                 self.changed.emit()
 

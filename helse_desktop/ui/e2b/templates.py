@@ -8,9 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QSplitter, QStackedWidget, QTabWidget
+from PySide6.QtCore import Signal
 from shiboken6 import isValid
 
 from helse_desktop.base.errors import HelseError
@@ -30,59 +28,41 @@ from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import confirm
-from helse_desktop.ui.widgets.labels import ElidedLabel, Heading
-from helse_desktop.ui.widgets.layout import Panel, column, row
-from helse_desktop.ui.widgets.notices import Banner, EmptyState
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.labels import ElidedLabel
+from helse_desktop.ui.widgets.layout import Panel, column, splitter, stack, tab_widget
+from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.pages import LivePage, title_bar
 
 
-class TemplatesView(QStackedWidget):
+class TemplatesView(LivePage):
     """It asks E2B whenever it is shown. A build is followed while it is hidden."""
 
     edit_requested = Signal(Path, int)
     key_requested = Signal()
-    changed = Signal()
 
     def __init__(self, service: Service) -> None:
-        super().__init__()
-        self._service, self._e2b = service, service.e2b
-        self._project: Path | None = None
+        super().__init__(service, "surface")
+        self._e2b = service.e2b
         self._job: asyncio.Task[None] | None = None
         self.rows: list[TemplateRow] = []
-        self.banner = Banner(closable=True)
-        self._tasks = Tasks(self, self._show_error)
         self._unavailable = EmptyState("cloud", "Asking E2B…")
         self._activity = Activity(lambda: self._job and self._job.cancel())
         self.table = Table("Templates", ("Template", "Kind", "State", "Disk", "Created"))
         self.table.currentItemChanged.connect(self._show_actions)
-        self.log, self.sandboxes, self.tabs = Console("Template build log"), LiveSandboxes(service), QTabWidget()
-        self.tabs.tabBar().setAccessibleName("E2B details")
-        self.tabs.addTab(self.sandboxes, "Live sandboxes")
-        self.tabs.addTab(self.log, "Log")
-        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        split.addWidget(self.table)
-        split.addWidget(self.tabs)
-        split.setSizes([250, 250])
+        self.log, self.sandboxes = Console("Template build log"), LiveSandboxes(service)
+        self.tabs = tab_widget("E2B details", {"Live sandboxes": self.sandboxes, "Log": self.log})
+        split = splitter({self.table: 250, self.tabs: 250}, vertical=True)
         self._content = Panel(column(self._header(), self.banner, self._activity, split, spacing=0, grow=split))
-        self.addWidget(self._unavailable)
-        self.addWidget(self._content)
+        self._screens = stack(self._unavailable, self._content)
+        self.setLayout(column(self._screens))
 
     @property
     def selected(self) -> TemplateRow | None:
-        position = self.table.current_row()
-        return None if position is None else self.rows[position]
+        return self.table.current_of(self.rows)
 
     def set_project(self, project: Path | None) -> None:
-        self._project = project
         self.sandboxes.set_project(project)
-        self.refresh()
-
-    def refresh(self) -> None:
-        if self.isVisible():
-            self._tasks.start(self._load(), key="load")
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.refresh()
+        super().set_project(project)
 
     def _header(self) -> Panel:
         self._in_use = ElidedLabel(role=Role.MUTED)
@@ -94,8 +74,7 @@ class TemplatesView(QStackedWidget):
         self._prune = Button("Prune…", lambda: self._start(self._prune_templates), tooltip="Failed and replaced builds")
         actions = (self._use, self._build, self._rebuild, self._remove, self._prune)
         refresh = IconButton("refresh", "Refresh", self.refresh)
-        bar = row(Heading("Templates"), 2, self._in_use, *actions, refresh, margins=(16, 10, 12, 10), grow=self._in_use)
-        return Panel(bar, edge="bottom")
+        return title_bar("Templates", self._in_use, *actions, refresh, grow=self._in_use)
 
     async def _load(self) -> None:
         try:
@@ -104,7 +83,7 @@ class TemplatesView(QStackedWidget):
             show_obstacle(self._unavailable, error, self._service, self._project, self._tasks, self.refresh)
             if isinstance(error, NoKeyError):
                 self._unavailable.add_button("Enter a key…", self.key_requested.emit, kind="primary", icon="key")
-            self.setCurrentWidget(self._unavailable)
+            self._screens.setCurrentWidget(self._unavailable)
             return
         before = self.selected
         self.table.clear()
@@ -116,7 +95,7 @@ class TemplatesView(QStackedWidget):
         wanted = next(name for name in (before and before.name, overview.in_use, names[0]) if name in names)
         self.table.setCurrentIndex(self.table.model().index(names.index(str(wanted)), 0))
         self._in_use.setText(f"At E2B, runs here use {overview.in_use}" if overview.in_use else "")
-        self.setCurrentWidget(self._content)
+        self._screens.setCurrentWidget(self._content)
 
     def _show_actions(self) -> None:
         if one := self.selected:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QTabWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.text import format_size
 from helse_desktop.service.core import Service
@@ -15,7 +15,7 @@ from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
 from helse_desktop.ui.widgets.labels import SMALL, Label
-from helse_desktop.ui.widgets.layout import Panel, column
+from helse_desktop.ui.widgets.layout import Panel, column, tab_widget
 
 _MAX_ROWS = 2000
 
@@ -47,13 +47,12 @@ async def show_upload(parent: QWidget, service: Service, plan: Plan) -> None:
 
 def _dialog(parent: QWidget, title: str, upload: Upload, note: str) -> Dialog:
     detail = f"{upload.amount} will leave this machine, with the code, for each new sandbox. {note}"
-    dialog, tabs = Dialog(parent, title, detail.strip(), width=620), QTabWidget()
-    tabs.tabBar().setAccessibleName("Which files")
+    dialog = Dialog(parent, title, detail.strip(), width=620)
     going, staying = Table("Files that are uploaded", ("File", "Size")), Table("Paths that stay here", ("Path",))
     going.fill([(path, format_size(size)) for path, size in upload.files[:_MAX_ROWS]])
     staying.fill([(path,) for path in upload.left_out[:_MAX_ROWS]])
-    tabs.addTab(going, f"Uploaded ({len(upload.files):,})")
-    tabs.addTab(staying, f"Stays here ({len(upload.left_out):,})")
+    pages = {f"Uploaded ({len(upload.files):,})": going, f"Stays here ({len(upload.left_out):,})": staying}
+    tabs = tab_widget("Which files", pages)
     tabs.setTabVisible(1, not upload.workspace)
     tabs.setMinimumHeight(280)
     dialog.add(Panel(column(tabs, margins=4), "card"), 1)

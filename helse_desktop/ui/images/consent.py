@@ -29,36 +29,20 @@ class DockerfileView(CodeEdit):
             self.set_code(text)
 
 
-class DockerfileConsent(QWidget):
-    """What is being agreed to. It has no buttons, so it fits wherever the question is asked."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._warning = Banner(rounded=True)
-        self._warning.show_message(
-            Tone.WARNING,
-            "A build runs these steps with the network on.",
-            "Helse asks again when this file, or a file that it copies, changes.",
-        )
-        self.view = DockerfileView()
-        # A step must not be able to hide to the right of the window.
-        self.view.setLineWrapMode(CodeEdit.LineWrapMode.WidgetWidth)
-        self._files = Label(role=Role.MUTED, wrap=True, selectable=True)
-        card = Panel(column(self.view, margins=4), "card")
-        self.setLayout(column(self._warning, card, self._files, spacing=10, grow=card))
-
-    def show_need(self, need: ImageNeed) -> None:
-        self.view.show_text(need.dockerfile)
-        self._files.setText(f"{copied_files(need)} Keys and .env files never go into a build.")
-
-
 async def ask_consent(parent: QWidget, need: ImageNeed) -> bool:
     """The caller records a yes with `service.images.trust(need)`."""
     dialog = Dialog(parent, "Build this project's image?", str(need.path), width=700)
-    consent = DockerfileConsent()
-    consent.view.setMinimumHeight(260)
-    consent.show_need(need)
-    dialog.add(consent, 1)
+    warning, view = Banner(rounded=True), DockerfileView()
+    # A step must not be able to hide to the right of the window.
+    view.setLineWrapMode(CodeEdit.LineWrapMode.WidgetWidth)
+    view.setMinimumHeight(260)
+    view.show_text(need.dockerfile)
+    files = f"{copied_files(need)} Keys and .env files never go into a build."
+    dialog.add(warning)
+    dialog.add(Panel(column(view, margins=4), "card"), 1)
+    dialog.add(Label(files, Role.MUTED, wrap=True, selectable=True))
+    again = "Helse asks again when this file, or a file that it copies, changes."
+    warning.show_message(Tone.WARNING, "A build runs these steps with the network on.", again)
     dialog.add_button("Cancel").setFocus()
     dialog.add_button("Approve and build", "yes", kind="primary").setDefault(False)
     return await show_dialog(dialog)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QLineEdit, QStackedWidget, QWidget
+from PySide6.QtWidgets import QLineEdit, QStackedWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count
@@ -94,7 +94,7 @@ class KeptContainers(QStackedWidget):
         self._remove_all = Button("Remove all", lambda: self.removal_requested.emit(self._ended()), small=True)
         hint = ElidedLabel("Look into one with docker cp, docker diff or docker commit.", Role.MUTED)
         bar = row(hint, self._remove, self._remove_all, margins=(12, 8), grow=hint)
-        self._listing: QWidget = Panel(column(bar, self.table, spacing=0, grow=self.table))
+        self._listing = Panel(column(bar, self.table, spacing=0, grow=self.table))
         self.addWidget(self._empty)
         self.addWidget(self._listing)
         self.table.currentItemChanged.connect(self._update_buttons)
@@ -111,10 +111,10 @@ class KeptContainers(QStackedWidget):
         return [kept for kept in self._kept if not kept.running]
 
     def _update_buttons(self) -> None:
-        position = self.table.current_row()
-        self._remove.setEnabled(position is not None and not self._kept[position].running)
+        chosen = self.table.current_of(self._kept)
+        self._remove.setEnabled(chosen is not None and not chosen.running)
         self._remove_all.setEnabled(bool(self._ended()))
 
     def _remove_selected(self) -> None:
-        if (position := self.table.current_row()) is not None:
-            self.removal_requested.emit([self._kept[position]])
+        if chosen := self.table.current_of(self._kept):
+            self.removal_requested.emit([chosen])

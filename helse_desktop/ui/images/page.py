@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QShowEvent
 from shiboken6 import isValid
 
 from helse_desktop.base.errors import HelseError
@@ -22,26 +21,24 @@ from helse_desktop.ui.images.rows import Row
 from helse_desktop.ui.images.view import ImagesView
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.dialogs import ask_text, confirm
-from helse_desktop.ui.widgets.layout import Panel, column
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.layout import column
+from helse_desktop.ui.widgets.pages import LivePage
 
 _NAMES_SHOWN = 8
 
 
-class ImagesPage(Panel):
+class ImagesPage(LivePage):
     """It looks at the engine whenever it is shown. A build or pull goes on while it is hidden."""
 
     edit_requested = Signal(Path, int)  # a Dockerfile, and the line to show
-    changed = Signal()  # the project's image, or whether that is built, may be different now
 
     def __init__(self, service: Service, project: Path | None = None) -> None:
-        super().__init__(kind="surface")
-        self._service, self._images, self._project = service, service.images, project
+        super().__init__(service, "surface")
+        self._images, self._project = service.images, project
         self._overview: Overview | None = None
         self._job: asyncio.Task[None] | None = None
         self._warning = ""
-        self._tasks = Tasks(self, self._show_error)
-        self.view = view = ImagesView(self._images, self.cancel)
+        self.view = view = ImagesView(self._images, self.banner, self.cancel)
         self.setLayout(column(view))
         view.table.chosen.connect(self._show_selection)
         view.refresh.clicked.connect(self.refresh)
@@ -64,14 +61,9 @@ class ImagesPage(Panel):
         return self._job is not None
 
     def set_project(self, project: Path | None) -> None:
-        self._project = project
-        self.view.banner.hide()
+        self.banner.hide()
         self.view.table.clear()
-        self.refresh()
-
-    def refresh(self) -> None:
-        if self.isVisible():
-            self._tasks.start(self._load(), key="load")
+        super().set_project(project)
 
     def build(self, name: str | None = None, *, fresh: bool = False) -> None:
         """Build a preset or the project's image; with no name, the project's, or else the default one."""
@@ -83,9 +75,6 @@ class ImagesPage(Panel):
     def cancel(self) -> None:
         if self._job is not None:
             self._job.cancel()
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.refresh()
 
     async def _load(self) -> None:
         try:
@@ -113,7 +102,7 @@ class ImagesPage(Panel):
 
     def _change(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Do something after which the list is stale, however it ends."""
-        self.view.banner.hide()
+        self.banner.hide()
         task = self._tasks.start(work)
         task.add_done_callback(self._after_change)
         return task
@@ -125,7 +114,7 @@ class ImagesPage(Panel):
             self._job = None
             self.view.activity.hide()
             if task.cancelled():
-                self.view.banner.show_message(Tone.NEUTRAL, "Cancelled.", "The image is as it was before.")
+                self.banner.show_message(Tone.NEUTRAL, "Cancelled.", "The image is as it was before.")
         self._show_actions()
         self.refresh()
         self.changed.emit()
@@ -158,7 +147,7 @@ class ImagesPage(Panel):
                 return
             await self._images.trust(need)
         await self._follow("Building", need.name, self._images.build(need, self._show_event, fresh=fresh))
-        self.view.banner.show_message(Tone.SUCCESS, f"{need.name} is ready.")
+        self.banner.show_message(Tone.SUCCESS, f"{need.name} is ready.")
 
     async def _rebuild(self, row: Row) -> None:
         detail = "Helse did not build this image. It will lose its name to the new one."
@@ -172,7 +161,7 @@ class ImagesPage(Panel):
 
     async def _pull(self, name: str) -> None:
         await self._follow("Pulling", name, self._images.pull(name, self._show_event))
-        self.view.banner.show_message(
+        self.banner.show_message(
             Tone.WARNING if self._warning else Tone.SUCCESS, f"Pulled {name.strip()}.", self._warning
         )
 
@@ -181,7 +170,7 @@ class ImagesPage(Panel):
             return
         await self._images.use(self._project, row.name)
         if outranking := self._overview.overridden_by:
-            self.view.banner.show_message(Tone.WARNING, f"{outranking} names the image, and outranks this choice.")
+            self.banner.show_message(Tone.WARNING, f"{outranking} names the image, and outranks this choice.")
 
     async def _choose_runtime(self, runtime: str | None) -> None:
         await self._service.settings.save({"runtime": runtime})
@@ -199,13 +188,13 @@ class ImagesPage(Panel):
         images = await self._images.prunable()
         if not images:
             detail = "Pruning takes leftovers of builds, and project images that are orphaned or unused for 30 days."
-            self.view.banner.show_message(Tone.NEUTRAL, "There is nothing to prune.", detail)
+            self.banner.show_message(Tone.NEUTRAL, "There is nothing to prune.", detail)
             return
         lines = [f"{image.name} ({image.state.label.lower()})" for image in images[:_NAMES_SHOWN]]
         lines += [f"and {len(images) - _NAMES_SHOWN} more"] if len(images) > _NAMES_SHOWN else []
         if await confirm(self, f"Remove {count(len(images), 'image')}?", "\n".join(lines), "Remove", danger=True):
             pruned = await self._images.prune(images)
-            self.view.banner.show_message(
+            self.banner.show_message(
                 Tone.SUCCESS,
                 f"Removed {count(len(pruned.removed), 'image')}, which freed {format_size(pruned.freed_bytes)}.",
                 f"Left {count(len(pruned.in_use), 'image')} that a container or image uses." if pruned.in_use else "",
@@ -218,10 +207,10 @@ class ImagesPage(Panel):
                 await self._images.remove_container(container.id)
 
     def _show_error(self, error: HelseError) -> None:
-        self.view.banner.show_error(error)
+        self.banner.show_error(error)
         if isinstance(error, DockerfileError) and error.line:
             path, line = error.path, error.line
-            self.view.banner.add_button(f"Go to line {line}", lambda: self._tasks.start(self._go_to(path, line)))
+            self.banner.add_button(f"Go to line {line}", lambda: self._tasks.start(self._go_to(path, line)))
 
     async def _go_to(self, path: Path, line: int) -> None:
         """A project's Dockerfile opens in the editor. A preset's is part of Helse, so it is only shown."""

@@ -55,15 +55,9 @@ def _row(name: str, image: ImageInfo | None, overview: Overview) -> Row:
         description = f"From this project's {overview.dockerfile.name}"
         return Row(name, "This project", description, image, in_use, overview.dockerfile, is_editable=True)
     if preset := preset_of(name):
-        description = "Not built by Helse, and used as it is" if image and not image.made_by_helse else ""
-        return Row(
-            name,
-            f"{preset.name.capitalize()} preset",
-            description or preset.description,
-            image,
-            in_use,
-            preset.dockerfile,
-        )
+        is_foreign = image and not image.made_by_helse
+        description = "Not built by Helse, and used as it is" if is_foreign else preset.description
+        return Row(name, f"{preset.name.capitalize()} preset", description, image, in_use, preset.dockerfile)
     if image and image.state is ImageState.LEFTOVER:
         return Row(name, "Earlier build", "Replaced by a newer build, or left by one that failed", image, in_use)
     if image and image.project:

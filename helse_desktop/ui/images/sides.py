@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QStackedWidget
-
 from helse_desktop.model.policy import DEFAULT_IMAGE, Level
 from helse_desktop.service.core import Service
 from helse_desktop.ui.e2b.templates import TemplatesView
 from helse_desktop.ui.images.page import ImagesPage
 from helse_desktop.ui.widgets.buttons import Segmented
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 
 
 class ImageSides(Panel):
@@ -20,9 +18,7 @@ class ImageSides(Panel):
         self.docker, self.e2b = ImagesPage(service), TemplatesView(service)
         self._switch = Segmented("Whose images", [(Level.DOCKER, "Docker images"), (Level.E2B, "E2B templates")])
         self._switch.chosen.connect(self.show_side)
-        self._sides = QStackedWidget()
-        self._sides.addWidget(self.docker)
-        self._sides.addWidget(self.e2b)
+        self._sides = stack(self.docker, self.e2b)
         self.setLayout(column(row(self._switch, STRETCH, margins=(14, 8, 12, 0)), self._sides, spacing=0))
 
     def set_project(self, project: Path | None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QResizeEvent
@@ -15,6 +16,7 @@ from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.plain import plain_tooltip
 
+_Item = TypeVar("_Item")
 _ROW_HEIGHT = 28
 _NAME_WIDTH = 300
 _ROOM_FOR_ALL_COLUMNS = 800
@@ -55,6 +57,10 @@ class Table(QTreeWidget):
         index = self.currentIndex()
         return index.row() if index.isValid() else None
 
+    def current_of(self, items: Sequence[_Item]) -> _Item | None:
+        """The one of `items`, which are in the order of the rows, that is chosen."""
+        return None if (position := self.current_row()) is None else items[position]
+
 
 class ImageTable(Table):
     chosen = Signal()
@@ -70,8 +76,7 @@ class ImageTable(Table):
         super().resizeEvent(event)
 
     def selected(self) -> Row | None:
-        position = self.current_row()
-        return None if position is None else self.rows[position]
+        return self.current_of(self.rows)
 
     def show_rows(self, rows: list[Row]) -> None:
         """The selection stays on its image, or else goes to the one in use."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox, QSplitter, QStackedWidget, QTabWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QStackedWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable
@@ -19,33 +18,28 @@ from helse_desktop.ui.images.rows import rows_of
 from helse_desktop.ui.images.tables import ImageTable
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
-from helse_desktop.ui.widgets.labels import Badge, ElidedLabel, Heading
-from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.labels import Badge, ElidedLabel
+from helse_desktop.ui.widgets.layout import Panel, column, row, splitter, tab_widget
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
+from helse_desktop.ui.widgets.pages import title_bar
 from helse_desktop.ui.widgets.plain import set_tooltip
 
 
 class ImagesView(QStackedWidget):
-    def __init__(self, images: ImageService, on_cancel: Callable[[], object]) -> None:
+    def __init__(self, images: ImageService, banner: Banner, on_cancel: Callable[[], object]) -> None:
         super().__init__()
         self._unavailable = EmptyState("layers", "Looking for Docker…")
-        self.banner = Banner(closable=True)
+        self.banner = banner
         self.activity = Activity(on_cancel)
         self.table = ImageTable()
         self.packages = PackageList(images)
         self.dockerfile = DockerfileView()
         self.log = Console("Build log")
         self.kept = KeptContainers()
-        self.tabs = QTabWidget()
-        self.tabs.tabBar().setAccessibleName("Details")
-        self.tabs.addTab(self.packages, "Packages")
-        self.tabs.addTab(self.dockerfile, "Dockerfile")
-        self.tabs.addTab(self.log, "Log")
-        self.tabs.addTab(self.kept, "Kept containers")
-        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        split.addWidget(self.table)
-        split.addWidget(Panel(column(self._selection_bar(), self.tabs, spacing=0, grow=self.tabs)))
-        split.setSizes([200, 350])
+        pages = {"Packages": self.packages, "Dockerfile": self.dockerfile, "Log": self.log}
+        self.tabs = tab_widget("Details", pages | {"Kept containers": self.kept})
+        details = Panel(column(self._selection_bar(), self.tabs, spacing=0, grow=self.tabs))
+        split = splitter({self.table: 200, details: 350}, vertical=True)
         self._content = Panel(column(self._header(), self.banner, self.activity, split, spacing=0, grow=split))
         self.addWidget(self._unavailable)
         self.addWidget(self._content)
@@ -62,8 +56,7 @@ class ImagesView(QStackedWidget):
         self.prune = Button("Prune…", icon="trash", tooltip="Remove what Helse made and no longer needs")
         self.refresh = IconButton("refresh", "Refresh")
         controls = (self.runtime, self.everything, 4, self.create_dockerfile, self.pull, self.prune, self.refresh)
-        bar = row(Heading("Images"), 2, self._engine, *controls, margins=(16, 10, 12, 10), grow=self._engine)
-        return Panel(bar, edge="bottom")
+        return title_bar("Images", self._engine, *controls, grow=self._engine)
 
     def _selection_bar(self) -> Panel:
         self._name = ElidedLabel(bold=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
 from helse_desktop.base.text import format_size, printable
 from helse_desktop.model.events import Connection
@@ -13,10 +13,10 @@ from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.plain import plain_tooltip
+from helse_desktop.ui.widgets.two_lines import Index
 
 COLUMNS = ("Verdict", "Host", "Sent", "Received", "Details")
 VERDICT, HOST, SENT, RECEIVED, DETAILS = range(len(COLUMNS))
-Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
 

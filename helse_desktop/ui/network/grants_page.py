@@ -8,81 +8,50 @@ from itertools import groupby
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit
 
-from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.network import Grant
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
-from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, Heading, IconLabel, Label
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, divider, row, scrolling
-from helse_desktop.ui.widgets.notices import Banner, EmptyState
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, IconLabel, Label
+from helse_desktop.ui.widgets.layout import Panel, column, divided, divider, row
+from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.pages import CardList, LivePage, page_heading
 
 
-class GrantsPage(QWidget):
-    """Reads the grants whenever it is shown, since a run or the command line may have changed them."""
-
+class GrantsPage(LivePage):
     grants_changed = Signal()
 
     def __init__(self, service: Service) -> None:
-        super().__init__()
-        self._service = service
-        self._project: Path | None = None
-        self._banner = Banner(rounded=True, closable=True)
-        self._tasks = Tasks(self, on_error=self._show_error)
-        self._entry = QLineEdit()
+        super().__init__(service)
+        self._entry = QLineEdit(placeholderText="example.org, *.example.org or example.org:8443")
         self._entry.setAccessibleName("Host to allow")
-        self._entry.setPlaceholderText("example.org, *.example.org or example.org:8443")
         self._entry.returnPressed.connect(self._allow_typed)
         self._adding = Panel(row(self._entry, Button("Allow for this project", self._allow_typed, icon="plus")))
-        self._cards = column(spacing=12)
-        self._list = scrolling(Panel(column(self._cards, STRETCH)), "Remembered hosts")
-        self._empty = EmptyState(
-            "globe", "No remembered hosts", 'When a run asks about a host, "Always for this project" puts it here.'
-        )
-        about = Label("Runs in a project may contact these hosts without asking.", Role.MUTED, wrap=True)
-        body = column(self._list, self._empty)
-        heading = column(Heading("Remembered hosts"), about, spacing=4)
-        self.setLayout(column(heading, self._adding, self._banner, body, spacing=12, margins=20, grow=body))
-        self._list.hide()
+        hint = 'When a run asks about a host, "Always for this project" puts it here.'
+        self._list = CardList("Remembered hosts", EmptyState("globe", "No remembered hosts", hint), spacing=12)
+        heading = page_heading("Remembered hosts", "Runs in a project may contact these hosts without asking.", gap=4)
+        self._arrange(heading, self._adding, self.banner, self._list, grow=self._list)
         self.set_project(None)
 
     def set_project(self, project: Path | None) -> None:
-        self._project = project
         self._adding.setVisible(project is not None)
-        if self.isVisible():
-            self.refresh()
-
-    def refresh(self) -> None:
-        self._tasks.start(self._load(), key="load")
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.refresh()
+        super().set_project(project)
 
     async def _load(self) -> None:
         grants = await self._service.network.grants()
         current = str(self._project)
-        clear_layout(self._cards)
-        ordered = sorted(grants, key=lambda grant: grant.project != current)
-        for folder, its_grants in groupby(ordered, lambda grant: grant.project):
-            self._cards.addWidget(self._card(folder, list(its_grants), is_current=folder == current))
-        self._list.setVisible(bool(grants))
-        self._empty.setVisible(not grants)
+        groups = groupby(sorted(grants, key=lambda grant: grant.project != current), lambda grant: grant.project)
+        self._list.show_cards([self._card(folder, list(its), is_current=folder == current) for folder, its in groups])
 
     def _card(self, folder: str, grants: Sequence[Grant], *, is_current: bool) -> Panel:
         place = ElidedLabel(folder, Role.MUTED, mode=Qt.TextElideMode.ElideMiddle, scale=SMALL)
         title = row(IconLabel("folder"), ElidedLabel(Path(folder).name, bold=True), place, margins=(12, 9), grow=place)
         if is_current:
             title.addWidget(Badge("This project", Tone.ACCENT))
-        lines = column(title, spacing=0)
-        for grant in grants:
-            lines.addWidget(divider())
-            lines.addWidget(self._line(grant))
-        return Panel(lines, "card")
+        return Panel(column(title, divider(), *divided(map(self._line, grants)), spacing=0), "card")
 
     def _line(self, grant: Grant) -> Panel:
         host = ElidedLabel(grant.host, mode=Qt.TextElideMode.ElideLeft, mono=True)
@@ -100,13 +69,13 @@ class GrantsPage(QWidget):
         await self._service.network.allow(project, hosts)
         if typed:
             self._entry.clear()
-        self._banner.hide()
+        self.banner.hide()
         self._changed()
 
     async def _revoke(self, grant: Grant) -> None:
         await self._service.network.revoke([grant])
-        self._banner.show_message(Tone.NEUTRAL, f"Revoked {grant.host} for {Path(grant.project).name}.")
-        self._banner.add_button(
+        self.banner.show_message(Tone.NEUTRAL, f"Revoked {grant.host} for {Path(grant.project).name}.")
+        self.banner.add_button(
             "Undo", lambda: self._tasks.start(self._allow(Path(grant.project), [grant.host])), icon="undo"
         )
         self._changed()
@@ -114,6 +83,3 @@ class GrantsPage(QWidget):
     def _changed(self) -> None:
         self.refresh()
         self.grants_changed.emit()
-
-    def _show_error(self, error: HelseError) -> None:
-        self._banner.show_error(error)

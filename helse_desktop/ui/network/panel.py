@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QHeaderView, QStackedLayout, QTreeView, QWidget
+from PySide6.QtWidgets import QStackedLayout, QTreeView, QWidget
 
-from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_size
 from helse_desktop.model.events import Connection, Event
 from helse_desktop.model.policy import Policy
@@ -38,11 +37,11 @@ class NetworkPanel(QWidget):
         self._service = service
         self._project: Path | None = None
         self._caveat = ""
-        self._tasks = Tasks(self, on_error=self._show_error)
         self._model = ConnectionsModel(self)
         self.table = self._make_table()
         self._empty = EmptyState("globe", "")
         self._banner = Banner(closable=True)
+        self._tasks = Tasks(self, self._banner.show_error)
         self._summary = ElidedLabel(role=Role.MUTED, scale=SMALL)
         self._allow = Button("Allow this host", self._allow_chosen, icon="unlock", small=True)
         footer = Panel(row(self._summary, self._allow, margins=(12, 5), grow=self._summary), edge="top")
@@ -82,7 +81,6 @@ class NetworkPanel(QWidget):
         table.setAllColumnsShowFocus(True)
         table.setItemDelegateForColumn(HOST, HostDelegate(table))
         table.header().setSectionsMovable(False)
-        table.header().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
         for section, digits in _WIDTHS_IN_DIGITS.items():
             table.setColumnWidth(section, digits * table.fontMetrics().horizontalAdvance("0"))
         table.selectionModel().selectionChanged.connect(self._offer)
@@ -141,9 +139,6 @@ class NetworkPanel(QWidget):
 
         if entry not in before:
             self._banner.add_button("Undo", lambda: self._tasks.start(undo()), icon="undo")
-
-    def _show_error(self, error: HelseError) -> None:
-        self._banner.show_error(error)
 
 
 def _caveat(policy: Policy) -> str:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from datetime import datetime
-from pathlib import Path
 
-from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QProgressBar
 from shiboken6 import isValid
 
 from helse_desktop.base.text import count, format_size, printable
@@ -17,28 +15,30 @@ from helse_desktop.service.exports.packages import SCIENCE, PackageSet
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
-from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, Heading, IconLabel, Label, SectionLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, divider, row, scrolling
-from helse_desktop.ui.widgets.notices import Banner, EmptyState
+from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, IconLabel, Label, SectionLabel
+from helse_desktop.ui.widgets.layout import (
+    STRETCH,
+    Panel,
+    column,
+    divided,
+    refill,
+    row,
+    scrolling,
+)
+from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.pages import LivePage, page_heading
 from helse_desktop.ui.widgets.plain import set_tooltip
-from helse_desktop.ui.widgets.tasks import Tasks
 
 _MAX_LISTED = 100
 
 
-class PackagesPage(QWidget):
+class PackagesPage(LivePage):
     """An install goes on while the page is hidden."""
 
-    changed = Signal()
-
     def __init__(self, service: Service) -> None:
-        super().__init__()
-        self._service = service
-        self._project: Path | None = None
+        super().__init__(service)
         self._science: PackageSet | None = None
         self._installing: asyncio.Task[None] | None = None
-        self._banner = Banner(rounded=True, closable=True)
-        self._tasks = Tasks(self, on_error=self._banner.show_error)
 
         self._about = Label(role=Role.MUTED, wrap=True, scale=SMALL)
         self._installed = Badge("Installed", Tone.SUCCESS)
@@ -63,9 +63,9 @@ class PackagesPage(QWidget):
         )
         self._prune = Button("Remove all", lambda: self._tasks.start(self._remove_all()), kind="link", small=True)
         self._kept = Panel(column(row(SectionLabel("Kept for runs"), STRETCH, self._prune), self._list, self._empty))
-        about = Label("They are installed away from your project and your own Python.", Role.MUTED, wrap=True)
-        heading, body = column(Heading("Packages"), about, spacing=4), column(self._log_card, self._kept)
-        self.setLayout(column(heading, Panel(science, "card"), self._banner, body, spacing=12, margins=20, grow=body))
+        heading = page_heading("Packages", "They are installed away from your project and your own Python.", gap=4)
+        body = column(self._log_card, self._kept)
+        self._arrange(heading, Panel(science, "card"), self.banner, body, grow=body)
         for part in (self._log_card, self._list, self._prune):
             part.hide()
         self._show_science()
@@ -74,25 +74,17 @@ class PackagesPage(QWidget):
     def busy(self) -> bool:
         return self._installing is not None
 
-    def set_project(self, project: Path | None) -> None:
-        self._project = project
-        if self.isVisible():
-            self.refresh()
-
-    def refresh(self) -> None:
-        self._tasks.start(self._load(), key="load")
-
     def install_science(self) -> None:
         if not self.busy:
             self._installing = self._tasks.start(self._install_science(), key="install")
             self._installing.add_done_callback(self._install_ended)
-            self._banner.hide()
+            self.banner.hide()
             self.log.clear()
             self._show_log(True)
             self._show_science()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._show_log(self.busy or (self._banner.isVisible() and self._log_card.isVisible()))
+        self._show_log(self.busy or (self.banner.isVisible() and self._log_card.isVisible()))
         self.refresh()
 
     async def _install_science(self) -> None:
@@ -106,18 +98,14 @@ class PackagesPage(QWidget):
         if isValid(self):
             if task.cancelled():
                 self._show_log(False)
-                self._banner.show_message(Tone.NEUTRAL, "Stopped. Nothing was installed.")
+                self.banner.show_message(Tone.NEUTRAL, "Stopped. Nothing was installed.")
             self._show_science()
 
     async def _load(self) -> None:
         self._science = await self._service.packages.science(self._project)
         others = [each for each in await self._service.packages.list() if not self._is_shown_above(each)]
         self._show_science()
-        clear_layout(self._lines)
-        for number, each in enumerate(others[:_MAX_LISTED]):
-            if number:
-                self._lines.addWidget(divider())
-            self._lines.addWidget(self._line(each))
+        refill(self._lines, divided(map(self._line, others[:_MAX_LISTED])))
         self._list.setVisible(bool(others))
         self._prune.setVisible(any(not each.science for each in others))
         self._empty.setVisible(not others)
@@ -162,6 +150,6 @@ class PackagesPage(QWidget):
         self._freed(await self._service.packages.prune())
 
     def _freed(self, size_bytes: int) -> None:
-        self._banner.show_message(Tone.NEUTRAL, f"Freed {format_size(size_bytes)}.")
+        self.banner.show_message(Tone.NEUTRAL, f"Freed {format_size(size_bytes)}.")
         self.refresh()
         self.changed.emit()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.service.exports.secrets import (
@@ -22,7 +22,7 @@ from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, Segmented
 from helse_desktop.ui.widgets.dialogs import show_dialog
-from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
+from helse_desktop.ui.widgets.forms import WorkingDialog, choice_box, text_field
 from helse_desktop.ui.widgets.labels import SMALL, Label
 from helse_desktop.ui.widgets.layout import STRETCH, row
 
@@ -60,11 +60,7 @@ class SecretForm(WorkingDialog):
         (self._hosts if editing else self._value if name else self._name).setFocus()
 
     def _build_fields(self) -> None:
-        self._preset = QComboBox()
-        self._preset.setAccessibleName("Service")
-        self._preset.addItem("Other", "")
-        for key, preset in PRESETS.items():
-            self._preset.addItem(preset.label, key)
+        self._preset = choice_box("Service", [("Other", ""), *((preset.label, key) for key, preset in PRESETS.items())])
         self._preset.activated.connect(self._use_preset)
         self._name = text_field("Name", "API_TOKEN")
         self._kind = Segmented("Source", _KINDS)

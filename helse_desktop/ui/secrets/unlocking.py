@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.service.exports.secrets import LockedError, Obstacle
-from helse_desktop.ui.widgets.dialogs import choose, show_dialog
+from helse_desktop.ui.widgets.dialogs import choose
 from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 
 if TYPE_CHECKING:
@@ -66,10 +66,7 @@ async def ask_passphrase(parent: QWidget, service: Service) -> bool:
             raise InputError(error.problem) from error  # Its fix is for the command line.
         return True
 
-    dialog.add(field)
-    dialog.add_action("Unlock", unlock)
-    field.setFocus()
-    return await show_dialog(dialog)
+    return await dialog.ask("Unlock", unlock, field, focus=field)
 
 
 async def ask_new_passphrase(parent: QWidget, use: Callable[[str], Awaitable[object]]) -> bool:
@@ -85,11 +82,7 @@ async def ask_new_passphrase(parent: QWidget, use: Callable[[str], Awaitable[obj
         await use(first.text())
         return True
 
-    dialog.add(first)
-    dialog.add(second)
-    dialog.add_action("Use passphrase", accept)
-    first.setFocus()
-    return await show_dialog(dialog)
+    return await dialog.ask("Use passphrase", accept, first, second, focus=first)
 
 
 async def _offer_ways_round(parent: QWidget, error: LockedError, *, can_keep_for_launch: bool) -> str | None:
@@ -113,7 +106,4 @@ async def _ask_for_value(parent: QWidget, service: Service, name: str) -> bool:
         await service.secrets.save(secret, field.text(), launch_only=True)
         return True
 
-    dialog.add(field)
-    dialog.add_action("Use value", keep)
-    field.setFocus()
-    return await show_dialog(dialog)
+    return await dialog.ask("Use value", keep, field, focus=field)

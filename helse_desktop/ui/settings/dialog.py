@@ -10,20 +10,28 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QStackedWidget, QWidget
 
 from helse_desktop.base.errors import HelseError
+from helse_desktop.model.option import Section
+from helse_desktop.service.exports.settings import OPTIONS
 from helse_desktop.ui.settings.cards import PruneRow, TrustRow
 from helse_desktop.ui.settings.fields import SettingRow
-from helse_desktop.ui.settings.pages import PAGES, Page
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading, SectionLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, divider, row, scrolling
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, divided, row, scrolling
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
+
+_PAGES = (
+    ("General", "settings", (Section.APPEARANCE, Section.HISTORY)),
+    ("Runs", "play", (Section.ACCESS, Section.CHECKS, Section.SCRIPT)),
+    ("Limits", "cpu", (Section.LIMITS,)),
+    ("Docker", "container", (Section.CONTAINERS, Section.BUILDING)),
+)
 
 
 class SettingsDialog(QDialog):
@@ -50,8 +58,8 @@ class SettingsDialog(QDialog):
         self._navigation.setIconSize(QSize(16, 16))
         self._navigation.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._navigation.currentRowChanged.connect(self._pages.setCurrentIndex)
-        for page in PAGES:
-            self.add_page(page.title, page.icon, self._make_page(page))
+        for title, icon_name, sections in _PAGES:
+            self.add_page(title, icon_name, self._make_page(title, sections))
         self._navigation.setCurrentRow(0)
 
         side = Panel(column(row(Heading("Settings"), margins=(6, 4)), self._navigation, margins=(10, 14)), edge="right")
@@ -91,23 +99,22 @@ class SettingsDialog(QDialog):
             setting_row.commit()
         super().hideEvent(event)
 
-    def _make_page(self, page: Page) -> QWidget:
+    def _make_page(self, title: str, sections: tuple[Section, ...]) -> QWidget:
         groups: dict[str, list[QWidget]] = {}
-        for heading, fields in page.groups.items():
-            rows = [SettingRow(field) for field in fields]
-            for setting_row in rows:
-                setting_row.edited.connect(lambda name, raw: self._tasks.start(self._save(name, raw)))
-                self._rows[setting_row.option.name] = setting_row
-            groups[heading] = [*rows]
+        for section in sections:
+            for option in OPTIONS.values():
+                if option.section is section and option.variable:  # Only these can be saved.
+                    setting_row = self._rows[option.name] = SettingRow(option)
+                    setting_row.edited.connect(lambda name, raw: self._tasks.start(self._save(name, raw)))
+                    groups.setdefault(section.value, []).append(setting_row)
         if "History" in groups:
             groups["History"].append(PruneRow(self._service))
             groups["This project"] = [self._trust]
 
         layout = column(spacing=8, margins=(20, 18))
         for heading, widgets in groups.items():
-            divided = [part for widget in widgets for part in (divider(), widget)]
-            layout.addLayout(column(SectionLabel(heading), Panel(column(*divided[1:], spacing=0), "card"), 8))
-        return scrolling(Panel(column(layout, STRETCH)), page.title)
+            layout.addLayout(column(SectionLabel(heading), Panel(column(*divided(widgets), spacing=0), "card"), 8))
+        return scrolling(Panel(column(layout, STRETCH)), title)
 
     async def _load(self) -> None:
         settings, project = self._service.settings, self._project

@@ -58,9 +58,8 @@ class SettingRow(QWidget):
         self._reset.setVisible(own.values[name].source is SettingSource.USER or name in own.problems)
         setting = in_force.values[name]
         caption, tone = _SOURCES.get(setting.source, ("", Tone.NEUTRAL))
-        self._source.setText(caption)
+        self._source.show_text(caption)
         self._source.set_tone(tone)
-        self._source.setVisible(bool(caption))
         set_tooltip(self._source, setting.where)
         if problem := own.problems.get(name) or in_force.problems.get(name):
             self._show_note(str(problem), Role.DANGER)
@@ -84,9 +83,8 @@ class SettingRow(QWidget):
         self.edited.emit(self.option.name, raw)
 
     def _show_note(self, text: str, role: Role) -> None:
-        self._note.setText(text)
+        self._note.show_text(text)
         self._note.set_role(role)
-        self._note.setVisible(bool(text))
         self._control.setAccessibleDescription(self._note.text())
 
     def _show_value(self, value: Value) -> None:

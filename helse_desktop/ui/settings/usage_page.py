@@ -18,10 +18,18 @@ from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading, IconLabel, Label, SectionLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, divider, row, scrolling
-from helse_desktop.ui.widgets.notices import Banner, EmptyState
-from helse_desktop.ui.widgets.plain import restyle
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.layout import (
+    STRETCH,
+    Panel,
+    column,
+    divided,
+    divider,
+    refill,
+    row,
+    scrolling,
+)
+from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.pages import LivePage
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -41,12 +49,10 @@ _CHOICES = {
 }
 
 
-class UsagePage(QWidget):
+class UsagePage(LivePage):
     def __init__(self, service: Service) -> None:
-        super().__init__()
+        super().__init__(service)
         self._history = service.history
-        self._banner = Banner(rounded=True, closable=True)
-        self._tasks = Tasks(self, on_error=self._show_error)
         self._is_freeing = False
 
         self._total = Label(bold=True, scale=1.5)
@@ -68,18 +74,18 @@ class UsagePage(QWidget):
         title = row(Heading("Disk usage"), STRETCH, IconButton("refresh", "Measure again", self.refresh))
         heading = column(title, Label(about, Role.MUTED, wrap=True), spacing=2)
         body = column(self._content, self._waiting)
-        self.setLayout(column(heading, self._banner, self._busy, body, spacing=12, margins=20, grow=body))
+        self._arrange(heading, self.banner, self._busy, body, grow=body)
         self._content.hide()
 
     def refresh(self) -> None:
         if not self._is_freeing:
-            self._tasks.start(self._load(), key="load")
+            super().refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._banner.hide()
+        self.banner.hide()
         self.refresh()
 
     async def _load(self) -> None:
@@ -92,11 +98,8 @@ class UsagePage(QWidget):
         self._free.setText(f"is used by Helse, and its disk has {format_size(usage.free_bytes)} free")
         shared = (f"{SHARED_LABELS[name].lower()} {format_size(size)}" for name, size in usage.shared.items() if size)
         self._shared.setText(f"Shared by all projects: {', '.join(shared)}.")
-        clear_layout(self._lines)
-        for number, project in enumerate(usage.projects[:_MAX_LISTED]):
-            if number:
-                self._lines.addWidget(divider())
-            self._lines.addWidget(self._line(project, usage.projects[0].total_bytes))
+        lines = (self._line(project, usage.projects[0].total_bytes) for project in usage.projects[:_MAX_LISTED])
+        refill(self._lines, divided(lines))
         if unlisted := usage.projects[_MAX_LISTED:]:
             more = f"`helse usage` also lists {count(len(unlisted), 'smaller project')}."
             self._lines.addWidget(Panel(row(Label(more, Role.MUTED, scale=SMALL), margins=(14, 10))))
@@ -108,8 +111,8 @@ class UsagePage(QWidget):
     def _show_error(self, error: HelseError) -> None:
         self._busy.hide()
         self._waiting.hide()
-        self._banner.show_error(error)
-        self._banner.add_button("Try again", self._start_afresh)
+        self.banner.show_error(error)
+        self.banner.add_button("Try again", self._start_afresh)
 
     def _line(self, usage: ProjectUsage, largest_bytes: int) -> Panel:
         place = ElidedLabel(usage.project or "", role=Role.MUTED, mode=Qt.TextElideMode.ElideMiddle, scale=SMALL)
@@ -139,12 +142,12 @@ class UsagePage(QWidget):
             if plan is None:
                 return
             self._tasks.cancel("load")
-            self._banner.show_message(Tone.NEUTRAL, "Freeing space…", icon="clock")
+            self.banner.show_message(Tone.NEUTRAL, "Freeing space…", icon="clock")
             self._busy.show()
             pruned = await self._history.prune(plan)
             self._tidy.setFocus()  # The button that had it is about to be replaced.
             await self._load()
-            self._banner.show_message(Tone.SUCCESS, pruned.summary(), plan.kept())
+            self.banner.show_message(Tone.SUCCESS, pruned.summary(), plan.kept())
         finally:
             self._is_freeing = False
 
@@ -190,9 +193,8 @@ async def _ask_what_to_free(parent: QWidget, usage: ProjectUsage) -> PrunePlan |
 
     def show_loss() -> None:
         plan = chosen()
-        loss.setText(plan.loss())
-        loss.setVisible(bool(plan.loss()))
-        restyle(confirm, kind="danger" if plan.loss() else "primary")
+        loss.show_text(plan.loss())
+        confirm.set_kind("danger" if plan.loss() else "primary")
         confirm.setDefault(not plan.loss())
         confirm.setEnabled(bool(plan.dropped or usage.sizes[StorageUse.COPIES]))
         dialog.adjustSize()

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.ui.theme.fonts import ui_font
-from helse_desktop.ui.theme.roles import ANSI_COLORS, COLORS, Role
+from helse_desktop.ui.theme.roles import ANSI_COLORS, Role
 
 _Part = QPalette.ColorRole
 _PALETTE = {
@@ -103,7 +103,7 @@ class Theme(QObject):
 
     def _style_sheet(self) -> str:
         folder = bundled("resources/theme")
-        values = {role.value: pair[self.is_dark] for role, pair in COLORS.items()}
+        values = {role.key: role.value[self.is_dark] for role in Role}
         sheet = Template((folder / "window.qss").read_text(encoding="utf-8"))
         return sheet.substitute(values, folder=folder.as_posix())
 
@@ -114,7 +114,7 @@ def theme() -> Theme:
 
 
 def color(role: Role) -> QColor:
-    return QColor(COLORS[role][theme().is_dark])
+    return QColor(role.value[theme().is_dark])
 
 
 def ansi_color(index: int) -> QColor:

@@ -2,106 +2,69 @@
 
 from __future__ import annotations
 
-from enum import StrEnum, auto
+from enum import Enum, StrEnum, auto, unique
 
 from helse_desktop.model.events import Status
 from helse_desktop.model.findings import Severity
 
 
-class Role(StrEnum):
+@unique
+class Role(Enum):
     # Surfaces
-    WINDOW = auto()  # bars and side panels
-    SURFACE = auto()  # editors, lists and inputs
-    RAISED = auto()  # menus, cards and buttons
-    HOVER = auto()
-    SELECTED = auto()  # a selected row
-    SELECTION = auto()  # selected text
-    BORDER = auto()
-    BORDER_STRONG = auto()
+    WINDOW = "#f4f5f7", "#14161b"  # bars and side panels
+    SURFACE = "#ffffff", "#1a1d23"  # editors, lists and inputs
+    RAISED = "#ffffff", "#242830"  # menus, cards and buttons
+    HOVER = "#e9ebef", "#2a2f39"
+    SELECTED = "#e2e8fb", "#2b3550"  # a selected row
+    SELECTION = "#c9d6fb", "#34436e"  # selected text
+    BORDER = "#e1e4e9", "#2a2e37"
+    BORDER_STRONG = "#c8cdd6", "#3c424e"
 
     # Text
-    TEXT = auto()
-    MUTED = auto()
-    FAINT = auto()  # line numbers, placeholders and disabled text
+    TEXT = "#1c2129", "#e3e6ec"
+    MUTED = "#59626f", "#9aa3b2"
+    FAINT = "#858d9a", "#6c7583"  # line numbers, placeholders and disabled text
 
     # Meaning. Each has a soft form to stand on.
-    ACCENT = auto()
-    ACCENT_SOFT = auto()
-    ACCENT_FILL = auto()
-    ACCENT_FILL_HOVER = auto()
-    ON_ACCENT = auto()
-    SUCCESS = auto()
-    SUCCESS_SOFT = auto()
-    INFO = auto()
-    INFO_SOFT = auto()
-    WARNING = auto()
-    WARNING_SOFT = auto()
-    DANGER = auto()
-    DANGER_SOFT = auto()
-    DANGER_FILL = auto()
+    ACCENT = "#3b5bdb", "#8aa4ff"
+    ACCENT_SOFT = "#e9eefd", "#222b47"
+    ACCENT_FILL = "#3b5bdb", "#4666e5"
+    ACCENT_FILL_HOVER = "#2f4cc4", "#5675f0"
+    ON_ACCENT = "#ffffff", "#ffffff"
+    SUCCESS = "#16753c", "#5fd08a"
+    SUCCESS_SOFT = "#e4f5ea", "#1a2f25"
+    INFO = "#1565b0", "#6db8f7"
+    INFO_SOFT = "#e6f1fb", "#1a2a3b"
+    WARNING = "#8f5a00", "#eab54e"
+    WARNING_SOFT = "#fdf3dc", "#332a18"
+    DANGER = "#c22a33", "#ff8585"
+    DANGER_SOFT = "#fdebec", "#3a2025"
+    DANGER_FILL = "#cf323b", "#cc3d46"
 
     # Code
-    CURRENT_LINE = auto()
-    MATCH = auto()
-    SYNTAX_KEYWORD = auto()
-    SYNTAX_STRING = auto()
-    SYNTAX_NUMBER = auto()
-    SYNTAX_COMMENT = auto()
-    SYNTAX_FUNCTION = auto()
-    SYNTAX_TYPE = auto()
-    SYNTAX_BUILTIN = auto()
-    SYNTAX_OPERATOR = auto()
+    CURRENT_LINE = "#f5f7fa", "#21252d"
+    MATCH = "#fdeaa5", "#574a1e"
+    SYNTAX_KEYWORD = "#8a35c4", "#c9a0f7"
+    SYNTAX_STRING = "#1d7a3e", "#9ad68f"
+    SYNTAX_NUMBER = "#b0500a", "#f2ac73"
+    SYNTAX_COMMENT = "#6b7482", "#808a9a"
+    SYNTAX_FUNCTION = "#2453c9", "#85b3ff"
+    SYNTAX_TYPE = "#926200", "#ecca7e"
+    SYNTAX_BUILTIN = "#0a7285", "#67cfdc"
+    SYNTAX_OPERATOR = "#59626f", "#a6b0c0"
 
     # Diffs: a whole line, and the words within it that changed
-    DIFF_ADDED = auto()
-    DIFF_ADDED_STRONG = auto()
-    DIFF_REMOVED = auto()
-    DIFF_REMOVED_STRONG = auto()
-    DIFF_HUNK = auto()
+    DIFF_ADDED = "#e7f7ec", "#1b2e25"
+    DIFF_ADDED_STRONG = "#b5e9c4", "#24573a"
+    DIFF_REMOVED = "#fdeeef", "#342127"
+    DIFF_REMOVED_STRONG = "#f9c5c9", "#692c35"
+    DIFF_HUNK = "#eef2fc", "#20263a"
 
+    @property
+    def key(self) -> str:
+        """Its name in the style sheet."""
+        return self.name.lower()
 
-COLORS: dict[Role, tuple[str, str]] = {
-    Role.WINDOW: ("#f4f5f7", "#14161b"),
-    Role.SURFACE: ("#ffffff", "#1a1d23"),
-    Role.RAISED: ("#ffffff", "#242830"),
-    Role.HOVER: ("#e9ebef", "#2a2f39"),
-    Role.SELECTED: ("#e2e8fb", "#2b3550"),
-    Role.SELECTION: ("#c9d6fb", "#34436e"),
-    Role.BORDER: ("#e1e4e9", "#2a2e37"),
-    Role.BORDER_STRONG: ("#c8cdd6", "#3c424e"),
-    Role.TEXT: ("#1c2129", "#e3e6ec"),
-    Role.MUTED: ("#59626f", "#9aa3b2"),
-    Role.FAINT: ("#858d9a", "#6c7583"),
-    Role.ACCENT: ("#3b5bdb", "#8aa4ff"),
-    Role.ACCENT_SOFT: ("#e9eefd", "#222b47"),
-    Role.ACCENT_FILL: ("#3b5bdb", "#4666e5"),
-    Role.ACCENT_FILL_HOVER: ("#2f4cc4", "#5675f0"),
-    Role.ON_ACCENT: ("#ffffff", "#ffffff"),
-    Role.SUCCESS: ("#16753c", "#5fd08a"),
-    Role.SUCCESS_SOFT: ("#e4f5ea", "#1a2f25"),
-    Role.INFO: ("#1565b0", "#6db8f7"),
-    Role.INFO_SOFT: ("#e6f1fb", "#1a2a3b"),
-    Role.WARNING: ("#8f5a00", "#eab54e"),
-    Role.WARNING_SOFT: ("#fdf3dc", "#332a18"),
-    Role.DANGER: ("#c22a33", "#ff8585"),
-    Role.DANGER_SOFT: ("#fdebec", "#3a2025"),
-    Role.DANGER_FILL: ("#cf323b", "#cc3d46"),
-    Role.CURRENT_LINE: ("#f5f7fa", "#21252d"),
-    Role.MATCH: ("#fdeaa5", "#574a1e"),
-    Role.SYNTAX_KEYWORD: ("#8a35c4", "#c9a0f7"),
-    Role.SYNTAX_STRING: ("#1d7a3e", "#9ad68f"),
-    Role.SYNTAX_NUMBER: ("#b0500a", "#f2ac73"),
-    Role.SYNTAX_COMMENT: ("#6b7482", "#808a9a"),
-    Role.SYNTAX_FUNCTION: ("#2453c9", "#85b3ff"),
-    Role.SYNTAX_TYPE: ("#926200", "#ecca7e"),
-    Role.SYNTAX_BUILTIN: ("#0a7285", "#67cfdc"),
-    Role.SYNTAX_OPERATOR: ("#59626f", "#a6b0c0"),
-    Role.DIFF_ADDED: ("#e7f7ec", "#1b2e25"),
-    Role.DIFF_ADDED_STRONG: ("#b5e9c4", "#24573a"),
-    Role.DIFF_REMOVED: ("#fdeeef", "#342127"),
-    Role.DIFF_REMOVED_STRONG: ("#f9c5c9", "#692c35"),
-    Role.DIFF_HUNK: ("#eef2fc", "#20263a"),
-}
 
 # A terminal's sixteen colours, adjusted so that each can be read on SURFACE.
 ANSI_COLORS: tuple[tuple[str, str], ...] = (
@@ -136,11 +99,11 @@ class Tone(StrEnum):
 
     @property
     def role(self) -> Role:
-        return Role.MUTED if self is Tone.NEUTRAL else Role(self.value)
+        return Role.MUTED if self is Tone.NEUTRAL else Role[self.name]
 
     @property
     def soft_role(self) -> Role:
-        return Role.HOVER if self is Tone.NEUTRAL else Role(f"{self.value}_soft")
+        return Role.HOVER if self is Tone.NEUTRAL else Role[f"{self.name}_SOFT"]
 
     @property
     def icon_name(self) -> str:

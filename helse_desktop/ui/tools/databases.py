@@ -13,7 +13,7 @@ from helse_desktop.service.core import Service
 from helse_desktop.service.exports.tools import MAX_ROWS, DatabaseSource, PasswordError, Setup
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Tone
-from helse_desktop.ui.tools.page import SECONDS, CardsPage, card, form, number_in
+from helse_desktop.ui.tools.page import SECONDS, CardsPage, form, number_in
 from helse_desktop.ui.tools.query import QueryDialog
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import confirm, pick_file, show_dialog
@@ -21,6 +21,7 @@ from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.labels import Badge
 from helse_desktop.ui.widgets.layout import row
 from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.pages import card
 
 
 class DatabasesPage(CardsPage):
@@ -30,30 +31,30 @@ class DatabasesPage(CardsPage):
         super().__init__(service, "Databases", about, empty, "Add database")
 
     async def add(self, source: DatabaseSource | None = None) -> None:
-        dialog = DatabaseForm(self, self.service, source)
+        dialog = DatabaseForm(self, self._service, source)
         if await show_dialog(dialog) and dialog.caution:
-            self.notice.show_message(Tone.WARNING, dialog.caution)
+            self.banner.show_message(Tone.WARNING, dialog.caution)
 
     def cards(self, setup: Setup) -> list[QWidget]:
         return [self._card(source) for source in setup.databases.values()]
 
     def _card(self, source: DatabaseSource) -> QWidget:
-        query = Button("Query", self.action(self._query, source), icon="table", small=True)
+        query = Button("Query", self._action(self._query, source), icon="table", small=True)
         query.setAccessibleName(f"Query {source.name}")
-        edit = IconButton("edit", f"Edit {source.name}", self.action(self.add, source))
-        remove = IconButton("trash", f"Remove {source.name}", self.action(self._remove, source))
+        edit = IconButton("edit", f"Edit {source.name}", self._action(self.add, source))
+        remove = IconButton("trash", f"Remove {source.name}", self._action(self._remove, source))
         limits = f"Read-only  ·  {format_duration(source.timeout_s)}  ·  {count(source.max_rows, 'row')}"
         lines = source.url.removeprefix("sqlite:///"), limits
-        return card("database", source.name, Badge(source.label), lines, (query, edit, remove))
+        return card("database", source.name, [Badge(source.label)], lines, (query, edit, remove))
 
     async def _query(self, source: DatabaseSource) -> None:
-        if await ensure_unlocked(self, self.service, filter(None, [source.secret])):
-            await show_dialog(QueryDialog(self, self.service, source))
+        if await ensure_unlocked(self, self._service, filter(None, [source.secret])):
+            await show_dialog(QueryDialog(self, self._service, source))
 
     async def _remove(self, source: DatabaseSource) -> None:
         detail = f"Helse forgets it{' and its password' if source.owns_secret else ''}. The database is not touched."
         if await confirm(self, f"Remove {source.name}?", detail, "Remove", danger=True):
-            await self.service.tools.setup.remove_database(source.name)
+            await self._service.tools.setup.remove_database(source.name)
 
 
 class DatabaseForm(WorkingDialog):
@@ -64,13 +65,11 @@ class DatabaseForm(WorkingDialog):
         self._service = service
         self._source = source
         shown = source or DatabaseSource("", "")
-        self._name = text_field("Name", "shop")
-        self._url = text_field("URL", "postgresql://user@host/name, mysql://… or a file")
+        self._name = text_field("Name", "shop", text=shown.name)
+        self._url = text_field("URL", "postgresql://user@host/name, mysql://… or a file", text=shown.url)
         self._password = text_field("Password", "Unchanged" if shown.secret else "If it needs one", hidden=True)
-        self._timeout, self._rows = text_field("Time limit"), text_field("Row limit")
-        texts = shown.name, shown.url, f"{shown.timeout_s:g}", str(shown.max_rows)
-        for field, text in zip((self._name, self._url, self._timeout, self._rows), texts, strict=True):
-            field.setText(text)
+        self._timeout = text_field("Time limit", text=f"{shown.timeout_s:g}")
+        self._rows = text_field("Row limit", text=str(shown.max_rows))
         self._name.setEnabled(source is None)
         browse = IconButton("folder-open", "Choose a SQLite file", lambda: self._tasks.start(self._browse()))
         self.add(

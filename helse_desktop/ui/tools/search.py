@@ -10,13 +10,14 @@ from helse_desktop.service.core import Service
 from helse_desktop.service.exports.tools import BRAVE_URL, LABELS, Provider, Setup
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Tone
-from helse_desktop.ui.tools.page import CardsPage, card, form
+from helse_desktop.ui.tools.page import CardsPage, form
 from helse_desktop.ui.tools.query import CALLER
 from helse_desktop.ui.widgets.buttons import Button, IconButton, Segmented
 from helse_desktop.ui.widgets.dialogs import confirm, show_dialog
 from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
 from helse_desktop.ui.widgets.layout import STRETCH, row
 from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.pages import card
 
 _TRIAL_QUERY = "weather"
 
@@ -28,30 +29,30 @@ class SearchPage(CardsPage):
         super().__init__(service, "Web search", about, empty, "Choose provider")
 
     async def add(self, provider: Provider | None = None) -> None:
-        await show_dialog(ProviderForm(self, self.service, provider))
+        await show_dialog(ProviderForm(self, self._service, provider))
 
     def cards(self, setup: Setup) -> list[QWidget]:
         self.add_button.setVisible(setup.search is None)
         if (provider := setup.search) is None:
             return []
         buttons = (
-            Button("Try a search", self.action(self._try, provider), small=True),
-            IconButton("edit", "Edit the provider", self.action(self.add, provider)),
-            IconButton("trash", "Remove the provider", self.action(self._remove, provider)),
+            Button("Try a search", self._action(self._try, provider), small=True),
+            IconButton("edit", "Edit the provider", self._action(self.add, provider)),
+            IconButton("trash", "Remove the provider", self._action(self._remove, provider)),
         )
         lines = [provider.url, *([f"Its key is the secret {provider.secret}"] if provider.secret else [])]
-        return [card("search", provider.label, None, lines, buttons)]
+        return [card("search", provider.label, (), lines, buttons)]
 
     async def _try(self, provider: Provider) -> None:
-        if await ensure_unlocked(self, self.service, filter(None, [provider.secret])):
-            self.notice.show_message(Tone.NEUTRAL, "Searching…")
-            result = await self.service.tools.search(_TRIAL_QUERY, caller=CALLER)
-            self.notice.show_message(Tone.SUCCESS, f'{provider.label} gave {result.summary} for "{_TRIAL_QUERY}".')
+        if await ensure_unlocked(self, self._service, filter(None, [provider.secret])):
+            self.banner.show_message(Tone.NEUTRAL, "Searching…")
+            result = await self._service.tools.search(_TRIAL_QUERY, caller=CALLER)
+            self.banner.show_message(Tone.SUCCESS, f'{provider.label} gave {result.summary} for "{_TRIAL_QUERY}".')
 
     async def _remove(self, provider: Provider) -> None:
         detail = "Nothing can search until you choose another." + (" Its key is forgotten." if provider.secret else "")
         if await confirm(self, f"Remove {provider.label}?", detail, "Remove", danger=True):
-            await self.service.tools.setup.remove_search()
+            await self._service.tools.setup.remove_search()
 
 
 class ProviderForm(WorkingDialog):

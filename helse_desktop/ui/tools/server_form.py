@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.service.core import Service
@@ -17,7 +17,7 @@ from helse_desktop.ui.secrets.unlocking import with_key
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.tools.page import SECONDS, form, number_in
 from helse_desktop.ui.widgets.buttons import Segmented
-from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
+from helse_desktop.ui.widgets.forms import WorkingDialog, choice_box, text_field
 from helse_desktop.ui.widgets.layout import STRETCH, row
 
 
@@ -30,17 +30,14 @@ class ServerForm(WorkingDialog):
         self._is_new = server is None
         self._server = shown = server or Server("")
         self._kind = Segmented("Kind of server", (("command", "stdio"), ("url", "HTTP")))
-        self._name = _field("Name", "tracker", shown.name)
-        self._command = _field("Command", "npx -y some-mcp-server", shlex.join(shown.command))
-        self._env = _field("Variables", "REGION=eu", _lines(shown.env))
-        self._env_secrets = _field("Secrets", "SECRET, or VARIABLE=SECRET", _lines(shown.env_secrets))
-        self._url = _field("URL", "https://mcp.example.org/mcp", shown.url)
-        self._timeout = _field("Time limit", "", f"{shown.timeout_s:g}")
-        self._secret = QComboBox()
-        self._secret.setAccessibleName("Secret to send")
-        for name in dict.fromkeys(("", *secrets, shown.secret)):
-            self._secret.addItem(name or "None", name)
-        self._secret.setCurrentIndex(self._secret.findData(shown.secret))
+        self._name = text_field("Name", "tracker", text=shown.name)
+        self._command = text_field("Command", "npx -y some-mcp-server", text=shlex.join(shown.command))
+        self._env = text_field("Variables", "REGION=eu", text=_lines(shown.env))
+        self._env_secrets = text_field("Secrets", "SECRET, or VARIABLE=SECRET", text=_lines(shown.env_secrets))
+        self._url = text_field("URL", "https://mcp.example.org/mcp", text=shown.url)
+        self._timeout = text_field("Time limit", text=f"{shown.timeout_s:g}")
+        names = dict.fromkeys(("", *secrets, shown.secret))
+        self._secret = choice_box("Secret to send", [(name or "None", name) for name in names], shown.secret)
         self._form = form(
             ("Name", self._name),
             ("Transport", row(self._kind, STRETCH)),
@@ -86,12 +83,6 @@ class ServerForm(WorkingDialog):
         is_done = await with_key(self, self._service, save)
         self.problem.hide()
         return is_done
-
-
-def _field(name: str, placeholder: str, text: str) -> QLineEdit:
-    field = text_field(name, placeholder)
-    field.setText(text)
-    return field
 
 
 def _lines(variables: Mapping[str, str]) -> str:

@@ -8,13 +8,14 @@ from helse_desktop.base.text import count
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.tools import Server, Setup
 from helse_desktop.ui.theme.roles import Role, Tone
-from helse_desktop.ui.tools.page import CardsPage, card
+from helse_desktop.ui.tools.page import CardsPage
 from helse_desktop.ui.tools.server_form import ServerForm
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import Dialog, confirm, show_dialog
 from helse_desktop.ui.widgets.labels import SMALL, Badge, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
 from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.pages import card
 from helse_desktop.ui.widgets.plain import plain_caption
 
 
@@ -27,8 +28,8 @@ class ServersPage(CardsPage):
         super().__init__(service, "Attached servers", about, empty, "Attach server")
 
     async def add(self, server: Server | None = None) -> None:
-        secrets = [entry.secret.name for entry in await self.service.secrets.entries()]
-        dialog = ServerForm(self, self.service, server, secrets)
+        secrets = [entry.secret.name for entry in await self._service.secrets.entries()]
+        dialog = ServerForm(self, self._service, server, secrets)
         if await show_dialog(dialog) and dialog.saved:
             await self._choose(dialog.saved)
 
@@ -36,25 +37,24 @@ class ServersPage(CardsPage):
         return [self._card(server) for server in setup.servers.values()]
 
     def _card(self, server: Server) -> QWidget:
-        choose = Button("Choose tools", self.action(self._choose, server), small=True)
+        choose = Button("Choose tools", self._action(self._choose, server), small=True)
         choose.setAccessibleName(f"Choose the tools of {server.name}")
-        edit = IconButton("edit", f"Edit or refresh {server.name}", self.action(self.add, server))
-        remove = IconButton("trash", f"Detach {server.name}", self.action(self._remove, server))
+        edit = IconButton("edit", f"Edit or refresh {server.name}", self._action(self.add, server))
+        remove = IconButton("trash", f"Detach {server.name}", self._action(self._remove, server))
         chosen = f"{len(server.chosen)} of {count(len(server.tools), 'tool')}"
         lines = [server.place, *([f"With {', '.join(server.secret_names)}"] if server.secret_names else [])]
         badge = Badge(chosen, Tone.ACCENT if server.chosen else Tone.NEUTRAL)
-        return card("globe" if server.url else "terminal", server.name, badge, lines, (choose, edit, remove))
+        return card("globe" if server.url else "terminal", server.name, [badge], lines, (choose, edit, remove))
 
     async def _choose(self, server: Server) -> None:
         dialog = ToolChooser(self, server)
         if await show_dialog(dialog):
-            await self.service.tools.setup.save_server(server.choosing(dialog.chosen()))
+            await self._service.tools.setup.save_server(server.choosing(dialog.chosen()))
 
     async def _remove(self, server: Server) -> None:
-        if await confirm(
-            self, f"Detach {server.name}?", "Its tools are no longer offered. Its secrets stay.", "Detach", danger=True
-        ):
-            await self.service.tools.setup.remove_server(server.name)
+        detail = "Its tools are no longer offered. Its secrets stay."
+        if await confirm(self, f"Detach {server.name}?", detail, "Detach", danger=True):
+            await self._service.tools.setup.remove_server(server.name)
 
 
 class ToolChooser(Dialog):

@@ -46,9 +46,6 @@ class GutteredText(QPlainTextEdit):
 
 
 class _Gutter(QWidget):
-    def __init__(self, text: GutteredText) -> None:
-        super().__init__(text)
-
     def paintEvent(self, event: QPaintEvent) -> None:
         text = self.parent()
         assert isinstance(text, GutteredText)

@@ -38,14 +38,19 @@ class Label(QLabel):
         self.setFont(mono_font(scale * SMALL) if mono else ui_font(scale, weight))
         if selectable:
             self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setProperty("role", role.value)
+        self.setProperty("role", role.key)
         self.setText(text)
 
     def setText(self, text: str) -> None:
         super().setText(printable(text, keep_newlines=True))
 
+    def show_text(self, text: str) -> None:
+        """Without any, it takes no room."""
+        self.setText(text)
+        self.setVisible(bool(text))
+
     def set_role(self, role: Role) -> None:
-        restyle(self, role=role.value)
+        restyle(self, role=role.key)
 
 
 class ElidedLabel(Label):
@@ -77,7 +82,7 @@ class ElidedLabel(Label):
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.contentsRect()
         with QPainter(self) as painter:
-            painter.setPen(color(Role(self.property("role")) if self.isEnabled() else Role.FAINT))
+            painter.setPen(color(Role[self.property("role").upper()] if self.isEnabled() else Role.FAINT))
             painter.drawText(
                 area, self.alignment(), self.fontMetrics().elidedText(self.text(), self._mode, area.width())
             )
@@ -112,7 +117,7 @@ class Badge(Label):
         self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
 
     def set_tone(self, tone: Tone) -> None:
-        restyle(self, tone=tone.value, role=tone.role.value)
+        restyle(self, tone=tone.value, role=tone.role.key)
 
 
 class IconLabel(QWidget):

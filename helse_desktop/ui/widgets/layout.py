@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import Literal, TypeVar
 
 from PySide6.QtCore import Qt
@@ -13,6 +14,7 @@ from PySide6.QtWidgets import (
     QScrollArea,
     QSplitter,
     QStackedWidget,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -55,7 +57,7 @@ def stack(*pages: QWidget) -> QStackedWidget:
     return stacked
 
 
-def splitter(sizes: dict[QWidget, int], *, grow: QWidget, vertical: bool = False) -> QSplitter:
+def splitter(sizes: dict[QWidget, int], *, grow: QWidget | None = None, vertical: bool = False) -> QSplitter:
     """`sizes` has each pane, with the room that it starts with."""
     direction = Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal
     panes = QSplitter(direction, childrenCollapsible=False, handleWidth=1)
@@ -76,6 +78,24 @@ def divider(*, vertical: bool = False) -> QFrame:
     return line
 
 
+def divided(widgets: Iterable[QWidget]) -> list[QWidget]:
+    return [part for widget in widgets for part in (divider(), widget)][1:]
+
+
+def toolbar(layout: QLayout) -> Panel:
+    bar = Panel(layout, edge="bottom")
+    bar.setFixedHeight(38)
+    return bar
+
+
+def tab_widget(name: str, pages: Mapping[str, QWidget]) -> QTabWidget:
+    tabs = QTabWidget()
+    tabs.tabBar().setAccessibleName(name)
+    for title, page in pages.items():
+        tabs.addTab(page, title)
+    return tabs
+
+
 def scrolling(content: QWidget, name: str) -> QScrollArea:
     area = QScrollArea()
     area.setAccessibleName(name)
@@ -84,6 +104,12 @@ def scrolling(content: QWidget, name: str) -> QScrollArea:
     area.setWidget(content)
     content.setAutoFillBackground(False)
     return area
+
+
+def refill(layout: QLayout, widgets: Iterable[QWidget]) -> None:
+    clear_layout(layout)
+    for widget in widgets:
+        layout.addWidget(widget)
 
 
 def clear_layout(layout: QLayout) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QSplitter, QStackedWidget, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QSplitter, QTreeWidget, QTreeWidgetItem
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable, some_paths
@@ -20,7 +20,7 @@ from helse_desktop.ui.shell.files_tree import file_icon_name
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.buttons import IconButton
-from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.layout import Panel, column, row, stack, toolbar
 from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
 from helse_desktop.ui.workspaces.file_editor import FileEditor
@@ -50,9 +50,8 @@ class FileBrowser(QSplitter):
         self._listed: dict[str, Sequence[FileInfo]] = {}
         self.editor = FileEditor(service, workspace)
         self.editor.saved.connect(lambda notices: self.changed.emit("", notices))
-        self.tree, self.matches, self._lists = self._list("Workspace files"), self._list("Matches"), QStackedWidget()
-        self._lists.addWidget(self.tree)
-        self._lists.addWidget(self.matches)
+        self.tree, self.matches = self._list("Workspace files"), self._list("Matches")
+        self._lists = stack(self.tree, self.matches)
         self.tree.itemExpanded.connect(lambda item: self.reveal(f"{item.path}/"))
         self.tree.itemCollapsed.connect(lambda item: self._unfolded.discard(item.path))
         self.search = QLineEdit(placeholderText="Search names and text", clearButtonEnabled=True)
@@ -63,8 +62,7 @@ class FileBrowser(QSplitter):
             IconButton("download", "Download", lambda: self._tasks.start(self.download(self._chosen()))),
             IconButton("trash", "Delete file", lambda: self._tasks.start(self._delete(self._chosen()))),
         )
-        bar = Panel(row(self.search, 4, *tools, spacing=0, margins=(8, 0, 4, 0), grow=self.search), edge="bottom")
-        bar.setFixedHeight(38)
+        bar = toolbar(row(self.search, 4, *tools, spacing=0, margins=(8, 0, 4, 0), grow=self.search))
         self.addWidget(Panel(column(bar, self._lists, spacing=0, grow=self._lists)))
         self.addWidget(self.editor)
         self.setStretchFactor(1, 1)

@@ -11,7 +11,7 @@ from helse_desktop.service.exports.workspaces import DEFAULT_REGION, LOCAL, Stor
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked, with_key
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import confirm, show_dialog
-from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
+from helse_desktop.ui.widgets.forms import WorkingDialog, choice_box, text_field
 from helse_desktop.ui.widgets.labels import Label
 
 
@@ -27,12 +27,8 @@ def form(fields: Mapping[str, QWidget]) -> QFormLayout:
 async def storage_choice(service: Service, chosen: str | None = None) -> QComboBox:
     """Each item's data is a storage's name."""
     storages, chosen = await service.storages.list(), chosen or await service.storages.default()
-    choice = QComboBox()
-    choice.addItem("This machine", LOCAL)
-    for storage in storages:
-        choice.addItem(f"{storage.name} ({storage.url})", storage.name)
-    choice.setCurrentIndex(max(0, choice.findData(chosen)))
-    return choice
+    buckets = [(f"{storage.name} ({storage.url})", storage.name) for storage in storages]
+    return choice_box("Kept on", [("This machine", LOCAL), *buckets], chosen)
 
 
 async def unlock_storage(parent: QWidget, service: Service, name: str) -> bool:
@@ -63,10 +59,8 @@ async def ask_new_workspace(parent: QWidget, service: Service) -> str | None:
             made.append((await service.workspaces.create(name.text(), storage.currentData())).name)
         return bool(made)
 
-    dialog.add(form({"Name": name, "Kept on": storage}))
-    dialog.add_action("Create", create)
-    name.setFocus()
-    return made[0] if await show_dialog(dialog) else None
+    is_made = await dialog.ask("Create", create, form({"Name": name, "Kept on": storage}), focus=name)
+    return made[0] if is_made else None
 
 
 async def ask_to_move(
@@ -107,7 +101,5 @@ async def ask_storage(parent: QWidget, service: Service, earlier: Storage | None
         return await with_key(dialog, service, lambda: service.storages.add(wanted, keys))
 
     places = {"Name": name, "Bucket": url, "Endpoint": endpoint, "Region": region}
-    dialog.add(form({**places, "Access key ID": key_id, "Secret access key": key}))
-    dialog.add_action("Check and save", add)
-    (url if earlier else name).setFocus()
-    return await show_dialog(dialog)
+    fields = form({**places, "Access key ID": key_id, "Secret access key": key})
+    return await dialog.ask("Check and save", add, fields, focus=url if earlier else name)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.errors import ConflictError, HelseError, InputError
 from helse_desktop.base.text import Decoded, decode, format_size
@@ -23,7 +23,7 @@ from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
-from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.layout import column, row, stack, toolbar
 from helse_desktop.ui.widgets.notices import EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
 
@@ -44,16 +44,13 @@ class FileEditor(QWidget):
         self.document: Document | None = None
         self._data: bytes | None = None  # as it was read
         self._decoded = Decoded("")
-        self.picture, self._message, self._views = ZoomView(), EmptyState("file", ""), QStackedWidget()
-        self._views.addWidget(self._message)
-        self._views.addWidget(self.picture)
+        self.picture, self._message = ZoomView(), EmptyState("file", "")
+        self._views = stack(self._message, self.picture)
         self._name = ElidedLabel(bold=True, mode=Qt.TextElideMode.ElideMiddle)
         self._caption = ElidedLabel(role=Role.MUTED, scale=SMALL)
         self._run = Button("Open as a script", self._request_script, icon="play", small=True)
         self._save = Button("Save", lambda: self._tasks.start(self.save()), kind="primary", small=True)
-        self._bar = Panel(row(self._name, self._caption, self._run, self._save, margins=(12, 0), grow=self._caption))
-        self._bar.setProperty("edge", "bottom")
-        self._bar.setFixedHeight(38)
+        self._bar = toolbar(row(self._name, self._caption, self._run, self._save, margins=(12, 0), grow=self._caption))
         self.setLayout(column(self._bar, self._views, spacing=0, grow=self._views))
         for keys, act in (
             (QKeySequence.StandardKey.Save, self._save.click),

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QMenu, QToolButton
 
 from helse_desktop.base.text import count, format_size, some_paths
 from helse_desktop.service.exports.workspaces import LOCAL, Save, Synced, WorkspaceInfo
@@ -19,11 +19,10 @@ from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.buttons import Button, IconButton
-from helse_desktop.ui.widgets.labels import Badge, ElidedLabel, Heading
-from helse_desktop.ui.widgets.layout import Panel, column, row
-from helse_desktop.ui.widgets.notices import Banner
+from helse_desktop.ui.widgets.labels import Badge, ElidedLabel
+from helse_desktop.ui.widgets.layout import Panel, column, splitter, tab_widget
+from helse_desktop.ui.widgets.pages import LivePage, title_bar
 from helse_desktop.ui.widgets.plain import set_tooltip
-from helse_desktop.ui.widgets.tasks import Tasks
 from helse_desktop.ui.workspaces.browser import FileBrowser
 from helse_desktop.ui.workspaces.dialogs import ask_to_move, end_own_session
 from helse_desktop.ui.workspaces.dropping import accept_files
@@ -32,32 +31,24 @@ from helse_desktop.ui.workspaces.saves import SHOWN, SavesView
 _KEPT_SAVES = 10
 
 
-class WorkspacePage(Panel):
-    changed = Signal()
+class WorkspacePage(LivePage):
     deleted = Signal()
     run_requested = Signal(str)
 
     def __init__(self, controller: Controller, name: str) -> None:
-        super().__init__(kind="surface")
+        super().__init__(controller.service, "surface")
         self.name = name
-        self._controller, self._service = controller, controller.service
+        self._controller = controller
         self._workspaces = controller.service.workspaces
         self._has_fetched = False
-        self.banner = Banner(closable=True)
-        self._tasks = Tasks(self, self.banner.show_error)
-        self.files, self.saves, self.tabs = FileBrowser(self._service, name), SavesView(), QTabWidget()
+        self.files, self.saves = FileBrowser(self._service, name), SavesView()
         self.files.changed.connect(self._report)
         self.saves.run_requested.connect(self.run_requested)
         self.saves.rollback_requested.connect(lambda save: self._act(partial(self._roll_back, save)))
-        self.tabs.tabBar().setAccessibleName("Workspace")
-        self.tabs.addTab(self.files, "Files")
-        self.tabs.addTab(self.saves, "Saves")
-        self.rows = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
+        self.tabs = tab_widget("Workspace", {"Files": self.files, "Saves": self.saves})
         self.commands = CommandPanel(controller, name)
         self.commands.run_requested.connect(self.run_requested)
-        self.rows.addWidget(self.tabs)
-        self.rows.addWidget(self.commands)
-        self.rows.setSizes([330, 260])
+        self.rows = splitter({self.tabs: 330, self.commands: 260}, vertical=True)
         self.setLayout(column(self._header(), self.banner, self.rows, spacing=0, grow=self.rows))
         self.setFocusProxy(self.files.tree)
         accept_files(self, lambda paths, _: self.upload(paths))
@@ -66,14 +57,11 @@ class WorkspacePage(Panel):
 
     def refresh(self) -> None:
         if self.isVisible():
-            self._tasks.start(self._load(), key="load")
+            super().refresh()
             self.files.refresh()
 
     def upload(self, paths: Sequence[Path]) -> None:
         self._act(partial(self._upload, paths))
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.refresh()
 
     def hideEvent(self, event: QHideEvent) -> None:
         if self.banner.property("tone") == Tone.SUCCESS.value:  # It is old news by the time the page is back.
@@ -97,9 +85,8 @@ class WorkspacePage(Panel):
         more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         for unknown in (self._storage, self._sync):
             unknown.hide()
-        facts = (Heading(self.name), 2, self._in_use, self._storage, self._summary)
-        bar = row(*facts, self._use, self._sync, upload, more, margins=(16, 10, 12, 10), grow=self._summary)
-        return Panel(bar, edge="bottom")
+        facts = (self._in_use, self._storage, self._summary)
+        return title_bar(self.name, *facts, self._use, self._sync, upload, more, grow=self._summary)
 
     def _show_choice(self) -> None:
         self._in_use.setVisible(is_chosen := self._controller.workspace == self.name)

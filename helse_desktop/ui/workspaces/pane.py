@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QTreeWidgetItem, QWidget
 
 from helse_desktop.base.text import format_size
 from helse_desktop.service.exports.workspaces import LOCAL, WorkspaceInfo
@@ -35,7 +35,6 @@ class _Names(Table):
         self.setHeaderHidden(True)
         self.setViewportMargins(6, 0, 6, 0)
         self.header().setMinimumSectionSize(0)
-        self.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.hint = Label(when_empty, Role.MUTED, wrap=True, scale=SMALL)
         self.hint.setContentsMargins(12, 0, 12, 4)
         self.hint.hide()
@@ -72,7 +71,8 @@ class WorkspacesPane(QWidget):
         accept_files(self.workspaces.viewport(), self._dropped)
         new = Button("New workspace…", self.new_requested.emit, kind="link", icon="plus")
         save = Button("Save script as workflow…", self.new_workflow_requested.emit, kind="link", icon="plus")
-        self.sections = column(
+        self.sessions = SessionList(self._service)
+        sections = column(
             self.workspaces,
             self.workspaces.hint,
             row(new, STRETCH, margins=(8, 2)),
@@ -80,15 +80,13 @@ class WorkspacesPane(QWidget):
             self.workflows,
             self.workflows.hint,
             row(save, STRETCH, margins=(8, 2)),
+            self.sessions,
+            STRETCH,
             spacing=0,
         )
-        layout = column(self.sections, spacing=0, grow=self.sections)
-        self.sections.setStretchFactor(self.workspaces, 100)
-        self.sections.setStretchFactor(self.workflows, 100)
-        self.sessions = SessionList(self._service)
-        self.sections.addWidget(self.sessions)
-        self.sections.addStretch(1)
-        self.setLayout(layout)
+        sections.setStretchFactor(self.workspaces, 100)
+        sections.setStretchFactor(self.workflows, 100)
+        self.setLayout(sections)
         self.setFocusProxy(self.workspaces)
 
     def refresh(self) -> None:

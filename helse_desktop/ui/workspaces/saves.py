@@ -14,7 +14,7 @@ from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
-from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.layout import column, row, toolbar
 
 SHOWN = 500
 
@@ -30,8 +30,7 @@ class SavesView(QWidget):
         self._diff = Button("Show changes", self._request_run, icon="diff", small=True)
         self._back = Button("Roll back to before", self._request_rollback, icon="undo", small=True)
         hint = ElidedLabel("Every run and edit is a save. A rollback is one too.", Role.MUTED, scale=SMALL)
-        bar = Panel(row(hint, self._diff, self._back, margins=(12, 0), grow=hint), edge="bottom")
-        bar.setFixedHeight(38)
+        bar = toolbar(row(hint, self._diff, self._back, margins=(12, 0), grow=hint))
         self.setLayout(column(bar, self.table, spacing=0, grow=self.table))
         self.table.currentItemChanged.connect(self._enable)
         self.table.itemActivated.connect(self._request_run)
@@ -40,7 +39,9 @@ class SavesView(QWidget):
     def show_saves(self, saves: Sequence[Save]) -> None:
         if saves == self._saves:
             return
-        chosen = self._chosen() if self.table.current_row() else None  # At the top, it follows the newest.
+        chosen = (
+            self.table.current_of(self._saves) if self.table.current_row() else None
+        )  # At the top, it follows the newest.
         self.table.clear()
         self._saves = saves
         rows = [(save.label, f"{save.change_count:,}", save.run_id or "", full_time(save.saved_at)) for save in saves]
@@ -50,19 +51,15 @@ class SavesView(QWidget):
                 self.table.setCurrentItem(item)
         self._enable()
 
-    def _chosen(self) -> Save | None:
-        position = self.table.current_row()
-        return None if position is None else self._saves[position]
-
     def _enable(self) -> None:
-        chosen = self._chosen()
+        chosen = self.table.current_of(self._saves)
         self._back.setEnabled(chosen is not None)
         self._diff.setEnabled(bool(chosen and chosen.run_id and chosen.change_count))
 
     def _request_run(self) -> None:
-        if (chosen := self._chosen()) and chosen.run_id:
+        if (chosen := self.table.current_of(self._saves)) and chosen.run_id:
             self.run_requested.emit(chosen.run_id)
 
     def _request_rollback(self) -> None:
-        if chosen := self._chosen():
+        if chosen := self.table.current_of(self._saves):
             self.rollback_requested.emit(chosen)

@@ -2,44 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
-
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QWidget
-
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.workspaces import LOCAL, Storage
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import confirm
-from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, Heading, IconLabel, Label
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row, scrolling
-from helse_desktop.ui.widgets.notices import Banner
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, IconLabel
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, refill, row, scrolling
+from helse_desktop.ui.widgets.pages import LivePage, page_heading
 from helse_desktop.ui.workspaces.dialogs import ask_storage, unlock_storage
 
 
-class StoragePage(QWidget):
+class StoragePage(LivePage):
     def __init__(self, service: Service) -> None:
-        super().__init__()
-        self._service = service
-        self.banner = Banner(rounded=True, closable=True)
-        self._tasks = Tasks(self, self.banner.show_error)
+        super().__init__(service)
         self._cards = column(spacing=8)
         cards = scrolling(Panel(column(self._cards, STRETCH)), "Storages")
         about = "Workspaces are always saved on this machine. One that is also in a bucket opens on other machines."
-        words = column(Heading("Storage"), Label(about, Role.MUTED, wrap=True), spacing=4)
-        add = Button("Add a bucket…", lambda: self._change(ask_storage(self, service)), icon="plus")
-        self.setLayout(column(row(words, add, grow=words), self.banner, cards, spacing=12, margins=20, grow=cards))
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self._tasks.start(self._load(), key="load")
+        add = Button("Add a bucket…", self._action(ask_storage, self, service), icon="plus")
+        self._arrange(page_heading("Storage", about, add, gap=4), self.banner, cards, grow=cards)
 
     async def _load(self) -> None:
         storages, default = await self._service.storages.list(), await self._service.storages.default()
-        clear_layout(self._cards)
-        for storage in (None, *storages):
-            self._cards.addWidget(self._card(storage, default))
+        refill(self._cards, [self._card(storage, default) for storage in (None, *storages)])
 
     def _card(self, storage: Storage | None, default: str) -> Panel:
         name, title = (storage.name, storage.name) if storage else (LOCAL, "This machine")
@@ -49,25 +34,16 @@ class StoragePage(QWidget):
         if name == default:
             line.addWidget(Badge("Default", Tone.ACCENT))
         else:
-            use = Button("Make default", lambda: self._change(self._service.storages.set_default(name)), small=True)
+            use = Button("Make default", self._action(self._service.storages.set_default, name), small=True)
             use.setAccessibleName(f"Make {title} the default")
             line.addWidget(use)
         if storage:
-            change = self._change
-            line.addWidget(IconButton("search", f"List the workspaces in {name}", lambda: change(self._list(storage))))
+            line.addWidget(IconButton("search", f"List the workspaces in {name}", self._action(self._list, storage)))
             line.addWidget(
-                IconButton("edit", f"Change {name}", lambda: change(ask_storage(self, self._service, storage)))
+                IconButton("edit", f"Change {name}", self._action(ask_storage, self, self._service, storage))
             )
-            line.addWidget(IconButton("trash", f"Forget {name}", lambda: change(self._forget(storage))))
+            line.addWidget(IconButton("trash", f"Forget {name}", self._action(self._forget, storage)))
         return Panel(line, "card")
-
-    def _change(self, work: Awaitable[object]) -> None:
-        async def change() -> None:
-            self.banner.hide()
-            await work
-            await self._load()
-
-        self._tasks.start(change())
 
     async def _list(self, storage: Storage) -> None:
         if await unlock_storage(self, self._service, storage.name):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QSpinBox, QWidget
+from PySide6.QtWidgets import QSpinBox, QWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_duration
@@ -18,7 +18,7 @@ from helse_desktop.ui.running.preflight import reach_line
 from helse_desktop.ui.running.preview import reach_of
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
-from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
+from helse_desktop.ui.widgets.forms import WorkingDialog, choice_box, text_field
 from helse_desktop.ui.widgets.labels import Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column
 from helse_desktop.ui.workspaces.dialogs import form
@@ -34,12 +34,9 @@ async def ask_new_workflow(parent: QWidget, controller: Controller) -> str | Non
     free = [name for name in await service.workspaces.names() if name not in owned]
     detail = "It runs in a fresh sandbox each time, on the files that its last run left."
     dialog, saved = WorkingDialog(parent, "Save as a workflow", detail, width=500), []
-    name, workspace = text_field("Name", "nightly-report"), QComboBox()
-    name.setText(Path(document.title).stem if document.file else "")
-    workspace.addItem("A new one of the same name", None)
-    for each in free:
-        workspace.addItem(each, each)
-    workspace.setCurrentIndex(max(0, workspace.findData(request.workspace)))
+    name = text_field("Name", "nightly-report", text=Path(document.title).stem if document.file else "")
+    choices = [("A new one of the same name", None), *((each, each) for each in free)]
+    workspace = choice_box("Workspace", choices, request.workspace)
     minutes = QSpinBox(minimum=1, maximum=TIME_LIMIT_S // 60, value=TIME_LIMIT_S // 60, suffix=" min")
 
     async def review() -> bool:
@@ -51,10 +48,8 @@ async def ask_new_workflow(parent: QWidget, controller: Controller) -> str | Non
             saved.append(made)
         return bool(made)
 
-    dialog.add(form({"Name": name, "Workspace": workspace, "Time limit": minutes}))
-    dialog.add_action("Review…", review)
-    name.setFocus()
-    return saved[0] if await show_dialog(dialog) else None
+    fields = form({"Name": name, "Workspace": workspace, "Time limit": minutes})
+    return saved[0] if await dialog.ask("Review…", review, fields, focus=name) else None
 
 
 async def approve_and_save(parent: QWidget, service: Service, name: str, request: Request) -> str | None:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QGuiApplication, QShowEvent
-from PySide6.QtWidgets import QSplitter, QTabWidget
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QGuiApplication
 
 from helse_desktop.base.text import format_duration
 from helse_desktop.model.events import Status
@@ -22,14 +21,13 @@ from helse_desktop.ui.running.policy_editor import PolicyEditor, names_to_pick
 from helse_desktop.ui.running.preview import policy_summary
 from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.running.run_panel import RunPanel
-from helse_desktop.ui.theme.icons import icon, status_icon_name
-from helse_desktop.ui.theme.roles import Role, Tone, status_tone
+from helse_desktop.ui.theme.icons import status_icon
+from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.buttons import Button, IconButton
-from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading
-from helse_desktop.ui.widgets.layout import Panel, column, row
-from helse_desktop.ui.widgets.notices import Banner
-from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
+from helse_desktop.ui.widgets.layout import Panel, column, row, splitter, tab_widget
+from helse_desktop.ui.widgets.pages import LivePage, title_bar
 from helse_desktop.ui.workspaces.chooser import ICON
 from helse_desktop.ui.workspaces.dialogs import end_own_session
 from helse_desktop.ui.workspaces.page import ask_to_delete
@@ -38,48 +36,34 @@ from helse_desktop.ui.workspaces.workflow_dialog import approve_and_save
 _RUNS_SHOWN = 100
 
 
-class WorkflowPage(Panel):
-    changed = Signal()
+class WorkflowPage(LivePage):
     deleted = Signal(str)  # with this workspace, or with none
     workspace_requested = Signal(str)
     run_requested = Signal(str)
 
     def __init__(self, controller: Controller, name: str) -> None:
-        super().__init__(kind="surface")
+        super().__init__(controller.service, "surface")
         self.name = name
         self.workflow: Workflow | None = None
         self.runs: Sequence[RunResult] = ()
-        self._controller, self._service = controller, controller.service
+        self._controller = controller
         self._live: Run | None = None
-        self.banner = Banner(closable=True)
-        self._tasks = Tasks(self, self.banner.show_error)
         self.table = Table("Runs of the workflow", ("Ending", "Started", "Took", "Changes", "Outputs"), wide_column=4)
         self.table.currentItemChanged.connect(self._show_chosen)
         self.panel = RunPanel(self._service, "Run workflow")
         self.panel.review_requested.connect(self._request_review)
         self.panel.report_requested.connect(lambda: self._tasks.start(self._copy_report()))
         self.panel.remedy_chosen.connect(lambda remedy: self._tasks.start(self._save(remedy.options, adds=True)))
-        runs = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
-        runs.addWidget(self.table)
-        runs.addWidget(self.panel)
-        runs.setSizes([170, 380])
-        self.script, self.tabs = Document(name), QTabWidget()
-        self.tabs.tabBar().setAccessibleName("Workflow")
-        self.tabs.addTab(runs, "Runs")
-        self.tabs.addTab(Panel(column(self._script_bar(), self.script, spacing=0, grow=self.script)), "Script")
+        runs = splitter({self.table: 170, self.panel: 380}, vertical=True)
+        self.script = Document(name)
+        script = Panel(column(self._script_bar(), self.script, spacing=0, grow=self.script))
+        self.tabs = tab_widget("Workflow", {"Runs": runs, "Script": script})
         self.setLayout(column(self._header(), self.banner, self.tabs, spacing=0, grow=self.tabs))
         self.setFocusProxy(self.table)
 
     @property
     def is_unsaved(self) -> bool:
         return self.script.edit.document().isModified()
-
-    def refresh(self) -> None:
-        if self.isVisible():
-            self._tasks.start(self._load(), key="load")
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.refresh()
 
     def _header(self) -> Panel:
         self._summary = ElidedLabel(role=Role.MUTED)
@@ -90,9 +74,7 @@ class WorkflowPage(Panel):
         self._stop.hide()
         files = Button("Its files", self._request_files, icon=ICON)
         delete = IconButton("trash", "Delete workflow", lambda: self._tasks.start(self._delete()))
-        controls = (files, self._run, self._stop, delete)
-        bar = row(Heading(self.name), 2, self._summary, *controls, margins=(16, 10, 12, 10), grow=self._summary)
-        return Panel(bar, edge="bottom")
+        return title_bar(self.name, self._summary, files, self._run, self._stop, delete, grow=self._summary)
 
     def _script_bar(self) -> Panel:
         self._approved = ElidedLabel(role=Role.MUTED, scale=SMALL)
@@ -120,15 +102,15 @@ class WorkflowPage(Panel):
         self.runs = runs
         items = self.table.fill([_cells(run) for run in runs])
         for item, run in zip(items, runs, strict=True):
-            item.setIcon(0, icon(status_icon_name(run.status), status_tone(run.status).role))
+            item.setIcon(0, status_icon(run.status))
         if items:
             self.table.setCurrentItem(
                 next((i for i, run in zip(items, runs, strict=True) if run.id == chosen), items[0])
             )
 
     def _show_chosen(self) -> None:
-        if (position := self.table.current_row()) is not None and self._live is None:
-            run, shown = self.runs[position], self.panel.result
+        if (run := self.table.current_of(self.runs)) is not None and self._live is None:
+            shown = self.panel.result
             if shown is None or (shown.id, shown.status) != (run.id, run.status):
                 self.panel.replay(run)
 

@@ -4,7 +4,7 @@ import pytest
 
 from helse_desktop.config.options import OPTIONS
 from helse_desktop.ui.settings.dialog import SettingsDialog
-from helse_desktop.ui.settings.pages import PAGES
+from helse_desktop.ui.settings.fields import SettingRow
 from helse_desktop.ui.theme.current import theme
 from helse_desktop.ui.widgets.labels import Label
 from tests.support.past_runs import record
@@ -37,12 +37,12 @@ def retype(ui, field, text):
 
 
 def test_every_setting_that_can_be_saved_has_a_named_control(ui, dialog):
-    shown = {field.name for page in PAGES for fields in page.groups.values() for field in fields}
+    shown = {row.option.name for row in dialog.findChildren(SettingRow)}
     assert {name for name, option in OPTIONS.items() if option.variable} - shown == {"e2b_api_key", "idle_timeout"}
     assert unnamed_controls(dialog) == []
-    for page in PAGES:
-        dialog.show_page(page.title)
-        ui.screenshot(dialog, f"settings-{page.title.lower()}")
+    for title in ("General", "Runs", "Limits", "Docker"):
+        dialog.show_page(title)
+        ui.screenshot(dialog, f"settings-{title.lower()}")
 
 
 def test_a_change_is_saved_at_once_and_can_be_reset(ui, dialog, saved):
