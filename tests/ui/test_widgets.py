@@ -37,7 +37,7 @@ def contrast(first, second):
 @pytest.mark.parametrize("dark", [False, True])
 def test_text_has_enough_contrast(dark):
     pairs = [(tone.role, tone.soft_role) for tone in Tone]
-    pairs += [(role, Role.SURFACE) for role in Role if role.startswith("syntax")]
+    pairs += [(role, Role.SURFACE) for role in Role if role.key.startswith("syntax")]
     pairs += [(Role.MUTED, Role.WINDOW), (Role.ON_ACCENT, Role.ACCENT_FILL), (Role.ON_ACCENT, Role.DANGER_FILL)]
     assert [pair for pair in pairs if contrast(*(role.value[dark] for role in pair)) < 4.5] == []
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from helse_desktop.base.text import format_size, printable
 from helse_desktop.model.events import Connection
@@ -73,6 +74,14 @@ class ConnectionsModel(QAbstractTableModel):
             case Qt.ItemDataRole.TextAlignmentRole:
                 return _alignment(column)
         return None
+
+
+class HostDelegate(QStyledItemDelegate):
+    """Keeps the end, which tells whose host it is: api.github.com.example.org is not GitHub's."""
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        option.textElideMode = Qt.TextElideMode.ElideLeft
 
 
 def _text(connection: Connection, column: int) -> str:

@@ -14,8 +14,7 @@ from helse_desktop.model.policy import Policy
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.network import entry_to_allow
-from helse_desktop.ui.network.connections import HOST, RECEIVED, SENT, VERDICT, ConnectionsModel
-from helse_desktop.ui.network.host_delegate import HostDelegate
+from helse_desktop.ui.network.connections import HOST, RECEIVED, SENT, VERDICT, ConnectionsModel, HostDelegate
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel

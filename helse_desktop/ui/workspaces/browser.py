@@ -131,9 +131,8 @@ class FileBrowser(QSplitter):
     def _fill(self, parent: QTreeWidgetItem, folder: str, current: str) -> None:
         found = self._listed[folder]
         for info in found[:_MAX_IN_FOLDER]:
-            parent.addChild(
-                item := _Item((info.name, "" if info.is_folder else info.size), info.path, is_folder=info.is_folder)
-            )
+            item = _Item((info.name, "" if info.is_folder else info.size), info.path, is_folder=info.is_folder)
+            parent.addChild(item)
             mark = "link" if info.kind is EntryKind.LINK else file_icon_name(info.name)
             item.setIcon(0, icon("folder" if info.is_folder else mark))
             if info.path == current:

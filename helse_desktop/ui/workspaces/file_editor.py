@@ -112,10 +112,9 @@ class FileEditor(QWidget):
     async def _load(self, path: str, *, again: bool = False) -> None:
         is_picture = kind_of(media_type_of(path)) is Kind.IMAGE and not path.lower().endswith(".svg")
         data, shown = None, self.path
+        max_bytes = _MAX_PICTURE_BYTES if is_picture else MAX_FILE_BYTES
         try:
-            data = await self._workspaces.read(
-                self._workspace, path, _MAX_PICTURE_BYTES if is_picture else MAX_FILE_BYTES
-            )
+            data = await self._workspaces.read(self._workspace, path, max_bytes)
             if again and (data == self._data or self.is_unsaved or shown != self.path):
                 return
             if is_picture:

@@ -39,9 +39,8 @@ class SavesView(QWidget):
     def show_saves(self, saves: Sequence[Save]) -> None:
         if saves == self._saves:
             return
-        chosen = (
-            self.table.current_of(self._saves) if self.table.current_row() else None
-        )  # At the top, it follows the newest.
+        # At the top, it follows the newest.
+        chosen = self.table.current_of(self._saves) if self.table.current_row() else None
         self.table.clear()
         self._saves = saves
         rows = [(save.label, f"{save.change_count:,}", save.run_id or "", full_time(save.saved_at)) for save in saves]

@@ -104,9 +104,8 @@ class WorkflowPage(LivePage):
         for item, run in zip(items, runs, strict=True):
             item.setIcon(0, status_icon(run.status))
         if items:
-            self.table.setCurrentItem(
-                next((i for i, run in zip(items, runs, strict=True) if run.id == chosen), items[0])
-            )
+            ids = [run.id for run in runs]
+            self.table.setCurrentItem(items[ids.index(chosen) if chosen in ids else 0])
 
     def _show_chosen(self) -> None:
         if (run := self.table.current_of(self.runs)) is not None and self._live is None:
@@ -118,9 +117,8 @@ class WorkflowPage(LivePage):
         self.banner.hide()
         self._run.setEnabled(False)
         try:
-            self._set_live(
-                run := await self._service.workflows.start(self.name, self._controller.project, self._before)
-            )
+            run = await self._service.workflows.start(self.name, self._controller.project, self._before)
+            self._set_live(run)
             run.close_stdin()
             self.tabs.setCurrentIndex(0)
             self.panel.begin(run)
