@@ -71,6 +71,11 @@ def is_exactly(now: Entry | None, wanted: Entry | None) -> bool:
     return wants.mtime_ns in (None, has.mtime_ns) and wants.attributes == has.attributes and wanted.file == now.file
 
 
+def is_alike(one: Entry | None, other: Entry | None) -> bool:
+    """Whether they are equal, also in their dates and attributes."""
+    return one == other and (one and one.metadata[:2]) == (other and other.metadata[:2])
+
+
 def is_file(entry: Entry | None) -> bool:
     return entry is not None and entry.kind is EntryKind.FILE
 
@@ -186,6 +191,20 @@ class ChangeSet:
     @cached_property
     def after(self) -> dict[str, Entry]:
         return {**self.folders_after, **{change.path: change.after for change in self.changes if change.after}}
+
+    @cached_property
+    def moves(self) -> dict[str, str]:
+        """The moves that are two changes, as when a file replaces another or a new one takes its place.
+
+        By the name of the change that takes the file away, the name of the one that brings it.
+        """
+        arrivals = {c.after.metadata.origin: c.name for c in self.changes if c.after and is_file(c.after)}
+        return {
+            c.name: arrivals[c.source]
+            for c in self.changes
+            if c.before and c.before.size and c.source in arrivals and not c.has_same_content
+            if not (c.after and c.after.metadata.origin == c.source)
+        }
 
     @cached_property
     def related(self) -> set[str]:

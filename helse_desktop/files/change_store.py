@@ -7,6 +7,7 @@ ledger with the journal's token. That last write is the commit: a journal found 
 from __future__ import annotations
 
 import contextlib
+import operator
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -18,7 +19,7 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.locks import locked
 from helse_desktop.base.text import printable
 from helse_desktop.files import records
-from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_file
+from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_alike, is_file
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.held_back import release_deletions
 from helse_desktop.files.tree import Tree, remove_tree
@@ -137,10 +138,7 @@ class ChangeStore:
             ):
                 with contextlib.suppress(HelseError):  # A damaged run is no reason to refuse this one.
                     its = self.ledger(other) or Ledger()
-                    paths = [
-                        path for path in now.keys() & its.written.keys() if its.written[path] != its.originals[path]
-                    ]
-                    paths = [p for p in paths if its.written[p] == now[p] or its.originals[p] == ledger.written[p]]
+                    paths = [p for p in now.keys() & its.written.keys() if _came_after(its, ledger, p, now[p])]
                     if paths and self.load(other)[0].project == change_set.project:
                         found |= dict.fromkeys(paths, other)
             return found
@@ -272,6 +270,13 @@ class ChangeStore:
         if not _RUN_ID.fullmatch(run_id):
             raise InputError(f'"{printable(run_id)}" is not the id of a run.', "`helse history` lists them.")
         return self._folder / "runs" / run_id
+
+
+def _came_after(later: Ledger, earlier: Ledger, path: str, now: Entry | None) -> bool:
+    """Where the content is still the earlier run's, only dates and attributes can tell."""
+    same = is_alike if now == earlier.written[path] else operator.eq
+    found, left = later.originals[path], later.written[path]
+    return not same(found, left) and (same(left, now) or same(found, earlier.written[path]))
 
 
 def _project_of(change_set: ChangeSet) -> Tree:

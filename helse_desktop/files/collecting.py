@@ -160,8 +160,8 @@ class Collector:
         )
         if change_set.awaited:
             self.notices.append(
-                f"The run wrote {some_paths(change_set.awaited)}, which is held back because its path is left out. "
-                "What the run deleted may now be only there, so the deletions wait until you have applied it by name."
+                f"The run wrote {some_paths(change_set.awaited)}, which is held back. What the run deleted or moved "
+                "may now be only there, so the deletions wait until you have applied it by name."
             )
         return change_set
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from helse_desktop.base.text import some_paths
 from helse_desktop.files.change_set import ChangeSet, FileChange, Ledger, Outcome, is_file
+from helse_desktop.files.databases import main_file
 from helse_desktop.files.exclusions import Exclusions, is_private_name
 
 LEFT_OUT = "This path is left out of the copy that a run sees"
@@ -73,12 +74,25 @@ def reason_for_path(path: str, exclusions: Exclusions, *, is_folder: bool = Fals
 
 
 def hold_deletions(change_set: ChangeSet, left_out: Sequence[str]) -> ChangeSet:
-    """`left_out` names new files that an apply passes over. The run may have packed what it deleted into those."""
-    if not left_out or not any(map(_destroys, change_set.changes)):
+    """`left_out` names new files that an apply passes over. The run may have packed what it deleted into those.
+
+    A file that it moved to any held-back path must likewise stay where it is.
+    """
+    free = {change.name: change for change in change_set.changes if not change.held_back}
+    moves = {leaving: arriving for leaving, arriving in change_set.moves.items() if leaving in free}
+    waiting = {name for name, change in free.items() if _destroys(change)} if left_out else set()
+    awaited = sorted({*(left_out if waiting else ()), *(name for name in moves.values() if name not in free)})
+    if not awaited:
         return change_set
-    reason = f"{_WAITS}{some_paths(left_out)}, so it waits until that is applied"
-    changes = tuple(replace(change, held_back=reason) if _destroys(change) else change for change in change_set.changes)
-    return replace(change_set, changes=changes, awaited=tuple(left_out))
+    stuck = {*awaited, *waiting}
+    while more := {leaving for leaving, arriving in moves.items() if arriving in stuck} - stuck:
+        stuck |= more
+    # To apply one file of a database is to apply them all.
+    databases = {main_file(free[name].source) for name in stuck & free.keys()} & change_set.databases.keys()
+    stuck |= {name for name, change in free.items() if main_file(change.source) in databases}
+    reason = f"{_WAITS}{some_paths(awaited)}, so it waits until that is applied"
+    changes = (replace(c, held_back=c.held_back or reason) if c.name in stuck else c for c in change_set.changes)
+    return replace(change_set, changes=tuple(changes), awaited=tuple(awaited))
 
 
 def release_deletions(change_set: ChangeSet, ledger: Ledger) -> ChangeSet:
@@ -94,7 +108,7 @@ def _destroys(change: FileChange) -> bool:
     """Whether it deletes or empties a file, or puts a link in its place."""
     before, after = change.before, change.after
     is_gone = after is None or not is_file(after) or not after.size
-    return before is not None and is_file(before) and before.size > 0 and is_gone and not change.held_back
+    return before is not None and is_file(before) and before.size > 0 and is_gone
 
 
 def reason_for_link(root: Path, path: str, target: str, exclusions: Exclusions) -> str:

@@ -169,7 +169,22 @@ class ApplyPlanner:
                 own = [conflict for name in sorted(names) if (conflict := conflicts.pop(name, None))]
                 if conflict := self._database_conflict(database, own):
                     shared |= {name: replace(conflict, name=name) for name in names}
-        return sorted((conflicts | shared).values(), key=lambda conflict: conflict.name)
+        conflicts |= shared
+        self._add_stranded(results, conflicts)
+        return sorted(conflicts.values(), key=lambda conflict: conflict.name)
+
+    def _add_stranded(self, results: Targets, conflicts: dict[str, Conflict]) -> None:
+        """A file must not leave its old path when it may never reach its new one."""
+        leaving = {arriving: name for name, arriving in self._set.moves.items() if name in results}
+        stuck = [name for name in leaving if name in conflicts or self._ledger.settled.get(name) is Outcome.KEPT_MINE]
+        while stuck:
+            change = self._set.by_name[leaving.pop(arriving := stuck.pop())]
+            if self._draft.now(change.source) == change.before:
+                reason = f"The run moved what it holds to {some_paths([arriving])}, where your version is in the way"
+                unit = self._databases.get(databases.main_file(change.source), [change.name])
+                for name in (results.keys() & unit) - conflicts.keys():
+                    conflicts[name] = Conflict(name, change.source, reason)
+                    stuck += [name] * (name in leaving and name not in stuck)
 
     def _database_conflict(self, database: str, own: list[Conflict]) -> Conflict | None:
         """`own` are the conflicts of its single files. Also clears away the files of the project's version."""

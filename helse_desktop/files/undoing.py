@@ -7,7 +7,16 @@ from collections.abc import Callable, Mapping
 from helse_desktop.base.errors import ConflictError
 from helse_desktop.base.text import some_paths
 from helse_desktop.files import databases
-from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_exactly, is_file, is_folder, parents_of
+from helse_desktop.files.change_set import (
+    ChangeSet,
+    Entry,
+    Ledger,
+    is_alike,
+    is_exactly,
+    is_file,
+    is_folder,
+    parents_of,
+)
 from helse_desktop.files.draft import Draft
 from helse_desktop.files.in_use import programs_using
 from helse_desktop.files.inheriting import restored
@@ -39,7 +48,7 @@ class UndoPlanner:
         if busy := [path for path in paths if self._unit(path) in self._users]:
             problem = f"{some_paths([self._unit(busy[0])])} is in use by {self._users[self._unit(busy[0])]}."
             return ConflictError(problem, "Close that program and undo again.", paths=busy)
-        differing = {path: now for path in paths if (now := draft.now(path)) != written[path] and not is_folder(now)}
+        differing = {p: now for p in paths if not (is_alike(now := draft.now(p), written[p]) or is_folder(now))}
         if later := self._later_runs(differing) if differing else {}:
             run_id = later[min(later)]
             problem = f"run {run_id} has since changed {some_paths(sorted(p for p in later if later[p] == run_id))}."
