@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
 
 from helse_desktop.base.errors import HelseError
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.events import Emit, Stream, Usage
 from helse_desktop.model.policy import Level, Policy
 
@@ -197,12 +199,24 @@ class Backend(Protocol):
 
     level: Level
 
-    async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe: ...
+    async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
+        """Raises HelseError, with the reason, if the level does not work here."""
 
     async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
         """The user and group that must own a staged copy for this level to write it, if not our own."""
+        return None
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box: ...
 
     async def sweep(self) -> None:
         """Remove the boxes whose owner has died."""
+
+
+@contextlib.asynccontextmanager
+async def on_failure(clean_up: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Run `clean_up` to its end if the block fails or is cancelled."""
+    try:
+        yield
+    except BaseException:
+        await uncancellable(clean_up())
+        raise

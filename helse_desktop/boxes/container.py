@@ -11,10 +11,9 @@ from typing import Any
 from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.mount_paths import Mounts, is_plain
-from helse_desktop.boxes.supervised import BOX_PATHS
+from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.model.policy import Mount
 
-ATTACHED = "/run/helse/attached"
 UNPRIVILEGED = (10001, 10001)  # an id that no account on the engine's machine is likely to have
 
 _MB = 1024 * 1024

@@ -10,7 +10,7 @@ from typing import Any
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.boxes.base import BoxLostError, BoxOutOfMemoryError
+from helse_desktop.boxes.base import BoxLostError, BoxOutOfMemoryError, on_failure
 from helse_desktop.boxes.bootstrap import TOO_OLD
 from helse_desktop.boxes.engine.attach import Attached, attach
 from helse_desktop.boxes.engine.discovery import Engine
@@ -33,17 +33,14 @@ class ContainerLink:
         self._started_at = int(time.time())
 
     async def start(self) -> None:
-        try:
+        async with on_failure(self.close):
             await uncancellable(asyncio.to_thread(self._create))
             self._attached = await attach(self._engine, self.id)
             self.reader, self.writer = self._attached.reader, self._attached.writer
             await uncancellable(asyncio.to_thread(self._start))
-        except BaseException:
-            await uncancellable(self.close())
-            raise
 
     async def why_lost(self) -> BoxLostError:
-        complaint = self._attached.stderr_tail().decode(errors="replace").strip()[-500:] if self._attached else ""
+        complaint = self._attached.stderr_tail.decode(errors="replace").strip()[-500:] if self._attached else ""
         if TOO_OLD in complaint:
             return BoxLostError(f"The Python in the image {self._config['Image']} is too old.", _ADD_PYTHON)
         try:

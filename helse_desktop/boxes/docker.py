@@ -14,7 +14,7 @@ from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.boxes.base import Box, BoxSpec, Probe
+from helse_desktop.boxes.base import Backend, Box, BoxSpec, Probe, on_failure
 from helse_desktop.boxes.container import (
     UNPRIVILEGED,
     Access,
@@ -26,7 +26,7 @@ from helse_desktop.boxes.container import (
 )
 from helse_desktop.boxes.container_link import ContainerLink, end_container
 from helse_desktop.boxes.engine import labels
-from helse_desktop.boxes.engine.discovery import Engine, Engines
+from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.mount_paths import Mounts, with_plain_paths
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
@@ -41,7 +41,7 @@ class _CannotBindError(HelseError):
     """The engine seemed to share our disk, and does not: it runs in a virtual machine, or under SELinux."""
 
 
-class DockerBackend:
+class DockerBackend(Backend):
     level = Level.DOCKER
 
     def __init__(self, home: Home, owner: Owner, engines: Callable[[], Engines]) -> None:
@@ -52,11 +52,8 @@ class DockerBackend:
         self._binds_fail = False
 
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
-        try:
-            engine = await self._connect()
-            _check(engine, policy)
-        except HelseError as error:
-            return Probe.failed(self.level, error)
+        engine = await self._connect()
+        _check(engine, policy)
         gaps = {}
         if not engine.info.get("PidsLimit", True):
             gaps["processes"] = "This engine has no process limit, so it is only watched and a burst can pass it."
@@ -73,7 +70,7 @@ class DockerBackend:
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         engine = await self._connect()
-        image_user = await asyncio.to_thread(_image_user, engine, spec.image)
+        image_user = user_of(await asyncio.to_thread(engine.image, spec.image))
         is_local = engine.is_local and not self._binds_fail
         access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
         try:
@@ -104,11 +101,8 @@ class DockerBackend:
                 raise _CannotBindError(error.problem, "Use the review mount, which can transfer files.") from error
             raise
         box = await SupervisedBox.open(link, spec, _traits(spec, access))
-        try:
+        async with on_failure(box.close):
             await _furnish(box, spec, access, emit)
-        except BaseException:
-            await uncancellable(box.close())
-            raise
         if spec.policy.keep:
             link.keep = True
             emit(Notice(f"The container {link.id[:12]} will be kept."))
@@ -155,10 +149,6 @@ def _check(engine: Engine, policy: Policy) -> None:
         )
 
 
-def _image_user(engine: Engine, image: str) -> str:
-    return str((engine.image(image).get("Config") or {}).get("User") or "")
-
-
 def _traits(spec: BoxSpec, access: Access) -> Traits:
     environment = {}
     if zone := _time_zone():
@@ -190,5 +180,4 @@ async def _furnish(box: SupervisedBox, spec: BoxSpec, access: Access, emit: Emit
     elif not read_only and not box.can_write_project:
         raise _CannotBindError("The container cannot write to the project's folder.", "Check who owns it.")
     if not access.binds_others:
-        for name, folder in spec.attachments.items():
-            await box.upload(folder, box.attached[name], emit, read_only=True)
+        await box.send_attachments(emit)

@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from helse_desktop.base.errors import HelseError, UnavailableError
+from helse_desktop.base.errors import UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.boxes.base import Box, BoxPaths, BoxSpec, Probe
+from helse_desktop.boxes.base import Backend, Box, BoxPaths, BoxSpec, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
 from helse_desktop.boxes.scratch import ScratchFolders
@@ -24,7 +24,7 @@ from helse_desktop.model.events import Emit
 from helse_desktop.model.policy import Level, Mount, Policy
 
 
-class HostBackend:
+class HostBackend(Backend):
     level = Level.HOST
 
     def __init__(self, home: Home, environ: Mapping[str, str], owner: Owner) -> None:
@@ -33,12 +33,9 @@ class HostBackend:
         self._scratch = ScratchFolders(Path(tempfile.gettempdir()), f"helse-{home.id[:6]}-", owner)
 
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
-        try:
-            if os.name == "nt":
-                raise UnavailableError("The Host level does not work on Windows.", "Choose Docker, or use WSL.")
-            supervisor_python()
-        except HelseError as error:
-            return Probe.failed(self.level, error)
+        if os.name == "nt":
+            raise UnavailableError("The Host level does not work on Windows.", "Choose Docker, or use WSL.")
+        supervisor_python()
         gaps = {"filesystem": "The code can read and change any of your files, the real project too."}
         if not policy.network:
             gaps["network"] = "The code can reach any network."
@@ -49,9 +46,6 @@ class HostBackend:
             gaps["processes"] = "The process limit does not hold, and a process that detaches outlives the run."
             gaps["memory"] = "The memory limit does not hold."
         return Probe(self.level, "No isolation", not_enforced=gaps)
-
-    async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
-        return None
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         toolchain = await asyncio.to_thread(find_toolchain, spec.project, spec.folder.dependencies, self._environ)
@@ -68,9 +62,7 @@ class HostBackend:
             environment["VIRTUAL_ENV"] = str(spec.project / toolchain.environment)
             path.insert(0, spec.project / toolchain.environment / "bin")
         env = {"PATH": os.pathsep.join(dict.fromkeys(str(entry) for entry in path if os.path.isabs(entry)))}
-        paths = BoxPaths(
-            *(str(path) for path in (spec.folder.root, scratch / "home", scratch / "tmp", scratch / "helse"))
-        )
+        paths = BoxPaths(str(spec.folder.root), str(scratch / "home"), str(scratch / "tmp"), str(scratch / "helse"))
         if spec.in_home:
             paths = paths.for_spec(spec)
             Path(paths.project).symlink_to(spec.folder.root)

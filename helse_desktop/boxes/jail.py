@@ -17,14 +17,14 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes import root_limit
-from helse_desktop.boxes.base import Box, BoxSpec, Folder, Probe
+from helse_desktop.boxes.base import Backend, Box, BoxSpec, Folder, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
-from helse_desktop.boxes.jail_layout import ATTACHED, COMMANDS, jail_layout
+from helse_desktop.boxes.jail_layout import COMMANDS, jail_layout
 from helse_desktop.boxes.jail_tools import BOX_USER, HOSTNAME, Jail, bwrap_arguments, nsjail_config
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
-from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
+from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import SYSTEM_PATH, Toolchain, find_toolchain, link_commands, supervisor_python
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit
@@ -38,7 +38,7 @@ _ALLOW_NAMESPACES = (
     "Or choose Docker."
 )
 _NEEDS_LINUX = ("The Jail level needs Linux.", "Choose Docker.")
-_MACHINE = ""
+_MACHINE = ""  # Linux's name for the processor; empty on any other system
 if sys.platform == "linux":
     _MACHINE = os.uname().machine
 
@@ -56,34 +56,28 @@ class _Tool:
     can_size: bool = False
 
 
-class JailBackend:
+class JailBackend(Backend):
     level = Level.JAIL
 
     def __init__(self, home: Home, environ: Mapping[str, str], owner: Owner) -> None:
         self._home = home
         self._environ = environ
         self._scratch = ScratchFolders(home.cache / "boxes", "jail-", owner)
-        self._root_limit = root_limit.RootLimit(f"helse-{home.id}-", owner) if sys.platform == "linux" else None
+        self._root_limit = root_limit.RootLimit(f"helse-{home.id}-", owner)
         self._tried: dict[str, _Tool | HelseError] = {}
 
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
         if refresh:
             self._tried.clear()
-        try:
-            tool = await self._choose(policy)
-        except HelseError as error:
-            return Probe.failed(self.level, error)
+        tool = await self._choose(policy)
         gaps = {}
         if not seccomp_program(_MACHINE):
             gaps["seccomp"] = f"Helse has no system-call filter for this processor ({_MACHINE})."
-        if self._root_limit and self._root_limit.is_missing:
+        if self._root_limit.is_missing:
             gaps["processes"] = "As root without cgroups, the process limit is only watched, so a burst can pass it."
         exposed = "The code shares this machine's network: your loopback, your LAN and your desktop's abstract sockets."
         summary = f"{_TOOL_NAMES[tool.name]} ({tool.program})"
         return Probe(self.level, summary, not_enforced=gaps, cautions=(exposed,) if policy.network else ())
-
-    async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
-        return None
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         tool = await self._choose(spec.policy)
@@ -93,16 +87,15 @@ class JailBackend:
             on_failure.push(clean_up)
             scratch = self._make_scratch(toolchain, clean_up)
             argv = self._command(tool, spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS])
-            if self._root_limit and (group := self._root_limit.make(spec.policy.processes)):
+            if group := self._root_limit.make(spec.policy.processes):
                 clean_up.callback(root_limit.remove, group)
                 argv = [*root_limit.joining(group), *argv]
             on_failure.pop_all()
         link = await ChildLink.start(argv, {}, clean_up.close)
+        environment = {"VIRTUAL_ENV": f"{BOX_PATHS.project}/{toolchain.environment}"} if toolchain.environment else {}
         traits = Traits(
             paths=BOX_PATHS.for_spec(spec),
-            environment={"VIRTUAL_ENV": f"{BOX_PATHS.project}/{toolchain.environment}"}
-            if toolchain.environment
-            else {},
+            environment=environment,
             attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
             seccomp=seccomp_program(_MACHINE) or b"",
             own_user=True,
@@ -110,12 +103,11 @@ class JailBackend:
         return await SupervisedBox.open(link, spec, traits)
 
     async def sweep(self) -> None:
-        if self._root_limit:
-            await uncancellable(asyncio.to_thread(self._scratch.sweep))
-            await uncancellable(asyncio.to_thread(self._root_limit.sweep))
+        await uncancellable(asyncio.to_thread(self._scratch.sweep))
+        await uncancellable(asyncio.to_thread(self._root_limit.sweep))
 
     async def _choose(self, policy: Policy) -> _Tool:
-        if self._root_limit is None:
+        if not _MACHINE:
             raise UnavailableError(*_NEEDS_LINUX)
         errors = []
         for name in [policy.jail_tool] if policy.jail_tool else _TOOL_NAMES:

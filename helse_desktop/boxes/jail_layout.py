@@ -9,12 +9,11 @@ from enum import Enum, auto
 from pathlib import Path
 
 from helse_desktop.boxes.base import BoxSpec
-from helse_desktop.boxes.supervised import BOX_PATHS
+from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.boxes.toolchain import Toolchain
 from helse_desktop.model.policy import Mount
 
 COMMANDS = "/run/helse/bin"
-ATTACHED = "/run/helse/attached"
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store")
 # The rest of /etc can hold credentials, and to a jail that root started, all of it would be readable.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
+from helse_desktop.base.errors import HelseError
 from helse_desktop.boxes.base import Backend, Probe
 from helse_desktop.model.levels import AUTO_LEVELS, LEVELS, UNISOLATED, Level
 from helse_desktop.model.policy import Policy
@@ -21,7 +22,11 @@ class Levels:
         return self._backends[level]
 
     async def probe(self, level: Level, policy: Policy, *, refresh: bool = False) -> Probe:
-        return await (await self.backend(level)).probe(policy, refresh=refresh)
+        backend = await self.backend(level)
+        try:
+            return await backend.probe(policy, refresh=refresh)
+        except HelseError as error:
+            return Probe.failed(level, error)
 
     async def probe_all(self, policy: Policy, *, refresh: bool = False) -> dict[Level, Probe]:
         probes = await asyncio.gather(*(self.probe(level, policy, refresh=refresh) for level in LEVELS))

@@ -24,8 +24,9 @@ class SupervisedProcess:
     def is_quiet(self) -> bool:
         return self._exit is None and self._stdout.inbox.empty()
 
-    async def start(self, do: str, **fields: Any) -> None:
+    async def start(self, do: str, **fields: Any) -> SupervisedProcess:
         await self._channel.request(do, number=self._number, **fields)
+        return self
 
     async def output(self) -> AsyncIterator[tuple[Stream, bytes] | Usage]:
         while self._exit is None:

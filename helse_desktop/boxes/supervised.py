@@ -22,6 +22,7 @@ from helse_desktop.boxes.base import (
     Folder,
     Leftovers,
     Process,
+    on_failure,
 )
 from helse_desktop.boxes.bootstrap import bundle
 from helse_desktop.boxes.channel import BoxLink, Channel, garbled
@@ -33,6 +34,7 @@ from helse_desktop.model.languages import TOOLS
 from helse_desktop.model.policy import Mount
 
 BOX_PATHS = BoxPaths(project="/project", home="/home/sandbox", tmp="/tmp", support="/helse")
+ATTACHED = "/run/helse/attached"
 
 _MB = 1024 * 1024
 _MAX_PORTS = 20
@@ -80,13 +82,10 @@ class SupervisedBox:
         """Takes over `link`, and closes it if the box does not come up."""
         box = cls(link, spec, traits)
         try:
-            async with asyncio.timeout(_START_PATIENCE_S):
+            async with on_failure(box.close), asyncio.timeout(_START_PATIENCE_S):
                 await box._prepare()
-        except BaseException as error:
-            await uncancellable(box.close())
-            if isinstance(error, TimeoutError):
-                raise BoxLostError(f"The sandbox did not start within {_START_PATIENCE_S} s.", "Try again.") from error
-            raise
+        except TimeoutError as error:
+            raise BoxLostError(f"The sandbox did not start within {_START_PATIENCE_S} s.", "Try again.") from error
         return box
 
     async def put(self, untrusted_files: Mapping[str, bytes]) -> None:
@@ -94,8 +93,7 @@ class SupervisedBox:
         await self._channel.request("put", sizes=sizes, data=b"".join(untrusted_files.values()))
 
     async def spawn(self, command: Command) -> Process:
-        process = SupervisedProcess(self._channel)
-        await process.start(
+        return await SupervisedProcess(self._channel).start(
             "spawn",
             argv=list(command.argv),
             env={**self.environment, **command.env},
@@ -107,7 +105,6 @@ class SupervisedBox:
             own_scratch=command.own_scratch,
             timeout_s=None if command.held else command.timeout_s,
         )
-        return process
 
     def start_watching(self) -> None:
         self._channel.tell("release", limits=self._limits())
@@ -129,8 +126,9 @@ class SupervisedBox:
         ports = [port for port in ports if isinstance(port, int) and 0 < port < 65536][:_MAX_PORTS]
         return Leftovers(min(max(processes, 0), 10**6), tuple(ports), str(reply.get("note", ""))[:4096])
 
-    async def upload(self, source: Path, target: str, emit: Emit, *, read_only: bool) -> None:
-        await self._send(archive.pack(str(source)), 0, emit, folder=target, read_only=read_only, links={})
+    async def send_attachments(self, emit: Emit) -> None:
+        for name, source in self._spec.attachments.items():
+            await self._send(archive.pack(str(source)), 0, emit, folder=self.attached[name], read_only=True, links={})
 
     async def send_project(self, emit: Emit, links: Mapping[str, str]) -> None:
         """`links` are the dependency folders that the box has mounted elsewhere, each with that place."""
@@ -205,8 +203,7 @@ class SupervisedBox:
             )
 
     async def _send(self, chunks: Generator[bytes], total_bytes: int, emit: Emit, **fields: object) -> None:
-        process = SupervisedProcess(self._channel)
-        await process.start("unpack", **fields)
+        process = await SupervisedProcess(self._channel).start("unpack", **fields)
         sent = 0
         with contextlib.closing(chunks):
             while batch := await uncancellable(asyncio.to_thread(_take, chunks, 4 * _MB)):

@@ -81,6 +81,15 @@ def project_environment(project: Path | None, dependencies: Sequence[str]) -> st
     return next((name for name in working if "/" not in name), None)
 
 
+def environment_setting(prefix: Path, name: str) -> str:
+    """A value from a virtual environment's pyvenv.cfg."""
+    if not os.path.isfile(prefix / "pyvenv.cfg"):
+        return ""
+    with (prefix / "pyvenv.cfg").open(errors="replace") as file:
+        found = re.search(rf"^{name}[ \t]*=([^\0\n]*)$", file.read(10_000), re.MULTILINE)
+    return found[1].strip() if found else ""
+
+
 def _find(name: str, search: str, environ: Mapping[str, str]) -> Path | None:
     found = shutil.which(name, path=search)
     if found is None:
@@ -151,11 +160,8 @@ def _steps_to_interpreter(python: Path) -> Iterator[Path]:
             break
         step = Path(os.path.normpath(step.parent / step.readlink()))
     yield python.resolve()
-    settings = python.parent.parent / "pyvenv.cfg"
-    if settings.is_file():
-        with settings.open(errors="replace") as file:
-            if base := re.search(r"^home\s*=\s*(/[^\0\n]*?)\s*$", file.read(10_000), re.MULTILINE):
-                yield Path(os.path.normpath(base[1])) / "python3"
+    if (base := environment_setting(python.parent.parent, "home")).startswith("/"):
+        yield Path(os.path.normpath(base)) / "python3"
 
 
 def _python_parts(prefix: Path, home: Path) -> list[Path]:

@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 
-from .tree import HAS_PROC, Tree, read
+from .tree import HAS_PROC, Tree, open_files, read
 
 _LISTENING = b"0A"
 _MAX_NOTE_BYTES = 4096
@@ -41,13 +41,8 @@ def remove(folder: str) -> None:
 
 def listening_ports(pids: list[int]) -> list[int]:
     """Only those of these processes: on Host, the tables hold the whole machine's."""
-    sockets = set()
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            for fd in os.listdir(f"/proc/{pid}/fd"):
-                with contextlib.suppress(OSError):
-                    sockets.add(os.fsencode(os.readlink(f"/proc/{pid}/fd/{fd}")))
-    if not any(target.startswith(b"socket:") for target in sockets):
+    sockets = {os.fsencode(target) for _, target in open_files(pids) if target.startswith("socket:")}
+    if not sockets:
         return []
     rows = [line.split() for table in ("tcp", "tcp6") for line in read(f"/proc/self/net/{table}").splitlines()[1:]]
     ours = (row for row in rows if row[3] == _LISTENING and b"socket:[%b]" % row[9] in sockets)
@@ -57,10 +52,7 @@ def listening_ports(pids: list[int]) -> list[int]:
 def read_note(path: str) -> str:
     """The code may have put a pipe there, which must not hold up the supervisor."""
     try:
-        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            return os.read(fd, _MAX_NOTE_BYTES).decode(errors="replace")
-        finally:
-            os.close(fd)
+        with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            return os.read(file.fileno(), _MAX_NOTE_BYTES).decode(errors="replace")
     except OSError:
         return ""

@@ -8,7 +8,7 @@ import stat
 import time
 from typing import Iterator
 
-from .tree import numbers, read, stat_fields
+from .tree import numbers, open_files, read, stat_fields
 
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 _BLOCK_BYTES = 4096
@@ -57,14 +57,11 @@ def _status(pid: int) -> dict[bytes, int]:
 def nameless_files(pids: list[int]) -> tuple[int, int]:
     """The bytes in open files that no folder lists: those in memory, and those on disk."""
     sizes: tuple[dict[int, int], dict[int, int]] = ({}, {})
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            for fd in os.listdir(f"/proc/{pid}/fd"):
-                with contextlib.suppress(OSError):
-                    target = os.readlink(f"/proc/{pid}/fd/{fd}")
-                    if target.endswith(" (deleted)") and not target.startswith("/dev/"):
-                        info = os.stat(f"/proc/{pid}/fd/{fd}")
-                        sizes[not target.startswith("/memfd:")][info.st_ino] = info.st_blocks * 512
+    for link, target in open_files(pids):
+        if target.endswith(" (deleted)") and not target.startswith("/dev/"):
+            with contextlib.suppress(OSError):
+                info = os.stat(link)
+                sizes[not target.startswith("/memfd:")][info.st_ino] = info.st_blocks * 512
     return sum(sizes[0].values()), sum(sizes[1].values())
 
 

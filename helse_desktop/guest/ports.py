@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _socket  # `socket` takes ten times as long to import, and every run listens.
+from functools import partial
 from typing import Any, Callable
 
 from . import frames
@@ -39,24 +40,21 @@ class Ports:
         """With too many connections open, new ones wait in the backlog until a spent one can make way."""
         has_room = not self._is_full() or self._relay.spent_connection()
         for listener in self._listeners:
-            self._relay.watch(listener.fileno(), self._acceptor(listener) if has_room else None)
+            self._relay.watch(listener.fileno(), partial(self._accept, listener) if has_room else None)
 
     def _is_full(self) -> bool:
         return self._relay.connections >= frames.MAX_CONNECTIONS
 
-    def _acceptor(self, listener: Any) -> Callable[[], None]:
-        def accept() -> None:
-            try:
-                fd = listener._accept()[0]
-            except (BlockingIOError, ConnectionError):
-                return
-            if self._is_full():
-                self._relay.reset(self._relay.spent_connection() or 0)
-            self._relay.send(frames.ACCEPTED, self._next_number, frames.COUNT.pack(listener.getsockname()[1]))
-            self._carry(self._next_number, fd)
-            self._next_number += 1
-
-        return accept
+    def _accept(self, listener: Any) -> None:
+        try:
+            fd = listener._accept()[0]
+        except (BlockingIOError, ConnectionError):
+            return
+        if self._is_full():
+            self._relay.reset(self._relay.spent_connection() or 0)
+        self._relay.send(frames.ACCEPTED, self._next_number, frames.COUNT.pack(listener.getsockname()[1]))
+        self._carry(self._next_number, fd)
+        self._next_number += 1
 
     def _carry(self, number: int, fd: int) -> None:
         def with_socket(act: Callable[[Any], None]) -> None:

@@ -6,7 +6,7 @@ import contextlib
 import os
 import signal
 import time
-from typing import Any, Callable, Collection
+from typing import Any, Callable, Collection, Iterator
 
 HAS_PROC = os.path.exists("/proc/self/stat")
 
@@ -29,6 +29,15 @@ def numbers(text: bytes) -> dict[bytes, int]:
 def stat_fields(pid: int) -> list[bytes]:
     """/proc/PID/stat from the state on. The name before it may hold anything."""
     return read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def open_files(pids: list[int]) -> Iterator[tuple[str, str]]:
+    """Each descriptor of these processes, as its link in /proc and what that leads to."""
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            for fd in os.listdir(f"/proc/{pid}/fd"):
+                with contextlib.suppress(OSError):
+                    yield f"/proc/{pid}/fd/{fd}", os.readlink(f"/proc/{pid}/fd/{fd}")
 
 
 class Tree:

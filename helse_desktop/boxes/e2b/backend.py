@@ -6,10 +6,10 @@ import asyncio
 from dataclasses import astuple, replace
 from pathlib import Path
 
-from helse_desktop.base.errors import HelseError, UnavailableError
+from helse_desktop.base.errors import UnavailableError
 from helse_desktop.base.text import some_paths
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.boxes.base import Box, BoxPaths, BoxSpec, Probe
+from helse_desktop.boxes.base import Backend, Box, BoxPaths, BoxSpec, Probe, on_failure
 from helse_desktop.boxes.e2b.admission import Admission
 from helse_desktop.boxes.e2b.cloud import Cloud
 from helse_desktop.boxes.e2b.faults import quote
@@ -31,7 +31,7 @@ _UNCONFINED = (
 )
 
 
-class E2BBackend:
+class E2BBackend(Backend):
     level = Level.E2B
 
     def __init__(self, cloud: Cloud) -> None:
@@ -41,21 +41,15 @@ class E2BBackend:
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
         """Only `refresh` asks E2B, and then only whether the key is good."""
         project = Path(policy.key_project) if policy.key_project else None
-        try:
-            source = await asyncio.to_thread(self._cloud.keys.source, project)
-            if not source:
-                raise NoKeyError
-            if policy.mount is Mount.READ_WRITE:
-                raise UnavailableError("A cloud sandbox cannot write your project live.", "Use the review mount.")
-            if refresh:
-                await (await self._cloud.account(project)).check()
-        except HelseError as error:
-            return Probe.failed(self.level, error)
+        source = await asyncio.to_thread(self._cloud.keys.source, project)
+        if not source:
+            raise NoKeyError
+        if policy.mount is Mount.READ_WRITE:
+            raise UnavailableError("A cloud sandbox cannot write your project live.", "Use the review mount.")
+        if refresh:
+            await (await self._cloud.account(project)).check()
         summary = f"E2B's cloud (key: {source})"
         return Probe(self.level, summary, not_enforced=_gaps(policy), cautions=_cautions(policy))
-
-    async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
-        return None
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         policy, is_admitted = spec.policy, False
@@ -72,19 +66,13 @@ class E2BBackend:
                     self._admission.leave()
 
         link = CloudLink(cloud_sandbox, lambda: uncancellable(give_back()))
-        try:
+        async with on_failure(link.close):
             sandbox = await self._admission.admit(lambda: cloud_sandbox.create(template, network=policy.network), emit)
             is_admitted = True
             machine = await link.start(sandbox, policy)
-        except BaseException:
-            await uncancellable(link.close())
-            raise
         box = await SupervisedBox.open(link, _within(machine, spec, emit), _traits(spec, machine))
-        try:
+        async with on_failure(box.close):
             await self._furnish(box, spec, emit)
-        except BaseException:
-            await uncancellable(box.close())
-            raise
         return box
 
     async def sweep(self) -> None:
@@ -97,8 +85,7 @@ class E2BBackend:
         await box.send_project(emit, {})
         if source := spec.folder.root if spec.in_home else spec.project:
             await asyncio.to_thread(self._cloud.uploads.note, source)
-        for name, folder in spec.attachments.items():
-            await box.upload(folder, box.attached[name], emit, read_only=True)
+        await box.send_attachments(emit)
 
 
 def _traits(spec: BoxSpec, machine: Machine) -> Traits:

@@ -127,6 +127,5 @@ class Cloud:
     def _use_of(self, sandbox: e2b.SandboxInfo) -> SandboxUse:
         if sandbox.metadata.get(labels.HOME) != self._home.id:
             return SandboxUse.ELSEWHERE
-        return (
-            SandboxUse.IN_USE if self._owner.is_alive(sandbox.metadata.get(labels.OWNER, "")) else SandboxUse.ORPHANED
-        )
+        is_alive = self._owner.is_alive(sandbox.metadata.get(labels.OWNER, ""))
+        return SandboxUse.IN_USE if is_alive else SandboxUse.ORPHANED

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
 from helse_desktop.access.credentials.vault import Vault
+from helse_desktop.base.disk import replace_users_file
 from helse_desktop.base.errors import InputError, UnavailableError
 from helse_desktop.base.text import normalise_newlines
 from helse_desktop.boxes.e2b.faults import HOW_TO_SET_A_KEY
@@ -119,11 +118,7 @@ def remove_from_file(found: KeyInFile) -> None:
         if line.name in VARIABLES and (line.value or "").strip() == found.key:
             text = text[: line.start] + text[line.end + 1 :]
     try:
-        with tempfile.TemporaryDirectory(prefix=".env-", dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(content.encode(text))
-            shutil.copymode(path, draft)
-            draft.replace(path)
+        replace_users_file(path, content.encode(text))
     except OSError as error:
         raise InputError(
             f"The key is saved, but could not be taken out of {found.path}: {error.strerror}.", "Delete its line."

@@ -7,8 +7,8 @@ import contextlib
 import json
 import shlex
 import socket
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.boxes.base import BoxLostError
@@ -54,13 +54,13 @@ class CloudLink:
         near, far = socket.socketpair()
         self.reader, self.writer = await asyncio.open_connection(sock=near, limit=_BATCH_BYTES)
         far_reader, self._far_writer = await asyncio.open_connection(sock=far, limit=_BATCH_BYTES)
-        self._keep(self._renew())
+        self._tasks.append(asyncio.create_task(self._renew()))
         try:
             self._command = await self._run_shim(sandbox, _shim_command(policy), "root")
         except Exception as error:
             raise why_cut_off(error) from error
-        for work in (self._follow(self._command), self._send(self._command, far_reader), self._watch()):
-            self._keep(work)
+        work = (self._follow(self._command), self._send(self._command, far_reader), self._watch())
+        self._tasks += map(asyncio.create_task, work)
         await self._greeted.wait()
         if self._decoder.machine is None:
             raise await self.why_lost()
@@ -104,9 +104,6 @@ class CloudLink:
             if user is None:
                 raise
         return await self._run_shim(sandbox, shim, None)
-
-    def _keep(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.append(asyncio.create_task(work))
 
     def _lose(self, error: BoxLostError) -> None:
         """What has arrived is still read, and then the channel asks why there is no more."""

@@ -16,7 +16,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from helse_desktop.base.errors import ConflictError, HelseError, InputError, RefusedError
+from helse_desktop.base.errors import ConflictError, HelseError, InputError
 from helse_desktop.base.home import Home
 from helse_desktop.base.text import format_duration
 from helse_desktop.base.threads import AbandonedError, cancellable
@@ -29,12 +29,11 @@ from helse_desktop.boxes.images import recipes
 from helse_desktop.boxes.images.context import Context
 from helse_desktop.boxes.images.dockerfile import DockerfileError
 from helse_desktop.boxes.images.manager import Images
-from helse_desktop.boxes.images.names import PROJECT_IMAGE_PREFIX, preset_of, project_image_name
+from helse_desktop.boxes.images.names import PROJECT_IMAGE_PREFIX, Preset, preset_of
 from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.config.settings import Settings
 from helse_desktop.model.events import Emit, Notice, Progress, SetupOutput
 from helse_desktop.model.policy import DEFAULT_IMAGE
-from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 from helse_desktop.store.keyvalue import KeyValues
 
@@ -46,7 +45,6 @@ MEMORY_MB = 4096
 BUILD_LIMIT_S = 3600
 POLL_S = 0.5
 _POLL_TRIES = 10
-_CONSENT_KIND = "dockerfile"  # The same consent as for building it with Docker.
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,6 @@ class Templates:
         self._home = home
         self._cloud = cloud
         self._images = images
-        self._consents = Consents(database)
         self._built = KeyValues(database, "e2b_templates/1")  # so that planning a run asks E2B nothing
         self._turns: dict[str, asyncio.Lock] = {}
 
@@ -98,16 +95,13 @@ class Templates:
 
     def need_of(self, name: str, project: Path | None) -> ImageNeed:
         """Blocks."""
-        preset = preset_of(name)
-        if project and name == project_image_name(project) and (path := recipes.find_project_dockerfile(project)):
-            preset = recipes.preset_copied_to(path)
-            if not preset:
-                context = recipes.project_context(recipes.read_dockerfile(path), self._home)
-                need = self._need(name, context, f"the project's {path.name}")
-                untrusted = not self._consents.has(project, _CONSENT_KIND, need.digest)
+        match recipes.origin_of(name, project, self._home):
+            case Context() as context:
+                need = self._need(name, context, f"the project's {context.dockerfile.path.name}")
+                untrusted = not self._images().is_trusted(context.root, need.digest)
                 return replace(need, project=project, untrusted=untrusted, copied=context.files)
-        if preset:
-            return self._need(preset.image, recipes.preset_context(preset), f"the {preset.name} preset")
+            case Preset() as preset:
+                return self._need(preset.image, recipes.preset_context(preset), f"the {preset.name} preset")
         return ImageNeed(name, source=name)
 
     def trust(self, project: Path, need: ImageNeed) -> None:
@@ -121,16 +115,7 @@ class Templates:
 
     async def build(self, need: ImageNeed, key_project: Path | str | None, emit: Emit, *, fresh: bool = False) -> bool:
         """Returns whether there was anything to do."""
-        if need.path is None:
-            raise InputError(
-                f"Helse has no Dockerfile for {need.name}.",
-                "It builds the presets (science, minimal, browser) and a project's sandbox.Dockerfile.",
-            )
-        if need.project and not await asyncio.to_thread(self._consents.has, need.project, _CONSENT_KIND, need.digest):
-            raise RefusedError(
-                f"The project's {need.path.name} has not been approved, and a build sends it to E2B and runs its code.",
-                f"Read it, then add --trust-project; or leave it aside with --image {DEFAULT_IMAGE}.",
-            )
+        await asyncio.to_thread(self._images().check_buildable, need, "sends it to E2B and runs its code")
         account = await self._cloud.account(key_project)
         async with self._turns.setdefault(need.source, asyncio.Lock()):  # Runs that start together share one build.
             there = {template.name: template.state for template in await self._list(account)}
@@ -180,13 +165,16 @@ class Templates:
 
         def begin(cancel: Event) -> e2b.BuildInfo:
             # The SDK hashes and packs files without yielding, even in its async form, so this has a thread.
-            def log(entry: e2b.LogEntry) -> None:
+            def check_cancel() -> None:
                 if cancel.is_set():
                     raise AbandonedError
+
+            def log(entry: e2b.LogEntry) -> None:
+                check_cancel()
                 loop.call_soon_threadsafe(emit, SetupOutput(f"{entry.message}\n"))
 
             with tempfile.TemporaryDirectory(prefix="template-", dir=self._home.cache) as folder:
-                steps = self._lay_out(need, Path(folder), cancel)
+                steps = self._lay_out(need, Path(folder), check_cancel)
                 with e2b_errors("begin the build"):
                     return account.sdk.Template.build_in_background(
                         steps, need.source, cpu_count=CPUS, memory_mb=MEMORY_MB, skip_cache=fresh, on_build_logs=log
@@ -202,23 +190,19 @@ class Templates:
             emit(Notice("E2B cannot cancel a build, so it goes on there. If it succeeds, the next run will use it."))
             raise
 
-    def _lay_out(self, need: ImageNeed, folder: Path, cancel: Event) -> e2b.TemplateClass:
+    def _lay_out(self, need: ImageNeed, folder: Path, check_cancel: Callable[[], None]) -> e2b.TemplateClass:
         """The SDK gets a folder of only the approved files, since it would also pack `.env` and the like."""
-        assert need.path
-        dockerfile = recipes.read_dockerfile(need.path)
-        context = recipes.project_context(dockerfile, self._home) if need.project else Context(dockerfile, {})
-
-        def check_cancel() -> None:
-            if cancel.is_set():
-                raise AbandonedError
-
+        context = self._images().context_of(need)
+        dockerfile = context.dockerfile
         with tempfile.TemporaryFile(dir=self._home.cache) as archive:
             if context.pack(archive, "", check_cancel) != need.digest:
-                raise ConflictError(f"{need.path.name}, or a file that it copies, has just changed.", "Try again.")
+                raise ConflictError(
+                    f"{dockerfile.path.name}, or a file that it copies, has just changed.", "Try again."
+                )
             with tarfile.open(fileobj=archive) as tar:
                 tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4.
                 tar.extractall(folder, (entry for entry in tar if entry.name in context.entries))
-        return _parse(recipe_of(dockerfile), need.path, folder)
+        return _parse(recipe_of(dockerfile), dockerfile.path, folder)
 
 
 def _parse(recipe: Recipe, path: Path, folder: Path) -> e2b.TemplateClass:

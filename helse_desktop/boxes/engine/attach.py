@@ -46,9 +46,14 @@ class Demultiplexer:
                 self._header = b""
 
 
-class _Protocol(asyncio.StreamReaderProtocol):
-    def __init__(self, reader: asyncio.StreamReader) -> None:
-        super().__init__(reader)
+class Attached(asyncio.StreamReaderProtocol):
+    """`reader` is the container's stdout and `writer` its stdin. Over TLS, only `close` can end stdin."""
+
+    writer: asyncio.StreamWriter
+
+    def __init__(self) -> None:
+        self.reader = asyncio.StreamReader(_BUFFER_BYTES)
+        super().__init__(self.reader)
         self.answered = asyncio.Event()
         self.accepted = False
         self.answer = b""
@@ -82,18 +87,6 @@ class _Protocol(asyncio.StreamReaderProtocol):
         # A container that exits with input unread resets the connection. What it wrote must stay readable.
         super().connection_lost(None)
 
-
-class Attached:
-    """`reader` is the container's stdout and `writer` its stdin. Over TLS, only `close` can end stdin."""
-
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, protocol: _Protocol) -> None:
-        self.reader = reader
-        self.writer = writer
-        self._protocol = protocol
-
-    def stderr_tail(self) -> bytes:
-        return self._protocol.stderr_tail
-
     async def close(self) -> None:
         """Hang up at once, dropping whatever is still unsent."""
         self.writer.transport.abort()
@@ -108,25 +101,23 @@ async def attach(engine: Engine, container_id: str) -> Attached:
         "Host: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n"
     )
     loop = asyncio.get_running_loop()
-    reader = asyncio.StreamReader(_BUFFER_BYTES)
-    protocol = _Protocol(reader)
-    tls = engine.dialer.tls
+    attached, tls = Attached(), engine.dialer.tls
     async with contextlib.AsyncExitStack() as on_failure:
         try:
             transport, _ = await loop.create_connection(
-                lambda: protocol,
+                lambda: attached,
                 sock=await _dial(engine),
                 ssl=tls,
                 server_hostname=engine.dialer.endpoint.address.hostname if tls else None,
             )
-            attached = Attached(reader, asyncio.StreamWriter(transport, protocol, reader, loop), protocol)
+            attached.writer = asyncio.StreamWriter(transport, attached, attached.reader, loop)
             on_failure.push_async_callback(attached.close)
             transport.write(request.encode())
-            await asyncio.wait_for(protocol.answered.wait(), _HANDSHAKE_TIMEOUT_S)
+            await asyncio.wait_for(attached.answered.wait(), _HANDSHAKE_TIMEOUT_S)
         except OSError as error:
             raise lost_contact(_DOING) from error
-        if not protocol.accepted:
-            raise refusal(_DOING, _reason(protocol.answer)) if protocol.answer else lost_contact(_DOING)
+        if not attached.accepted:
+            raise refusal(_DOING, _reason(attached.answer)) if attached.answer else lost_contact(_DOING)
         on_failure.pop_all()
     return attached
 

@@ -154,6 +154,10 @@ class Engines:
         raise _no_engine(self._environ)
 
 
+def user_of(image: Mapping[str, Any]) -> str:
+    return str((image.get("Config") or {}).get("User") or "")
+
+
 def shares_our_files(endpoint: Endpoint, info: Mapping[str, Any], hostname: str) -> bool:
     """A local socket is not enough: it may be forwarded from another machine, or mounted into our container."""
     if endpoint.scheme not in ("unix", "npipe"):

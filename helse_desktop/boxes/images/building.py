@@ -51,16 +51,17 @@ class Builder:
         job.emit(Progress(f"Built {stamp.name}", 1, 1))
 
     def _pack(self, context: Context, stamp: Stamp, job: Job) -> IO[bytes]:
-        archive = None
+        dockerfile = context.dockerfile
         try:
-            archive = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
-            if context.pack(archive, context.dockerfile.followed_by(stamp.instruction), job.check) != stamp.digest:
-                raise changed_since_approval(context.dockerfile.path)
-        except BaseException as error:
-            if archive is not None:
-                _discard(archive)
-            if not isinstance(error, OSError):
-                raise
+            with contextlib.ExitStack() as on_failure:
+                archive = on_failure.enter_context(tempfile.TemporaryFile(dir=self.scratch))
+                if context.pack(archive, dockerfile.followed_by(stamp.instruction), job.check) != stamp.digest:
+                    raise RefusedError(
+                        f"{dockerfile.path.name}, or a file that it copies, changed after the build was approved.",
+                        "Nothing was built. Look at it and approve it again.",
+                    )
+                on_failure.pop_all()
+        except OSError as error:
             full = is_disk_full(error)
             raise HelseError(
                 f"The build's files cannot be gathered in {self.scratch}: "
@@ -97,15 +98,3 @@ class Builder:
         if not image_id:
             raise lost_contact("build the image")
         return image_id
-
-
-def changed_since_approval(dockerfile: Path) -> RefusedError:
-    return RefusedError(
-        f"{dockerfile.name}, or a file that it copies, changed after the build was approved.",
-        "Nothing was built. Look at it and approve it again.",
-    )
-
-
-def _discard(archive: IO[bytes]) -> None:
-    with contextlib.suppress(OSError):  # On a full disk, closing fails too.
-        archive.close()

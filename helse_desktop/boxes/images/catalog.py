@@ -78,9 +78,8 @@ def is_prunable(image: ImageInfo, now: datetime, *, everything: bool = False) ->
         return False
     if everything or image.state in (ImageState.LEFTOVER, ImageState.ORPHANED):
         return True
-    return (
-        image.project is not None and now - max(image.created_at, image.last_used_at or image.created_at) > UNUSED_AFTER
-    )
+    idle = now - max(image.created_at, image.last_used_at or image.created_at)
+    return image.project is not None and idle > UNUSED_AFTER
 
 
 class Catalog:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
-from helse_desktop.boxes.engine.discovery import Engine
+from helse_desktop.boxes.engine.discovery import Engine, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
 
 NO_PYTHON_FIX = "Helse needs `python3`, 3.8 or later, on the image's PATH. Install it, or start from python:3.11-slim."
@@ -59,11 +59,9 @@ def python_problem(engine: Engine, image: str) -> str | None:
         return None if (int(version[1]), int(version[2])) >= (3, 8) else f"has only Python {version[1]}.{version[2]}"
     if output is None:
         return "has no Python"
-    return (
-        "is made for another processor"
-        if _WRONG_PROCESSOR in output
-        else "has a Python that does not start, or that only root can use"
-    )
+    if _WRONG_PROCESSOR in output:
+        return "is made for another processor"
+    return "has a Python that does not start, or that only root can use"
 
 
 def installed_packages(engine: Engine, image: str) -> list[InstalledPackage]:
@@ -98,7 +96,7 @@ def _run(engine: Engine, image: str, command: list[str]) -> str:
     import docker.types
 
     # As in a run: never root, but the image's own user may be the only one who can read its Python.
-    user = ((engine.find_image(image) or {}).get("Config") or {}).get("User") or ""
+    user = user_of(engine.find_image(image) or {})
     with engine.new_client() as client:
         container = client.create_container(
             image,

@@ -61,12 +61,11 @@ class Images:
         return self.need_of(self.name_for(project, settings), project, settings)
 
     def need_of(self, name: str, project: Path | None, settings: Settings) -> ImageNeed:
-        if project and name == project_image_name(project) and (path := recipes.find_project_dockerfile(project)):
-            if preset := recipes.preset_copied_to(path):
+        match recipes.origin_of(name, project, self._home):
+            case Context() as context:
+                return self._project_need(context, settings)
+            case Preset() as preset:
                 return self._preset_need(preset, settings)
-            return self._project_need(recipes.project_context(recipes.read_dockerfile(path), self._home), settings)
-        if preset := preset_of(name):
-            return self._preset_need(preset, settings)
         if image := self._find(name):
             return ImageNeed(name, image_id=image["Id"])
         if name.startswith(PROJECT_IMAGE_PREFIX):  # Whatever a registry has by this name is not that image.
@@ -80,17 +79,37 @@ class Images:
         """Consent to exactly the Dockerfile and files that `need` describes."""
         self._consents.grant(project, _CONSENT_KIND, need.digest)
 
+    def is_trusted(self, project: Path, digest: str) -> bool:
+        """One consent covers building it with Docker and at E2B."""
+        return self._consents.has(project, _CONSENT_KIND, digest)
+
+    def check_buildable(self, need: ImageNeed, risk: str = "runs its code with the network on") -> None:
+        """`risk` completes "a build ..."."""
+        if need.path is None:
+            raise InputError(
+                f"Helse has no Dockerfile for {need.name}.",
+                "It builds the presets (science, minimal, browser) and a project's sandbox.Dockerfile.",
+            )
+        if need.project and not self.is_trusted(need.project, need.digest):
+            raise RefusedError(
+                f"The project's {need.path.name} has not been approved, and a build {risk}.",
+                f"Read it, then add --trust-project; or leave it aside with --image {DEFAULT_IMAGE}.",
+            )
+
+    def context_of(self, need: ImageNeed) -> Context:
+        """As it is on disk now, which may no longer be what `need` describes."""
+        assert need.path
+        dockerfile = recipes.read_dockerfile(need.path)
+        return recipes.project_context(dockerfile, self._home) if need.project else Context(dockerfile, {})
+
     async def provide(self, need: ImageNeed, settings: Settings, emit: Emit) -> str:
         """Do what `need` says, and return the name of the image to run."""
         if need.action is not ImageAction.NONE:
             await run_job(lambda job: self.fulfil(need, settings, job), emit)
-
-        def hand_over() -> str:
-            self._check_consent(need)
-            self.records.note_use(need.name)
-            return need.name
-
-        return await asyncio.to_thread(hand_over)
+        if need.project:
+            await asyncio.to_thread(self.check_buildable, need)
+        await asyncio.to_thread(self.records.note_use, need.name)
+        return need.name
 
     def fulfil(self, need: ImageNeed, settings: Settings, job: Job) -> None:
         if need.action is ImageAction.PULL:
@@ -112,15 +131,9 @@ class Images:
         """Build it unless it is current. With `fresh`, build it in any case, repeating every step."""
         from helse_desktop.boxes.images.building import Builder
 
-        if need.path is None:
-            raise InputError(
-                f"Helse has no Dockerfile for {need.name}.",
-                "It builds the presets (science, minimal, browser) and a project's sandbox.Dockerfile.",
-            )
-        self._check_consent(need)
-        dockerfile = recipes.read_dockerfile(need.path)
-        context = recipes.project_context(dockerfile, self._home) if need.project else Context(dockerfile, {})
-        if dockerfile.text == need.dockerfile:
+        self.check_buildable(need)
+        context = self.context_of(need)
+        if context.dockerfile.text == need.dockerfile:
             for base in self._missing_bases(context, settings):
                 self.fulfil(base, settings, job)
         engine = self._engines.connect()
@@ -167,7 +180,7 @@ class Images:
             ImageAction.NONE if built == stamp else ImageAction.BUILD,
             summary,
             dockerfile.text,
-            untrusted=not self._consents.has(project, _CONSENT_KIND, stamp.digest),
+            untrusted=not self.is_trusted(project, stamp.digest),
             digest=stamp.digest,
             project=project,
             path=dockerfile.path,
@@ -180,13 +193,6 @@ class Images:
         presets = dict.fromkeys(preset_of(shortest(base)) for base in context.dockerfile.bases)
         needs = [self._preset_need(preset, settings) for preset in presets if preset]
         return [need for need in needs if need.action is not ImageAction.NONE]
-
-    def _check_consent(self, need: ImageNeed) -> None:
-        if need.project and need.path and not self._consents.has(need.project, _CONSENT_KIND, need.digest):
-            raise RefusedError(
-                f"The project's {need.path.name} has not been approved, and a build runs its code with the network on.",
-                f"Read it, then add --trust-project; or leave it aside with --image {DEFAULT_IMAGE}.",
-            )
 
     @contextlib.contextmanager
     def _only_builder_of(self, name: str, job: Job) -> Iterator[None]:

@@ -12,7 +12,7 @@ from helse_desktop.base.text import read_text_file
 from helse_desktop.boxes.images.context import Context, select_context
 from helse_desktop.boxes.images.dockerfile import Dockerfile, parse_dockerfile
 from helse_desktop.boxes.images.dockerignore import DockerIgnore
-from helse_desktop.boxes.images.names import PRESETS, Preset
+from helse_desktop.boxes.images.names import PRESETS, Preset, preset_of, project_image_name
 from helse_desktop.files.exclusions import Exclusions
 
 PROJECT_DOCKERFILE = "sandbox.Dockerfile"
@@ -57,6 +57,13 @@ def project_context(dockerfile: Dockerfile, home: Home) -> Context:
     candidates = (project / f"{dockerfile.path.name}.dockerignore", project / ".dockerignore")
     rules = next((read_text(path) for path in candidates if path.is_file()), "")
     return select_context(dockerfile, DockerIgnore(rules), Exclusions(project, home.folders))
+
+
+def origin_of(name: str, project: Path | None, home: Home) -> Context | Preset | None:
+    """What makes the image of this name: the project's own files, a preset, or nothing that Helse has."""
+    if project and name == project_image_name(project) and (path := find_project_dockerfile(project)):
+        return preset_copied_to(path) or project_context(read_dockerfile(path), home)
+    return preset_of(name)
 
 
 def create_project_dockerfile(project: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -31,7 +32,8 @@ class InlineMetadata:
 
 
 def read_inline_metadata(untrusted_code: str) -> InlineMetadata:
-    blocks = [block for opening in _openings(untrusted_code) if (block := _block_at(untrusted_code, opening))]
+    openings = itertools.islice(_OPENING.finditer(untrusted_code), 10)
+    blocks = [block for opening in openings if (block := _block_at(untrusted_code, opening.start()))]
     if not blocks:
         return InlineMetadata()
     if len(blocks) > 1:
@@ -54,10 +56,6 @@ def read_inline_metadata(untrusted_code: str) -> InlineMetadata:
         except InputError as error:
             raise InputError(f"{where}: {error.problem}", error.fix) from None
     return InlineMetadata(tuple(each.strip() for each in dependencies), python if isinstance(python, str) else "")
-
-
-def _openings(code: str) -> list[int]:
-    return [match.start() for match, _ in zip(_OPENING.finditer(code), range(10), strict=False)]
 
 
 def _block_at(code: str, start: int) -> tuple[int, str] | None:

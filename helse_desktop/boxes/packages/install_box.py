@@ -11,11 +11,12 @@ from pathlib import Path
 
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.access.gateway.gateway import Gateway
-from helse_desktop.base.errors import HelseError, LimitError
+from helse_desktop.base.errors import HelseError, LimitError, UnavailableError
 from helse_desktop.base.text import format_duration
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Command, Folder
 from helse_desktop.boxes.packages.failures import install_failure, listed
+from helse_desktop.boxes.packages.interpreters import Interpreter
 from helse_desktop.boxes.packages.local_sources import LocalSources
 from helse_desktop.boxes.packages.sources import Sources
 from helse_desktop.model.events import Emit, Notice, SetupOutput
@@ -46,16 +47,27 @@ class Site:
         return self.policy.level.traits.uses_host_tools
 
 
+@dataclass(frozen=True)
+class Job:
+    backend: Backend
+    site: Site
+    interpreter: Interpreter
+    requirements: Sequence[str]
+    environ: Mapping[str, str]
+    draft: Path  # a scratch folder; the result goes to `files` in it
+    emit: Emit
+    base: Path | None = None  # an installed set that the run will also have
+
+
 class InstallBox:
-    def __init__(self, box: Box, requirements: Sequence[str], sources: Sources, emit: Emit) -> None:
+    def __init__(self, box: Box, job: Job, sources: Sources) -> None:
         self.box = box
-        self.requirements = requirements
         self.certificates = f"{box.paths.support}/certificates.pem"
         self.settings = dict(sources.settings)
         self.proxies = dict(sources.proxies)
         self.output = f"{box.paths.tmp}/installed"  # what becomes the set
         self._secrets = sources.secret_values()
-        self._emit = emit
+        self._job = job
         self._logged = 0
 
     def exempt_from_proxy(self, host: str) -> None:
@@ -76,15 +88,29 @@ class InstallBox:
         tail += self._log(decoder.decode(redactor.flush(), final=True))
         ending = await process.wait()
         if ending.breach:
-            raise _past_limit(self.requirements, f"the installer's {ending.breach} limit")
+            raise _past_limit(self._job.requirements, f"the installer's {ending.breach} limit")
         if ending.code:
-            raise install_failure(self.requirements, tail, ending.code)
+            raise install_failure(self._job.requirements, tail, ending.code)
 
-    async def fetch(self, target: Path) -> None:
+    async def put_files(self, files: Mapping[str, bytes]) -> dict[str, str]:
+        """Returns each setting with its file's place in the box."""
+        places = {name: f"{self.box.paths.support}/setting-{number}" for number, name in enumerate(files)}
+        await self.box.put({places[name]: data for name, data in files.items()})
+        return places
+
+    def tool(self, name: str) -> str:
+        if name not in self.box.tools:
+            raise UnavailableError(
+                f"Installing these packages needs `{name}`, and this level has none.",
+                "Install it, or choose Docker with the helse-sandbox image.",
+            )
+        return self.box.tools[name]
+
+    async def fetch(self) -> None:
         try:
-            await self.box.download(self.output, target, DISK_MB << 20)
+            await self.box.download(self.output, self._job.draft / "files", DISK_MB << 20)
         except LimitError as error:
-            raise _past_limit(self.requirements, "the installer's disk limit") from error
+            raise _past_limit(self._job.requirements, "the installer's disk limit") from error
         except HelseError as error:
             if isinstance(error.__cause__, OSError):
                 raise error.__cause__ from None  # Our own disk's fault, which the caller has better words for.
@@ -93,15 +119,15 @@ class InstallBox:
     def _log(self, untrusted_text: str) -> str:
         if untrusted_text and self._logged < _MAX_LOG_LENGTH:
             self._logged += len(untrusted_text)
-            self._emit(SetupOutput(untrusted_text))
+            self._job.emit(SetupOutput(untrusted_text))
             if self._logged >= _MAX_LOG_LENGTH:
-                self._emit(Notice("The rest of the installer's log is not shown."))
+                self._job.emit(Notice("The rest of the installer's log is not shown."))
         return untrusted_text
 
 
-def install_spec(site: Site, scratch: Path, attachments: Mapping[str, Path], program: Path | None) -> BoxSpec:
-    """With `program`, the box gets that Python, by way of a stand-in project that holds only links to it."""
-    run = site.policy
+def _spec(job: Job, attachments: Mapping[str, Path]) -> BoxSpec:
+    """An interpreter's `program` gets into the box by way of a stand-in project that holds only links to it."""
+    site, run = job.site, job.site.policy
     policy = Policy(
         level=run.level,
         jail_tool=run.jail_tool,
@@ -114,10 +140,11 @@ def install_spec(site: Site, scratch: Path, attachments: Mapping[str, Path], pro
         disk_mb=DISK_MB,
         processes=2048,
     )
-    folder, stand_in = scratch / "empty", scratch / "stand-in" if program else None
+    folder, stand_in = job.draft / "empty", None
     folder.mkdir()
     folder.chmod(0o777)  # A container's user is not ours. The folders above it keep everyone else out.
-    if stand_in and program:
+    if program := job.interpreter.program:
+        stand_in = job.draft / "stand-in"
         (folder / _STAND_IN).mkdir()
         (stand_in / _STAND_IN / "bin").mkdir(parents=True)
         for name in ("python", "python3"):
@@ -130,20 +157,15 @@ def install_spec(site: Site, scratch: Path, attachments: Mapping[str, Path], pro
 
 @contextlib.asynccontextmanager
 async def install_box(
-    backend: Backend,
-    spec: BoxSpec,
-    requirements: Sequence[str],
-    sources: Sources,
-    emit: Emit,
-    local: LocalSources | None = None,
+    job: Job, sources: Sources, attachments: Mapping[str, Path], local: LocalSources | None = None
 ) -> AsyncIterator[InstallBox]:
+    """What the block has installed in the box's `output` is fetched when it ends."""
     # A container has a loopback of its own, so it gets to the person's through a gateway.
-    needs_gateway = not spec.policy.level.traits.uses_host_tools and sources.uses_loopback()
-    gateway = _gateway(sources) if needs_gateway else None
-    box = await backend.open(spec, emit)
+    gateway = _gateway(sources) if not job.site.is_local and sources.uses_loopback() else None
+    box = await job.backend.open(_spec(job, attachments), job.emit)
     try:
         async with asyncio.timeout(TIME_LIMIT_S):
-            installing = InstallBox(box, requirements, sources, emit)
+            installing = InstallBox(box, job, sources)
             await box.put({installing.certificates: sources.certificates})
             if gateway:
                 proxy = f"http://127.0.0.1:{await box.listen(gateway.serve)}"
@@ -155,8 +177,9 @@ async def install_box(
                 installing.settings = local.settings_for(authority)
                 installing.exempt_from_proxy(authority if gateway else "127.0.0.1")
             yield installing
+            await installing.fetch()
     except TimeoutError as error:
-        raise _past_limit(requirements, f"the time limit of {format_duration(TIME_LIMIT_S)}") from error
+        raise _past_limit(job.requirements, f"the time limit of {format_duration(TIME_LIMIT_S)}") from error
     finally:
         await uncancellable(_close(box, gateway))
 

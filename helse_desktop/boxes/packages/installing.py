@@ -5,46 +5,27 @@ from __future__ import annotations
 import asyncio
 import importlib.util
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from helse_desktop.base.bundled import bundled
-from helse_desktop.base.errors import UnavailableError
-from helse_desktop.boxes.base import Backend
-from helse_desktop.boxes.packages.install_box import InstallBox, Site, install_box, install_spec
-from helse_desktop.boxes.packages.interpreters import Interpreter
+from helse_desktop.boxes.packages.install_box import Job, install_box
 from helse_desktop.boxes.packages.local_sources import LocalSources
 from helse_desktop.boxes.packages.npm_sources import npm_sources
 from helse_desktop.boxes.packages.pip_sources import pip_sources
-from helse_desktop.model.events import Emit
-
-
-@dataclass(frozen=True)
-class Job:
-    backend: Backend
-    site: Site
-    interpreter: Interpreter
-    requirements: Sequence[str]
-    environ: Mapping[str, str]
-    draft: Path  # a scratch folder; the result goes to `files` in it
-    emit: Emit
-    base: Path | None = None  # an installed set that the run will also have
 
 
 async def install_with_pip(job: Job) -> None:
     sources = await asyncio.to_thread(pip_sources, job.environ)
     local = LocalSources(sources.settings, job.environ)
     attachments = {name: path for name, path in (("pip", _own_pip()), ("base", job.base)) if path}
-    spec = install_spec(job.site, job.draft, attachments, job.interpreter.program)
-    async with install_box(job.backend, spec, job.requirements, sources, job.emit, local) as installing:
+    async with install_box(job, sources, attachments, local) as installing:
         box = installing.box
         script = f"{box.paths.support}/helse_pip.py"
         await box.put({script: bundled("resources/box/helse_pip.py").read_bytes()})
         settings = {
             "retries": "2",
             **installing.settings,
-            **await _put_files(installing, sources.files),
+            **await installing.put_files(sources.files),
             "cert": installing.certificates,
         }
         order = {
@@ -58,17 +39,15 @@ async def install_with_pip(job: Job) -> None:
         }
         await box.put({f"{script}.json": json.dumps(order).encode()})
         env = {f"PIP_{name.upper().replace('-', '_')}": value for name, value in settings.items()}
-        await installing.run([_tool(installing, "python3"), script, f"{script}.json"], env)
-        await installing.fetch(job.draft / "files")
+        await installing.run([installing.tool("python3"), script, f"{script}.json"], env)
 
 
 async def install_with_npm(job: Job) -> None:
     sources = await asyncio.to_thread(npm_sources, job.environ)
-    spec = install_spec(job.site, job.draft, {}, None)
-    async with install_box(job.backend, spec, job.requirements, sources, job.emit) as installing:
-        box, npm = installing.box, _tool(installing, "npm")
+    async with install_box(job, sources, {}) as installing:
+        box, npm = installing.box, installing.tool("npm")
         settings_file = f"{box.paths.support}/npmrc"
-        settings = {"fetch-retries": "1", **sources.settings, **await _put_files(installing, sources.files)}
+        settings = {"fetch-retries": "1", **sources.settings, **await installing.put_files(sources.files)}
         lines = "".join(f"{name}={json.dumps(value)}\n" for name, value in settings.items())
         await box.put({settings_file: lines.encode(), f"{installing.output}/package.json": b'{"private": true}'})
         env = {
@@ -83,25 +62,8 @@ async def install_with_npm(job: Job) -> None:
         if sources.settings.get("ignore-scripts") != "true":
             # The packages' own scripts run only now, when the registry's credentials have left the box.
             await box.put({settings_file: b""})
-            await _put_files(installing, dict.fromkeys(sources.files, b""))
+            await installing.put_files(dict.fromkeys(sources.files, b""))
             await installing.run([npm, "rebuild", *options], env)
-        await installing.fetch(job.draft / "files")
-
-
-async def _put_files(installing: InstallBox, files: Mapping[str, bytes]) -> dict[str, str]:
-    """Returns each setting with its file's place in the box."""
-    places = {name: f"{installing.box.paths.support}/setting-{number}" for number, name in enumerate(files)}
-    await installing.box.put({places[name]: data for name, data in files.items()})
-    return places
-
-
-def _tool(installing: InstallBox, name: str) -> str:
-    if name not in installing.box.tools:
-        raise UnavailableError(
-            f"Installing these packages needs `{name}`, and this level has none.",
-            "Install it, or choose Docker with the helse-sandbox image.",
-        )
-    return installing.box.tools[name]
 
 
 def _own_pip() -> Path | None:

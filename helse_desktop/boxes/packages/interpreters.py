@@ -10,7 +10,7 @@ from pathlib import Path
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.base.errors import UnavailableError
-from helse_desktop.boxes.toolchain import Toolchain, find_toolchain
+from helse_desktop.boxes.toolchain import Toolchain, environment_setting, find_toolchain
 from helse_desktop.files.exclusions import is_dependency_folder
 from helse_desktop.model.policy import Policy
 
@@ -72,15 +72,6 @@ def top_dependencies(project: Path | None) -> list[str]:
     with os.scandir(project) as entries:
         names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
     return [name for name in names if is_dependency_folder(project, name, name)]
-
-
-def environment_setting(prefix: Path, name: str) -> str:
-    """A value from a virtual environment's pyvenv.cfg."""
-    if not os.path.isfile(prefix / "pyvenv.cfg"):
-        return ""
-    with (prefix / "pyvenv.cfg").open(errors="replace") as file:
-        found = re.search(rf"^{name}[ \t]*=([^\0\n]*)$", file.read(10_000), re.MULTILINE)
-    return found[1].strip() if found else ""
 
 
 def _base_of(python: Path, project: Path | None) -> Path | None:

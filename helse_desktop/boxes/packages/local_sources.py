@@ -44,16 +44,11 @@ class LocalSources:
 
     def settings_for(self, authority: str) -> dict[str, str]:
         """The settings, with each local place at its address on the box's loopback."""
-
-        def in_box(setting: str, address: str) -> str:
-            if is_remote(address):
-                return address
-            return f"http://{authority}{self.prefix}{self._sources.index((setting, address))}/"
-
-        return {
-            name: " ".join(in_box(name, address) for address in value.split()) if name in ADDRESS_SETTINGS else value
-            for name, value in self._settings.items()
-        }
+        places = {source: f"http://{authority}{self.prefix}{self._sources.index(source)}/" for source in self._sources}
+        settings = dict(self._settings)
+        for name in settings.keys() & ADDRESS_SETTINGS:
+            settings[name] = " ".join(places.get((name, address), address) for address in settings[name].split())
+        return settings
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Answer one GET, and hang up."""

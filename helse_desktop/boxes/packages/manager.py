@@ -15,7 +15,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.levels import Levels
 from helse_desktop.boxes.packages.cache import PackageCache, PackageSet, key_of
 from helse_desktop.boxes.packages.failures import listed
-from helse_desktop.boxes.packages.install_box import Site
+from helse_desktop.boxes.packages.install_box import Job, Site
 from helse_desktop.boxes.packages.interpreters import Interpreter, local_node, local_python
 from helse_desktop.boxes.packages.inventory import installed_in
 from helse_desktop.boxes.packages.requirements import without_credentials
@@ -114,7 +114,7 @@ class Packages:
         raise HelseError(f"{names} vanished from Helse's cache just after the install.", "Try again.")
 
     async def _install(self, order: _Order, site: Site, emit: Emit) -> None:
-        from helse_desktop.boxes.packages.installing import Job, install_with_npm, install_with_pip
+        from helse_desktop.boxes.packages.installing import install_with_npm, install_with_pip
 
         def publish() -> None:
             installed = installed_in(draft / "files", order.installer)

@@ -23,7 +23,8 @@ _ACCOUNT = re.compile(r"(//.*):(_authToken|_auth|_password|username|certfile|key
 
 
 def npm_sources(environ: Mapping[str, str]) -> Sources:
-    variables = {_key(name[len(_PREFIX) :]): value for name, value in environ.items() if _is_setting(name) and value}
+    names = (name for name in environ if name.lower().startswith(_PREFIX) and environ[name])
+    variables = {_key(name[len(_PREFIX) :]): environ[name] for name in names}
     pairs = [pair for path in _files(environ, variables) for pair in _pairs(settings_text(path), environ)]
     found = dict(pairs) | variables
     settings = {key: value for key, value in found.items() if _CARRIED.fullmatch(key)}
@@ -47,10 +48,6 @@ def npm_sources(environ: Mapping[str, str]) -> Sources:
     written = [value.replace("\\n", "\n") for key, value in pairs if key in ("ca", "ca[]") and _is_set(value)]
     sources.certificates = certificates_with(environ, filter(_is_set, bundles)) + "\n".join(written).encode()
     return sources
-
-
-def _is_setting(variable: str) -> bool:
-    return variable.lower().startswith(_PREFIX)
 
 
 def _is_set(value: str | None) -> bool:

@@ -41,7 +41,7 @@ def suggest(
 ) -> Suggestions:
     """`needed` is the audit's list, and `project` is None when the run does not see one."""
     is_local = policy.level.traits.uses_host_tools
-    is_known = is_local or (policy.has_default_image)
+    is_known = is_local or policy.has_default_image
     present = [package.removeprefix(NPM_PREFIX) for package in policy.packages]
     if language.traits.installer is Installer.NPM:
         present += [name for name in needed if project and (project / "node_modules" / name).exists()]

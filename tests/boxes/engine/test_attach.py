@@ -108,7 +108,7 @@ async def test_streams_are_exact_and_apart_and_hanging_up_ends_the_container(rea
     sent = os.urandom(3 << 20) + b"\x10\x11"  # These two would detach a terminal.
     attached.writer.write(sent)
     assert await attached.reader.readexactly(len(sent)) == sent
-    assert attached.stderr_tail() == b"complaint\n"
+    assert attached.stderr_tail == b"complaint\n"
     await attached.close()
     assert (await asyncio.to_thread(workshop.api.wait, container))["StatusCode"] == 0
 
