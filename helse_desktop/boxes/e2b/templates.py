@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.errors import ConflictError, HelseError, InputError
 from helse_desktop.base.home import Home
 from helse_desktop.base.text import format_duration
-from helse_desktop.base.threads import AbandonedError, cancellable
+from helse_desktop.base.threads import abandon_if_set, cancellable
 from helse_desktop.boxes.e2b.account import Account
 from helse_desktop.boxes.e2b.backend import STOCK_TEMPLATE
 from helse_desktop.boxes.e2b.cloud import Cloud
@@ -165,16 +165,12 @@ class Templates:
 
         def begin(cancel: Event) -> e2b.BuildInfo:
             # The SDK hashes and packs files without yielding, even in its async form, so this has a thread.
-            def check_cancel() -> None:
-                if cancel.is_set():
-                    raise AbandonedError
-
             def log(entry: e2b.LogEntry) -> None:
-                check_cancel()
+                abandon_if_set(cancel)
                 loop.call_soon_threadsafe(emit, SetupOutput(f"{entry.message}\n"))
 
             with tempfile.TemporaryDirectory(prefix="template-", dir=self._home.cache) as folder:
-                steps = self._lay_out(need, Path(folder), check_cancel)
+                steps = self._lay_out(need, Path(folder), cancel)
                 with e2b_errors("begin the build"):
                     return account.sdk.Template.build_in_background(
                         steps, need.source, cpu_count=CPUS, memory_mb=MEMORY_MB, skip_cache=fresh, on_build_logs=log
@@ -190,12 +186,12 @@ class Templates:
             emit(Notice("E2B cannot cancel a build, so it goes on there. If it succeeds, the next run will use it."))
             raise
 
-    def _lay_out(self, need: ImageNeed, folder: Path, check_cancel: Callable[[], None]) -> e2b.TemplateClass:
+    def _lay_out(self, need: ImageNeed, folder: Path, cancel: Event) -> e2b.TemplateClass:
         """The SDK gets a folder of only the approved files, since it would also pack `.env` and the like."""
         context = self._images().context_of(need)
         dockerfile = context.dockerfile
         with tempfile.TemporaryFile(dir=self._home.cache) as archive:
-            if context.pack(archive, "", check_cancel) != need.digest:
+            if context.pack(archive, "", lambda: abandon_if_set(cancel)) != need.digest:
                 raise ConflictError(
                     f"{dockerfile.path.name}, or a file that it copies, has just changed.", "Try again."
                 )

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from helse_desktop.base.threads import AbandonedError, uncancellable
+from helse_desktop.base.threads import abandon_if_set, uncancellable
 from helse_desktop.model.events import Emit, Event, SetupOutput
 
 T = TypeVar("T")
@@ -37,8 +37,7 @@ class Job:
         self.emit(SetupOutput(untrusted_text))
 
     def check(self) -> None:
-        if self.cancelled.is_set():
-            raise AbandonedError
+        abandon_if_set(self.cancelled)
 
     @contextlib.contextmanager
     def interruptible(self, interrupt: Callable[[], None]) -> Iterator[None]:
