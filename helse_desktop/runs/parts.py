@@ -69,11 +69,11 @@ class Parts:
 
                 return HostBackend(self.home, self.environ, self.owner)
             case Level.JAIL:
-                from helse_desktop.boxes.jail import JailBackend
+                from helse_desktop.boxes.jail.backend import JailBackend
 
                 return JailBackend(self.home, self.environ, self.owner)
             case Level.DOCKER:
-                from helse_desktop.boxes.docker import DockerBackend
+                from helse_desktop.boxes.docker.backend import DockerBackend
 
                 return DockerBackend(self.home, self.owner, lambda: self.engines)
             case Level.E2B:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from helse_desktop.boxes.base import BoxSpec, Folder
-from helse_desktop.boxes.container import choose_access
+from helse_desktop.boxes.docker.container import choose_access
 from helse_desktop.boxes.engine import labels
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Mount, Policy

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from helse_desktop.boxes.base import BoxSpec, Folder
-from helse_desktop.boxes.jail_layout import JailMount, MountKind, jail_layout
+from helse_desktop.boxes.jail.layout import JailMount, MountKind, jail_layout
 from helse_desktop.boxes.toolchain import Toolchain, find_toolchain
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Level, Policy

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.boxes.container import dependency_place
-from helse_desktop.boxes.mount_paths import with_plain_paths
+from helse_desktop.boxes.docker.container import dependency_place
+from helse_desktop.boxes.docker.mount_paths import with_plain_paths
 from helse_desktop.model.events import Status
 from tests.support.running import Runner
 

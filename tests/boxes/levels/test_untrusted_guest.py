@@ -56,7 +56,7 @@ async def test_a_guest_that_breaks_the_rules_is_told_apart_from_one_that_hung_up
 
 async def test_a_supervisor_that_sends_garbage_ends_the_run_with_a_clear_error(run, jail, monkeypatch):
     monkeypatch.setattr(
-        "helse_desktop.boxes.jail.PYTHON_ARGUMENTS",
+        "helse_desktop.boxes.jail.backend.PYTHON_ARGUMENTS",
         ("-c", "print('garbage' * 9, flush=True); open(0, 'rb').read()"),
     )
     result = await run("print(1)", level=jail)

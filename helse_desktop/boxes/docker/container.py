@@ -1,4 +1,4 @@
-"""What a run's container is made of. These are plain decisions; `docker` carries them out."""
+"""What a run's container is made of. These are plain decisions; `backend` carries them out."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
-from helse_desktop.boxes.mount_paths import Mounts, is_plain
+from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.model.policy import Mount
 

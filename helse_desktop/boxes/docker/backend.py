@@ -15,7 +15,7 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Probe, on_failure
-from helse_desktop.boxes.container import (
+from helse_desktop.boxes.docker.container import (
     UNPRIVILEGED,
     Access,
     choose_access,
@@ -24,11 +24,11 @@ from helse_desktop.boxes.container import (
     dependency_place,
     own_ids,
 )
-from helse_desktop.boxes.container_link import ContainerLink, end_container
+from helse_desktop.boxes.docker.link import ContainerLink, end_container
+from helse_desktop.boxes.docker.mount_paths import Mounts, with_plain_paths
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
-from helse_desktop.boxes.mount_paths import Mounts, with_plain_paths
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import project_environment

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from helse_desktop.boxes.jail_layout import JailMount, MountKind
+from helse_desktop.boxes.jail.layout import JailMount, MountKind
 
 BOX_USER = 1000
 HOSTNAME = "helse"

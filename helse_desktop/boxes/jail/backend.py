@@ -16,12 +16,12 @@ from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.boxes import root_limit
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Folder, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
-from helse_desktop.boxes.jail_layout import COMMANDS, jail_layout
-from helse_desktop.boxes.jail_tools import BOX_USER, HOSTNAME, Jail, bwrap_arguments, nsjail_config
+from helse_desktop.boxes.jail import root_limit
+from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
+from helse_desktop.boxes.jail.tools import BOX_USER, HOSTNAME, Jail, bwrap_arguments, nsjail_config
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
