@@ -11,7 +11,7 @@ from typing import Protocol, TextIO, TypeVar
 import click
 
 from helse_desktop.base.text import format_size, printable
-from helse_desktop.cli.common import TERMINAL, heeding_ctrl_c, say, warn
+from helse_desktop.cli.common import TERMINAL, heeding_ctrl_c, say, say_first, warn
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.model.findings import Finding, Severity
@@ -163,10 +163,8 @@ def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
     if plan.upload:
         if not in_full:
             warn(f"{plan.upload.summary}.")
-        for path, size in plan.upload.files[:_LISTED_UPLOADS]:
-            say(f"  {format_size(size):>10}  {printable(path)}")
-        if len(plan.upload.files) > _LISTED_UPLOADS:
-            say(f"  and {len(plan.upload.files) - _LISTED_UPLOADS:,} smaller ones, which `{plan.upload.command}` lists")
+        files = [f"{format_size(size):>10}  {printable(path)}" for path, size in plan.upload.files]
+        say_first(files, _LISTED_UPLOADS, f"smaller ones, which `{plan.upload.command}` lists")
     for caution in question.cautions:
         warn(caution)
 

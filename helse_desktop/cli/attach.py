@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.base.text import count, shorten
-from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
+from helse_desktop.cli.common import (
+    current_folder,
+    json_option,
+    pass_service,
+    print_json,
+    print_table,
+    report,
+    say,
+    warn,
+)
 from helse_desktop.cli.database import SECONDS
 from helse_desktop.cli.secret_prompts import with_key
 from helse_desktop.service.exports.tools import DEFAULT_CALL_TIMEOUT_S, Server, variables_of
@@ -37,7 +46,9 @@ _all_option = click.option("--all", "everything", is_flag=True, help="Choose eve
     "--timeout", type=SECONDS, default=DEFAULT_CALL_TIMEOUT_S, metavar="S", help="For each call.  [default: 60]"
 )
 @json_option
-def attach(
+@pass_service
+async def attach(
+    service: Service,
     name: str,
     place: tuple[str, ...],
     use: tuple[str, ...],
@@ -55,12 +66,8 @@ def attach(
     else:
         env_secrets = variables_of(secrets, of_secrets=True)
         given = Server(name, place, env=variables_of(env), env_secrets=env_secrets, timeout_s=timeout)
-
-    async def work(service: Service) -> Server:
-        server = await with_key(service, lambda: service.tools.setup.look_at(given, current_folder()))
-        return await _save(service, server, use, everything=everything)
-
-    _show(with_service(work), as_json)
+    server = await with_key(service, lambda: service.tools.setup.look_at(given, current_folder()))
+    _show(await _save(service, server, use, everything=everything), as_json)
 
 
 @click.command()
@@ -70,27 +77,27 @@ def attach(
 @click.option("--none", "nothing", is_flag=True, help="Choose none.")
 @click.option("--refresh", is_flag=True, help="Ask the server for its tools again.")
 @json_option
-def choose(name: str, tools: tuple[str, ...], everything: bool, nothing: bool, refresh: bool, as_json: bool) -> None:
+@pass_service
+async def choose(
+    service: Service, name: str, tools: tuple[str, ...], everything: bool, nothing: bool, refresh: bool, as_json: bool
+) -> None:
     """Choose which of a server's tools are offered. With none named, list them."""
     if bool(tools) + everything + nothing > 1:
         raise click.UsageError("Give one of: tools, --all, --none.")
-
-    async def work(service: Service) -> Server:
-        before = server = await service.tools.setup.server(name)
-        if refresh:
-            server = await with_key(service, lambda: service.tools.setup.look_at(before, current_folder()))
-            if dropped := [each for each in before.chosen if each not in (*server.chosen, *tools)]:
-                warn(f"Changed or gone since you chose them: {', '.join(dropped)}.")
-        return await _save(service, server, () if nothing else tools or server.chosen, everything=everything)
-
-    _show(with_service(work), as_json)
+    before = server = await service.tools.setup.server(name)
+    if refresh:
+        server = await with_key(service, lambda: service.tools.setup.look_at(before, current_folder()))
+        if dropped := [each for each in before.chosen if each not in (*server.chosen, *tools)]:
+            warn(f"Changed or gone since you chose them: {', '.join(dropped)}.")
+    _show(await _save(service, server, () if nothing else tools or server.chosen, everything=everything), as_json)
 
 
 @click.command()
 @json_option
-def servers(as_json: bool) -> None:
+@pass_service
+async def servers(service: Service, as_json: bool) -> None:
     """List the attached servers."""
-    found = with_service(lambda service: service.tools.setup.read()).servers.values()
+    found = (await service.tools.setup.read()).servers.values()
     if as_json:
         print_json([server.to_json() for server in found])
         return
@@ -101,13 +108,11 @@ def servers(as_json: bool) -> None:
 @click.command()
 @click.argument("name")
 @json_option
-def detach(name: str, as_json: bool) -> None:
+@pass_service
+async def detach(service: Service, name: str, as_json: bool) -> None:
     """Forget an attached server. Its secrets stay."""
-    server = with_service(lambda service: service.tools.setup.remove_server(name))
-    if as_json:
-        print_json(server.to_json())
-    else:
-        say(f"Detached {server.name}.")
+    server = await service.tools.setup.remove_server(name)
+    report(as_json, server.to_json(), f"Detached {server.name}.")
 
 
 def gist(untrusted_text: str) -> str:

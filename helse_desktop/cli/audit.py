@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.base.text import printable
-from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
+from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say
 from helse_desktop.cli.options import code_option, given, run_options, trust_option
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.model.findings import Audit, Severity
@@ -40,7 +40,9 @@ _MAX_NEEDS = 12
 @run_options()
 @trust_option
 @json_option
-def audit(
+@pass_service
+async def audit(
+    service: Service,
     file: str | None,
     code: str | None,
     blocks: tuple[int, ...],
@@ -53,34 +55,24 @@ def audit(
 
     Exits 1 when there is a danger, or when the policy would refuse the script.
     """
+    from helse_desktop.service.exports.runs import Request
+    from helse_desktop.service.exports.runs import read_script as script_of
+
     text, path, encoding = read_script(file, code)
-
-    async def work(service: Service) -> tuple[Audit, Policy]:
-        from helse_desktop.service.exports.runs import Request
-        from helse_desktop.service.exports.runs import read_script as script_of
-
-        folder, chosen = project_of(service, project), given(options)
-        request = Request(
-            text,
-            path=path,
-            project=folder,
-            options=chosen,
-            trust_project=trust_project,
-            blocks=blocks,
-            encoding=encoding,
-        )
-        result = await service.audit(request)
-        settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
-        _, notices = script_of(request, settings.language, settings.policy.max_code_length)
-        for notice in (*settings.notices, *notices):
-            say(notice)
-        return _with_suggestions(result, request), settings.policy
-
-    result, policy = with_service(work)
+    folder, chosen = project_of(service, project), given(options)
+    request = Request(
+        text, path=path, project=folder, options=chosen, trust_project=trust_project, blocks=blocks, encoding=encoding
+    )
+    result = await service.audit(request)
+    settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
+    _, notices = script_of(request, settings.language, settings.policy.max_code_length)
+    for notice in (*settings.notices, *notices):
+        say(notice)
+    result = _with_suggestions(result, request)
     if as_json:
         print_json(result.to_json())
     else:
-        for line in _report(result, policy):
+        for line in _report(result, settings.policy):
             click.echo(line)
     return int(result.has_danger or bool(result.refusal))
 

@@ -10,7 +10,7 @@ import click
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, printable, some_paths
-from helse_desktop.cli.common import print_json, say, warn, with_service
+from helse_desktop.cli.common import print_json, say, say_first, warn, with_service
 from helse_desktop.cli.ending import exit_code_of
 from helse_desktop.cli.live import LiveOutput, stop_on_signals
 from helse_desktop.cli.terminal_codes import write_output
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _COULD_NOT_RUN = 125
 _STOPPED = 130
 _LISTED = 20
+_IN_HISTORY = "more, which `helse history` lists"
 
 
 def run_batch(start: Callable[[Service], Awaitable[Batch]], flags: CommandFlags) -> int:
@@ -87,21 +88,18 @@ def _summarise(items: Sequence[Item]) -> None:
     results = [(item, item.result) for item in items if item.result]
     troubled = [(item, result) for item, result in results if result.status is not Status.OK]
     say(f"{tally(items)}.", colour="red" if troubled else "green")
-    ran = [(item, result) for item, result in troubled if item.run]
-    for item, result in ran[:_LISTED]:
-        say(f"  {result.id}  {_line(item)}")
-    if len(ran) > _LISTED:
-        say(f"  and {len(ran) - _LISTED:,} more, which `helse history` lists")
+    say_first([f"{result.id}  {_line(item)}" for item, result in troubled if item.run], _LISTED, _IN_HISTORY)
     if unstarted := [result for item, result in troubled if not item.run]:
         say(f"  {count(len(unstarted), 'file')}: {unstarted[0].message}")
     if applied := sum(result.applied for _, result in results):
         say(f"The changes of {count(applied, 'run')} are in your project. `helse undo RUN` takes one's back.")
     if pending := [(item, result) for item, result in results if result.review is ReviewState.PENDING]:
         say(f"The changes of {count(len(pending), 'run')} are not applied. Use `helse diff RUN` and `helse apply RUN`:")
-        for item, result in pending[:_LISTED]:
-            say(f"  {result.id}  {printable(item.file)}: {some_paths([change.path for change in result.changes])}")
-        if len(pending) > _LISTED:
-            say(f"  and {len(pending) - _LISTED:,} more, which `helse history` lists")
+        changed = [
+            f"{result.id}  {printable(item.file)}: {some_paths([change.path for change in result.changes])}"
+            for item, result in pending
+        ]
+        say_first(changed, _LISTED, _IN_HISTORY)
         if contested := contested_paths(items):
             warn(
                 f"Several runs changed {some_paths(contested)}, each in its own copy, so only one version can be kept."

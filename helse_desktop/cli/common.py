@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -44,6 +45,16 @@ def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
     return asyncio.run(session())
 
 
+def pass_service(command: Callable[..., Awaitable[T]]) -> Callable[..., T]:
+    """Make a command of an async function, which gets an open service as its first argument."""
+
+    @functools.wraps(command)
+    def blocking(**parameters: object) -> T:
+        return with_service(lambda service: command(service, **parameters))
+
+    return blocking
+
+
 def current_folder() -> Path:
     try:
         return Path.cwd()
@@ -60,8 +71,29 @@ def project_of(service: Service, given: Path | None) -> Path | None:
     return given.expanduser().resolve()
 
 
+def required_project(
+    service: Service,
+    given: Path | None,
+    problem: str = "This folder is not a project.",
+    fix: str = "Name one with --project.",
+) -> Path:
+    if folder := project_of(service, given):
+        return folder
+    raise InputError(problem, fix)
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def report(as_json: bool, value: object, words: str, *, on_stdout: bool = False) -> None:
+    """End a command: with `value` for `--json`, and else with `words`."""
+    if as_json:
+        print_json(value)
+    elif on_stdout:
+        click.echo(words)
+    else:
+        say(words)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], when_empty: str = "") -> None:
@@ -92,6 +124,14 @@ def say(untrusted_text: str, *, colour: str | None = None) -> None:
 
 def warn(untrusted_text: str) -> None:
     say(untrusted_text, colour="yellow")
+
+
+def say_first(untrusted_lines: Sequence[str], most: int, rest: str = "more") -> None:
+    """An indented list, with a count in place of what is beyond `most`."""
+    for line in untrusted_lines[:most]:
+        say(f"  {line}")
+    if len(untrusted_lines) > most:
+        say(f"  and {len(untrusted_lines) - most:,} {rest}")
 
 
 def has_terminal() -> bool:

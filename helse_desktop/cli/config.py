@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 from helse_desktop.cli.common import (
     confirm,
     json_option,
+    pass_service,
     print_json,
     print_table,
     project_of,
     project_option,
+    report,
+    required_project,
     say,
     warn,
     with_service,
@@ -26,6 +28,8 @@ from helse_desktop.service.exports.settings import OPTIONS, Settings, SettingSou
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
+
+_NO_PROJECT = "Your home folder and the root folder are not projects."
 
 
 @click.group(invoke_without_command=True)
@@ -66,100 +70,73 @@ def _print_settings(settings: Settings) -> None:
 @click.argument("value", required=False)
 @project_option
 @json_option
-def set_(name: str, value: str | None, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def set_(service: Service, name: str, value: str | None, project: Path | None, as_json: bool) -> None:
     """Save a setting in your own file: `set timeout 120`, or `set HELSE_TIMEOUT=120`."""
     if value is None:
         name, sign, value = name.partition("=")
         if not sign:
             raise click.UsageError("Give a value too, as in `helse config set timeout 120`.")
-    _save(name, value, project, as_json)
+    await _save(service, name, value, project, as_json)
 
 
 @config.command()
 @click.argument("name")
 @project_option
 @json_option
-def unset(name: str, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def unset(service: Service, name: str, project: Path | None, as_json: bool) -> None:
     """Remove a setting from your own file."""
-    _save(name, None, project, as_json)
+    await _save(service, name, None, project, as_json)
 
 
-def _save(name: str, value: str | None, project: Path | None, as_json: bool) -> None:
+async def _save(service: Service, name: str, value: str | None, project: Path | None, as_json: bool) -> None:
     option = find_option(name)
-
-    async def work(service: Service) -> tuple[Settings, Settings]:
-        folder = project_of(service, project)
-        await service.settings.save({option.name: value})
-        return await service.settings.own(), await service.settings.inspect(folder)
-
-    own, in_force = with_service(work)
+    folder = project_of(service, project)
+    await service.settings.save({option.name: value})
+    own, in_force = await service.settings.own(), await service.settings.inspect(folder)
+    shown = format_value(own.values[option.name].value) or "empty"
+    words = f"{option.name} is now {shown}." if value is not None else f"{option.name} is back at its default, {shown}."
+    report(as_json, {option.name: own.to_json()[option.name]}, words)
     setting = in_force.values[option.name]
-    if as_json:
-        print_json({option.name: own.to_json()[option.name]})
-    else:
-        shown = format_value(own.values[option.name].value) or "empty"
-        say(
-            f"{option.name} is now {shown}." if value is not None else f"{option.name} is back at its default, {shown}."
-        )
     if setting.source in (SettingSource.ENVIRONMENT, SettingSource.PROJECT):
         warn(f"Here, {setting.where} overrides it.")
 
 
 @config.command()
 @json_option
-def path(as_json: bool) -> None:
+@pass_service
+async def path(service: Service, as_json: bool) -> None:
     """Print where your own settings file is."""
-
-    async def work(service: Service) -> str:
-        return str(service.settings.path)
-
-    found = with_service(work)
-    if as_json:
-        print_json({"path": found})
-    else:
-        click.echo(printable(found))
+    found = str(service.settings.path)
+    report(as_json, {"path": found}, printable(found), on_stdout=True)
 
 
 @config.command()
 @project_option
 @yes_option
 @json_option
-def trust(project: Path | None, yes: bool, as_json: bool) -> None:
+@pass_service
+async def trust(service: Service, project: Path | None, yes: bool, as_json: bool) -> None:
     """Accept what the project's .env loosens, until that file changes."""
-
-    async def work(service: Service) -> tuple[str, ...]:
-        folder = _required_project(service, project)
-        lines, digest = await service.settings.project_lines(folder)
-        if lines:
-            warn("\n".join([f"{folder / '.env'} loosens your settings:", *(f"  {line}" for line in lines)]))
-            confirm("Trust it?", yes=yes)
-            await service.settings.trust_project(folder, digest)
-        return lines
-
-    lines = with_service(work)
-    if as_json:
-        print_json({"status": "ok", "trusted": lines})
-    else:
-        say(
-            "Trusted, until the file changes."
-            if lines
-            else "This project's .env loosens nothing, so it needs no trust."
-        )
+    folder = required_project(service, project, _NO_PROJECT)
+    lines, digest = await service.settings.project_lines(folder)
+    if lines:
+        warn("\n".join([f"{folder / '.env'} loosens your settings:", *(f"  {line}" for line in lines)]))
+        confirm("Trust it?", yes=yes)
+        await service.settings.trust_project(folder, digest)
+    words = (
+        "Trusted, until the file changes." if lines else "This project's .env loosens nothing, so it needs no trust."
+    )
+    report(as_json, {"status": "ok", "trusted": lines}, words)
 
 
 @config.command()
 @project_option
 @json_option
-def distrust(project: Path | None, as_json: bool) -> None:
+@pass_service
+async def distrust(service: Service, project: Path | None, as_json: bool) -> None:
     """Withdraw your consent to the project's .env and Dockerfile."""
-    withdrawn = with_service(lambda service: service.settings.distrust_project(_required_project(service, project)))
-    if as_json:
-        print_json({"status": "ok", "withdrawn": withdrawn})
-    else:
-        say("The project is no longer trusted." if withdrawn else "The project was not trusted.")
-
-
-def _required_project(service: Service, given: Path | None) -> Path:
-    if folder := project_of(service, given):
-        return folder
-    raise InputError("Your home folder and the root folder are not projects.", "Name one with --project.")
+    withdrawn = await service.settings.distrust_project(required_project(service, project, _NO_PROJECT))
+    words = "The project is no longer trusted." if withdrawn else "The project was not trusted."
+    report(as_json, {"status": "ok", "withdrawn": withdrawn}, words)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.base.text import count, format_duration, normalise_newlines, printable, shorten
-from helse_desktop.cli.common import current_folder, json_option, print_json, print_table, say, warn, with_service
+from helse_desktop.cli.common import current_folder, json_option, pass_service, print_json, print_table, report, warn
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.service.exports.outputs import for_spreadsheet, is_formula
@@ -46,7 +46,17 @@ def database() -> None:
 @click.option("--password-secret", default="", metavar="NAME", help="A secret of yours that holds the password.")
 @click.option("--check/--no-check", default=True, help="Connect to it first.")
 @json_option
-def add(name: str, url: str, timeout: float, max_rows: int, password_secret: str, check: bool, as_json: bool) -> None:
+@pass_service
+async def add(
+    service: Service,
+    name: str,
+    url: str,
+    timeout: float,
+    max_rows: int,
+    password_secret: str,
+    check: bool,
+    as_json: bool,
+) -> None:
     """Add a database, or replace the one of that name.
 
     URL is postgresql://user@host/name, mysql://user@host/name, sqlite:///file or a file's path. If a password is
@@ -55,41 +65,35 @@ def add(name: str, url: str, timeout: float, max_rows: int, password_secret: str
     given, folder = DatabaseSource(name, url, password_secret, timeout_s=timeout, max_rows=max_rows), current_folder()
     typed = parse_address(url, folder).password
 
-    async def work(service: Service) -> tuple[DatabaseSource, str]:
-        async def save(password: str) -> tuple[DatabaseSource, str]:
-            return await with_key(
-                service, lambda: service.tools.setup.add_database(given, folder, password, check=check)
-            )
+    async def save(password: str) -> tuple[DatabaseSource, str]:
+        return await with_key(service, lambda: service.tools.setup.add_database(given, folder, password, check=check))
 
-        try:
-            return await save("")
-        except PasswordError as error:
-            if typed or password_secret:
-                raise
-            if not (password := read_hidden(f"Password for {printable(name)}").strip()):
-                raise PasswordError(error.problem, "Type it when asked, or pipe it in.") from error
-        except UnavailableError as error:
-            if type(error) is not UnavailableError:
-                raise
-            raise UnavailableError(error.problem, f"{error.fix} --no-check adds it all the same.") from error
-        return await save(password)
-
-    source, caution = with_service(work)
+    try:
+        source, caution = await save("")
+    except PasswordError as error:
+        if typed or password_secret:
+            raise
+        if not (password := read_hidden(f"Password for {printable(name)}").strip()):
+            raise PasswordError(error.problem, "Type it when asked, or pipe it in.") from error
+        source, caution = await save(password)
+    except UnavailableError as error:
+        if type(error) is not UnavailableError:
+            raise
+        raise UnavailableError(error.problem, f"{error.fix} --no-check adds it all the same.") from error
     if typed:
         warn("The password is now in your shell's history. Leave it out of the URL, and it is asked for.")
     if caution:
         warn(caution)
-    if as_json:
-        print_json(source.to_json())
-    else:
-        say(f"Added {source.name}. Agents can read it, and scripts that are run with --database {source.name}.")
+    words = f"Added {source.name}. Agents can read it, and scripts that are run with --database {source.name}."
+    report(as_json, source.to_json(), words)
 
 
 @database.command("list")
 @json_option
-def list_(as_json: bool) -> None:
+@pass_service
+async def list_(service: Service, as_json: bool) -> None:
     """List the databases."""
-    sources = with_service(lambda service: service.tools.setup.read()).databases.values()
+    sources = (await service.tools.setup.read()).databases.values()
     if as_json:
         print_json([source.to_json() for source in sources])
         return
@@ -101,13 +105,11 @@ def list_(as_json: bool) -> None:
 @click.argument("name")
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 @json_option
-def remove(name: str, as_json: bool) -> None:
+@pass_service
+async def remove(service: Service, name: str, as_json: bool) -> None:
     """Forget a database and its password. The database itself is not touched."""
-    source = with_service(lambda service: service.tools.setup.remove_database(name))
-    if as_json:
-        print_json(source.to_json())
-    else:
-        say(f"Removed {source.name}.")
+    source = await service.tools.setup.remove_database(name)
+    report(as_json, source.to_json(), f"Removed {source.name}.")
 
 
 @database.command("query", context_settings={"ignore_unknown_options": True})  # SQL may start with a -- comment.
@@ -117,16 +119,16 @@ def remove(name: str, as_json: bool) -> None:
 @click.option("--timeout", type=SECONDS, metavar="S", help="The time limit.  [default: the database's, 30]")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with every value in full and no formula.")
 @json_option
-def query(name: str, sql: str, max_rows: int | None, timeout: float | None, as_csv: bool, as_json: bool) -> None:
+@pass_service
+async def query(
+    service: Service, name: str, sql: str, max_rows: int | None, timeout: float | None, as_csv: bool, as_json: bool
+) -> None:
     """Run one read-only statement. With - for SQL, it is read from standard input."""
     text = normalise_newlines(read_script("-", None)[0]) if sql == "-" else sql
-
-    async def work(service: Service) -> Any:
-        await _unlock(service, name)
-        return await service.tools.query(name, text, caller=CALLER, max_rows=max_rows, timeout_s=timeout)
-
-    result = with_service(work)
+    await _unlock(service, name)
+    result = await service.tools.query(name, text, caller=CALLER, max_rows=max_rows, timeout_s=timeout)
     found = result.structured
+    assert found
     if as_json:
         print_json(found)
         return
@@ -151,18 +153,12 @@ def query(name: str, sql: str, max_rows: int | None, timeout: float | None, as_c
 @click.argument("name")
 @click.argument("table", default="")
 @json_option
-def schema(name: str, table: str, as_json: bool) -> None:
+@pass_service
+async def schema(service: Service, name: str, table: str, as_json: bool) -> None:
     """List the tables and their columns; with TABLE, those whose name holds it."""
-
-    async def work(service: Service) -> Any:
-        await _unlock(service, name)
-        return await service.tools.schema(name, table, caller=CALLER)
-
-    result = with_service(work)
-    if as_json:
-        print_json(result.structured)
-    else:
-        click.echo(printable(result.text, keep_newlines=True))
+    await _unlock(service, name)
+    result = await service.tools.schema(name, table, caller=CALLER)
+    report(as_json, result.structured, printable(result.text, keep_newlines=True), on_stdout=True)
 
 
 def _short(text: str) -> str:

@@ -8,16 +8,22 @@ from typing import Any
 import click
 
 from helse_desktop.base.text import printable
-from helse_desktop.cli.common import json_option, print_json, with_service
+from helse_desktop.cli.common import json_option, pass_service, print_json
 from helse_desktop.model.policy import Level
 from helse_desktop.service.core import Service
 
 
 @click.command()
 @json_option
-def doctor(as_json: bool) -> None:
+@pass_service
+async def doctor(service: Service, as_json: bool) -> None:
     """Check each level and the keyring, and say how to fix what does not work."""
-    report = with_service(_examine)
+    probes, health = await asyncio.gather(service.probe(refresh=True), service.secrets.check())
+    report = {
+        level.value: _check(probe.available, probe.summary, probe.fix, dict(probe.not_enforced))
+        for level, probe in probes.items()
+    }
+    report["keyring"] = _check(health.works, health.message, health.fix, {})
     if as_json:
         print_json(report)
         return
@@ -29,15 +35,6 @@ def doctor(as_json: bool) -> None:
         click.echo(f"{label:<8} {verdict}  {printable(check['message'])}")
         for line in filter(None, [check["fix"], *(f"Not enforced: {gap}" for gap in check["not_enforced"].values())]):
             click.echo(f"{'':<22}{printable(line)}")
-
-
-async def _examine(service: Service) -> dict[str, dict[str, Any]]:
-    probes, health = await asyncio.gather(service.probe(refresh=True), service.secrets.check())
-    report = {
-        level.value: _check(probe.available, probe.summary, probe.fix, dict(probe.not_enforced))
-        for level, probe in probes.items()
-    }
-    return {**report, "keyring": _check(health.works, health.message, health.fix, {})}
 
 
 def _check(available: bool, message: str, fix: str, not_enforced: dict[str, str]) -> dict[str, Any]:

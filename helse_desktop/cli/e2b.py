@@ -14,13 +14,15 @@ from helse_desktop.base.text import count, format_duration, format_size, printab
 from helse_desktop.cli.common import (
     confirm,
     json_option,
+    pass_service,
     print_json,
     print_table,
     project_of,
     project_option,
+    report,
+    required_project,
     say,
     warn,
-    with_service,
     yes_option,
 )
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
@@ -28,7 +30,6 @@ from helse_desktop.cli.secret_prompts import read_hidden, with_key
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
     from helse_desktop.service.e2b import KeyStatus
-    from helse_desktop.service.exports.e2b import LiveSandbox, Upload
     from helse_desktop.service.exports.runs import Plan
 
 
@@ -48,29 +49,24 @@ def key() -> None:
 @key.command("set")
 @click.option("--no-check", is_flag=True, help="Save it without asking E2B whether it is good.")
 @json_option
-def set_key(no_check: bool, as_json: bool) -> None:
+@pass_service
+async def set_key(service: Service, no_check: bool, as_json: bool) -> None:
     """Save the key in the system's keyring. It comes from a prompt or standard input."""
     pasted = read_hidden("E2B key")
-
-    async def work(service: Service) -> KeyStatus:
-        await with_key(service, lambda: service.e2b.set_key(pasted, check=not no_check))
-        return await service.e2b.key_status(project_of(service, None))
-
-    _report_key(with_service(work), "Saved the key." if no_check else "E2B accepts the key. Saved it.", as_json)
+    await with_key(service, lambda: service.e2b.set_key(pasted, check=not no_check))
+    status = await service.e2b.key_status(project_of(service, None))
+    _report_key(status, "Saved the key." if no_check else "E2B accepts the key. Saved it.", as_json)
 
 
 @key.command()
 @project_option
 @json_option
-def check(project: Path | None, as_json: bool) -> None:
+@pass_service
+async def check(service: Service, project: Path | None, as_json: bool) -> None:
     """Ask E2B whether it accepts the key in force."""
-
-    async def work(service: Service) -> KeyStatus:
-        folder = await unlocked_project(service, project)
-        await service.e2b.check_key(folder)
-        return await service.e2b.key_status(folder)
-
-    status = with_service(work)
+    folder = await unlocked_project(service, project)
+    await service.e2b.check_key(folder)
+    status = await service.e2b.key_status(folder)
     _report_key(status, f"E2B accepts the key ({status.source}).", as_json)
 
 
@@ -78,54 +74,44 @@ def check(project: Path | None, as_json: bool) -> None:
 @project_option
 @yes_option
 @json_option
-def move(project: Path | None, yes: bool, as_json: bool) -> None:
+@pass_service
+async def move(service: Service, project: Path | None, yes: bool, as_json: bool) -> None:
     """Move a key from the project's .env, or your settings file, to the keyring."""
-
-    async def work(service: Service) -> tuple[Path, KeyStatus]:
-        folder = project_of(service, project)
-        before = await service.e2b.key_status(folder)
-        if before.in_file and before.is_saved:
-            confirm(f"Replace the saved key with the one in {before.in_file}?", yes=yes)
-        return await with_key(service, lambda: service.e2b.move_key(folder)), await service.e2b.key_status(folder)
-
-    path, status = with_service(work)
-    _report_key(status, f"Saved the key, and took it out of {path}.", as_json)
+    folder = project_of(service, project)
+    before = await service.e2b.key_status(folder)
+    if before.in_file and before.is_saved:
+        confirm(f"Replace the saved key with the one in {before.in_file}?", yes=yes)
+    path = await with_key(service, lambda: service.e2b.move_key(folder))
+    _report_key(await service.e2b.key_status(folder), f"Saved the key, and took it out of {path}.", as_json)
 
 
 @key.command("rm")
 @yes_option
 @json_option
-def remove_key(yes: bool, as_json: bool) -> None:
+@pass_service
+async def remove_key(service: Service, yes: bool, as_json: bool) -> None:
     """Remove the saved key."""
-
-    async def work(service: Service) -> KeyStatus:
-        if not (await service.e2b.key_status(None)).is_saved:
-            raise InputError("No E2B key is saved.")
-        confirm("Remove the saved E2B key?", yes=yes)
-        await service.e2b.delete_key()
-        return await service.e2b.key_status(project_of(service, None))
-
-    _report_key(with_service(work), "Removed the key.", as_json)
+    if not (await service.e2b.key_status(None)).is_saved:
+        raise InputError("No E2B key is saved.")
+    confirm("Remove the saved E2B key?", yes=yes)
+    await service.e2b.delete_key()
+    _report_key(await service.e2b.key_status(project_of(service, None)), "Removed the key.", as_json)
 
 
 @e2b.command()
 @project_option
 @click.option("--workspace", "-w", metavar="NAME", help="List this workspace, in place of the project.")
 @json_option
-def files(project: Path | None, workspace: str | None, as_json: bool) -> None:
+@pass_service
+async def files(service: Service, project: Path | None, workspace: str | None, as_json: bool) -> None:
     """List what a run at this level would upload, the largest first. Nothing is sent."""
 
     if workspace is not None and project:
         raise click.UsageError("Give --workspace or --project, not both.")
-
-    async def work(service: Service) -> Upload:
-        if workspace is not None:
-            return await service.e2b.workspace_upload(workspace)
-        if (folder := project_of(service, project)) is None:
-            raise InputError("This folder is not a project.", "Name one with --project.")
-        return await service.e2b.upload(folder)
-
-    upload = with_service(work)
+    if workspace is not None:
+        upload = await service.e2b.workspace_upload(workspace)
+    else:
+        upload = await service.e2b.upload(required_project(service, project))
     if as_json:
         print_json(upload.to_json())
         return
@@ -139,13 +125,10 @@ def files(project: Path | None, workspace: str | None, as_json: bool) -> None:
 @e2b.command("list")
 @project_option
 @json_option
-def list_sandboxes(project: Path | None, as_json: bool) -> None:
+@pass_service
+async def list_sandboxes(service: Service, project: Path | None, as_json: bool) -> None:
     """List the live sandboxes that Helse started on your account."""
-
-    async def work(service: Service) -> list[LiveSandbox]:
-        return await service.e2b.sandboxes(await unlocked_project(service, project))
-
-    live, now = with_service(work), datetime.now(UTC)
+    live, now = await service.e2b.sandboxes(await unlocked_project(service, project)), datetime.now(UTC)
     if as_json:
         print_json([sandbox.to_json() for sandbox in live])
         return
@@ -159,24 +142,20 @@ def list_sandboxes(project: Path | None, as_json: bool) -> None:
 @project_option
 @yes_option
 @json_option
-def kill(references: tuple[str, ...], everything: bool, project: Path | None, yes: bool, as_json: bool) -> None:
+@pass_service
+async def kill(
+    service: Service, references: tuple[str, ...], everything: bool, project: Path | None, yes: bool, as_json: bool
+) -> None:
     """End live sandboxes. A run in one of them ends too, and loses the files that it has written."""
     if bool(references) == everything:
         raise click.UsageError("Name sandboxes or runs, or give --all.")
-
-    async def work(service: Service) -> list[LiveSandbox]:
-        folder = await unlocked_project(service, project)
-        chosen = await (service.e2b.find_sandboxes(references, folder) if references else service.e2b.sandboxes(folder))
-        if chosen:
-            confirm(f"Kill {count(len(chosen), 'sandbox', 'sandboxes')}?", yes=yes)
-            await service.e2b.kill(chosen, folder)
-        return chosen
-
-    killed = with_service(work)
-    if as_json:
-        print_json({"status": "ok", "killed": [sandbox.id for sandbox in killed]})
-    else:
-        click.echo(f"Killed {count(len(killed), 'sandbox', 'sandboxes')}.")
+    folder = await unlocked_project(service, project)
+    chosen = await (service.e2b.find_sandboxes(references, folder) if references else service.e2b.sandboxes(folder))
+    if chosen:
+        confirm(f"Kill {count(len(chosen), 'sandbox', 'sandboxes')}?", yes=yes)
+        await service.e2b.kill(chosen, folder)
+    words = f"Killed {count(len(chosen), 'sandbox', 'sandboxes')}."
+    report(as_json, {"status": "ok", "killed": [sandbox.id for sandbox in chosen]}, words, on_stdout=True)
 
 
 async def unlocked_project(service: Service, given: Path | None) -> Path | None:

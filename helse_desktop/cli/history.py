@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,40 +17,40 @@ from helse_desktop.cli import history_text
 from helse_desktop.cli.common import (
     confirm,
     json_option,
+    pass_service,
     print_json,
     project_of,
     project_option,
+    report,
     say,
     warn,
-    with_service,
     yes_option,
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Level
-from helse_desktop.model.results import RunResult
-from helse_desktop.service.exports.history import Pruned, RunFilter, RunSummary, loss_of
+from helse_desktop.service.exports.history import Pruned, RunFilter, loss_of
 from helse_desktop.service.exports.settings import parse_option
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
-    from helse_desktop.service.exports.history import Comparison
-
-T = TypeVar("T")
 
 _PAGE = 30
 _MOST = 10**9
 
 
-def _in_project(given: Path | None, work: Callable[[Service, Path | None], Awaitable[T]]) -> T:
-    async def session(service: Service) -> T:
+def _pass_service(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
+    """As `pass_service`, and then tell any news about the database."""
+
+    @functools.wraps(command)
+    async def with_notices(service: Service, **parameters: object) -> None:
         try:
-            return await work(service, project_of(service, given))
+            await command(service, **parameters)
         finally:
             for notice in service.history.take_notices():
                 warn(notice)
 
-    return with_service(session)
+    return pass_service(with_notices)
 
 
 @click.command()
@@ -68,7 +69,9 @@ def _in_project(given: Path | None, work: Callable[[Service, Path | None], Await
 @click.option("--before", metavar="RUN", help="Only runs older than this one: the next page.")
 @project_option
 @json_option
-def history(
+@_pass_service
+async def history(
+    service: Service,
     everywhere: bool,
     search: str,
     level: str | None,
@@ -85,13 +88,10 @@ def history(
     wanted = RunFilter(
         search=search, level=_level(level), status=Status(status) if status else None, pinned=pinned, pending=pending
     )
-
-    async def work(service: Service, folder: Path | None) -> Sequence[RunSummary]:
-        narrowed = wanted if everywhere else replace(wanted, project=folder, without_project=folder is None)
-        start = (await service.history.summary(before, folder)).number if before else None
-        return await service.history.list(narrowed, before=start, limit=page_size and page_size + 1)
-
-    found = _in_project(project, work)
+    folder = project_of(service, project)
+    narrowed = wanted if everywhere else replace(wanted, project=folder, without_project=folder is None)
+    start = (await service.history.summary(before, folder)).number if before else None
+    found = await service.history.list(narrowed, before=start, limit=page_size and page_size + 1)
     runs = found[:page_size]
     if as_json:
         print_json([run.to_json() for run in runs])
@@ -119,18 +119,16 @@ def _level(raw: str | None) -> Level | None:
 @artifacts_option
 @project_option
 @json_option
-def show(run: str, only_code: bool, artifacts: Path | None, project: Path | None, as_json: bool) -> None:
+@_pass_service
+async def show(
+    service: Service, run: str, only_code: bool, artifacts: Path | None, project: Path | None, as_json: bool
+) -> None:
     """Show a past run. RUN is its id, the start of it, or `last`."""
-
-    async def work(service: Service, folder: Path | None) -> RunResult:
-        found = await service.history.find(run, folder)
-        if artifacts and found.artifacts:
-            describe_outputs(found, await service.outputs.save_all(found.artifacts, artifacts))
-        elif artifacts:
-            say("This run has no figures or other outputs to save.")
-        return found
-
-    result = _in_project(project, work)
+    result = await service.history.find(run, project_of(service, project))
+    if artifacts and result.artifacts:
+        describe_outputs(result, await service.outputs.save_all(result.artifacts, artifacts))
+    elif artifacts:
+        say("This run has no figures or other outputs to save.")
     if as_json:
         print_json({"code": result.code} if only_code else result.to_json())
     elif only_code:
@@ -144,14 +142,11 @@ def show(run: str, only_code: bool, artifacts: Path | None, project: Path | None
 @click.argument("new", default="last")
 @project_option
 @json_option
-def compare(old: str, new: str, project: Path | None, as_json: bool) -> None:
+@_pass_service
+async def compare(service: Service, old: str, new: str, project: Path | None, as_json: bool) -> None:
     """Show how two runs differ. NEW is the last run unless given."""
-
-    async def work(service: Service, folder: Path | None) -> Comparison:
-        runs = service.history
-        return await runs.compare(await runs.find(old, folder), await runs.find(new, folder))
-
-    comparison = _in_project(project, work)
+    runs, folder = service.history, project_of(service, project)
+    comparison = await runs.compare(await runs.find(old, folder), await runs.find(new, folder))
     if as_json:
         print_json(comparison.to_json())
     else:
@@ -164,14 +159,13 @@ def compare(old: str, new: str, project: Path | None, as_json: bool) -> None:
 @click.option("--output", "-o", type=click.Path(path_type=Path), metavar="FILE", help="Write it to this file.")
 @project_option
 @json_option
-def export(run: str, for_ai: bool, output: Path | None, project: Path | None, as_json: bool) -> None:
+@_pass_service
+async def export(
+    service: Service, run: str, for_ai: bool, output: Path | None, project: Path | None, as_json: bool
+) -> None:
     """Write a run as Markdown, with secrets redacted."""
-
-    async def work(service: Service, folder: Path | None) -> tuple[str, str]:
-        run_id = (await service.history.summary(run, folder)).id
-        return run_id, await (service.history.report_for_ai if for_ai else service.history.export)(run_id)
-
-    run_id, markdown = _in_project(project, work)
+    run_id = (await service.history.summary(run, project_of(service, project))).id
+    markdown = await (service.history.report_for_ai if for_ai else service.history.export)(run_id)
     if output:
         try:
             output.write_text(markdown, encoding="utf-8")
@@ -188,31 +182,26 @@ def export(run: str, for_ai: bool, output: Path | None, project: Path | None, as
 @click.argument("run")
 @project_option
 @json_option
-def pin(run: str, project: Path | None, as_json: bool) -> None:
+@_pass_service
+async def pin(service: Service, run: str, project: Path | None, as_json: bool) -> None:
     """Keep a run, whatever the retention limit."""
-    _set_pinned(run, project, as_json, pinned=True)
+    await _set_pinned(service, run, project, as_json, pinned=True)
 
 
 @click.command()
 @click.argument("run")
 @project_option
 @json_option
-def unpin(run: str, project: Path | None, as_json: bool) -> None:
+@_pass_service
+async def unpin(service: Service, run: str, project: Path | None, as_json: bool) -> None:
     """Let the retention limit apply to a run again."""
-    _set_pinned(run, project, as_json, pinned=False)
+    await _set_pinned(service, run, project, as_json, pinned=False)
 
 
-def _set_pinned(run: str, project: Path | None, as_json: bool, *, pinned: bool) -> None:
-    async def work(service: Service, folder: Path | None) -> RunSummary:
-        found = await service.history.summary(run, folder)
-        await service.history.set_pinned(found.id, pinned)
-        return replace(found, pinned=pinned)
-
-    summary = _in_project(project, work)
-    if as_json:
-        print_json(summary.to_json())
-    else:
-        say(f"{'Pinned' if pinned else 'Unpinned'} run {summary.id}.")
+async def _set_pinned(service: Service, run: str, project: Path | None, as_json: bool, *, pinned: bool) -> None:
+    summary = replace(await service.history.summary(run, project_of(service, project)), pinned=pinned)
+    await service.history.set_pinned(summary.id, pinned)
+    report(as_json, summary.to_json(), f"{'Pinned' if pinned else 'Unpinned'} run {summary.id}.")
 
 
 @click.command()
@@ -220,23 +209,18 @@ def _set_pinned(run: str, project: Path | None, as_json: bool, *, pinned: bool) 
 @yes_option
 @project_option
 @json_option
-def delete(runs: tuple[str, ...], yes: bool, project: Path | None, as_json: bool) -> None:
+@_pass_service
+async def delete(service: Service, runs: tuple[str, ...], yes: bool, project: Path | None, as_json: bool) -> None:
     """Delete runs from history. The project's files are not touched."""
-
-    async def work(service: Service, folder: Path | None) -> list[str]:
-        found = list(dict.fromkeys([await service.history.summary(run, folder) for run in runs]))
-        for run in found:
-            if loss := loss_of(run):
-                warn(f"Run {run.id}: {loss}")
-        confirm(f"Delete {f'run {found[0].id}' if len(found) == 1 else count(len(found), 'run')}?", yes=yes)
-        await service.history.delete(found)
-        return [run.id for run in found]
-
-    deleted = _in_project(project, work)
-    if as_json:
-        print_json({"status": "ok", "deleted": deleted})
-    else:
-        say(f"Deleted {count(len(deleted), 'run')}.")
+    folder = project_of(service, project)
+    found = list(dict.fromkeys([await service.history.summary(run, folder) for run in runs]))
+    for run in found:
+        if loss := loss_of(run):
+            warn(f"Run {run.id}: {loss}")
+    confirm(f"Delete {f'run {found[0].id}' if len(found) == 1 else count(len(found), 'run')}?", yes=yes)
+    await service.history.delete(found)
+    deleted = [run.id for run in found]
+    report(as_json, {"status": "ok", "deleted": deleted}, f"Deleted {count(len(deleted), 'run')}.")
 
 
 @click.command()
@@ -248,7 +232,9 @@ def delete(runs: tuple[str, ...], yes: bool, project: Path | None, as_json: bool
 @click.option("--dry-run", is_flag=True, help="Only say which runs would go.")
 @yes_option
 @json_option
-def prune(
+@_pass_service
+async def prune(
+    service: Service,
     keep: int | None,
     older_than: float | None,
     give_up_undo: bool,
@@ -264,25 +250,22 @@ def prune(
     """
     if older_than is not None and math.isnan(older_than):
         raise click.BadParameter("give a number of days.", param_hint="--older-than")
-
-    async def work(service: Service, _: Path | None) -> Pruned:
-        plan = await service.history.plan_prune(
-            keep=keep,
-            older_than_days=older_than,
-            give_up_undo=give_up_undo,
-            give_up_pending=pending,
-            project=project and project.expanduser(),
-        )
-        if plan.loss():
-            warn(plan.loss())
-        if dry_run:
-            return Pruned(plan, tuple(run.id for run in plan.dropped), 0)
+    plan = await service.history.plan_prune(
+        keep=keep,
+        older_than_days=older_than,
+        give_up_undo=give_up_undo,
+        give_up_pending=pending,
+        project=project and project.expanduser(),
+    )
+    if plan.loss():
+        warn(plan.loss())
+    if dry_run:
+        pruned = Pruned(plan, tuple(run.id for run in plan.dropped), 0)
+    else:
         # What the retention limit would drop anyway needs no question.
         if plan.dropped and (keep is not None or older_than is not None or plan.loss()):
             confirm(f"Delete {count(len(plan.dropped), 'run')}?", yes=yes)
-        return await service.history.prune(plan)
-
-    pruned = _in_project(None, work)
+        pruned = await service.history.prune(plan)
     runs = count(len(pruned.deleted), "run")
     if as_json:
         print_json(pruned.to_json() | {"dry_run": dry_run})

@@ -41,16 +41,8 @@ def print_runs(runs: Sequence[RunSummary], *, with_project: bool) -> None:
         how = run.status.label, run.level.label, run.origin.label
         return [run.id, local_time(run.started_at), *how, changes, *project, title]
 
-    heading = [
-        "RUN",
-        "STARTED",
-        "STATUS",
-        "LEVEL",
-        "ORIGIN",
-        "CHANGES",
-        *(["PROJECT"] if with_project else []),
-        "SCRIPT",
-    ]
+    project_heading = ["PROJECT"] if with_project else []
+    heading = ["RUN", "STARTED", "STATUS", "LEVEL", "ORIGIN", "CHANGES", *project_heading, "SCRIPT"]
     table = aligned([heading, *map(cells, runs)])
     _echo(click.style("".join(table[0]), dim=True))
     for run, row in zip(runs, table[1:], strict=True):

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, format_size, printable
 from helse_desktop.cli.common import (
     ask,
     confirm,
     has_terminal,
     json_option,
+    pass_service,
     print_json,
     print_table,
     project_of,
     project_option,
+    report,
+    required_project,
     say,
     warn,
-    with_service,
     yes_option,
 )
 from helse_desktop.cli.image_progress import PullDisplay, show_log
@@ -30,7 +30,6 @@ from helse_desktop.model.policy import DEFAULT_IMAGE
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
-    from helse_desktop.service.exports.images import ImageInfo
     from helse_desktop.service.exports.runs import ImageNeed
 
 
@@ -55,18 +54,17 @@ def image() -> None:
 @_level_option
 @project_option
 @json_option
-def list_images(everything: bool, level: str, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def list_images(service: Service, everything: bool, level: str, project: Path | None, as_json: bool) -> None:
     """List images, with their size, age and last use."""
     from helse_desktop.service.exports.images import ago
 
     if level == "e2b":
         from helse_desktop.cli.templates import list_templates
 
-        list_templates(project, as_json)
+        await list_templates(service, project, as_json)
         return
-    overview = with_service(
-        lambda service: service.images.overview(project_of(service, project), everything=everything)
-    )
+    overview = await service.images.overview(project_of(service, project), everything=everything)
     if as_json:
         print_json([found.to_json() | {"in_use": found.name == overview.in_use} for found in overview.images])
         return
@@ -93,42 +91,43 @@ def list_images(everything: bool, level: str, project: Path | None, as_json: boo
 @_level_option
 @project_option
 @json_option
-def build(
-    name: str | None, level: str, trust_project: bool, fresh: bool, yes: bool, project: Path | None, as_json: bool
+@pass_service
+async def build(
+    service: Service,
+    name: str | None,
+    level: str,
+    trust_project: bool,
+    fresh: bool,
+    yes: bool,
+    project: Path | None,
+    as_json: bool,
 ) -> None:
     """Build the project's sandbox.Dockerfile, or else helse-sandbox, or the preset NAME."""
+    folder = project_of(service, project)
+    need = await (service.e2b if level == "e2b" else service.images).need_to_build(folder, name)
+    if need.untrusted and (trust_project or (not yes and has_terminal() and _approves(need))):
+        await service.images.trust(need)
+    if level == "e2b":
+        from helse_desktop.cli.e2b import unlocked_project
 
-    async def work(service: Service) -> tuple[str, bool]:
-        folder = project_of(service, project)
-        need = await (service.e2b if level == "e2b" else service.images).need_to_build(folder, name)
-        if need.untrusted and (trust_project or (not yes and has_terminal() and _approves(need))):
-            await service.images.trust(need)
-        if level == "e2b":
-            from helse_desktop.cli.e2b import unlocked_project
-
-            await unlocked_project(service, project)
-            return need.source, await service.e2b.build(need, folder, show_log, fresh=fresh)
-        return need.name, await service.images.build(need, show_log, fresh=fresh)
-
-    built_name, built = with_service(work)
-    if as_json:
-        print_json({"status": "ok", "name": built_name, "built": built})
+        await unlocked_project(service, project)
+        built_name, built = need.source, await service.e2b.build(need, folder, show_log, fresh=fresh)
     else:
-        click.echo(f"Built {built_name}." if built else f"{built_name} needs no build; --force builds it anyway.")
+        built_name, built = need.name, await service.images.build(need, show_log, fresh=fresh)
+    words = f"Built {built_name}." if built else f"{built_name} needs no build; --force builds it anyway."
+    report(as_json, {"status": "ok", "name": built_name, "built": built}, words, on_stdout=True)
 
 
 @image.command()
 @click.argument("name", default=DEFAULT_IMAGE)
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 @json_option
-def pull(name: str, as_json: bool) -> None:
+@pass_service
+async def pull(service: Service, name: str, as_json: bool) -> None:
     """Pull NAME from its registry, or else helse-sandbox from HELSE_REGISTRY_IMAGE."""
     with PullDisplay() as display:
-        pulled = with_service(lambda service: service.images.pull(name, display.show))
-    if as_json:
-        print_json({"status": "ok", "name": pulled})
-    else:
-        click.echo(f"Pulled {pulled}.")
+        pulled = await service.images.pull(name, display.show)
+    report(as_json, {"status": "ok", "name": pulled}, f"Pulled {pulled}.", on_stdout=True)
 
 
 @image.command("rm")
@@ -136,22 +135,19 @@ def pull(name: str, as_json: bool) -> None:
 @_level_option
 @yes_option
 @json_option
-def remove(names: tuple[str, ...], level: str, yes: bool, as_json: bool) -> None:
+@pass_service
+async def remove(service: Service, names: tuple[str, ...], level: str, yes: bool, as_json: bool) -> None:
     """Remove images that Helse made."""
     if level == "e2b":
         from helse_desktop.cli.templates import remove_templates
 
-        _report_removed(remove_templates(names, yes), as_json)
+        _report_removed(await remove_templates(service, names, yes), as_json)
         return
-
-    async def work(service: Service) -> list[str]:
-        images = list(dict.fromkeys([await service.images.removable(name) for name in names]))
-        confirm(f"Remove {', '.join(found.name for found in images)}?", yes=yes)
-        for found in images:
-            await service.images.remove(found)
-        return [found.name for found in images]
-
-    _report_removed(with_service(work), as_json)
+    images = list(dict.fromkeys([await service.images.removable(name) for name in names]))
+    confirm(f"Remove {', '.join(found.name for found in images)}?", yes=yes)
+    for found in images:
+        await service.images.remove(found)
+    _report_removed([found.name for found in images], as_json)
 
 
 @image.command()
@@ -160,27 +156,23 @@ def remove(names: tuple[str, ...], level: str, yes: bool, as_json: bool) -> None
 @_level_option
 @yes_option
 @json_option
-def prune(everything: bool, level: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+@pass_service
+async def prune(service: Service, everything: bool, level: str, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Remove Helse's leftovers of builds, and project images that are orphaned or unused for 30 days."""
     if level == "e2b":
         from helse_desktop.cli.templates import prune_templates
 
-        prune_templates(everything, dry_run, yes, as_json)
+        await prune_templates(service, everything, dry_run, yes, as_json)
         return
-
-    async def work(service: Service) -> tuple[Sequence[ImageInfo], int]:
-        images = await service.images.prunable(everything=everything)
-        for found in images:
-            say(f"{found.name}: {found.state.label.lower()}, {format_size(found.size_bytes)}")
-        if dry_run or not images:
-            return images, 0
+    images, freed_bytes = await service.images.prunable(everything=everything), 0
+    for found in images:
+        say(f"{found.name}: {found.state.label.lower()}, {format_size(found.size_bytes)}")
+    if images and not dry_run:
         confirm(f"Remove {count(len(images), 'image')}?", yes=yes)
         pruned = await service.images.prune(images)
         for found in pruned.in_use:
             warn(f"{found.name} stays: a container or another image uses it.")
-        return pruned.removed, pruned.freed_bytes
-
-    images, freed_bytes = with_service(work)
+        images, freed_bytes = list(pruned.removed), pruned.freed_bytes
     if as_json:
         names = [found.name for found in images]
         print_json({"status": "ok", "removed": names, "freed_bytes": freed_bytes, "dry_run": dry_run})
@@ -195,15 +187,12 @@ def prune(everything: bool, level: str, dry_run: bool, yes: bool, as_json: bool)
 @click.option("--system", is_flag=True, help="Also the operating system's packages.")
 @project_option
 @json_option
-def packages(name: str | None, system: bool, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def packages(service: Service, name: str | None, system: bool, project: Path | None, as_json: bool) -> None:
     """List the packages in NAME, or else in the image that this project uses."""
-
-    async def work(service: Service) -> list[dict[str, str]]:
-        wanted = name or (await service.images.overview(project_of(service, project))).in_use
-        found = await service.images.packages(wanted)
-        return [dataclasses.asdict(package) for package in found if system or package.kind != "system"]
-
-    listed = with_service(work)
+    wanted = name or (await service.images.overview(project_of(service, project))).in_use
+    found = await service.images.packages(wanted)
+    listed = [dataclasses.asdict(package) for package in found if system or package.kind != "system"]
     if as_json:
         print_json(listed)
     else:
@@ -215,27 +204,17 @@ def packages(name: str | None, system: bool, project: Path | None, as_json: bool
 @click.option("--reset", is_flag=True, help="Go back to the project's Dockerfile, or else the default image.")
 @project_option
 @json_option
-def use(name: str | None, reset: bool, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def use(service: Service, name: str | None, reset: bool, project: Path | None, as_json: bool) -> None:
     """Choose the image for this project's runs. With no NAME, print the one in use."""
     if name and reset:
         raise click.UsageError("Give either NAME or --reset.")
-
-    async def work(service: Service) -> str:
-        folder = project_of(service, project)
-        if name or reset:
-            if folder is None:
-                raise InputError("This folder is not a project.", "Name one with --project.")
-            await service.images.use(folder, name)
-        overview = await service.images.overview(folder)
-        if overview.overridden_by:
-            warn(f"{overview.overridden_by} names the image, and outranks a choice made with this command.")
-        return overview.in_use
-
-    in_use = with_service(work)
-    if as_json:
-        print_json({"status": "ok", "name": in_use})
-    else:
-        click.echo(in_use)
+    if name or reset:
+        await service.images.use(required_project(service, project), name)
+    overview = await service.images.overview(project_of(service, project))
+    if overview.overridden_by:
+        warn(f"{overview.overridden_by} names the image, and outranks a choice made with this command.")
+    report(as_json, {"status": "ok", "name": overview.in_use}, overview.in_use, on_stdout=True)
 
 
 @image.command()
@@ -243,20 +222,18 @@ def use(name: str | None, reset: bool, project: Path | None, as_json: bool) -> N
 @click.option("--rm-all", is_flag=True, help="Remove all that have ended.")
 @yes_option
 @json_option
-def containers(to_remove: tuple[str, ...], rm_all: bool, yes: bool, as_json: bool) -> None:
+@pass_service
+async def containers(service: Service, to_remove: tuple[str, ...], rm_all: bool, yes: bool, as_json: bool) -> None:
     """List or remove the containers that `helse run --keep` left."""
     from helse_desktop.service.exports.images import ago
 
-    async def remove_them(service: Service) -> list[str]:
+    if to_remove or rm_all:
         names = [kept.id for kept in await service.images.containers() if not kept.running] if rm_all else to_remove
         if names:
             confirm(f"Remove {count(len(names), 'kept container')}?", yes=yes)
-        return [(await service.images.remove_container(name)).name for name in names]
-
-    if to_remove or rm_all:
-        _report_removed(with_service(remove_them), as_json)
+        _report_removed([(await service.images.remove_container(name)).name for name in names], as_json)
         return
-    found = with_service(lambda service: service.images.containers())
+    found = await service.images.containers()
     if as_json:
         print_json([kept.to_json() for kept in found])
     else:
@@ -277,7 +254,5 @@ def _approves(need: ImageNeed) -> bool:
 
 
 def _report_removed(names: list[str], as_json: bool) -> None:
-    if as_json:
-        print_json({"status": "ok", "removed": names})
-    else:
-        click.echo(printable(f"Removed {', '.join(names) or 'nothing'}."))
+    words = printable(f"Removed {', '.join(names) or 'nothing'}.")
+    report(as_json, {"status": "ok", "removed": names}, words, on_stdout=True)

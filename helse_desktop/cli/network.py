@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
-from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
+from helse_desktop.cli.common import json_option, pass_service, print_json, project_option, required_project, say
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -28,13 +27,10 @@ def host() -> None:
 @click.option("--all", "every_project", is_flag=True, help="List those of every project.")
 @project_option
 @json_option
-def list_hosts(every_project: bool, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def list_hosts(service: Service, every_project: bool, project: Path | None, as_json: bool) -> None:
     """List the remembered hosts."""
-
-    async def work(service: Service) -> Sequence[Grant]:
-        return await service.network.grants(None if every_project else _project(service, project))
-
-    grants = with_service(work)
+    grants = await service.network.grants(None if every_project else _project(service, project))
     if as_json:
         print_json([asdict(grant) for grant in grants])
         return
@@ -52,9 +48,10 @@ def list_hosts(every_project: bool, project: Path | None, as_json: bool) -> None
 @click.argument("hosts", metavar="HOST[:PORT]...", nargs=-1, required=True)
 @project_option
 @json_option
-def allow(hosts: tuple[str, ...], project: Path | None, as_json: bool) -> None:
+@pass_service
+async def allow(service: Service, hosts: tuple[str, ...], project: Path | None, as_json: bool) -> None:
     """Let every run in the project contact these hosts."""
-    grants = with_service(lambda service: service.network.allow(_project(service, project), hosts))
+    grants = await service.network.allow(_project(service, project), hosts)
     _report("Allowed", grants, as_json)
 
 
@@ -63,26 +60,24 @@ def allow(hosts: tuple[str, ...], project: Path | None, as_json: bool) -> None:
 @click.option("--all", "every_host", is_flag=True, help="Revoke every host of the project.")
 @project_option
 @json_option
-def revoke(hosts: tuple[str, ...], every_host: bool, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def revoke(
+    service: Service, hosts: tuple[str, ...], every_host: bool, project: Path | None, as_json: bool
+) -> None:
     """Forget remembered hosts. A host without a port is forgotten for every port."""
     if bool(hosts) == every_host:
         raise click.UsageError("Name the hosts to revoke, or give --all.")
-
-    async def work(service: Service) -> Sequence[Grant]:
-        # A project's grants can be revoked after its folder is gone.
-        folder = project.expanduser() if project else _project(service, None)
-        grants = await (service.network.grants(folder) if every_host else service.network.find(folder, hosts))
-        await service.network.revoke(grants)
-        return grants
-
-    _report("Revoked", with_service(work), as_json)
+    # A project's grants can be revoked after its folder is gone.
+    folder = project.expanduser() if project else _project(service, None)
+    grants = await (service.network.grants(folder) if every_host else service.network.find(folder, hosts))
+    await service.network.revoke(grants)
+    _report("Revoked", grants, as_json)
 
 
 def _project(service: Service, given: Path | None) -> Path:
-    project = project_of(service, given)
-    if project is None:
-        raise InputError("Hosts are remembered for a project, and this folder is not one.", "Give --project DIR.")
-    return project
+    return required_project(
+        service, given, "Hosts are remembered for a project, and this folder is not one.", "Give --project DIR."
+    )
 
 
 def _report(verb: str, grants: Sequence[Grant], as_json: bool) -> None:

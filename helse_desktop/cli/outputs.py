@@ -9,7 +9,7 @@ import click
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
-from helse_desktop.cli.common import say
+from helse_desktop.cli.common import say, say_first
 from helse_desktop.model.results import RunResult
 
 _LISTED = 10
@@ -39,7 +39,4 @@ artifacts_option = click.option(
 def describe_outputs(result: RunResult, saved: Sequence[Path] = ()) -> None:
     if places := [str(path) for path in saved] or [artifact.path for artifact in result.artifacts]:
         say(f"{count(len(places), 'output')}{' saved' if saved else ''}:")
-        for place in places[:_LISTED]:
-            say(f"  {printable(place)}")
-        if len(places) > _LISTED:
-            say(f"  and {len(places) - _LISTED:,} more")
+        say_first([printable(place) for place in places], _LISTED)

@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.base.text import format_size, printable
-from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
+from helse_desktop.cli.common import (
+    json_option,
+    pass_service,
+    print_json,
+    project_of,
+    project_option,
+    report,
+    say,
+    warn,
+)
 from helse_desktop.model.events import Event, Notice, SetupOutput
 
 if TYPE_CHECKING:
@@ -30,7 +39,8 @@ def package() -> None:
 @package.command()
 @project_option
 @json_option
-def science(project: Path | None, as_json: bool) -> None:
+@pass_service
+async def science(service: Service, project: Path | None, as_json: bool) -> None:
     """Give Jail and Host numpy, pandas, matplotlib, scipy and scikit-learn. Your own Python is not touched."""
 
     def show(event: Event) -> None:
@@ -39,18 +49,17 @@ def science(project: Path | None, as_json: bool) -> None:
         elif isinstance(event, Notice):
             say(event.text)
 
-    made = with_service(lambda service: service.packages.install_science(project_of(service, project), show))
-    if as_json:
-        print_json(_to_json(made))
-    else:
-        say(f"Jail and Host runs with {made.interpreter} have the science libraries ({format_size(made.size_bytes)}).")
+    made = await service.packages.install_science(project_of(service, project), show)
+    words = f"Jail and Host runs with {made.interpreter} have the science libraries ({format_size(made.size_bytes)})."
+    report(as_json, _to_json(made), words)
 
 
 @package.command("list")
 @json_option
-def list_sets(as_json: bool) -> None:
+@pass_service
+async def list_sets(service: Service, as_json: bool) -> None:
     """List the sets of packages that are kept, the last used first."""
-    sets = with_service(lambda service: service.packages.list())
+    sets = await service.packages.list()
     if as_json:
         print_json([_to_json(each) for each in sets])
     elif not sets:
@@ -64,17 +73,11 @@ def list_sets(as_json: bool) -> None:
 @package.command("rm")
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @json_option
-def remove(ids: tuple[str, ...], as_json: bool) -> None:
+@pass_service
+async def remove(service: Service, ids: tuple[str, ...], as_json: bool) -> None:
     """Remove sets of packages. A run that asks for one installs it again."""
-
-    async def work(service: Service) -> int:
-        return sum([await service.packages.remove(reference) for reference in ids])
-
-    freed_bytes = with_service(work)
-    if as_json:
-        print_json({"freed_bytes": freed_bytes})
-    else:
-        say(f"Freed {format_size(freed_bytes)}.")
+    freed_bytes = sum([await service.packages.remove(reference) for reference in ids])
+    report(as_json, {"freed_bytes": freed_bytes}, f"Freed {format_size(freed_bytes)}.")
 
 
 async def suggest_packages(service: Service, plan: Plan) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.base.text import count, printable, some_paths
-from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, warn, with_service
+from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say, warn
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.service.exports.reviews import Outcome, Resolution
 
@@ -35,32 +35,37 @@ _paths_argument = click.argument("paths", metavar="[PATH]...", nargs=-1)
 @click.option("--hunks", "number_hunks", is_flag=True, help="Number each file's hunks, for `helse apply --hunk`.")
 @project_option
 @json_option
-def diff(run: str, paths: tuple[str, ...], stat: bool, number_hunks: bool, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def diff(
+    service: Service,
+    run: str,
+    paths: tuple[str, ...],
+    stat: bool,
+    number_hunks: bool,
+    project: Path | None,
+    as_json: bool,
+) -> None:
     """Print a run's changes as a patch that `git apply` accepts. RUN is an id, or `last`."""
-
-    async def work(service: Service) -> None:
-        review = await service.reviews.review(await _find(service, run, project), paths)
-        if as_json or stat:
-            counts = await service.reviews.line_counts([item.change for item in review.items])
-        if as_json:
-            patch = b"" if stat else await service.reviews.patch(review.run_id, paths, number_hunks=number_hunks)
-            changes = [_item_json(item, counts.get(item.change.name)) for item in review.items]
-            text = None if stat else patch.decode("utf-8", "surrogateescape")
-            print_json({"id": review.run_id, "review": review.state, "changes": changes, "patch": text})
-        elif not review.items:
-            say("This run changed no files.")
-        elif stat:
-            _print_stat(review, counts)
-        else:
-            write = _TerminalPatch().write if sys.stdout.isatty() else sys.stdout.buffer.write
-            await service.reviews.write_patch(review.run_id, write, paths, number_hunks=number_hunks)
-            sys.stdout.buffer.flush()
-            _warn_about(review.pending)
-        if review.state is ReviewState.CARRIED and not as_json:
-            newest = await service.agents.newest_of(review.run_id)
-            say(f"The agent has gone on since. `helse diff {newest}` shows all its changes.")
-
-    with_service(work)
+    review = await service.reviews.review(await _find(service, run, project), paths)
+    if as_json or stat:
+        counts = await service.reviews.line_counts([item.change for item in review.items])
+    if as_json:
+        patch = b"" if stat else await service.reviews.patch(review.run_id, paths, number_hunks=number_hunks)
+        changes = [_item_json(item, counts.get(item.change.name)) for item in review.items]
+        text = None if stat else patch.decode("utf-8", "surrogateescape")
+        print_json({"id": review.run_id, "review": review.state, "changes": changes, "patch": text})
+    elif not review.items:
+        say("This run changed no files.")
+    elif stat:
+        _print_stat(review, counts)
+    else:
+        write = _TerminalPatch().write if sys.stdout.isatty() else sys.stdout.buffer.write
+        await service.reviews.write_patch(review.run_id, write, paths, number_hunks=number_hunks)
+        sys.stdout.buffer.flush()
+        _warn_about(review.pending)
+    if review.state is ReviewState.CARRIED and not as_json:
+        newest = await service.agents.newest_of(review.run_id)
+        say(f"The agent has gone on since. `helse diff {newest}` shows all its changes.")
 
 
 def _parse_hunks(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, set[int]]:
@@ -94,7 +99,9 @@ def _parse_hunks(_context: click.Context, _option: click.Parameter, values: tupl
 )
 @project_option
 @json_option
-def apply(
+@pass_service
+async def apply(
+    service: Service,
     run: str,
     paths: tuple[str, ...],
     hunks: Mapping[str, set[int]],
@@ -103,18 +110,14 @@ def apply(
     as_json: bool,
 ) -> None:
     """Write a run's changes to its project: all that are not held back, or just the PATHs."""
-
-    async def work(service: Service) -> None:
-        run_id = await _find(service, run, project)
-        earlier = None if as_json else await service.reviews.review(run_id)
-        resolution = Resolution(on_conflict) if on_conflict else None
-        result = await service.reviews.apply(run_id, paths or None, hunks=hunks, on_conflict=resolution)
-        if earlier is None:
-            print_json(result.to_json())
-        else:
-            _report_apply(earlier, await service.reviews.review(run_id))
-
-    with_service(work)
+    run_id = await _find(service, run, project)
+    earlier = None if as_json else await service.reviews.review(run_id)
+    resolution = Resolution(on_conflict) if on_conflict else None
+    result = await service.reviews.apply(run_id, paths or None, hunks=hunks, on_conflict=resolution)
+    if earlier is None:
+        print_json(result.to_json())
+    else:
+        _report_apply(earlier, await service.reviews.review(run_id))
 
 
 @click.command()
@@ -122,38 +125,32 @@ def apply(
 @click.option("--keep-mine", is_flag=True, help="Leave the files that have changed since, and undo the rest.")
 @project_option
 @json_option
-def undo(run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def undo(service: Service, run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
     """Put back what applying a run replaced, with its dates and attributes. Also brings back discarded changes."""
-
-    async def work(service: Service) -> None:
-        result = await service.reviews.undo(await _find(service, run, project), keep_edited=keep_mine)
-        if as_json:
-            print_json(result.to_json())
-        elif left := await service.reviews.left_by_undo(result):
-            say(left)
-        else:
-            say(f"Undone. The run's changes are pending again; `helse apply {result.id}` applies them.")
-
-    with_service(work)
+    result = await service.reviews.undo(await _find(service, run, project), keep_edited=keep_mine)
+    if as_json:
+        print_json(result.to_json())
+    elif left := await service.reviews.left_by_undo(result):
+        say(left)
+    else:
+        say(f"Undone. The run's changes are pending again; `helse apply {result.id}` applies them.")
 
 
 @click.command()
 @_run_argument
 @project_option
 @json_option
-def discard(run: str, project: Path | None, as_json: bool) -> None:
+@pass_service
+async def discard(service: Service, run: str, project: Path | None, as_json: bool) -> None:
     """Give up a run's pending changes. The project is not touched."""
-
-    async def work(service: Service) -> None:
-        result = await service.reviews.discard(await _find(service, run, project))
-        if as_json:
-            print_json(result.to_json())
-        elif result.review is ReviewState.DISCARDED:
-            say(f"Discarded. `helse undo {result.id}` brings the changes back.")
-        else:
-            say("Discarded what was still pending. What you applied stays, and can still be undone.")
-
-    with_service(work)
+    result = await service.reviews.discard(await _find(service, run, project))
+    if as_json:
+        print_json(result.to_json())
+    elif result.review is ReviewState.DISCARDED:
+        say(f"Discarded. `helse undo {result.id}` brings the changes back.")
+    else:
+        say("Discarded what was still pending. What you applied stays, and can still be undone.")
 
 
 async def _find(service: Service, reference: str, project: Path | None) -> str:

@@ -9,14 +9,22 @@ import click
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
-from helse_desktop.cli.common import confirm, has_terminal, json_option, print_json, say, warn, with_service, yes_option
-from helse_desktop.cli.secret_prompts import ask_new_passphrase, read_hidden, unlock_on_terminal, with_key
+from helse_desktop.cli.common import (
+    confirm,
+    has_terminal,
+    json_option,
+    pass_service,
+    print_json,
+    report,
+    say,
+    warn,
+    yes_option,
+)
+from helse_desktop.cli.secret_prompts import ask_new_passphrase, read_hidden, with_key
 from helse_desktop.service.exports.secrets import PRESETS, Lock, OAuthClient, Secret, from_preset, parse_header
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
-
-__all__ = ["secret", "unlock_on_terminal"]
 
 _SHORT_VALUE = 6
 
@@ -46,7 +54,8 @@ def secret() -> None:
     "--lifetime", "lifetime_s", type=click.IntRange(1), metavar="SECONDS", help="Of a token that states none."
 )
 @json_option
-def set_(name: str, stray: tuple[str, ...], as_json: bool, **options: Any) -> None:
+@pass_service
+async def set_(service: Service, name: str, stray: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Save a secret. Its value comes from a prompt or standard input.
 
     With no options, a secret that exists keeps its hosts and header and gets a new value.
@@ -58,33 +67,25 @@ def set_(name: str, stray: tuple[str, ...], as_json: bool, **options: Any) -> No
         raise click.UsageError("A value is never an argument, where other programs and the shell's history see it.")
     given = {option: value for option, value in options.items() if value not in (None, ())}
     wanted = tidied(_described_by(name, given))
-
-    async def save(service: Service) -> Secret:
-        chosen = wanted
-        if not given and any(entry.secret.name == wanted.name for entry in await service.secrets.entries()):
-            before = await with_key(service, lambda: service.secrets.verified(wanted.name))
-            chosen = before if before.needs_value else before.unminted()
-        value = ""
-        if chosen.needs_value:
-            value = read_hidden(f"{'Client secret' if chosen.oauth else 'Value'} of {chosen.name}")
-        saved = await with_key(service, lambda: service.secrets.save(chosen, value))
-        if saved.kind == "stored" and len(value.strip()) < _SHORT_VALUE:
-            warn("The value is very short, so ordinary output that happens to match it will be redacted too.")
-        return saved
-
-    saved = with_service(save)
-    if as_json:
-        print_json({"status": "ok", **VaultEntry(saved).to_json()})
-    else:
-        say(f"Saved {saved.name}. {saved.reach}.")
-        say(f"Use it with `helse run {'--secret' if saved.hosts else '--env-secret'} {saved.name}`.")
+    if not given and any(entry.secret.name == wanted.name for entry in await service.secrets.entries()):
+        before = await with_key(service, lambda: service.secrets.verified(wanted.name))
+        wanted = before if before.needs_value else before.unminted()
+    value = (
+        read_hidden(f"{'Client secret' if wanted.oauth else 'Value'} of {wanted.name}") if wanted.needs_value else ""
+    )
+    saved = await with_key(service, lambda: service.secrets.save(wanted, value))
+    if saved.kind == "stored" and len(value.strip()) < _SHORT_VALUE:
+        warn("The value is very short, so ordinary output that happens to match it will be redacted too.")
+    use = f"Use it with `helse run {'--secret' if saved.hosts else '--env-secret'} {saved.name}`."
+    report(as_json, {"status": "ok", **VaultEntry(saved).to_json()}, f"Saved {saved.name}. {saved.reach}.\n{use}")
 
 
 @secret.command("list")
 @json_option
-def list_(as_json: bool) -> None:
+@pass_service
+async def list_(service: Service, as_json: bool) -> None:
     """Show each secret and where it may go. Values are never shown."""
-    entries = with_service(lambda service: service.secrets.entries())
+    entries = await service.secrets.entries()
     if as_json:
         print_json([entry.to_json() for entry in entries])
         return
@@ -102,11 +103,12 @@ def list_(as_json: bool) -> None:
 @click.argument("name")
 @yes_option
 @json_option
-def rm(name: str, yes: bool, as_json: bool) -> None:
+@pass_service
+async def rm(service: Service, name: str, yes: bool, as_json: bool) -> None:
     """Remove a secret. On a terminal, this asks first."""
-    with_service(lambda service: service.secrets.describe(name))
+    await service.secrets.describe(name)
     confirm(f"Remove the secret {name}?", yes=yes or not has_terminal())
-    with_service(lambda service: service.secrets.remove(name))
+    await service.secrets.remove(name)
     _report(f"Removed {name}.", as_json, name=name)
 
 
@@ -117,17 +119,14 @@ def rm(name: str, yes: bool, as_json: bool) -> None:
     help="Move the master key to the keyring, or under a new passphrase from a prompt or standard input.",
 )
 @json_option
-def rotate(to: str | None, as_json: bool) -> None:
+@pass_service
+async def rotate(service: Service, to: str | None, as_json: bool) -> None:
     """Encrypt every secret under a new master key."""
-
-    async def work(service: Service) -> Lock:
-        await with_key(service, service.secrets.unlock)
-        passphrase = None
-        if to == Lock.PASSPHRASE and await service.secrets.lock():
-            passphrase = ask_new_passphrase() if has_terminal() else read_hidden("New passphrase").removesuffix("\n")
-        return await service.secrets.rotate(Lock(to) if to else None, passphrase)
-
-    lock = with_service(work)
+    await with_key(service, service.secrets.unlock)
+    passphrase = None
+    if to == Lock.PASSPHRASE and await service.secrets.lock():
+        passphrase = ask_new_passphrase() if has_terminal() else read_hidden("New passphrase").removesuffix("\n")
+    lock = await service.secrets.rotate(Lock(to) if to else None, passphrase)
     place = "kept in the system keyring" if lock is Lock.KEYRING else "made from your passphrase"
     _report(f"Your secrets are under a new master key, {place}.", as_json, lock=lock.value)
 
@@ -135,10 +134,11 @@ def rotate(to: str | None, as_json: bool) -> None:
 @secret.command()
 @yes_option
 @json_option
-def reset(yes: bool, as_json: bool) -> None:
+@pass_service
+async def reset(service: Service, yes: bool, as_json: bool) -> None:
     """Start again after losing the master key or the passphrase. The old file is set aside, not deleted."""
     confirm("Set all saved secrets aside and start with none?", yes=yes)
-    aside = with_service(lambda service: service.secrets.reset())
+    aside = await service.secrets.reset()
     message = f"The old secrets are in {aside}, still encrypted." if aside else "There were no saved secrets."
     _report(message, as_json, set_aside=str(aside) if aside else None)
 
@@ -156,7 +156,4 @@ def _described_by(name: str, given: dict[str, Any]) -> Secret:
 
 
 def _report(message: str, as_json: bool, **details: object) -> None:
-    if as_json:
-        print_json({"status": "ok", "message": message, **details})
-    else:
-        say(message)
+    report(as_json, {"status": "ok", "message": message, **details}, message)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.base.text import some_paths
-from helse_desktop.cli.common import json_option, print_json, print_table, say, warn, with_service
+from helse_desktop.cli.common import json_option, pass_service, print_json, print_table, report, warn
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -23,9 +23,10 @@ def session() -> None:
 
 @session.command("list")
 @json_option
-def list_(as_json: bool) -> None:
+@pass_service
+async def list_(service: Service, as_json: bool) -> None:
     """List the live sessions of every Helse process."""
-    live = with_service(lambda service: service.sessions.list())
+    live = await service.sessions.list()
     if as_json:
         print_json([info.to_json() for info in live])
     else:
@@ -37,24 +38,18 @@ def list_(as_json: bool) -> None:
 @click.argument("reference", metavar="SESSION", required=False)
 @click.option("--all", "every", is_flag=True, help="Stop every session.")
 @json_option
-def stop(reference: str | None, every: bool, as_json: bool) -> None:
+@pass_service
+async def stop(service: Service, reference: str | None, every: bool, as_json: bool) -> None:
     """End a session's processes and installs. Its files are kept."""
     if every == (reference is not None):
         raise click.UsageError("Name one session, or give --all.")
-
-    async def work(service: Service) -> list[SessionInfo]:
-        ended = await service.sessions.stop_all() if reference is None else [await service.sessions.stop(reference)]
-        for name in filter(None, (info.workspace for info in ended)):
-            if waiting := (await service.workspaces.describe(name)).not_uploaded:
-                again = f"`helse workspace sync {name}` uploads them."
-                warn(f"Saved on this machine, but not yet uploaded: {some_paths(waiting)}. {again}")
-        return ended
-
-    stopped = with_service(work)
-    if as_json:
-        print_json({"stopped": [info.id for info in stopped]})
-    else:
-        say("\n".join(f"Stopped {info.id} ({info.title})." for info in stopped) or "No session is live.")
+    stopped = await service.sessions.stop_all() if reference is None else [await service.sessions.stop(reference)]
+    for name in filter(None, (info.workspace for info in stopped)):
+        if waiting := (await service.workspaces.describe(name)).not_uploaded:
+            again = f"`helse workspace sync {name}` uploads them."
+            warn(f"Saved on this machine, but not yet uploaded: {some_paths(waiting)}. {again}")
+    words = "\n".join(f"Stopped {info.id} ({info.title})." for info in stopped) or "No session is live."
+    report(as_json, {"stopped": [info.id for info in stopped]}, words)
 
 
 @session.command()
@@ -63,22 +58,17 @@ def stop(reference: str | None, every: bool, as_json: bool) -> None:
 @click.option("--local-port", type=_PORT, metavar="PORT", help="The port to open here.  [default: any that is free]")
 @click.option("--close", is_flag=True, help="Close the preview again.")
 @json_option
-def preview(reference: str, port: int, local_port: int | None, close: bool, as_json: bool) -> None:
+@pass_service
+async def preview(
+    service: Service, reference: str, port: int, local_port: int | None, close: bool, as_json: bool
+) -> None:
     """Make a PORT of the sandbox reachable from your own loopback while it lives, and print the address."""
-
-    async def work(service: Service) -> str | None:
-        if not close:
-            return await service.sessions.preview(reference, port, local_port or 0)
+    if close:
         await service.sessions.end_preview(reference, port)
-        return None
-
-    url = with_service(work)
-    if as_json:
-        print_json({"port": port, "url": url})
-    elif url:
-        click.echo(url)
+        report(as_json, {"port": port, "url": None}, f"Closed the preview of port {port}.")
     else:
-        say(f"Closed the preview of port {port}.")
+        url = await service.sessions.preview(reference, port, local_port or 0)
+        report(as_json, {"port": port, "url": url}, url, on_stdout=True)
 
 
 def _cells(info: SessionInfo) -> tuple[str, ...]:

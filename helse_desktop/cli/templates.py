@@ -6,23 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 from helse_desktop.base.text import count, format_size
-from helse_desktop.cli.common import confirm, print_json, print_table, say, with_service
+from helse_desktop.cli.common import confirm, print_json, print_table, report, say
 from helse_desktop.cli.e2b import unlocked_project
 from helse_desktop.service.exports.images import ago
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
-    from helse_desktop.service.e2b import TemplateOverview
 
 
-def list_templates(project: Path | None, as_json: bool) -> None:
-    async def work(service: Service) -> TemplateOverview:
-        return await service.e2b.templates(await unlocked_project(service, project))
-
-    overview = with_service(work)
+async def list_templates(service: Service, project: Path | None, as_json: bool) -> None:
+    overview = await service.e2b.templates(await unlocked_project(service, project))
     if as_json:
         print_json([found.to_json() | {"in_use": found.name == overview.in_use} for found in overview.templates])
         return
@@ -41,33 +35,25 @@ def list_templates(project: Path | None, as_json: bool) -> None:
         say(f"Runs here use {overview.in_use}.")
 
 
-def remove_templates(names: Sequence[str], yes: bool) -> list[str]:
-    async def work(service: Service) -> list[str]:
-        folder = await unlocked_project(service, None)
-        chosen = {found.name: found for name in names for found in await service.e2b.find_templates(name, folder)}
-        confirm(f"Remove {', '.join(chosen)} from your E2B account?", yes=yes)
-        for found in chosen.values():
-            await service.e2b.remove_template(found, folder)
-        return list(chosen)
-
-    return with_service(work)
+async def remove_templates(service: Service, names: Sequence[str], yes: bool) -> list[str]:
+    folder = await unlocked_project(service, None)
+    chosen = {found.name: found for name in names for found in await service.e2b.find_templates(name, folder)}
+    confirm(f"Remove {', '.join(chosen)} from your E2B account?", yes=yes)
+    for found in chosen.values():
+        await service.e2b.remove_template(found, folder)
+    return list(chosen)
 
 
-def prune_templates(everything: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
-    async def work(service: Service) -> list[str]:
-        folder = await unlocked_project(service, None)
-        chosen = await service.e2b.prunable(folder, everything=everything)
+async def prune_templates(service: Service, everything: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
+    folder = await unlocked_project(service, None)
+    chosen = await service.e2b.prunable(folder, everything=everything)
+    for found in chosen:
+        say(f"{found.name}: {found.state}, made {ago(found.created_at)}")
+    if chosen and not dry_run:
+        confirm(f"Remove {count(len(chosen), 'template')}?", yes=yes)
         for found in chosen:
-            say(f"{found.name}: {found.state}, made {ago(found.created_at)}")
-        if chosen and not dry_run:
-            confirm(f"Remove {count(len(chosen), 'template')}?", yes=yes)
-            for found in chosen:
-                await service.e2b.remove_template(found, folder)
-        return [found.name for found in chosen]
-
-    names = with_service(work)
-    if as_json:
-        print_json({"status": "ok", "removed": names, "freed_bytes": 0, "dry_run": dry_run})
-    else:
-        templates = count(len(names), "template")
-        click.echo(f"{templates} would be removed." if dry_run else f"Removed {templates}.")
+            await service.e2b.remove_template(found, folder)
+    names = [found.name for found in chosen]
+    templates = count(len(names), "template")
+    words = f"{templates} would be removed." if dry_run else f"Removed {templates}."
+    report(as_json, {"status": "ok", "removed": names, "freed_bytes": 0, "dry_run": dry_run}, words, on_stdout=True)

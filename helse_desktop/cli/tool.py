@@ -15,12 +15,13 @@ from helse_desktop.cli import attach
 from helse_desktop.cli.common import (
     confirm,
     json_option,
+    pass_service,
     print_json,
     print_table,
     project_of,
     project_option,
+    report,
     say,
-    with_service,
     yes_option,
 )
 from helse_desktop.cli.database import CALLER
@@ -28,7 +29,7 @@ from helse_desktop.cli.options import given, run_options
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import read_hidden, unlock_on_terminal, with_key
 from helse_desktop.model.policy import Policy
-from helse_desktop.service.exports.tools import FOR_A_PROGRAM, LABELS, NO_PROVIDER, Provider, Tool, ToolResult
+from helse_desktop.service.exports.tools import FOR_A_PROGRAM, LABELS, NO_PROVIDER
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -41,14 +42,11 @@ def tool() -> None:
 
 @tool.command("list")
 @json_option
-def list_(as_json: bool) -> None:
+@pass_service
+async def list_(service: Service, as_json: bool) -> None:
     """List the tools that an agent is offered."""
-
-    async def work(service: Service) -> list[Tool]:
-        async with service.tools.toolbox(Policy(), None) as toolbox:
-            return await toolbox.list()
-
-    tools = with_service(work)
+    async with service.tools.toolbox(Policy(), None) as toolbox:
+        tools = await toolbox.list()
     if as_json:
         print_json([asdict(each) for each in tools])
     else:
@@ -61,7 +59,10 @@ def list_(as_json: bool) -> None:
 @run_options("allow_host", "secret", "tool")
 @project_option
 @json_option
-def call(name: str, arguments: str, project: Path | None, as_json: bool, **options: object) -> None:
+@pass_service
+async def call(
+    service: Service, name: str, arguments: str, project: Path | None, as_json: bool, **options: object
+) -> None:
     """Call a tool as an agent would. JSON holds its arguments; - reads them from standard input."""
     try:
         parsed = json.loads(read_script("-", None)[0] if arguments == "-" else arguments)
@@ -69,43 +70,34 @@ def call(name: str, arguments: str, project: Path | None, as_json: bool, **optio
         parsed = None
     if not isinstance(parsed, dict):
         raise click.UsageError("""Give the arguments as one JSON object, such as '{"url": "https://example.org"}'.""")
-
-    async def work(service: Service) -> ToolResult:
-        folder = project_of(service, project)
-        policy = (await service.settings.resolve(folder, given(options))).policy
-        await unlock_on_terminal(service, (*policy.secrets, *(await service.tools.granted(policy)).secret_names))
-        async with service.tools.toolbox(policy, folder, caller=CALLER, most=FOR_A_PROGRAM) as toolbox:
-            return await toolbox.call(name, parsed)
-
-    result = with_service(work)
+    folder = project_of(service, project)
+    policy = (await service.settings.resolve(folder, given(options))).policy
+    await unlock_on_terminal(service, (*policy.secrets, *(await service.tools.granted(policy)).secret_names))
+    async with service.tools.toolbox(policy, folder, caller=CALLER, most=FOR_A_PROGRAM) as toolbox:
+        result = await toolbox.call(name, parsed)
     if result.is_error:
         raise HelseError(result.text)
-    if as_json:
-        print_json(result.structured or {"text": result.text})
-    else:
-        click.echo(printable(result.text, keep_newlines=True))
+    words = printable(result.text, keep_newlines=True)
+    report(as_json, result.structured or {"text": result.text}, words, on_stdout=True)
 
 
 @tool.command("search")
 @click.argument("provider", type=click.Choice([*LABELS, "off"], case_sensitive=False), required=False)
 @click.argument("url", default="")
 @json_option
-def search(provider: str | None, url: str, as_json: bool) -> None:
+@pass_service
+async def search(service: Service, provider: str | None, url: str, as_json: bool) -> None:
     """Choose the provider of web_search, or show it.
 
     searxng takes the URL of an instance. brave asks for its API key, or reads it from standard input.
     """
     key = read_hidden("API key") if provider == "brave" else ""
-
-    async def work(service: Service) -> Provider | None:
-        setup = service.tools.setup
-        if provider == "off":
-            await setup.remove_search()
-        elif provider:
-            await with_key(service, lambda: setup.set_search(provider, url, key))
-        return (await setup.read()).search
-
-    chosen = with_service(work)
+    setup = service.tools.setup
+    if provider == "off":
+        await setup.remove_search()
+    elif provider:
+        await with_key(service, lambda: setup.set_search(provider, url, key))
+    chosen = (await setup.read()).search
     if as_json:
         print_json({"provider": chosen and chosen.kind, "url": chosen and chosen.url})
     elif chosen:
@@ -119,14 +111,15 @@ def search(provider: str | None, url: str, as_json: bool) -> None:
 @click.option("--clear", is_flag=True, help="Delete the log.")
 @yes_option
 @json_option
-def log(limit: int, clear: bool, yes: bool, as_json: bool) -> None:
+@pass_service
+async def log(service: Service, limit: int, clear: bool, yes: bool, as_json: bool) -> None:
     """List the calls of agents and commands, newest first. `helse show RUN` lists those of a run."""
     if clear:
         confirm("Delete the log of tool calls?", yes=yes)
-        deleted = with_service(lambda service: service.tools.clear_log())
-        print_json({"deleted": deleted}) if as_json else say(f"Deleted {count(deleted, 'call')}.")
+        deleted = await service.tools.clear_log()
+        report(as_json, {"deleted": deleted}, f"Deleted {count(deleted, 'call')}.")
         return
-    entries = with_service(lambda service: service.tools.log(limit))
+    entries = await service.tools.log(limit)
     if as_json:
         print_json([entry.to_json() for entry in entries])
         return

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from helse_desktop.cli.common import (
     confirm,
     json_option,
     local_time,
+    pass_service,
     print_json,
     print_table,
     project_of,
@@ -33,14 +33,13 @@ from helse_desktop.cli.run import CommandWithArguments
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.workspace import keep_bucket_option
-from helse_desktop.cli.workspace_files import report
+from helse_desktop.cli.workspace_files import report_done
 from helse_desktop.model.results import result_of_error
 from helse_desktop.service.exports.runs import Request
 
 if TYPE_CHECKING:
     from helse_desktop.model.results import RunResult
     from helse_desktop.service.core import Service
-    from helse_desktop.service.exports.workspaces import Workflow
 
 name_argument = click.argument("workflow", metavar="NAME")
 
@@ -58,7 +57,9 @@ def workflow() -> None:
 @run_options(*(name for name in OPTION_NAMES if name not in ("mount", "keep")))
 @yes_option
 @json_option
-def save(
+@pass_service
+async def save(
+    service: Service,
     workflow: str,
     file: str | None,
     code: str | None,
@@ -73,35 +74,28 @@ def save(
     Saving an existing workflow edits it: what you leave out stays as it was, and an option that you give replaces
     the saved one.
     """
-
-    async def work(service: Service) -> Workflow:
-        earlier = await service.workflows.find(workflow)
-        request = service.workflows.request_of(earlier) if earlier else Request("")
-        kept = dict(request.options)
-        if not earlier or file is not None or code is not None:
-            text, path, encoding = read_script(file, code)
-            request = replace(request, code=text, path=path, name="", encoding=encoding)
-            kept.pop("language", None)
-        args = request.args if arguments is None else arguments
-        request = replace(request, workspace=workspace, args=args, options=kept | given(options))
-        async with service.workflows.drafting(workflow, request) as draft:
-            keep, question = partial(service.workflows.save, workflow), "Save it, to run without asking?"
-            return await once_approved(service, draft, keep, yes=yes, question=question, read_again=as_saved_now)
-
-    saved = with_service(work)
+    earlier = await service.workflows.find(workflow)
+    request = service.workflows.request_of(earlier) if earlier else Request("")
+    kept = dict(request.options)
+    if not earlier or file is not None or code is not None:
+        text, path, encoding = read_script(file, code)
+        request = replace(request, code=text, path=path, name="", encoding=encoding)
+        kept.pop("language", None)
+    args = request.args if arguments is None else arguments
+    request = replace(request, workspace=workspace, args=args, options=kept | given(options))
+    async with service.workflows.drafting(workflow, request) as draft:
+        keep, question = partial(service.workflows.save, workflow), "Save it, to run without asking?"
+        saved = await once_approved(service, draft, keep, yes=yes, question=question, read_again=as_saved_now)
     words = f"Saved {saved.name}, with the workspace {saved.workspace}. Run it with `helse workflow run {saved.name}`."
-    report(words, as_json, **saved.to_json())
+    report_done(words, as_json, **saved.to_json())
 
 
 @workflow.command("list")
 @json_option
-def list_workflows(as_json: bool) -> None:
+@pass_service
+async def list_workflows(service: Service, as_json: bool) -> None:
     """List the workflows, each with its last run."""
-
-    async def work(service: Service) -> list[tuple[Workflow, Sequence[RunResult]]]:
-        return [(each, await service.workflows.runs(each.name, 1)) for each in await service.workflows.list()]
-
-    found = with_service(work)
+    found = [(each, await service.workflows.runs(each.name, 1)) for each in await service.workflows.list()]
     if as_json:
         print_json([{**each.to_json(), "last_run": last[0].to_json() if last else None} for each, last in found])
         return
@@ -144,9 +138,10 @@ def run(workflow: str, as_json: bool) -> int:
 @name_argument
 @click.option("--limit", type=click.IntRange(0), default=30, show_default=True, metavar="N", help="0 is all.")
 @json_option
-def runs(workflow: str, limit: int, as_json: bool) -> None:
+@pass_service
+async def runs(service: Service, workflow: str, limit: int, as_json: bool) -> None:
     """List its runs with their outputs, newest first."""
-    found = with_service(lambda service: service.workflows.runs(workflow, limit or None))
+    found = await service.workflows.runs(workflow, limit or None)
     if as_json:
         print_json([each.to_json() for each in found])
         return
@@ -162,9 +157,10 @@ def runs(workflow: str, limit: int, as_json: bool) -> None:
 @workflow.command()
 @name_argument
 @json_option
-def show(workflow: str, as_json: bool) -> None:
+@pass_service
+async def show(service: Service, workflow: str, as_json: bool) -> None:
     """Print the code that was approved, and what it may do."""
-    found = with_service(lambda service: service.workflows.get(workflow))
+    found = await service.workflows.get(workflow)
     if as_json:
         print_json(found.to_json())
         return
@@ -184,26 +180,24 @@ def show(workflow: str, as_json: bool) -> None:
 @keep_bucket_option
 @yes_option
 @json_option
-def rm(workflow: str, keep_workspace: bool, keep_bucket: bool, yes: bool, as_json: bool) -> None:
+@pass_service
+async def rm(
+    service: Service, workflow: str, keep_workspace: bool, keep_bucket: bool, yes: bool, as_json: bool
+) -> None:
     """Delete a workflow for good, with its workspace and its runs unless you keep those."""
-
-    async def work(service: Service) -> Workflow:
-        found = await service.workflows.get(workflow)
-        if keep_workspace:
-            confirm(f"Delete the workflow {found.name}? Its workspace {found.workspace} stays.", yes=yes)
-        else:
-            its_workspace = await service.workflows.workspace_of(found)
-            loss = its_workspace.loss(keep_bucket=keep_bucket) if its_workspace else ""
-            question = f"Delete the workflow {found.name} and its workspace {found.workspace}?"
-            confirm(f"{question} {loss} --keep-workspace keeps the files." if loss else question, yes=yes)
-            if loss and not keep_bucket:
-                await unlock_on_terminal(service, await service.workspaces.secrets_of(found.workspace))
-        await service.workflows.delete(workflow, keep_bucket=keep_bucket, keep_workspace=keep_workspace)
-        return found
-
-    gone = with_service(work)
-    rest = f", and kept the workspace {gone.workspace}" if keep_workspace else " and its workspace"
-    report(f"Deleted the workflow {gone.name}{rest}.", as_json, deleted=gone.name)
+    found = await service.workflows.get(workflow)
+    if keep_workspace:
+        confirm(f"Delete the workflow {found.name}? Its workspace {found.workspace} stays.", yes=yes)
+    else:
+        its_workspace = await service.workflows.workspace_of(found)
+        loss = its_workspace.loss(keep_bucket=keep_bucket) if its_workspace else ""
+        question = f"Delete the workflow {found.name} and its workspace {found.workspace}?"
+        confirm(f"{question} {loss} --keep-workspace keeps the files." if loss else question, yes=yes)
+        if loss and not keep_bucket:
+            await unlock_on_terminal(service, await service.workspaces.secrets_of(found.workspace))
+    await service.workflows.delete(workflow, keep_bucket=keep_bucket, keep_workspace=keep_workspace)
+    rest = f", and kept the workspace {found.workspace}" if keep_workspace else " and its workspace"
+    report_done(f"Deleted the workflow {found.name}{rest}.", as_json, deleted=found.name)
 
 
 def _ending(result: RunResult) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -13,20 +12,21 @@ from helse_desktop.cli.common import (
     confirm,
     json_option,
     local_time,
+    pass_service,
     print_json,
     print_table,
+    report,
     say,
     warn,
-    with_service,
     yes_option,
 )
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.cli.storage import storage
-from helse_desktop.cli.workspace_files import in_workspace, name_argument, report
+from helse_desktop.cli.workspace_files import name_argument, report_done, unlock_workspace
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
-    from helse_desktop.service.exports.workspaces import Synced, WorkspaceInfo
+    from helse_desktop.service.exports.workspaces import Synced
 
 keep_bucket_option = click.option("--keep-bucket", is_flag=True, help="Leave the bucket's copy, for other machines.")
 
@@ -40,30 +40,25 @@ def workspace() -> None:
 @click.argument("name")
 @click.option("--storage", metavar="NAME", help="A bucket's storage, or local.  [default: the default storage]")
 @json_option
-def create(name: str, storage: str | None, as_json: bool) -> None:
+@pass_service
+async def create(service: Service, name: str, storage: str | None, as_json: bool) -> None:
     """Make a workspace, or open the one of this name that a bucket holds."""
-
-    async def work(service: Service) -> WorkspaceInfo:
-        await _unlock_storage(service, storage)
-        return await service.workspaces.create(name, storage)
-
-    made = with_service(work)
-    if as_json:
-        print_json(made.to_json())
-    else:
-        did = f"Opened {made.name} from {made.storage}, with {made.size}" if made.file_count else f"Made {made.name}"
-        say(f"{did}. Work in it with `helse run --workspace {made.name}`.")
+    await _unlock_storage(service, storage)
+    made = await service.workspaces.create(name, storage)
+    did = f"Opened {made.name} from {made.storage}, with {made.size}" if made.file_count else f"Made {made.name}"
+    report(as_json, made.to_json(), f"{did}. Work in it with `helse run --workspace {made.name}`.")
 
 
 @workspace.command("list")
 @click.option("--storage", metavar="NAME", help="List those that this storage's bucket holds.")
 @json_option
-def list_workspaces(storage: str | None, as_json: bool) -> None:
+@pass_service
+async def list_workspaces(service: Service, storage: str | None, as_json: bool) -> None:
     """List the workspaces, as of their last saves."""
     if storage is not None and storage.strip().lower() != "local":
-        _list_bucket(storage, as_json)
+        await _list_bucket(service, storage, as_json)
         return
-    found = with_service(lambda service: service.workspaces.list())
+    found = await service.workspaces.list()
     if as_json:
         print_json([each.to_json() for each in found])
         return
@@ -80,27 +75,26 @@ def list_workspaces(storage: str | None, as_json: bool) -> None:
 @keep_bucket_option
 @yes_option
 @json_option
-def rm(workspace: str, keep_bucket: bool, yes: bool, as_json: bool) -> None:
+@pass_service
+async def rm(service: Service, workspace: str, keep_bucket: bool, yes: bool, as_json: bool) -> None:
     """Delete a workspace for good, with its files, its saves and its runs."""
-
-    async def work(service: Service) -> str:
-        found = await service.workspaces.describe(workspace)
-        await service.workspaces.require_deletable(workspace)
-        confirm(f"Delete the workspace {found.name}? {found.loss(keep_bucket=keep_bucket)}", yes=yes)
-        await service.workspaces.delete(workspace, keep_bucket=keep_bucket)
-        return found.name
-
-    name = with_service(work) if keep_bucket else in_workspace(workspace, work)
-    report(f"Deleted the workspace {name}.", as_json, deleted=name)
+    if not keep_bucket:
+        await unlock_workspace(service, workspace)
+    found = await service.workspaces.describe(workspace)
+    await service.workspaces.require_deletable(workspace)
+    confirm(f"Delete the workspace {found.name}? {found.loss(keep_bucket=keep_bucket)}", yes=yes)
+    await service.workspaces.delete(workspace, keep_bucket=keep_bucket)
+    report_done(f"Deleted the workspace {found.name}.", as_json, deleted=found.name)
 
 
 @workspace.command()
 @name_argument
 @click.option("--limit", type=click.IntRange(0), default=30, show_default=True, metavar="N", help="0 is all.")
 @json_option
-def saves(workspace: str, limit: int, as_json: bool) -> None:
+@pass_service
+async def saves(service: Service, workspace: str, limit: int, as_json: bool) -> None:
     """List the saves that it can be rolled back to before, newest first."""
-    found = with_service(lambda service: service.workspaces.saves(workspace, limit or None))
+    found = await service.workspaces.saves(workspace, limit or None)
     if as_json:
         print_json([save.to_json() for save in found])
         return
@@ -112,14 +106,16 @@ def saves(workspace: str, limit: int, as_json: bool) -> None:
 @name_argument
 @click.argument("reference", metavar="RUN")
 @json_option
-def rollback(workspace: str, reference: str, as_json: bool) -> None:
+@pass_service
+async def rollback(service: Service, workspace: str, reference: str, as_json: bool) -> None:
     """Put the files back as they were before RUN: a run's id, `last`, or the number of a save."""
-    save, notices = in_workspace(workspace, lambda service: service.workspaces.roll_back(workspace, reference))
+    await unlock_workspace(service, workspace)
+    save, notices = await service.workspaces.roll_back(workspace, reference)
     words = "The files are as they were then, so nothing was changed."
     if save:
         undo = f"`helse workspace rollback {workspace.strip()} {save.number}` takes that back."
         words = f"{save.label}, with {count(save.change_count, 'change')}. {undo}"
-    report(words, as_json, notices, save=save and save.to_json())
+    report_done(words, as_json, notices, save=save and save.to_json())
 
 
 @workspace.command()
@@ -127,46 +123,39 @@ def rollback(workspace: str, reference: str, as_json: bool) -> None:
 @click.option("--keep", type=click.IntRange(0), default=10, show_default=True, metavar="N", help="Saves to keep.")
 @yes_option
 @json_option
-def trim(workspace: str, keep: int, yes: bool, as_json: bool) -> None:
+@pass_service
+async def trim(service: Service, workspace: str, keep: int, yes: bool, as_json: bool) -> None:
     """Free space by forgetting older saves. The files as they are now are not touched."""
-
-    async def work(service: Service) -> int:
-        if (older := len(await service.workspaces.saves(workspace)) - keep) > 0:
-            confirm(f"Forget {count(older, 'save')}? It can then no longer be rolled back that far.", yes=yes)
-        return await service.workspaces.trim(workspace, keep)
-
-    freed = with_service(work)
-    report(f"Freed {format_size(freed)}.", as_json, freed_bytes=freed)
+    if (older := len(await service.workspaces.saves(workspace)) - keep) > 0:
+        confirm(f"Forget {count(older, 'save')}? It can then no longer be rolled back that far.", yes=yes)
+    freed = await service.workspaces.trim(workspace, keep)
+    report_done(f"Freed {format_size(freed)}.", as_json, freed_bytes=freed)
 
 
 @workspace.command()
 @name_argument
 @json_option
-def sync(workspace: str, as_json: bool) -> int:
+@pass_service
+async def sync(service: Service, workspace: str, as_json: bool) -> int:
     """Save it, fetch what other machines have saved, and upload what is waiting."""
-    return _report_sync(workspace, in_workspace(workspace, lambda service: service.workspaces.sync(workspace)), as_json)
+    await unlock_workspace(service, workspace)
+    return _report_sync(workspace, await service.workspaces.sync(workspace), as_json)
 
 
 @workspace.command()
 @name_argument
 @click.argument("storage")
 @json_option
-def move(workspace: str, storage: str, as_json: bool) -> int:
+@pass_service
+async def move(service: Service, workspace: str, storage: str, as_json: bool) -> int:
     """Keep it in STORAGE from now on, or with `local`, only on this machine."""
-
-    async def work(service: Service) -> Synced:
-        await _unlock_storage(service, storage)
-        return await service.workspaces.move(workspace, storage)
-
-    return _report_sync(workspace, with_service(work), as_json)
+    await _unlock_storage(service, storage)
+    return _report_sync(workspace, await service.workspaces.move(workspace, storage), as_json)
 
 
-def _list_bucket(name: str, as_json: bool) -> None:
-    async def work(service: Service) -> Sequence[str]:
-        await _unlock_storage(service, name)
-        return await service.storages.workspaces_in(name)
-
-    names = with_service(work)
+async def _list_bucket(service: Service, name: str, as_json: bool) -> None:
+    await _unlock_storage(service, name)
+    names = await service.storages.workspaces_in(name)
     if as_json:
         print_json([{"name": each} for each in names])
     else:

@@ -3,39 +3,32 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
 from helse_desktop.base.text import count, decode, printable, some_paths
-from helse_desktop.cli.common import json_option, local_time, print_json, print_table, say, warn, with_service
+from helse_desktop.cli.common import json_option, local_time, pass_service, print_json, print_table, say, warn
 from helse_desktop.cli.secret_prompts import unlock_on_terminal
 from helse_desktop.service.exports.workspaces import MAX_MATCHES, UPLOADS, checked_path
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
 
-T = TypeVar("T")
-
 name_argument = click.argument("workspace", metavar="NAME")
 
 
-def in_workspace(name: str, work: Callable[[Service], Awaitable[T]], *, fetch: bool = False) -> T:
-    """Do `work` with the keys of the workspace's bucket at hand. With `fetch`, bring its files up to date first."""
-
-    async def session(service: Service) -> T:
-        if secrets := await service.workspaces.secrets_of(name):
-            await unlock_on_terminal(service, secrets)
-            for notice in (await service.workspaces.sync(name)).notices(name.strip()) if fetch else ():
-                warn(notice)
-        return await work(service)
-
-    return with_service(session)
+async def unlock_workspace(service: Service, name: str, *, fetch: bool = False) -> None:
+    """Have the keys of the workspace's bucket at hand. With `fetch`, also bring its files up to date."""
+    if secrets := await service.workspaces.secrets_of(name):
+        await unlock_on_terminal(service, secrets)
+        for notice in (await service.workspaces.sync(name)).notices(name.strip()) if fetch else ():
+            warn(notice)
 
 
-def report(words: str, as_json: bool, notices: Sequence[str] = (), **fields: object) -> None:
+def report_done(words: str, as_json: bool, notices: Sequence[str] = (), **fields: object) -> None:
     if as_json:
         print_json({"status": "ok", **fields, "notices": list(notices)})
         return
@@ -49,11 +42,13 @@ def report(words: str, as_json: bool, notices: Sequence[str] = (), **fields: obj
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
 @click.option("--to", "folder", default=UPLOADS, show_default=True, metavar="FOLDER", help="Where in it. . is its top.")
 @json_option
-def upload(workspace: str, files: tuple[Path, ...], folder: str, as_json: bool) -> None:
+@pass_service
+async def upload(service: Service, workspace: str, files: tuple[Path, ...], folder: str, as_json: bool) -> None:
     """Copy files and folders to ~/workspace/uploads."""
-    done = in_workspace(workspace, lambda service: service.workspaces.upload(workspace, files, folder))
+    await unlock_workspace(service, workspace)
+    done = await service.workspaces.upload(workspace, files, folder)
     words = f"Uploaded {count(len(done.paths), 'file')}{f': {some_paths(done.paths)}' if done.paths else ''}."
-    report(words, as_json, done.notices, paths=list(done.paths))
+    report_done(words, as_json, done.notices, paths=list(done.paths))
 
 
 @click.command()
@@ -61,11 +56,11 @@ def upload(workspace: str, files: tuple[Path, ...], folder: str, as_json: bool) 
 @click.argument("path", default="")
 @click.option("--recursive", "-r", is_flag=True, help="Also list what the folders hold.")
 @json_option
-def files(workspace: str, path: str, recursive: bool, as_json: bool) -> None:
+@pass_service
+async def files(service: Service, workspace: str, path: str, recursive: bool, as_json: bool) -> None:
     """List its files, or those under PATH."""
-    found = in_workspace(
-        workspace, lambda service: service.workspaces.files(workspace, path, recursive=recursive), fetch=True
-    )
+    await unlock_workspace(service, workspace, fetch=True)
+    found = await service.workspaces.files(workspace, path, recursive=recursive)
     if as_json:
         print_json([info.to_json() for info in found])
         return
@@ -76,9 +71,11 @@ def files(workspace: str, path: str, recursive: bool, as_json: bool) -> None:
 @click.command()
 @name_argument
 @click.argument("path")
-def cat(workspace: str, path: str) -> None:
+@pass_service
+async def cat(service: Service, workspace: str, path: str) -> None:
     """Print one of its files."""
-    data = in_workspace(workspace, lambda service: service.workspaces.read(workspace, path), fetch=True)
+    await unlock_workspace(service, workspace, fetch=True)
+    data = await service.workspaces.read(workspace, path)
     if sys.stdout.isatty():  # A terminal would obey what the file holds. A pipe gets the exact bytes.
         text = decode(data, printable(path)).text.replace("\r\n", "\n")
         click.echo(printable(text.removesuffix("\n"), keep_newlines=True))
@@ -92,25 +89,29 @@ def cat(workspace: str, path: str) -> None:
 @click.option("--to", "target", type=click.Path(path_type=Path), metavar="PLACE", help="[default: the current folder]")
 @click.option("--force", is_flag=True, help="Replace files that are there already.")
 @json_option
-def download(workspace: str, path: str, target: Path | None, force: bool, as_json: bool) -> None:
+@pass_service
+async def download(
+    service: Service, workspace: str, path: str, target: Path | None, force: bool, as_json: bool
+) -> None:
     """Copy a file, a folder or the whole workspace out. As with cp, a PLACE that is a folder gets it inside."""
     place = (target or Path()).expanduser()
     if place.is_dir():
         place /= checked_path(path).rpartition("/")[2] or workspace.strip()
-    left = in_workspace(
-        workspace, lambda service: service.workspaces.download(workspace, path, place, replace=force), fetch=True
-    )
+    await unlock_workspace(service, workspace, fetch=True)
+    left = await service.workspaces.download(workspace, path, place, replace=force)
     notices = [f"Left behind, as links or special files: {some_paths(left)}."] if left else []
-    report(f"Downloaded to {place}.", as_json, notices, path=str(place.absolute()))
+    report_done(f"Downloaded to {place}.", as_json, notices, path=str(place.absolute()))
 
 
 @click.command()
 @name_argument
 @click.argument("text")
 @json_option
-def search(workspace: str, text: str, as_json: bool) -> None:
+@pass_service
+async def search(service: Service, workspace: str, text: str, as_json: bool) -> None:
     """Find the names and lines that hold TEXT, in any letter case."""
-    found = in_workspace(workspace, lambda service: service.workspaces.search(workspace, text), fetch=True)
+    await unlock_workspace(service, workspace, fetch=True)
+    found = await service.workspaces.search(workspace, text)
     if as_json:
         print_json([{"path": m.path, "line": m.line or None, "text": m.untrusted_text} for m in found[:MAX_MATCHES]])
     else:
@@ -124,10 +125,12 @@ def search(workspace: str, text: str, as_json: bool) -> None:
 @name_argument
 @click.argument("path")
 @json_option
-def delete_file(workspace: str, path: str, as_json: bool) -> None:
+@pass_service
+async def delete_file(service: Service, workspace: str, path: str, as_json: bool) -> None:
     """Delete one of its files or folders. A rollback brings it back."""
-    done = in_workspace(workspace, lambda service: service.workspaces.remove(workspace, path))
-    report(f"Deleted {printable(path)}.", as_json, done.notices, paths=list(done.paths))
+    await unlock_workspace(service, workspace)
+    done = await service.workspaces.remove(workspace, path)
+    report_done(f"Deleted {printable(path)}.", as_json, done.notices, paths=list(done.paths))
 
 
 COMMANDS = (upload, files, cat, download, search, delete_file)
