@@ -10,8 +10,7 @@ from pathlib import Path
 from helse_desktop.base.errors import ConflictError, InputError
 from helse_desktop.base.home import Home
 from helse_desktop.config import sources
-from helse_desktop.config.options import OPTIONS
-from helse_desktop.config.settings import HIDDEN, Retention, Setting, Settings
+from helse_desktop.config.settings import HIDDEN, Retention, Setting, Settings, defaults
 from helse_desktop.config.sources import Layer, RawSetting
 from helse_desktop.config.user_file import UserFile
 from helse_desktop.model.option import Option
@@ -131,7 +130,7 @@ def _describe(option: Option, value: Value, base: Value) -> str:
 
 
 def _parse(entries: Mapping[str, RawSetting]) -> tuple[dict[str, Setting], dict[str, InputError]]:
-    values = {name: Setting(option.default) for name, option in OPTIONS.items()}
+    values = defaults()
     problems = {}
     for name, entry in entries.items():
         try:

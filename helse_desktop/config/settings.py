@@ -32,13 +32,13 @@ class Retention:
     days: int = 0
 
 
-def _defaults() -> dict[str, Setting]:
+def defaults() -> dict[str, Setting]:
     return {name: Setting(option.default) for name, option in OPTIONS.items()}
 
 
 @dataclass(frozen=True)
 class Settings:
-    values: Mapping[str, Setting] = field(default_factory=_defaults)  # a key's value is hidden here
+    values: Mapping[str, Setting] = field(default_factory=defaults)  # a key's value is hidden here
     untrusted: tuple[str, ...] = ()  # the project's loosening lines, in words: ignored until there is consent
     trusted: tuple[str, ...] = ()  # those that are in force because there is
     project_digest: str = ""  # of the `.env` that these lines were read from

@@ -24,7 +24,7 @@ from helse_desktop.service.exports.tools import Arguments, Tool, ToolResult, che
 
 T = TypeVar("T")
 
-_OWN_TOOLS = RUN_TOOLS | FILE_TOOLS
+_OWN_TOOLS = {tool.name: (tool, handler) for tool, handler in (*RUN_TOOLS, *FILE_TOOLS)}
 _SHOWN_LENGTH = 4000
 
 

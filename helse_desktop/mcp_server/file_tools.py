@@ -79,7 +79,6 @@ async def write_file(context: ToolContext, call: Call, arguments: Arguments) -> 
     async with _files(context, call) as files:
         path = await asyncio.to_thread(files.path, arguments["path"])
         call.add_output(arguments["content"])
-        context.edits += 1
         return await _write(context, call, files, path, data, "Wrote", format_size(len(data)), None)
 
 
@@ -96,7 +95,6 @@ async def edit_file(context: ToolContext, call: Call, arguments: Arguments) -> T
         path, before, after, places = await asyncio.to_thread(work, files)
         for sign, passage in (("-", old), ("+", new)):
             call.add_output("".join(f"{sign} {line}\n" for line in passage[:MAX_CHARACTERS].splitlines()))
-        context.edits += 1
         return await _write(context, call, files, path, after, "Edited", count(places, "place"), before)
 
 
@@ -142,16 +140,13 @@ async def search_files(context: ToolContext, call: Call, arguments: Arguments) -
         return await cancellable(lambda cancel: work(files, cancel))
 
 
-FILE_TOOLS: dict[str, tuple[Tool, Handler]] = {
-    tool.name: (tool, handler)
-    for tool, handler in (
-        (READ_FILE, read_file),
-        (WRITE_FILE, write_file),
-        (EDIT_FILE, edit_file),
-        (LIST_FILES, list_files),
-        (SEARCH_FILES, search_files),
-    )
-}
+FILE_TOOLS: list[tuple[Tool, Handler]] = [
+    (READ_FILE, read_file),
+    (WRITE_FILE, write_file),
+    (EDIT_FILE, edit_file),
+    (LIST_FILES, list_files),
+    (SEARCH_FILES, search_files),
+]
 
 
 async def _write(
@@ -164,6 +159,7 @@ async def _write(
     extent: str,
     expected: bytes | None,
 ) -> ToolResult:
+    context.edits += 1
     await asyncio.to_thread(files.require_room, path, data)
     title = f"{verb} {printable(path)}"
     written = await context.folder.write(path, data, title, expected)

@@ -85,10 +85,7 @@ async def audit_code(context: ToolContext, call: Call, arguments: Arguments) -> 
     return ToolResult(json.dumps(answer), answer, summary=audit.summary)
 
 
-RUN_TOOLS: dict[str, tuple[Tool, Handler]] = {
-    tool.name: (tool, handler)
-    for tool, handler in ((RUN_CODE, run_code), (RUN_COMMAND, run_command), (AUDIT_CODE, audit_code))
-}
+RUN_TOOLS: list[tuple[Tool, Handler]] = [(RUN_CODE, run_code), (RUN_COMMAND, run_command), (AUDIT_CODE, audit_code)]
 
 
 async def _run(context: ToolContext, call: Call, request: Request, arguments: Arguments) -> ToolResult:

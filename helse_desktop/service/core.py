@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.policy import Level, Policy
@@ -43,9 +43,41 @@ if TYPE_CHECKING:
     from helse_desktop.service.workflows import WorkflowService
     from helse_desktop.service.workspaces import WorkspaceService
 
+T = TypeVar("T")
+
+
+class _OnFirstUse(Generic[T]):
+    """A subject's service, from the module that has the attribute's name. Importing all would slow every start."""
+
+    def __init__(self, class_name: str) -> None:
+        self._class_name = class_name
+
+    def __set_name__(self, _owner: object, name: str) -> None:
+        self._name = name
+
+    def __get__(self, service: Service, _owner: object) -> T:
+        module = importlib.import_module(f"{__package__}.{self._name}")
+        made: T = vars(service).setdefault(self._name, getattr(module, self._class_name)(service.parts))
+        return made
+
 
 class Service:
     """Use it with `async with`, or between `open()` and `close()`, on one event loop."""
+
+    agents: _OnFirstUse[AgentService] = _OnFirstUse("AgentService")
+    e2b: _OnFirstUse[E2BService] = _OnFirstUse("E2BService")
+    history: _OnFirstUse[HistoryService] = _OnFirstUse("HistoryService")
+    images: _OnFirstUse[ImageService] = _OnFirstUse("ImageService")
+    network: _OnFirstUse[NetworkService] = _OnFirstUse("NetworkService")
+    outputs: _OnFirstUse[OutputService] = _OnFirstUse("OutputService")
+    packages: _OnFirstUse[PackageService] = _OnFirstUse("PackageService")
+    reviews: _OnFirstUse[ReviewService] = _OnFirstUse("ReviewService")
+    secrets: _OnFirstUse[SecretService] = _OnFirstUse("SecretService")
+    sessions: _OnFirstUse[SessionService] = _OnFirstUse("SessionService")
+    settings: _OnFirstUse[SettingsService] = _OnFirstUse("SettingsService")
+    storages: _OnFirstUse[StorageService] = _OnFirstUse("StorageService")
+    tools: _OnFirstUse[ToolService] = _OnFirstUse("ToolService")
+    window_state: _OnFirstUse[WindowState] = _OnFirstUse("WindowState")
 
     def __init__(
         self,
@@ -165,100 +197,16 @@ class Service:
         return None if is_too_broad(folder.resolve(), self.parts.environ) else folder.resolve()
 
     @cached_property
-    def agents(self) -> AgentService:
-        from helse_desktop.service.agents import AgentService
-
-        return AgentService(self.parts)
-
-    @cached_property
-    def reviews(self) -> ReviewService:
-        from helse_desktop.service.reviews import ReviewService
-
-        return ReviewService(self.parts)
-
-    @cached_property
-    def history(self) -> HistoryService:
-        from helse_desktop.service.history import HistoryService
-
-        return HistoryService(self.parts)
-
-    @cached_property
-    def settings(self) -> SettingsService:
-        from helse_desktop.service.settings import SettingsService
-
-        return SettingsService(self.parts)
-
-    @cached_property
-    def tools(self) -> ToolService:
-        from helse_desktop.service.tools import ToolService
-
-        return ToolService(self.parts)
-
-    @cached_property
-    def images(self) -> ImageService:
-        from helse_desktop.service.images import ImageService
-
-        return ImageService(self.parts)
-
-    @cached_property
-    def secrets(self) -> SecretService:
-        from helse_desktop.service.secrets import SecretService
-
-        return SecretService(self.parts)
-
-    @cached_property
-    def network(self) -> NetworkService:
-        from helse_desktop.service.network import NetworkService
-
-        return NetworkService(self.parts)
-
-    @cached_property
-    def packages(self) -> PackageService:
-        from helse_desktop.service.packages import PackageService
-
-        return PackageService(self.parts)
-
-    @cached_property
-    def outputs(self) -> OutputService:
-        from helse_desktop.service.outputs import OutputService
-
-        return OutputService()
-
-    @cached_property
     def workspaces(self) -> WorkspaceService:
         from helse_desktop.service.workspaces import WorkspaceService
 
         return WorkspaceService(self.parts, self.history)
 
     @cached_property
-    def storages(self) -> StorageService:
-        from helse_desktop.service.storages import StorageService
-
-        return StorageService(self.parts)
-
-    @cached_property
     def workflows(self) -> WorkflowService:
         from helse_desktop.service.workflows import WorkflowService
 
         return WorkflowService(self.parts, self.workspaces, self.door)
-
-    @cached_property
-    def sessions(self) -> SessionService:
-        from helse_desktop.service.sessions import SessionService
-
-        return SessionService(self.parts)
-
-    @cached_property
-    def window_state(self) -> WindowState:
-        from helse_desktop.service.window_state import WindowState
-
-        return WindowState(self.parts)
-
-    @cached_property
-    def e2b(self) -> E2BService:
-        from helse_desktop.service.e2b import E2BService
-
-        return E2BService(self.parts)
 
     async def _wind_down(self) -> None:
         async with contextlib.AsyncExitStack() as last:

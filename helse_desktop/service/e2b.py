@@ -21,7 +21,7 @@ from helse_desktop.boxes.images.names import PRESETS, image_or_preset_name, proj
 from helse_desktop.boxes.images.need import ImageNeed
 from helse_desktop.model.events import Emit
 from helse_desktop.model.policy import DEFAULT_IMAGE
-from helse_desktop.runs.parts import Parts
+from helse_desktop.service.subservice import SubService, in_thread
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,14 @@ class TemplateOverview:
     buildable: tuple[Buildable, ...]
 
 
-class E2BService:
+class E2BService(SubService):
     """`project` matters to most methods only because its `.env`, once trusted, can hold the key."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
-    async def key_status(self, project: Path | None) -> KeyStatus:
-        def work() -> KeyStatus:
-            keys = self._parts.cloud.keys
-            found = keys.in_file(project)
-            return KeyStatus(keys.source(project), keys.is_saved, found.path if found else None)
-
-        return await asyncio.to_thread(work)
+    @in_thread
+    def key_status(self, project: Path | None) -> KeyStatus:
+        keys = self._parts.cloud.keys
+        found = keys.in_file(project)
+        return KeyStatus(keys.source(project), keys.is_saved, found.path if found else None)
 
     async def unlock_key(self, project: Path | None) -> None:
         """Raises LockedError if the key is behind a passphrase or a locked keyring. Asks E2B nothing."""
@@ -134,15 +129,12 @@ class E2BService:
         found = sorted(await templates.on_account(project), key=lambda template: template.name)
         return TemplateOverview(tuple(found), *await asyncio.to_thread(local))
 
-    async def need_to_build(self, project: Path | None, name: str | None = None) -> ImageNeed:
+    @in_thread
+    def need_to_build(self, project: Path | None, name: str | None = None) -> ImageNeed:
         """With no name, it is about the project's Dockerfile, or else the science preset."""
-
-        def work() -> ImageNeed:
-            has_own = project and recipes.find_project_dockerfile(project)
-            usual = project_image_name(project) if project and has_own else DEFAULT_IMAGE
-            return self._parts.templates.need_of(image_or_preset_name(name) if name else usual, project)
-
-        return await asyncio.to_thread(work)
+        has_own = project and recipes.find_project_dockerfile(project)
+        usual = project_image_name(project) if project and has_own else DEFAULT_IMAGE
+        return self._parts.templates.need_of(image_or_preset_name(name) if name else usual, project)
 
     async def build(self, need: ImageNeed, project: Path | None, emit: Emit, *, fresh: bool = False) -> bool:
         """Returns whether there was anything to do."""

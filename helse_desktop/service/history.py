@@ -21,8 +21,8 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.runs.history.history import no_such_run
 from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.runs.history.retention import Pruned, PrunePlan, Scope, plan_prune
-from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import recover_runs
+from helse_desktop.service.subservice import SubService, in_thread
 from helse_desktop.store.keyvalue import KeyValues
 
 if TYPE_CHECKING:
@@ -36,10 +36,7 @@ _CANDIDATES_SHOWN = 5
 _BATCH = 500
 
 
-class HistoryService:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
+class HistoryService(SubService):
     async def find(self, ref: str, project: Path | None) -> RunResult:
         """`ref` is a run's id, the start of one, or `last`: the newest run of `project`."""
         return await asyncio.to_thread(lambda: self._parts.history.get(self._identify(ref, project)))
@@ -54,27 +51,21 @@ class HistoryService:
         """What the run reported while it lived, to replay into the widgets that follow a live one."""
         return await asyncio.to_thread(lambda: self._parts.history.events(run_id))
 
-    async def list(
+    @in_thread
+    def list(
         self, wanted: RunFilter | None = None, *, before: int | None = None, limit: int | None = None
     ) -> Sequence[RunSummary]:
         """Newest first. For the next page, `before` is the `number` of the last run on this one."""
+        recover_runs(self._parts)
+        return self._parts.history.page(wanted or RunFilter(), before=before, limit=limit)
 
-        def page() -> Sequence[RunSummary]:
-            recover_runs(self._parts)
-            return self._parts.history.page(wanted or RunFilter(), before=before, limit=limit)
-
-        return await asyncio.to_thread(page)
-
-    async def change_marker(self) -> Path:
+    @in_thread
+    def change_marker(self) -> Path:
         """A file that is written whenever any process changes history."""
-
-        def existing() -> Path:
-            history = self._parts.history
-            if not history.change_marker.exists():
-                history.touch_marker()
-            return history.change_marker
-
-        return await asyncio.to_thread(existing)
+        history = self._parts.history
+        if not history.change_marker.exists():
+            history.touch_marker()
+        return history.change_marker
 
     def take_notices(self) -> Sequence[str]:
         """News about the database, such as that a damaged one was set aside."""
@@ -121,7 +112,8 @@ class HistoryService:
         """What Helse's folders hold. It looks at every file in them."""
         return await asyncio.to_thread(self._usage)
 
-    async def plan_prune(
+    @in_thread
+    def plan_prune(
         self,
         *,
         keep: int | None = None,
@@ -134,17 +126,13 @@ class HistoryService:
 
         With `project`, only its runs are counted and deleted.
         """
-
-        def plan() -> PrunePlan:
-            newest, days = self._limit() if keep is None and older_than_days is None else (keep, older_than_days)
-            runs, scope = self._beyond(None if project else newest, days), None
-            if project:
-                own, scope = self._parts.history.page(RunFilter(project)), Scope(os.path.realpath(project))
-                beyond = {*runs, *(() if newest is None else own[newest:])}
-                runs = [run for run in reversed(own) if run in beyond]
-            return plan_prune(runs, give_up_undo=give_up_undo, give_up_pending=give_up_pending, scope=scope)
-
-        return await asyncio.to_thread(plan)
+        newest, days = self._limit() if keep is None and older_than_days is None else (keep, older_than_days)
+        runs, scope = self._beyond(None if project else newest, days), None
+        if project:
+            own, scope = self._parts.history.page(RunFilter(project)), Scope(os.path.realpath(project))
+            beyond = {*runs, *(() if newest is None else own[newest:])}
+            runs = [run for run in reversed(own) if run in beyond]
+        return plan_prune(runs, give_up_undo=give_up_undo, give_up_pending=give_up_pending, scope=scope)
 
     async def prune(self, plan: PrunePlan) -> Pruned:
         """Carry out `plan`, and remove whatever can be made again, such as idle copies of projects."""

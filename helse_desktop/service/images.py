@@ -21,7 +21,7 @@ from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import DEFAULT_IMAGE
-from helse_desktop.runs.parts import Parts
+from helse_desktop.service.subservice import SubService, in_thread
 
 
 @dataclass(frozen=True)
@@ -40,22 +40,37 @@ class Overview:
     registry_image: str | None
 
 
-class ImageService:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+class ImageService(SubService):
+    @in_thread
+    def overview(self, project: Path | None, *, everything: bool = False) -> Overview:
+        engine, settings = self._parts.engines.connect(), self._settings(project)
+        in_use = self._parts.images.name_for(project, settings)
+        dockerfile = recipes.find_project_dockerfile(project) if project else None
+        project_image = project_image_name(project) if project and dockerfile else None
+        if dockerfile and (preset := recipes.preset_copied_to(dockerfile)):
+            in_use, project_image = preset.image if in_use == project_image else in_use, None
+        setting = settings.values["image"]
+        return Overview(
+            engine=f"{'Podman' if engine.is_podman else 'Docker'} {engine.version} at {engine.url}",
+            images=tuple(self._catalog().images(everything=everything, including=[in_use])),
+            containers=tuple(containers.kept_containers(engine, self._parts.home.id)),
+            in_use=in_use,
+            overridden_by=""
+            if setting.source in (SettingSource.USER, SettingSource.DEFAULT)
+            else setting.where or "HELSE_IMAGE",
+            dockerfile=dockerfile,
+            project_image=project_image,
+            runtimes=engine.runtimes,
+            runtime=settings.policy.runtime,
+            registry_image=settings.registry_image,
+        )
 
-    async def overview(self, project: Path | None, *, everything: bool = False) -> Overview:
-        return await asyncio.to_thread(self._overview, project, everything)
-
-    async def need(self, project: Path | None, name: str | None = None) -> ImageNeed:
+    @in_thread
+    def need(self, project: Path | None, name: str | None = None) -> ImageNeed:
         """What it takes to have the named image or preset, or else the image of the project's runs."""
-
-        def work() -> ImageNeed:
-            images, settings = self._parts.images, self._settings(project)
-            wanted = images.name_for(project, settings) if name is None else image_or_preset_name(name)
-            return images.need_of(wanted, project, settings)
-
-        return await asyncio.to_thread(work)
+        images, settings = self._parts.images, self._settings(project)
+        wanted = images.name_for(project, settings) if name is None else image_or_preset_name(name)
+        return images.need_of(wanted, project, settings)
 
     async def need_to_build(self, project: Path | None, name: str | None = None) -> ImageNeed:
         """Like `need`, but with no name it is about the project's Dockerfile, or else the default image."""
@@ -106,20 +121,17 @@ class ImageService:
 
         return await run_job(work, emit)
 
-    async def use(self, project: Path, name: str | None) -> None:
+    @in_thread
+    def use(self, project: Path, name: str | None) -> None:
         """Choose the image of the project's runs. None goes back to its Dockerfile, or else the default."""
-
-        def work() -> None:
-            wanted = None if name is None else image_or_preset_name(name)
-            if wanted == project_image_name(project):
-                wanted = None
-            if wanted is not None and preset_of(wanted) is None:
-                wanted = self._catalog().find(wanted).name
-                if problem := contents.python_problem(self._parts.engines.connect(), wanted):
-                    raise InputError(f"The image {wanted} {problem}.", contents.NO_PYTHON_FIX)
-            self._parts.images.records.choose(project, wanted)
-
-        await asyncio.to_thread(work)
+        wanted = None if name is None else image_or_preset_name(name)
+        if wanted == project_image_name(project):
+            wanted = None
+        if wanted is not None and preset_of(wanted) is None:
+            wanted = self._catalog().find(wanted).name
+            if problem := contents.python_problem(self._parts.engines.connect(), wanted):
+                raise InputError(f"The image {wanted} {problem}.", contents.NO_PYTHON_FIX)
+        self._parts.images.records.choose(project, wanted)
 
     async def create_dockerfile(self, project: Path) -> Path:
         return await asyncio.to_thread(recipes.create_project_dockerfile, project)
@@ -174,26 +186,3 @@ class ImageService:
                 f"No registry is known to have {name}.", f"Build it with `helse image build {name}`{other}."
             )
         return name
-
-    def _overview(self, project: Path | None, everything: bool) -> Overview:
-        engine, settings = self._parts.engines.connect(), self._settings(project)
-        in_use = self._parts.images.name_for(project, settings)
-        dockerfile = recipes.find_project_dockerfile(project) if project else None
-        project_image = project_image_name(project) if project and dockerfile else None
-        if dockerfile and (preset := recipes.preset_copied_to(dockerfile)):
-            in_use, project_image = preset.image if in_use == project_image else in_use, None
-        setting = settings.values["image"]
-        return Overview(
-            engine=f"{'Podman' if engine.is_podman else 'Docker'} {engine.version} at {engine.url}",
-            images=tuple(self._catalog().images(everything=everything, including=[in_use])),
-            containers=tuple(containers.kept_containers(engine, self._parts.home.id)),
-            in_use=in_use,
-            overridden_by=""
-            if setting.source in (SettingSource.USER, SettingSource.DEFAULT)
-            else setting.where or "HELSE_IMAGE",
-            dockerfile=dockerfile,
-            project_image=project_image,
-            runtimes=engine.runtimes,
-            runtime=settings.policy.runtime,
-            registry_image=settings.registry_image,
-        )

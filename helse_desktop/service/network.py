@@ -9,13 +9,10 @@ from pathlib import Path
 from helse_desktop.access.gateway.allowlist import normalise_entry
 from helse_desktop.access.gateway.grants import Grant
 from helse_desktop.base.errors import InputError
-from helse_desktop.runs.parts import Parts
+from helse_desktop.service.subservice import SubService, in_thread
 
 
-class NetworkService:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
+class NetworkService(SubService):
     async def grants(self, project: Path | None = None) -> tuple[Grant, ...]:
         """The grants of `project`, or of every project."""
         return await asyncio.to_thread(lambda: self._parts.grants.list(project))
@@ -36,11 +33,8 @@ class NetworkService:
             found += matches
         return tuple(dict.fromkeys(found))
 
-    async def revoke(self, grants: Iterable[Grant]) -> None:
+    @in_thread
+    def revoke(self, grants: Iterable[Grant]) -> None:
         """Runs under way lose them too, from their next connection."""
-
-        def revoke() -> None:
-            for grant in grants:
-                self._parts.grants.revoke(grant)
-
-        await asyncio.to_thread(revoke)
+        for grant in grants:
+            self._parts.grants.revoke(grant)

@@ -9,9 +9,10 @@ from pathlib import Path
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.outputs import saving
 from helse_desktop.model.artifact import Artifact
+from helse_desktop.service.subservice import SubService
 
 
-class OutputService:
+class OutputService(SubService):
     async def save_all(self, artifacts: Sequence[Artifact], folder: Path) -> list[Path]:
         """Where each one now is. Nothing in `folder` is overwritten."""
         return await uncancellable(asyncio.to_thread(saving.save_all, artifacts, folder))

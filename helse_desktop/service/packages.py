@@ -23,12 +23,10 @@ from helse_desktop.runs.outputs import figure_scratch
 from helse_desktop.runs.packages import packages_of, suggestions_for
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
+from helse_desktop.service.subservice import SubService, in_thread
 
 
-class PackageService:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
+class PackageService(SubService):
     async def suggestions(self, plan: Plan) -> Suggestions:
         """The packages that the code imports and the plan does not provide."""
         return await asyncio.to_thread(suggestions_for, self._parts, plan)
@@ -36,14 +34,11 @@ class PackageService:
     async def has_requirements(self, project: Path | None) -> bool:
         return project is not None and await asyncio.to_thread(find_requirements_file, project) is not None
 
-    async def science(self, project: Path | None) -> PackageSet | None:
+    @in_thread
+    def science(self, project: Path | None) -> PackageSet | None:
         """The science libraries of the Python that Jail and Host use for this project, if they are installed."""
-
-        def find() -> PackageSet | None:
-            python = local_python(project, top_dependencies(project), self._parts.environ)
-            return self._cache.get(science_key(python))
-
-        return await asyncio.to_thread(find)
+        python = local_python(project, top_dependencies(project), self._parts.environ)
+        return self._cache.get(science_key(python))
 
     async def install_science(self, project: Path | None, emit: Emit) -> PackageSet:
         """Cancel it to stop. The installer runs in a jail where there is one, and both levels use the result."""

@@ -19,8 +19,8 @@ from helse_desktop.files.tree import Tree
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import recover_runs
+from helse_desktop.service.subservice import SubService, in_thread
 
 if TYPE_CHECKING:
     from helse_desktop.files.pages import DiffPage
@@ -57,13 +57,30 @@ class LineCounts:
     hunks: int
 
 
-class ReviewService:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
-    async def review(self, run_id: str, paths: Collection[str] | None = None) -> Review:
+class ReviewService(SubService):
+    @in_thread
+    def review(self, run_id: str, paths: Collection[str] | None = None) -> Review:
         """The run's changes, each with what has become of it and whether it conflicts with the project as it is now."""
-        return await asyncio.to_thread(self._review, run_id, paths)
+        result = self._ended(run_id)
+        change_set, ledger = self._parts.changes.load(run_id)
+        state = self._note_state(result, ledger.state(len(change_set.changes)))
+        conflicts, problem = {}, None
+        if state in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED):
+            try:
+                conflicts = {conflict.name: conflict for conflict in self._parts.changes.conflicts(change_set, ledger)}
+            except HelseError as error:
+                problem = error
+        items = tuple(
+            ReviewItem(
+                change,
+                ledger.settled.get(change.name),
+                tuple(ledger.hunks.get(change.name, ())),
+                conflicts.get(change.name),
+                ledger.copies.get(change.name),
+            )
+            for change in (changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes)
+        )
+        return Review(run_id, change_set.project, state, items, result.level.traits.isolates, problem)
 
     async def line_counts(self, changes: Sequence[FileChange]) -> dict[str, LineCounts]:
         """By name, for those of the changes that are text."""
@@ -77,9 +94,30 @@ class ReviewService:
 
         return await cancellable(work)
 
-    async def page(self, review: Review, item: ReviewItem, *, against_project: bool = False) -> DiffPage:
+    @in_thread
+    def page(self, review: Review, item: ReviewItem, *, against_project: bool = False) -> DiffPage:
         """What the run did to one path, or with `against_project`, what applying it would do to the file as it is."""
-        return await asyncio.to_thread(self._page, review, item.change, against_project)
+        from helse_desktop.files.pages import page_of
+
+        change, blobs = item.change, self._parts.changes.blobs
+        project = Tree(Path(review.project)) if against_project and review.project else None
+
+        def read(entry: Entry, is_new: bool, most_bytes: int) -> bytes | None:
+            if project is not None and not is_new:
+                with project.open(change.source) as file:
+                    return file.read(most_bytes)
+            return blobs.read_start(entry.content, most_bytes) if blobs.has(entry.content) else None
+
+        try:
+            if project is None:
+                return page_of(change, read)
+            # Where a renamed file is to land may be taken, or else the trouble is at its old path.
+            if change.old_path is not None and project.status(change.path) is not None:
+                change = replace(change, old_path=None)
+            change = replace(change, before=project.entry(change.source))
+            return replace(page_of(change, read), has_hunks=False)
+        except OSError as error:
+            raise HelseError(f"The file cannot be read: {error.strerror}.", "Check its permissions.") from error
 
     async def patch(self, run_id: str, paths: Collection[str] | None = None, *, number_hunks: bool = False) -> bytes:
         lines: list[bytes] = []
@@ -167,48 +205,3 @@ class ReviewService:
         if state is not result.review:
             self._parts.history.set_review(result.id, state)
         return state
-
-    def _review(self, run_id: str, paths: Collection[str] | None) -> Review:
-        result = self._ended(run_id)
-        change_set, ledger = self._parts.changes.load(run_id)
-        state = self._note_state(result, ledger.state(len(change_set.changes)))
-        conflicts, problem = {}, None
-        if state in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED):
-            try:
-                conflicts = {conflict.name: conflict for conflict in self._parts.changes.conflicts(change_set, ledger)}
-            except HelseError as error:
-                problem = error
-        items = tuple(
-            ReviewItem(
-                change,
-                ledger.settled.get(change.name),
-                tuple(ledger.hunks.get(change.name, ())),
-                conflicts.get(change.name),
-                ledger.copies.get(change.name),
-            )
-            for change in (changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes)
-        )
-        return Review(run_id, change_set.project, state, items, result.level.traits.isolates, problem)
-
-    def _page(self, review: Review, change: FileChange, against_project: bool) -> DiffPage:
-        from helse_desktop.files.pages import page_of
-
-        blobs = self._parts.changes.blobs
-        project = Tree(Path(review.project)) if against_project and review.project else None
-
-        def read(entry: Entry, is_new: bool, most_bytes: int) -> bytes | None:
-            if project is not None and not is_new:
-                with project.open(change.source) as file:
-                    return file.read(most_bytes)
-            return blobs.read_start(entry.content, most_bytes) if blobs.has(entry.content) else None
-
-        try:
-            if project is None:
-                return page_of(change, read)
-            # Where a renamed file is to land may be taken, or else the trouble is at its old path.
-            if change.old_path is not None and project.status(change.path) is not None:
-                change = replace(change, old_path=None)
-            change = replace(change, before=project.entry(change.source))
-            return replace(page_of(change, read), has_hunks=False)
-        except OSError as error:
-            raise HelseError(f"The file cannot be read: {error.strerror}.", "Check its permissions.") from error

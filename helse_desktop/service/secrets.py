@@ -15,14 +15,11 @@ from helse_desktop.access.gateway.allowlist import parse_entry
 from helse_desktop.access.hosts import USER_LOOPBACK
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.threads import cancellable
-from helse_desktop.runs.parts import Parts
+from helse_desktop.service.subservice import SubService
 
 
-class SecretService:
+class SecretService(SubService):
     """Whatever needs the master key raises LockedError without it. Its `obstacle` says what to offer."""
-
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
 
     async def entries(self) -> list[VaultEntry]:
         return await asyncio.to_thread(lambda: self._parts.vault.entries())

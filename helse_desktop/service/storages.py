@@ -13,13 +13,10 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.workspaces.bucket import Bucket, checked_keys
 from helse_desktop.files.workspaces.storages import LOCAL, Storage
-from helse_desktop.runs.parts import Parts
+from helse_desktop.service.subservice import SubService
 
 
-class StorageService:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
+class StorageService(SubService):
     async def list(self) -> Sequence[Storage]:
         return await asyncio.to_thread(lambda: self._parts.workspaces.storages.all())
 

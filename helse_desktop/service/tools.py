@@ -25,7 +25,7 @@ from helse_desktop.access.tools.toolbox import Record, Toolbox
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.events import CallStatus, Emit, Event, ToolCall
 from helse_desktop.model.policy import Policy
-from helse_desktop.runs.parts import Parts
+from helse_desktop.service.subservice import SubService
 
 if TYPE_CHECKING:
     from helse_desktop.service.tool_setup import ToolSetup
@@ -35,10 +35,7 @@ def _ignore(_: Event) -> None:
     pass
 
 
-class ToolService:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
+class ToolService(SubService):
     @cached_property
     def setup(self) -> ToolSetup:
         from helse_desktop.service.tool_setup import ToolSetup

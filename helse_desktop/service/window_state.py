@@ -7,16 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from helse_desktop.base.owner import Owner
-from helse_desktop.runs.parts import Parts
+from helse_desktop.service.subservice import SubService
 from helse_desktop.store.keyvalue import KeyValues
 
 _MAX_RECENT = 10
 
 
-class WindowState:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-
+class WindowState(SubService):
     def drafts_place(self) -> tuple[Path, Owner]:
         """Blocks. The folder for unsaved text, and who can tell whether the window that left some is still open."""
         return self._parts.home.state / "drafts", self._parts.owner

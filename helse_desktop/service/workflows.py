@@ -24,6 +24,7 @@ from helse_desktop.runs.plan import Request
 from helse_desktop.runs.run import Run
 from helse_desktop.runs.script import read_script
 from helse_desktop.service.door import BeforeStart, Door
+from helse_desktop.service.subservice import in_thread
 from helse_desktop.service.workspaces import WorkspaceService
 
 _MAX_SOURCE_BYTES = 8 << 20
@@ -112,20 +113,17 @@ class WorkflowService:
             await before(plan)
         return door.launch(plan, APPROVED_AHEAD)
 
-    async def runs(self, name: str, limit: int | None = None) -> Sequence[RunResult]:
+    @in_thread
+    def runs(self, name: str, limit: int | None = None) -> Sequence[RunResult]:
         """Newest first, each with its outputs."""
-
-        def work() -> Sequence[RunResult]:
-            history, found = self._parts.history, []
-            history.mark_interrupted(self._parts.owner.is_alive)
-            for summary in history.page(RunFilter(workspace=self._stored.get(name).workspace)):
-                with contextlib.suppress(HelseError):
-                    found += [run] if (run := history.get(summary.id)).origin is Origin.WORKFLOW else []
-                if len(found) == limit:
-                    break
-            return found
-
-        return await asyncio.to_thread(work)
+        history, found = self._parts.history, []
+        history.mark_interrupted(self._parts.owner.is_alive)
+        for summary in history.page(RunFilter(workspace=self._stored.get(name).workspace)):
+            with contextlib.suppress(HelseError):
+                found += [run] if (run := history.get(summary.id)).origin is Origin.WORKFLOW else []
+            if len(found) == limit:
+                break
+        return found
 
     async def workspace_of(self, workflow: Workflow) -> WorkspaceInfo | None:
         if not await asyncio.to_thread(lambda: self._parts.workspaces.find(workflow.workspace)):

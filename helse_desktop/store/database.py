@@ -55,18 +55,14 @@ class Database:
         self._notices: list[str] = []
         weakref.finalize(self, _close_all, self._idle)
 
-    @contextlib.contextmanager
-    def read(self) -> Iterator[sqlite3.Connection]:
+    def read(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         """One consistent view, which neither waits for a writer nor holds one up."""
-        with self._transaction("BEGIN") as connection:
-            yield connection
+        return self._transaction("BEGIN")
 
-    @contextlib.contextmanager
-    def write(self) -> Iterator[sqlite3.Connection]:
+    def write(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         """Committed when the block ends, and rolled back when it raises."""
         # A transaction that asks for the write lock only later fails at once if another got there first.
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            yield connection
+        return self._transaction("BEGIN IMMEDIATE")
 
     def compact(self) -> int:
         """Give unused space back to the system. Returns the bytes freed."""
