@@ -244,11 +244,8 @@ def _language(label: str, named: Language | None, detection: Detection, code: st
             found is Language.PYTHON and is_valid(code) and re.search(r"(?m)^(def|class|import|from|print)\b", code)
         )
         return found if is_program else None
-    return found or (
-        detection.language
-        if detection.language is Language.PYTHON and re.search(r"\w\(", code) and is_valid(code)
-        else None
-    )
+    is_python = not found and detection.language is Language.PYTHON and re.search(r"\w\(", code) and is_valid(code)
+    return Language.PYTHON if is_python else found
 
 
 def _packages_in(line: str) -> list[tuple[bool, str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 
-from helse_desktop.auditing.language_markers import words
+from helse_desktop.auditing.tables import words
 
 # Only those whose two names differ. Installing the import name instead fails, or fetches a stranger's package.
 _DISTRIBUTIONS = dict(

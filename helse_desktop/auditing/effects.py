@@ -6,9 +6,9 @@ import re
 
 from helse_desktop.access.credentials.patterns import redact_patterns
 from helse_desktop.auditing.addresses import host_of
-from helse_desktop.auditing.language_markers import words
 from helse_desktop.auditing.places import HOME, TEMPORARY_FOLDER, as_pattern
 from helse_desktop.auditing.report import Report
+from helse_desktop.auditing.tables import words
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, literal, merge
 from helse_desktop.model.languages import SHELL, Language
 

@@ -2,57 +2,45 @@
 
 from __future__ import annotations
 
+from helse_desktop.auditing.tables import by_word, words
 from helse_desktop.model.languages import Language
 
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-def _by_word(table: dict[str, str]) -> dict[str, str]:
-    return {word: label for label, text in table.items() for word in text.split()}
-
-
-OTHER_EXTENSIONS = _by_word(
-    {
-        "C": ".c .h",
-        "C++": ".cc .cpp .cxx .hpp",
-        "C#": ".cs",
-        "CSS": ".css .scss",
-        "Go": ".go",
-        "HTML": ".html .htm",
-        "Java": ".java",
-        "JSON": ".json",
-        "JSX": ".jsx .tsx",
-        "Julia": ".jl",
-        "Kotlin": ".kt .kts",
-        "Lua": ".lua",
-        "Perl": ".pl",
-        "PHP": ".php",
-        "PowerShell": ".ps1",
-        "R": ".r",
-        "Ruby": ".rb",
-        "Rust": ".rs",
-        "SQL": ".sql",
-        "Swift": ".swift",
-        "YAML": ".yaml .yml",
-        "a Jupyter notebook": ".ipynb",
-        "a Windows batch file": ".bat .cmd",
-    }
+OTHER_EXTENSIONS = by_word(
+    (".c .h", "C"),
+    (".cc .cpp .cxx .hpp", "C++"),
+    (".cs", "C#"),
+    (".css .scss", "CSS"),
+    (".go", "Go"),
+    (".html .htm", "HTML"),
+    (".java", "Java"),
+    (".json", "JSON"),
+    (".jsx .tsx", "JSX"),
+    (".jl", "Julia"),
+    (".kt .kts", "Kotlin"),
+    (".lua", "Lua"),
+    (".pl", "Perl"),
+    (".php", "PHP"),
+    (".ps1", "PowerShell"),
+    (".r", "R"),
+    (".rb", "Ruby"),
+    (".rs", "Rust"),
+    (".sql", "SQL"),
+    (".swift", "Swift"),
+    (".yaml .yml", "YAML"),
+    (".ipynb", "a Jupyter notebook"),
+    (".bat .cmd", "a Windows batch file"),
 )
-INTERPRETERS = _by_word(
-    {
-        **{language.label: " ".join(language.traits.programs) for language in Language},
-        "AWK": "awk gawk",
-        "fish": "fish",
-        "Julia": "julia",
-        "Lua": "lua",
-        "Perl": "perl",
-        "PHP": "php",
-        "PowerShell": "pwsh",
-        "R": "rscript",
-        "Ruby": "ruby",
-    }
+INTERPRETERS = by_word(
+    *((" ".join(language.traits.programs), language.label) for language in Language),
+    ("awk gawk", "AWK"),
+    ("fish", "fish"),
+    ("julia", "Julia"),
+    ("lua", "Lua"),
+    ("perl", "Perl"),
+    ("php", "PHP"),
+    ("pwsh", "PowerShell"),
+    ("rscript", "R"),
+    ("ruby", "Ruby"),
 )
 JAVASCRIPT_GLOBALS = words(
     "console require process Math JSON Object Array Promise Number Date document window fetch setTimeout setInterval"

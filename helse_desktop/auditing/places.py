@@ -84,6 +84,15 @@ def parent(path: str) -> str:
     return head or ("/" if path.startswith("/") else HOLE if tail == HOLE else ".")
 
 
+def file_name(path: str) -> str:
+    """Taken out of its pattern, a star is one name that is decided at run time."""
+    return path.rpartition("/")[2].replace("*", HOLE)
+
+
+def without_extension(path: str) -> str:
+    return re.sub(r"\.\w+$", "", path).replace("*", HOLE)
+
+
 @lru_cache(maxsize=256)
 def place_of(path: str) -> Place:
     """`path` is a result of `resolve`."""

@@ -14,17 +14,12 @@ from helse_desktop.model.policy import Mount, Policy
 
 _MAX_SUBJECTS, _MAX_SUBJECT_LENGTH = 4, 90
 
+_OWN_FILES_ONLY = "Will be blocked from your files: it sees only the sandbox's own."
 # In a sandbox, then on Host.
 _BY_ISOLATION = {
-    Reach.OUTSIDE_READ: ("Will be blocked from your files: it sees only the sandbox's own.", "Will really read it."),
-    Reach.OUTSIDE_WRITE: (
-        "Will be blocked from your files: it sees only the sandbox's own.",
-        "Will really write there, with no undo.",
-    ),
-    Reach.OUTSIDE_DELETE: (
-        "Will be blocked from your files: it sees only the sandbox's own.",
-        "Will really delete, with no undo.",
-    ),
+    Reach.OUTSIDE_READ: (_OWN_FILES_ONLY, "Will really read it."),
+    Reach.OUTSIDE_WRITE: (_OWN_FILES_ONLY, "Will really write there, with no undo."),
+    Reach.OUTSIDE_DELETE: (_OWN_FILES_ONLY, "Will really delete, with no undo."),
     Reach.TEMPORARY: ("That folder is thrown away after the run.", "This is not part of the review."),
     Reach.LEFT_OUT: (
         "Will be blocked: such files are left out of the sandbox.",

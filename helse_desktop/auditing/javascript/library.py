@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from helse_desktop.auditing import calls, effects, files, places
-from helse_desktop.auditing.calls import Call, flags, gives, table
+from helse_desktop.auditing.calls import Call, Handler, flags, gives, table
 from helse_desktop.auditing.distributions import npm_package_of
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.shell import programs
+from helse_desktop.auditing.tables import by_word
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, sequence, unknown
 from helse_desktop.model.languages import Language
 
@@ -228,15 +229,15 @@ FUNCTIONS = table(
     ("", "better-sqlite3 sqlite3.Database sqlite3.verbose().Database sqlite.DatabaseSync", calls.opens_database),
     ("Deno Bun", "serve listen", flags("listen")),
 )
-METHODS = table(
-    ("", "toString trim filter sort slice toSorted catch finally bind", calls.receiver),
-    ("", "join", lambda call: calls.joins_texts(call.find(0) or literal(","), call.receiver)),
-    ("", "split", _splits),
-    ("", "replace replaceAll", calls.replaces_text),
-    ("", "write end send", calls.writes_to_open),
-    ("", "pipe", _pipes),
-    ("", "get post put patch goto", calls.requests_if_url),
-    ("", "listen", _listens),
-    ("", "query execute exec run prepare raw $executeRawUnsafe", calls.runs_sql),
-    ("", "dropDatabase dropCollection dropTable flushAll", flags("destructive-sql")),
+METHODS: dict[str, Handler] = by_word(
+    ("toString trim filter sort slice toSorted catch finally bind", calls.receiver),
+    ("join", lambda call: calls.joins_texts(call.find(0) or literal(","), call.receiver)),
+    ("split", _splits),
+    ("replace replaceAll", calls.replaces_text),
+    ("write end send", calls.writes_to_open),
+    ("pipe", _pipes),
+    ("get post put patch goto", calls.requests_if_url),
+    ("listen", _listens),
+    ("query execute exec run prepare raw $executeRawUnsafe", calls.runs_sql),
+    ("dropDatabase dropCollection dropTable flushAll", flags("destructive-sql")),
 )

@@ -38,11 +38,9 @@ def follow(report: Report, code: str, language: Language) -> Value:
             report.add("not-analysed", TOO_DEEP)
     # What ES modules export is among their top-level names.
     exported = module.member("exports") or exports
-    return (
-        record(walker.scope.names | (exports.members.names if exports.members else {}))
-        if exported is exports
-        else exported
-    )
+    if exported is not exports:
+        return exported
+    return record(walker.scope.names | (exports.members.names if exports.members else {}))
 
 
 class _Walker(Expressions):
@@ -123,11 +121,8 @@ class _Walker(Expressions):
             effects.check_assignment(self.report, self.tree.text(name), value)
         # A `var` outlives its block.
         is_var = node.parent is not None and node.parent.type == "variable_declaration"
-        self._bind(name, value, (self.scope.owner("arguments") or self._outermost) if is_var else self.scope)
-
-    @property
-    def _outermost(self) -> Scope:
-        return self.scope.owner("exports") or self.scope
+        function_scope = (self.scope.owner("arguments") or self.scope.owner("exports")) if is_var else None
+        self._bind(name, value, function_scope or self.scope)
 
     def _visit_assignment_expression(self, node: Node) -> Value:
         value = self.field(node, "right")

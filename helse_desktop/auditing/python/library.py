@@ -69,11 +69,6 @@ def _globs(call: Call) -> Value:
     return sequence([files.existing(call.report, pattern)])
 
 
-def _splits_extension(call: Call) -> Value:
-    stem = call.get(0).changed(lambda path: re.sub(r"\.\w+$", "", path).replace("*", HOLE))
-    return sequence([stem, UNKNOWN])
-
-
 def _makes_temporary(call: Call) -> Value:
     folder = call.find(None, "dir")
     path = places.joined([folder, UNKNOWN]) if folder else places.TEMPORARY_FILE
@@ -253,7 +248,7 @@ FUNCTIONS = table(
     ("os.path", "expanduser expandvars abspath realpath normpath relpath", calls.first_argument),
     ("os.path", "dirname", calls.parent_folder),
     ("os.path", "basename", calls.base_name),
-    ("os.path", "splitext", _splits_extension),
+    ("os.path", "splitext", lambda call: sequence([call.get(0).changed(places.without_extension), UNKNOWN])),
     ("os", "fspath fsdecode", calls.first_argument),
     ("", "str", lambda call: Value(call.get(0).texts, taint=call.taint)),
     ("", "compile", calls.first_argument),

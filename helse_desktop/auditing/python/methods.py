@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from helse_desktop.auditing import calls, effects, files, places
-from helse_desktop.auditing.calls import Call, flags, table
+from helse_desktop.auditing.calls import Call, Handler, flags
+from helse_desktop.auditing.tables import by_word
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Value, concatenate, literal, merge, record, sequence, unknown
 
 _FIELD = re.compile(r"(?<!\{)\{(\w*)[^{}]*\}(?!\})")
@@ -27,7 +28,7 @@ def path_attribute(path: Value, attribute: str) -> Value | None:
     if attribute == "path" or (attribute == "name" and path.name != "path"):  # of a DirEntry, or a temporary file
         return Value(path.texts)
     if attribute == "name":
-        return path.changed(lambda text: text.rpartition("/")[2].replace("*", HOLE))
+        return path.changed(places.file_name)
     return None
 
 
@@ -46,9 +47,9 @@ def fill(template: Value, arguments: list[Value], named: Value, *, percent: bool
 
 
 def _formats(call: Call) -> Value | None:
-    return (
-        fill(call.receiver, list(call.arguments), record(call.keywords), percent=False) if call.receiver.texts else None
-    )
+    if not call.receiver.texts:
+        return None
+    return fill(call.receiver, list(call.arguments), record(call.keywords), percent=False)
 
 
 def _splits(call: Call) -> Value | None:
@@ -85,8 +86,7 @@ def _renames(call: Call) -> Value | None:
 
 def _sibling(call: Call) -> Value:
     if call.name.endswith("with_suffix"):
-        stem = call.receiver.changed(lambda path: re.sub(r"\.\w+$", "", path).replace("*", HOLE))
-        return as_path(concatenate([stem, call.get(0)]))
+        return as_path(concatenate([call.receiver.changed(places.without_extension), call.get(0)]))
     return as_path(places.joined([call.receiver.changed(places.parent), call.get(0)]))
 
 
@@ -98,9 +98,8 @@ def _saves(call: Call) -> None:
 
 
 def _writes_table(call: Call) -> None:
-    calls.writes(
-        Call(call.report, "append" * ("a" in call.get(None, "mode").text), UNKNOWN, call.arguments[:1], call.keywords)
-    )
+    name = "append" if "a" in call.get(None, "mode").text else ""
+    calls.writes(Call(call.report, name, UNKNOWN, call.arguments[:1], call.keywords))
 
 
 def _reads_open_file(call: Call) -> Value | None:
@@ -132,9 +131,8 @@ def _uploads(call: Call) -> None:
 
 def _empties_collection(call: Call) -> None:
     condition = call.find(0)
-    if call.receiver.name.startswith("connection") and not (
-        condition and (not condition.members or condition.members.names)
-    ):
+    is_narrowed = condition and (not condition.members or condition.members.names)
+    if call.receiver.name.startswith("connection") and not is_narrowed:
         call.report.add("destructive-sql", f"`{call.name.rpartition('.')[2]}`")
 
 
@@ -162,46 +160,41 @@ def _iterates_dictionary(call: Call) -> Value | None:
     return sequence([sequence(pair) if part is None else pair[part] for pair in pairs])
 
 
-METHODS = table(
-    ("", "expanduser resolve absolute relative_to", lambda call: as_path(call.receiver)),
-    ("", "strip rstrip lstrip encode decode copy", calls.receiver),
-    ("", "as_posix", lambda call: Value(call.receiver.texts)),
-    ("", "joinpath", lambda call: as_path(places.joined([call.receiver, *call.arguments]))),
-    ("", "with_suffix with_name with_stem", _sibling),
-    ("", "format", _formats),
-    ("", "join", lambda call: calls.joins_texts(call.receiver, call.get(0))),
-    ("", "split", _splits),
-    ("", "get", _looks_up),
-    ("", "post put patch delete goto", calls.requests_if_url),
-    ("", "from_pretrained", _loads_model),
-    ("", "items keys values", _iterates_dictionary),
-    ("", "open", _opens),
-    ("", "glob rglob iterdir", _globs),
-    ("", "read_text read_bytes", lambda call: files.read(call.report, call.receiver)),
-    ("", "write_text write_bytes", lambda call: files.write(call.report, call.receiver, call.get(0))),
-    ("", "touch symlink_to hardlink_to", lambda call: files.write(call.report, call.receiver, replaces=False)),
-    ("", "mkdir", lambda call: files.make_folder(call.report, call.receiver)),
-    ("", "unlink rmdir", lambda call: files.delete(call.report, call.receiver)),
-    ("", "chmod", lambda call: files.change_mode(call.report, call.receiver, calls.mode_text(call.get(0, "mode")))),
-    ("", "rename replace", _renames),
-    ("", "read", _reads_open_file),
-    ("", "write writelines add", _writes_to_open),
-    ("", "to_csv to_excel to_json to_parquet to_pickle to_html to_feather to_hdf to_markdown", _writes_table),
-    ("", "savefig write_csv write_parquet write_html write_image tofile to_file", _writes_table),
-    ("", "save", _saves),
+METHODS: dict[str, Handler] = by_word(
+    ("expanduser resolve absolute relative_to", lambda call: as_path(call.receiver)),
+    ("strip rstrip lstrip encode decode copy", calls.receiver),
+    ("as_posix", lambda call: Value(call.receiver.texts)),
+    ("joinpath", lambda call: as_path(places.joined([call.receiver, *call.arguments]))),
+    ("with_suffix with_name with_stem", _sibling),
+    ("format", _formats),
+    ("join", lambda call: calls.joins_texts(call.receiver, call.get(0))),
+    ("split", _splits),
+    ("get", _looks_up),
+    ("post put patch delete goto", calls.requests_if_url),
+    ("from_pretrained", _loads_model),
+    ("items keys values", _iterates_dictionary),
+    ("open", _opens),
+    ("glob rglob iterdir", _globs),
+    ("read_text read_bytes", lambda call: files.read(call.report, call.receiver)),
+    ("write_text write_bytes", lambda call: files.write(call.report, call.receiver, call.get(0))),
+    ("touch symlink_to hardlink_to", lambda call: files.write(call.report, call.receiver, replaces=False)),
+    ("mkdir", lambda call: files.make_folder(call.report, call.receiver)),
+    ("unlink rmdir", lambda call: files.delete(call.report, call.receiver)),
+    ("chmod", lambda call: files.change_mode(call.report, call.receiver, calls.mode_text(call.get(0, "mode")))),
+    ("rename replace", _renames),
+    ("read", _reads_open_file),
+    ("write writelines add", _writes_to_open),
+    ("to_csv to_excel to_json to_parquet to_pickle to_html to_feather to_hdf to_markdown", _writes_table),
+    ("savefig write_csv write_parquet write_html write_image tofile to_file", _writes_table),
+    ("save", _saves),
     (
-        "",
         "extractall",
         lambda call: files.write(call.report, places.joined([call.find(0, "path") or literal("."), UNKNOWN])),
     ),
-    ("", "execute executemany executescript exec_driver_sql sql", calls.runs_sql),
-    ("", "drop drop_database drop_collection delete_many flushall flushdb", _empties_collection),
-    ("", "drop_all", _drops_tables),
-    ("", "send sendall sendto sendmail send_message request storbinary", _sends),
-    ("", "upload_file upload_fileobj put_object", _uploads),
-    (
-        "",
-        "delete_bucket delete_object delete_objects terminate_instances delete_db_instance",
-        flags("destructive-remote"),
-    ),
+    ("execute executemany executescript exec_driver_sql sql", calls.runs_sql),
+    ("drop drop_database drop_collection delete_many flushall flushdb", _empties_collection),
+    ("drop_all", _drops_tables),
+    ("send sendall sendto sendmail send_message request storbinary", _sends),
+    ("upload_file upload_fileobj put_object", _uploads),
+    ("delete_bucket delete_object delete_objects terminate_instances delete_db_instance", flags("destructive-remote")),
 )

@@ -128,7 +128,7 @@ class _Walker(Expressions):
         while True:  # a long `elif` chain is deep
             self.report.line = node.lineno
             self.visit(node.test)
-            if not (self.report.origin.is_module and _is_main_guard(node.test) and self._is_imported):
+            if not (self._is_imported and _is_main_guard(node.test)):
                 self._maybe(node.body)
             if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
                 break
@@ -137,7 +137,7 @@ class _Walker(Expressions):
 
     @property
     def _is_imported(self) -> bool:
-        return self.report.origin.file not in self.report.started
+        return self.report.origin.is_module and self.report.origin.file not in self.report.started
 
     def _visit_try(self, node: ast.Try) -> None:
         self.block(node.body)
@@ -269,14 +269,10 @@ class _Walker(Expressions):
 
 
 def _is_main_guard(test: ast.expr) -> bool:
-    return (
-        isinstance(test, ast.Compare)
-        and isinstance(test.left, ast.Name)
-        and test.left.id == "__name__"
-        and isinstance(test.ops[0], ast.Eq)
-        and isinstance(test.comparators[0], ast.Constant)
-        and test.comparators[0].value == "__main__"
-    )
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq(), *_], [ast.Constant("__main__"), *_]):
+            return True
+    return False
 
 
 def _inside(body: Sequence[ast.stmt]) -> Iterator[tuple[ast.AST, bool]]:

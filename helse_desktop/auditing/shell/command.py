@@ -44,10 +44,6 @@ class Command:
 Handler = Callable[[Command], Value | None]
 
 
-def table(*rows: tuple[str, Handler]) -> dict[str, Handler]:
-    return {name: handler for names, handler in rows for name in names.split()}
-
-
 def parse_arguments(arguments: Sequence[Value], valued: str, *, stop_at_operand: bool = False) -> Arguments:
     """`valued` lists the options that take a value, as in `-o --output`."""
     parsed, takes_value = Arguments(), valued.split()

@@ -6,7 +6,8 @@ import re
 
 from helse_desktop.auditing import effects, files, places
 from helse_desktop.auditing.calls import joins_texts
-from helse_desktop.auditing.shell.command import Command, Handler, table
+from helse_desktop.auditing.shell.command import Command, Handler
+from helse_desktop.auditing.tables import by_word
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, literal, merge, sequence, taint_of, unknown
 
 
@@ -21,7 +22,7 @@ def _transfers(command: Command) -> None:
     *sources, target = [*parsed.operands, *parsed.values("-t --target-directory")] or [UNKNOWN]
     for source in sources:
         is_folder = target.text.endswith("/") or target.text == "." or len(sources) > 1
-        name = source.text.rstrip("/").rpartition("/")[2].replace("*", HOLE)
+        name = places.file_name(source.text.rstrip("/"))
         into = places.joined([target, literal(name)]) if is_folder and name != "." else target
         if command.name == "ln":
             files.write(command.report, into, replaces=parsed.has("-f"))
@@ -139,7 +140,7 @@ def _first(command: Command) -> Value:
     return merge(command.parse().operands[:1])
 
 
-FILE_COMMANDS = table(
+FILE_COMMANDS: dict[str, Handler] = by_word(
     ("rm rmdir unlink shred rimraf trash", _removes),
     ("cp mv ln install", _transfers),
     ("touch tee truncate fallocate sponge", _writes),
@@ -163,7 +164,7 @@ FILE_COMMANDS = table(
     ("pwd", lambda command: literal("." if places.place_of(f := command.report.folder) is places.Place.PROJECT else f)),
     ("mktemp", lambda _: places.TEMPORARY_FILE),
     ("dirname", lambda command: _first(command).changed(places.parent)),
-    ("basename", lambda command: _first(command).changed(lambda path: path.rpartition("/")[2].replace("*", HOLE))),
+    ("basename", lambda command: _first(command).changed(places.file_name)),
     ("realpath readlink", _first),
     (
         "test true false : type which stat file exit return shift wait sleep set unset shopt break continue",

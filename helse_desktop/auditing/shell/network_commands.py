@@ -6,7 +6,8 @@ import re
 
 from helse_desktop.auditing import effects, files, places
 from helse_desktop.auditing.addresses import host_of, is_url
-from helse_desktop.auditing.shell.command import Arguments, Command, parse_arguments, table
+from helse_desktop.auditing.shell.command import Arguments, Command, Handler, parse_arguments
+from helse_desktop.auditing.tables import by_word
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Value, literal, merge, unknown
 
 _CURL_DATA = "-d --data --data-binary --data-raw --data-urlencode --json -F --form --post-data --body-data"
@@ -105,12 +106,10 @@ def _synchronises(command: Command) -> None:
     *sources, target = parsed.operands or [UNKNOWN]
     contents = []
     for source in sources:
-        remote = _REMOTE_PATH.match(source.text)
-        contents.append(
-            effects.contact(command.report, literal(remote[1]), port=22)
-            if remote
-            else files.read(command.report, source)
-        )
+        if remote := _REMOTE_PATH.match(source.text):
+            contents.append(effects.contact(command.report, literal(remote[1]), port=22))
+        else:
+            contents.append(files.read(command.report, source))
     if remote := _REMOTE_PATH.match(target.text):
         effects.contact(command.report, literal(remote[1]), sent=unknown(contents), port=22)
         if parsed.has("--delete"):
@@ -218,7 +217,7 @@ def _manages_cloud(command: Command) -> None:
         command.report.add("destructive-remote", f"`{command.name} {' '.join(words)}`")
 
 
-NETWORK_COMMANDS = table(
+NETWORK_COMMANDS: dict[str, Handler] = by_word(
     ("curl wget", _fetches),
     ("ssh sftp ftp telnet nc ncat netcat ping dig nslookup host traceroute nmap whois", _connects),
     ("socat", _socat),

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from helse_desktop.auditing import effects, files, places
-from helse_desktop.auditing.language_markers import words
 from helse_desktop.auditing.report import Report
-from helse_desktop.auditing.shell.command import Command, Handler, table
+from helse_desktop.auditing.shell.command import Command, Handler
 from helse_desktop.auditing.shell.file_commands import FILE_COMMANDS
 from helse_desktop.auditing.shell.network_commands import NETWORK_COMMANDS
+from helse_desktop.auditing.tables import by_word, words
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, unknown
 from helse_desktop.model.languages import Language
 
@@ -258,38 +258,36 @@ def _reads_keychain(command: Command) -> Value | None:
     return Value(taint=Taint.CREDENTIAL)
 
 
-_COMMANDS = (
-    FILE_COMMANDS
-    | NETWORK_COMMANDS
-    | table(
-        ("bash sh zsh dash ksh ash source .", _interpreter(Language.BASH, "-c")),
-        ("python pypy", _interpreter(Language.PYTHON, "-c")),
-        ("node nodejs", _interpreter(Language.JAVASCRIPT, "-e -p --eval --print")),
-        ("tsx ts-node", _interpreter(Language.TYPESCRIPT, "-e --eval")),
-        ("perl ruby lua Rscript osascript", _interpreter(None, "-e")),
-        ("php", _interpreter(None, "-r")),
-        ("powershell pwsh", _interpreter(None, "-c -Command -EncodedCommand")),
-        ("nohup time exec command builtin setsid busybox", _wrapper()),
-        ("env", _wrapper("-u -C")),
-        ("nice ionice watch", _wrapper("-n")),
-        ("stdbuf", _wrapper("-i -o -e")),
-        ("timeout flock", _wrapper("-s -k --signal", skips=1)),
-        ("sudo doas su pkexec runuser chroot nsenter", _elevates),
-        ("xargs parallel", _xargs),
-        ("find", _find),
-        ("eval", _evaluates),
-        ("trap", _traps),
-        ("alias", _defines_alias),
-        ("printenv", _prints_variables),
-        ("npx uvx bunx", _runs_package),
-        ("security secret-tool gpg", _reads_keychain),
-        ("crontab at batch schtasks systemd-run update-rc.d", _flags("scheduled-job")),
-        ("systemctl service launchctl", _controls_services),
-        ("shutdown reboot halt poweroff mkfs mkswap fdisk sfdisk parted wipefs diskutil", _flags("system-change")),
-        ("mount umount swapoff modprobe insmod rmmod iptables nft ufw setenforce", _flags("system-change")),
-        ("useradd userdel usermod adduser deluser passwd chpasswd visudo setcap", _flags("system-change")),
-        ("kill pkill killall taskkill", _kills),
-        ("docker podman docker-compose", _manages_containers),
-        ("http.server", lambda command: command.report.add("listen")),
-    )
+_COMMANDS: dict[str, Handler] = by_word(
+    *FILE_COMMANDS.items(),
+    *NETWORK_COMMANDS.items(),
+    ("bash sh zsh dash ksh ash source .", _interpreter(Language.BASH, "-c")),
+    ("python pypy", _interpreter(Language.PYTHON, "-c")),
+    ("node nodejs", _interpreter(Language.JAVASCRIPT, "-e -p --eval --print")),
+    ("tsx ts-node", _interpreter(Language.TYPESCRIPT, "-e --eval")),
+    ("perl ruby lua Rscript osascript", _interpreter(None, "-e")),
+    ("php", _interpreter(None, "-r")),
+    ("powershell pwsh", _interpreter(None, "-c -Command -EncodedCommand")),
+    ("nohup time exec command builtin setsid busybox", _wrapper()),
+    ("env", _wrapper("-u -C")),
+    ("nice ionice watch", _wrapper("-n")),
+    ("stdbuf", _wrapper("-i -o -e")),
+    ("timeout flock", _wrapper("-s -k --signal", skips=1)),
+    ("sudo doas su pkexec runuser chroot nsenter", _elevates),
+    ("xargs parallel", _xargs),
+    ("find", _find),
+    ("eval", _evaluates),
+    ("trap", _traps),
+    ("alias", _defines_alias),
+    ("printenv", _prints_variables),
+    ("npx uvx bunx", _runs_package),
+    ("security secret-tool gpg", _reads_keychain),
+    ("crontab at batch schtasks systemd-run update-rc.d", _flags("scheduled-job")),
+    ("systemctl service launchctl", _controls_services),
+    ("shutdown reboot halt poweroff mkfs mkswap fdisk sfdisk parted wipefs diskutil", _flags("system-change")),
+    ("mount umount swapoff modprobe insmod rmmod iptables nft ufw setenforce", _flags("system-change")),
+    ("useradd userdel usermod adduser deluser passwd chpasswd visudo setcap", _flags("system-change")),
+    ("kill pkill killall taskkill", _kills),
+    ("docker podman docker-compose", _manages_containers),
+    ("http.server", lambda command: command.report.add("listen")),
 )
