@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from helse_desktop.model.findings import Audit, Finding, Severity
 from helse_desktop.model.policy import Policy
@@ -18,7 +18,7 @@ from helse_desktop.ui.audit.needs_list import NeedsList
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Heading, Label
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 
 if TYPE_CHECKING:
@@ -63,16 +63,13 @@ class AuditPanel(QWidget):
         self.needs.host_requested.connect(self.host_requested)
         self.needs.package_requested.connect(self.package_requested)
         self.needs.secret_requested.connect(self.secret_requested)
-        content = QWidget()
         notices = column(self.refusal, self.gap, self.audit_misses, self._revised, spacing=6, margins=(6, 0, 6, 4))
         more = row(self.more_button, STRETCH, margins=(29, 0))
         parts = (notices, self.quiet, self._row_column, more, self.needs, STRETCH)
-        content.setLayout(column(*parts, spacing=2, margins=(6, 2, 6, 10)))
+        content = Panel(column(*parts, spacing=2, margins=(6, 2, 6, 10)))
         self._scroll = scrolling(content, "Findings and needs")
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._pages = QStackedWidget()
-        self._pages.addWidget(self.empty)
-        self._pages.addWidget(self._scroll)
+        self._pages = stack(self.empty, self._scroll)
         self.setLayout(column(header, self._pages, spacing=0, grow=self._pages))
         self.show_empty()
 
@@ -80,11 +77,7 @@ class AuditPanel(QWidget):
         self._show_message("code", "No script yet", "Paste code or a whole chat answer to read what it will do.")
 
     def show_busy(self) -> None:
-        """The last findings stay up meanwhile, so that the panel does not flicker at each key."""
-        if self._pages.currentWidget() is self.empty:
-            self._show_message("search", "Reading the script…", "")
-        else:
-            self.summary.setText("Reading the script…")
+        self._show_message("search", "Reading the script…", "")
 
     def show_problem(self, message: str) -> None:
         self._show_message("question", "Not analysed", message, Role.WARNING)

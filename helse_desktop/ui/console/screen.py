@@ -98,9 +98,8 @@ class Screen(GutteredText):
         cursor = self.cursorForPosition(point)
         location = _location_in(cursor.block())
         on_its_row = abs(self.cursorRect(cursor).center().y() - point.y()) < self.fontMetrics().height()
-        return (
-            location if location and on_its_row and location.start <= cursor.positionInBlock() < location.end else None
-        )
+        is_over = location and on_its_row and location.start <= cursor.positionInBlock() < location.end
+        return location if is_over else None
 
     def _schedule(self) -> None:
         if not self._frame.isActive():

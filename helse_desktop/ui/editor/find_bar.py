@@ -67,9 +67,8 @@ class FindBar(Panel):
             return
         cursor = self._area.textCursor()
         here = cursor.selectionEnd() if direction > 0 else cursor.selectionStart()
-        index = (bisect_left(spans, here, key=lambda span: utf16_length(text[: span[0]])) + min(direction, 0)) % len(
-            spans
-        )
+        following = bisect_left(spans, here, key=lambda span: utf16_length(text[: span[0]]))
+        index = (following + min(direction, 0)) % len(spans)
         cursor.setPosition(utf16_length(text[: spans[index][0]]))
         cursor.setPosition(utf16_length(text[: spans[index][1]]), QTextCursor.MoveMode.KeepAnchor)
         self._area.setTextCursor(cursor)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QTabBar, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.results import RunResult
+from helse_desktop.service.core import Service
 from helse_desktop.service.exports.history import ComparedText, Comparison, title_of
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.review.diff_view import DiffView
@@ -15,12 +14,9 @@ from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, status_tone
 from helse_desktop.ui.widgets.buttons import Segmented
 from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, IconLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row, stack
 from helse_desktop.ui.widgets.notices import EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
-
-if TYPE_CHECKING:
-    from helse_desktop.service.core import Service
 
 _FACT_LABEL_WIDTH = 110
 _ALWAYS_SHOWN = ("Level", "Time")
@@ -42,17 +38,11 @@ class CompareView(Panel):
         style = Segmented("Layout", (("sides", "Side by side"), ("unified", "Unified")))
         style.chosen.connect(lambda value: self.diff.set_side_by_side(value == "sides"))
         self._message = EmptyState("compare", "Nothing to compare", "Select two runs in the list.")
-        self._pages = QStackedWidget()
-        self._pages.addWidget(self._message)
-        self._pages.addWidget(self.diff)
+        self._pages = stack(self._message, self.diff)
 
-        heads = QGridLayout()
-        heads.setContentsMargins(0, 0, 0, 0)
-        heads.setSpacing(0)
-        heads.addWidget(Panel(column(self._sides[0], margins=(16, 14)), edge="right"), 0, 0)
-        heads.addWidget(Panel(column(self._sides[1], margins=(16, 14))), 0, 1)
-        heads.setColumnStretch(0, 1)
-        heads.setColumnStretch(1, 1)
+        heads = row(spacing=0)
+        heads.addWidget(Panel(column(self._sides[0], margins=(16, 14)), edge="right"), 1)
+        heads.addWidget(Panel(column(self._sides[1], margins=(16, 14))), 1)
         bar = Panel(row(self._tabs, style, margins=(4, 2, 10, 2), grow=self._tabs), edge="bottom")
         self._top = Panel(column(Panel(heads, edge="bottom"), bar, spacing=0))
         self._top.hide()
@@ -74,11 +64,8 @@ class CompareView(Panel):
             self._tabs.setCurrentIndex((self._tabs.currentIndex() + (-1 if backwards else 1)) % len(self._sections))
 
     def _show_comparison(self, comparison: Comparison) -> None:
-        facts = [
-            fact
-            for fact in comparison.facts
-            if fact.label != "Status" and (fact.differs or fact.label in _ALWAYS_SHOWN)
-        ]
+        telling = (fact for fact in comparison.facts if fact.differs or fact.label in _ALWAYS_SHOWN)
+        facts = [fact for fact in telling if fact.label != "Status"]  # The heading has it.
         for side, result in zip(self._sides, (comparison.old, comparison.new), strict=True):
             clear_layout(side)
             side.addWidget(_heading(result))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
@@ -15,14 +15,11 @@ from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import count
 from helse_desktop.model.events import Status
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
-from helse_desktop.model.policy import Level
+from helse_desktop.service.core import Service
 from helse_desktop.service.exports.history import RunFilter, RunSummary, loss_of
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets.dialogs import confirm, pick_save_path
 from helse_desktop.ui.widgets.tasks import Tasks
-
-if TYPE_CHECKING:
-    from helse_desktop.service.core import Service
 
 _LEVELS = (*AUTO_LEVELS, UNISOLATED)
 _LOSSES_SHOWN = 5
@@ -53,7 +50,7 @@ class RunActions(QObject):
             _add(menu, "play", "Run again", lambda: self.rerun(run))
             levels = menu.addMenu(icon("shield"), "Run again at")
             for level in _LEVELS:
-                _add(levels, level.traits.icon, level.caption, self._rerun_at(run, level))
+                _add(levels, level.traits.icon, level.caption, partial(self.rerun, run, level.value))
             menu.addSeparator()
             _add(menu, "compare", "Compare with the run before", lambda: self.compare(runs))
             _add(menu, "chat", "Copy report for the AI", lambda: self.copy_report(run))
@@ -130,9 +127,6 @@ class RunActions(QObject):
                 self.changed.emit()
 
         self._tasks.start(work())
-
-    def _rerun_at(self, run: RunSummary, level: Level) -> Callable[[], None]:
-        return lambda: self.rerun(run, level.value)
 
 
 def _cost_of_deleting(runs: Sequence[RunSummary]) -> str:

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QFileSystemWatcher, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QKeyEvent
-from PySide6.QtWidgets import QAbstractItemView, QListView, QStackedWidget, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QListView, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.events import Status
+from helse_desktop.service.core import Service
 from helse_desktop.service.exports.history import RunFilter, RunSummary
 from helse_desktop.ui.history.filter_bar import FilterBar
 from helse_desktop.ui.history.rows import RunDelegate, RunModel
 from helse_desktop.ui.history.run_actions import RunActions
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import IconButton
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
-
-if TYPE_CHECKING:
-    from helse_desktop.service.core import Service
 
 PAGE_SIZE = 100
 _SETTLE_MS = 60  # A run writes history more than once in quick succession.
@@ -72,9 +69,7 @@ class RunList(QWidget):
         self._delegate = RunDelegate(self._model)
         self.view = self._make_view()
         self._empty = EmptyState("history", "")
-        self._pages = QStackedWidget()
-        self._pages.addWidget(self.view)
-        self._pages.addWidget(self._empty)
+        self._pages = stack(self.view, self._empty)
         self._banner = Banner(closable=True)
         self._banner_timer = QTimer(self, singleShot=True, interval=_DONE_SHOWN_MS)
         self._banner_timer.timeout.connect(self._banner.hide)

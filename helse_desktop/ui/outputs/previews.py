@@ -25,7 +25,7 @@ from helse_desktop.service.exports.outputs import (
     read_table,
     text_of,
 )
-from helse_desktop.ui.review.image_view import Picture, decode_picture
+from helse_desktop.ui.review.image_view import DAMAGED, Picture, decode_picture
 
 THUMBNAIL = QSize(112, 80)
 
@@ -86,15 +86,13 @@ def thumbnail_of(artifact: Artifact) -> QImage | None:
 
 def _picture(artifact: Artifact, largest: QSize) -> Picture:
     data, _ = read_start(artifact)
-    picture = _drawing(data, largest) if artifact.media_type == "image/svg+xml" else decode_picture(data, largest)
-    assert picture
-    return picture
+    return _drawing(data, largest) if artifact.media_type == "image/svg+xml" else decode_picture(data, largest)
 
 
 def _drawing(untrusted_data: bytes, largest: QSize) -> Picture:
     renderer, caption = QSvgRenderer(QByteArray(plain_svg(untrusted_data))), format_size(len(untrusted_data))
     if not renderer.isValid() or renderer.defaultSize().isEmpty():
-        return Picture(None, caption, "This file is damaged, or is not an image that can be shown.")
+        return Picture(None, caption, DAMAGED)
     size = renderer.defaultSize().scaled(largest.boundedTo(_DRAWING), Qt.AspectRatioMode.KeepAspectRatio)
     image = QImage(size.expandedTo(QSize(1, 1)), QImage.Format.Format_ARGB32_Premultiplied)
     image.fill(Qt.GlobalColor.transparent)
@@ -104,5 +102,4 @@ def _drawing(untrusted_data: bytes, largest: QSize) -> Picture:
 
 
 def _in_page(untrusted_data: bytes | None) -> QImage | None:
-    picture = decode_picture(untrusted_data, _IN_PAGE)
-    return picture.image if picture else None
+    return None if untrusted_data is None else decode_picture(untrusted_data, _IN_PAGE).image

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QApplication, QPlainTextEdit, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 
-from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size, printable
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.service.core import Service
@@ -19,11 +19,11 @@ from helse_desktop.ui.outputs.previews import Preview, preview_of
 from helse_desktop.ui.outputs.table_view import RowsView
 from helse_desktop.ui.outputs.zoom_view import ZoomView
 from helse_desktop.ui.theme.fonts import mono_font
-from helse_desktop.ui.theme.roles import Role, Tone
+from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.dialogs import pick_save_path
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
-from helse_desktop.ui.widgets.layout import Panel, column, divider, row
+from helse_desktop.ui.widgets.layout import Panel, column, divider, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
 
@@ -40,15 +40,13 @@ class Viewer(QWidget):
         self.folder = Path.home()  # where saving starts
         self._service = service
         self.banner = Banner(closable=True)
-        self._tasks = Tasks(self, on_error=self._show_error)
+        self._tasks = Tasks(self, on_error=self.banner.show_error)
         self.picture, self.rows, self.page = ZoomView(), RowsView(), PageView()
         self.text = QPlainTextEdit(readOnly=True, tabChangesFocus=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
         self.text.setFont(mono_font())
         self.text.setAccessibleName("Text")
         self._message = EmptyState("file", "")
-        self._views = QStackedWidget()
-        for view in (self._message, self.picture, self.rows, self.page, self.text):
-            self._views.addWidget(view)
+        self._views = stack(self._message, self.picture, self.rows, self.page, self.text)
 
         self._name = ElidedLabel(bold=True, mode=Qt.TextElideMode.ElideMiddle)
         self._caption = ElidedLabel(role=Role.MUTED, scale=SMALL)
@@ -151,6 +149,3 @@ class Viewer(QWidget):
     def _show_zoom(self, zoom: float) -> None:
         self._zoom.setText(f"{zoom:.0%}")
         self._zoom.setAccessibleName("Actual size")
-
-    def _show_error(self, error: HelseError) -> None:
-        self.banner.show_message(Tone.DANGER, error.problem, error.fix)

@@ -48,11 +48,9 @@ class Colouring:
             return []
         # From the top of the file, or a hunk inside a long string would be coloured as code.
         last = page.diff.hunks[-1].span
-        sides = []
-        for is_new, length, end in (
-            (False, len(page.diff.old), last.old_end),
-            (True, len(page.diff.new), last.new_end),
-        ):
+
+        def side(is_new: bool, length: int, end: int) -> Iterator[list[Span]]:
             text = "\n".join(page.line(is_new, index) for index in range(min(length, _MAX_LINES)))
-            sides.append(itertools.islice(spans_by_line(text, lexer), end))
-        return list(sides)
+            return itertools.islice(spans_by_line(text, lexer), end)
+
+        return [side(False, len(page.diff.old), last.old_end), side(True, len(page.diff.new), last.new_end)]

@@ -97,11 +97,8 @@ class DiffView(QAbstractScrollArea):
             painter.fillRect(event.rect(), color(Role.SURFACE))
             if (drawing := self._drawing) is None:
                 return
-            first, height, scroll = (
-                self.verticalScrollBar().value(),
-                drawing.row_height,
-                self.horizontalScrollBar().value(),
-            )
+            first, scroll = self.verticalScrollBar().value(), self.horizontalScrollBar().value()
+            height = drawing.row_height
             selected = range(min(self._anchor, self._cursor), max(self._anchor, self._cursor) + 1)
             current, tint = self.current_hunk, color(Role.ACCENT)
             tint.setAlpha(36)
@@ -183,11 +180,9 @@ class DiffView(QAbstractScrollArea):
             if kind == HEADER:
                 words = self._drawing.describe(number, *self._hunk_state(number))
             else:
-                is_new = kind != REMOVED
+                is_new, index = (False, old) if kind == REMOVED else (True, new)
                 label = {ADDED: "Added line", REMOVED: "Removed line"}.get(kind, "Line")
-                words = (
-                    f"{label} {(new if is_new else old) + 1}: {self._drawing.page.line(is_new, new if is_new else old)}"
-                )
+                words = f"{label} {index + 1}: {self._drawing.page.line(is_new, index)}"
         self.setAccessibleDescription(words)
 
     def _coloured(self, lines: range) -> None:

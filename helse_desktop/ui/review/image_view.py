@@ -15,6 +15,7 @@ from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Label, SectionLa
 from helse_desktop.ui.widgets.layout import Panel, column, row
 
 MAX_PIXELS = 50_000_000
+DAMAGED = "This file is damaged, or is not an image that can be shown."
 _SHOWN = QSize(1600, 1600)
 # Qt would also read SVG and other rich formats from a file that is merely called .png.
 _FORMATS = {b"\x89PNG": b"png", b"\xff\xd8\xff": b"jpeg", b"GIF8": b"gif", b"BM": b"bmp", b"RIFF": b"webp"}
@@ -28,12 +29,10 @@ class Picture:
     problem: str = ""
 
 
-def decode_picture(untrusted_data: bytes | None, largest: QSize = _SHOWN) -> Picture | None:
+def decode_picture(untrusted_data: bytes, largest: QSize = _SHOWN) -> Picture:
     """Blocking, and safe to call in a thread."""
-    if untrusted_data is None:
-        return None
     caption = format_size(len(untrusted_data))
-    damaged = Picture(None, caption, "This file is damaged, or is not an image that can be shown.")
+    damaged = Picture(None, caption, DAMAGED)
     if not (image_format := next((f for start, f in _FORMATS.items() if untrusted_data.startswith(start)), None)):
         return damaged
     buffer = QBuffer()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.service.exports.reviews import DiffPage, FileChange, Outcome, PageKind, Resolution, describe, is_file
@@ -16,9 +16,9 @@ from helse_desktop.ui.review.table_view import TableView, summary_of
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton, Segmented
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
-from helse_desktop.ui.widgets.plain import set_tooltip
+from helse_desktop.ui.widgets.plain import restyle, set_tooltip
 
 _ICONS = {PageKind.BINARY: "binary", PageKind.LINK: "link", PageKind.FOLDER: "folder", PageKind.NOT_KEPT: "eye-off"}
 _LAYOUTS = (("table", "Table", "table"), ("unified", "Unified", "rows"), ("split", "Side by side", "columns"))
@@ -42,13 +42,11 @@ class PageView(QWidget):
         self._sides = ("Before", "After")
         self.diff, self.table, self.images = DiffView(), TableView(), ImageView()
         self._facts = EmptyState("diff", "")
-        self._stack = QStackedWidget()
-        self._stack.setMinimumHeight(40)
         self._table_summary = ElidedLabel(role=Role.MUTED, scale=SMALL)
         footer = Panel(row(self._table_summary, margins=(12, 4)), edge="top")
         self._table_page = Panel(column(self.table, footer, spacing=0, grow=self.table))
-        for widget in (self._facts, self.diff, self._table_page, self.images):
-            self._stack.addWidget(widget)
+        self._stack = stack(self._facts, self.diff, self._table_page, self.images)
+        self._stack.setMinimumHeight(40)
         self._kind = IconLabel("modified")
         self._name = ElidedLabel(mode=Qt.TextElideMode.ElideMiddle, bold=True)
         self._about = ElidedLabel(role=Role.MUTED, scale=SMALL)
@@ -73,8 +71,7 @@ class PageView(QWidget):
         warning = IconLabel("warning", Role.WARNING)
         line = row(warning, self._conflict_reason, STRETCH, *self._buttons.values(), spacing=6, margins=(12, 5, 8, 5))
         self._conflict = Panel(line)
-        self._conflict.setProperty("banner", "square")
-        self._conflict.setProperty("tone", Tone.WARNING.value)
+        restyle(self._conflict, banner="square", tone=Tone.WARNING.value)
         self._conflict.hide()
         self.setLayout(column(header, self._conflict, self._notice, self._stack, spacing=0, grow=self._stack))
 

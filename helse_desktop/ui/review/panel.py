@@ -7,16 +7,16 @@ import weakref
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication, QShowEvent
-from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
 from helse_desktop.base.errors import ConflictError, HelseError
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.results import RunResult
+from helse_desktop.service.core import Service
 from helse_desktop.service.exports.reviews import Outcome, Resolution
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 from helse_desktop.ui.review.choices import Choices
@@ -28,13 +28,10 @@ from helse_desktop.ui.review.status import Standing, standing_of
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel, Label
-from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.layout import Panel, column, row, splitter, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import restyle
 from helse_desktop.ui.widgets.tasks import Tasks
-
-if TYPE_CHECKING:
-    from helse_desktop.service.core import Service
 
 _COUNTED_AT_ONCE = 200
 _LOADING_DELAY_S = 0.15
@@ -63,10 +60,10 @@ class ReviewPanel(QWidget):
         self._tasks = Tasks(self, self._problem.show_error)
         self.tree, self.pages = FileTree(), PageView()
         self._empty = EmptyState("diff", "")
-        self._body = Panel(column(self._make_bar(), splitter := self._make_splitter(), spacing=0, grow=splitter))
-        self._stack = QStackedWidget()
-        self._stack.addWidget(self._empty)
-        self._stack.addWidget(self._body)
+        self.tree.setMinimumSize(160, 40)
+        panes = splitter({self.tree: 250, self.pages: 450}, grow=self.pages)
+        self._body = Panel(column(self._make_bar(), panes, spacing=0, grow=panes))
+        self._stack = stack(self._empty, self._body)
         self.setLayout(column(Panel(column(self._problem, self._stack, spacing=0, grow=self._stack), "surface")))
         self.setFocusProxy(self.tree)
         self.tree.item_chosen.connect(self._choose)
@@ -90,17 +87,6 @@ class ReviewPanel(QWidget):
         self._bar = Panel(line, edge="bottom")
         self._bar.setFixedHeight(42)
         return self._bar
-
-    def _make_splitter(self) -> QSplitter:
-        splitter = QSplitter()
-        splitter.addWidget(self.tree)
-        splitter.addWidget(self.pages)
-        splitter.setChildrenCollapsible(False)
-        splitter.setHandleWidth(1)
-        splitter.setStretchFactor(1, 1)
-        splitter.setSizes([250, 450])
-        self.tree.setMinimumSize(160, 40)
-        return splitter
 
     @property
     def can_apply(self) -> bool:
@@ -176,12 +162,11 @@ class ReviewPanel(QWidget):
             if is_undo and (left := await self._service.reviews.left_by_undo(result)):
                 self._problem.show_message(Tone.INFO, left)
         except ConflictError as error:
+            self._problem.show_message(Tone.WARNING, error.problem)
             if is_undo:
-                self._problem.show_message(Tone.WARNING, error.problem)
                 self._problem.add_button("Undo the other files", lambda: self.undo(keep_edited=True))
             else:
                 go_to = error.paths[0]
-                self._problem.show_message(Tone.WARNING, error.problem)
         except HelseError as error:
             self._problem.show_error(error)
         finally:

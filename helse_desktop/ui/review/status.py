@@ -44,13 +44,8 @@ def standing_of(review: Review) -> Standing:
     if conflicts := sum(item.conflict is not None for item in pending):
         is_in_use = any(item.conflict and item.conflict.is_in_use for item in pending)
         advice = "Close the program that is using the file" if is_in_use else "Choose which version to keep"
-        return Standing(
-            Tone.WARNING,
-            "warning",
-            count(conflicts, "conflict"),
-            "  ·  ".join(details[1:] if not applied else details) or advice,
-        )
-    title = (
-        "Partly applied" if review.state is ReviewState.PARTLY_APPLIED else f"{count(len(pending), 'change')} pending"
-    )
+        detail = "  ·  ".join(details if applied else details[1:]) or advice
+        return Standing(Tone.WARNING, "warning", count(conflicts, "conflict"), detail)
+    is_partly_applied = review.state is ReviewState.PARTLY_APPLIED
+    title = "Partly applied" if is_partly_applied else f"{count(len(pending), 'change')} pending"
     return Standing(Tone.ACCENT, "diff", title, "  ·  ".join(details))

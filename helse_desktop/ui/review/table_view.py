@@ -70,13 +70,11 @@ class _Model(QAbstractTableModel):
 
 class TableView(QTableView):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(wordWrap=False, cornerButtonEnabled=False)
         self._model = _Model(self)
         self.setModel(self._model)
         self.setAccessibleName("Changed rows")
-        self.setWordWrap(False)
         self.setTabKeyNavigation(False)
-        self.setCornerButtonEnabled(False)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.horizontalHeader().setStretchLastSection(True)
@@ -96,8 +94,7 @@ class TableView(QTableView):
         # By counting characters, since measuring each cell would stall the window on a wide table.
         character = self.fontMetrics().horizontalAdvance("0")
         for column in range(len(table.columns)):
-            texts = [
-                self._model.cell(row, column)[0] for row in range(min(len(table.rows), 2000 // len(table.columns), 50))
-            ]
+            measured = range(min(len(table.rows), 2000 // len(table.columns), 50))
+            texts = [self._model.cell(row, column)[0] for row in measured]
             longest = max(map(len, [self._model.headerData(column, Qt.Orientation.Horizontal), *texts]))
             self.setColumnWidth(column, 24 + character * min(max(longest, 5), 40))

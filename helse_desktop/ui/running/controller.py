@@ -90,6 +90,10 @@ class Controller(QObject):
     def phase(self) -> Phase:
         return self._busy or self.phase_of(self.preview.plan)
 
+    @property
+    def live_run(self) -> Run | None:
+        return self.run if self.run and not self.run.ended else None
+
     def phase_of(self, plan: Plan | None) -> Phase:
         if plan is None:
             return Phase.IDLE
@@ -210,7 +214,7 @@ class Controller(QObject):
         async def before(plan: Plan) -> None:
             self._show_attempt(document, request, preview := await self._preview_of(plan, document))
             if preview.problem or plan.obstacle:
-                self._decline(preview)
+                self.declined.emit(preview.problem.problem if preview.problem else _OBSTACLES[self.phase_of(plan)])
                 raise CalledOffError
             await self._last_questions(plan)
 
@@ -248,9 +252,6 @@ class Controller(QObject):
             self._tasks.cancel("preview")
             self.prompt = prompt
             self._show(preview)
-
-    def _decline(self, preview: RunPreview) -> None:
-        self.declined.emit(preview.problem.problem if preview.problem else _OBSTACLES[self.phase_of(preview.plan)])
 
     async def _refresh(self, delay_s: float) -> None:
         await asyncio.sleep(delay_s)

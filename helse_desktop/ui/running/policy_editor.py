@@ -108,9 +108,8 @@ class PolicyEditor(Dialog):
             form.addRow(heading)
             for option in options:
                 field = self._fields[option.name] = self._field(option)
-                picker = (
-                    [self._picker(option, field)] if isinstance(field, QLineEdit) and option.name in _PICKED else []
-                )
+                is_picked = option.name in _PICKED
+                picker = [self._picker(option, field)] if is_picked and isinstance(field, QLineEdit) else []
                 caption = Label("" if isinstance(field, QCheckBox) else option.label)
                 caption.setMinimumHeight(0 if isinstance(field, QCheckBox) else 28)
                 form.addRow(caption, row(field, *picker, spacing=2))

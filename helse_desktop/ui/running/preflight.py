@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
@@ -77,7 +78,6 @@ class Preflight(Panel):
         elif self._controller.is_current:
             self.audit.show_empty()
         else:
-            self.audit.show_empty()  # Or the findings of the last tab would stay up.
             self.audit.show_busy()
 
     def _show_access(self, preview: RunPreview) -> None:
@@ -142,13 +142,8 @@ class Preflight(Panel):
             buttons.insert(0, Button("Enter a key…", self.key_requested.emit))
         host = controller.probes.get(UNISOLATED)
         if level is Level.AUTO and (host is None or host.available):
-            buttons.append(
-                Button(
-                    f"Use {UNISOLATED.label}",
-                    lambda: controller.set_options({"level": UNISOLATED.value}),
-                    tooltip="No isolation",
-                )
-            )
+            choose_host = partial(controller.set_options, {"level": UNISOLATED.value})
+            buttons.append(Button(f"Use {UNISOLATED.label}", choose_host, tooltip="No isolation"))
         title = "No isolated level works here" if level is Level.AUTO else f"{level.label} is not available"
         local = [probe for probe in controller.probes.values() if probe.level in AUTO_LEVELS]
         reasons = column(spacing=3)
@@ -182,11 +177,8 @@ def _caveats(plan: Plan) -> Iterable[Reach]:
     if not plan.policy.level.traits.isolates:
         yield from (Reach("shield-off", words) for key, words in plan.probe.not_enforced.items() if key not in _SAID)
     yield from (Reach("warning", caution, Role.WARNING) for caution in plan.probe.cautions)
-    yield from (
-        Reach("info", notice)
-        for notice in plan.notices
-        if notice not in plan.settings.notices or not plan.settings.untrusted
-    )
+    on_trust_card = plan.settings.notices if plan.settings.untrusted else ()
+    yield from (Reach("info", notice) for notice in plan.notices if notice not in on_trust_card)
 
 
 def reach_line(reach: Reach) -> QLayout:

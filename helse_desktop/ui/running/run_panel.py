@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QProgressBar, QTabBar, QWidget
 
 from helse_desktop.base.text import count
 from helse_desktop.model.changes import ReviewState
@@ -27,7 +27,7 @@ from helse_desktop.ui.theme.roles import Role, status_tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.tasks import Tasks
 
@@ -99,11 +99,10 @@ class RunPanel(Panel):
             "Tools": self._calls,
         }
         self._pages["Console"].setFocusProxy(self.console)
-        self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
+        self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), stack(*self._pages.values())
         self.tabs.setAccessibleName("Results")
-        for title, page in self._pages.items():
+        for title in self._pages:
             self.tabs.addTab(title)
-            self._stack.addWidget(page)
         header = Panel(row(self.tabs, STRETCH, self.meter, margins=(2, 0, 12, 0)), "window", edge="bottom")
         self.setLayout(column(header, self._stack, self.stages, spacing=0, grow=self._stack))
         self.setFocusProxy(self.tabs)

@@ -60,11 +60,8 @@ class CommandPanel(Panel):
         self._show_last.hide()
         controls = self.controls
         left = (SectionLabel("Command line"), 4, self._standing, controls.countdown)
-        bar = Panel(
-            row(*left, STRETCH, self._show_last, controls.ports, controls.stop, spacing=6, margins=(16, 0, 12, 0)),
-            "window",
-            edge="bottom",
-        )
+        right = (self._show_last, controls.ports, controls.stop)
+        bar = Panel(row(*left, STRETCH, *right, spacing=6, margins=(16, 0, 12, 0)), "window", edge="bottom")
         bar.setFixedHeight(34)
         return bar
 

@@ -101,6 +101,7 @@ MENUS = {
         Command("about", "About Helse Desktop", "info", (), QAction.MenuRole.AboutRole),
     ),
 }
+COMMANDS = {command.name: command for commands in MENUS.values() for command in commands}
 
 
 def build_actions(window: QMainWindow, handlers: Mapping[str, Callable[[], object]]) -> dict[str, QAction]:
@@ -120,8 +121,7 @@ def build_actions(window: QMainWindow, handlers: Mapping[str, Callable[[], objec
 
 def keys_of(name: str) -> str:
     """The usual keys of a command, as this platform writes them."""
-    command = next(command for commands in MENUS.values() for command in commands if command.name == name)
-    return key_text(_sequences(command)[0])
+    return key_text(_sequences(COMMANDS[name])[0])
 
 
 def key_text(keys: QKeySequence) -> str:

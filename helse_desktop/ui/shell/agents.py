@@ -52,7 +52,7 @@ class Agents(Panel):
             self.page = AgentsPage(self.start())
             self.page.review_requested.connect(self._window.results.open_review)
             self.page.run_requested.connect(lambda run_id: self._tasks.start(self._open_run(run_id)))
-            self.page.setup_requested.connect(self._open_settings)
+            self.page.setup_requested.connect(lambda: self._window.pages.open_settings("Agents"))
         self._window.tabs.open(self.page, "Agents", "agent")
         return self.page
 
@@ -67,9 +67,3 @@ class Agents(Panel):
 
     async def _open_run(self, run_id: str) -> None:
         self._window.results.open_past(await self._window.service.history.get(run_id))
-
-    def _open_settings(self) -> None:
-        pages = self._window.pages
-        pages.open_settings()
-        if pages.settings is not None:
-            pages.settings.show_page("Agents")

@@ -120,12 +120,8 @@ def _noting(errors: list[HelseError]) -> Iterator[None]:
 def _layout_of(window: MainWindow) -> dict[str, Any]:
     states = {"geometry": window.saveGeometry(), "rows": window.rows.saveState(), "columns": window.columns.saveState()}
     encoded = {name: bytes(state.data()).hex() for name, state in states.items()}
-    return {
-        **encoded,
-        "zoom": window.documents.zoom,
-        "wraps": window.documents.wraps,
-        "sidebar": window.sidebar.current,
-    }
+    documents = window.documents
+    return {**encoded, "zoom": documents.zoom, "wraps": documents.wraps, "sidebar": window.sidebar.current}
 
 
 def _restore_layout(window: MainWindow, layout: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,12 +22,9 @@ from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
-    from helse_desktop.ui.agents.settings_page import AgentSettingsPage
     from helse_desktop.ui.batch.page import BatchPage
-    from helse_desktop.ui.e2b.settings_page import E2BPage
     from helse_desktop.ui.history.compare_view import CompareView
     from helse_desktop.ui.images.sides import ImageSides
-    from helse_desktop.ui.network.grants_page import GrantsPage
     from helse_desktop.ui.packages.page import PackagesPage
     from helse_desktop.ui.settings.dialog import SettingsDialog
 
@@ -41,25 +39,26 @@ class Pages(QObject):
         self._tasks = Tasks(self)
         self.images: ImageSides | None = None
         self.batch: BatchPage | None = None
-        self._e2b: E2BPage | None = None
         self.settings: SettingsDialog | None = None
         self._packages: PackagesPage | None = None
-        self._grants: GrantsPage | None = None
-        self._agents: AgentSettingsPage | None = None
         self.comparison: CompareView | None = None
+        self._project_setters: list[Callable[[Path | None], None]] = []  # of the pages that have been made
 
     def set_project(self, project: Path | None) -> None:
-        for page in (self.images, self._e2b, self.settings, self._agents, self._grants, self._packages):
-            if page is not None:
-                page.set_project(project)
+        for set_project in self._project_setters:
+            set_project(project)
+
+    def _follow_project(self, set_project: Callable[[Path | None], None]) -> None:
+        set_project(self._controller.project)
+        self._project_setters.append(set_project)
 
     def open_images(self) -> ImageSides:
-        """At the side of `level`, or else of the level in force."""
+        """At the side of the level in force."""
         from helse_desktop.ui.images.sides import ImageSides
 
         if self.images is None:
             self.images = ImageSides(self._service)
-            self.images.set_project(self._controller.project)
+            self._follow_project(self.images.set_project)
             self.images.e2b.key_requested.connect(self.open_e2b)
             for side in (self.images.docker, self.images.e2b):
                 side.changed.connect(self._controller.refresh)
@@ -69,9 +68,7 @@ class Pages(QObject):
         return self.images
 
     def open_e2b(self) -> None:
-        self.open_settings()
-        if self.settings is not None:
-            self.settings.show_page("E2B")
+        self.open_settings("E2B")
 
     def _e2b_key_changed(self) -> None:
         self._controller.check_levels(afresh=False)
@@ -101,7 +98,13 @@ class Pages(QObject):
         self.comparison.show_runs(older, newer)
         self._tabs.open(self.comparison, "Compare runs", "compare")
 
-    def open_settings(self) -> None:
+    def open_settings(self, page: str = "") -> None:
+        self.settings = self.settings or self._make_settings()
+        self.settings.open()
+        if page:
+            self.settings.show_page(page)
+
+    def _make_settings(self) -> SettingsDialog:
         from helse_desktop.ui.agents.settings_page import AgentSettingsPage
         from helse_desktop.ui.e2b.settings_page import E2BPage
         from helse_desktop.ui.network.grants_page import GrantsPage
@@ -115,45 +118,34 @@ class Pages(QObject):
         from helse_desktop.ui.tools.servers import ServersPage
         from helse_desktop.ui.workspaces.storage_page import StoragePage
 
-        if self.settings is None:
-            self.settings = SettingsDialog(self._service, self._tabs.window())
-            secrets, self._grants = SecretsPage(self._service), GrantsPage(self._service)
-            self._packages = PackagesPage(self._service)
-            self._e2b = E2BPage(self._service)
-            self._e2b.changed.connect(self._e2b_key_changed)
-            self._e2b.set_project(self._controller.project)
-            self.settings.add_page("Disk usage", "chart", UsagePage(self._service))
-            self.settings.add_page("E2B", "cloud", self._e2b)
-            self.settings.add_page("Packages", "package", self._packages)
-            self.settings.add_page("Secrets", "key", secrets)
-            self.settings.add_page("Remembered hosts", "globe", self._grants)
-            self._agents = AgentSettingsPage(self._service)
-            self._agents.set_project(self._controller.project)
-            self.settings.add_page("Agents", "agent", self._agents)
-            for title, icon, tools in (
-                ("Databases", "database", DatabasesPage(self._service)),
-                ("Web search", "search", SearchPage(self._service)),
-                ("Attached servers", "link", ServersPage(self._service)),
-            ):
-                tools.changed.connect(self._controller.refresh)
-                self.settings.add_page(title, icon, tools)
-            self.settings.add_page("Tool log", "history", LogPage(self._service))
-            self.settings.add_page("Storage", "database", StoragePage(self._service))
-            for changed in (
-                self.settings.changed,
-                secrets.changed,
-                self._packages.changed,
-                self._grants.grants_changed,
-            ):
-                changed.connect(self._controller.refresh)
-            for page in (self.settings, self._grants, self._packages):
-                page.set_project(self._controller.project)
-        self.settings.open()
+        service = self._service
+        dialog = SettingsDialog(service, self._tabs.window())
+        e2b, agents = E2BPage(service), AgentSettingsPage(service)
+        packages = self._packages = PackagesPage(service)
+        secrets, grants = SecretsPage(service), GrantsPage(service)
+        databases, search, servers = DatabasesPage(service), SearchPage(service), ServersPage(service)
+        dialog.add_page("Disk usage", "chart", UsagePage(service))
+        dialog.add_page("E2B", "cloud", e2b)
+        dialog.add_page("Packages", "package", packages)
+        dialog.add_page("Secrets", "key", secrets)
+        dialog.add_page("Remembered hosts", "globe", grants)
+        dialog.add_page("Agents", "agent", agents)
+        dialog.add_page("Databases", "database", databases)
+        dialog.add_page("Web search", "search", search)
+        dialog.add_page("Attached servers", "link", servers)
+        dialog.add_page("Tool log", "history", LogPage(service))
+        dialog.add_page("Storage", "database", StoragePage(service))
+        e2b.changed.connect(self._e2b_key_changed)
+        grants.grants_changed.connect(self._controller.refresh)
+        for bears_on_runs in (dialog, secrets, packages, databases, search, servers):
+            bears_on_runs.changed.connect(self._controller.refresh)
+        for about_project in (e2b, agents, dialog, grants, packages):
+            self._follow_project(about_project.set_project)
+        return dialog
 
     def install_science(self) -> None:
-        self.open_settings()
-        if self.settings is not None and self._packages is not None:
-            self.settings.show_page("Packages")
+        self.open_settings("Packages")
+        if self._packages is not None:
             self._packages.install_science()
 
     async def offer_default_image(self, banner: Banner) -> None:

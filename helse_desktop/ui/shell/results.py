@@ -101,13 +101,8 @@ class Results(QStackedWidget):
         self.changed.emit()
 
     def open_past(self, result: RunResult) -> None:
-        controller = self._controller
-        if (
-            controller.run
-            and controller.run.id == result.id
-            and not controller.run.ended
-            and (live := self._document_of(self.live))
-        ):
+        run = self._controller.live_run
+        if run and run.id == result.id and (live := self._document_of(self.live)):
             self._tabs.select(live)
             return
         self.reminder.hide()
@@ -140,12 +135,8 @@ class Results(QStackedWidget):
         for document in self._tabs.documents:
             if document.past_run is not None and document.past_run.id == run_id:
                 self._documents.discard(document)
-        if (
-            self._review_page is not None
-            and self._review_page.run_id == run_id
-            and self._review_page in self._tabs.pages
-        ):
-            self._tabs.remove(self._review_page)
+        if (review := self._review_page) is not None and review.run_id == run_id and review in self._tabs.pages:
+            self._tabs.remove(review)
         if self.live.result is not None and self.live.result.id == run_id:
             self.live.clear()
         if self.latest is not None and self.latest.id == run_id:
@@ -253,11 +244,8 @@ class Results(QStackedWidget):
         if panel.run is not None:
             project, name, path = panel.run.plan.project, panel.run.plan.script.name, panel.run.plan.script.path
         elif (result := panel.result) is not None:
-            project, name, path = (
-                Path(result.project) if result.project else None,
-                result.name,
-                Path(result.path) if result.path else None,
-            )
+            project, path = (Path(text) if text else None for text in (result.project, result.path))
+            name = result.name
         else:
             return
         file = await asyncio.to_thread(find_in_project, project, untrusted_path) if project else None

@@ -6,24 +6,17 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
-from helse_desktop.ui.shell.actions import keys_of
+from helse_desktop.ui.shell.actions import COMMANDS, keys_of
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.labels import SectionLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
+from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.plain import set_tooltip
 
-_ICONS = {
-    "files": "folder",
-    "runs": "history",
-    "workspaces": "database",
-    "agents": "agent",
-    "images": "layers",
-    "settings": "settings",
-}
+_RAIL = ("files", "runs", "workspaces", "agents", "images", "settings")  # commands
 
 
 class Sidebar(Panel):
@@ -33,12 +26,10 @@ class Sidebar(Panel):
         super().__init__(kind="window")
         self._panes = panes
         self._title = SectionLabel()
-        self._stack = QStackedWidget()
-        for pane in panes.values():
-            self._stack.addWidget(pane)
+        self._stack = stack(*panes.values())
         self.setLayout(column(row(self._title, margins=(12, 11, 12, 7)), self._stack, spacing=0, grow=self._stack))
         self.setMinimumWidth(200)
-        self._buttons = {name: self._button(name, actions[name]) for name in _ICONS}
+        self._buttons = {name: self._button(name, actions[name]) for name in _RAIL}
         *upper, last = self._buttons.values()
         self.rail = Panel(column(*upper, STRETCH, last, spacing=4, margins=6), "window", edge="right")
         self.current = ""
@@ -60,7 +51,7 @@ class Sidebar(Panel):
         is_shown = self.isVisible() or not self.window().isVisible()
         for other, button in self._buttons.items():
             button.setChecked(other == name and is_shown)
-            button.setIcon(icon(_ICONS[other], Role.ACCENT if button.isChecked() else Role.MUTED))
+            button.setIcon(icon(COMMANDS[other].icon, Role.ACCENT if button.isChecked() else Role.MUTED))
 
     def _button(self, name: str, action: QAction) -> IconButton:
         def clicked() -> None:
@@ -69,7 +60,7 @@ class Sidebar(Panel):
             else:
                 action.trigger()
 
-        button = IconButton(_ICONS[name], name.capitalize(), clicked, checkable=name in self._panes)
+        button = IconButton(COMMANDS[name].icon, name.capitalize(), clicked, checkable=name in self._panes)
         if not action.shortcut().isEmpty():
             set_tooltip(button, f"{name.capitalize()} ({keys_of(name)})")
         button.setIconSize(QSize(18, 18))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
+from PySide6.QtWidgets import QMainWindow
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable
@@ -38,7 +37,7 @@ from helse_desktop.ui.shell.sidebar import Sidebar
 from helse_desktop.ui.shell.status_bar import StatusBar, project_state
 from helse_desktop.ui.shell.top_bar import TopBar
 from helse_desktop.ui.widgets.deferred import Deferred
-from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.layout import Panel, column, row, splitter
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tab_order import move_focus
 from helse_desktop.ui.widgets.tasks import Tasks
@@ -99,12 +98,8 @@ class MainWindow(QMainWindow):
             self._offered_for = plan
             self.packages.show_plan(plan)
         level = level_in_force(preview.policy.level, controller.probes)
-        running = controller.run.plan.policy if controller.run and not controller.run.ended else None
-        state = (
-            project_state(running or replace(preview.policy, level=level), self.results.latest)
-            if controller.project
-            else ""
-        )
+        policy = controller.live_run.plan.policy if controller.live_run else replace(preview.policy, level=level)
+        state = project_state(policy, self.results.latest) if controller.project else ""
         state = f"workspace {preview.policy.workspace}" if preview.policy.workspace else state
         self.status.show_level(preview.policy, level, state)
         if document is not None and (preview.audit or controller.is_current):
@@ -144,11 +139,10 @@ class MainWindow(QMainWindow):
 
     def _arrange(self) -> None:
         upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
-        self.rows = _splitter(Qt.Orientation.Vertical, (upper, self.results), (360, 270), grows=upper)
+        self.rows = splitter({upper: 360, self.results: 270}, grow=upper, vertical=True)
         strips = self.banner, self.results.reminder, self.agents, self.question
         middle = Panel(column(*strips, self.rows, spacing=0, grow=self.rows))
-        panes = (self.sidebar, middle, self.preflight)
-        self.columns = _splitter(Qt.Orientation.Horizontal, panes, (230, 700, 310), grows=middle)
+        self.columns = splitter({self.sidebar: 230, middle: 700, self.preflight: 310}, grow=middle)
         body = row(self.sidebar.rail, self.columns, spacing=0, grow=self.columns)
         self.setCentralWidget(Panel(column(self.top, body, self.status, spacing=0, grow=body)))
 
@@ -251,12 +245,3 @@ class MainWindow(QMainWindow):
         self.question.begin(run.answer, has_project=run.plan.project is not None)
         if self._runs.made:
             self.runs.select(run.id)
-
-
-def _splitter(direction: Qt.Orientation, panes: Sequence[QWidget], sizes: Sequence[int], grows: QWidget) -> QSplitter:
-    splitter = QSplitter(direction, childrenCollapsible=False, handleWidth=1)
-    for position, pane in enumerate(panes):
-        splitter.addWidget(pane)
-        splitter.setStretchFactor(position, int(pane is grows))
-    splitter.setSizes(list(sizes))
-    return splitter
