@@ -35,12 +35,8 @@ _INTRODUCES_OUTPUT = re.compile(r"(?i)\b(outputs?|prints?|results?|you (should|w
 _BY_LABEL = {
     label: each for each in Language for label in (each.value, *each.traits.aliases, *each.traits.fence_labels)
 }
-_OTHER_LABELS = {"c++": "C++", "csharp": "C#", "golang": "Go", "rust": "Rust", "ruby": "Ruby", "toml": "TOML"} | {
-    "powershell": "PowerShell",
-    "kotlin": "Kotlin",
-    "perl": "Perl",
-    "dockerfile": "a Dockerfile",
-}
+_OTHER_LABELS = {name.lower(): name for name in ("C++", "Rust", "Ruby", "TOML", "PowerShell", "Kotlin", "Perl")}
+_OTHER_LABELS |= {"csharp": "C#", "golang": "Go", "dockerfile": "a Dockerfile"}
 
 
 class Role(StrEnum):
@@ -59,8 +55,6 @@ class AnswerScript(NamedTuple):
 @dataclass(frozen=True)
 class Block:
     number: int  # from 1
-    line: int  # of its first line in the answer
-    label: str  # as the answer gave it
     code: str  # without prompts
     language: Language | None
     role: Role
@@ -158,8 +152,7 @@ def read_answer(text: str) -> ChatAnswer:
             introduction = token.content[-200:]
             commands += re.findall(r"`([^`\n]+)`", token.content)
         elif token.type == "fence":
-            line = token.map[0] + 2 if token.map else 1
-            blocks.append(_block(len(blocks) + 1, line, token.info, token.content, introduction))
+            blocks.append(_block(len(blocks) + 1, token.info, token.content, introduction))
             commands += [line.strip().lstrip("#/$ ") for line in token.content.split("\n")]
             introduction = ""
     found = [package for command in commands for package in _packages_in(command)]
@@ -193,7 +186,7 @@ def _is_open(lines: list[str]) -> bool:
     return opened > len(re.findall(r"(?m)(?:^|[;\s])(?:done|fi|esac|\})(?:$|[;\s])", text))
 
 
-def _block(number: int, line: int, info: str, content: str, introduction: str) -> Block:
+def _block(number: int, info: str, content: str, introduction: str) -> Block:
     label = re.split(r"[\s:,{}]+", info.strip().lower().lstrip("{."))[0]
     # A web page keeps indentation with no-break spaces, which no interpreter takes for spaces.
     code = strip_prompts(re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), content))
@@ -204,7 +197,7 @@ def _block(number: int, line: int, info: str, content: str, introduction: str) -
     named = _BY_LABEL.get(label)
 
     def block(language: Language | None, role: Role, description: str) -> Block:
-        return Block(number, line, printable(label), bare if role is Role.SCRIPT else code, language, role, description)
+        return Block(number, bare if role is Role.SCRIPT else code, language, role, description)
 
     if not code.strip():
         return block(None, Role.OTHER, "empty")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from typing import TYPE_CHECKING
 
-from helse_desktop.auditing.report import Report
+if TYPE_CHECKING:
+    from helse_desktop.auditing.report import Report
 
 # Compiled on first use, since plain ASCII never needs them.
 _DIRECTION = "[\u202a-\u202e\u2066-\u2069]"

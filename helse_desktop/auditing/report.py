@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.modules import read_module
 from helse_desktop.auditing.places import Place, place_of
 from helse_desktop.auditing.source import as_source
@@ -99,6 +100,8 @@ class Report:
 
     def follow(self, code: str, language: Language) -> Value:
         """Walk `code` at the current origin. Returns what it exports or prints."""
+        if not self.origin.file_line:  # Nested text is checked with the file that holds it.
+            check_characters(self, code)
         walker = importlib.import_module(f"{__package__}.{language.traits.walker}")
         try:
             result: Value = walker.follow(self, code, language)

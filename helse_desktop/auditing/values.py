@@ -63,8 +63,8 @@ UNKNOWN = Value()
 NOTHING = Value(constant=0)
 
 
-def literal(text: str, name: str = "") -> Value:
-    return Value((text,), name)
+def literal(text: str) -> Value:
+    return Value((text,))
 
 
 def taint_of(values: Iterable[Value]) -> int:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from tree_sitter import Node
 
 from helse_desktop.auditing import effects
-from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.javascript.expressions import Expressions
 from helse_desktop.auditing.javascript.library import ENVIRONMENT, import_module
 from helse_desktop.auditing.report import TOO_DEEP, Report
@@ -22,8 +21,6 @@ _WAYS_OUT = {"return_statement", "throw_statement", "yield_expression"}
 
 
 def follow(report: Report, code: str, language: Language) -> Value:
-    if not report.origin.file_line:
-        check_characters(report, code)
     tree = Tree(code, language)
     if error := tree.first_error():
         report.syntax_error(*error)

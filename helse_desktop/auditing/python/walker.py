@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 
 from helse_desktop.auditing import effects
-from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.python.expressions import INSTANCE, Expressions
 from helse_desktop.auditing.python.imports import import_module
 from helse_desktop.auditing.python.library import ATTRIBUTES, qualified
@@ -22,8 +21,6 @@ _WAITING_CALLS = {"sleep", "wait", "waitpid", "join", "communicate", "accept", "
 
 
 def follow(report: Report, code: str, _language: Language) -> Value:
-    if not report.origin.file_line:
-        check_characters(report, code)
     parsed = parse(code.strip() if report.origin.file_line else code)
     if parsed.error:
         report.syntax_error(parsed.line, parsed.error.rstrip("."))

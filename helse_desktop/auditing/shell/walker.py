@@ -10,7 +10,6 @@ from tree_sitter import Node
 
 from helse_desktop.auditing import effects, files
 from helse_desktop.auditing.addresses import host_of
-from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.report import TOO_DEEP, Report
 from helse_desktop.auditing.shell import programs
 from helse_desktop.auditing.trees import Tree, descendants
@@ -38,8 +37,6 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/(.*)")
 
 
 def follow(report: Report, code: str, language: Language) -> Value:
-    if not report.origin.file_line:
-        check_characters(report, code)
     if _has_huge_pipeline(code):
         report.add("not-analysed", f"it has a pipeline of more than {_MAX_PIPELINE:,} commands")
         return UNKNOWN
