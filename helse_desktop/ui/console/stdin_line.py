@@ -12,7 +12,16 @@ from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import IconLabel
 from helse_desktop.ui.widgets.layout import Panel, row
 
+CONTROL = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.MetaModifier  # macOS calls Control "Meta".
 _MAX_LENGTH = 1_000_000
+
+
+class TerminalField(QLineEdit):
+    def __init__(self, name: str) -> None:
+        super().__init__(maxLength=_MAX_LENGTH)
+        self.setProperty("bare", True)
+        self.setFont(mono_font(0.95))
+        self.setAccessibleName(name)
 
 
 class StdinLine(Panel):
@@ -21,11 +30,7 @@ class StdinLine(Panel):
 
     def __init__(self) -> None:
         super().__init__(kind="surface", edge="top")
-        self.field = QLineEdit()
-        self.field.setProperty("bare", True)
-        self.field.setFont(mono_font(0.95))
-        self.field.setMaxLength(_MAX_LENGTH)
-        self.field.setAccessibleName("Input for the program")
+        self.field = TerminalField("Input for the program")
         self.field.setPlaceholderText("Input for the program")
         self.field.returnPressed.connect(self._send)
         end = Button(
@@ -57,5 +62,4 @@ class StdinLine(Panel):
 
 
 def _is_end_of_input(event: QEvent) -> bool:
-    control = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.MetaModifier  # macOS calls Control "Meta".
-    return isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_D and bool(event.modifiers() & control)
+    return isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_D and bool(event.modifiers() & CONTROL)

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit
 
-from helse_desktop.ui.theme.fonts import mono_font
+from helse_desktop.ui.console.stdin_line import CONTROL, TerminalField
 
-_MAX_LENGTH = 1_000_000
-_CONTROL = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.MetaModifier  # macOS calls Control "Meta".
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
-class CommandField(QLineEdit):
+class CommandField(TerminalField):
     entered = Signal()
     approved = Signal()
     interrupted = Signal()
@@ -21,11 +18,7 @@ class CommandField(QLineEdit):
     cleared = Signal()
 
     def __init__(self) -> None:
-        super().__init__()
-        self.setProperty("bare", True)
-        self.setFont(mono_font(0.95))
-        self.setMaxLength(_MAX_LENGTH)
-        self.setAccessibleName("Command")
+        super().__init__("Command")
         self._past: list[str] = []
         self._place = 0
         self._draft = ""
@@ -51,7 +44,7 @@ class CommandField(QLineEdit):
 
     def _meaning(self, event: QKeyEvent) -> str:
         """The name of the signal that a key stands for."""
-        key, has_control = Qt.Key(event.key()), bool(event.modifiers() & _CONTROL)
+        key, has_control = Qt.Key(event.key()), bool(event.modifiers() & CONTROL)
         has_shift = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if key in _ENTER:
             return "approved" if has_control and has_shift else "entered"

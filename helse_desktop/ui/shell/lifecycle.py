@@ -52,7 +52,7 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
     elif not window.tabs.documents:
         window.documents.new_example()
     if errors:
-        window.show_error(errors[0])
+        window.banner.show_error(errors[0])
     elif notices := service.history.take_notices():
         window.banner.show_message(Tone.WARNING, " ".join(notices))
     window.controller.check_levels(afresh=False)

@@ -11,7 +11,6 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow
 
-from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
@@ -54,7 +53,7 @@ class MainWindow(QMainWindow):
         self.closed = asyncio.Event()
         self._offered_for: Plan | None = None
         self.banner = Banner(closable=True)
-        self.tasks = Tasks(self, self.show_error)
+        self.tasks = Tasks(self, self.banner.show_error)
         self.controller = Controller(service, self, lambda plan: ask_before_running(self, service, plan))
         self.tabs = Tabs()
         self.documents = Documents(self.tabs)
@@ -85,9 +84,6 @@ class MainWindow(QMainWindow):
     @property
     def runs(self) -> RunList:
         return self._runs.get()
-
-    def show_error(self, error: HelseError) -> None:
-        self.banner.show_error(error)
 
     def show_state(self) -> None:
         controller, document = self.controller, self.controller.document
