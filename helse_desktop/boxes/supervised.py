@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import socket
+import stat
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,6 +29,7 @@ from helse_desktop.boxes.bootstrap import bundle
 from helse_desktop.boxes.channel import BoxLink, Channel, garbled
 from helse_desktop.boxes.connections import Connections
 from helse_desktop.boxes.process import SupervisedProcess
+from helse_desktop.files.change_set import parents_of
 from helse_desktop.guest import archive, frames
 from helse_desktop.model.events import Emit, Progress, Stream
 from helse_desktop.model.languages import TOOLS
@@ -144,7 +146,11 @@ class SupervisedBox:
     async def has(self, path: str) -> bool:
         return bool((await self._channel.request("look", path=path)).get("found"))
 
-    async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
+    async def download(self, source: str, target: Path, max_bytes: int) -> None:
+        await self._fetch(source, target, max_bytes)
+
+    async def _fetch(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> set[str]:
+        """Returns the paths that came or went."""
         process = SupervisedProcess(self._channel)
         await process.start("pack", folder=source, skipped=list(skipped), max_bytes=max_bytes)
         unpacker = archive.Unpacker(str(target), max_bytes, by_own_clock=True)
@@ -160,17 +166,24 @@ class SupervisedBox:
             whole = await uncancellable(asyncio.to_thread(unpacker.close))
         if not whole:
             raise garbled("half of an archive")
+        return unpacker.named
 
     async def collect(self) -> None:
         if self.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
             folder = self._spec.folder
             budget = 2 * folder.size_bytes + self._spec.policy.disk_mb * _MB
             before = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
-            await self.download(self.paths.project, folder.root, budget, folder.dependencies)
+            named = await self._fetch(self.paths.project, folder.root, budget, folder.dependencies)
             after = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
             # What just came from the box need not go back to it. What changed on our side meanwhile still must.
-            self._sent = {path: mark for path, mark in self._sent.items() if path in after or path not in before}
-            self._sent |= {path: mark for path, mark in after.items() if before.get(path) != mark}
+            inodes = {after[path][4] for path in named & after.keys()}  # A file's other names change with it.
+            for path in before.keys() - after.keys():
+                if not named.isdisjoint((path, *parents_of(path))):
+                    self._sent.pop(path, None)
+            for path, mark in after.items():
+                is_from_box = path in named or (path in before and (stat.S_ISDIR(mark[0]) or mark[4] in inodes))
+                if is_from_box and before.get(path) != mark:
+                    self._sent[path] = mark
 
     async def close(self) -> None:
         await self._connections.close()

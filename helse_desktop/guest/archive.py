@@ -173,6 +173,7 @@ class Unpacker:
         self._folder_modes: dict[str, int] = {}  # set last, because a mode may forbid writing
         self._folder_dates: dict[str, int] = {}
         self._arrived: set[tuple[int, int]] = set()
+        self.named: set[str] = set()  # each path that the archive has brought or taken away
         self._ended = False
 
     def feed(self, untrusted_data: bytes) -> None:
@@ -222,6 +223,7 @@ class Unpacker:
         # On a disk that ignores letter case, the old name of what was renamed from A to a now leads to the new.
         if full is None or (kind == "gone" and _identity(full) in self._arrived):
             return
+        self.named.add(entry["path"])
         if (parent := os.path.dirname(full)) != self._root:
             self._folder_dates.setdefault(parent, os.lstat(parent).st_mtime_ns)
         if kind != "file" and not (kind == "folder" and self._open_folder(full)):

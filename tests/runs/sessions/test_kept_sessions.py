@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.boxes.supervised import SupervisedBox
 from helse_desktop.model.events import Status
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.sessions import turn
@@ -145,6 +146,19 @@ async def test_a_shell_in_the_cloud_gets_uploads_and_keeps_its_work_when_the_box
     await eventually(lambda: out.exists() and out.read_text() == "HELLO")
     e2b.kill(e2b.live[0])
     assert "out.txt" in [change.path for change in (await run.wait()).changes]
+
+
+async def test_an_upload_that_comes_while_files_are_being_fetched_still_reaches_the_box(do, e2b, monkeypatch):
+    fetch = SupervisedBox._fetch
+
+    async def fetch_and_upload(box, *arguments):
+        monkeypatch.setattr(SupervisedBox, "_fetch", fetch)
+        await do.service.workspaces.write("notes", "in.txt", b"hello")
+        return await fetch(box, *arguments)
+
+    monkeypatch.setattr(SupervisedBox, "_fetch", fetch_and_upload)
+    await do.says("true", level="e2b")
+    assert await do.says("cat in.txt", level="e2b") == "hello"
 
 
 async def test_a_command_can_continue_in_the_folder_and_variables_of_the_last(do, jail):
