@@ -6,7 +6,9 @@ import contextlib
 import errno
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -23,13 +25,19 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
 
 
 def replace_users_file(path: Path, data: bytes, *, private: bool = False) -> None:
+    with replacing(path, private=private) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     """Replace a file whole, in a folder that no lock of ours guards. It keeps its mode, unless it is to be private."""
     draft = path.with_name(f".helse-{os.urandom(6).hex()}")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
             if not private and path.exists():
                 draft.chmod(stat.S_IMODE(path.stat().st_mode))
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -45,6 +45,8 @@ def _describe_changes(result: RunResult) -> None:
     changed = f"{count(len(result.changes), 'file')} changed"
     if result.workspace:
         say(f"{changed}, and saved in the workspace {result.workspace}:")
+    elif result.review is ReviewState.PARTLY_APPLIED:
+        say(f"{changed}. All but those that are held back were applied:")
     elif result.applied:
         say(f"{changed} in your project:" if result.policy.mount is Mount.READ_WRITE else f"{changed}, and applied:")
     elif not result.level.traits.isolates:

@@ -10,12 +10,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from helse_desktop.boxes.base import Box, BoxSpec, Folder
+from helse_desktop.files.comparing import SecretScan as SecretScan
 from helse_desktop.files.staged_copy import Collected
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Emit
@@ -24,7 +25,6 @@ from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.working_files import WorkingFiles
 
-SecretScan = Callable[[bytes], Sequence[str]]
 NOTHING_COLLECTED = Collected((), ReviewState.NONE, ())
 _LOST_WITH_FILES = "The sandbox was lost, and with it the files that had not yet been fetched from it."
 

@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QWidget
 
+from helse_desktop.base.disk import replace_users_file
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import count
 from helse_desktop.model.events import Status
@@ -101,7 +102,7 @@ class RunActions(QObject):
             if path := await pick_save_path(self._owner, "Export the run", suggestion):
                 markdown = await self._service.history.export(run.id)
                 try:
-                    await asyncio.to_thread(path.write_text, markdown, "utf-8")
+                    await asyncio.to_thread(replace_users_file, path.resolve(), markdown.encode())
                 except OSError as error:
                     raise HelseError(f"The report cannot be written to {path}: {error.strerror}.") from error
                 self.done.emit(f"Saved {path.name}.")

@@ -12,6 +12,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedWidget
 
+from helse_desktop.base.disk import replacing
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count
 from helse_desktop.base.threads import uncancellable
@@ -155,10 +156,12 @@ class Results(QStackedWidget):
         if path is None:
             return
         try:
-            with await asyncio.to_thread(path.open, "wb") as file:
+            with contextlib.ExitStack() as draft:
+                file = await uncancellable(asyncio.to_thread(draft.enter_context, replacing(path.resolve())))
                 async for events in panel.all_events():
                     chunks = [event.untrusted_data for event in events if isinstance(event, Output)]
                     await uncancellable(asyncio.to_thread(file.writelines, chunks))
+                await uncancellable(asyncio.to_thread(draft.close))
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}.") from error
         self.said.emit(f"The output is in {path.name}.")

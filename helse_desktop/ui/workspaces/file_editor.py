@@ -119,8 +119,8 @@ class FileEditor(QWidget):
                 return
             if is_picture:
                 picture = await asyncio.to_thread(decode_picture, data, QSize(8000, 8000))
-                if picture is None or picture.image is None:
-                    raise InputError(picture.problem if picture else "It is not a picture.")
+                if picture.image is None:
+                    raise InputError(picture.problem)
                 self._show(path, data, self.picture)
                 self.picture.show_image(picture.image)
                 return
