@@ -53,6 +53,7 @@ class Options(TypedDict, total=False):
     tool: str | Sequence[str]
     packages: str | Sequence[str]
     with_: str | Sequence[str]
+    cwd: str
     image: str
     runtime: str
     keep: bool

@@ -99,7 +99,7 @@ class SupervisedBox:
             "spawn",
             argv=list(command.argv),
             env={**self.environment, **command.env},
-            cwd=self.paths.project,
+            cwd=command.env.get("PWD", self.paths.project),
             limits=self._limits(),
             terminal=command.terminal,
             lingers=command.lingers,

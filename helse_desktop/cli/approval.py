@@ -61,7 +61,8 @@ async def once_approved(
 
     A shell has no script to read. `read_again` gives the request as its file is after the person has answered.
     """
-    approval = Approval(Unasked.ALL if yes else Unasked.TYPED if is_shell else Unasked.BY_SETTINGS)
+    usual = Unasked.TYPED if is_shell else Unasked.COMMAND if request.is_command else Unasked.BY_SETTINGS
+    approval = Approval(Unasked.ALL if yes else usual)
 
     async def before(plan: Plan) -> None:
         if not approval.shown:

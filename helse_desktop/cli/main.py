@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # Each command with the module that holds it, in the order of the help page.
 _COMMANDS = {
     "run": "run",
+    "exec": "exec",
     "audit": "audit",
     "diff": "review",
     "apply": "review",

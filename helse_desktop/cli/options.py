@@ -25,23 +25,23 @@ workspace_option = click.option(
 trust_option = click.option("--trust-project", is_flag=True, help="Accept the project's own settings and Dockerfile.")
 
 
-def run_options(*names: str) -> Callable[[F], F]:
+def run_options(*names: str, **other_defaults: str) -> Callable[[F], F]:
     """Add the named options, or all. They arrive as keyword arguments; pass those through `given`."""
 
     def decorate(command: F) -> F:
         for name in reversed(names or OPTION_NAMES):
-            command = _flag(RUN_OPTIONS[name])(command)
+            command = _flag(RUN_OPTIONS[name], other_defaults.get(name))(command)
         return command
 
     return decorate
 
 
-def _flag(option: Option) -> Callable[[F], F]:
+def _flag(option: Option, other_default: str | None) -> Callable[[F], F]:
     kind, flag = option.kind, option.flag
     is_switch, repeats = isinstance(kind, Switch), isinstance(kind, Names) and kind.repeatable
     help_text = option.help + (f" {kind.usage}" if isinstance(kind, Choice) else " Repeatable." if repeats else "")
     # Click is not given the default, because the settings come between it and the flag.
-    if default := format_value(option.default):
+    if default := other_default or format_value(option.default):
         help_text += f"  [default: {default}]"
     return click.option(
         f"{flag}/--no-{flag[2:]}" if is_switch else flag,

@@ -12,7 +12,7 @@ from typing import Any
 
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.cli.common import say, warn
-from helse_desktop.cli.live import DECISIONS, read_in_background
+from helse_desktop.cli.live import DECISIONS, read_in_background, stop_on_signals
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.model.events import (
@@ -27,6 +27,7 @@ from helse_desktop.model.events import (
     StageFinished,
     StageStarted,
 )
+from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.runs import Run, Terminal
 
 # An image seldom knows a rarer kind of terminal, and nearly all of them can act as an xterm.
@@ -76,6 +77,12 @@ class RawTerminal:
             self._run = self._question = None
             self._set_raw(False)
 
+    async def watch(self, run: Run) -> RunResult:
+        """For a single command, in place of `taken` and `attend`."""
+        with self.taken(), stop_on_signals(self.give_up):
+            await self.attend(run, asyncio.Event())
+            return await run.wait()
+
     async def wants_more(self) -> bool:
         """Wait for Enter, which is yes, or for Ctrl+D, Ctrl+C or `give_up`."""
         self._wants_more = asyncio.get_running_loop().create_future()
@@ -104,7 +111,10 @@ class RawTerminal:
             self._wants_more.set_result(wants_more)
 
     async def _typed(self, data: bytes) -> None:
-        if not data:
+        if not data and self._run and self._run.plan.script.is_command and self._modes is None and os.isatty(0):
+            await self._run.write(bytes([_CTRL_D]))  # It was typed ahead, and is the command's to read.
+            read_in_background(0, self._typed)
+        elif not data:
             self.give_up()
         elif self._run is None:
             self._decide(True)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -29,7 +32,10 @@ from helse_desktop.cli.terminal_codes import write_output
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import Origin, RunResult, blank_result, result_of_error
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.runs import Request, Run
+from helse_desktop.service.exports.runs import Request, Run, command_line
+
+if TYPE_CHECKING:
+    from helse_desktop.cli.raw_terminal import RawTerminal
 
 T = TypeVar("T")
 
@@ -53,7 +59,7 @@ class CommandFlags:
         return replace(wanted, artifacts=self.artifacts, apply=self.apply)
 
 
-def _flag_options(command: Callable[..., int]) -> Callable[..., int]:
+def flag_options(command: Callable[..., int]) -> Callable[..., int]:
     for option in (
         click.option(
             "--format",
@@ -72,7 +78,7 @@ def _flag_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-def _take_flags(options: dict[str, Any]) -> CommandFlags:
+def take_flags(options: dict[str, Any]) -> CommandFlags:
     flags = CommandFlags(*(options.pop(field.name) for field in fields(CommandFlags)))
     if flags.as_json and flags.text_format:
         raise click.UsageError("Give --json or --format text, not both.")
@@ -108,7 +114,7 @@ class CommandWithArguments(click.Command):
 @click.option("--each", metavar="GLOB", help="Run once for each of the project's files that matches, as its argument.")
 @click.option("--jobs", "-j", type=click.IntRange(1, 100), metavar="N", help="How many of those runs go at once.")
 @run_options()
-@_flag_options
+@flag_options
 def run(
     file: str | None,
     code: str | None,
@@ -121,7 +127,7 @@ def run(
     **options: Any,
 ) -> int:
     """Run a script on a copy of the project. FILE may be - for standard input, or a chat answer in a .md file."""
-    flags = _take_flags(options)
+    flags = take_flags(options)
     if jobs is not None and each is None:
         raise click.UsageError("--jobs goes with --each.")
     check_workspace_alone(workspace, project, options)
@@ -143,7 +149,7 @@ def run(
         from helse_desktop.cli.batch import run_batch
 
         return run_batch(lambda service: start(service, service.start_batch), flags)
-    return _run(lambda service: start(service, _starter(service)), flags, forward_stdin=file != "-")
+    return run_to_end(lambda service: start(service, _starter(service)), flags, forward_stdin=file != "-")
 
 
 @click.command(cls=CommandWithArguments)
@@ -151,13 +157,15 @@ def run(
 @project_option
 @workspace_option
 @run_options()
-@_flag_options
+@flag_options
 def rerun(
     reference: str, project: Path | None, workspace: str | None, arguments: tuple[str, ...] | None, **options: Any
 ) -> int:
     """Run the code of a past run again, with any option changed. RUN is an id, or `last`."""
-    flags = _take_flags(options)
+    flags = take_flags(options)
     check_workspace_alone(workspace, project, options)
+
+    screen = screen_for(flags)
 
     async def start(service: Service) -> Run:
         earlier = await service.history.find(reference, project_of(service, project))
@@ -165,22 +173,47 @@ def rerun(
         if workspace is not None or project or options["mount"]:
             again = replace(again, workspace=workspace)
         args = again.args if arguments is None else arguments
+        if again.is_command and arguments:
+            again, args = replace(again, code=f"{again.code} {command_line(arguments)}"), ()
         again = replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
-        return await once_approved(service, flags.added_to(again), _starter(service), yes=flags.yes)
+        terminal = screen.terminal if screen and again.is_command else None
+        begin = partial(service.start, can_ask=has_keyboard(), terminal=terminal)
+        return await once_approved(service, flags.added_to(again), begin, yes=flags.yes)
 
-    return _run(start, flags, forward_stdin=True)
+    return run_to_end(start, flags, forward_stdin=True, screen=screen)
 
 
 def _starter(service: Service) -> Start[Run]:
     return partial(service.start, can_ask=has_keyboard())
 
 
-def _run(start: Callable[[Service], Awaitable[Run]], flags: CommandFlags, *, forward_stdin: bool) -> int:
+def screen_for(flags: CommandFlags) -> RawTerminal | None:
+    """The terminal to hand to a command, if all three streams are one and this job is in its foreground."""
+    if sys.platform != "win32" and not flags.as_json and not flags.text_format and all(map(os.isatty, (0, 1, 2))):
+        from helse_desktop.cli.raw_terminal import RawTerminal
+
+        with contextlib.suppress(OSError):
+            return RawTerminal() if os.tcgetpgrp(0) == os.getpgrp() else None
+    return None
+
+
+def run_to_end(
+    start: Callable[[Service], Awaitable[Run]],
+    flags: CommandFlags,
+    *,
+    forward_stdin: bool,
+    screen: RawTerminal | None = None,
+) -> int:
+    """Follow the run, say how it ended, and return the exit code. A command is handed `screen`."""
     terminal = LiveOutput(shows_output=not flags.as_json and not flags.text_format)
     saved: list[Path] = []
 
     async def work(service: Service) -> tuple[RunResult, int]:
-        result = await terminal.watch(live := await start(service), forward_stdin=forward_stdin)
+        live = await start(service)
+        if screen and live.plan.script.is_command:
+            result = await screen.watch(live)
+        else:
+            result = await terminal.watch(live, forward_stdin=forward_stdin)
         saved.extend(live.finished.saved_outputs)
         if lost := terminal.write_error:
             trouble = f"Its output could not be written: {lost.strerror}. `helse show {result.id}` still has it."

@@ -13,7 +13,7 @@ from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.context import Handler, ToolContext
 from helse_desktop.mcp_server.replies import MAX_LISTED, images_of, run_reply
 from helse_desktop.model.changes import ReviewState
-from helse_desktop.model.events import Notice, Output, Progress, SetupOutput, Stage, StageStarted, Status
+from helse_desktop.model.events import Output, Progress, SetupOutput, Stage, StageStarted, Status
 from helse_desktop.model.languages import SHELL, Language
 from helse_desktop.model.results import blank_result, result_of_error
 from helse_desktop.service.exports.history import title_of
@@ -98,17 +98,16 @@ async def _run(context: ToolContext, call: Call, request: Request, arguments: Ar
         async with context.alone(call):
             run = await _start(context, call, request, approval)
             call.update(code=run.plan.script.code, language=run.plan.script.language)
-            notices += run.plan.notices
-            await _see_through(run, call, notices)
+            await _see_through(run, call)
         result = await run.wait()
         if call.is_stopped:
-            notices.insert(0, "The person stopped this run.")
+            notices.append("The person stopped this run.")
     except HelseError as error:
         result = replace(result_of_error(error), origin=request.origin, agent=request.agent)
     call.update(has_changes=result.review is ReviewState.PENDING)
     call.end(result.status, result.message)
     images, about_images = await asyncio.to_thread(images_of, result.artifacts) if result.artifacts else ([], [])
-    return run_reply(result, [*notices[:_MAX_NOTICES], *about_images], images)
+    return run_reply(result, [*notices, *result.notices[:_MAX_NOTICES], *about_images], images)
 
 
 async def _start(context: ToolContext, call: Call, request: Request, approval: Approval) -> Run:
@@ -131,7 +130,7 @@ async def _ask(context: ToolContext, call: Call, plan: Plan, approval: Approval)
     return approval.of(plan)
 
 
-async def _see_through(run: Run, call: Call, notices: list[str]) -> None:
+async def _see_through(run: Run, call: Call) -> None:
     """On cancellation, the run is stopped, and what it has changed is stored before the next call begins."""
     call.on_stop = run.stop
     call.update(run_id=run.id)
@@ -147,8 +146,6 @@ async def _see_through(run: Run, call: Call, notices: list[str]) -> None:
                     call.update(message=_STAGE_WORDS[event.stage])
                 elif isinstance(event, Progress):
                     call.update(message=event.label)
-                elif isinstance(event, Notice) and len(notices) < _MAX_NOTICES:
-                    notices.append(event.text)
     finally:
         if not run.ended:
             run.stop()

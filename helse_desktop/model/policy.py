@@ -99,6 +99,7 @@ _TOOLS = Names(Name(r"\w[\w.-]*", "the name of a tool, as `helse tool list` show
 _PACKAGES = Names(Name(r"[^-].*", "a package's name, with a version if you like, such as pandas==2.2.3"), phrases=True)
 IMAGE_NAME = Name(r"[A-Za-z0-9\[][A-Za-z0-9_.:/@\[\]-]*", "an image's name, such as python:3.12-slim")
 _RUNTIME = Name(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "the name of a container runtime, such as runsc")
+_FOLDER = Name(r".+", "a folder of the project, such as tests")
 _TEXT = Name(r".+", "some text")
 
 _NO_ACCESS: dict[str, Any] = {"access": "", "starts_ahead": True}
@@ -192,6 +193,10 @@ class Policy:
         variables=(), metavar="PACKAGE", hint="requests pandas==2.2.3", section=Section.SCRIPT,
         access="Installs the package {}", icon="package", stays_closed=True, **_LIST_OF_GRANTS,
     ).field(())
+    cwd: str | None = Option(
+        "cwd", "Start in", _FOLDER, "The folder of the project that the code starts in.", variables=(), metavar="DIR",
+        empty="The project's top", section=Section.SCRIPT, **_NO_ACCESS, fixed_at=FixedAt.RUN,
+    ).field(None)
     image: str = Option(
         "image", "Image", IMAGE_NAME, "The Docker image. A project may have one of its own.",
         section=Section.CONTAINERS, **_NO_ACCESS,

@@ -63,6 +63,7 @@ class RunResult:
     timings_ms: Mapping[str, int] = field(default_factory=dict)
     unforeseen: tuple[str, ...] = ()  # what it did that the audit did not expect
     remedies: tuple[Remedy, ...] = ()
+    notices: tuple[str, ...] = ()  # Helse's own remarks: the plan's, then those made during the run
     review: ReviewState = ReviewState.NONE
     pinned: bool = False
     started_in: str | None = None  # for a run in a workspace: the project whose history lists it
@@ -76,6 +77,7 @@ class RunResult:
     origin: Origin = Origin.COMMAND_LINE
     agent: str = ""  # what the MCP client that asked for it calls itself
     encoding: str = "utf-8"  # what turns `code` into the bytes that ran
+    is_command: bool = False  # `code` is a command that a person typed
 
     @property
     def level(self) -> Level:
@@ -131,6 +133,7 @@ class RunResult:
             "timings_ms": {key: self.timings_ms.get(key, 0) for key in TIMING_KEYS},
             "unforeseen": list(self.unforeseen),
             "remedies": [asdict(remedy) for remedy in self.remedies],
+            "notices": list(self.notices),
             "review": self.review,
             "pinned": self.pinned,
             "name": self.name,

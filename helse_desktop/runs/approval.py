@@ -33,6 +33,7 @@ class Unasked(Enum):
     BY_SETTINGS = auto()  # none, or in auto mode those with nothing to weigh
     ON_SCREEN = auto()  # those with nothing to weigh: the person pressed Run beside the code and its audit
     TYPED = auto()  # those too whose only warnings are everyday ones: the person typed the command
+    COMMAND = auto()  # all but a danger or widened access: the person typed the command, for a box of its own
     ALL = auto()  # the person approved ahead, as with --yes
 
 
@@ -68,6 +69,8 @@ class Approval:
         """What there is to weigh, in sentences."""
         is_relaxed = self.unasked is Unasked.TYPED and plan.policy.is_closed
         findings = [finding for finding in plan.audit.findings if _is_a_concern(finding, is_relaxed=is_relaxed)]
+        if self.unasked is Unasked.COMMAND:
+            findings = [finding for finding in findings if finding.severity is Severity.DANGER]
         return [
             *(f"{line.rstrip('.')}." for line in plan.access if line not in self.access),
             *(f"{finding.severity.label}: {finding.message}" for finding in findings),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from helse_desktop.runs.working_files import WorkingFiles
 
 # Variables that hold a list, with what separates its items.
 _LISTS = {"PYTHONPATH": ":", "NODE_PATH": ":", "PATH": ":", "HELSE_HOOKS": " ", "NODE_OPTIONS": " "}
+_MAX_WORD_BYTES = 128 * 1024  # of one argument, on Linux
 
 
 @dataclass
@@ -72,7 +74,8 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
         file = f"{own_folder}/{placement.name}"
         box_files.files |= {file: placement.data} if placement.data else {}
     else:
-        file = f"./{placement.in_project}" if placement.in_project.startswith("-") else placement.in_project
+        file = posixpath.relpath(f"/{placement.in_project}", f"/{plan.policy.cwd or ''}")
+        file = f"./{file}" if file.startswith("-") else file
 
     # Set for every language, since a shell script can start Python too.
     box_files.set({"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"})
@@ -85,7 +88,12 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
         box_files.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": f"{box.paths.project}:{own_folder}"})
 
     argv = await runtime_of(script.language).interpreter(script, placement, box_files)
-    return Command([*argv, file, *plan.request.args], box_files.env, timeout_s=plan.policy.timeout_s)
+    # With -c, Bash becomes the command, which then gets signals and the terminal as it does outside.
+    source = ("-c", script.code, "bash") if script.is_command and len(placement.data) < _MAX_WORD_BYTES else (file,)
+    if plan.policy.cwd:
+        folder = f"{box.paths.project}/{plan.policy.cwd}"
+        box_files.set({"PWD": folder} | ({"HELSE_IMPORT_ROOT": folder} if "HELSE_IMPORT_ROOT" in box_files.env else {}))
+    return Command([*argv, *source, *plan.request.args], box_files.env, timeout_s=plan.policy.timeout_s)
 
 
 @functools.cache

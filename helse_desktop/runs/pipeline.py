@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import re
 import time
 from collections.abc import Coroutine, Iterator
 from dataclasses import replace
@@ -28,11 +29,17 @@ from helse_desktop.runs.lease import NOTHING_COLLECTED, Lease
 from helse_desktop.runs.log import EventLog
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, draft_result
+from helse_desktop.runs.sessions.terminal import Terminal
+from helse_desktop.runs.start_folder import check_start_folder
 from helse_desktop.runs.transcript import Transcript
+
+_MAX_NOTICES = 100
 
 
 class Pipeline:
-    def __init__(self, parts: Parts, plan: Plan, lease: Lease, *, can_ask: bool, holds_modules: bool) -> None:
+    def __init__(
+        self, parts: Parts, plan: Plan, lease: Lease, terminal: Terminal | None, *, can_ask: bool, holds_modules: bool
+    ) -> None:
         """With `holds_modules`, it is refused if a module that the audit read is another by the time it is staged."""
         self.result = draft_result(plan, lease.run_id)
         self.log = EventLog(parts.home.cache)
@@ -40,6 +47,8 @@ class Pipeline:
         self._parts = parts
         self._plan = plan
         self._lease = lease
+        self._terminal = terminal
+        self._notices = dict.fromkeys(plan.notices)
         self._holds_modules = holds_modules
         self._access = lease.access(plan, self.controls, self._emit)
         self._setup = BoxSetup(parts, plan, lease.run_id, self._access, self._emit)
@@ -93,9 +102,7 @@ class Pipeline:
         if ending.status is Status.FAILED:
             from helse_desktop.runs.missing_files import explain_missing_files
 
-            for reason in await asyncio.to_thread(
-                explain_missing_files, self._plan, self._transcript.text(Stream.STDERR)
-            ):
+            for reason in await asyncio.to_thread(explain_missing_files, self._plan, self._errors()):
                 self._emit(Notice(reason))
         try:
             with self._stage(Stage.COLLECT):
@@ -116,6 +123,7 @@ class Pipeline:
             copy = await self._lease.stage(plan, self._emit)
             if self._holds_modules and plan.audit.modules:
                 await asyncio.to_thread(_require_same_modules, plan, copy.root)
+            await asyncio.to_thread(check_start_folder, plan, copy)
             placement = await uncancellable(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
         with self._stage(Stage.START):
             image, attachments = await self._setup.provide(copy.dependencies)
@@ -123,7 +131,8 @@ class Pipeline:
             self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *box.not_enforced))
             for gap in box.not_enforced.values():
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
-            return await box.spawn(await self._setup.install(box, placement))
+            command = await self._setup.install(box, placement)
+            return await (self._terminal.spawn(box, command) if self._terminal else box.spawn(command))
 
     async def _collect(self, outcome: Outcome) -> None:
         scan = self._redactor.holds if self._access.secret_values() else None
@@ -139,6 +148,8 @@ class Pipeline:
             self._emit(Notice(notice, warning=True))
 
     async def _release(self) -> None:
+        if self._terminal:
+            self._terminal.process = None
         with self._despite_faults("Its connections could not be closed"):
             await self._setup.disconnect()
         with self._despite_faults("Its sandbox could not be cleared away"):
@@ -172,10 +183,9 @@ class Pipeline:
             for change in self._collected.changes
         )
         connections = tuple(replace(attempt, host=redact(attempt.host)) for attempt in self._access.connections)
-        stderr = self._transcript.text(Stream.STDERR)
         remedies = ending.remedies
         if ending.status is Status.FAILED or any(not connection.allowed for connection in connections):
-            remedies += tuple(remedies_for_failure(plan, stderr, connections))
+            remedies += tuple(remedies_for_failure(plan, self._errors(), connections))
         surprises: list[str] = []
         if plan.policy.validation and (changes or connections):
             from helse_desktop.auditing.audit_misses import unforeseen
@@ -188,7 +198,7 @@ class Pipeline:
             exit_code=ending.exit_code,
             message=redact(ending.message),
             stdout=self._transcript.text(Stream.STDOUT),
-            stderr=stderr,
+            stderr=self._transcript.text(Stream.STDERR),
             truncated=self._transcript.truncated or any("max_output" in remedy.options for remedy in ending.remedies),
             changes=changes,
             review=self._collected.review,
@@ -196,7 +206,14 @@ class Pipeline:
             tool_calls=self._setup.tools.calls,
             unforeseen=tuple(surprises),
             remedies=remedies,
+            notices=tuple(map(redact, self._notices)),
         )
+
+    def _errors(self) -> str:
+        """What the program complained of. On a terminal, that is among the rest of its output, and in colour."""
+        if self._terminal is None:
+            return self._transcript.text(Stream.STDERR)
+        return re.sub(r"\x1b\[[\d;]*[mK]|\r", "", self._transcript.text(Stream.STDOUT))
 
     async def _unless_stopped(self, work: Coroutine[Any, Any, Process]) -> Process | None:
         working, stopping = asyncio.create_task(work), asyncio.create_task(self.controls.stop.wait())
@@ -224,6 +241,8 @@ class Pipeline:
     def _emit(self, event: Event) -> None:
         if isinstance(event, Notice):
             event = replace(event, text=self._redactor.text(event.text))
+            if len(self._notices) < _MAX_NOTICES:
+                self._notices[event.text] = None
         elif isinstance(event, Connection):
             event = replace(event, host=self._redactor.text(event.host))
         self._transcript.add(event)

@@ -60,11 +60,13 @@ class Request:
     shares_copy: bool = False  # it runs on the copy that an agent's runs and edits share
     artifacts: Path | None = None  # the folder to save its outputs in
     apply: bool = False  # apply its changes if it ends well, held-back paths aside
+    is_command: bool = False  # `code` is a line of Bash that a person typed, such as `pytest`
+    here: Path | None = None  # where the person is. If that is in the project, the run starts there
 
     def stand_in(self) -> Request:
         """One that does nothing, on the same files and with no secret or package, to get a box ready for."""
         options = {**self.options, "language": USUAL, "secret": (), "env_secret": (), "with": ()}
-        return replace(self, code="pass", path=None, name="", options=options)
+        return replace(self, code="pass", path=None, name="", options=options, is_command=False)
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Script:
     path: Path | None = None
     sure: bool = True  # False when the language is a guess
     encoding: str = "utf-8"  # what turns `code` into the bytes that run
+    is_command: bool = False
 
 
 @dataclass(frozen=True)
@@ -166,13 +169,18 @@ class Plan:
         return _FILES[self.policy.mount].format(self.project.name) if self.project else "in an empty folder"
 
     @property
+    def start_in_words(self) -> str:
+        return f", starting in {self.policy.cwd}" if self.policy.cwd else ""
+
+    @property
     def question(self) -> Question:
         policy = self.policy
         limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb:,} MB"
         remembered = [f"Can contact {host}, which you allowed for this project" for host in self.remembered_hosts]
+        place = self.files_in_words + self.start_in_words
         return Question(
             self.digest,
-            f"{self.script.language.label} at the {policy.level.label} level, {self.files_in_words}, within {limits}.",
+            f"{self.script.language.label} at the {policy.level.label} level, {place}, within {limits}.",
             self.audit.summary,
             self.audit.findings,
             (*self.access, *remembered),
@@ -199,4 +207,6 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         policy=plan.policy,
         origin=plan.request.origin,
         agent=plan.request.agent,
+        is_command=plan.request.is_command,
+        notices=plan.notices,
     )

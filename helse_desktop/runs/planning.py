@@ -18,11 +18,13 @@ from helse_desktop.config.settings import Settings
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.policy import Level, Mount, Policy
 from helse_desktop.model.results import RunResult
+from helse_desktop.runs.commands import with_time_for_a_command
 from helse_desktop.runs.packages import with_declared_packages
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request, Script
 from helse_desktop.runs.projects import checked_project
 from helse_desktop.runs.script import read_script
+from helse_desktop.runs.start_folder import with_start_folder
 from helse_desktop.runs.tools import grants_of
 
 if TYPE_CHECKING:
@@ -59,6 +61,8 @@ class Planner:
         project = None if workspace else request.project and checked_project(request.project, self._parts.environ)
         settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
         settings = replace(settings, workspace=workspace.name) if workspace else settings
+        settings = with_time_for_a_command(settings) if request.is_command else settings
+        settings = with_start_folder(settings, request, workspace.root if workspace else project)
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
         script, notices = read_script(request, settings.language, settings.policy.max_code_length)
@@ -160,4 +164,5 @@ def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
         options=options,
         origin=result.origin,
         encoding=result.encoding,
+        is_command=result.is_command,
     )

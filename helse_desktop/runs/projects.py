@@ -15,6 +15,17 @@ def is_too_broad(folder: Path, environ: Mapping[str, str]) -> bool:
     return home.is_relative_to(folder) or folder == folder.parent
 
 
+def enclosing_repository(folder: Path, environ: Mapping[str, str]) -> Path | None:
+    """The top of the git repository that `folder` is in, unless that is the home folder or someone else's."""
+    for top in (folder, *folder.parents):
+        if is_too_broad(top, environ):
+            break
+        if os.path.isfile(top / ".git") or os.path.lexists(top / ".git" / "HEAD"):
+            # Anyone can put a .git into a shared folder such as /tmp, which would hand all of that to the run.
+            return top if os.lstat(top / ".git").st_uid == os.stat(folder).st_uid else None
+    return None
+
+
 def checked_project(folder: Path, environ: Mapping[str, str]) -> Path:
     resolved = Path(os.path.realpath(folder.expanduser()))
     if not os.path.lexists(resolved):

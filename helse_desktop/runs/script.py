@@ -9,7 +9,8 @@ from helse_desktop.auditing.source import reads_the_same, with_declared_encoding
 from helse_desktop.auditing.spaces import NO_BREAK, with_plain_spaces
 from helse_desktop.base.errors import InputError, RefusedError
 from helse_desktop.base.text import normalise_newlines
-from helse_desktop.model.languages import Language
+from helse_desktop.model.languages import SHELL, Language
+from helse_desktop.runs.commands import COMMAND_NAME
 from helse_desktop.runs.plan import Request, Script
 
 _ANSWER_EXTENSIONS = (".md", ".markdown")
@@ -29,6 +30,8 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
         raise InputError(f"{name or 'The code'} is binary data, not text.")
     if not code.strip():
         raise InputError(f"{name} is empty." if name else "There is no code to run.", "Give it something to run.")
+    if request.is_command:
+        return Script(code, SHELL, COMMAND_NAME, is_command=True), notices
     if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
         from helse_desktop.auditing.answers import read_answer
 

@@ -196,6 +196,12 @@ class Service:
 
         return None if is_too_broad(folder.resolve(), self.parts.environ) else folder.resolve()
 
+    def enclosing_project(self, folder: Path) -> Path | None:
+        """The repository that `folder` is in, or else its `default_project`."""
+        from helse_desktop.runs.projects import enclosing_repository
+
+        return enclosing_repository(folder.resolve(), self.environ) or self.default_project(folder)
+
     @cached_property
     def workspaces(self) -> WorkspaceService:
         from helse_desktop.service.workspaces import WorkspaceService

@@ -78,7 +78,7 @@ class Door:
         else:
             lease = self._lease(plan, will_run=refusal is None)
         pipeline = Pipeline(
-            self._parts, plan, lease, can_ask=can_ask, holds_modules=approval.unasked is not Unasked.ALL
+            self._parts, plan, lease, terminal, can_ask=can_ask, holds_modules=approval.unasked is not Unasked.ALL
         )
         run = Run(
             lease.run_id, plan, pipeline.log, pipeline.controls, self._finish(plan.request, pipeline.carry_out(refusal))

@@ -18,7 +18,7 @@ _SHELL_OPTIONS = re.compile(
 
 class Bash(Runtime):
     def needs_project_folder(self, script: Script, copy: WorkingFiles) -> bool:
-        return bool(_ASKS_WHERE_IT_IS.search(script.code))
+        return not script.is_command and bool(_ASKS_WHERE_IT_IS.search(script.code))
 
     async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
         shebang = _SHELL_OPTIONS.match(script.code)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from helse_desktop.boxes.base import Process
+from dataclasses import replace
+
+from helse_desktop.boxes.base import Box, Command, Process
 
 _MAX_SIDE = 10_000
 
@@ -15,6 +17,12 @@ class Terminal:
         self.went_idle = False  # that is why its last command was ended
         self.process: Process | None = None
         self.resize(rows, columns)
+
+    async def spawn(self, box: Box, command: Command) -> Process:
+        """Start `command` on a terminal like this one."""
+        self.process = await box.spawn(replace(command, env={**command.env, "TERM": self.kind}, terminal=self.size))
+        self.resize(*self.size)  # It may have changed in the meantime.
+        return self.process
 
     def resize(self, rows: int, columns: int) -> None:
         self.size = min(rows or 24, _MAX_SIDE), min(columns or 80, _MAX_SIDE)

@@ -133,20 +133,18 @@ class Turn:
         self._spent = [env["HELSE_FIGURES"]] if "HELSE_FIGURES" in env else []
         if terminal:
             await box.put({f"{box.paths.home}/.bashrc": hook_file("helse_shell.bash")})
-            env |= {"TERM": terminal.kind, "HELSE_SHELL_LEVEL": plan.policy.level.value}
+            env["HELSE_SHELL_LEVEL"] = plan.policy.level.value
         elif self._continues:
             env["BASH_ENV"] = f"{kept.notes}/start.bash"
             await box.put({env["BASH_ENV"]: hook_file("helse_continue.bash")})
-        size = terminal.size if terminal else None
         self._is_box_in_doubt = True
         lingers = not terminal and plan.policy.mount is not Mount.READ_WRITE  # Later live writes could not be undone.
-        process = await box.spawn(replace(command, env=env, terminal=size, lingers=lingers, own_scratch=True))
+        process = await box.spawn(replace(command, env=env, lingers=lingers, own_scratch=True))
         self._is_box_in_doubt = False
         self._process = WatchedProcess(process, self._session.touch)
         if terminal:
             self._session.touch()
-            self._session.terminal, terminal.process, terminal.went_idle = terminal, process, False
-            terminal.resize(*terminal.size)
+            self._session.terminal, terminal.went_idle = terminal, False
             if box.transfers:
                 self._exchanging = asyncio.create_task(self._keep_exchanging(kept))
         return self._process
