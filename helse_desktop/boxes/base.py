@@ -58,11 +58,12 @@ class BoxSpec:
     run_id: str
     policy: Policy
     folder: Folder
-    project: Path | None = None  # only to find its dependency folders and its interpreter
+    project: Path | None = None  # where its dependency folders and its interpreter are
     image: str = ""
     attachments: Mapping[str, Path] = field(default_factory=dict)  # read-only folders; see `Box.attached`
     docker_network: str | None = None  # the network to join when the policy allows one
     in_home: bool = False  # the folder is at ~/workspace in the box
+    user_home: Path | None = None  # with it, the box has the project and an empty home at their real paths
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import stat
 import time
 from typing import Iterator
@@ -80,7 +81,7 @@ class DiskMeter:
     def __init__(self, sizes_before: dict[str, int], skipped: list[str]) -> None:
         self.grown_bytes = 0
         self._sizes_before = sizes_before
-        self._skipped = set(skipped)
+        self._skipped = {*skipped, *sizes_before}  # One folder may lie in another, and is counted by itself.
         self._free_before = {folder: _free_bytes(folder) for folder in sizes_before}
         self._since = time.time()
         self._walk: Iterator[None] | None = None
@@ -105,14 +106,14 @@ class DiskMeter:
             pass
 
     def _measure(self, folders: list[str]) -> Iterator[None]:
-        grown = 0
+        grown, skipped = 0, self._skipped | _read_only_mounts()
         for folder in folders:
             size, unread, hidden = -self._sizes_before[folder], [folder], False
             while unread:
                 try:
                     with os.scandir(unread.pop()) as entries:
                         for entry in entries:
-                            if entry.path not in self._skipped:
+                            if entry.path not in skipped:
                                 size += self._charge(entry, unread)
                             # A total that is already larger need not wait for the end of a long walk.
                             self.grown_bytes = max(self.grown_bytes, grown + size)
@@ -137,6 +138,14 @@ class DiskMeter:
         else:
             size = max(info.st_size, info.st_blocks * 512 - 16 * _BLOCK_BYTES)  # Space can be reserved past the end.
         return max(size, _BLOCK_BYTES) if info.st_ctime >= self._since else size
+
+
+def _read_only_mounts() -> set[str]:
+    """Where they are now: the code can move a mount by renaming a folder above it, and then use its old path."""
+    rows = (line.split(b" ") for line in read("/proc/self/mountinfo").split(b"\n"))
+    places = {row[4]: row[5] for row in rows if len(row) > 5}  # The last one at a place is on top.
+    escaped = (place for place, options in places.items() if b"ro" in options.split(b","))
+    return {os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), place)) for place in escaped}
 
 
 def _free_bytes(folder: str) -> int:

@@ -117,5 +117,5 @@ def folder_of(files: WorkingFiles) -> Folder:
 
 
 def box_spec(run_id: str, plan: Plan, files: WorkingFiles, image: str, attachments: Mapping[str, Path]) -> BoxSpec:
-    in_home = bool(plan.workspace)
-    return BoxSpec(run_id, plan.policy, folder_of(files), plan.staged_project, image, attachments, in_home=in_home)
+    spec = BoxSpec(run_id, plan.policy, folder_of(files), plan.staged_project, image, attachments)
+    return replace(spec, in_home=bool(plan.workspace), user_home=Path.home().resolve())

@@ -16,6 +16,7 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxSpec, Command, Folder, Process
 from helse_desktop.boxes.images.need import ImageAction
+from helse_desktop.boxes.places import say_if_moved
 from helse_desktop.boxes.toolchain import project_environment
 from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.staged_copy import StagedCopy
@@ -83,6 +84,7 @@ class WarmBox:
             await box.sync_if_idle(wanted.folder, emit)
         except HelseError:
             return None
+        say_if_moved(box.as_box().paths, wanted, emit)
         return box.as_box()
 
     async def close(self) -> None:

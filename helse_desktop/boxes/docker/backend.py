@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
@@ -29,8 +30,9 @@ from helse_desktop.boxes.docker.mount_paths import Mounts, with_plain_paths
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
+from helse_desktop.boxes.places import named_by, say_if_moved
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
-from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
+from helse_desktop.boxes.supervised import SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import project_environment
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice
@@ -70,16 +72,18 @@ class DockerBackend(Backend):
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         engine = await self._connect()
-        image_user = user_of(await asyncio.to_thread(engine.image, spec.image))
+        image = await asyncio.to_thread(engine.image, spec.image)
+        image_user, in_use = user_of(image), _places_of(image)
         is_local = engine.is_local and not self._binds_fail
         access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
         try:
-            return await self._open(engine, spec, access, emit)
+            return await self._open(engine, spec, replace(access, in_use=in_use), emit)
         except _CannotBindError:
             if spec.policy.mount is Mount.READ_WRITE:
                 raise
         self._binds_fail = True
-        return await self._open(engine, spec, choose_access(spec, image_user, is_local=False, is_rootless=False), emit)
+        access = choose_access(spec, image_user, is_local=False, is_rootless=False)
+        return await self._open(engine, spec, replace(access, in_use=in_use), emit)
 
     async def sweep(self) -> None:
         await uncancellable(asyncio.to_thread(self._sweep))
@@ -103,6 +107,7 @@ class DockerBackend(Backend):
         box = await SupervisedBox.open(link, spec, _traits(spec, access))
         async with on_failure(box.close):
             await _furnish(box, spec, access, emit)
+        say_if_moved(box.paths, spec, emit)
         if spec.policy.keep:
             link.keep = True
             emit(Notice(f"The container {link.id[:12]} will be kept."))
@@ -113,13 +118,14 @@ class DockerBackend(Backend):
         for name in ("empty", "targets"):
             (covers / name).chmod(0o755)
         uid, _, gid = access.user.partition(":")
-        accounts = account_files(int(uid), int(gid), BOX_PATHS.home) if access.binds_project else {}
+        accounts = account_files(int(uid), int(gid), access.paths(spec).home) if access.binds_project else {}
         for name, text in {**accounts, "blank": ""}.items():
             (covers / name).write_bytes(text.encode())
             (covers / name).chmod(0o644)
         try:
             mounts, links = with_plain_paths(container_mounts(spec, access, covers), covers, is_podman=is_podman)
             for link, target in links.items():
+                link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(target)
         except BaseException:
             remove_tree(covers)
@@ -147,6 +153,11 @@ def _check(engine: Engine, policy: Policy) -> None:
         raise UnavailableError(
             f"The engine at {engine.url} is remote, so it cannot write your project live.", "Use the review mount."
         )
+
+
+def _places_of(image: dict[str, Any]) -> tuple[str, ...]:
+    variables = (image.get("Config") or {}).get("Env") or ()
+    return tuple(named_by(dict(variable.partition("=")[::2] for variable in variables)))
 
 
 def _traits(spec: BoxSpec, access: Access) -> Traits:

@@ -11,6 +11,7 @@ from typing import Any
 from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
+from helse_desktop.boxes.places import has_second_name, real_paths
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.model.policy import Mount
 
@@ -28,10 +29,18 @@ class Access:
     user: str
     binds_project: bool
     binds_others: bool  # dependency folders and attachments
+    in_use: tuple[str, ...] = ()  # the image's own places, which no mount may hide
 
     def paths(self, spec: BoxSpec) -> BoxPaths:
         on_volume = replace(BOX_PATHS, project=f"{_TRANSFER_VOLUME}/project", home=f"{_TRANSFER_VOLUME}/home")
-        return (BOX_PATHS if self.binds_project else on_volume).for_spec(spec)
+        if not self.binds_project:
+            return on_volume.for_spec(spec)
+        paths = real_paths(spec, self.in_use)
+        if not is_plain(paths.home):  # It is named in the options of a tmpfs.
+            paths = replace(paths, home=BOX_PATHS.home)
+        if paths.project.startswith("/root/") and paths.home != "/root":  # Only root can enter the image's.
+            paths = replace(paths, project=BOX_PATHS.project)
+        return paths
 
     @property
     def attached(self) -> str:
@@ -72,6 +81,9 @@ def container_config(
     policy = spec.policy
     memory_bytes = max(policy.memory_mb, 6) * _MB
     in_memory = f"rw,exec,nosuid,nodev,mode=1777,size={memory_bytes}"
+    home = BOX_PATHS.home
+    if access.binds_project:  # Older runtimes give a tmpfs the mode of the image's folder, which for /root is 700.
+        home, in_memory = access.paths(spec).home, "{},uid={},gid={}".format(in_memory, *access.user.split(":"))
     return {
         "Image": spec.image,
         "Entrypoint": ["python3"],
@@ -98,7 +110,7 @@ def container_config(
             "ShmSize": memory_bytes,
             "LogConfig": {"Type": "none"},  # A log would be slow, and would keep secrets that pass through.
             **({"Runtime": policy.runtime} if policy.runtime else {}),
-            "Tmpfs": dict.fromkeys((BOX_PATHS.home, BOX_PATHS.support), in_memory),
+            "Tmpfs": dict.fromkeys((home, BOX_PATHS.support), in_memory),
             "Mounts": mounts,
         },
     }
@@ -124,7 +136,15 @@ def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
                 mounts.append(_bind(spec.project / path, dependency_place(number, path)))
     if access.binds_others:
         mounts += [_bind(folder, f"{ATTACHED}/{name}") for name, folder in spec.attachments.items()]
+    if access.binds_project and has_second_name(access.paths(spec), spec):
+        mounts += _again_at(BOX_PATHS.project, project, mounts)
     return mounts
+
+
+def _again_at(name: str, project: str, mounts: Mounts) -> Mounts:
+    """No link can be made in a read-only root, so the project's second name repeats every mount that is in it."""
+    inside = [mount for mount in mounts if f"{mount['Target']}/".startswith(f"{project}/")]
+    return [{**mount, "Target": name + mount["Target"].removeprefix(project)} for mount in inside]
 
 
 def dependency_place(number: int, path: str) -> str:

@@ -15,7 +15,7 @@ from helse_desktop.base.text import printable
 
 _TARGETS = "/run/helse/targets"
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
-_OPTION_SYNTAX = re.compile(r"""[,="'\x00-\x1f\ud800-\udfff]|:(?!\\)|\s$""")  # but not the colon of C:\
+_OPTION_SYNTAX = re.compile(r"""[,="'\x00-\x1f\ud800-\udfff]|:(?!\\)|\s(/|$)""")  # but not the colon of C:\
 
 Mounts = list[dict[str, Any]]
 
@@ -32,14 +32,14 @@ def with_plain_paths(mounts: Mounts, covers: Path, *, is_podman: bool) -> tuple[
             link = covers / f"source-{number}"
             links[link], mount["Source"] = mount["Source"], str(link)
         if not is_plain(mount["Target"], is_podman=is_podman):
-            link = covers / "targets" / str(number)
-            links[link], mount["Target"] = mount["Target"], f"{_TARGETS}/{number}"
+            # Engines mount the shallowest target first, so a link lies deeper than the place that it stands for.
+            name = str(number) + "/in" * mount["Target"].count("/")
+            links[covers / "targets" / name], mount["Target"] = mount["Target"], f"{_TARGETS}/{name}"
     if links and not is_plain(str(covers), is_podman=is_podman):
         raise UnavailableError(
             f"This engine cannot mount from {printable(str(covers.parent))}, because of a character in that path.",
             "Set HELSE_HOME to a folder with a plainer name.",
         )
     if any(link.parent != covers for link in links):
-        # Engines mount the shallowest target first, so this and the project are in place before a link is followed.
         plain.append({"Type": "bind", "Source": str(covers / "targets"), "Target": _TARGETS, "ReadOnly": True})
     return plain, links

@@ -22,6 +22,7 @@ from helse_desktop.boxes.child import ChildLink
 from helse_desktop.boxes.jail import root_limit
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
 from helse_desktop.boxes.jail.tools import BOX_USER, HOSTNAME, Jail, bwrap_arguments, nsjail_config
+from helse_desktop.boxes.places import real_paths, say_if_moved
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
@@ -82,19 +83,21 @@ class JailBackend(Backend):
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         tool = await self._choose(spec.policy)
         toolchain = await asyncio.to_thread(find_toolchain, spec.project, spec.folder.dependencies, self._environ)
+        paths = real_paths(spec)
+        say_if_moved(paths, spec, emit)
         clean_up = contextlib.ExitStack()
         with contextlib.ExitStack() as on_failure:
             on_failure.push(clean_up)
-            scratch = self._make_scratch(toolchain, clean_up)
+            scratch = self._make_scratch(toolchain, paths.home, clean_up)
             argv = self._command(tool, spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS])
             if group := self._root_limit.make(spec.policy.processes):
                 clean_up.callback(root_limit.remove, group)
                 argv = [*root_limit.joining(group), *argv]
             on_failure.pop_all()
         link = await ChildLink.start(argv, {}, clean_up.close)
-        environment = {"VIRTUAL_ENV": f"{BOX_PATHS.project}/{toolchain.environment}"} if toolchain.environment else {}
+        environment = {"VIRTUAL_ENV": f"{paths.project}/{toolchain.environment}"} if toolchain.environment else {}
         traits = Traits(
-            paths=BOX_PATHS.for_spec(spec),
+            paths=paths,
             environment=environment,
             attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
             seccomp=seccomp_program(_MACHINE) or b"",
@@ -130,7 +133,7 @@ class JailBackend(Backend):
         for can_size in (True, False) if name == "bwrap" else (False,):
             tool = _Tool(name, program, can_size)
             with contextlib.ExitStack() as clean_up:
-                scratch = self._make_scratch(Toolchain(), clean_up)
+                scratch = self._make_scratch(Toolchain(), BOX_PATHS.home, clean_up)
                 spec = BoxSpec("probe", Policy(), Folder(scratch / "empty"))
                 argv = self._command(tool, spec, Toolchain(), scratch, ["/bin/sh", "-c", ":"])
                 try:
@@ -150,19 +153,21 @@ class JailBackend(Backend):
         fix = _ALLOW_NAMESPACES if is_forbidden else "Reinstall it, or choose Docker."
         return UnavailableError(f"{_TOOL_NAMES[name]} cannot make a jail here ({complaint}).", fix)
 
-    def _make_scratch(self, toolchain: Toolchain, clean_up: contextlib.ExitStack) -> Path:
+    def _make_scratch(self, toolchain: Toolchain, home: str, clean_up: contextlib.ExitStack) -> Path:
         scratch = self._scratch.make("tmp", "home", "helse", "bin", "empty")
         clean_up.callback(remove_tree, scratch)
         hosts = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
-        for name, text in {**account_files(BOX_USER, BOX_USER, BOX_PATHS.home), "hosts": hosts, "blank": ""}.items():
-            (scratch / name).write_text(text)
+        for name, text in {**account_files(BOX_USER, BOX_USER, home), "hosts": hosts, "blank": ""}.items():
+            (scratch / name).write_bytes(os.fsencode(text))
         link_commands(toolchain, scratch / "bin")
         return scratch
 
     def _command(self, tool: _Tool, spec: BoxSpec, toolchain: Toolchain, scratch: Path, argv: list[str]) -> list[str]:
         user_home = Path(self._environ.get("HOME") or Path.home()).resolve()
         private = [user_home, *self._home.folders, *([spec.project] if spec.project else [])]
-        own_bin = [f"{BOX_PATHS.project}/{toolchain.environment}/bin"] if toolchain.environment else []
+        project = real_paths(spec).project
+        project = BOX_PATHS.project if ":" in project else project  # PATH cannot hold a colon.
+        own_bin = [f"{project}/{toolchain.environment}/bin"] if toolchain.environment else []
         jail = Jail(
             layout=jail_layout(spec, toolchain, scratch, private),
             argv=argv,

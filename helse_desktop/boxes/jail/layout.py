@@ -9,6 +9,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from helse_desktop.boxes.base import BoxSpec
+from helse_desktop.boxes.places import has_second_name, real_paths
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.boxes.toolchain import Toolchain
 from helse_desktop.model.policy import Mount
@@ -55,6 +56,7 @@ class JailMount:
 
 def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Sequence[Path]) -> list[JailMount]:
     """In the order of mounting. `private` folders stay hidden even if they lie inside one that is shown."""
+    paths = real_paths(spec)
     system = [Path(name) for name in _SYSTEM if os.path.lexists(name)]
     entries = [
         JailMount(MountKind.LINK, os.readlink(path), str(path)) if path.is_symlink() else _same_place(path)
@@ -66,7 +68,7 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
     entries += [JailMount(MountKind.READ, str(scratch / name), f"/etc/{name}") for name in own_settings]
     entries += [
         JailMount(MountKind.WRITE, str(scratch / "tmp"), BOX_PATHS.tmp),
-        JailMount(MountKind.WRITE, str(scratch / "home"), BOX_PATHS.home),
+        JailMount(MountKind.WRITE, str(scratch / "home"), paths.home),
         JailMount(MountKind.WRITE, str(scratch / "helse"), BOX_PATHS.support),
         JailMount(MountKind.READ, str(scratch / "bin"), COMMANDS),
     ]
@@ -87,20 +89,18 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
     hidden: list[Path] = []
     for folder in sorted(private):
         if folder.is_dir() and _is_under(folder, shown) and not _is_under(folder, hidden):
-            entries.append(JailMount(MountKind.READ, str(scratch / "empty"), str(folder)))
+            if str(folder) not in (paths.home, paths.project):  # The box's own folder covers those.
+                entries.append(JailMount(MountKind.READ, str(scratch / "empty"), str(folder)))
             hidden.append(folder)
 
-    entries += _project_entries(spec, scratch)
-    taken = [Path(entry.target) for entry in entries if entry.target != BOX_PATHS.tmp]
-    if spec.project and toolchain.environment and not _overlaps(spec.project, taken):
-        # An environment's scripts and editable installs name the project by its real path.
-        entries.append(JailMount(MountKind.LINK, BOX_PATHS.project, str(spec.project)))
-    return entries
+    entries += _project_entries(spec, paths.project, scratch)
+    if has_second_name(paths, spec):
+        entries.append(JailMount(MountKind.LINK, paths.project, BOX_PATHS.project))
+    return sorted(entries, key=lambda entry: len(Path(entry.target).parts))  # A folder comes before what is in it.
 
 
-def _project_entries(spec: BoxSpec, scratch: Path) -> list[JailMount]:
+def _project_entries(spec: BoxSpec, place: str, scratch: Path) -> list[JailMount]:
     kind = MountKind.READ if spec.policy.mount is Mount.READ_ONLY else MountKind.WRITE
-    place = BOX_PATHS.for_spec(spec).project
     entries = [JailMount(kind, str(spec.folder.root), place)]
     if spec.project:
         for path in spec.folder.dependencies:
@@ -118,7 +118,3 @@ def _same_place(path: Path) -> JailMount:
 
 def _is_under(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
-
-
-def _overlaps(path: Path, others: Sequence[Path]) -> bool:
-    return _is_under(path, others) or any(other.is_relative_to(path) for other in others)

@@ -51,7 +51,8 @@ async def test_an_image_with_its_own_user_entrypoint_workdir_and_environment(run
 
 async def test_an_image_that_ends_as_root_still_runs_code_as_someone_else(run_here, workshop):
     workshop.dockerfile("WORKDIR /elsewhere", "USER root", 'ENTRYPOINT ["sleep", "300"]')
-    assert (await run_here("import os; print(os.getuid() != 0, os.getcwd())")).stdout == "True /project\n"
+    result = await run_here("import os; print(os.getuid() != 0, os.getcwd())")
+    assert result.stdout == f"True {result.project}\n"
 
 
 def test_yes_alone_does_not_accept_a_projects_dockerfile(helse, workshop):

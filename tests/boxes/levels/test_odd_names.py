@@ -2,7 +2,7 @@
 
 import csv
 import os
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -56,7 +56,7 @@ def test_podman_reads_back_the_mounts_that_were_meant(names):
         read.append(dict(field.split("=") for field in fields))
     for wanted, mount in zip(meant, read, strict=False):
         assert links.get(Path(mount["Source"]), mount["Source"]) == wanted["Source"]
-        link = COVERS / "targets" / PurePosixPath(mount["Target"]).name
+        link = COVERS / "targets" / mount["Target"].removeprefix("/run/helse/targets/")
         is_linked = mount["Target"].startswith("/run/helse/targets/")
         assert (links[link] if is_linked else mount["Target"]) == wanted["Target"]
 
