@@ -8,25 +8,23 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.base.launching import is_frozen
+from helse_desktop.boxes.python.environment import find_environment
+from helse_desktop.boxes.python.installation import needs_of, pinned_python
 from helse_desktop.model.languages import TOOLS
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
 
 # Python is found with its environment, and Bash is the system's.
 _SCRIPT_TOOLS = tuple(tool for tool in TOOLS if tool not in ("python3", "bash"))
-_USUAL_ENVIRONMENTS = (".venv", "venv", "env")
-_INSTALLATION_PARTS = ("bin", "lib", "lib64", "include")
-_CONDA_PARTS = ("share", "ssl", "libexec")
 _WHERE_AM_I = {"python3": ("-I", "-c", "import sys; print(sys.executable)"), "node": ("-p", "process.execPath")}
 
 
@@ -54,11 +52,14 @@ def find_toolchain(project: Path | None, dependencies: Sequence[str], environ: M
     folders = [Path(entry) for entry in environ.get("PATH", "").split(os.pathsep) if os.path.isabs(entry)]
     search = os.pathsep.join(str(folder) for folder in folders if not (project and folder.is_relative_to(project)))
 
-    toolchain.environment = project_environment(project, dependencies)
-    if project and toolchain.environment:
-        _expose_python(toolchain, project / toolchain.environment / "bin" / "python", home)
+    own = find_environment(project, dependencies, environ)
+    own = own if own and own.python.is_file() else None
+    if own and own.in_project:
+        toolchain.environment = own.in_project
+        _expose_python(toolchain, own.python, home)
     else:
-        python = _pinned_python(project, environ, home) or _find("python3", search, environ) or supervisor_python()
+        python = own.python.with_name("python3") if own else pinned_python(project, environ, home)
+        python = python or _find("python3", search, environ) or supervisor_python()
         _expose_python(toolchain, python, home)
         if python.parent.parent / "bin" in toolchain.readable:
             toolchain.path.append(python.parent)
@@ -76,18 +77,8 @@ def find_toolchain(project: Path | None, dependencies: Sequence[str], environ: M
 
 
 def project_environment(project: Path | None, dependencies: Sequence[str]) -> str | None:
-    usual_first = sorted(dependencies, key=lambda name: (*_USUAL_ENVIRONMENTS, name).index(name))
-    working = (name for name in usual_first if project and (project / name / "bin" / "python").is_file())
-    return next((name for name in working if "/" not in name), None)
-
-
-def environment_setting(prefix: Path, name: str) -> str:
-    """A value from a virtual environment's pyvenv.cfg."""
-    if not os.path.isfile(prefix / "pyvenv.cfg"):
-        return ""
-    with (prefix / "pyvenv.cfg").open(errors="replace") as file:
-        found = re.search(rf"^{name}[ \t]*=([^\0\n]*)$", file.read(10_000), re.MULTILINE)
-    return found[1].strip() if found else ""
+    own = find_environment(project, dependencies, {})
+    return own.in_project if own and own.python.is_file() else None
 
 
 def _find(name: str, search: str, environ: Mapping[str, str]) -> Path | None:
@@ -116,71 +107,10 @@ def _behind_shim(shim: Path, environ: tuple[tuple[str, str], ...]) -> Path | Non
     return path if path.is_file() else None
 
 
-def _pinned_python(project: Path | None, environ: Mapping[str, str], home: Path) -> Path | None:
-    """The installed Python that `.python-version`, or else pyenv when it leads PATH, asks for."""
-    pyenv = Path(environ.get("PYENV_ROOT") or home / ".pyenv")
-    wanted = _first_word(project / ".python-version") if project else ""
-    if shutil.which("python3", path=environ.get("PATH", "")) == str(pyenv / "shims" / "python3"):
-        wanted = environ.get("PYENV_VERSION") or wanted or _first_word(pyenv / "version")
-    if not re.fullmatch(r"\w[\w.+-]*", wanted):
-        return None
-    uv = Path(environ.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
-    patterns = ((pyenv / "versions", wanted), (pyenv / "versions", f"{wanted}.*"), (uv, f"cpython-{wanted}[.-]*"))
-    for folder, pattern in patterns:
-        if found := list(folder.glob(f"{pattern}/bin/python3")):
-            return max(found, key=lambda path: [int(number) for number in re.findall(r"\d+", path.parts[-3])])
-    return None
-
-
-def _first_word(path: Path) -> str:
-    try:
-        if path.is_file():
-            with path.open("rb") as file:
-                return re.sub(rb"[\0\xef\xbb\xbf\xfe\xff]", b"", file.read(200)).decode().split()[0]
-    except (OSError, ValueError, IndexError):
-        pass
-    return ""
-
-
 def _expose_python(toolchain: Toolchain, python: Path, home: Path) -> None:
-    real = python.resolve()
-    for step in _steps_to_interpreter(python):
-        parts = _python_parts(step.parent.parent, home)
-        toolchain.readable += parts
-        if step.is_symlink() and step.parent not in parts and _python_parts(real.parent.parent, home):
-            toolchain.links[step] = real
-
-
-def _steps_to_interpreter(python: Path) -> Iterator[Path]:
-    """Each link on the way from `python` to the real program, and the base of each virtual environment."""
-    step = python
-    for _ in range(10):
-        yield step
-        if not step.is_symlink():
-            break
-        step = Path(os.path.normpath(step.parent / step.readlink()))
-    yield python.resolve()
-    if (base := environment_setting(python.parent.parent, "home")).startswith("/"):
-        yield Path(os.path.normpath(base)) / "python3"
-
-
-def _python_parts(prefix: Path, home: Path) -> list[Path]:
-    real = prefix.resolve()
-    if (prefix / "pyvenv.cfg").is_file():
-        names = [*_INSTALLATION_PARTS, "pyvenv.cfg"]
-    elif any(prefix.glob("lib*/p*3*/os.py")):
-        names = [*_INSTALLATION_PARTS, *(_CONDA_PARTS if (prefix / "conda-meta").is_dir() else ())]
-    else:
-        return []
-    parts = [prefix / name for name in names]
-    if home.resolve().is_relative_to(real) or real == (home / ".local").resolve():  # It holds more than a Python.
-        parts = [*prefix.glob("bin/python3*"), *prefix.glob("lib/*python3*")]
-    # A part that is a link could lead anywhere.
-    parts = [part for part in parts if part.exists() and part.resolve().is_relative_to(real)]
-    if parts and "Cellar" in real.parts:  # Homebrew's programs use each other's libraries.
-        brew = Path(*real.parts[: real.parts.index("Cellar")])
-        parts += [brew / name for name in ("Cellar", "opt", "lib") if (brew / name).is_dir()]
-    return parts
+    readable, links = needs_of(python, home)
+    toolchain.readable += readable
+    toolchain.links |= links
 
 
 def _script_tool_parts(tool: Path) -> list[Path]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.base.errors import UnavailableError
-from helse_desktop.boxes.toolchain import Toolchain, environment_setting, find_toolchain
+from helse_desktop.boxes.python.installation import environment_setting
+from helse_desktop.boxes.toolchain import Toolchain, find_toolchain
 from helse_desktop.files.exclusions import is_dependency_folder
 from helse_desktop.model.policy import Policy
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from helse_desktop.base.text import printable
-from helse_desktop.boxes.toolchain import environment_setting
+from helse_desktop.boxes.python.installation import environment_setting
 from helse_desktop.files.tree import Tree
 from helse_desktop.model.languages import Installer
 
