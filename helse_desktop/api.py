@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -53,7 +53,8 @@ class Options(TypedDict, total=False):
     tool: str | Sequence[str]
     packages: str | Sequence[str]
     with_: str | Sequence[str]
-    cwd: str
+    cwd: PathLike
+    env: str | Sequence[str] | Mapping[str, str | None]
     image: str
     runtime: str
     keep: bool
@@ -175,12 +176,15 @@ def _request(service: Service, code: str, project: PathLike | None, options: Opt
     if {"packages", "with_"} <= options.keys() or {"validation", "no_validation"} <= options.keys():
         raise TypeError("An option is given under both of its names")
     named = {"with" if name in ("packages", "with_") else name: value for name, value in options.items()}
+    if isinstance(cwd := named.get("cwd"), os.PathLike):
+        named["cwd"] = os.fspath(cwd)
     if named.pop("no_validation", False):
         named["validation"] = False
     if named.pop("workspace", None) is not None and (project is not None or "mount" in options):
         raise InputError("A workspace takes the place of a project and a mount.", "Give one or the other.")
     folder = _project(service, project)
-    return Request(code, project=folder, options=named, origin=Origin.PYTHON, workspace=options.get("workspace"))
+    asked = Request(code, project=folder, options=named, origin=Origin.PYTHON, workspace=options.get("workspace"))
+    return replace(asked, project_is_default=project is None)
 
 
 def _call(work: Callable[[Service], Awaitable[T]]) -> T:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import gc
 import os
+import posixpath
 from pathlib import Path
 
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.rules import RULES
 from helse_desktop.auditing.source import with_line_ends
-from helse_desktop.auditing.values import HOLE
+from helse_desktop.auditing.values import HOLE, literal
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
 from helse_desktop.base.text import printable
 from helse_desktop.model.findings import Audit, Finding, Needs
@@ -25,7 +26,9 @@ def audit_code(
     """`path` is the script's file, which decides where its own imports are looked for."""
     code = with_line_ends(code, language).removeprefix("\ufeff")
     project = Path(os.path.realpath(project)) if project and policy.mount is not Mount.NONE else None
-    report = Report(project, _place_in_project(path, project))
+    report = Report(project, _place_in_project(path, project) or posixpath.join(policy.cwd or "", "<script>"))
+    report.start = report.folder = policy.cwd or "."
+    report.variables = {name: literal(value) for name, value in policy.set_variables.items()}
     report.in_workspace = bool(policy.workspace)
     refusal = ""
     if len(code) > policy.max_code_length:
@@ -51,7 +54,7 @@ def audit_code(
 def _place_in_project(path: Path | None, project: Path | None) -> str:
     if path and project and (real := Path(os.path.realpath(path.parent), path.name)).is_relative_to(project):
         return real.relative_to(project).as_posix()
-    return "<script>"
+    return ""
 
 
 def _walk(report: Report, code: str, language: Language) -> None:

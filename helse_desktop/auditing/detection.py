@@ -105,6 +105,8 @@ def _valid_as_python(code: str, tree: ast.Module) -> Detection | None:
     if code.lstrip().startswith(("{", "[")) and len(tree.body) == 1 and used <= {"true", "false", "null"}:
         return _other("JSON") if '"' in code else _guess(Language.PYTHON)
     lines = code.split("\n")
+    if not defined and re.match(signs.PROGRAM_BY_PATH, code):
+        return Detection(Language.BASH, sure=True)
     for statement in tree.body:
         start = re.match(r"([\w-]+)(?:\s*$| *[|<>;&]| +(-\w|--|/|\S))", lines[statement.lineno - 1])
         if isinstance(statement, ast.Expr) and start and start[1] not in defined:

@@ -54,7 +54,13 @@ COMMANDS = words(
     " read readlink realpath reboot rm rmdir rsync scp sed seq set sh sha256sum shred shutdown sleep sort source"
     " sqlite3 ssh stat su sudo systemctl tac tail tar tee test timeout touch tr trap tree true truncate ulimit umask"
     " uname uniq unset unzip uptime uv wait wc wget which whoami xargs yarn yes yum zip"
+    # A project's own tools.
+    " alembic bandit biome black bun bundle clang cmake corepack coverage ctest deno django-admin dotnet eslint flake8"
+    " go gofmt gradle hatch isort java javac jest jupyter mamba meson mkdocs mocha mvn mypy ninja nox pdm pipenv poetry"
+    " pre-commit prettier pylint pyright ruff rustc shellcheck sphinx-build tox tsc tsx uvicorn uvx vite vitest webpack"
 )
+
+PROGRAM_BY_PATH = r"^[\w./-]*/\.?bin/[\w.-]+( |$)"  # as in .venv/bin/pytest
 
 # (language, weight, pattern), tried on each line once its strings are emptied and its comment is gone.
 SYNTAX = (
@@ -77,6 +83,7 @@ SYNTAX = (
     ("Bash", 2, r"^[A-Z_][A-Z_0-9]*=\S*[^,]$|\$\([a-z(]|(^|[ =\"])\$[{\w@#?]+(?![\w(.])|^\w+=\S+ [a-z]|^\. \S|^: ?>"),
     ("JavaScript", 2, r"^(async )?function\*? ?[\w$]* ?\(\)|^[\w.]+\(.*\);$|^}\);?$|^class \w+ (extends \w+ )?{"),
     ("Bash", 3, r"^[\w./-]+ [^=(]*<<-? ?(\"\"|[A-Z]+)( |$)"),
+    ("Bash", 3, PROGRAM_BY_PATH),
     ("Bash", 1, r"^[a-z][\w.-]* (\w+ )?--?[a-zA-Z]"),
     ("C or C++", 12, r"^#include ?[<\"]|^using namespace |\bstd::|^(int|void) main ?\(|\bcout ?<<"),
     ("C or C++", 4, r"^(static |unsigned )?(int|void|double|bool|char|long|vector<.*>)[ *&]+\w+ ?(\(.*\) ?{|=.*;)$"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,6 +45,7 @@ class Report:
         self.script = file
         self.origin = CodeOrigin(file)
         self.line = 1  # within `origin`
+        self.start = "."  # the folder that the run starts in
         self.folder = "."  # the working folder
         self.is_spinning = False  # inside a loop that neither ends nor waits
         self.found: dict[tuple[int, str, str], dict[str, None]] = {}  # (line, source, rule) -> subjects
@@ -69,6 +71,11 @@ class Report:
         origin = self.origin
         source = f"{origin.file}:{origin.file_line or self.line}" if origin.is_module else ""
         return origin.script_line or self.line, source
+
+    @property
+    def own_file(self) -> str:
+        """What the current code finds when it asks where it is."""
+        return f"./{posixpath.relpath(f'/{self.origin.file}', f'/{self.start}')}"
 
     def add(self, rule: str, subject: str = HOLE) -> None:
         self.activity += 1
@@ -189,7 +196,7 @@ class Report:
 
     def follow_uncalled(self) -> None:
         """A function that nothing was seen to call may still run, so it is followed with unknown arguments."""
-        self.folder = "."
+        self.folder = self.start
         for function in self._functions:  # grows meanwhile, as inner functions are met
             if not function.results:
                 try:

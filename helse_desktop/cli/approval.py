@@ -11,7 +11,7 @@ from typing import Protocol, TextIO, TypeVar
 import click
 
 from helse_desktop.base.text import format_size, printable
-from helse_desktop.cli.common import TERMINAL, heeding_ctrl_c, say, say_first, warn
+from helse_desktop.cli.common import TERMINAL, aloud, heeding_ctrl_c, say, say_first, warn
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.model.findings import Finding, Severity
@@ -72,14 +72,16 @@ async def once_approved(
 
     with keyboard() as answers:
         if answers and not yes:
-            await _offer_trust(service, await service.prepare(request), answers)
+            with aloud():
+                await _offer_trust(service, await service.prepare(request), answers)
         while True:
             try:
                 return await start(request, approval, before=before)
             except ApprovalNeededError as needed:
                 if needed.has_changed:
                     warn(str(needed))
-                await _show(service, needed.plan, asks=True, can_ask=answers is not None, is_shell=is_shell)
+                with aloud():
+                    await _show(service, needed.plan, asks=True, can_ask=answers is not None, is_shell=is_shell)
                 if answers and _agrees(question, answers):
                     approval, request = approval.of(needed.plan), read_again(request)
                 else:
@@ -152,7 +154,8 @@ def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
             say(f"{finding.severity.label}, line {finding.line}: {finding.message}", colour=_COLOURS[finding.severity])
     question = plan.question
     if in_full:
-        shell = f"A shell at the {policy.level.label} level, {plan.files_in_words}, within {policy.memory_mb:,} MB."
+        place = plan.files_in_words + plan.start_in_words
+        shell = f"A shell at the {policy.level.label} level, {place}, within {policy.memory_mb:,} MB."
         say(shell if is_shell else question.terms)
         for access in question.access:
             warn(f"{access.rstrip('.')}.")

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -32,6 +33,31 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 project_option = click.option(
     "--project", type=click.Path(path_type=Path), metavar="DIR", help="The project.  [default: the current folder]"
 )
+
+_quiet = ContextVar("quiet", default=False)
+
+
+def _be_quiet(context: click.Context, _parameter: click.Parameter, wanted: bool) -> None:
+    context.call_on_close(functools.partial(_quiet.reset, _quiet.set(wanted)))
+
+
+quiet_option = click.option(
+    "--quiet", "-q", is_flag=True, expose_value=False, callback=_be_quiet, help="Print only Helse's warnings."
+)
+
+
+def is_quiet() -> bool:
+    return _quiet.get()
+
+
+@contextlib.contextmanager
+def aloud() -> Iterator[None]:
+    """For what a person has to read before they answer, in spite of `--quiet`."""
+    token = _quiet.set(False)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
 
 
 def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
@@ -116,7 +142,9 @@ def local_time(started_at: str) -> str:
 
 
 def say(untrusted_text: str, *, colour: str | None = None) -> None:
-    """Print Helse's own words on stderr, with control characters spelled out."""
+    """Print Helse's own words on stderr, with control characters spelled out. `--quiet` leaves only warnings."""
+    if is_quiet() and colour not in ("yellow", "red"):
+        return
     for line in untrusted_text.split("\n"):
         mark = click.style("helse:", dim=True)
         click.echo(f"{mark} {click.style(printable(line), fg=colour)}", err=True, color=_wants_colour())

@@ -89,6 +89,7 @@ async def history(
         search=search, level=_level(level), status=Status(status) if status else None, pinned=pinned, pending=pending
     )
     folder = project_of(service, project)
+    folder = await service.history.project_to_list(folder) if folder and not project else folder
     narrowed = wanted if everywhere else replace(wanted, project=folder, without_project=folder is None)
     start = (await service.history.summary(before, folder)).number if before else None
     found = await service.history.list(narrowed, before=start, limit=page_size and page_size + 1)

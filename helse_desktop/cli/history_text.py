@@ -55,7 +55,7 @@ def print_run(result: RunResult) -> None:
     facts |= {
         "Project": result.project or "",
         "Workspace": result.workspace or "",
-        "Script": result.name,
+        "Script": "" if result.is_command else result.name,
         "Ending": result.message,
     } | facts_of(result)
     facts["Stages"] = ", ".join(f"{stage} {ms:,} ms" for stage, ms in result.timings_ms.items() if stage != "total")
@@ -63,9 +63,10 @@ def print_run(result: RunResult) -> None:
         _echo(click.style(label, dim=True) + value)
     cut = " (its middle was not kept)" if result.truncated else ""
     state = REVIEW_WORDS[result.review]
-    _section("Code", lines_of(result.code))
+    _section("Command" if result.is_command else "Code", lines_of(result.code))
     _section(f"Output{cut}", lines_of(plain_output(result.stdout)))
     _section("Error output", lines_of(plain_output(result.stderr)))
+    _section("Notices", result.notices)
     _section("Findings", describe_findings(result))
     _section(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
     _section("Connections", describe_connections(result))

@@ -13,7 +13,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
 from helse_desktop.cli.approval import keyboard
-from helse_desktop.cli.common import say, warn
+from helse_desktop.cli.common import is_quiet, say, warn
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import TerminalFilter
 from helse_desktop.model.events import Event, HostAnswered, HostAsked, HostDecision, Notice, Output, SetupOutput, Stream
@@ -52,7 +52,7 @@ class LiveOutput:
                 if self._question and answers and not keys_taken:
                     keys_taken = True
                     read_in_background(answers.fileno(), lambda data: self._answered(run, data))
-            await asyncio.to_thread(self._end_line)
+            await asyncio.to_thread(self._end_line, is_last=True)
             return await run.wait()
 
     async def replay(self, run: Run, on_reader_left: Callable[[], None]) -> None:
@@ -61,7 +61,7 @@ class LiveOutput:
             await asyncio.to_thread(self._show, batch)
             if self._reader_left:
                 on_reader_left()
-        await asyncio.to_thread(self._end_line)
+        await asyncio.to_thread(self._end_line, is_last=True)
 
     async def _typed(self, run: Run, data: bytes, *, is_keyboard: bool) -> None:
         if is_keyboard and self._question:
@@ -83,9 +83,9 @@ class LiveOutput:
                 shown = self._filters.get(event.stream)
                 data = shown.feed(event.text).encode() if shown else event.untrusted_data
                 self._write(event.stream, data)
-            elif isinstance(event, SetupOutput):
+            elif isinstance(event, SetupOutput) and not is_quiet():
                 self._write(Stream.STDERR, self._setup_filter.feed(event.untrusted_text).encode(errors="replace"))
-            elif isinstance(event, Notice):
+            elif isinstance(event, Notice) and (event.warning or not is_quiet()):
                 self._end_line()
                 (warn if event.warning else say)(event.text)
             elif isinstance(event, HostAsked):
@@ -117,8 +117,8 @@ class LiveOutput:
                 if not isinstance(error, ConnectionError) and stream not in self._filters:
                     self.write_error = error
 
-    def _end_line(self) -> None:
-        if self._mid_line:
+    def _end_line(self, *, is_last: bool = False) -> None:
+        if self._mid_line and not (is_last and is_quiet()):
             self._write(Stream.STDERR, b"\n")
         if self._pen.is_used:
             self._write(list(self._filters)[-1], self._pen.reset().encode())

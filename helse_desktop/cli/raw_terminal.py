@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from helse_desktop.base.errors import UnavailableError
-from helse_desktop.cli.common import say, warn
+from helse_desktop.cli.common import is_quiet, say, warn
 from helse_desktop.cli.live import DECISIONS, read_in_background, stop_on_signals
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
@@ -143,9 +143,9 @@ class RawTerminal:
         for event in batch:
             if isinstance(event, Output):
                 self._write(self._filter.feed(event.text))
-            elif isinstance(event, SetupOutput):
+            elif isinstance(event, SetupOutput) and not is_quiet():
                 self._write(self._setup_filter.feed(event.untrusted_text))
-            elif isinstance(event, Notice):
+            elif isinstance(event, Notice) and (event.warning or not is_quiet()):
                 self.say(event.text, warning=event.warning)
             elif event == StageStarted(Stage.EXECUTE):
                 self._set_raw(True)

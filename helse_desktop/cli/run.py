@@ -15,7 +15,17 @@ import click
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.cli.approval import Start, as_saved_now, has_keyboard, once_approved
-from helse_desktop.cli.common import json_option, print_json, project_of, project_option, say, with_service
+from helse_desktop.cli.common import (
+    is_quiet,
+    json_option,
+    print_json,
+    project_of,
+    project_option,
+    quiet_option,
+    say,
+    warn,
+    with_service,
+)
 from helse_desktop.cli.ending import describe, exit_code_of
 from helse_desktop.cli.live import LiveOutput
 from helse_desktop.cli.options import (
@@ -68,6 +78,7 @@ def flag_options(command: Callable[..., int]) -> Callable[..., int]:
             help="Print one string at the end: stdout on success, else the status and the errors.",
         ),
         json_option,
+        quiet_option,
         click.option("--apply", is_flag=True, help="Apply the changes if it ends well, held-back paths aside."),
         artifacts_option,
         click.option("--requirements", is_flag=True, help="Install the packages of the project's requirements.txt."),
@@ -140,6 +151,7 @@ def run(
         if folder is None and workspace is None:
             say("This is your home or root folder, so the run has no project. Name one with --project.")
         asked = Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
+        asked = replace(asked, project_is_default=project is None)
         return flags.added_to(replace(asked, workspace=workspace, encoding=encoding, each=each, jobs=jobs))
 
     async def start(service: Service, begin: Start[T]) -> T:
@@ -173,6 +185,10 @@ def rerun(
         if workspace is not None or project or options["mount"]:
             again = replace(again, workspace=workspace)
         args = again.args if arguments is None else arguments
+        if project and earlier.project and earlier.policy.cwd and not options["cwd"]:
+            here = Path(earlier.project, earlier.policy.cwd)
+            if here.is_relative_to(project.expanduser().resolve()):  # A wider project, and not another clone.
+                again = replace(again, options={**again.options, "cwd": str(here)})
         if again.is_command and arguments:
             again, args = replace(again, code=f"{again.code} {command_line(arguments)}"), ()
         again = replace(again, project=project or again.project, args=args, origin=Origin.COMMAND_LINE)
@@ -218,6 +234,8 @@ def run_to_end(
         if lost := terminal.write_error:
             trouble = f"Its output could not be written: {lost.strerror}. `helse show {result.id}` still has it."
             result = replace(result, message=f"{result.message} {trouble}")
+        if is_quiet() and (lost or live.finished.problem):
+            warn(result.message)
         return result, _COULD_NOT_RUN if lost or live.finished.problem else exit_code_of(result)
 
     try:

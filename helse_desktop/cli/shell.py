@@ -15,7 +15,7 @@ import click
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import format_duration
 from helse_desktop.cli.approval import has_keyboard, once_approved
-from helse_desktop.cli.common import project_of, project_option, say, warn, with_service
+from helse_desktop.cli.common import aloud, project_of, project_option, quiet_option, say, warn, with_service
 from helse_desktop.cli.ending import describe, exit_code_of, flags_of
 from helse_desktop.cli.live import LiveOutput, stop_on_signals
 from helse_desktop.cli.options import (
@@ -52,6 +52,7 @@ _ABOUT_A_SCRIPT = ("language", "max_code_length", "validation")
 )
 @run_options(*(name for name in OPTION_NAMES if name not in _ABOUT_A_SCRIPT))
 @trust_option
+@quiet_option
 @click.option("--yes", "-y", is_flag=True, help="Approve all that these options ask for.")
 def shell(
     workspace: str | None, project: Path | None, ports: tuple[int, ...], trust_project: bool, yes: bool, **options: Any
@@ -81,6 +82,7 @@ def shell(
             trust_project=trust_project,
             workspace=workspace,
             keeps_box=True,
+            project_is_default=project is None,
         )
         screen = RawTerminal() if is_interactive else None
         start = partial(
@@ -114,7 +116,7 @@ async def _converse(service: Service, run: Run, ports: tuple[int, ...], screen: 
             with contextlib.suppress(OSError):  # The terminal may have been closed.
                 _describe(result)
                 if was_cut_off:
-                    say("Press Enter for a new shell with the same files, or Ctrl+D to leave.")
+                    warn("Press Enter for a new shell with the same files, or Ctrl+D to leave.")
             if not (was_cut_off and await screen.wants_more()):
                 return result
             run = await service.start(plan.request, same_access, can_ask=True, terminal=screen.terminal)
@@ -143,6 +145,8 @@ async def _preview(
     for port in ports:
         try:
             if info := service.sessions.own(plan):
-                screen.say(f"Port {port} of the sandbox is at {await service.sessions.preview(info.id, port)}")
+                address = await service.sessions.preview(info.id, port)
+                with aloud():
+                    screen.say(f"Port {port} of the sandbox is at {address}")
         except HelseError as error:
             screen.say(str(error), warning=True)

@@ -20,6 +20,7 @@ from helse_desktop.cli.common import (
     print_json,
     print_table,
     project_of,
+    quiet_option,
     say,
     warn,
     with_service,
@@ -110,6 +111,7 @@ async def list_workflows(service: Service, as_json: bool) -> None:
 @workflow.command()
 @name_argument
 @json_option
+@quiet_option
 def run(workflow: str, as_json: bool) -> int:
     """Run it in a fresh sandbox, on the files that its last run left. It asks nothing, and reads no input."""
 

@@ -65,6 +65,10 @@ def _files(plan: Plan) -> Iterator[str]:
             yield "`.git`, `.env` files and keys are left out. `.venv` and `node_modules` are read-only."
         yield "Keep files in the folder where every run starts, and use relative paths."
         yield "Each run gets a fresh sandbox: background processes, and files outside that folder, end with it."
+    if plan.policy.cwd:
+        yield f"Runs start in `{plan.policy.cwd}`. The file tools take paths from the top, not from there."
+    if names := [*plan.policy.set_variables, *plan.policy.passed_variables]:
+        yield f"Every run has the environment variables {', '.join(names)}."
     yield "Put scratch files in `$TMPDIR`, so that nobody has to review them."
     yield "Use `edit_file` for a small change, and `search_files` or `read_file` with a range for a large file."
 

@@ -71,6 +71,8 @@ def run_reply(result: RunResult, notices: Sequence[str] = (), images: Sequence[M
         notices.append(f"Blocked: {', '.join(blocked[:10])}. Only the person can allow a host, with --allow-host.")
     shortened: dict[str, Any] = {name: listed[:MAX_LISTED] for name, listed in lists.items()}
     text = result.to_text()
+    if result.status is Status.OK and stderr:
+        text += ("" if text[-1:] in ("", "\n") else "\n") + f"[stderr]\n{stderr}"
     aside = [{"type": "text", "text": "\n".join(f"[helse: {notice}]" for notice in notices)}] if notices else []
     return ToolResult(
         text,

@@ -92,7 +92,8 @@ class Option:
     stays_closed: bool = False  # in spite of that access, the code holds no key and has no unlogged way out
     loosens: Callable[[Any, Any, Values], bool] = always
     fixed_at: FixedAt = FixedAt.BOX
-    lingers: str = ""  # why a kept box must be replaced when the item {} is taken off the list
+    # Why a kept box must be replaced when the item {} is taken off the list. A function gets the item.
+    lingers: str | Callable[[str], str] = ""
     # Whether a box may be opened before approval with a value other than the default. A function gets every value.
     starts_ahead: bool | Callable[[Any], bool] = False
 
@@ -141,4 +142,5 @@ class Option:
         if self.fixed_at is FixedAt.BOX and had != wanted:
             return f"The {self.noun or self.label.lower()} has changed"
         withdrawn = [item for item in had if item not in wanted] if self.lingers else []
-        return self.lingers.format(withdrawn[0]) if withdrawn else ""
+        reason = self.lingers if callable(self.lingers) else self.lingers.format
+        return next(filter(None, map(reason, withdrawn)), "")

@@ -11,6 +11,7 @@ Value = str | int | float | bool | tuple[str, ...] | None
 
 _MAX_ITEMS = 1000
 _MAX_NAME_LENGTH = 500
+_MAX_VALUE_LENGTH = 30_000
 _YES = ("on", "true", "yes", "y", "1", "enable", "enabled")
 _NO = ("off", "false", "no", "n", "0", "disable", "disabled")
 _NUMBER = re.compile(
@@ -101,6 +102,27 @@ class Names:
         if len(parts) > _MAX_ITEMS:
             raise ValueError(f"Give at most {_MAX_ITEMS:,}.")
         return tuple(dict.fromkeys(self.each.parse(part) for part in parts))
+
+
+@dataclass(frozen=True)
+class Variables(Names):
+    """NAME or NAME=VALUE, whose value is kept exactly. A name counts once, as it was given last."""
+
+    phrases: bool = True
+
+    def parse(self, raw: object) -> tuple[str, ...]:
+        if isinstance(raw, Mapping):
+            raw = [name if value is None else f"{self.each.parse(name)}={value}" for name, value in raw.items()]
+        given = list(raw) if isinstance(raw, list | tuple) else [raw] if raw != "" else []
+        if len(given) > _MAX_ITEMS:
+            raise ValueError(f"Give at most {_MAX_ITEMS:,}.")
+        return tuple(dict(map(self._named, given)).values())
+
+    def _named(self, item: object) -> tuple[str, str]:
+        name, equals, value = item.partition("=") if isinstance(item, str) else ("", "", "")
+        if "\0" in value or len(value) > _MAX_VALUE_LENGTH:
+            raise ValueError(f"A value has at most {_MAX_VALUE_LENGTH:,} characters, and no zero byte.")
+        return (name := self.each.parse(name)), name + equals + value
 
 
 Kind = Choice | Switch | Number | Name | Names

@@ -14,7 +14,7 @@ from typing import Any
 from helse_desktop.model.levels import AUTO_LEVELS, LEVELS
 from helse_desktop.model.levels import Level as Level
 from helse_desktop.model.option import FixedAt, Option, Section, Values, when_higher, when_it_adds, when_off, when_on
-from helse_desktop.model.option_kinds import Choice, Name, Names, Number, Switch, Value, megabytes, seconds
+from helse_desktop.model.option_kinds import Choice, Name, Names, Number, Switch, Value, Variables, megabytes, seconds
 
 DEFAULT_IMAGE = "helse-sandbox"
 
@@ -59,6 +59,11 @@ def _mount_loosens(value: str, base: str, _otherwise: Values) -> bool:
     return by_reach.index(Mount(value)) > by_reach.index(Mount(base))
 
 
+def _variables_access(policy: Policy) -> str:
+    names = policy.passed_variables
+    return f"Can read your variable{'s' * (len(names) > 1)} {', '.join(names)}" if names else ""
+
+
 def _imports_loosen(value: tuple[str, ...], base: tuple[str, ...], _otherwise: Values) -> bool:
     """An empty list allows all."""
     return bool(base) and not (value and set(value) <= set(base))
@@ -100,6 +105,7 @@ _PACKAGES = Names(Name(r"[^-].*", "a package's name, with a version if you like,
 IMAGE_NAME = Name(r"[A-Za-z0-9\[][A-Za-z0-9_.:/@\[\]-]*", "an image's name, such as python:3.12-slim")
 _RUNTIME = Name(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "the name of a container runtime, such as runsc")
 _FOLDER = Name(r".+", "a folder of the project, such as tests")
+_VARIABLES = Variables(Name(r"[A-Za-z_][A-Za-z0-9_.-]*", "NAME=VALUE, or the name of a variable of yours"))
 _TEXT = Name(r".+", "some text")
 
 _NO_ACCESS: dict[str, Any] = {"access": "", "starts_ahead": True}
@@ -197,6 +203,13 @@ class Policy:
         "cwd", "Start in", _FOLDER, "The folder of the project that the code starts in.", variables=(), metavar="DIR",
         empty="The project's top", section=Section.SCRIPT, **_NO_ACCESS, fixed_at=FixedAt.RUN,
     ).field(None)
+    env: tuple[str, ...] = Option(
+        "env", "Variables", _VARIABLES, "Set a variable, or pass yours on by its name alone.", variables=(),
+        metavar="NAME[=VALUE]", hint="MODE=test, or a name to pass yours on", section=Section.SCRIPT,
+        access=_variables_access, icon="eye", **_LIST_OF_GRANTS,
+        starts_ahead=lambda env: all("=" in item for item in env),
+        lingers=lambda item: "" if "=" in item else f"The last sandbox could still read your variable {item}",
+    ).field(())
     image: str = Option(
         "image", "Image", IMAGE_NAME, "The Docker image. A project may have one of its own.",
         section=Section.CONTAINERS, **_NO_ACCESS,
@@ -220,6 +233,20 @@ class Policy:
     def has_default_image(self) -> bool:
         """Whether a box is made from Helse's own image, whose contents are known."""
         return self.level.traits.has_local_image and self.image == DEFAULT_IMAGE
+
+    @property
+    def set_variables(self) -> dict[str, str]:
+        return dict(item.split("=", 1) for item in self.env if "=" in item)
+
+    @property
+    def passed_variables(self) -> tuple[str, ...]:
+        """The names of the person's own that the run gets. Their values are never part of a policy."""
+        return tuple(item for item in self.env if "=" not in item)
+
+    @property
+    def uses_gateway(self) -> bool:
+        is_direct = self.network or not self.level.traits.isolates
+        return bool(not is_direct or self.secrets or self.allowed_hosts)
 
     def rows(self) -> Iterator[tuple[Option, Value]]:
         return ((option, getattr(self, field)) for field, option in FIELDS.items())

@@ -15,6 +15,7 @@ from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.variables import keys_among, passed_values
 
 if TYPE_CHECKING:
     from helse_desktop.access.credentials.secret import BoundSecret
@@ -28,6 +29,8 @@ class Access:
         self._emit = emit
         self._secrets: dict[str, BoundSecret] = {}
         self._concealed: dict[str, str] = {}
+        self._passed_keys: dict[str, str] = {}
+        self.passed: dict[str, str] = {}  # the person's own variables, once unlocked
         self._gateway: Gateway | None = None
         self.gateway: Gateway | None = None  # once connected; a run with tools always has one
 
@@ -37,9 +40,15 @@ class Access:
 
     def secret_values(self) -> dict[str, str]:
         """Every value that must not be shown or stored, each with its secret's name."""
-        return self._concealed | {value: name for name, secret in self._secrets.items() for value in secret.seen_values}
+        seen = {value: name for name, secret in self._secrets.items() for value in secret.seen_values}
+        return self._concealed | self._passed_keys | seen
 
     async def unlock(self) -> None:
+        if self._plan.policy.passed_variables:
+            self.passed = await asyncio.to_thread(
+                passed_values, self._plan.policy, self._plan.project, self._parts.environ
+            )
+            self._passed_keys = keys_among(self.passed)
         for name in (*self._plan.policy.secrets, *self._plan.policy.env_secrets):
             if name not in self._secrets:
                 vault = await asyncio.to_thread(lambda: self._parts.vault)
@@ -51,14 +60,14 @@ class Access:
     async def connect(self, box_files: BoxFiles) -> None:
         policy = self._plan.policy
         self.gateway = gateway = await self._open_gateway()
-        if gateway and self._carries_the_box:
+        if gateway and policy.uses_gateway:
             port = await box_files.box.listen(gateway.serve)
             folder = f"{box_files.box.paths.support}/gateway"
             env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
             box_files.set(env)
             box_files.files |= {f"{folder}/{name}": data for name, data in files.items()}
         readable = {name: await self._secrets[name].value() for name in policy.env_secrets}
-        for name, value in readable.items():
+        for value, name in ({value: name for name, value in readable.items()} | self._passed_keys).items():
             self._parts.vault.given_to_code[value] = name
         box_files.set(readable)
 
@@ -74,15 +83,9 @@ class Access:
         self._gateway = self._make_gateway(self._emit)
         return self._gateway
 
-    @property
-    def _carries_the_box(self) -> bool:
-        policy = self._plan.policy
-        is_direct = policy.network or not policy.level.traits.isolates
-        return bool(not is_direct or policy.secrets or policy.allowed_hosts)
-
     def _make_gateway(self, emit: Emit) -> Gateway | None:
         policy, parts = self._plan.policy, self._parts
-        if not self._carries_the_box and not policy.tools:
+        if not policy.uses_gateway and not policy.tools:
             return None
         secrets = [self._secrets[name] for name in policy.secrets]
         return Gateway.of(policy, self._plan.project, parts.grants, secrets, parts.environ, emit, self._ask)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from helse_desktop.boxes.base import Box, Command
@@ -14,6 +15,7 @@ from helse_desktop.runs.packages import RunPackages
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.tools import RunTools
+from helse_desktop.runs.variables import variables_for
 
 
 class BoxSetup:
@@ -42,8 +44,9 @@ class BoxSetup:
         await self.access.connect(box_files)
         await self.tools.install(box_files, self.access)
         command = await command_for(self._plan, placement, box_files)
+        box_files.set_own(variables_for(self._plan.policy, self.access.passed, self._parts.environ))
         await box.put(box_files.files)
-        return command
+        return replace(command, env=box_files.env)
 
     async def disconnect(self) -> None:
         """End all that the box can reach. The tools go first, since they use the gateway."""

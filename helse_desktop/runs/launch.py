@@ -38,6 +38,19 @@ class BoxFiles:
             earlier = self.env.get(name, self.box.environment.get(name)) if name in _LISTS else None
             self.env[name] = f"{value}{_LISTS[name]}{earlier}" if earlier else value
 
+    def set_own(self, variables: Mapping[str, str]) -> None:
+        """The person's, after all others. In a list, theirs take the place of the box's, and what Helse added stays."""
+        for name, value in variables.items():
+            items = [value]
+            if separator := _LISTS.get(name):
+                added = self.env.get(name, "").removesuffix(self.box.environment.get(name, "")).strip(separator)
+                if name == "PYTHONPATH":  # Only the hooks have to be found ahead of the person's modules.
+                    rest = [folder for folder in added.split(separator) if folder != self.hooks_folder]
+                    items = [self.hooks_folder, value, *rest]
+                else:
+                    items = [added, value]
+            self.env[name] = (separator or "").join(filter(None, items))
+
     def add_hook_file(self, name: str) -> None:
         self.files[f"{self.hooks_folder}/{name}"] = hook_file(name)
 
@@ -61,9 +74,9 @@ def foresee_placement(script: Script, project: Path | None, copy: WorkingFiles) 
     if not runtime.needs_project_folder(script, copy):
         return file
     name = file.name
-    while (copy.root / name).exists():
+    while (copy.root / script.folder / name).exists():
         name = f"_{name}"
-    return replace(file, name=name, in_project=name)
+    return replace(file, name=name, in_project=posixpath.join(script.folder, name))
 
 
 async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> Command:

@@ -21,6 +21,7 @@ from helse_desktop.model.findings import Audit
 from helse_desktop.model.languages import USUAL, Language
 from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.model.results import Origin, RunResult, blank_result
+from helse_desktop.runs.commands import command_line
 
 if TYPE_CHECKING:
     from helse_desktop.access.tools.grants import Granted
@@ -61,6 +62,7 @@ class Request:
     artifacts: Path | None = None  # the folder to save its outputs in
     apply: bool = False  # apply its changes if it ends well, held-back paths aside
     is_command: bool = False  # `code` is a line of Bash that a person typed, such as `pytest`
+    project_is_default: bool = False  # nobody named it: it is just the current folder
     here: Path | None = None  # where the person is. If that is in the project, the run starts there
 
     def stand_in(self) -> Request:
@@ -80,6 +82,7 @@ class Script:
     sure: bool = True  # False when the language is a guess
     encoding: str = "utf-8"  # what turns `code` into the bytes that run
     is_command: bool = False
+    folder: str = ""  # the one in the project that it starts in
 
 
 @dataclass(frozen=True)
@@ -170,7 +173,9 @@ class Plan:
 
     @property
     def start_in_words(self) -> str:
-        return f", starting in {self.policy.cwd}" if self.policy.cwd else ""
+        folder = f", starting in {self.policy.cwd}" if self.policy.cwd else ""
+        variables = command_line([f"{name}={value}" for name, value in self.policy.set_variables.items()])
+        return folder + (f", with {variables}" if variables else "")
 
     @property
     def question(self) -> Question:

@@ -22,10 +22,11 @@ from helse_desktop.runs.commands import with_time_for_a_command
 from helse_desktop.runs.packages import with_declared_packages
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request, Script
-from helse_desktop.runs.projects import checked_project
+from helse_desktop.runs.projects import about_wider_project, checked_project
 from helse_desktop.runs.script import read_script
 from helse_desktop.runs.start_folder import with_start_folder
 from helse_desktop.runs.tools import grants_of
+from helse_desktop.runs.variables import check_variables
 
 if TYPE_CHECKING:
     from helse_desktop.files.workspaces.workspace import Workspace
@@ -66,6 +67,9 @@ class Planner:
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
         script, notices = read_script(request, settings.language, settings.policy.max_code_length)
+        script = replace(script, folder=settings.policy.cwd or "")
+        if request.project_is_default and project and settings.policy.mount is not Mount.NONE:
+            notices += about_wider_project(project, self._parts.environ)
         return _Reading(project, settings, script, (*settings.notices, *notices), workspace, request.files)
 
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
@@ -77,6 +81,7 @@ class Planner:
         if policy.mount is Mount.READ_WRITE and reading.project is None:
             raise InputError("There is no project to write to.", "Name one, or use another mount.")
         self._check_secrets(policy)
+        about_variables = check_variables(policy, reading.project, self._parts.environ)
         granted, about_tools = grants_of(self._parts, policy, reading.script)
         image = None
         if probe.available:
@@ -102,7 +107,7 @@ class Planner:
             audit,
             probe,
             image,
-            (*reading.notices, *about_packages, *about_tools),
+            (*reading.notices, *about_variables, *about_packages, *about_tools),
             remembered,
             upload=upload,
             granted=granted,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -24,6 +25,17 @@ def enclosing_repository(folder: Path, environ: Mapping[str, str]) -> Path | Non
             # Anyone can put a .git into a shared folder such as /tmp, which would hand all of that to the run.
             return top if os.lstat(top / ".git").st_uid == os.stat(folder).st_uid else None
     return None
+
+
+def about_wider_project(project: Path, environ: Mapping[str, str]) -> list[str]:
+    """A notice, if a folder that became the project by default is only a part of a repository."""
+    if (top := enclosing_repository(project, environ)) is None or top == project:
+        return []
+    flags = shlex.join(["--project", str(top), "--cwd", project.relative_to(top).as_posix()])
+    return [
+        f"The project is the current folder, {project.name}, so the run does not see the rest of its repository. "
+        f"To give it that too, add: {flags}"
+    ]
 
 
 def checked_project(folder: Path, environ: Mapping[str, str]) -> Path:

@@ -21,6 +21,7 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.runs.history.history import no_such_run
 from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.runs.history.retention import Pruned, PrunePlan, Scope, plan_prune
+from helse_desktop.runs.projects import enclosing_repository
 from helse_desktop.service.recovery import recover_runs
 from helse_desktop.service.subservice import SubService, in_thread
 from helse_desktop.store.keyvalue import KeyValues
@@ -40,6 +41,12 @@ class HistoryService(SubService):
     async def find(self, ref: str, project: Path | None) -> RunResult:
         """`ref` is a run's id, the start of one, or `last`: the newest run of `project`."""
         return await asyncio.to_thread(lambda: self._parts.history.get(self._identify(ref, project)))
+
+    @in_thread
+    def project_to_list(self, folder: Path) -> Path:
+        """Whose runs someone in `folder` is thinking of: its own, or those of the repository that it is in."""
+        top, newest = enclosing_repository(folder, self._parts.environ), self._newest_from(folder)
+        return top if top and (newest is None or newest.project == str(top)) else folder
 
     async def get(self, run_id: str) -> RunResult:
         return await asyncio.to_thread(lambda: self._parts.history.get(run_id))
@@ -182,8 +189,8 @@ class HistoryService(SubService):
         history = self._parts.history
         ref = ref.strip().lower()
         if ref == "last":
-            if newest := history.page(RunFilter.of_project(project), limit=1):
-                return newest[0].id
+            if newest := self._newest_from(project):
+                return newest.id
             place = f"in {printable(str(project))}" if project else "outside a project"
             raise InputError(f"There are no runs {place} yet.", "`helse history --all` lists those of every project.")
         ids = history.ids_starting_with(ref, _CANDIDATES_SHOWN) if ref else []
@@ -193,9 +200,19 @@ class HistoryService(SubService):
             raise InputError(f'More than one run starts with "{ref}": {", ".join(ids)}.', "Give more of its id.")
         return ids[0]
 
+    def _newest_from(self, folder: Path | None) -> RunSummary | None:
+        """A run of the enclosing repository counts if it started in `folder`, as `helse exec` does."""
+        history = self._parts.history
+        runs = list(history.page(RunFilter.of_project(folder), limit=1))
+        if folder and (top := enclosing_repository(folder, self._parts.environ)) not in (None, folder):
+            recent = history.page(RunFilter.of_project(top), limit=_BATCH)
+            runs += [run for run in recent if run.project and run.cwd and Path(run.project, run.cwd) == folder]
+        return max(runs, key=lambda run: run.number, default=None)
+
     def _report(self, run_id: str, *, for_ai: bool) -> str:
+        from helse_desktop.access.credentials.patterns import likely_secrets
         from helse_desktop.config.sources import project_variables
-        from helse_desktop.runs.history.report import likely_secrets, write_report
+        from helse_desktop.runs.history.report import write_report
 
         result = self._parts.history.get(run_id)
         secrets = likely_secrets(self._parts.environ.items())

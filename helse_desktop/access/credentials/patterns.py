@@ -6,6 +6,7 @@ This catches keys that Helse was never given. It goes by shape, so it can miss o
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 _MARK = "[redacted]"
 
@@ -58,6 +59,19 @@ _LINE_PATTERNS = (
 )
 # A search holds the interpreter's lock to its end, so one over all of a long output would freeze the window.
 _BLOCK_OF_LINES = r"(?s).{1,16384}[^\n]*"
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_MIN_SECRET_LENGTH = 8
+_MAX_SECRETS = 200
+
+
+def likely_secrets(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Value -> name, for the variables whose names say that they hold a secret."""
+    found = [
+        (value, name)
+        for name, value in variables
+        if len(value) >= _MIN_SECRET_LENGTH and _SECRET_NAME.search(name) and not value.startswith(("/", "~"))
+    ]
+    return dict(found[:_MAX_SECRETS])
 
 
 def redact_patterns(text: str) -> str:

@@ -74,7 +74,7 @@ class Expressions:
         return self._own_place(name) or Value(name=ALIASES.get(name, name), taint=owner.taint)
 
     def _own_place(self, name: str) -> Value | None:
-        file = f"./{self.report.origin.file}"
+        file = self.report.own_file
         if name in ("__filename", "import.meta.url", "import.meta.filename"):
             return literal(file)
         if name in ("__dirname", "import.meta.dirname"):

@@ -91,7 +91,7 @@ class Expressions:
         if (value := self.scope.get(node.id)) is not None:
             return value
         if node.id == "__file__":
-            return literal(f"./{self.report.origin.file}")
+            return literal(self.report.own_file)
         for module in self.starred:
             if (name := f"{module}.{node.id}") in FUNCTIONS or name in (ENVIRONMENT, "os.path"):
                 return Value(name=name)

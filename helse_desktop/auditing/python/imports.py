@@ -16,7 +16,7 @@ _PRELOADED = ("os", "sys", "time", "io", "abc", "codecs", "site", "stat", "built
 
 def import_module(report: Report, module: str, members: Sequence[str] = (), level: int = 0) -> Value:
     """Returns the innermost module of a dotted name."""
-    folders = [places.parent(report.script), ".", "src"]
+    folders = [places.parent(report.script), report.start, ".", "src"]
     if level:
         folders = [report.origin.file + "/.." * level]
     for folder in dict.fromkeys(folders):

@@ -124,7 +124,7 @@ def _lists(command: Command) -> Value:
 def _changes_folder(command: Command) -> None:
     target = merge(command.parse().operands[:1] or [literal(places.HOME)])
     if command.name == "popd" or target.text == "-":
-        command.report.folder = "."
+        command.report.folder = command.report.start
     else:
         files.change_folder(command.report, target)
 

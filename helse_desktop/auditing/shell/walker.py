@@ -316,7 +316,7 @@ class _Walker:
         default = concatenate(operands) if operator in ("-", "=") and operands else None
         value = self._scope.get(name)
         if name in ("0", "BASH_SOURCE"):
-            value = literal(f"./{self._report.origin.file}")
+            value = literal(self._report.own_file)
         elif value is None and name[0].isupper():
             value = effects.read_variable(self._report, literal(name), default)
             if not (value.is_known or operator or self._trusts_variables):

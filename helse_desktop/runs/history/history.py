@@ -217,6 +217,7 @@ def _pack_summary(result: RunResult) -> bytes:
             "change_count": len(result.changes),
             "workspace": result.workspace,
             "origin": result.origin,
+            "cwd": result.policy.cwd,
         }
     )
 

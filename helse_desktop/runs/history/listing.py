@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from helse_desktop.base.text import shorten
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.languages import Language
@@ -57,6 +58,7 @@ class RunSummary:
     change_count: int
     origin: Origin = Origin.COMMAND_LINE
     workspace: str | None = None
+    cwd: str | None = None
 
     @property
     def pending(self) -> bool:
@@ -81,6 +83,8 @@ def title_of(result: RunResult) -> str:
     """A script with a file goes by its name. Pasted scripts all have the same name, so they go by a telling line."""
     if result.path and result.name:
         return result.name
+    if result.is_command:
+        return shorten(" ".join(result.code.split("\n")), _TITLE_LENGTH)
     lines = [line.strip() for line in result.code[:_TITLE_SEARCH_LENGTH].split("\n") if line.strip()]
     telling = next((line for line in lines if not _SAYS_LITTLE.match(line)), lines[0] if lines else result.name)
     if comment := _COMMENT.fullmatch(telling):

@@ -7,7 +7,7 @@ which redact it first and then leave it no way to become markup.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 
 from helse_desktop.access.credentials.redaction import Redactor, redact_patterns
@@ -32,19 +32,6 @@ _BRIEF_LINES = 30
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|#$]|(?<![^\W_])_|_(?![^\W_])")
 # Some renderers stop counting a fence's length at 255.
 _LONG_BACKTICKS = re.compile(r"`{201,}")
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|$)", re.IGNORECASE)
-_MIN_SECRET_LENGTH = 8
-_MAX_SECRETS = 200
-
-
-def likely_secrets(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Value -> name, for the variables whose names say that they hold a secret."""
-    found = [
-        (value, name)
-        for name, value in variables
-        if len(value) >= _MIN_SECRET_LENGTH and _SECRET_NAME.search(name) and not value.startswith(("/", "~"))
-    ]
-    return dict(found[:_MAX_SECRETS])
 
 
 def write_report(result: RunResult, secrets: Mapping[str, str], *, for_ai: bool = False) -> str:
