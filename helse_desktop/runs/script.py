@@ -31,7 +31,7 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
     if not code.strip():
         raise InputError(f"{name} is empty." if name else "There is no code to run.", "Give it something to run.")
     if request.is_command:
-        return Script(code, SHELL, COMMAND_NAME, is_command=True), notices
+        name, language = COMMAND_NAME, SHELL
     if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
         from helse_desktop.auditing.answers import read_answer
 
@@ -61,7 +61,8 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
     if not reads_the_same(code, encoding, language):
         notices.append(f"{language.label} would not read the file's bytes as this text, so it runs as UTF-8.")
         encoding = "utf-8"
-    return Script(code, language, name or f"script{language.extensions[0]}", path, sure, encoding), notices
+    name = name or f"script{language.extensions[0]}"
+    return Script(code, language, name, path, sure, encoding, request.is_command), notices
 
 
 def check_runs_as_shown(request: Request, script: Script, about_answer: str) -> None:

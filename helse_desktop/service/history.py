@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import shutil
 import time
@@ -18,6 +19,7 @@ from helse_desktop.files.live_note import drop_note, live_notes
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Event, Status
 from helse_desktop.model.results import RunResult
+from helse_desktop.runs.commands import COMMAND_NAME
 from helse_desktop.runs.history.history import no_such_run
 from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.runs.history.retention import Pruned, PrunePlan, Scope, plan_prune
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 WARN_EVERY_BYTES = 1 << 30
 _DAY_S = 86400
 _CANDIDATES_SHOWN = 5
+_COMMANDS_RECALLED = 100
 # Other processes can write between two batches, and the end of a run never waits for more than one.
 _BATCH = 500
 
@@ -47,6 +50,16 @@ class HistoryService(SubService):
         """Whose runs someone in `folder` is thinking of: its own, or those of the repository that it is in."""
         top, newest = enclosing_repository(folder, self._parts.environ), self._newest_from(folder)
         return top if top and (newest is None or newest.project == str(top)) else folder
+
+    @in_thread
+    def commands(self, project: Path | None) -> Sequence[str]:
+        """Those that were lately typed for it, in the window or with `helse exec`. Oldest first."""
+        history, found = self._parts.history, []
+        recent = [run for run in history.page(RunFilter.of_project(project), limit=_BATCH) if run.name == COMMAND_NAME]
+        for run in recent[:_COMMANDS_RECALLED]:
+            with contextlib.suppress(HelseError):  # It has been deleted since.
+                found += [result.code] if (result := history.get(run.id)).is_command else []
+        return [*dict.fromkeys(found)][::-1]
 
     async def get(self, run_id: str) -> RunResult:
         return await asyncio.to_thread(lambda: self._parts.history.get(run_id))

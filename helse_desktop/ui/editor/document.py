@@ -34,6 +34,7 @@ class Document(QWidget):
         self.last_run: RunResult | None = None
         self.past_run: RunResult | None = None  # set when the tab shows history, read-only
         self.is_example = False
+        self.is_command = False  # it shows, read-only, what was last typed into the command bar
         self.edit = CodeEdit()
         self.find_bar = FindBar(self.edit)
         self.banner = Banner()
@@ -62,7 +63,7 @@ class Document(QWidget):
     def is_unsaved(self) -> bool:
         """Whether closing it would lose text."""
         if self.file is None and not self.is_example:
-            return self.past_run is None and not self.edit.document().isEmpty()
+            return not self.edit.isReadOnly() and not self.edit.document().isEmpty()
         return self.edit.document().isModified()
 
     def set_language(self, language: Language | None) -> None:

@@ -101,7 +101,7 @@ class Controller(QObject):
             return Phase.REFUSED
         if not plan.probe.available:
             return Phase.UNAVAILABLE
-        return Phase.READY if self._approval.covers(plan) else Phase.NEEDS_APPROVAL
+        return Phase.READY if self._approval_for(plan.request).covers(plan) else Phase.NEEDS_APPROVAL
 
     def set_project(self, project: Path | None) -> None:
         self.project = project
@@ -164,6 +164,7 @@ class Controller(QObject):
             origin=Origin.WINDOW,
             workspace=self.workspace,
             encoding=document.encoding,
+            is_command=document.is_command,
         )
 
     def refresh(self, delay_s: float = 0) -> None:
@@ -203,6 +204,9 @@ class Controller(QObject):
         elif self._busy:
             self._tasks.cancel("run")
 
+    def _approval_for(self, request: Request) -> Approval:
+        return replace(self._approval, unasked=Unasked.COMMAND) if request.is_command else self._approval
+
     def _begin(self, approved: Plan | None) -> None:
         if self._busy or self.document is None:
             return
@@ -218,7 +222,7 @@ class Controller(QObject):
                 raise CalledOffError
             await self._last_questions(plan)
 
-        approval = self._approval.of(approved) if approved else self._approval
+        approval = self._approval.of(approved) if approved else self._approval_for(request)
         try:
             run = await self.service.start(request, approval, before=before, can_ask=True)
         except CalledOffError:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLayout, QLineE
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.option import Option, Section
-from helse_desktop.model.option_kinds import Name, Names, Switch, Value
+from helse_desktop.model.option_kinds import Name, Names, Switch, Value, Variables
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.settings import RUN_OPTIONS, Settings
 from helse_desktop.ui.editor.document import Document
@@ -165,7 +165,8 @@ def _parsed(option: Option, raw: object) -> object:
     from helse_desktop.service.exports.network import normalise_entry
 
     if isinstance(option.kind, Names) and option.kind.phrases:
-        raw = tuple(word.rstrip(",") for word in _words(str(raw), f"The {option.label.lower()}"))
+        words = _words(str(raw), f"The {option.label.lower()}")
+        raw = words if isinstance(option.kind, Variables) else tuple(word.rstrip(",") for word in words)
     if raw in ("", ()):
         return () if isinstance(option.default, tuple) else None
     value = option.parse(raw, option.label)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.text import count, format_duration, format_size
+from helse_desktop.base.text import count, format_duration, format_size, printable, shorten
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.service.exports.runs import Plan
@@ -52,6 +52,10 @@ def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
     """What the code can get at. Nothing here claims a protection for Host, which has none."""
     policy = policy if has_project else replace(policy, mount=Mount.NONE)
     grants = [(option.name, Reach(option.icon, words, Role.WARNING)) for option, words in policy.grants()]
+    grants += [("cwd", Reach("folder-open", f"Starts in {policy.cwd}"))] if policy.cwd else []
+    grants += [
+        ("env", Reach("settings", shorten(f"Sets {printable(item)}", 120))) for item in policy.env if "=" in item
+    ]
     if not policy.level.traits.isolates:
         return _host_reach(policy) + [reach for name, reach in grants if name not in _OPEN_ON_HOST]
     rows = [Reach("folder", _FILES[policy.mount])] if policy.mount in _FILES else []
@@ -60,7 +64,7 @@ def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
     rows += [reach for _, reach in grants]
     if not policy.network and not policy.allowed_hosts:
         rows.append(Reach("globe", "No network until you allow a host"))
-    if not policy.secrets and not policy.env_secrets:
+    if not policy.secrets and not policy.env_secrets and not policy.passed_variables:
         rows.append(Reach("key", "No credentials"))
     return rows
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 
@@ -27,14 +29,18 @@ class CommandField(TerminalField):
         self._past += [command] if self._past[-1:] != [command] else []
         self._place = len(self._past)
 
+    def set_past(self, commands: Sequence[str]) -> None:
+        """Oldest first."""
+        self._past, self._place = list(commands), len(commands)
+
     def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and self._meaning(event):
+        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and self.meaning_of(event):
             event.accept()  # Here these keys are not the window's.
             return True
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if meaning := self._meaning(event):
+        if meaning := self.meaning_of(event):
             if not event.isAutoRepeat():
                 getattr(self, meaning).emit()
         elif event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
@@ -42,7 +48,7 @@ class CommandField(TerminalField):
         else:
             super().keyPressEvent(event)
 
-    def _meaning(self, event: QKeyEvent) -> str:
+    def meaning_of(self, event: QKeyEvent) -> str:
         """The name of the signal that a key stands for."""
         key, has_control = Qt.Key(event.key()), bool(event.modifiers() & CONTROL)
         has_shift = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)

@@ -139,7 +139,7 @@ class CommandPanel(Panel):
             code := in_folder(self._folder, command),
             name="command.sh" if "```" in code or "~~~" in code else "",  # It is never a chat answer.
             project=self._controller.project,
-            options={**self._controller.options, "language": SHELL},
+            options={**self._controller.options, "language": SHELL, "cwd": ""},
             origin=Origin.WINDOW,
             workspace=self._workspace,
             keeps_box=True,

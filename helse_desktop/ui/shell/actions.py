@@ -81,6 +81,7 @@ MENUS = {
     "&Run": (
         Command("run", "Run", "play", ("Ctrl+Return", "Ctrl+Enter")),
         Command("approve", "Approve and run", "shield-check", ("Ctrl+Shift+Return", "Ctrl+Shift+Enter")),
+        Command("command", "Run a command…", "terminal", ("Ctrl+J", "Ctrl+`")),
         Command("run_each", "Run for each file…", "rows"),
         Command("stop", "Stop", "stop", ("Ctrl+.",)),
         SEPARATOR,

@@ -77,6 +77,7 @@ class Commands:
             **{f"theme_{appearance}": later(self._set_theme, appearance) for appearance in Appearance},
             "run": controller.start,
             "approve": controller.approve,
+            "command": window.command_bar.setFocus,
             "run_each": later(window.pages.run_for_each),
             "stop": controller.stop,
             "policy": later(self._edit_policy),
@@ -95,7 +96,7 @@ class Commands:
     def enable(self) -> None:
         phase, document = self._controller.phase, self._documents.current
         review, result = self._results.review, self._results.panel.result
-        is_editable = document is not None and document.past_run is None
+        is_editable = document is not None and not document.edit.isReadOnly()
         enabled = {
             "run": document is not None and not phase.is_busy,
             "approve": phase is Phase.NEEDS_APPROVAL,
@@ -203,6 +204,7 @@ class Commands:
             (window.question, window.question),
             (window.tabs, window.tabs.current),
             (window.results, window.results.panel.focus_target()),
+            (window.command_bar, window.command_bar),
             (window.preflight, window.preflight.approve if window.preflight.approve.isVisible() else window.preflight),
             (window.top, window.top.project),
             (window.sidebar, window.sidebar),

@@ -82,6 +82,17 @@ class Documents(QObject):
             self.discard(replaced)
         return document
 
+    def open_command(self, command: str) -> None:
+        """One tab serves for every command."""
+        if (document := next((each for each in self.tabs.documents if each.is_command), None)) is None:
+            document = Document("Command", command)
+            document.is_command = True
+            document.edit.setReadOnly(True)
+            self._add(document)
+        document.last_run = None  # A command is no revision of the one before.
+        document.edit.set_code(command)
+        self.tabs.select(document)
+
     async def save(self, document: Document, *, rename: bool = False) -> bool:
         """Returns whether it was saved."""
         async with self._saving:  # A second save would take the first for someone else's edit.
@@ -108,7 +119,7 @@ class Documents(QObject):
                 if not await dialogs.confirm(self.tabs, error.problem, "UTF-8 has every character.", "Save as UTF-8"):
                     return False
                 file = file.as_utf8()
-        if document.past_run is not None:
+        if document.edit.isReadOnly():
             await self.open(saved.path)
         elif document in self.tabs.pages:
             document.set_file(saved)
@@ -138,7 +149,7 @@ class Documents(QObject):
         previous, self.project = self.project, project
         for document in self.tabs.documents:
             path = document.path
-            if previous and path and path.is_relative_to(previous) and not document.is_unsaved:
+            if document.is_command or (previous and path and path.is_relative_to(previous) and not document.is_unsaved):
                 self.discard(document)
 
     def set_zoom(self, zoom: float) -> None:
@@ -217,6 +228,7 @@ class Documents(QObject):
 
     def _label(self, document: Document) -> None:
         icon = "history" if document.past_run else file_icon_name(document.title) if document.file else "code"
+        icon = "terminal" if document.is_command else icon
         unsaved = document.is_unsaved and document.file is not None
         self.tabs.label(document, document.title, icon, tooltip=str(document.path or ""), unsaved=unsaved)
 

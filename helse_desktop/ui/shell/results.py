@@ -111,7 +111,8 @@ class Results(QStackedWidget):
         self._past.replay(result)
         document = self._documents.open_past(result)
         started = datetime.fromisoformat(result.started_at).astimezone().strftime("%d %b %Y, %H:%M").lstrip("0")
-        words = f"{result.name or 'This code'} as it ran at the {result.level.label} level on {started}. Read-only."
+        what = "This command" if result.is_command else result.name or "This code"
+        words = f"{what} as it ran at the {result.level.label} level on {started}. Read-only."
         document.banner.show_message(Tone.NEUTRAL, words, icon="history")
         document.banner.add_button("Edit a copy", lambda: self._edit_copy(result), icon="edit")
 

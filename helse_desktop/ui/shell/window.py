@@ -19,6 +19,7 @@ from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.tabs import Tabs
 from helse_desktop.ui.network.question import HostQuestion
 from helse_desktop.ui.packages.strip import PackagesStrip
+from helse_desktop.ui.running.command_bar import CommandBar
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.level_selector import level_in_force
 from helse_desktop.ui.running.preflight import Preflight
@@ -45,6 +46,9 @@ from helse_desktop.ui.workspaces.desk import WorkspaceActions
 if TYPE_CHECKING:
     from helse_desktop.ui.history.run_list import RunList
 
+_COMMAND_TAB_HEIGHT = 130
+_ANY_HEIGHT = (1 << 24) - 1  # Qt's QWIDGETSIZE_MAX
+
 
 class MainWindow(QMainWindow):
     def __init__(self, service: Service) -> None:
@@ -62,6 +66,7 @@ class MainWindow(QMainWindow):
         self.projects = Projects(service, self.documents)
         self.results = Results(self.controller, self.documents)
         self.preflight = Preflight(self.controller, keys_of("approve"))
+        self.command_bar = CommandBar(self.controller, self.documents, keys_of("command"))
         self.question = HostQuestion()
         self.agents = Agents(self)
         self.packages = PackagesStrip(service)
@@ -137,7 +142,7 @@ class MainWindow(QMainWindow):
         upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
         self.rows = splitter({upper: 360, self.results: 270}, grow=upper, vertical=True)
         strips = self.banner, self.results.reminder, self.agents, self.question
-        middle = Panel(column(*strips, self.rows, spacing=0, grow=self.rows))
+        middle = Panel(column(*strips, self.rows, self.command_bar, spacing=0, grow=self.rows))
         self.columns = splitter({self.sidebar: 230, middle: 700, self.preflight: 310}, grow=middle)
         body = row(self.sidebar.rail, self.columns, spacing=0, grow=self.columns)
         self.setCentralWidget(Panel(column(self.top, body, self.status, spacing=0, grow=body)))
@@ -163,6 +168,7 @@ class MainWindow(QMainWindow):
         controller.declined.connect(self.status.say)
         self.results.changed.connect(self.show_state)
         self.workspaces.run_requested.connect(self.results.open_review)
+        self.command_bar.said.connect(self.status.say)
         self.results.said.connect(self.status.say)
         self.top.levels.chosen.connect(lambda level: controller.set_options({"level": level}))
         self.status.language_chosen.connect(lambda language: controller.set_options({"language": language}))
@@ -196,6 +202,9 @@ class MainWindow(QMainWindow):
         # A page, such as a review, gets the whole width. Run is then off, because the audit is out of sight.
         for pane in (self.results, self.preflight):
             pane.setVisible(document is not None)
+        # A command is a line or two, so its output gets the room.
+        is_short = document is not None and document.is_command
+        self.rows.widget(0).setMaximumHeight(_COMMAND_TAB_HEIGHT if is_short else _ANY_HEIGHT)
         self.controller.set_document(document)
         self.status.show_document(document)
         self.show_state()
@@ -226,6 +235,7 @@ class MainWindow(QMainWindow):
         if self._runs.made:
             self.runs.set_project(project)
         self.results.project_changed()
+        self.command_bar.project_changed()
 
     def _open_past(self, result: RunResult) -> None:
         had_focus = self.focusWidget()

@@ -1,0 +1,58 @@
+"""Typing a command for the project, in the real window."""
+
+from helse_desktop.model.events import Status
+from tests.ui.driving import unnamed_controls
+
+
+def enter(desk, command):
+    desk.press("Ctrl+J")
+    desk.ui.type(desk.window.focusWidget(), f"{command}\n")
+
+
+def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart(ui, at_jail, project):
+    desk, command = at_jail, "echo 2 passed | tee report.txt; rm -f old.txt"
+    desk.shot("command-idle")
+    result = desk.run(lambda: enter(desk, command))
+    assert (result.status, result.policy.timeout_s, desk.console) == (Status.OK, 1800, "2 passed\n")
+    assert (desk.window.command_bar.field.hasFocus(), unnamed_controls(desk.window)) == (True, [])
+    desk.shot("command-done")
+    desk.click("Review")
+    assert desk.window.command_bar.isVisible()
+    desk.click("Apply selected")
+    ui.until((project / "report.txt").exists)
+    desk.shot("command-review")
+    assert desk.run(lambda: enter(desk, "cat report.txt")).stdout == "2 passed\n"
+    assert [document.title for document in desk.window.tabs.documents].count("Command") == 1
+
+    field = desk.restart(project).window.command_bar.field
+    desk.press("Ctrl+J")
+    ui.until(lambda: desk.press("Up") or field.text() == command)
+    desk.press("Down")
+    assert field.text() == "cat report.txt"
+
+
+def test_a_danger_or_a_variable_of_yours_waits_for_approval(at_jail, project):
+    desk = at_jail
+    (project / "tests").mkdir()
+    enter(desk, "rm -rf ./*")
+    desk.sees("This run needs your approval.")
+    assert desk.window.controller.run is None
+
+    desk.window.service.environ["MINE"] = "mine"
+    desk.set_options({"Start in": "tests", "Variables": "MINE 'SET=a b,'"})
+    enter(desk, 'echo "${PWD##*/} $MINE $SET"')
+    for words in ("This run needs your approval.", "Can read your variable MINE", "Starts in tests", "Sets SET=a b,"):
+        desk.sees(words)
+    desk.shot("command-approval")
+    assert desk.run("Ctrl+Shift+Return").stdout == "tests mine a b,\n"
+
+
+def test_while_one_runs_the_next_is_kept_and_ctrl_c_stops_it(at_jail):
+    desk = at_jail
+    desk.start(lambda: enter(desk, "echo going; sleep 60"))
+    desk.printed("going")
+    enter(desk, "ls")
+    desk.sees("A run is still going.")
+    desk.shot("command-busy")
+    desk.press("Ctrl+C")
+    assert (desk.finish().status, desk.window.command_bar.field.text()) == (Status.STOPPED, "ls")
