@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     level: str
     language: str
     mount: str
+    git: str
     workspace: str
     timeout: float
     memory: int

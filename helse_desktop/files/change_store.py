@@ -82,6 +82,10 @@ class ChangeStore:
         entry = self.load(run_id)[0].after.get(path)
         return self.blobs.read(entry.content) if entry and is_file(entry) and self.blobs.has(entry.content) else None
 
+    def commits_folder(self, run_id: str) -> Path:
+        """Where the commits that a run made are kept, for as long as the run is."""
+        return self._run(run_id) / "commits"
+
     def conflicts(self, change_set: ChangeSet, ledger: Ledger) -> list[Conflict]:
         from helse_desktop.files.planning import ApplyPlanner
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+JAIL_USER = 1000
+
 
 @dataclass(frozen=True, kw_only=True)
 class LevelTraits:
@@ -19,6 +21,7 @@ class LevelTraits:
     has_image: bool = False  # a box is made from the policy's image
     uses_host_tools: bool = False  # a box runs this machine's interpreters
     keeps_real_paths: bool = False  # a box may show the project at the path that it has on this machine
+    box_user: int | None = None  # the id that the copy's files have in a box, where they do not keep their own
     starts_ahead: bool = False  # a box may be opened before anyone has approved a run
     ends_all_processes: bool = False  # once a command has ended, so has every process that it started
     auto_rank: int | None = None  # `auto` takes the working level with the lowest, and never one that has none
@@ -71,6 +74,7 @@ _TRAITS = {
         label="Jail",
         icon="jail",
         variants=("nsjail", "bwrap"),
+        box_user=JAIL_USER,
         is_remote=False,
         isolates=True,
         uses_host_tools=True,

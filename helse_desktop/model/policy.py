@@ -26,6 +26,15 @@ class Mount(StrEnum):
     NONE = "none"
 
 
+class Git(StrEnum):
+    """What a box's private repository holds."""
+
+    AUTO = "auto"
+    HISTORY = "history"
+    BASELINE = "baseline"
+    NONE = "none"
+
+
 class Mode(StrEnum):
     """When a person is asked before a run: always, or only when there is something to weigh."""
 
@@ -64,6 +73,11 @@ def _variables_access(policy: Policy) -> str:
     return f"Can read your variable{'s' * (len(names) > 1)} {', '.join(names)}" if names else ""
 
 
+def _git_loosens(value: str, base: str, _otherwise: Values) -> bool:
+    by_reach = (Git.NONE, Git.BASELINE, Git.AUTO, Git.HISTORY)
+    return by_reach.index(Git(value)) > by_reach.index(Git(base))
+
+
 def _imports_loosen(value: tuple[str, ...], base: tuple[str, ...], _otherwise: Values) -> bool:
     """An empty list allows all."""
     return bool(base) and not (value and set(value) <= set(base))
@@ -86,6 +100,15 @@ _MOUNT = Choice(
     },
     {"readonly": "read-only", "readwrite": "read-write"},
 )
+_GIT = Choice(
+    {
+        "auto": "History, if it holds no left-out file",
+        "history": "All history",
+        "baseline": "One commit",
+        "none": "None",
+    }
+)
+_GIT_HISTORY = "Can read all of git's history, with any left-out files in it"
 _MODULES = Names(
     Name(r"[^\W\d]\w*(\.\w+)*", "module names with commas between them, such as json,os.path"), repeatable=False
 )
@@ -131,6 +154,11 @@ class Policy:
         icon="folder", stays_closed=True, loosens=_mount_loosens,
         starts_ahead=lambda mount: mount is not Mount.READ_WRITE,
     ).field(Mount.REVIEW)
+    git: Git = Option(
+        "git", "Git", _GIT, "What the code's private git repository holds.", metavar="WHAT", noun="choice for git",
+        access=lambda policy: _GIT_HISTORY if policy.git is Git.HISTORY else "",
+        icon="eye", loosens=_git_loosens, starts_ahead=lambda git: git is not Git.HISTORY,
+    ).field(Git.AUTO)
     timeout_s: float = Option(
         "timeout", "Time limit", seconds(0.001), "The run is ended after this long.", metavar="SECONDS",
         **_LIMIT, fixed_at=FixedAt.RUN,

@@ -12,6 +12,7 @@ from typing import Any
 from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.model.changes import Change, ReviewState
+from helse_desktop.model.commit import Commit
 from helse_desktop.model.events import Connection, Status, ToolCall
 from helse_desktop.model.findings import Finding
 from helse_desktop.model.languages import Language
@@ -54,6 +55,7 @@ class RunResult:
     truncated: bool = False
     findings: tuple[Finding, ...] = ()
     changes: tuple[Change, ...] = ()
+    commits: tuple[Commit, ...] = ()  # those made in its private repository, the oldest first
     artifacts: tuple[Artifact, ...] = ()
     connections: tuple[Connection, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
@@ -124,6 +126,7 @@ class RunResult:
             "truncated": self.truncated,
             "findings": [asdict(finding) for finding in self.findings],
             "changes": [asdict(change) for change in self.changes],
+            "commits": [asdict(commit) for commit in self.commits],
             "artifacts": [asdict(artifact) for artifact in self.artifacts],
             "connections": [asdict(connection) for connection in self.connections],
             "tool_calls": [asdict(call) for call in self.tool_calls],
