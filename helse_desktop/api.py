@@ -52,6 +52,7 @@ class Options(TypedDict, total=False):
     env_secret: str | Sequence[str]
     database: str | Sequence[str]
     tool: str | Sequence[str]
+    read: PathLike | Sequence[PathLike]
     packages: str | Sequence[str]
     with_: str | Sequence[str]
     cwd: PathLike
@@ -179,6 +180,9 @@ def _request(service: Service, code: str, project: PathLike | None, options: Opt
     named = {"with" if name in ("packages", "with_") else name: value for name, value in options.items()}
     if isinstance(cwd := named.get("cwd"), os.PathLike):
         named["cwd"] = os.fspath(cwd)
+    if read := named.get("read"):
+        paths = read if isinstance(read, list | tuple) else [read]
+        named["read"] = [os.fspath(path) if isinstance(path, os.PathLike) else path for path in paths]
     if named.pop("no_validation", False):
         named["validation"] = False
     if named.pop("workspace", None) is not None and (project is not None or "mount" in options):

@@ -7,6 +7,7 @@ import os
 import posixpath
 from pathlib import Path
 
+from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.rules import RULES
 from helse_desktop.auditing.source import with_line_ends
@@ -21,7 +22,13 @@ MAX_LENGTH = 2_000_000
 
 
 def audit_code(
-    code: str, language: Language, policy: Policy, *, project: Path | None = None, path: Path | None = None
+    code: str,
+    language: Language,
+    policy: Policy,
+    *,
+    project: Path | None = None,
+    path: Path | None = None,
+    real: RealPlaces | None = None,
 ) -> Audit:
     """`path` is the script's file, which decides where its own imports are looked for."""
     code = with_line_ends(code, language).removeprefix("\ufeff")
@@ -29,6 +36,7 @@ def audit_code(
     report = Report(project, _place_in_project(path, project) or posixpath.join(policy.cwd or "", "<script>"))
     report.start = report.folder = policy.cwd or "."
     report.variables = {name: literal(value) for name, value in policy.set_variables.items()}
+    report.real = real or report.real
     report.in_workspace = bool(policy.workspace)
     refusal = ""
     if len(code) > policy.max_code_length:

@@ -23,7 +23,7 @@ def paths_of(report: Report, target: Value) -> Iterator[str]:
 
 def _resolve(report: Report, text: str) -> str:
     path = places.resolve(text, report.folder)
-    return places.WORKSPACE.sub("", path) or "." if report.in_workspace else path
+    return places.WORKSPACE.sub("", path) or "." if report.in_workspace else report.real.shortened(path)
 
 
 def read(report: Report, target: Value) -> Value:
@@ -45,6 +45,9 @@ def read(report: Report, target: Value) -> Value:
             contents.append(Value(taint=Taint.CREDENTIAL))
         elif place is Place.PROJECT:
             report.add("read-file", _shown(path))
+        elif report.real.is_readable(path):
+            if report.project:  # With none, that finding would say that the file is not there.
+                report.add("read-file", _shown(path))
         elif place is not Place.TEMPORARY and not places.PUBLIC.match(path):
             report.add("read-outside", _shown(path))
     return merge(contents)
@@ -108,6 +111,8 @@ def delete(report: Report, target: Value, *, recursive: bool = False) -> None:
     for path in paths_of(report, target):
         report.need("writes", as_pattern(path))
         place = place_of(path)
+        if recursive and path not in ("/", "/*") and report.real.holds_project(path):
+            report.add("delete-project")
         if recursive and target.taint & Taint.UNSET and path.startswith(HOLE + "/"):
             report.add("delete-unset", "everything" if path[2:] in ("", "*") else as_pattern(path[2:]))
         elif place is Place.TEMPORARY and not re.fullmatch(r".*/(tmp|shm)(/\*)?", path):

@@ -14,6 +14,7 @@ from pathlib import Path
 from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.modules import read_module
 from helse_desktop.auditing.places import Place, place_of
+from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.auditing.source import as_source
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
 from helse_desktop.base.errors import InputError
@@ -42,6 +43,7 @@ class Report:
     def __init__(self, project: Path | None, file: str) -> None:
         self.project = project
         self.in_workspace = False  # then `~/workspace` is the project
+        self.real = RealPlaces()
         self.script = file
         self.origin = CodeOrigin(file)
         self.line = 1  # within `origin`

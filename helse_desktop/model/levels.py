@@ -20,7 +20,6 @@ class LevelTraits:
     isolates: bool = False  # the code cannot reach this machine's files, processes or network
     has_image: bool = False  # a box is made from the policy's image
     uses_host_tools: bool = False  # a box runs this machine's interpreters
-    keeps_real_paths: bool = False  # a box may show the project at the path that it has on this machine
     box_user: int | None = None  # the id that the copy's files have in a box, where they do not keep their own
     starts_ahead: bool = False  # a box may be opened before anyone has approved a run
     ends_all_processes: bool = False  # once a command has ended, so has every process that it started
@@ -68,7 +67,6 @@ _TRAITS = {
         aliases=("local",),
         is_remote=False,
         uses_host_tools=True,
-        keeps_real_paths=True,
     ),
     Level.JAIL: LevelTraits(
         label="Jail",
@@ -78,7 +76,6 @@ _TRAITS = {
         is_remote=False,
         isolates=True,
         uses_host_tools=True,
-        keeps_real_paths=True,
         starts_ahead=True,
         ends_all_processes=True,  # The supervisor is process 1 of the box, here and in a container.
         auto_rank=2,

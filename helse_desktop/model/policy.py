@@ -129,6 +129,7 @@ IMAGE_NAME = Name(r"[A-Za-z0-9\[][A-Za-z0-9_.:/@\[\]-]*", "an image's name, such
 _RUNTIME = Name(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "the name of a container runtime, such as runsc")
 _FOLDER = Name(r".+", "a folder of the project, such as tests")
 _VARIABLES = Variables(Name(r"[A-Za-z_][A-Za-z0-9_.-]*", "NAME=VALUE, or the name of a variable of yours"))
+_PATHS = Names(Name(r".+", "the path of a file or folder, such as ~/data"), phrases=True)
 _TEXT = Name(r".+", "some text")
 
 _NO_ACCESS: dict[str, Any] = {"access": "", "starts_ahead": True}
@@ -221,6 +222,11 @@ class Policy:
         variables=("HELSE_TOOLS",), hint="They run outside the sandbox",
         access="Can call the tool {}, which runs outside the sandbox", icon="link", stays_closed=True,
         **_LIST_OF_GRANTS,
+    ).field(())
+    read: tuple[str, ...] = Option(
+        "read", "Other files", _PATHS, "Files or folders that the code may read, each at its own path.",
+        variables=(), metavar="PATH", hint="Read-only, such as ~/data", noun="list of other files",
+        access="Can read {}", icon="folder", stays_closed=True, loosens=when_it_adds,
     ).field(())
     packages: tuple[str, ...] = Option(
         "with", "Packages", _PACKAGES, "Packages to install for the run.",

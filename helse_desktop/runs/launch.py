@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import functools
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.boxes.base import Box, Command
+from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.runtimes.base import Placement as Placement
 from helse_desktop.runs.runtimes.base import runtime_of
 from helse_desktop.runs.working_files import WorkingFiles
 
+_SECOND_NAME = re.compile(rf"(?<![\w/.~}})-]){BOX_PATHS.project}(?![\w.-])")
 # Variables that hold a list, with what separates its items.
 _LISTS = {"PYTHONPATH": ":", "NODE_PATH": ":", "PATH": ":", "HELSE_HOOKS": " ", "NODE_OPTIONS": " "}
 _MAX_WORD_BYTES = 128 * 1024  # of one argument, on Linux
@@ -97,16 +100,27 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
     box_files.set({"PYTHONPATH": box_files.hooks_folder})
     if plan.policy.allowed_imports:
         box_files.add_python_hook("helse_import_guard")
+        folders = (box.paths.project, own_folder, *([BOX_PATHS.project] if plan.policy.level.traits.isolates else []))
         allowed = ",".join(plan.policy.allowed_imports)
-        box_files.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": f"{box.paths.project}:{own_folder}"})
+        box_files.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": "\n".join(folders)})
 
     argv = await runtime_of(script.language).interpreter(script, placement, box_files)
     # With -c, Bash becomes the command, which then gets signals and the terminal as it does outside.
     source = ("-c", script.code, "bash") if script.is_command and len(placement.data) < _MAX_WORD_BYTES else (file,)
-    if plan.policy.cwd:
-        folder = f"{box.paths.project}/{plan.policy.cwd}"
+    top = _top_for(plan, box)
+    if plan.policy.cwd or top != box.paths.project:
+        folder = f"{top}/{plan.policy.cwd}" if plan.policy.cwd else top
         box_files.set({"PWD": folder} | ({"HELSE_IMPORT_ROOT": folder} if "HELSE_IMPORT_ROOT" in box_files.env else {}))
     return Command([*argv, *source, *plan.request.args], box_files.env, timeout_s=plan.policy.timeout_s)
+
+
+def _top_for(plan: Plan, box: Box) -> str:
+    """In a container /project is a second mount, and no file can be renamed from one mount to another.
+
+    So code that uses that name starts there, where its relative paths are on the same mount.
+    """
+    has_two_mounts = plan.policy.level.traits.has_image and not box.transfers and not plan.workspace
+    return BOX_PATHS.project if has_two_mounts and _SECOND_NAME.search(plan.script.code) else box.paths.project
 
 
 @functools.cache

@@ -66,15 +66,8 @@ def _about_paths(plan: Plan, said: str) -> Iterator[str]:
             yield f"A run never gets {some_paths([path])}: keys, .env files and what {IGNORE_FILE} names are left out."
         elif is_isolated and (link := _link_that_leaves(project, path)):
             yield f"{some_paths([link])} is a link that leads out of the project, and a run sees only the project."
-        elif is_isolated and by_real_place and (project / path).parent.is_dir() and not _has_it_there(plan, path):
-            yield f"A run has the project as its working folder, not at {project}. Use paths that are relative to it."
 
 
 def _link_that_leaves(project: Path, path: str) -> str | None:
     steps = sorted((*parents_of(path), path), key=len)
     return next((step for step in steps if not Path(os.path.realpath(project / step)).is_relative_to(project)), None)
-
-
-def _has_it_there(plan: Plan, path: str) -> bool:
-    """A jail may have a link at the project's real place. There, a file that the project lacks is just missing."""
-    return plan.policy.level.traits.keeps_real_paths and plan.project is not None and not (plan.project / path).exists()

@@ -77,7 +77,7 @@ def install():
     allowed = [name.strip() for name in os.environ.get("HELSE_ALLOWED_IMPORTS", "").split(",") if name.strip()]
     if not allowed:
         return
-    guard = _Guard(allowed, [folder for folder in os.environ.get("HELSE_USER_CODE", "").split(os.pathsep) if folder])
+    guard = _Guard(allowed, [folder for folder in os.environ.get("HELSE_USER_CODE", "").split("\n") if folder])
     real_import, real_import_module = builtins.__import__, importlib.import_module
 
     def guarded_import(name, globals=None, locals=None, fromlist=(), level=0):

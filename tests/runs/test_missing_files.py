@@ -25,7 +25,7 @@ async def test_each_cause_is_named_in_each_languages_wording(plan, project):
         "ls: cannot access 'raw': No such file or directory": "never gets raw",
         "script.sh: line 1: ./.env: No such file or directory": "never gets .env",
         "cat: shared/absent: No such file or directory": "shared is a link",
-        f"cat: {project}/a.csv: No such file or directory": "relative to it",
+        f"cat: {project}/raw/a.csv: No such file or directory": "never gets raw/a.csv",
         "fatal: not a git repository (or any parent up to mount point /)": "never gets .git",
     }.items():
         [notice] = explain_missing_files(plan, said)
