@@ -37,9 +37,13 @@ if TYPE_CHECKING:
 
 
 def find_in_project(project: Path, untrusted_path: str) -> Path | None:
-    """The project's file that a box knew by this path. The longest tail that exists wins, and none leads outside."""
+    """The project's file that a box knew by this path. By another name, the longest tail that exists wins.
+
+    None leads outside.
+    """
     parts = [part for part in PurePosixPath(untrusted_path.replace("\\", "/")).parts if part != "/"]
-    for start in range(len(parts)):
+    is_by_real_path = tuple(parts[: len(project.parts) - 1]) == project.parts[1:]
+    for start in [len(project.parts) - 1] if is_by_real_path else range(len(parts)):
         with contextlib.suppress(OSError, RuntimeError, ValueError):
             candidate = project.joinpath(*parts[start:]).resolve()
             if candidate.is_relative_to(project) and candidate.is_file():

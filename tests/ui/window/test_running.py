@@ -198,6 +198,13 @@ def test_output_is_live_in_order_and_a_traceback_leads_to_its_line(ui, at_jail, 
         ui.until(lambda place=(title, line): (desk.window.documents.current.title, desk.edit.line()) == place)
 
 
+def test_a_traceback_by_the_real_path_is_not_taken_for_a_package_of_the_projects_name(project):
+    (project / project.name).mkdir()
+    for file in (project / "main.py", project / project.name / "main.py"):
+        file.touch()
+    assert find_in_project(project, str(project / "main.py")) == project / "main.py"
+
+
 def test_a_traceback_cannot_lead_outside_the_project(project, tmp_path):
     (tmp_path / "outside.py").touch()
     (project / "link.py").symlink_to(tmp_path / "outside.py")
