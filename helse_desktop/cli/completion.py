@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import glob
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -46,6 +47,8 @@ def teach(command: click.Command, path: str) -> None:
     for parameter in command.params:
         if source := _source_for(path, parameter):
             parameter.shell_complete = functools.partial(_offer, source)  # type: ignore[method-assign]
+        elif path == "exec" and parameter.name == "words":
+            parameter.shell_complete = _command_word  # type: ignore[method-assign, assignment]
         elif parameter.metavar == "DIR" or parameter.name in _PATHS:
             kind = "dir" if parameter.metavar == "DIR" else "file"
             parameter.shell_complete = functools.partial(_leave_to_shell, kind)  # type: ignore[method-assign]
@@ -66,6 +69,8 @@ def _source_for(path: str, parameter: click.Parameter) -> Source | None:
     if isinstance(parameter, click.Option):
         if name in OPTIONS and hasattr(OPTIONS[name].kind, "choices"):
             return lambda *_: _choices(name)
+        if name == "env" and not path.startswith("tool "):
+            return lambda *_: dict.fromkeys(sorted(os.environ), "")
         return _of_group(name.removeprefix("env_"))
     group, _, verb = path.rpartition(" ")
     if group == "config" and name == "value":
@@ -81,6 +86,14 @@ def _of_group(group: str) -> Source | None:
 
 def _leave_to_shell(kind: str, _context: click.Context, incomplete: str) -> list[CompletionItem]:
     return [CompletionItem(incomplete, type=kind)]
+
+
+def _command_word(context: click.Context, incomplete: str) -> list[CompletionItem]:
+    """A program on the PATH, and after it files."""
+    if context.params.get("words") or "/" in incomplete:
+        return _leave_to_shell("file", context, incomplete)
+    found = (path for folder in os.get_exec_path() for path in Path(folder).glob(f"{glob.escape(incomplete)}*"))
+    return _offer(lambda _: dict.fromkeys(sorted(path.name for path in found), ""), context, incomplete)
 
 
 def _offer(source: Source, context: click.Context, incomplete: str) -> list[CompletionItem]:

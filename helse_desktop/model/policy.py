@@ -235,11 +235,11 @@ class Policy:
     ).field(())
     cwd: str | None = Option(
         "cwd", "Start in", _FOLDER, "The folder of the project that the code starts in.", variables=(), metavar="DIR",
-        empty="The project's top", section=Section.SCRIPT, **_NO_ACCESS, fixed_at=FixedAt.RUN,
+        empty="The project's top", **_NO_ACCESS, fixed_at=FixedAt.RUN,
     ).field(None)
     env: tuple[str, ...] = Option(
         "env", "Variables", _VARIABLES, "Set a variable, or pass yours on by its name alone.", variables=(),
-        metavar="NAME[=VALUE]", hint="MODE=test, or a name to pass yours on", section=Section.SCRIPT,
+        metavar="NAME[=VALUE]", hint="MODE=test, or a name to pass yours on",
         access=_variables_access, icon="eye", **_LIST_OF_GRANTS,
         starts_ahead=lambda env: all("=" in item for item in env),
         lingers=lambda item: "" if "=" in item else f"The last sandbox could still read your variable {item}",

@@ -104,6 +104,14 @@ def test_a_language_that_we_do_not_run_is_named(code, name, label):
     assert label in detection.message
 
 
+@pytest.mark.parametrize(
+    "command", ["mypy", "ruff check .", "go test ./...", "tox -e py", ".venv/bin/pytest", "venv/bin/pytest -q"]
+)
+def test_a_projects_usual_commands_are_bash(command):
+    detection = detect_language(command)
+    assert (detection.language, detection.sure) == (Language.BASH, True)
+
+
 def test_it_says_when_it_guesses_or_cannot_tell():
     guess, prose = detect_language("launch(rocket)"), detect_language("Here is what I would do next.")
     assert (guess.language, guess.sure) == (Language.PYTHON, False)

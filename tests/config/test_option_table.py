@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import get_type_hints
@@ -99,6 +99,7 @@ def test_type_checkers_know_every_keyword_of_the_python_api():
     wanted = {name: type_of(option.kind) for name, option in RUN_OPTIONS.items()}
     packages = wanted.pop("with")
     wanted |= {"packages": packages, "with_": packages, "no_validation": bool, "workspace": str}
+    wanted |= {"cwd": api.PathLike, "env": str | Sequence[str] | Mapping[str, str | None]}
     assert get_type_hints(api.Options) == wanted
 
 

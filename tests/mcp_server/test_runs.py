@@ -40,6 +40,13 @@ async def test_tools_share_one_copy_while_each_run_gets_a_fresh_box(connect, lev
     assert (project / "lib/greeting.py").read_text() == "WORD = 'hello'\n"
 
 
+async def test_the_text_of_a_run_has_its_stderr_and_the_servers_folder_and_variables_hold(connect, jail, project):
+    (project / "sub").mkdir()
+    agent = await connect({"level": jail, "cwd": "sub", "env": ["MODE=test"]})
+    text = await agent.text("run_command", command='echo x >&2; echo "${PWD##*/} $MODE"')
+    assert text == "sub test\n[stderr]\nx\n"
+
+
 async def test_a_run_comes_back_as_its_json_and_its_text_and_history_has_its_origin(launch, jail, helse, service):
     agent = await launch("--yes", "--level", jail)
     good = await agent.call("run_code", code="console.log(6 * 7)", language="js")

@@ -71,6 +71,12 @@ def test_the_commands_are_offered_without_being_imported():
     assert "helse_desktop.cli.run" not in printed and "helse_desktop.service.core" not in printed
 
 
+def test_exec_is_offered_programs_then_files_and_the_names_of_variables(tab):
+    assert "bash" in words(tab("exec -- bas"))
+    assert [item.type for item in tab("exec -- cat x")] == ["file"]
+    assert "PATH" in words(tab("exec --env PA"))
+
+
 async def test_this_projects_runs_are_offered_newest_first_with_harmless_titles(tab, service, project, tmp_path):
     history = service.parts.history
     assert tab("show ") == []

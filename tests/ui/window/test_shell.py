@@ -286,7 +286,8 @@ def test_f8_walks_the_findings_and_f6_reaches_every_pane(desk, project):
         desk.press("F8")
         lines.append(desk.edit.line())
     assert lines == [2, 4, 2]
-    panes, visited = (window.results, window.preflight, window.top, window.sidebar, window.tabs), []
+    panes = window.results, window.command_bar, window.preflight, window.top, window.sidebar, window.tabs
+    visited = []
     for _ in panes:
         desk.press("F6")
         visited += [pane for pane in panes if pane.isAncestorOf(window.focusWidget())]
