@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import say, warn
-from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.changes import Change, ChangeKind, ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import RunResult
@@ -20,6 +20,7 @@ _EXIT_CODES = {
     Status.LIMIT_EXCEEDED: 137,
 }
 _LISTED = 10
+_LISTED_IGNORED = 3
 
 
 def exit_code_of(result: RunResult) -> int:
@@ -53,16 +54,25 @@ def _describe_changes(result: RunResult) -> None:
         say(f"{changed} in the copy:")
     else:
         say(f"{changed} in the copy. Your project is unchanged.")
-    for change in result.changes[:_LISTED]:
-        path = f"{change.old_path} -> {change.path}" if change.old_path else change.path
-        held = change.held_back and result.review is not ReviewState.APPLIED
-        say(f"  {change.kind:<9}{printable(path)}{'  (held back)' if held else ''}")
-    if len(result.changes) > _LISTED:
-        say(f"  and {len(result.changes) - _LISTED:,} more")
+    _list_changes([change for change in result.changes if not change.ignored], _LISTED, result.review)
+    if ignored := [change for change in result.changes if change.ignored]:
+        say(f"Git ignores {'these' if len(ignored) == len(result.changes) else f'{len(ignored):,} of them'}:")
+        # Git has no copy of an ignored file, so its deletion matters more than a new report does.
+        ignored.sort(key=lambda change: (not change.held_back, change.kind is not ChangeKind.DELETED))
+        _list_changes(ignored, _LISTED_IGNORED, result.review)
     action = f"undo with `helse undo {result.id}`" if result.applied else f"apply with `helse apply {result.id}`"
     if result.workspace:
         action = f"go back with `helse workspace rollback {result.workspace} {result.id}`"
     say(f"See them with `helse diff {result.id}`, and {action}.")
+
+
+def _list_changes(changes: Sequence[Change], most: int, review: ReviewState) -> None:
+    for change in changes[:most]:
+        path = f"{change.old_path} -> {change.path}" if change.old_path else change.path
+        held = change.held_back and review is not ReviewState.APPLIED
+        say(f"  {change.kind:<9}{printable(path)}{'  (held back)' if held else ''}")
+    if len(changes) > most:
+        say(f"  and {len(changes) - most:,} more")
 
 
 def flags_of(options: Mapping[str, object]) -> str:

@@ -194,7 +194,7 @@ def _print_stat(review: Review, counts: Mapping[str, LineCounts]) -> None:
         change, lines = item.change, counts.get(item.change.name)
         name = change.name if change.old_path is None else f"{change.old_path} -> {change.name}"
         size = f"+{lines.added} -{lines.removed}" if lines else ""
-        remarks = "; ".join([*change.metadata_in_words, *_remarks(item)])
+        remarks = "; ".join([*change.metadata_in_words, *_remarks(item), *["ignored by git"] * change.ignored])
         click.echo(printable(f"{change.kind:<9}{size:>13}  {name}  {remarks}".rstrip()))
     added, removed = sum(c.added for c in counts.values()), sum(c.removed for c in counts.values())
     click.echo(f"{count(len(review.items), 'change')}, +{added} -{removed}, {review.state.replace('_', ' ')}")

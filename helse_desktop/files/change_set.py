@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -110,6 +110,7 @@ class FileChange:
     held_back: str = ""  # why it is applied only when chosen by name
     secrets: tuple[str, ...] = ()  # the secrets whose values the new content holds
     metadata: MetadataChange = MetadataChange()  # noqa: RUF009
+    ignored: bool = field(default=False, compare=False)  # by git
 
     @property
     def name(self) -> str:
@@ -154,7 +155,12 @@ class FileChange:
         return words + ([f"the same file as {self.metadata.same_file_as}"] if self.metadata.same_file_as else [])
 
     def summary(self) -> Change:
-        return Change(self.name, self.kind, self.old_path, bool(self.held_back))
+        return Change(self.name, self.kind, self.old_path, bool(self.held_back), self.ignored)
+
+
+def in_review_order(changes: Iterable[FileChange]) -> list[FileChange]:
+    """What git ignores comes last."""
+    return sorted(changes, key=lambda change: change.ignored)
 
 
 def _moment(time_ns: int | None) -> datetime | None:

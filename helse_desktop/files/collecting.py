@@ -26,6 +26,7 @@ from helse_desktop.files.change_set import (
 )
 from helse_desktop.files.comparing import SecretScan, scanned, secret_notices, split_changes
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
+from helse_desktop.files.git_ignore import GitIgnore, self_ignoring_folders
 from helse_desktop.files.kept_copy import KeptCopy, staged_target
 from helse_desktop.files.metadata import users_own
 from helse_desktop.files.metadata_changes import Comparison, Pairs
@@ -34,6 +35,7 @@ from helse_desktop.files.renames import pair_renames
 from helse_desktop.files.scan_cache import ScanCache
 from helse_desktop.files.scanning import MAX_DEPTH, MAX_PATH_BYTES, Scan, Signature, Stamp, scan, signature_of
 from helse_desktop.files.survey import Survey
+from helse_desktop.files.tool_caches import CacheFinder
 from helse_desktop.files.tree import Tree, is_real_folder, unread_entry
 from helse_desktop.store.blobs import Blobs, digest_of, read_chunks
 
@@ -62,6 +64,7 @@ class Collector:
     # What earlier looks at the same copy found, which this one adds to: each file's entry, and the secrets in it.
     seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = field(default_factory=dict)
     scan_cache: ScanCache | None = None  # set when the whole copy could be seen
+    caches: dict[str, set[str]] = field(default_factory=dict)  # those that the run changed, with their changed paths
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
     _stamps: dict[str, Stamp] = field(default_factory=dict)
     _attribute_bytes: int = 0
@@ -78,6 +81,10 @@ class Collector:
         staged = {path: record[0 if self.live else 1] for path, record in self.kept.folders.items()}
         restamped = {path for path in staged.keys() & self._stamps.keys() if staged[path] != self._stamps[path]}
         touched |= {path: found[path] for path in restamped & found.keys()}
+        git = self._git_rules(touched.keys() - baseline.keys())
+        self.caches = CacheFinder(self.tree, self.kept, baseline, found, git, self.live).among({*touched, *missing})
+        cached = set().union(*self.caches.values())
+        touched, missing = {p: s for p, s in touched.items() if p not in cached}, missing - cached
         files = (path for path in (*touched, *missing) if stat.S_ISREG((found.get(path) or baseline[path])[0]))
         units = {
             path: databases.files_of(path)
@@ -99,12 +106,18 @@ class Collector:
         self._keep_earlier_versions(pairs)
         self._name_stranded(missing)
         changed_databases = {path: self.kept.checkpointed.get(path, "") for path in units.keys() & pairs.keys()}
-        change_set = replace(self._assemble(pairs, comparison), databases=changed_databases)
+        change_set = replace(self._assemble(pairs, comparison, git), databases=changed_databases)
         self._name_what_apply_cannot_keep(change_set)
         dates = {
             path: (staged[path][0], self._stamps.get(path, (0,))[0]) for path in staged.keys() & (restamped | missing)
         }
         return replace(change_set, folder_dates=dates) if self.live else self._hold_deletions(change_set)
+
+    def _git_rules(self, new_paths: set[str]) -> GitIgnore | None:
+        if self.project is None:
+            return None
+        before = self.kept.tree if self.live else Tree(self.project)
+        return GitIgnore(self.project, before, self.kept.source, self_ignoring_folders(self.tree, new_paths))
 
     def _is_database(self, path: str, found: dict[str, Signature]) -> bool:
         """Only one with a file beside it is opened, since that moves its atime."""
@@ -364,7 +377,7 @@ class Collector:
         if edited and not self.live:
             self.notices.append(f"Changed both by the run and in your project while it ran: {some_paths(edited)}.")
 
-    def _assemble(self, pairs: Pairs, comparison: Comparison) -> ChangeSet:
+    def _assemble(self, pairs: Pairs, comparison: Comparison, git: GitIgnore | None) -> ChangeSet:
         files, folders, folders_before, folders_after = split_changes(pairs)
         files = [
             replace(c, held_back=self._reason(c.path, c.after), secrets=self._secrets.get(c.path, ())) for c in files
@@ -375,6 +388,11 @@ class Collector:
                 reason = held_back.reason_for_path(folder.path, self.survey.exclusions, is_folder=True)
                 changes.append(replace(folder, held_back=reason))
         changes = [comparison.described(change) for change in changes]
+        if git:
+            changes = [
+                replace(c, ignored=True) if git.ignores(c.name) and git.ignores(c.old_path or c.name) else c
+                for c in changes
+            ]
         self.notices += secret_notices(changes)
         if self.live and (risky := sorted(change.name for change in changes if change.held_back)):
             self.notices.append(f"Written live, though a review would hold them back: {some_paths(risky)}.")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from helse_desktop.base.env_files import is_env_template
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable, read_text_file
 from helse_desktop.files.change_set import parents_of
@@ -27,7 +28,12 @@ _PRIVATE_ENDINGS = (".env", ".pem", ".key", ".p12", ".pfx", ".ppk", ".jks", ".ke
 
 def is_private_name(name: str) -> bool:
     name = name.lower()
-    return name in _PRIVATE_NAMES or name.endswith(_PRIVATE_ENDINGS) or name[:4] == ".env"
+    is_private = name in _PRIVATE_NAMES or name.endswith(_PRIVATE_ENDINGS) or name[:4] == ".env"
+    return is_private and not is_env_template(name)
+
+
+def has_too_many_wildcards(pattern: str) -> bool:
+    return len(re.findall(r"\*+", pattern)) > _MAX_WILDCARDS
 
 
 def is_dependency_folder(root: Path, path: str, name: str) -> bool:
@@ -75,7 +81,7 @@ def _read_ignore_file(path: Path) -> Callable[[str], bool] | None:
     lines = [line.strip() for line in read_text_file(path, _MAX_IGNORE_BYTES).text.split("\n")]
     for number, line in enumerate(lines, 1):
         try:
-            if not line.startswith("#") and len(re.findall(r"\*+", line)) > _MAX_WILDCARDS:
+            if not line.startswith("#") and has_too_many_wildcards(line):
                 raise ValueError(f"it has more than {_MAX_WILDCARDS} wildcards")
             pathspec.GitIgnoreSpec.from_lines([line], backend="simple")
         except (ValueError, re.error) as error:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.base.env_files import is_env_template
 from helse_desktop.base.text import some_paths
 from helse_desktop.files.change_set import ChangeSet, FileChange, Ledger, Outcome, is_file
 from helse_desktop.files.databases import main_file
@@ -60,7 +61,7 @@ def reason_for_name(path: str) -> str:
         path = "".join(c for c in unicodedata.normalize("NFKC", path) if unicodedata.category(c) != "Cf")
     # Windows ignores trailing dots and spaces, and both ignore letter case.
     parts = [part.rstrip(". ") for part in path.casefold().split("/")]
-    folded = "/".join(parts)
+    folded = "/".join("template" if is_env_template(part) else part for part in parts)
     for pattern, reason in _PATTERNS:
         if pattern.search(folded):
             return reason

@@ -99,11 +99,13 @@ def pack_change_set(change_set: ChangeSet) -> Record:
         "hard_links": change_set.hard_links,
         "databases": change_set.databases,
         "awaited": change_set.awaited,
+        "ignored": [number for number, change in enumerate(change_set.changes) if change.ignored],
         "folder_dates": change_set.folder_dates,
     }
 
 
 def unpack_change_set(stored: Record) -> ChangeSet:
+    ignored = set(stored.get("ignored", ()))
     changes = tuple(
         FileChange(
             path,
@@ -113,8 +115,9 @@ def unpack_change_set(stored: Record) -> ChangeSet:
             held_back,
             tuple(secrets),
             MetadataChange(*_as_tuples(metadata)),
+            number in ignored,
         )
-        for path, before, after, old_path, held_back, secrets, *metadata in stored["changes"]
+        for number, (path, before, after, old_path, held_back, secrets, *metadata) in enumerate(stored["changes"])
     )
     folders = unpack_entries(stored["folders_before"]), unpack_entries(stored["folders_after"])
     change_set = ChangeSet(stored["project"], changes, *folders, tuple(stored["hard_links"]), _folder_dates(stored))

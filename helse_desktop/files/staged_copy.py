@@ -15,7 +15,7 @@ from pathlib import Path
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable, some_paths
 from helse_desktop.base.threads import AbandonedError
-from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, parents_of
+from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, in_review_order, parents_of
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.collecting import Collector
 from helse_desktop.files.comparing import SecretScan
@@ -45,6 +45,7 @@ class Collected:
     review: ReviewState
     notices: tuple[str, ...]
     earlier: frozenset[str] = frozenset()  # the paths among the changes that earlier runs on the copy left so
+    caches: frozenset[str] = frozenset()  # the tools' caches that it changed, which are not among the changes
 
     @property
     def fresh(self) -> tuple[Change, ...]:
@@ -74,6 +75,7 @@ class StagedCopy:
         self._is_spent = False  # the snapshot is a run's only way back, or has been used up
         self._scan_cache: ScanCache | None = None
         self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
+        self._cached: set[str] = set()  # what runs have changed in tools' caches
         self._slot = kept.tree.root.parent
         self._tree = Tree(project) if live and project else kept.tree
         self._placed: dict[str, str | None] = {}  # a script's digest, or None for a folder made for it
@@ -122,9 +124,12 @@ class StagedCopy:
         with disk_errors("The copy could not be brought in step with the project"):
             self._remove_scripts()
             survey = self._look(tick)
+            if not tidy:  # One run measures coverage, and the next one reports it.
+                pending = replace(pending, paths=pending.paths | self._cached)
             own = set(pending.paths)
             if self._project is not None:
                 own = own_paths(pending, staged, survey.files, Tree(self._project), self._tree)
+            self._cached &= own
             wanted, held = wanted_beside(own, staged, survey.files)
             dependencies = tuple(path for path in survey.dependencies if held.isdisjoint((path, *parents_of(path))))
             self._take(survey := replace(survey, files=wanted))
@@ -239,11 +244,12 @@ class StagedCopy:
                 change_set, notices = self._store_in_little_room(changes, run_id, collector, error, final=final)
                 ledger = Ledger.of_live_run(change_set)
             self._scan_cache = collector.scan_cache if final else None
+            self._cached = set().union(*collector.caches.values())
             drop_note(self._slot)
         if unreachable := self._survey.unreachable:
             notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
-        summaries = tuple(change.summary() for change in change_set.changes)
-        return Collected(summaries, ledger.state(len(summaries)), tuple(notices))
+        summaries = tuple(change.summary() for change in in_review_order(change_set.changes))
+        return Collected(summaries, ledger.state(len(summaries)), tuple(notices), caches=frozenset(collector.caches))
 
     def _collector(self, changes: ChangeStore, max_bytes: int, scan: SecretScan | None) -> Collector:
         staged = self._project, self._tree, self._kept, self._survey, self._live

@@ -32,3 +32,4 @@ class Change:
     kind: ChangeKind
     old_path: str | None = None
     held_back: bool = False
+    ignored: bool = False  # by git, so it is listed after the others

@@ -18,6 +18,7 @@ from helse_desktop.files.change_set import ChangeSet, Ledger
 from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.own_paths import Pending
 from helse_desktop.files.staged_copy import Collected, StagedCopy
+from helse_desktop.files.tool_caches import cache_notices
 from helse_desktop.model.events import Emit, Progress
 from helse_desktop.model.policy import Mount
 from helse_desktop.runs.lease import NOTHING_COLLECTED, SecretScan
@@ -108,6 +109,8 @@ class ProjectCopy:
         changes, budget = self._parts.changes, plan.policy.disk_mb << 20
         scan = self._find_secrets if self._scans else None
         collected = self.staged.collect(changes, run_id, max_bytes=budget, scan=scan, final=not self._adds_up)
+        about_caches = cache_notices(collected.caches, " ".join((plan.script.code, *plan.request.args)))
+        collected = replace(collected, notices=(*collected.notices, *about_caches))
         if not self._adds_up:
             return collected
         change_set = changes.load(run_id)[0] if collected.changes else ChangeSet(None, ())

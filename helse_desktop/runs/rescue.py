@@ -8,6 +8,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.locks import locked, try_lock
+from helse_desktop.files.change_set import in_review_order
 from helse_desktop.files.live_note import LiveNote, drop_note, read_note
 from helse_desktop.files.snapshot import collector_from_note, not_stored, record_changes, store_contents
 from helse_desktop.model.changes import ReviewState
@@ -43,7 +44,7 @@ def _store(parts: Parts, slot: Path, note: LiveNote) -> None:
         parts.history.set_review(note.run_id, ReviewState.NONE)
         return
     if not result.changes:
-        changes = tuple(change.summary() for change in change_set.changes)
+        changes = tuple(change.summary() for change in in_review_order(change_set.changes))
         events = [*parts.history.events(note.run_id), *(Notice(text, warning=True) for text in notices)]
         parts.history.finish(replace(result, changes=changes, review=store.state(note.run_id)), events)
     store_contents(slot, change_set, store)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.threads import cancellable, uncancellable
-from helse_desktop.files.change_set import Entry, FileChange, Outcome
+from helse_desktop.files.change_set import ChangeSet, Entry, FileChange, Outcome, in_review_order
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.planning import Conflict
 from helse_desktop.files.selection import Resolution, Selection, changes_under
@@ -78,7 +78,7 @@ class ReviewService(SubService):
                 conflicts.get(change.name),
                 ledger.copies.get(change.name),
             )
-            for change in (changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes)
+            for change in _listed(change_set, paths)
         )
         return Review(run_id, change_set.project, state, items, result.level.traits.isolates, problem)
 
@@ -139,7 +139,7 @@ class ReviewService(SubService):
 
             self._ended(run_id)
             change_set, _ = self._parts.changes.load(run_id)
-            changes = changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes
+            changes = _listed(change_set, paths)
             for line in patch_lines(changes, self._parts.changes.blobs, number_hunks=number_hunks):
                 if cancel.is_set():
                     return
@@ -205,3 +205,7 @@ class ReviewService(SubService):
         if state is not result.review:
             self._parts.history.set_review(result.id, state)
         return state
+
+
+def _listed(change_set: ChangeSet, paths: Collection[str] | None) -> list[FileChange]:
+    return in_review_order(changes_under(change_set, paths, with_held_back=True) if paths else change_set.changes)

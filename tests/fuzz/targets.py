@@ -15,6 +15,7 @@ from helse_desktop.boxes.base import BoxLostError
 from helse_desktop.boxes.channel import Channel
 from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
+from helse_desktop.files.git_index import paths_in_index
 from helse_desktop.guest import frames
 from helse_desktop.model.events import Usage
 from helse_desktop.ui.console.transcript import ROW_LENGTH, TextSource, Transcript
@@ -110,12 +111,21 @@ def _check_refusal(response):
     assert response.partition(b"\r\n\r\n")[0].replace(b"\r\n", b"").decode().isprintable()
 
 
+def git_index(data):
+    with contextlib.suppress(ValueError):
+        assert all(b"\0" not in path and len(path) <= len(data) for path in paths_in_index(data))
+
+
 def _exited(**changed):
     return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
 
 
 # Each target, with the inputs that a fuzzer starts from.
 SEEDS = {
+    git_index: [
+        b"DIRC\0\0\0\2\0\0\0\1" + bytes(60) + b"\0\1a\0" + b"TREE\0\0\0\1x" + bytes(20),
+        b"DIRC\0\0\0\4\0\0\0\2" + bytes(60) + b"\0\2\0ab\0" + bytes(60) + b"\0\2\1c\0" + bytes(20),
+    ],
     supervisor_frames: [
         frames.encode(frames.DATA, JOB + 2, b"out") + frames.encode(frames.CREDIT, JOB + 1, bytes(4)) + _exited(),
         frames.encode(frames.USAGE, JOB, json.dumps(REPORT).encode()) + _exited(code=1000, breach="disk", signal=1e10),

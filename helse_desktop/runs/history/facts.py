@@ -55,7 +55,7 @@ def facts_of(result: RunResult) -> dict[str, str]:
 
 def describe_change(change: Change) -> str:
     path = f"{change.old_path} -> {change.path}" if change.old_path else change.path
-    return f"{change.kind} {path}" + (" (held back)" if change.held_back else "")
+    return f"{change.kind} {path}" + " (held back)" * change.held_back + " (ignored by git)" * change.ignored
 
 
 def describe_findings(result: RunResult) -> list[str]:

@@ -190,7 +190,7 @@ class FileTree(QTreeView):
         waiting, rows = deque(root.children), 0
         while waiting:
             node = waiting.popleft()
-            if node.children and rows + len(node.children) <= _OPEN_ROWS:
+            if node.children and not node.starts_closed and rows + len(node.children) <= _OPEN_ROWS:
                 rows += len(node.children)
                 self.expand(self._model.index_of(node))
                 waiting += node.children

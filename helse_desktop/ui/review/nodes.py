@@ -20,6 +20,7 @@ class Node:
     row: int = 0
     files: int = 1
     open_names: frozenset[str] = frozenset()  # of the changes below that can be ticked
+    starts_closed: bool = False
 
     def leaves(self) -> Iterator[Node]:
         if self.item is not None:
@@ -29,9 +30,19 @@ class Node:
 
 
 def arrange(items: Sequence[ReviewItem], open_items: Mapping[str, ReviewItem]) -> Node:
-    """An unseen root with one child, "All changes", whose box ticks everything."""
-    top = _folder("All changes", [(item.change.path.split("/"), item) for item in items], 0, open_items)
+    """An unseen root with one child, "All changes", whose box ticks everything. What git ignores is its last group."""
+    entries = [(item.change.path.split("/"), item) for item in items]
+    top = _folder("All changes", [entry for entry in entries if not entry[1].change.ignored], 0, open_items)
+    if ignored := [entry for entry in entries if entry[1].change.ignored]:
+        group = _folder("Ignored by git", ignored, 0, open_items)
+        group.starts_closed = bool(top.children) and not any(_needs_a_look(item) for _, item in ignored)
+        _adopt(top, [*top.children, group], open_items)
     return _adopt(Node(""), [top] if items else [], open_items)
+
+
+def _needs_a_look(item: ReviewItem) -> bool:
+    """A deletion does, since git has no copy of an ignored file."""
+    return bool(item.conflict or item.change.held_back or item.change.secrets or item.change.after is None)
 
 
 def _folder(

@@ -41,6 +41,8 @@ def standing_of(review: Review) -> Standing:
         details = ["Your project is unchanged" if review.isolated else "None of them is applied yet"]
     if held_back := sum(bool(item.change.held_back) for item in pending):
         details.append(f"{held_back:,} held back")
+    if ignored := sum(item.change.ignored for item in pending):
+        details.append(f"{ignored:,} ignored by git")
     if conflicts := sum(item.conflict is not None for item in pending):
         is_in_use = any(item.conflict and item.conflict.is_in_use for item in pending)
         advice = "Close the program that is using the file" if is_in_use else "Choose which version to keep"

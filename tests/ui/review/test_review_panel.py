@@ -149,6 +149,25 @@ def test_hunks_are_chosen_by_mouse_and_keyboard(ui, review, project):
     assert (project / "b").read_text() == "1\n"
 
 
+def test_what_git_ignores_is_a_closed_group_that_is_applied_too(ui, review, project):
+    write(project, {".gitignore": "htmlcov/\n*.xml\n", "src/report.py": OLD_CODE})
+    panel = review({"src/report.py": NEW_CODE, "htmlcov/a.html": "a", "coverage.xml": "x", ".ruff_cache/c": "c"})
+    model = panel.tree.model()
+    group = model.index(1, 0, model.index(0, 0))
+    assert (group.data(), panel.tree.isExpanded(group)) == ("Ignored by git", False)
+    assert panel.pages.page.change.name == "src/report.py"
+    ui.sees(panel, "2 ignored by git")
+    ui.screenshot(panel, "review-ignored")
+    ui.click(panel, "Apply selected")
+    ui.sees(panel, "3 changes in your project")
+
+
+def test_the_ignored_group_starts_open_when_it_holds_a_deletion(ui, review, project):
+    write(project, {".gitignore": "data\n", "data": "mine"})
+    model = (panel := review({"a": "1"}, "rm data")).tree.model()
+    assert panel.tree.isExpanded(model.index(1, 0, model.index(0, 0)))
+
+
 def test_a_folders_box_never_ticks_what_is_held_back(ui, review, project):
     panel = review({"a": "1", ".env": "2"})
     panel.tree.setCurrentIndex(panel.tree.model().index(0, 0))
