@@ -155,6 +155,10 @@ class Box(Protocol):
     @property
     def is_lost(self) -> bool: ...
 
+    @property
+    def takes_direct_connections(self) -> bool:
+        """Whether a program that ignores proxies gets to the gateway too. It is known after `listen`."""
+
     async def put(self, untrusted_files: Mapping[str, bytes]) -> None:
         """Write small files, given by their paths in the box. Those in a folder called bin can be run."""
 

@@ -93,6 +93,7 @@ class Channel:
     def __init__(self, link: BoxLink) -> None:
         self.lost: BoxLostError | None = None
         self.on_accepted: Callable[[Stream, int], None] | None = None
+        self.on_dialled: Callable[[Stream, bytes], None] | None = None
         self._link = link
         self._streams: dict[int, Stream] = {}
         self._jobs: dict[int, Inbox] = {}
@@ -187,10 +188,14 @@ class Channel:
                 if len(payload) > 1000 or inbox.qsize() > _MAX_INBOX_ITEMS:
                     raise frames.FrameError("a flood of reports")
                 inbox.put_nowait((kind, number, payload))
-        elif kind == frames.ACCEPTED:
-            if not self.on_accepted or number < frames.FIRST_CONNECTION or number in self._streams:
+        elif kind in (frames.ACCEPTED, frames.DIALLED):
+            is_new = number >= frames.FIRST_CONNECTION and number not in self._streams
+            if is_new and kind == frames.ACCEPTED and self.on_accepted:
+                self.on_accepted(self.open_stream(number), int.from_bytes(payload[:4]))
+            elif is_new and kind == frames.DIALLED and self.on_dialled:
+                self.on_dialled(self.open_stream(number), payload)
+            else:
                 raise frames.FrameError("a connection that was not expected")
-            self.on_accepted(self.open_stream(number), int.from_bytes(payload[:4]))
         elif kind == frames.REQUEST:
             raise frames.FrameError("a request")
         elif stream := self._streams.get(number):

@@ -31,7 +31,9 @@ class ChildLink:
         self._clean_up = clean_up
 
     @classmethod
-    async def start(cls, argv: Sequence[str], env: Mapping[str, str], clean_up: Callable[[], object]) -> ChildLink:
+    async def start(
+        cls, argv: Sequence[str], env: Mapping[str, str], clean_up: Callable[[], object], fds: Sequence[int] = ()
+    ) -> ChildLink:
         """`clean_up` is called in a thread once the child has gone, or if it cannot be started.
 
         Call this on the event loop's thread: bubblewrap's --die-with-parent follows the thread that spawned it.
@@ -52,6 +54,7 @@ class ChildLink:
                         stdout=theirs.fileno(),
                         stderr=complaints,
                         env=env,
+                        pass_fds=fds,
                         cwd="/",
                         start_new_session=True,
                     )

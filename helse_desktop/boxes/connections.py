@@ -9,6 +9,7 @@ import socket
 from helse_desktop.access.gateway.links import drop
 from helse_desktop.boxes.base import ConnectionHandler
 from helse_desktop.boxes.channel import Channel, Stream, garbled
+from helse_desktop.boxes.tunnels import REFUSED, request_tunnel
 from helse_desktop.guest import frames
 
 
@@ -20,12 +21,20 @@ class Connections:
         self._tasks: set[asyncio.Task[None]] = set()
         channel.on_accepted = self._accept
 
-    async def listen(self, handler: ConnectionHandler, name: str) -> int:
+    @property
+    def takes_direct(self) -> bool:
+        return self._channel.on_dialled is not None
+
+    async def listen(self, handler: ConnectionHandler, name: str, *, take_direct: bool = False) -> int:
+        """With `take_direct`, a connection that a program makes to any other machine reaches `handler` as a CONNECT."""
         if name not in self._ports:
-            port = (await self._channel.request("listen")).get("port")
+            reply = await self._channel.request("listen", takes_direct=take_direct)
+            port = reply.get("port")
             if not isinstance(port, int):
                 raise garbled("no port")
             self._ports[name] = port
+            if take_direct and reply.get("takes_direct"):
+                self._channel.on_dialled = lambda stream, target: self._accept(stream, port, target)
         self._handlers[self._ports[name]] = handler
         return self._ports[name]
 
@@ -48,12 +57,14 @@ class Connections:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _accept(self, stream: Stream, port: int) -> None:
+    def _accept(self, stream: Stream, port: int, untrusted_target: bytes | None = None) -> None:
         # The box counts a connection as gone a little before we do.
         if port not in self._handlers or len(self._tasks) >= 2 * frames.MAX_CONNECTIONS:
+            if untrusted_target is not None:
+                self._channel.tell("answer_dial", stream=stream.number, error=REFUSED)
             self._hang_up(stream)
             return
-        task = asyncio.create_task(self._serve(stream, self._handlers[port]))
+        task = asyncio.create_task(self._serve(stream, self._handlers[port], untrusted_target))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -61,7 +72,17 @@ class Connections:
         self._channel.send(frames.RESET, stream.number)
         self._channel.forget(stream.number)
 
-    async def _serve(self, stream: Stream, handler: ConnectionHandler) -> None:
+    async def _open_tunnel(self, stream: Stream, near: socket.socket, untrusted_target: bytes) -> bool:
+        """Returns whether the program that waits in the box is now connected."""
+        error = REFUSED
+        try:
+            error = await request_tunnel(near, untrusted_target)
+        finally:
+            self._channel.tell("answer_dial", stream=stream.number, error=error)
+        arrival = None if error else await stream.inbox.get()
+        return arrival is not None and arrival[0] == frames.DATA
+
+    async def _serve(self, stream: Stream, handler: ConnectionHandler, untrusted_target: bytes | None) -> None:
         # A real socket, unlike a transport of our own, can be upgraded to TLS by the handler.
         try:
             with contextlib.ExitStack() as sockets:
@@ -71,7 +92,8 @@ class Connections:
                 sockets.callback(drop, writer)
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(handler(reader, writer)).add_done_callback(lambda _: writer.close())
-                    if not await _relay(stream, near):
+                    is_open = untrusted_target is None or await self._open_tunnel(stream, near, untrusted_target)
+                    if not is_open or not await _relay(stream, near):
                         raise ConnectionResetError
         except* OSError:
             self._hang_up(stream)

@@ -79,6 +79,10 @@ class SupervisedBox:
     def is_lost(self) -> bool:
         return self._channel.lost is not None
 
+    @property
+    def takes_direct_connections(self) -> bool:
+        return self._connections.takes_direct
+
     @classmethod
     async def open(cls, link: BoxLink, spec: BoxSpec, traits: Traits) -> SupervisedBox:
         """Takes over `link`, and closes it if the box does not come up."""
@@ -112,7 +116,11 @@ class SupervisedBox:
         self._channel.tell("release", limits=self._limits())
 
     async def listen(self, handler: ConnectionHandler, name: str = "gateway") -> int:
-        return await self._connections.listen(handler, name)
+        policy = self._spec.policy
+        has_own_loopback = (
+            policy.level.traits.isolates and not policy.network and "confinement" not in self.not_enforced
+        )
+        return await self._connections.listen(handler, name, take_direct=name == "gateway" and has_own_loopback)
 
     async def forward(self, connection: socket.socket, port: int) -> None:
         await self._connections.forward(connection, port)

@@ -18,11 +18,13 @@ RESET = 6  # the stream is dead in both directions
 ACCEPTED = 7  # from the box: a new stream, for a connection to its listening port
 USAGE = 8
 EXITED = 9
+DIALLED = 10  # from the box: a new stream, for a program that waits to be connected to HOST:PORT
 
 CHUNK_BYTES = 128 * 1024
 WINDOW_BYTES = 512 * 1024
 MAX_CONNECTIONS = 420  # More than the gateway serves, so that it gets to refuse the rest in words.
 FIRST_CONNECTION = 1 << 31  # The host numbers its streams below this.
+NAME_SERVER = "127.0.0.1"  # where resolvers ask when no file says otherwise
 
 _HEADER = struct.Struct(">BII")
 COUNT = struct.Struct(">I")
@@ -49,7 +51,7 @@ class Decoder:
         with memoryview(self._buffer) as view:
             while len(view) - start >= _HEADER.size:
                 kind, number, length = _HEADER.unpack_from(view, start)
-                if not REQUEST <= kind <= EXITED or length > self._max_payload_bytes:
+                if not REQUEST <= kind <= DIALLED or length > self._max_payload_bytes:
                     raise FrameError(f"a frame of kind {kind} and length {length}")
                 end = start + _HEADER.size + length
                 if end > len(view):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import struct
 import sys
 
 _SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
 _SECCOMP_MODE_FILTER = 2
+_AMBIENT_CAPABILITIES, _CLEAR_ALL = 47, 4
 
 
 def _prctl(option: int, *arguments: int) -> None:
@@ -24,6 +26,21 @@ def take_charge() -> None:
         with contextlib.suppress(ImportError, OSError):  # An image's Python may have been built without ctypes.
             _prctl(_SET_CHILD_SUBREAPER, 1)
             _prctl(_SET_DUMPABLE, 0)
+            if os.getpid() == 1:  # nsjail lets us open ports below 1024, which the code is not to inherit.
+                _prctl(_AMBIENT_CAPABILITIES, _CLEAR_ALL)
+
+
+def lets_parents_look() -> bool:
+    """Whether a process may read its descendants' memory, which Yama's stricter settings forbid."""
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/yama/ptrace_scope", "rb") as file:
+        return int(file.read()) < 2
+    return True
+
+
+def protocol_of(socket_path: str) -> bytes:
+    if sys.platform != "linux":
+        raise OSError("only Linux names a socket's protocol")
+    return os.getxattr(socket_path, "system.sockprotoname")
 
 
 def offer_to_oom_killer() -> None:

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import _socket  # `socket` takes ten times as long to import, and every run listens.
 from functools import partial
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from . import frames
 from .relay import Relay
+
+if TYPE_CHECKING:
+    from .dialling import Dialling
 
 
 class Ports:
     def __init__(self, relay: Relay) -> None:
         self._relay = relay
         self._listeners: list[Any] = []
-        self._next_number = frames.FIRST_CONNECTION
+        self._last_number = frames.FIRST_CONNECTION - 1
+        self.dialling: Dialling | None = None
 
     def listen(self) -> int:
         listener = _socket.socket()
@@ -24,12 +28,16 @@ class Ports:
         self._listeners.append(listener)
         return int(listener.getsockname()[1])
 
+    def take_direct_connections(self) -> None:
+        from .dialling import Dialling
+
+        self.dialling = Dialling(self._relay, self._new_number, self._carry)
+
     def connect(self, number: int, port: int) -> None:
         for family, address in ((_socket.AF_INET, "127.0.0.1"), (_socket.AF_INET6, "::1")):
             try:
                 connection = _socket.socket(family)
-                connection.settimeout(1)
-                connection.connect((address, port))
+                self._connect(connection, address, port)
             except OSError:
                 continue
             self._carry(number, connection.detach())
@@ -41,6 +49,21 @@ class Ports:
         has_room = not self._is_full() or self._relay.spent_connection()
         for listener in self._listeners:
             self._relay.watch(listener.fileno(), partial(self._accept, listener) if has_room else None)
+        if self.dialling:
+            self.dialling.tend()
+
+    def _connect(self, connection: Any, address: str, port: int) -> None:
+        if self.dialling:
+            from .calls import connect_unheld
+
+            connect_unheld(connection, address, port)
+        else:
+            connection.settimeout(1)
+            connection.connect((address, port))
+
+    def _new_number(self) -> int:
+        self._last_number += 1
+        return self._last_number
 
     def _is_full(self) -> bool:
         return self._relay.connections >= frames.MAX_CONNECTIONS
@@ -50,11 +73,10 @@ class Ports:
             fd = listener._accept()[0]
         except (BlockingIOError, ConnectionError):
             return
-        if self._is_full():
-            self._relay.reset(self._relay.spent_connection() or 0)
-        self._relay.send(frames.ACCEPTED, self._next_number, frames.COUNT.pack(listener.getsockname()[1]))
-        self._carry(self._next_number, fd)
-        self._next_number += 1
+        self._relay.make_room()
+        number = self._new_number()
+        self._relay.send(frames.ACCEPTED, number, frames.COUNT.pack(listener.getsockname()[1]))
+        self._carry(number, fd)
 
     def _carry(self, number: int, fd: int) -> None:
         def with_socket(act: Callable[[Any], None]) -> None:

@@ -53,6 +53,12 @@ class Relay:
         spent = (number for number, stream in self._streams.items() if not stream.writes)
         return next((number for number in spent if number >= frames.FIRST_CONNECTION), None)
 
+    def make_room(self) -> bool:
+        """Whether one more connection can be carried, if need be in place of a spent one."""
+        if self.connections >= frames.MAX_CONNECTIONS:
+            self.reset(self.spent_connection() or 0)
+        return self.connections < frames.MAX_CONNECTIONS
+
     def send(self, kind: int, number: int, payload: bytes = b"") -> None:
         self._outgoing += frames.encode(kind, number, payload)
 

@@ -234,8 +234,15 @@ class Supervisor:
                 self._if_errand_fails = {folder: {**now, **unsure}}
         self._move_files(number, pack)
 
-    def _do_listen(self, _: int, __: bytes) -> dict[str, int]:
-        return {"port": self._ports.listen()}
+    def _do_listen(self, _: int, __: bytes, takes_direct: bool = False) -> dict[str, int]:
+        if takes_direct:
+            with contextlib.suppress(OSError, ImportError):
+                self._ports.take_direct_connections()
+        return {"port": self._ports.listen(), "takes_direct": bool(self._ports.dialling)}
+
+    def _do_answer_dial(self, _: int, __: bytes, stream: int, error: str) -> None:
+        if self._ports.dialling:
+            self._ports.dialling.answered(stream, error)
 
     def _do_connect(self, number: int, _: bytes, port: int) -> None:
         self._ports.connect(number, port)

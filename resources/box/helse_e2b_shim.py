@@ -72,6 +72,8 @@ def _confine(order):
     if not order["network"]:
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+        with contextlib.suppress(OSError), open("/proc/sys/net/ipv4/ip_unprivileged_port_start", "w") as setting:
+            setting.write("0")  # The supervisor answers look-ups, and stands in for any port of an allowed host.
     _arrange_files(order)
     _become(order["user"])
 
@@ -112,6 +114,11 @@ def _arrange_files(order):
         with open(path) as stock, open(f"{scratch}/{os.path.basename(path)}", "w") as extended:
             extended.write(f"{line}\n{stock.read()}")
         _mount(extended.name, path, _BIND)
+    if not order["network"]:
+        with open(f"{scratch}/resolv.conf", "w") as resolver:
+            resolver.write(order["resolver"])
+        with contextlib.suppress(OSError):  # Without the file, the same server is asked.
+            _mount(resolver.name, "/etc/resolv.conf", _BIND)
     _mount("proc", "/proc", _NO_SUID | _NO_DEVICES | _NO_EXEC, "proc")
     _mount("shm", "/dev/shm", _NO_SUID | _NO_DEVICES, "tmpfs", f"mode=1777,size={order['memory_mb']}m")
     for place in mounted:

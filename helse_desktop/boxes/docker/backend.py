@@ -24,6 +24,7 @@ from helse_desktop.boxes.docker.container import (
     container_mounts,
     dependency_place,
     own_ids,
+    own_name_server,
 )
 from helse_desktop.boxes.docker.link import ContainerLink, end_container
 from helse_desktop.boxes.docker.mount_paths import Mounts, with_plain_paths
@@ -97,6 +98,8 @@ class DockerBackend(Backend):
         covers, mounts = self._make_covers(spec, access, is_podman=engine.is_podman)
         has_memory_limit = bool(engine.info.get("MemoryLimit", True))
         config = container_config(spec, access, names, mounts, has_memory_limit=has_memory_limit)
+        if not spec.policy.network:
+            config["HostConfig"] |= own_name_server(is_podman=engine.is_podman)
         link = ContainerLink(engine, config, lambda: remove_tree(covers))
         try:
             await link.start()

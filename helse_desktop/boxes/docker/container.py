@@ -13,6 +13,7 @@ from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
 from helse_desktop.boxes.places import has_second_name, real_paths
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
+from helse_desktop.guest.frames import NAME_SERVER
 from helse_desktop.model.policy import Mount
 
 UNPRIVILEGED = (10001, 10001)  # an id that no account on the engine's machine is likely to have
@@ -114,6 +115,13 @@ def container_config(
             "Mounts": mounts,
         },
     }
+
+
+def own_name_server(*, is_podman: bool) -> dict[str, Any]:
+    """Lets the supervisor answer look-ups, and stand in for any port of an allowed host."""
+    low_ports = {"Sysctls": {"net.ipv4.ip_unprivileged_port_start": "0"}}
+    # Podman refuses a name server for a container with no network, and writes no resolv.conf, which comes to the same.
+    return low_ports if is_podman else {**low_ports, "Dns": [NAME_SERVER], "DnsSearch": ["."]}
 
 
 def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:

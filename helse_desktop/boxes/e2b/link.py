@@ -17,6 +17,7 @@ from helse_desktop.boxes.e2b import lines
 from helse_desktop.boxes.e2b.cloud_sandbox import CloudSandbox
 from helse_desktop.boxes.e2b.faults import heeding_cancellation, quote, sandbox_gone, stream_lost, why_cut_off
 from helse_desktop.boxes.supervised import BOX_PATHS
+from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
 from helse_desktop.model.policy import Policy
 
 if TYPE_CHECKING:
@@ -192,6 +193,7 @@ def _shim_command(policy: Policy) -> str:
             "/etc/passwd": f"sandbox:x:{_BOX_USER}:{_BOX_USER}:sandbox:{paths.home}:/bin/bash",
             "/etc/group": f"sandbox:x:{_BOX_USER}:",
         },
+        "resolver": RESOLVER_SETTINGS,
         "greeting": lines.GREETING,
         "cannot_confine": _CANNOT_CONFINE,
         "chunk_bytes": lines.CHUNK_BYTES,

@@ -8,8 +8,8 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from helse_desktop.base.errors import HelseError, UnavailableError
@@ -21,12 +21,13 @@ from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
 from helse_desktop.boxes.jail import root_limit
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
-from helse_desktop.boxes.jail.tools import BOX_USER, HOSTNAME, Jail, bwrap_arguments, nsjail_config
+from helse_desktop.boxes.jail.tools import BOX_USER, FIRST_OPEN_PORT, HOSTNAME, Jail, bwrap_arguments, nsjail_config
 from helse_desktop.boxes.places import real_paths, say_if_moved
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import SYSTEM_PATH, Toolchain, find_toolchain, link_commands, supervisor_python
+from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit
 from helse_desktop.model.policy import Level, Policy
@@ -55,6 +56,18 @@ class _Tool:
     name: str
     program: str
     can_size: bool = False
+    opens_low_ports: bool = False
+
+
+def _descriptors(tool: _Tool, policy: Policy, clean_up: contextlib.ExitStack) -> list[int]:
+    """Those that the tool is started with. bubblewrap reads a setting's value from one, and then closes it."""
+    if policy.network or not tool.opens_low_ports:
+        return []
+    zero, other_end = os.pipe()
+    clean_up.callback(os.close, zero)
+    os.write(other_end, b"0")
+    os.close(other_end)
+    return [zero]
 
 
 class JailBackend(Backend):
@@ -89,12 +102,13 @@ class JailBackend(Backend):
         with contextlib.ExitStack() as on_failure:
             on_failure.push(clean_up)
             scratch = self._make_scratch(toolchain, paths.home, clean_up)
-            argv = self._command(tool, spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS])
+            fds = _descriptors(tool, spec.policy, clean_up)
+            argv = self._command(tool, spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS], fds)
             if group := self._root_limit.make(spec.policy.processes):
                 clean_up.callback(root_limit.remove, group)
                 argv = [*root_limit.joining(group), *argv]
             on_failure.pop_all()
-        link = await ChildLink.start(argv, {}, clean_up.close)
+        link = await ChildLink.start(argv, {}, clean_up.close, fds)
         environment = {"VIRTUAL_ENV": f"{paths.project}/{toolchain.environment}"} if toolchain.environment else {}
         traits = Traits(
             paths=paths,
@@ -129,16 +143,22 @@ class JailBackend(Backend):
 
     def _try(self, name: str, program: str) -> _Tool | HelseError:
         """Only building a real jail shows whether the system allows one."""
-        complaint = ""
-        for can_size in (True, False) if name == "bwrap" else (False,):
-            tool = _Tool(name, program, can_size)
+        tool = _Tool(name, program, can_size=name == "bwrap", opens_low_ports=name == "bwrap")
+        while True:
             with contextlib.ExitStack() as clean_up:
                 scratch = self._make_scratch(Toolchain(), BOX_PATHS.home, clean_up)
                 spec = BoxSpec("probe", Policy(), Folder(scratch / "empty"))
-                argv = self._command(tool, spec, Toolchain(), scratch, ["/bin/sh", "-c", ":"])
+                fds = _descriptors(tool, spec.policy, clean_up)
+                argv = self._command(tool, spec, Toolchain(), scratch, ["/bin/sh", "-c", ":"], fds)
                 try:
                     trial = subprocess.run(
-                        argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
+                        argv,
+                        env={},
+                        stdin=subprocess.DEVNULL,
+                        capture_output=True,
+                        pass_fds=fds,
+                        timeout=20,
+                        check=False,
                     )
                 except (OSError, subprocess.TimeoutExpired) as error:
                     return UnavailableError(
@@ -147,7 +167,11 @@ class JailBackend(Backend):
             if trial.returncode == 0:
                 return tool
             complaint = " ".join(trial.stderr.decode(errors="replace").split())[:300] or f"exit {trial.returncode}"
-            if "--size" not in complaint:
+            if tool.can_size and "--size" in complaint:
+                tool = replace(tool, can_size=False)
+            elif tool.opens_low_ports and FIRST_OPEN_PORT in complaint:
+                tool = replace(tool, opens_low_ports=False)
+            else:
                 break
         is_forbidden = any(sign in complaint.lower() for sign in ("permi", "namespace", "no space left"))
         fix = _ALLOW_NAMESPACES if is_forbidden else "Reinstall it, or choose Docker."
@@ -157,12 +181,15 @@ class JailBackend(Backend):
         scratch = self._scratch.make("tmp", "home", "helse", "bin", "empty")
         clean_up.callback(remove_tree, scratch)
         hosts = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
-        for name, text in {**account_files(BOX_USER, BOX_USER, home), "hosts": hosts, "blank": ""}.items():
+        network = {"hosts": hosts, "resolv.conf": RESOLVER_SETTINGS}
+        for name, text in {**account_files(BOX_USER, BOX_USER, home), **network, "blank": ""}.items():
             (scratch / name).write_bytes(os.fsencode(text))
         link_commands(toolchain, scratch / "bin")
         return scratch
 
-    def _command(self, tool: _Tool, spec: BoxSpec, toolchain: Toolchain, scratch: Path, argv: list[str]) -> list[str]:
+    def _command(
+        self, tool: _Tool, spec: BoxSpec, toolchain: Toolchain, scratch: Path, argv: list[str], fds: Sequence[int]
+    ) -> list[str]:
         user_home = Path(self._environ.get("HOME") or Path.home()).resolve()
         private = [user_home, *self._home.folders, *([spec.project] if spec.project else [])]
         project = real_paths(spec).project
@@ -176,6 +203,6 @@ class JailBackend(Backend):
             shared_memory_bytes=spec.policy.memory_mb << 20,
         )
         if tool.name == "bwrap":
-            return [tool.program, *bwrap_arguments(jail, can_size=tool.can_size)]
+            return [tool.program, *bwrap_arguments(jail, can_size=tool.can_size, zero_fd=fds[0] if fds else None)]
         (scratch / "nsjail.cfg").write_text(nsjail_config(jail, *_own_ids()))
         return [tool.program, "--config", str(scratch / "nsjail.cfg")]

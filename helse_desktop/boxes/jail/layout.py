@@ -64,7 +64,7 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
     ]
     settings = (*_PUBLIC_SETTINGS, *(_NETWORK_SETTINGS if spec.policy.network else ()))
     entries += [_same_place(Path(name)) for name in settings if os.path.exists(name)]
-    own_settings = ("passwd", "group", *(() if spec.policy.network else ("hosts",)))
+    own_settings = ("passwd", "group", *(() if spec.policy.network else ("hosts", "resolv.conf")))
     entries += [JailMount(MountKind.READ, str(scratch / name), f"/etc/{name}") for name in own_settings]
     entries += [
         JailMount(MountKind.WRITE, str(scratch / "tmp"), BOX_PATHS.tmp),

@@ -10,6 +10,7 @@ from helse_desktop.boxes.jail.layout import JailMount, MountKind
 
 BOX_USER = 1000
 HOSTNAME = "helse"
+FIRST_OPEN_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _DEVICE_LINKS = {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}
@@ -24,8 +25,8 @@ class Jail:
     shared_memory_bytes: int
 
 
-def bwrap_arguments(jail: Jail, *, can_size: bool) -> list[str]:
-    """`can_size` is whether this bubblewrap has --size, which came in 0.7."""
+def bwrap_arguments(jail: Jail, *, can_size: bool, zero_fd: int | None = None) -> list[str]:
+    """`can_size` is whether this bubblewrap has --size, which came in 0.7. `zero_fd` reads as "0"."""
     arguments = [
         *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
         *(() if jail.network else ("--unshare-net",)),  # leaves only a loopback of its own
@@ -35,8 +36,12 @@ def bwrap_arguments(jail: Jail, *, can_size: bool) -> list[str]:
         "--die-with-parent",
         "--new-session",  # no terminal to push keystrokes into
         *("--setenv", "PATH", jail.path),
+        *("--proc", "/proc"),
+        # The supervisor answers look-ups on port 53 of the jail's own loopback. A capability would not do: bubblewrap
+        # ends in a second user namespace, which does not own that network.
+        *(() if jail.network or zero_fd is None else ("--file", str(zero_fd), FIRST_OPEN_PORT)),
         # Read-only, because the kernel's settings there answer to the real user, who may be root.
-        *("--proc", "/proc", "--remount-ro", "/proc"),
+        *("--remount-ro", "/proc"),
         *("--dev", "/dev"),
         *(("--size", str(jail.shared_memory_bytes)) if can_size else ()),
         *("--tmpfs", "/dev/shm"),
@@ -59,6 +64,8 @@ def nsjail_config(jail: Jail, uid: int, gid: int) -> str:
         "disable_rl: true",
         "nice_level: 0",
         f"clone_newnet: {str(not jail.network).lower()}",
+        # For the supervisor to answer look-ups on port 53 of the jail's own loopback. The code does not inherit it.
+        *(() if jail.network else ('cap: "CAP_NET_BIND_SERVICE"',)),
         f'uidmap {{ inside_id: "{BOX_USER}" outside_id: "{uid}" }}',
         f'gidmap {{ inside_id: "{BOX_USER}" outside_id: "{gid}" }}',
         f"envar: {_quoted('PATH=' + jail.path)}",

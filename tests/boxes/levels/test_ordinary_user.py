@@ -50,6 +50,7 @@ def as_user(local_isolated_level):
         return answer
 
     command.project, command.home, command.uid = top / "project", top / "home", USER if is_root else os.geteuid()
+    command.env = env
     yield command
     if relay:
         relay.close()
