@@ -114,13 +114,16 @@ def _in_project(verb: str, policy: Policy) -> str:
 
 
 def _in_environment(rule: Rule, names: Sequence[str], policy: Policy) -> str:
+    readable = (*policy.env_secrets, *policy.passed_variables)
     if rule.id == "read-environment":
-        given = printable(listing(policy.env_secrets))
+        given = printable(listing(readable))
         return f"It will really see {given}." if given else "It gets a clean environment, with none of yours."
-    if all(name in policy.env_secrets for name in names):
+    if all(name in readable for name in names):
         return "It will really see the value."
-    if all(name in policy.env_secrets + policy.secrets for name in names):
+    if all(name in readable + policy.secrets for name in names):
         return "It gets a placeholder, and the gateway adds the real value."
+    if seen := [name for name in names if name in readable]:
+        return f"It will really see {printable(listing(seen))}, and not the rest."
     return "Yours is not passed on."
 
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from helse_desktop.base.text import count, printable
-from helse_desktop.cli.common import say, warn
+from helse_desktop.cli.common import is_quiet, say, warn
 from helse_desktop.model.changes import Change, ChangeKind, ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Mount
@@ -28,16 +28,17 @@ def exit_code_of(result: RunResult) -> int:
 
 
 def describe(result: RunResult) -> None:
-    say(result.message, colour="green" if result.status is Status.OK else "red")
+    if result.exit_code is None or not is_quiet():
+        say(result.message, colour="green" if result.status is Status.OK else "red")
     if result.review is ReviewState.OUTPUTS:
         written = count(len(result.changes), "file")
         say(f"It wrote {written}, with no project to apply to: `helse show {result.id} --artifacts DIR` saves outputs.")
     elif result.changes:
         _describe_changes(result)
-    if result.unforeseen:
+    if result.unforeseen and not result.is_command:  # Nobody expects the audit to see inside `make`.
         warn("The audit did not foresee this:")
-    for surprise in result.unforeseen:
-        warn(f"  {surprise}")
+        for surprise in result.unforeseen:
+            warn(f"  {surprise}")
     for remedy in result.remedies:
         say(f"{remedy.label}: helse rerun {result.id} {flags_of(remedy.options)}")
 

@@ -86,3 +86,12 @@ def test_a_malformed_variable_is_refused(given):
 def test_the_last_value_of_a_name_counts():
     assert parse_option("env", ["A=1", "B", "A=2", "B=3"]) == ("A=2", "B=3")
     assert parse_option("env", {"A": 1, "B": None}) == ("A=1", "B")
+
+
+async def test_the_audit_says_which_variables_are_really_seen(service, project):
+    async def outcome(code):
+        return (await service.audit(Request(code, project=project, options={"env": "MINE"}))).findings[0].outcome
+
+    assert await outcome("echo $MINE") == "It will really see the value."
+    assert await outcome("echo $MINE $OTHER") == "It will really see MINE, and not the rest."
+    assert await outcome("echo $OTHER") == "Yours is not passed on."
