@@ -54,6 +54,15 @@ class Folder:
 
 
 @dataclass(frozen=True)
+class Shown:
+    """A copy of a file or folder that `--read` names. The box has it at each of `places`, read-only."""
+
+    copy: Path
+    places: Sequence[str]
+    size_bytes: int
+
+
+@dataclass(frozen=True)
 class BoxSpec:
     run_id: str
     policy: Policy
@@ -64,6 +73,7 @@ class BoxSpec:
     docker_network: str | None = None  # the network to join when the policy allows one
     in_home: bool = False  # the folder is at ~/workspace in the box
     user_home: Path | None = None  # with it, the box has the project and an empty home at their real paths
+    shown: Sequence[Shown] = ()
 
 
 @dataclass(frozen=True)
@@ -188,6 +198,9 @@ class Box(Protocol):
 
     async def has(self, path: str) -> bool:
         """Whether anything is there. Asking is much quicker than downloading nothing."""
+
+    async def written_beside_project(self) -> list[str]:
+        """What has appeared in the folders above the project since the last call. The code chose these paths."""
 
     async def download(self, source: str, target: Path, max_bytes: int) -> None:
         """Copy a folder out. It may hold links, so look at what arrives without following them."""

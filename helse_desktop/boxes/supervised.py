@@ -29,6 +29,7 @@ from helse_desktop.boxes.bootstrap import bundle
 from helse_desktop.boxes.channel import BoxLink, Channel, garbled
 from helse_desktop.boxes.connections import Connections
 from helse_desktop.boxes.process import SupervisedProcess
+from helse_desktop.boxes.sent_files import archives_of, with_sizes_of
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.guest import archive, frames
 from helse_desktop.model.events import Emit, Progress, Stream
@@ -40,6 +41,7 @@ ATTACHED = "/run/helse/attached"
 
 _MB = 1024 * 1024
 _MAX_PORTS = 20
+_LOOK_PATIENCE_S = 10
 _START_PATIENCE_S = 60
 _SILENCE_PATIENCE_S = 120
 
@@ -55,6 +57,7 @@ class Traits:
     own_user: bool = False  # no process outside the box counts against its user's limit
     own_cgroup: bool = False  # the kernel holds it to the memory limit, and counts its kills
     transfers: bool = False  # it works on a transferred folder, not on ours
+    made_folders: Sequence[str] = ()  # in such a box, those that were made writable for what is sent to it
     image_user: str = ""
     not_enforced: Mapping[str, str] = field(default_factory=dict)
 
@@ -143,6 +146,8 @@ class SupervisedBox:
     async def send_project(self, emit: Emit, links: Mapping[str, str]) -> None:
         """`links` are the dependency folders that the box has mounted elsewhere, each with that place."""
         self._links = links
+        for chunks, how in archives_of(self._spec.shown, self.paths.project):
+            await self._send(chunks, 0, emit, links={}, **how)
         await self._send_changes(emit)
         await self._channel.request("mark", folder=self.paths.project, skipped=list(self._spec.folder.dependencies))
 
@@ -153,6 +158,17 @@ class SupervisedBox:
 
     async def has(self, path: str) -> bool:
         return bool((await self._channel.request("look", path=path)).get("found"))
+
+    async def written_beside_project(self) -> list[str]:
+        if Path(self.paths.project) != self._spec.project or self._spec.in_home:
+            return []
+        paths = None
+        with contextlib.suppress(HelseError, TimeoutError):  # A remark is not worth the run's changes.
+            paths = (await asyncio.wait_for(self._channel.request("look_beside"), _LOOK_PATIENCE_S)).get("paths")
+        if not isinstance(paths, list):
+            return []
+        sent = [f"{place}/" for shown in self._spec.shown for place in shown.places]
+        return [path for path in map(str, paths) if not any(place.startswith(f"{path}/") for place in sent)]
 
     async def download(self, source: str, target: Path, max_bytes: int) -> None:
         await self._fetch(source, target, max_bytes)
@@ -200,11 +216,13 @@ class SupervisedBox:
     def _limits(self) -> dict[str, object]:
         policy, folder, paths = self._spec.policy, self._spec.folder, self.paths
         attached = [*(f"{paths.project}/{path}" for path in folder.dependencies), *self.attached.values()]
+        sizes = dict.fromkeys((paths.home, paths.tmp, paths.support, *self._traits.made_folders), 0)
+        sizes = with_sizes_of(self._spec.shown, sizes) if self.transfers else sizes
         return {
             "memory_bytes": policy.memory_mb * _MB,
             "disk_bytes": policy.disk_mb * _MB,
             "processes": max(policy.processes, 2),
-            "folders": {paths.project: folder.size_bytes, paths.home: 0, paths.tmp: 0, paths.support: 0},
+            "folders": {**sizes, paths.project: folder.size_bytes},
             "skipped": [paths.project, *attached],  # The project is counted by itself, even if it is in the home.
             "own_user": self._traits.own_user,
             "own_cgroup": self._traits.own_cgroup,

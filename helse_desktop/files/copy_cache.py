@@ -85,6 +85,21 @@ class CopyCache:
             on_failure.pop_all()
             return copy
 
+    @contextlib.contextmanager
+    def lend_to_read(
+        self, path: Path, folder: Path, survey: Survey, owner: User | None, tick: Callable[[int], None]
+    ) -> Iterator[Path]:
+        """A copy of what `survey` lists of `folder`, for a run that only reads `path`."""
+        with contextlib.ExitStack() as held:
+            with disk_errors(f"{printable(str(path))} could not be copied"):
+                slot, lock = self._free_slot(Path(f"to read {path}"), owner)
+                held.callback(os.close, lock)
+                slot.mkdir(mode=0o700, exist_ok=True)
+                kept = KeptCopy(slot, owner)
+                kept.sync(folder, survey, tick, thorough=True)
+                os.utime(slot)
+            yield kept.tree.root.resolve()
+
     def sweep(self) -> None:
         """Clean up after runs whose process died, and drop copies that have not been used for a while."""
         for folder in self._idle_slots():

@@ -11,6 +11,7 @@ import sys
 from typing import Any, Callable, Container
 
 from . import frames, kernel
+from .beside import Beside
 from .job import Job, take_on_limits
 from .ports import Ports
 from .relay import Relay
@@ -39,6 +40,7 @@ class Supervisor:
         self._errand: Job | None = None  # files on the move while a command runs
         self._if_errand_fails: dict[str, dict[str, tuple[int, ...]]] = {}
         self._scratch: Any = None
+        self._beside = Beside("/")
         self._watch: Watch | None = None
         self._group = 0
         self._held = False  # The job is only an interpreter that waits for its script, so there is nothing to watch.
@@ -101,6 +103,7 @@ class Supervisor:
             kernel.install_filter(seccomp)
         for folder in folders:
             os.makedirs(folder, exist_ok=True)
+        self._beside = Beside(project)
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         with contextlib.suppress(ValueError, OSError):  # Room for every connection, and the same for the code.
             resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if hard < 0 else min(4096, hard), hard))
@@ -186,10 +189,15 @@ class Supervisor:
         pids = self._tree.members() if self._tree.has_children else []
         return {"processes": len(pids), "ports": leftovers.listening_ports(pids), "note": leftovers.read_note(note)}
 
+    def _do_look_beside(self, _: int, __: bytes) -> dict[str, list[str]]:
+        return {"paths": self._beside.new_paths()}
+
     def _do_look(self, _: int, __: bytes, path: str) -> dict[str, bool]:
         return {"found": os.path.lexists(path)}
 
-    def _do_unpack(self, number: int, _: bytes, folder: str, read_only: bool, links: dict[str, str]) -> None:
+    def _do_unpack(
+        self, number: int, _: bytes, folder: str, read_only: bool, links: dict[str, str], spared: tuple[str, ...] = ()
+    ) -> None:
         from . import archive
 
         def unpack() -> None:
@@ -201,7 +209,7 @@ class Supervisor:
                 with contextlib.suppress(FileExistsError):
                     os.symlink(target, os.path.join(folder, path))
             if read_only:
-                for path, info in [("", os.stat(folder)), *archive.walk(folder)]:
+                for path, info in [("", os.stat(folder)), *archive.walk(folder, spared)]:
                     if not os.path.islink(os.path.join(folder, path)):
                         os.chmod(os.path.join(folder, path), info.st_mode & 0o555)
 

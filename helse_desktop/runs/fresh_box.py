@@ -14,6 +14,7 @@ from helse_desktop.runs.access import Access
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.read_copies import ReadCopies
 from helse_desktop.runs.working_files import WorkingFiles
 
 
@@ -22,6 +23,7 @@ class FreshBox:
         self.run_id = new_run_id()
         self._parts = parts
         self._box: Box | None = None
+        self._read = ReadCopies(parts)
 
     def access(self, plan: Plan, controls: Controls, emit: Emit) -> Access:
         return Access(self._parts, plan, controls, emit)
@@ -30,7 +32,7 @@ class FreshBox:
         return contextlib.nullcontext()
 
     async def open(self, plan: Plan, files: WorkingFiles, spec: BoxSpec, emit: Emit) -> Box:
-        self._box = await (await self._parts.levels.backend(plan.policy.level)).open(spec, emit)
+        self._box = await self._read.open_box(spec, emit)
         return self._box
 
     @contextlib.asynccontextmanager
@@ -49,6 +51,7 @@ class FreshBox:
         try:
             await self._close()
         finally:
+            self._read.release()
             then()
 
     async def see_to(self, clean_up: Coroutine[Any, Any, None]) -> None:

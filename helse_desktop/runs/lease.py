@@ -15,17 +15,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from helse_desktop.base.text import some_paths
 from helse_desktop.boxes.base import Box, BoxSpec, Folder
 from helse_desktop.files.comparing import SecretScan as SecretScan
 from helse_desktop.files.staged_copy import Collected
 from helse_desktop.model.changes import ReviewState
-from helse_desktop.model.events import Emit
+from helse_desktop.model.events import Emit, Notice
 from helse_desktop.runs.access import Access
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.working_files import WorkingFiles
 
 NOTHING_COLLECTED = Collected((), ReviewState.NONE, ())
+_NOT_KEPT = "The run wrote {} outside the project, which is not kept. Write inside it, or choose a wider project."
 _LOST_WITH_FILES = "The sandbox was lost, and with it the files that had not yet been fetched from it."
 
 
@@ -100,6 +102,8 @@ class Lease:
     ) -> Collected:
         """Store what the run changed. When the box does not answer, that is whatever can be had without it."""
         assert self._box
+        if box_answers and (lost := await self._box.written_beside_project()):
+            emit(Notice(_NOT_KEPT.format(some_paths(lost)), warning=True))
         async with self._boxes.holding_still(emit, box_answers=box_answers):
             collected = await self._workdir.save(scan, stop)
         if self._box.transfers and not box_answers:

@@ -87,7 +87,7 @@ def _make_do(order, top):
             with contextlib.suppress(OSError), open(path, "a") as accounts:
                 accounts.write(f"{line}\n")
         _become(order["user"])
-    for folder in order["folders"]:
+    for folder in order["usual_folders"]:
         os.makedirs(top + folder)
 
 
@@ -110,6 +110,8 @@ def _arrange_files(order):
         os.mkdir(f"{scratch}/{number}")
         os.chown(f"{scratch}/{number}", order["user"], order["user"])
         _mount(f"{scratch}/{number}", folder, _BIND)
+    for name, folder in order["second_names"].items():
+        _name_again(folder, name, order["user"])
     for path, line in order["accounts"].items():
         with open(path) as stock, open(f"{scratch}/{os.path.basename(path)}", "w") as extended:
             extended.write(f"{line}\n{stock.read()}")
@@ -121,14 +123,25 @@ def _arrange_files(order):
             _mount(resolver.name, "/etc/resolv.conf", _BIND)
     _mount("proc", "/proc", _NO_SUID | _NO_DEVICES | _NO_EXEC, "proc")
     _mount("shm", "/dev/shm", _NO_SUID | _NO_DEVICES, "tmpfs", f"mode=1777,size={order['memory_mb']}m")
+    writable = [*order["folders"], *order["second_names"]]
     for place in mounted:
-        if not f"{place}/".startswith(("/proc/", "/dev/", *(f"{folder}/" for folder in order["folders"]))):
+        if not f"{place}/".startswith(("/proc/", "/dev/", *(f"{folder}/" for folder in writable))):
             try:
                 kept = os.statvfs(place).f_flag & (_NO_SUID | _NO_DEVICES | _NO_EXEC)
                 _mount("none", place, _REMOUNT | _BIND | _READ_ONLY | kept)
             except OSError:
                 if place == "/":  # Another may be hidden under a later mount, where it does no harm.
                     raise
+
+
+def _name_again(folder, name, user):
+    if not os.path.lexists(name):
+        os.symlink(folder, name)
+        return
+    os.seteuid(user)  # The template has a folder of that name, so it takes a mount, and that needs ours to be there.
+    os.makedirs(folder, exist_ok=True)
+    os.seteuid(0)
+    _mount(folder, name, _BIND)
 
 
 def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):

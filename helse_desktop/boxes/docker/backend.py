@@ -17,6 +17,7 @@ from helse_desktop.base.owner import Owner
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Probe, on_failure
 from helse_desktop.boxes.docker.container import (
+    TRANSFER_VOLUME,
     UNPRIVILEGED,
     Access,
     choose_access,
@@ -31,8 +32,9 @@ from helse_desktop.boxes.docker.mount_paths import Mounts, with_plain_paths
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
-from helse_desktop.boxes.places import named_by, say_if_moved
+from helse_desktop.boxes.places import check_shown, named_by, say_if_moved
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
+from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
 from helse_desktop.boxes.supervised import SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import project_environment
 from helse_desktop.files.tree import remove_tree
@@ -75,6 +77,7 @@ class DockerBackend(Backend):
         engine = await self._connect()
         image = await asyncio.to_thread(engine.image, spec.image)
         image_user, in_use = user_of(image), _places_of(image)
+        check_shown(spec, in_use)
         is_local = engine.is_local and not self._binds_fail
         access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
         try:
@@ -102,7 +105,7 @@ class DockerBackend(Backend):
             config["HostConfig"] |= own_name_server(is_podman=engine.is_podman)
         link = ContainerLink(engine, config, lambda: remove_tree(covers))
         try:
-            await link.start()
+            await link.start(access.own_volumes(spec))
         except HelseError as error:
             if any(sign in error.problem.lower() for sign in ("bind source path", "mounts denied")):
                 raise _CannotBindError(error.problem, "Use the review mount, which can transfer files.") from error
@@ -160,7 +163,9 @@ def _check(engine: Engine, policy: Policy) -> None:
 
 def _places_of(image: dict[str, Any]) -> tuple[str, ...]:
     variables = (image.get("Config") or {}).get("Env") or ()
-    return tuple(named_by(dict(variable.partition("=")[::2] for variable in variables)))
+    user = user_of(image).partition(":")[0]
+    home = [f"/home/{user}"] if user not in ("", "root") else []  # It may hold what `pip install --user` put there.
+    return (*named_by(dict(variable.partition("=")[::2] for variable in variables)), *home)
 
 
 def _traits(spec: BoxSpec, access: Access) -> Traits:
@@ -175,8 +180,12 @@ def _traits(spec: BoxSpec, access: Access) -> Traits:
         environment=environment,
         attached={name: f"{access.attached}/{name}" for name in spec.attachments},
         own_cgroup=True,
+        made_folders=() if access.binds_project else (TRANSFER_VOLUME, *access.own_volumes(spec)),
     )
-    return traits if access.binds_project else replace(traits, transfers=True, image_user=access.user.partition(":")[0])
+    if access.binds_project:
+        return traits
+    gaps = {"read": CAN_WRITE_WHAT_IS_READ} if spec.shown else {}
+    return replace(traits, transfers=True, image_user=access.user.partition(":")[0], not_enforced=gaps)
 
 
 def _time_zone() -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
-from helse_desktop.boxes.places import has_second_name, real_paths
+from helse_desktop.boxes.places import cannot_show, folders_to_make, has_second_name, real_paths_in_image
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.guest.frames import NAME_SERVER
 from helse_desktop.model.policy import Mount
@@ -20,7 +20,7 @@ UNPRIVILEGED = (10001, 10001)  # an id that no account on the engine's machine i
 
 _MB = 1024 * 1024
 # A fresh volume takes the mode of the image's folder under it, and /var/tmp is one that any user can write.
-_TRANSFER_VOLUME = "/var/tmp"
+TRANSFER_VOLUME = "/var/tmp"
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,26 @@ class Access:
     in_use: tuple[str, ...] = ()  # the image's own places, which no mount may hide
 
     def paths(self, spec: BoxSpec) -> BoxPaths:
-        on_volume = replace(BOX_PATHS, project=f"{_TRANSFER_VOLUME}/project", home=f"{_TRANSFER_VOLUME}/home")
-        if not self.binds_project:
-            return on_volume.for_spec(spec)
-        paths = real_paths(spec, self.in_use)
-        if not is_plain(paths.home):  # It is named in the options of a tmpfs.
-            paths = replace(paths, home=BOX_PATHS.home)
-        if paths.project.startswith("/root/") and paths.home != "/root":  # Only root can enter the image's.
-            paths = replace(paths, project=BOX_PATHS.project)
-        return paths
+        on_volume = replace(BOX_PATHS, project=f"{TRANSFER_VOLUME}/project", home=f"{TRANSFER_VOLUME}/home")
+        usual = BOX_PATHS if self.binds_project else on_volume
+        # A tmpfs or a volume is named to the engine as it is, with no link to stand in for an odd name.
+        odd = [str(spec.user_home)] if not is_plain(str(spec.user_home)) else []
+        paths = real_paths_in_image(spec, (*self.in_use, *odd), usual)
+        needs_volume = not (self.binds_project or paths.project.startswith((f"{paths.home}/", f"{paths.tmp}/")))
+        return replace(paths, project=usual.project) if needs_volume and not is_plain(paths.project) else paths
+
+    def own_volumes(self, spec: BoxSpec) -> list[str]:
+        """The places of the volumes that transferred files go to, besides the two that every such box has."""
+        if self.binds_project:
+            return []
+        volumes = folders_to_make(self.paths(spec), spec, (BOX_PATHS.tmp, TRANSFER_VOLUME), self.in_use)
+        if odd := next((volume for volume in volumes if not is_plain(volume)), None):
+            raise cannot_show(odd)
+        return volumes
 
     @property
     def attached(self) -> str:
-        return ATTACHED if self.binds_others else f"{_TRANSFER_VOLUME}/attached"
+        return ATTACHED if self.binds_others else f"{TRANSFER_VOLUME}/attached"
 
 
 def own_ids() -> tuple[int, int]:
@@ -82,9 +89,10 @@ def container_config(
     policy = spec.policy
     memory_bytes = max(policy.memory_mb, 6) * _MB
     in_memory = f"rw,exec,nosuid,nodev,mode=1777,size={memory_bytes}"
-    home = BOX_PATHS.home
+    in_memory_folders = [BOX_PATHS.support]
     if access.binds_project:  # Older runtimes give a tmpfs the mode of the image's folder, which for /root is 700.
-        home, in_memory = access.paths(spec).home, "{},uid={},gid={}".format(in_memory, *access.user.split(":"))
+        in_memory += ",uid={},gid={}".format(*access.user.split(":"))
+        in_memory_folders.append(access.paths(spec).home)
     return {
         "Image": spec.image,
         "Entrypoint": ["python3"],
@@ -111,7 +119,7 @@ def container_config(
             "ShmSize": memory_bytes,
             "LogConfig": {"Type": "none"},  # A log would be slow, and would keep secrets that pass through.
             **({"Runtime": policy.runtime} if policy.runtime else {}),
-            "Tmpfs": dict.fromkeys((home, BOX_PATHS.support), in_memory),
+            "Tmpfs": dict.fromkeys(in_memory_folders, in_memory),
             "Mounts": mounts,
         },
     }
@@ -132,13 +140,16 @@ def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
     if access.binds_project:
         mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
         mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]
+        mounts += [_bind(shown.copy, place) for shown in spec.shown for place in shown.places]
         for path, is_folder in spec.folder.masked:
             if not (spec.folder.root / path).is_symlink():  # A mount would land on what the link leads to.
                 mounts.append(_bind(covers / ("empty" if is_folder else "blank"), f"{project}/{path}"))
         if spec.project:
             mounts += [_bind(spec.project / path, f"{project}/{path}") for path in spec.folder.dependencies]
     else:
-        mounts.append({"Type": "volume", "Target": _TRANSFER_VOLUME})
+        mounts.append({"Type": "volume", "Target": TRANSFER_VOLUME})
+        empty = {"Type": "volume", "VolumeOptions": {"NoCopy": True}}  # whatever the image has there
+        mounts += [{**empty, "Target": volume} for volume in access.own_volumes(spec)]
         if access.binds_others and spec.project:
             for number, path in enumerate(spec.folder.dependencies):
                 mounts.append(_bind(spec.project / path, dependency_place(number, path)))

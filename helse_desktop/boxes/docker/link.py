@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from helse_desktop.base.errors import HelseError, InputError
@@ -32,9 +32,10 @@ class ContainerLink:
         self._attached: Attached | None = None
         self._started_at = int(time.time())
 
-    async def start(self) -> None:
+    async def start(self, own_volumes: Sequence[str] = ()) -> None:
+        """`own_volumes` are the places of those that the container's user is to own."""
         async with on_failure(self.close):
-            await uncancellable(asyncio.to_thread(self._create))
+            await uncancellable(asyncio.to_thread(self._create, own_volumes))
             self._attached = await attach(self._engine, self.id)
             self.reader, self.writer = self._attached.reader, self._attached.writer
             await uncancellable(asyncio.to_thread(self._start))
@@ -58,8 +59,12 @@ class ContainerLink:
             await self._attached.close()
         await asyncio.to_thread(self._end)
 
-    def _create(self) -> None:
+    def _create(self, own_volumes: Sequence[str]) -> None:
         self.id = self._engine.ask("create the container", "POST", "/containers/create", self._config)["Id"]
+        if own_volumes:
+            from helse_desktop.boxes.docker.volumes import give_to_user
+
+            give_to_user(self._engine, self.id, self._config["User"], own_volumes)
 
     def _start(self) -> None:
         try:

@@ -14,9 +14,12 @@ from helse_desktop.boxes.e2b.admission import Admission
 from helse_desktop.boxes.e2b.cloud import Cloud
 from helse_desktop.boxes.e2b.faults import quote
 from helse_desktop.boxes.e2b.keys import NoKeyError
+from helse_desktop.boxes.e2b.layout import folders_of, paths_of
 from helse_desktop.boxes.e2b.lines import Machine
 from helse_desktop.boxes.e2b.link import CloudLink
+from helse_desktop.boxes.places import cannot_show, say_if_moved
 from helse_desktop.boxes.seccomp import seccomp_program
+from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
 from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.policy import DEFAULT_IMAGE, Level, Mount, Policy
@@ -54,6 +57,7 @@ class E2BBackend(Backend):
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         policy, is_admitted = spec.policy, False
         template = STOCK_TEMPLATE if spec.image in ("", DEFAULT_IMAGE) else spec.image
+        folders_of(spec)  # What cannot be shown is refused before anything is billed.
         emit(Progress("Starting a sandbox at E2B"))
         cloud_sandbox = await self._cloud.rent(policy.key_project, spec.run_id)
 
@@ -69,7 +73,9 @@ class E2BBackend(Backend):
         async with on_failure(link.close):
             sandbox = await self._admission.admit(lambda: cloud_sandbox.create(template, network=policy.network), emit)
             is_admitted = True
-            machine = await link.start(sandbox, policy)
+            machine = await link.start(sandbox, spec)
+            if machine.top and spec.shown:
+                raise cannot_show(spec.shown[0].places[0])
         box = await SupervisedBox.open(link, _within(machine, spec, emit), _traits(spec, machine))
         async with on_failure(box.close):
             await self._furnish(box, spec, emit)
@@ -82,6 +88,7 @@ class E2BBackend(Backend):
         if spec.folder.dependencies:
             folders = some_paths(spec.folder.dependencies)
             emit(Notice(f"{folders} stays on this machine. At E2B, use --with or a sandbox.Dockerfile for packages."))
+        say_if_moved(box.paths, spec, emit)
         await box.send_project(emit, {})
         if source := spec.folder.root if spec.in_home else spec.project:
             await asyncio.to_thread(self._cloud.uploads.note, source)
@@ -91,7 +98,8 @@ class E2BBackend(Backend):
 def _traits(spec: BoxSpec, machine: Machine) -> Traits:
     paths = BoxPaths(*(machine.top + path for path in astuple(BOX_PATHS)))
     return Traits(
-        paths=paths.for_spec(spec),
+        paths=paths.for_spec(spec) if machine.top else paths_of(spec),
+        made_folders=() if machine.top else folders_of(spec),
         attached={name: f"{paths.support}/attached/{name}" for name in spec.attachments},
         seccomp=seccomp_program(machine.processor) or b"",
         own_user=not machine.unconfined,
@@ -115,6 +123,8 @@ def _gaps(policy: Policy) -> dict[str, str]:
     gaps = {}
     if policy.mount is Mount.READ_ONLY:
         gaps["read_only"] = "The code can make its copy writable. What it writes there is dropped."
+    if policy.read:
+        gaps["read"] = CAN_WRITE_WHAT_IS_READ
     if policy.network:
         gaps["non_root"] = (
             "With a direct network, the code can reach the template's own services, such as a Jupyter server. "
@@ -128,6 +138,7 @@ def _cautions(policy: Policy) -> tuple[str, ...]:
     if policy.network:
         cautions.append("The direct network is E2B's: it reaches the internet, but not this machine or your LAN.")
     cautions += [f"The secret {name} goes to E2B, since the code can read it." for name in policy.env_secrets]
+    cautions += [f"{path} is uploaded to E2B, without its left-out files." for path in policy.read]
     if policy.databases or policy.tools:
         cautions.append("What the code gets from your databases and tools goes to E2B. Their credentials do not.")
     if policy.packages:

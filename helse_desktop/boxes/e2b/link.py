@@ -8,17 +8,19 @@ import json
 import shlex
 import socket
 from collections.abc import Awaitable, Callable
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.bundled import bundled
-from helse_desktop.boxes.base import BoxLostError
+from helse_desktop.boxes.base import BoxLostError, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS, TOO_OLD
 from helse_desktop.boxes.e2b import lines
 from helse_desktop.boxes.e2b.cloud_sandbox import CloudSandbox
 from helse_desktop.boxes.e2b.faults import heeding_cancellation, quote, sandbox_gone, stream_lost, why_cut_off
+from helse_desktop.boxes.e2b.layout import folders_of, paths_of
+from helse_desktop.boxes.places import has_second_name
 from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
-from helse_desktop.model.policy import Policy
 
 if TYPE_CHECKING:
     import e2b
@@ -50,14 +52,14 @@ class CloudLink:
         self._complaint = ""
         self._lost: BoxLostError | None = None
 
-    async def start(self, sandbox: e2b.AsyncSandbox, policy: Policy) -> lines.Machine:
+    async def start(self, sandbox: e2b.AsyncSandbox, spec: BoxSpec) -> lines.Machine:
         """However it ends, call `close`."""
         near, far = socket.socketpair()
         self.reader, self.writer = await asyncio.open_connection(sock=near, limit=_BATCH_BYTES)
         far_reader, self._far_writer = await asyncio.open_connection(sock=far, limit=_BATCH_BYTES)
         self._tasks.append(asyncio.create_task(self._renew()))
         try:
-            self._command = await self._run_shim(sandbox, _shim_command(policy), "root")
+            self._command = await self._run_shim(sandbox, _shim_command(spec), "root")
         except Exception as error:
             raise why_cut_off(error) from error
         work = (self._follow(self._command), self._send(self._command, far_reader), self._watch())
@@ -181,14 +183,16 @@ async def _deliver(command: e2b.AsyncCommandHandle[None], line: bytes) -> None:
         await asyncio.sleep(HEARTBEAT_S / 5)  # If the shim has ended, its last words arrive meanwhile and say more.
 
 
-def _shim_command(policy: Policy) -> str:
-    paths = BOX_PATHS
+def _shim_command(spec: BoxSpec) -> str:
+    policy, paths = spec.policy, paths_of(spec)
     order = {
         "arguments": PYTHON_ARGUMENTS,
         "network": policy.network,
         "memory_mb": policy.memory_mb,
         "user": _BOX_USER,
-        "folders": [paths.project, paths.home, paths.tmp, paths.support],
+        "folders": [paths.tmp, paths.support, *folders_of(spec)],
+        "second_names": {BOX_PATHS.project: paths.project} if has_second_name(paths, spec) else {},
+        "usual_folders": astuple(BOX_PATHS),  # for a sandbox that allows no mounts
         "accounts": {
             "/etc/passwd": f"sandbox:x:{_BOX_USER}:{_BOX_USER}:sandbox:{paths.home}:/bin/bash",
             "/etc/group": f"sandbox:x:{_BOX_USER}:",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
-from helse_desktop.boxes.base import BoxSpec
+from helse_desktop.boxes.base import BoxSpec, Shown
 from helse_desktop.boxes.places import has_second_name, real_paths
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.boxes.toolchain import Toolchain
@@ -93,10 +93,24 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
                 entries.append(JailMount(MountKind.READ, str(scratch / "empty"), str(folder)))
             hidden.append(folder)
 
+    entries = _with_shown(entries, spec.shown)
     entries += _project_entries(spec, paths.project, scratch)
     if has_second_name(paths, spec):
         entries.append(JailMount(MountKind.LINK, paths.project, BOX_PATHS.project))
     return sorted(entries, key=lambda entry: len(Path(entry.target).parts))  # A folder comes before what is in it.
+
+
+def _with_shown(entries: list[JailMount], shown: Iterable[Shown]) -> list[JailMount]:
+    """A read-only copy has its own links, and takes a mount only where it has something to mount on."""
+    for each in shown:
+        for place in map(Path, each.places):
+            inside = [entry for entry in entries if Path(entry.target).is_relative_to(place)]
+            for entry in inside:
+                there = each.copy / Path(entry.target).relative_to(place)
+                if entry.kind is MountKind.LINK or not there.exists() or there.resolve() != there:
+                    entries.remove(entry)
+            entries.append(JailMount(MountKind.READ, str(each.copy), str(place)))
+    return entries
 
 
 def _project_entries(spec: BoxSpec, place: str, scratch: Path) -> list[JailMount]:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.boxes.base import Box, BoxLostError, Folder, Leftovers
+from helse_desktop.boxes.base import Box, BoxLostError, BoxSpec, Folder, Leftovers
 from helse_desktop.model.events import Emit
-from helse_desktop.model.policy import Policy
+from helse_desktop.runs.read_copies import ReadCopies
 from helse_desktop.runs.sessions.network import KeptGateway
 from helse_desktop.runs.sessions.previews import Previews
 
@@ -21,18 +20,17 @@ _ANSWER_PATIENCE_S = 30
 
 
 class KeptBox:
-    def __init__(
-        self, box: Box, policy: Policy, image: str, attachments: Mapping[str, Path], on_visit: Callable[[], None]
-    ) -> None:
+    def __init__(self, box: Box, spec: BoxSpec, read: ReadCopies, on_visit: Callable[[], None]) -> None:
         self.box = box
-        self.policy = policy
+        self.policy = spec.policy
         self.gateway = KeptGateway()
         self.previews = Previews(box, on_visit)
         self.leftovers = Leftovers()
         self.notes = f"{box.paths.support}/continue"  # where a command leaves its variables, and the name of its folder
         self.on_close = contextlib.ExitStack()
-        self._image = image
-        self._attachments = attachments
+        self.on_close.callback(read.release)
+        self._spec = spec
+        self._read = read
         self._moving = asyncio.Lock()
 
     @property
@@ -40,10 +38,12 @@ class KeptBox:
         folder, home = self.leftovers.untrusted_note, self.box.paths.home
         return f"~{folder[len(home) :]}" if f"{folder}/".startswith(f"{home}/") else folder
 
-    def why_not_made_of(self, image: str, attachments: Mapping[str, Path]) -> str:
-        if image != self._image:
+    async def why_not_made_of(self, spec: BoxSpec) -> str:
+        if spec.image != self._spec.image:
             return "The image has changed"
-        return "" if attachments.items() <= self._attachments.items() else "This run needs other packages"
+        if not spec.attachments.items() <= self._spec.attachments.items():
+            return "This run needs other packages"
+        return await self._read.why_stale(spec)
 
     async def survey(self, discard: Sequence[str] = ()) -> None:
         self.leftovers = await _promptly(self.box.survey(f"{self.notes}/folder", discard))

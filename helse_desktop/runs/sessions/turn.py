@@ -19,6 +19,7 @@ from helse_desktop.runs.launch import hook_file
 from helse_desktop.runs.lease import Lease, folder_of
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.read_copies import ReadCopies
 from helse_desktop.runs.sessions.installs import make_room_for_installs
 from helse_desktop.runs.sessions.kept_box import KeptBox
 from helse_desktop.runs.sessions.network import SessionAccess
@@ -76,7 +77,7 @@ class Turn:
     async def open(self, plan: Plan, files: WorkingFiles, spec: BoxSpec, emit: Emit) -> Box:
         assert self._access
         session, self._files = self._session, files
-        if session.kept and (reason := session.kept.why_not_made_of(spec.image, spec.attachments)):
+        if session.kept and (reason := await session.kept.why_not_made_of(spec)):
             await session.close_box(reason)
         self._is_box_in_doubt = True  # A transfer or a set-up that is cut short leaves it in no known state.
         if kept := session.kept:
@@ -85,8 +86,12 @@ class Turn:
             if session.why_fresh:
                 emit(Notice(f"{session.why_fresh}. {_FRESH}"))
                 session.why_fresh = ""
-            box = await (await self._parts.levels.backend(plan.policy.level)).open(spec, emit)
-            kept = session.kept = KeptBox(box, plan.policy, spec.image, spec.attachments, session.touch)
+            read = ReadCopies(self._parts)
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(read.release)
+                box = await read.open_box(spec, emit)
+                on_failure.pop_all()
+            kept = session.kept = KeptBox(box, spec, read, session.touch)
             self._opened_box = True
             await make_room_for_installs(box, emit)
         self._is_box_in_doubt = False

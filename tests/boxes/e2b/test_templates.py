@@ -48,9 +48,8 @@ async def test_a_projects_dockerfile_needs_consent_is_built_once_and_keeps_its_v
     code = 'greet; ls -A $TOOLS/bin; echo "$LANG [$WHO] $HOME"'
     assert ((await run(code, language="bash")).status, e2b.requests) == (Status.REFUSED, [])
     first, second = await asyncio.gather(*(run(code, language="bash", trust_project=True) for _ in range(2)))
-    assert first.stdout == second.stdout == "hello builder\ngreet\nsandbox.Dockerfile\nC.UTF-8 [] /home/sandbox\n", (
-        first.message
-    )
+    expected = f"hello builder\ngreet\nsandbox.Dockerfile\nC.UTF-8 [] {project.home().resolve()}\n"
+    assert first.stdout == second.stdout == expected, first.message
     assert e2b.requests.count("POST /v3/templates") == 1
     events = [event for result in (first, second) for event in await service.history.events(result.id)]
     log = "".join(event.untrusted_text for event in events if isinstance(event, SetupOutput))

@@ -43,7 +43,8 @@ async def test_an_image_with_its_own_user_entrypoint_workdir_and_environment(run
         'ENTRYPOINT ["false"]',
     )
     (project / "input.txt").write_text("from the project")
-    code = "import answers, os; open('out.txt', 'w'); print(answers.ANSWER, os.environ['GREETING'], *open('input.txt'))"
+    code = f"import answers, os; open('{project}/out.txt', 'w'); os.mkdir(os.environ['HOME'] + '/.cache')\n"
+    code += "print(answers.ANSWER, os.environ['GREETING'], *open('input.txt'))"
     result = await run_here(code)
     assert (result.status, result.stdout) == (Status.OK, "42 hello from the project\n"), result.message
     assert [change.path for change in result.changes] == ["out.txt"]

@@ -122,6 +122,15 @@ async def test_a_remote_engine_gets_the_files_and_sends_back_the_changes(remote,
     assert os.access(project / "tool.sh", os.X_OK)
 
 
+async def test_a_remote_engine_has_the_real_paths_and_what_is_read(remote, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/someone")
+    (tmp_path / "a.csv").write_text("1\n")
+    code = f"pwd -P; echo ~; stat -c %u ~; cat ../a.csv; echo x >>../a.csv || echo saved >{project}/b.txt"
+    result = await remote(code, level="docker", language="bash", read=[str(tmp_path / "a.csv")])
+    assert result.stdout.split() == [str(project), "/home/someone", "10001", "1"], result.message
+    assert ([change.path for change in result.changes], result.not_enforced) == (["b.txt"], ("read",))
+
+
 async def test_a_remote_engine_does_read_only_and_refuses_read_write(remote, project):
     (project / "a.txt").write_text("old")
     result = await remote("open('a.txt', 'w')", level="docker", mount="read-only")

@@ -48,7 +48,8 @@ async def test_the_home_folder_the_real_project_and_helses_own_state_are_out_of_
     code = f"{TRY}\nimport os, sys\nprint([os.access(path, os.R_OK) for path in sys.argv[1:]])"
     code += f"\nprint(attempt(lambda: open({str(project / 'planted')!r}, 'w')))"
     result = await run(code, level=isolated_level, args=map(str, paths))
-    assert result.stdout == f"{[False] * len(paths)}\nno\n"
+    assert result.stdout.splitlines()[0] == f"{[False] * len(paths)}"
+    assert [change.path for change in result.changes] == ["planted"]  # That path is the copy's.
     assert not (project / "planted").exists()
 
 
