@@ -81,7 +81,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
         case Reach.GIT if any("push" in subject for subject in subjects):
             return "It can really change the server." if _has_network(policy) else _on_network([HOLE], policy)
         case Reach.GIT:
-            return "Nothing on Host guards your repositories." if on_host else "Your .git is left out of the sandbox."
+            return "Nothing on Host guards your repositories." if on_host else "The sandbox has a private copy of .git."
         case Reach.DATABASE if on_host:
             return "Will really destroy it, in any database that it can reach."
         case Reach.DATABASE:

@@ -60,6 +60,8 @@ class Shown:
     copy: Path
     places: Sequence[str]
     size_bytes: int
+    # For a live run, what is mounted in place of git's files: a source, a relative or absolute target, and a size.
+    repositories: Sequence[tuple[Path, str, int]] = ()
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,7 @@ def print_run(result: RunResult) -> None:
     _section("Notices", result.notices)
     _section("Findings", describe_findings(result))
     _section(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
+    _section("Commits", [commit.line for commit in result.commits])
     _section("Connections", describe_connections(result))
     _section("Tool calls", describe_tool_calls(result))
     _section("Figures and other outputs", [artifact.path for artifact in result.artifacts])

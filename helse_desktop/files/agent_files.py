@@ -12,6 +12,7 @@ from helse_desktop.base.text import format_size, printable
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.confined_paths import below, confined
 from helse_desktop.files.exclusions import is_private_name
+from helse_desktop.files.git.places import GIT
 from helse_desktop.files.tree import Tree, is_real_folder
 from helse_desktop.files.workspaces.browsing import MAX_READ_BYTES, FileInfo
 
@@ -33,7 +34,7 @@ class AgentFiles:
 
     def missing(self, path: str) -> InputError:
         hidden = self.noun == "project" and any(map(is_private_name, path.split("/")))
-        fix = "Keys, .env files and .git are left out of the copy." if hidden else "list_files shows what there is."
+        fix = "Keys and .env files are left out of the copy." if hidden else "list_files shows what there is."
         return InputError(f"The {self.noun} has no {printable(path)}.", fix)
 
     def read(self, path: str, max_bytes: int = MAX_READ_BYTES) -> bytes:
@@ -58,7 +59,10 @@ class AgentFiles:
 
     def listed(self, top: str) -> Iterator[FileInfo]:
         """All that is below a folder, the nearest first."""
-        return below(self.tree, top)
+        found = below(self.tree, top)
+        if self.noun != "project" or GIT in top.split("/"):
+            return found
+        return (info for info in found if GIT not in info.path.split("/"))
 
     def size_of_file(self, path: str) -> int | None:
         """None for a folder. Raises InputError if nothing is there."""

@@ -26,6 +26,7 @@ from helse_desktop.files.change_set import (
 )
 from helse_desktop.files.comparing import SecretScan, scanned, secret_notices, split_changes
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
+from helse_desktop.files.git.places import is_private_repository
 from helse_desktop.files.git_ignore import GitIgnore, self_ignoring_folders
 from helse_desktop.files.kept_copy import KeptCopy, staged_target
 from helse_desktop.files.metadata import users_own
@@ -206,6 +207,7 @@ class Collector:
         if not os.path.lexists(root) or not is_real_folder(root.lstat()):
             return {}
         unseen = {*self.survey.dependencies, *(self.survey.left_out + self.survey.unreachable if self.live else ())}
+        unseen |= self.kept.repositories
         new_dependencies, moved = [], []
 
         def admit(path: str, _name: str) -> bool:
@@ -219,7 +221,7 @@ class Collector:
         def enter(path: str, name: str) -> bool:
             if path in baseline and stat.S_ISDIR(baseline[path][0]):
                 return True
-            if name == BYTECODE_FOLDER or not admit(path, name):
+            if name == BYTECODE_FOLDER or not admit(path, name) or is_private_repository(root, path, name):
                 return False
             if is_dependency := is_dependency_folder(root, path, name):
                 new_dependencies.append(path)

@@ -10,6 +10,7 @@ from pathlib import Path
 from helse_desktop.base.env_files import is_env_template
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable, read_text_file
+from helse_desktop.base.version import __version__
 from helse_desktop.files.change_set import parents_of
 
 IGNORE_FILE = ".helseignore"
@@ -50,13 +51,20 @@ class Exclusions:
     def __init__(self, project: Path | None, own_folders: Iterable[Path] = ()) -> None:
         self._paths: set[str] = set()
         self._ignored: Callable[[str], bool] | None = None
+        self._patterns: list[str] = []
         if project is not None:
             resolved = (folder.resolve() for folder in own_folders)
             self._paths = {path.relative_to(project).as_posix() for path in resolved if path.is_relative_to(project)}
-            self._ignored = _read_ignore_file(project / IGNORE_FILE)
+            self._patterns = _read_ignore_file(project / IGNORE_FILE)
+            self._ignored = _matcher(self._patterns)
 
     def add(self, path: str) -> None:
         self._paths.add(path)
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for as long as the same paths are left out."""
+        return repr((__version__, sorted(_PRIVATE_NAMES), _PRIVATE_ENDINGS, sorted(self._paths), self._patterns))
 
     def admits_file(self, path: str, name: str) -> bool:
         return not (is_private_name(name) or (self._ignored is not None and self._ignored(path)))
@@ -73,12 +81,17 @@ class Exclusions:
         return not is_folder and (path in self._paths or not self.admits_file(path, path.rpartition("/")[2]))
 
 
-def _read_ignore_file(path: Path) -> Callable[[str], bool] | None:
+def _read_ignore_file(path: Path) -> list[str]:
     if not path.is_file():
+        return []
+    return [line.strip() for line in read_text_file(path, _MAX_IGNORE_BYTES).text.split("\n")]
+
+
+def _matcher(lines: list[str]) -> Callable[[str], bool] | None:
+    if not lines:
         return None
     import pathspec
 
-    lines = [line.strip() for line in read_text_file(path, _MAX_IGNORE_BYTES).text.split("\n")]
     for number, line in enumerate(lines, 1):
         try:
             if not line.startswith("#") and has_too_many_wildcards(line):

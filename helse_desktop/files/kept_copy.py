@@ -23,6 +23,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size
 from helse_desktop.files.change_set import Attributes, Entry, EntryKind, Metadata
 from helse_desktop.files.databases import LOG, checkpointed_digest, is_database
+from helse_desktop.files.git.places import read_places
 from helse_desktop.files.metadata import attributes_of, generation_of, identity_of, users_own, write_attributes
 from helse_desktop.files.origins import hard_links
 from helse_desktop.files.scan_cache import take_aftermath
@@ -48,6 +49,7 @@ class KeptCopy:
         self.tree = Tree(folder / "copy")
         self._folder = folder
         self._user = user
+        self.repositories = read_places(folder)  # the `.git` folders in it, which are kept in step by other means
         # The run may overwrite a file in the copy while the person edits it in the project. So that the diff still
         # has its "before" side, small text files are also appended to this one file.
         self._originals = folder / "originals"
@@ -58,6 +60,11 @@ class KeptCopy:
         self.checkpointed: dict[str, str] = {}  # by database that has a log: its digest once that is folded in
         # Each folder's stamp in the project and in the copy, and then its metadata in each.
         self.folders: dict[str, tuple[Stamp, Stamp, tuple[Any, ...], tuple[Any, ...]]] = {}
+
+    def revision(self) -> Signature | None:
+        """It changes whenever a file is copied anew."""
+        manifest = self._folder / "manifest"
+        return signature_of(manifest.stat()) if manifest.exists() else None
 
     def entry(self, path: str, *, in_copy: bool = False) -> Entry | None:
         """What was staged at `path`, with the metadata that it had in the project or else `in_copy`."""
@@ -229,7 +236,7 @@ class KeptCopy:
     def _clear_out_only(self, paths: set[str], wanted: dict[str, Signature]) -> dict[str, Signature]:
         """As `_clear_out`, when all but `paths` is known to be as we left it."""
         present = dict(self.copied)
-        for path in sorted(paths):
+        for path in sorted(paths - self.repositories):
             present.pop(path, None)
             if (status := self.tree.status(path)) is None:
                 continue
@@ -257,7 +264,7 @@ class KeptCopy:
         listing = scan(root, enter=enter, check=lambda _: tick())
         strangers = listing.found.keys() - wanted.keys()
         for path in itertools.chain(strangers, listing.passed_over, listing.special, listing.too_deep):
-            if path not in spared:
+            if path not in spared and path not in self.repositories:
                 remove_tree(root / path)
             listing.found.pop(path, None)
         if listing.unreadable:

@@ -10,7 +10,9 @@ import stat
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable, some_paths
@@ -20,6 +22,7 @@ from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.collecting import Collector
 from helse_desktop.files.comparing import SecretScan
 from helse_desktop.files.errors import disk_errors
+from helse_desktop.files.git.places import enclosing_top
 from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.live_note import LiveNote, drop_note
 from helse_desktop.files.metadata import users_own, write_attributes
@@ -30,7 +33,12 @@ from helse_desktop.files.scanning import Signature
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
 from helse_desktop.model.changes import Change, ReviewState
+from helse_desktop.model.commit import Commit
+from helse_desktop.model.policy import Policy
 from helse_desktop.store.blobs import digest_of
+
+if TYPE_CHECKING:
+    from helse_desktop.files.git.repositories import Repositories
 
 _MAX_READ_BYTES = 64 << 20
 _NEW_FILES_NOT_STORED = (
@@ -46,6 +54,7 @@ class Collected:
     notices: tuple[str, ...]
     earlier: frozenset[str] = frozenset()  # the paths among the changes that earlier runs on the copy left so
     caches: frozenset[str] = frozenset()  # the tools' caches that it changed, which are not among the changes
+    commits: tuple[Commit, ...] = ()
 
     @property
     def fresh(self) -> tuple[Change, ...]:
@@ -80,6 +89,8 @@ class StagedCopy:
         self._tree = Tree(project) if live and project else kept.tree
         self._placed: dict[str, str | None] = {}  # a script's digest, or None for a folder made for it
         self.root = self._tree.root
+        self.repositories: Repositories | None = None  # None while the project is in no git repository
+        self.git_mounts: tuple[tuple[Path, str, int], ...] = ()
         self.dependencies = tuple(survey.dependencies)
         self._take(survey)
         self._mount_points = self._identify_mount_points()
@@ -148,6 +159,20 @@ class StagedCopy:
                     self._tree.make_folder(path, 0o755, user=self._user)
             for path, data in rewritten.items():
                 self.write(path, data)
+
+    def sync_git(self, policy: Policy, cancel: threading.Event, *, keep: bool, for_agent: bool) -> None:
+        """Give it the repository that `policy` allows. With `keep`, a run's commits stay until the real one moves."""
+        top = enclosing_top(self._project) if self._project else None
+        if self._project is None or not (top or self._kept.repositories):
+            return
+        from helse_desktop.files.git.repositories import Repositories
+
+        self.repositories = self.repositories or Repositories(self._project, self._kept, self._user, for_agent)
+        with disk_errors("The project's git repository could not be copied"):
+            self.repositories.sync(top, self._survey, policy, partial(ticker(cancel, None), 0), keep=keep)
+            self.git_mounts = tuple(self.repositories.mounts()) if self._live else ()
+        elsewhere = sum(size for _, path, size in self.git_mounts if path.startswith("/"))
+        self.size_bytes = self._survey.size_bytes + self.repositories.size_bytes - elsewhere
 
     def write(self, relative: str, data: bytes) -> None:
         """Replace or add a file under `root`, through no link, as a run could have. Raises OSError."""
@@ -250,6 +275,13 @@ class StagedCopy:
             notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
         summaries = tuple(change.summary() for change in in_review_order(change_set.changes))
         return Collected(summaries, ledger.state(len(summaries)), tuple(notices), caches=frozenset(collector.caches))
+
+    def with_commits(self, collected: Collected, run_id: str, max_bytes: int) -> Collected:
+        """Store the commits that the real repository lacks as those of `run_id`."""
+        if self.repositories is None:
+            return collected
+        commits, notices = self.repositories.collect(self._changes.commits_folder(run_id), max_bytes)
+        return replace(collected, commits=tuple(commits), notices=(*collected.notices, *notices))
 
     def _collector(self, changes: ChangeStore, max_bytes: int, scan: SecretScan | None) -> Collector:
         staged = self._project, self._tree, self._kept, self._survey, self._live

@@ -62,7 +62,8 @@ def _files(plan: Plan) -> Iterator[str]:
             yield f"You work on a copy of the project {plan.staged_project.name}, which follows the person's edits."
             yield "Your changes add up for the person to review. You cannot apply them, so say when they are ready."
         if plan.staged_project:
-            yield "`.git`, `.env` files and keys are left out. `.venv` and `node_modules` are read-only."
+            yield "Git works, on a private repository. `.env` files and keys are left out."
+            yield "`.venv` and `node_modules` are read-only."
         yield "Keep files in the folder where every run starts, and use relative paths."
         yield "Each run gets a fresh sandbox: background processes, and files outside that folder, end with it."
     if plan.policy.cwd:

@@ -21,7 +21,7 @@ MAX_IMAGES = 8
 MAX_IMAGE_BYTES = 3 << 20
 _MAX_ALL_IMAGES_BYTES = 8 << 20
 _IMAGE_STARTS = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
-_LISTS = ("findings", "changes", "artifacts", "connections", "unforeseen")
+_LISTS = ("findings", "changes", "commits", "artifacts", "connections", "unforeseen")
 
 
 def head_and_tail(text: str) -> str:

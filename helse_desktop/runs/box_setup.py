@@ -7,8 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from helse_desktop.boxes.base import Box, Command
+from helse_desktop.files.staged_copy import StagedCopy
 from helse_desktop.model.events import Emit
+from helse_desktop.model.results import Remedy
 from helse_desktop.runs.access import Access
+from helse_desktop.runs.git_setup import set_up_git
 from helse_desktop.runs.launch import BoxFiles, Placement, command_for
 from helse_desktop.runs.outputs import RunOutputs
 from helse_desktop.runs.packages import RunPackages
@@ -16,6 +19,7 @@ from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.tools import RunTools
 from helse_desktop.runs.variables import variables_for
+from helse_desktop.runs.working_files import WorkingFiles
 
 
 class BoxSetup:
@@ -24,6 +28,7 @@ class BoxSetup:
         self.packages = RunPackages(parts, plan, emit)
         self.outputs = RunOutputs(parts, plan, run_id, emit)
         self.tools = RunTools(parts, plan, emit)
+        self.remedies: tuple[Remedy, ...] = ()  # for what the box lacks, however the run ends
         self._parts = parts
         self._plan = plan
         self._run_id = run_id
@@ -36,11 +41,13 @@ class BoxSetup:
         image = await images.provide(plan.image, plan.settings, self._emit) if images and plan.image else ""
         return image, await self.packages.provide(self._run_id, image, dependencies)
 
-    async def install(self, box: Box, placement: Placement) -> Command:
+    async def install(self, box: Box, placement: Placement, files: WorkingFiles) -> Command:
         """Put the script and its hooks into `box`, and return the command that runs it."""
         box_files = BoxFiles(box)
         self.packages.install(box_files)
         self.outputs.install(box_files)
+        if isinstance(files, StagedCopy):
+            self.remedies = set_up_git(self._plan, files, box_files, self._emit)
         await self.access.connect(box_files)
         await self.tools.install(box_files, self.access)
         command = await command_for(self._plan, placement, box_files)

@@ -24,6 +24,7 @@ from helse_desktop.runs.box_setup import BoxSetup
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
 from helse_desktop.runs.execution import Execution, Outcome
+from helse_desktop.runs.git_setup import about_commits
 from helse_desktop.runs.launch import place_script
 from helse_desktop.runs.lease import NOTHING_COLLECTED, Lease
 from helse_desktop.runs.log import EventLog
@@ -131,7 +132,7 @@ class Pipeline:
             self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *box.not_enforced))
             for gap in box.not_enforced.values():
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
-            command = await self._setup.install(box, placement)
+            command = await self._setup.install(box, placement, copy)
             return await (self._terminal.spawn(box, command) if self._terminal else box.spawn(command))
 
     async def _collect(self, outcome: Outcome) -> None:
@@ -144,6 +145,8 @@ class Pipeline:
         finally:
             artifacts = await self._outputs.keep(self._collected.fresh, self._access.secret_values)
             self.result = replace(self.result, artifacts=artifacts)
+        if self._collected.commits:
+            self._emit(about_commits(self._collected.commits))
         for notice in self._collected.notices:
             self._emit(Notice(notice, warning=True))
 
@@ -183,7 +186,7 @@ class Pipeline:
             for change in self._collected.changes
         )
         connections = tuple(replace(attempt, host=redact(attempt.host)) for attempt in self._access.connections)
-        remedies = ending.remedies
+        remedies = ending.remedies + self._setup.remedies
         if ending.status is Status.FAILED or any(not connection.allowed for connection in connections):
             remedies += tuple(remedies_for_failure(plan, self._errors(), connections))
         surprises: list[str] = []
@@ -201,6 +204,7 @@ class Pipeline:
             stderr=self._transcript.text(Stream.STDERR),
             truncated=self._transcript.truncated or any("max_output" in remedy.options for remedy in ending.remedies),
             changes=changes,
+            commits=tuple(replace(commit, subject=redact(commit.subject)) for commit in self._collected.commits),
             review=self._collected.review,
             connections=connections,
             tool_calls=self._setup.tools.calls,

@@ -20,7 +20,8 @@ from helse_desktop.files.own_paths import Pending
 from helse_desktop.files.staged_copy import Collected, StagedCopy
 from helse_desktop.files.tool_caches import cache_notices
 from helse_desktop.model.events import Emit, Progress
-from helse_desktop.model.policy import Mount
+from helse_desktop.model.policy import Git, Mount
+from helse_desktop.model.results import Origin
 from helse_desktop.runs.lease import NOTHING_COLLECTED, SecretScan
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
@@ -36,6 +37,7 @@ class ProjectCopy:
         self._holder = ""  # the run that has the changes now
         self._pending = Pending(ChangeSet(None, ()))
         self._ledger = Ledger()
+        self._git: Git | None = None  # what the copy's repository was last made for
         self._scans: dict[tuple[str, ...], SecretScan] = {}
 
     async def acquire(self, plan: Plan, emit: Emit | None = None, stages: CopyCache | None = None) -> StagedCopy:
@@ -60,6 +62,7 @@ class ProjectCopy:
                 progress=progress,
                 owner=owner,
             )
+            self._sync_git(plan, cancel, keep=False)
             return self.staged
 
         return await cancellable(work)
@@ -69,14 +72,16 @@ class ProjectCopy:
 
         def work(cancel: threading.Event) -> None:
             assert self.staged
+            was_given_up = False
             if self._holder:
                 # A run that was deleted has given up its changes.
                 ledger = self._parts.changes.ledger(self._holder) or Ledger(discarded=True)
                 if ledger != self._ledger:
                     self._pending, self._ledger = Pending.of(self._pending.change_set, ledger), ledger
-                    self.is_accounted_for = False
+                    self.is_accounted_for, was_given_up = False, ledger.discarded
             links = not plan.policy.level.traits.isolates
             self.staged.follow(self._pending, tidy=not self.is_accounted_for, links=links, cancel=cancel)
+            self._sync_git(plan, cancel, keep=not was_given_up)
             self.is_accounted_for = True
 
         await cancellable(work)
@@ -84,6 +89,10 @@ class ProjectCopy:
     async def begin(self, plan: Plan, run_id: str, emit: Emit) -> StagedCopy:
         if self.staged and not self._adds_up and not await _is_refreshed(self.staged):
             await self.close()
+        # The files of a copy that adds up move on only in `follow`, and its repository must not get ahead of them.
+        is_stale = not self._adds_up or plan.policy.mount is Mount.READ_WRITE or plan.policy.git is not self._git
+        if self.staged and is_stale:
+            await cancellable(lambda cancel: self._sync_git(plan, cancel, keep=self._adds_up))
         staged = await self.acquire(plan, emit)
         self._run, self.is_accounted_for = (plan, run_id), False
         if plan.policy.mount is Mount.READ_WRITE:
@@ -96,10 +105,14 @@ class ProjectCopy:
         if plan.policy.mount is Mount.READ_ONLY:
             return NOTHING_COLLECTED
         try:
-            return await uncancellable(asyncio.to_thread(self.store, plan, run_id, scan))
+            return await uncancellable(asyncio.to_thread(self._store_with_commits, plan, run_id, scan))
         except HelseError:
             await self.rest()  # A live run's snapshot is now the only way back, and must be free to be collected.
             raise
+
+    def _store_with_commits(self, plan: Plan, run_id: str, scan: SecretScan | None) -> Collected:
+        assert self.staged
+        return self.staged.with_commits(self.store(plan, run_id, scan), run_id, plan.policy.disk_mb << 20)
 
     def store(self, plan: Plan, run_id: str, scan: SecretScan | None) -> Collected:
         """Blocks. Everything that is pending becomes the changes of `run_id`."""
@@ -135,6 +148,12 @@ class ProjectCopy:
         self._holder, self._pending = "", Pending(ChangeSet(None, ()))
         if staged:
             await uncancellable(asyncio.to_thread(staged.release))
+
+    def _sync_git(self, plan: Plan, cancel: threading.Event, *, keep: bool) -> None:
+        assert self.staged
+        self._git = None
+        self.staged.sync_git(plan.policy, cancel, keep=keep, for_agent=plan.request.origin is Origin.AGENT)
+        self._git = plan.policy.git
 
     def _find_secrets(self, data: bytes) -> Sequence[str]:
         return list(dict.fromkeys(name for scan in self._scans.values() for name in scan(data)))

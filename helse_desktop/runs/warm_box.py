@@ -125,7 +125,7 @@ class WarmBox:
         setup = self._setup_for(plan)
         setup.packages = self._first.packages
         without_code = replace(foresee_placement(plan.script, plan.staged_project, staged), data=b"")
-        command = await setup.install(box.as_box(), without_code)
+        command = await setup.install(box.as_box(), without_code, staged)
         await setup.access.close()  # Until the run brings its own gateway, every connection is refused.
         await box.hold(command, _preloads(plan))
 

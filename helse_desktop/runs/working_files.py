@@ -11,6 +11,7 @@ class WorkingFiles(Protocol):
     size_bytes: int
     dependencies: tuple[str, ...]
     masked: tuple[tuple[str, bool], ...]
+    git_mounts: tuple[tuple[Path, str, int], ...]
 
     def place(self, relative: str, data: bytes) -> str:
         """Put the script under `root` for this run only, and return its path there."""

@@ -34,6 +34,7 @@ class WorkspaceFolder:
 
     dependencies: tuple[str, ...] = ()
     masked: tuple[tuple[str, bool], ...] = ()
+    git_mounts: tuple[tuple[Path, str, int], ...] = ()
 
     def __init__(self, parts: Parts, workspace: Workspace) -> None:
         self.workspace = workspace

@@ -12,6 +12,7 @@ from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.files.agent_files import AgentFiles
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
+from helse_desktop.files.git.places import is_private_repository
 from helse_desktop.files.tool_caches import has_cache_name
 from helse_desktop.files.tree import Tree
 from helse_desktop.model.policy import Mount
@@ -67,6 +68,8 @@ class _InCopy:
         if any(change.path == path and change.held_back for change in result.changes):
             return Written("This path is held back: it is applied only if the person chooses it by name.", result.id)
         root = self._shared.staged.root
+        if any(is_private_repository(root, folder, folder.rpartition("/")[2]) for folder in parents_of(path)):
+            return Written("It is in the sandbox's own git repository, so it is not among the changes.")
         if all(change.path != path for change in result.changes) and (
             has_cache_name(path) or any(_is_passed_over(root, f) for f in parents_of(path))
         ):

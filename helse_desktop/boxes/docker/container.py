@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -141,6 +142,8 @@ def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
         mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
         mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]
         mounts += [_bind(shown.copy, place) for shown in spec.shown for place in shown.places]
+        for source, path, _ in spec.folder.repositories:
+            mounts.append(_bind(source, posixpath.join(project, path), read_only=False))
         for path, is_folder in spec.folder.masked:
             if not (spec.folder.root / path).is_symlink():  # A mount would land on what the link leads to.
                 mounts.append(_bind(covers / ("empty" if is_folder else "blank"), f"{project}/{path}"))

@@ -119,6 +119,8 @@ def _project_entries(spec: BoxSpec, place: str, scratch: Path) -> list[JailMount
     if spec.project:
         for path in spec.folder.dependencies:
             entries.append(JailMount(MountKind.READ, str(spec.project / path), f"{place}/{path}"))
+    for source, path, _ in spec.folder.repositories:
+        entries.append(JailMount(MountKind.WRITE, str(source), os.path.join(place, path)))
     for path, is_folder in spec.folder.masked:
         if not (spec.folder.root / path).is_symlink():  # A mount would land on what the link leads to.
             cover = scratch / ("empty" if is_folder else "blank")

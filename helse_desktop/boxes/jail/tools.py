@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from helse_desktop.boxes.jail.layout import JailMount, MountKind
+from helse_desktop.model.levels import JAIL_USER
 
-BOX_USER = 1000
+BOX_USER = JAIL_USER
 HOSTNAME = "helse"
 FIRST_OPEN_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
 

@@ -58,6 +58,7 @@ def write_report(result: RunResult, secrets: Mapping[str, str], *, for_ai: bool 
     page.lines("Findings", describe_findings(result))
     state = REVIEW_WORDS[result.review]
     page.lines(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
+    page.lines("Commits", [commit.line for commit in result.commits])
     page.lines("Connections", describe_connections(result))
     page.lines("Tool calls", describe_tool_calls(result))
     page.lines("Figures and other outputs", [artifact.name for artifact in result.artifacts])
