@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
+from helse_desktop.boxes.python.need import EnvironmentNeed
 from helse_desktop.model.events import Emit, Stream, Usage
 from helse_desktop.model.policy import Level, Policy
 
@@ -51,6 +52,8 @@ class Folder:
     size_bytes: int = 0
     dependencies: Sequence[str] = ()  # folders of the project that are attached read-only at the same place
     masked: Sequence[tuple[str, bool]] = ()  # paths to hide, each with whether it is a folder
+    # For a live run, what is mounted in place of git's files: a source, a relative or absolute target, and a size.
+    repositories: Sequence[tuple[Path, str, int]] = ()
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,6 @@ class Shown:
     copy: Path
     places: Sequence[str]
     size_bytes: int
-    # For a live run, what is mounted in place of git's files: a source, a relative or absolute target, and a size.
-    repositories: Sequence[tuple[Path, str, int]] = ()
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class BoxSpec:
     in_home: bool = False  # the folder is at ~/workspace in the box
     user_home: Path | None = None  # with it, the box has the project and an empty home at their real paths
     shown: Sequence[Shown] = ()
+    python: EnvironmentNeed | None = None  # the project's Python environment, for a level that has an image
+    mounts: Mapping[str, Path] = field(default_factory=dict)  # a Python of this machine, for a box with no project
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.model.events import Emit
+from helse_desktop.boxes.python.need import LIBRARY, Way
+from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.languages import Installer
 from helse_desktop.model.policy import Mount, Policy
+from helse_desktop.runs import python_environment
 from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Script
+from helse_desktop.runs.python_path import order_packages, own_code_variables
 from helse_desktop.runs.runtimes.base import runtime_of
 
 if TYPE_CHECKING:
@@ -74,31 +77,41 @@ class RunPackages:
         self._emit = emit
         self._holds = contextlib.ExitStack()
         self._supply: Supply | None = None
+        self._own_code: Mapping[str, str] = {}
 
     async def provide(self, run_id: str, image: str, dependencies: Sequence[str]) -> dict[str, Path]:
         """Install what the cache lacks, and return the box's attachments. `dependencies` are the staged copy's."""
         plan, policy = self._plan, self._plan.policy
         may_have_science = policy.level.traits.uses_host_tools and os.path.isdir(self._parts.home.cache / "packages")
-        if not policy.packages and not may_have_science:
-            return {}
+        has_image, need = policy.level.traits.has_image, plan.python
+        if plan.staged_project and (policy.packages or may_have_science or has_image):
+            self._own_code = await asyncio.to_thread(own_code_variables, plan)
+        if need and need.way is None:
+            need = await python_environment.decided(self._parts, plan, need, image)
+        folders = python_environment.borrowed_folders(need) if need and need.way is Way.BORROWED else {}
+        if not policy.packages and not may_have_science and not (need and need.way is Way.REBUILT):
+            return folders
         packages = await asyncio.to_thread(packages_of, self._parts)
         from helse_desktop.boxes.packages.install_box import Site
         from helse_desktop.boxes.packages.requirements import by_installer
 
         site = Site(run_id, policy, image, plan.settings.build_network, plan.staged_project, dependencies)
+        site = replace(site, python=need, user_home=Path.home().resolve())
+        if need and need.way is Way.REBUILT:
+            key = await asyncio.to_thread(python_environment.rebuild_key, self._parts, plan, need)
+            made, folders[LIBRARY] = await packages.rebuild(site, key, self._holds, self._emit)
+            for sentence in python_environment.not_rebuilt(need, made.installed):
+                self._emit(Notice(sentence, warning=True))
         wanted = by_installer(policy.packages, plan.script.language)
         self._supply = await packages.provide(site, wanted, self._holds, self._emit)
-        return self._supply.folders
+        return self._supply.folders | folders
 
     def install(self, box_files: BoxFiles) -> None:
-        if self._supply is None:
-            return
-        attached = {name: box_files.box.attached[name] for name in self._supply.folders}
-        spare = [attached.pop("science")] if self._supply.science_is_spare else []
+        supply = self._supply
+        attached = {name: box_files.box.attached[name] for name in (supply.folders if supply else ())}
+        spare = [attached.pop("science")] if supply and supply.science_is_spare else []
         first = [attached[name] for name in ("pip", "science") if name in attached]
-        if first or spare:
-            box_files.add_python_hook("helse_packages")
-            box_files.set({"HELSE_PACKAGES": "\n".join(first), "HELSE_SPARE_PACKAGES": "\n".join(spare)})
+        order_packages(box_files, self._plan, first, spare, self._own_code)
         if "pip" in attached:
             box_files.set({"PATH": f"{attached['pip']}/bin"})
         if "npm" in attached:

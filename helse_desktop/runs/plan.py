@@ -26,6 +26,7 @@ from helse_desktop.runs.commands import command_line
 if TYPE_CHECKING:
     from helse_desktop.access.tools.grants import Granted
     from helse_desktop.boxes.e2b.upload import Upload
+    from helse_desktop.boxes.python.need import EnvironmentNeed
     from helse_desktop.files.workspaces.workspace import Workspace
     from helse_desktop.runs.inputs import Inputs
 
@@ -101,6 +102,7 @@ class Plan:
     workspace: Workspace | None = None  # then `project` is None
     granted: Granted | None = None  # the databases and tools that the policy names, if it names any
     batch: Inputs | None = None  # the files that `request.each` names
+    python: EnvironmentNeed | None = None  # the project's Python environment, if the run gets one
 
     @property
     def staged_project(self) -> Path | None:
@@ -132,6 +134,7 @@ class Plan:
             self.audit.allowed_hosts,
             sorted(self.probe.not_enforced),
             self.batch.files if self.batch else None,
+            self.python.pins if self.python else None,
         ]
         return hashlib.sha256(json.dumps(approved).encode()).hexdigest()
 
@@ -139,6 +142,7 @@ class Plan:
     def access(self) -> list[str]:
         """What approving it allows, beyond running in a closed box."""
         build = [self.image.summary] if self.image and self.image.action is not ImageAction.NONE else []
+        build += [self.python.summary] if self.python and self.python.may_install else []
         return [*self.policy.widened_access(), *([self.upload.summary] if self.upload else []), *build]
 
     @property

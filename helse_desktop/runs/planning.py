@@ -23,6 +23,7 @@ from helse_desktop.runs.packages import with_declared_packages
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request, Script
 from helse_desktop.runs.projects import about_wider_project, checked_project
+from helse_desktop.runs.python_environment import with_environment
 from helse_desktop.runs.script import read_script
 from helse_desktop.runs.start_folder import with_start_folder
 from helse_desktop.runs.tools import grants_of
@@ -55,7 +56,7 @@ class Planner:
     async def prepare(self, request: Request) -> Plan:
         reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
         probe = await levels.resolve(reading.settings.policy)
-        return await asyncio.to_thread(self._plan, request, reading, probe)
+        return await with_environment(self._parts, await asyncio.to_thread(self._plan, request, reading, probe))
 
     def _read(self, request: Request) -> _Reading:
         workspace = None if request.workspace is None else self._parts.workspaces.get(request.workspace)

@@ -17,7 +17,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box, BoxSpec, Command, Folder, Process
 from helse_desktop.boxes.images.need import ImageAction
 from helse_desktop.boxes.places import say_if_moved
-from helse_desktop.boxes.toolchain import project_environment
+from helse_desktop.boxes.python.environment import find_environment
 from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.staged_copy import StagedCopy
 from helse_desktop.files.survey import ProjectLimits
@@ -42,7 +42,8 @@ _SPECULATIVE_LIMITS = ProjectLimits(max_files=50_000, max_bytes=512 << 20)
 def can_start_ahead(plan: Plan) -> bool:
     """Only a closed, local box whose making needs nobody's approval."""
     has_image = plan.image is None or (plan.image.action is ImageAction.NONE and not plan.image.untrusted)
-    return plan.probe.available and has_image and plan.policy.can_start_ahead
+    installs = plan.python and plan.python.may_install
+    return plan.probe.available and has_image and not installs and plan.policy.can_start_ahead
 
 
 class WarmBox:
@@ -120,7 +121,8 @@ class WarmBox:
         """Have Python wait for `plan`'s script. Not a project's own Python, whose start-up runs the project's code."""
         assert self._opened
         box, staged, _ = self._opened
-        if not plan.script.language.traits.waits_ahead or project_environment(plan.staged_project, staged.dependencies):
+        has_own = plan.python or find_environment(plan.staged_project, staged.dependencies, {})
+        if not plan.script.language.traits.waits_ahead or has_own:
             return
         setup = self._setup_for(plan)
         setup.packages = self._first.packages
@@ -199,7 +201,7 @@ def _made_of(plan: Plan) -> object:
     if plan.staged_project and plan.policy.level.traits.uses_host_tools:
         with contextlib.suppress(OSError):
             pinned = os.stat(plan.staged_project / ".python-version").st_ctime_ns
-    return plan.policy.made_of, plan.project, plan.image and plan.image.image_id, pinned
+    return plan.policy.made_of, plan.project, plan.image and plan.image.image_id, pinned, plan.python
 
 
 def _preloads(plan: Plan) -> tuple[str, ...]:

@@ -37,7 +37,7 @@ class PackageService(SubService):
     @in_thread
     def science(self, project: Path | None) -> PackageSet | None:
         """The science libraries of the Python that Jail and Host use for this project, if they are installed."""
-        python = local_python(project, top_dependencies(project), self._parts.environ)
+        python = local_python(project, top_dependencies(project, self._parts.environ), self._parts.environ)
         return self._cache.get(science_key(python))
 
     async def install_science(self, project: Path | None, emit: Emit) -> PackageSet:
@@ -45,7 +45,7 @@ class PackageService(SubService):
         packages = await asyncio.to_thread(packages_of, self._parts)
         for level in (level for level in (*AUTO_LEVELS, UNISOLATED) if level.traits.uses_host_tools):
             if (probe := await self._parts.levels.probe(level, Policy(level=level))).available:
-                dependencies = await asyncio.to_thread(top_dependencies, project)
+                dependencies = await asyncio.to_thread(top_dependencies, project, self._parts.environ)
                 site = Site(os.urandom(6).hex(), Policy(level=level), project=project, dependencies=dependencies)
                 return await packages.install_science(site, emit)
         raise UnavailableError(probe.summary, "Docker's helse-sandbox image has the science libraries already.")

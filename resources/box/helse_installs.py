@@ -30,6 +30,7 @@ def main(folder):
     is_nested = sys.prefix != sys.base_prefix
     venv.EnvBuilder(system_site_packages=not is_nested, symlinks=True).create(folder)
     inherited = [path for path in site.getsitepackages() if os.path.isdir(path)] if is_nested else []
+    inherited += filter(os.path.isdir, os.environ.get("HELSE_IMAGE_PACKAGES", "").split("\n"))
     lines = [f"import site; site.addsitedir({path!a})" for path in inherited] + _spare_pip()
     for packages in glob.glob(os.path.join(glob.escape(folder), "lib", "*", "site-packages")):
         _write(os.path.join(packages, "helse_inherited.pth"), "".join(f"{line}\n" for line in lines))

@@ -8,11 +8,14 @@ import glob
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+
+_PASSING_TROUBLE = re.compile(rb"connection broken by|Could not fetch URL|HTTP error|timed out|No space left|User for ")
 
 
 def find_pip(spare, scratch):
@@ -69,6 +72,27 @@ def move_commands(source, target):
         os.chmod(os.path.join(target, name), 0o755)
 
 
+def install_what_exists(command, pins, env):
+    """Returns how many were installed. A pin may be for another system, and then the others must go on without it."""
+    pip = subprocess.Popen([*command, "--", *pins], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    said = b""
+    for line in pip.stdout:
+        said = (said + line)[-100_000:]
+        sys.stdout.buffer.write(line)
+        sys.stdout.buffer.flush()
+    if pip.wait() == 0:
+        return len(pins)
+    if _PASSING_TROUBLE.search(said):  # The result is kept, so it must not lack what a second try would get.
+        sys.exit(1)
+    if len(pins) == 1:
+        return 0
+    unknown = [pin for pin in pins if f"No matching distribution found for {pin}\n".encode() in said]
+    parts = (
+        [[pin for pin in pins if pin not in unknown]] if unknown else [pins[: len(pins) // 2], pins[len(pins) // 2 :]]
+    )
+    return sum(install_what_exists(command, part, env) for part in parts if part)
+
+
 def main():
     with open(sys.argv[1]) as file:
         order = json.load(file)
@@ -89,7 +113,10 @@ def main():
     env.pop("PYTHONPATH", None)
     for name in ("PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT"):  # An image may set them.
         env.pop(name, None)
-    if code := subprocess.call([*command, "--", *order["requirements"]], env=env, stderr=subprocess.STDOUT):
+    if order["is_rebuild"]:
+        if not install_what_exists([*command, "--no-deps", "--ignore-installed"], order["requirements"], env):
+            sys.exit(1)
+    elif code := subprocess.call([*command, "--", *order["requirements"]], env=env, stderr=subprocess.STDOUT):
         sys.exit(code)
 
     os.remove(pointer)

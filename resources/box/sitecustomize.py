@@ -10,16 +10,6 @@ def _add_project():
         sys.path.insert(0, root)
 
 
-def _add_project_environment():
-    """Let a container use the packages of the project's own environment, after its image's, if the versions match."""
-    if environment := os.environ.get("HELSE_PROJECT_ENVIRONMENT"):
-        folder = f"{environment}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
-        if os.path.isdir(folder):
-            import site
-
-            site.addsitedir(folder)
-
-
 def _install_hooks():
     for name in os.environ.get("HELSE_HOOKS", "").split():
         __import__(name).install()
@@ -36,7 +26,6 @@ def _run_the_one_that_this_hides():
         spec.loader.exec_module(hidden)
 
 
-_add_project_environment()
 _install_hooks()
 _run_the_one_that_this_hides()
 if "HELSE_HELD" in os.environ:

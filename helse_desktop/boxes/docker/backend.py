@@ -33,10 +33,10 @@ from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.places import check_shown, named_by, say_if_moved
+from helse_desktop.boxes.python.in_box import python_links, set_up_python
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
 from helse_desktop.boxes.supervised import SupervisedBox, Traits
-from helse_desktop.boxes.toolchain import project_environment
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import Level, Mount, Policy
@@ -113,6 +113,7 @@ class DockerBackend(Backend):
         box = await SupervisedBox.open(link, spec, _traits(spec, access))
         async with on_failure(box.close):
             await _furnish(box, spec, access, emit)
+            await set_up_python(box, spec, emit)
         say_if_moved(box.paths, spec, emit)
         if spec.policy.keep:
             link.keep = True
@@ -172,9 +173,6 @@ def _traits(spec: BoxSpec, access: Access) -> Traits:
     environment = {}
     if zone := _time_zone():
         environment["TZ"] = zone
-    if access.binds_others and sys.platform == "linux":
-        own = project_environment(spec.project, spec.folder.dependencies)
-        environment |= {"HELSE_PROJECT_ENVIRONMENT": f"{access.paths(spec).project}/{own}"} if own else {}
     traits = Traits(
         paths=access.paths(spec),
         environment=environment,
@@ -199,7 +197,7 @@ async def _furnish(box: SupervisedBox, spec: BoxSpec, access: Access, emit: Emit
     if not access.binds_project:
         dependencies = enumerate(spec.folder.dependencies if access.binds_others else ())
         links = {path: dependency_place(number, path) for number, path in dependencies}
-        await box.send_project(emit, links)
+        await box.send_project(emit, links | python_links(spec, box.paths))
     elif not read_only and not box.can_write_project:
         raise _CannotBindError("The container cannot write to the project's folder.", "Check who owns it.")
     if not access.binds_others:

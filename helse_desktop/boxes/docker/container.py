@@ -13,6 +13,7 @@ from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
 from helse_desktop.boxes.places import cannot_show, folders_to_make, has_second_name, real_paths_in_image
+from helse_desktop.boxes.python.in_box import python_mounts, replaced_folder
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.guest.frames import NAME_SERVER
 from helse_desktop.model.policy import Mount
@@ -93,7 +94,7 @@ def container_config(
     in_memory_folders = [BOX_PATHS.support]
     if access.binds_project:  # Older runtimes give a tmpfs the mode of the image's folder, which for /root is 700.
         in_memory += ",uid={},gid={}".format(*access.user.split(":"))
-        in_memory_folders.append(access.paths(spec).home)
+        in_memory_folders += [access.paths(spec).home, *_made_environments(spec, access)]
     return {
         "Image": spec.image,
         "Entrypoint": ["python3"],
@@ -156,11 +157,20 @@ def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
         if access.binds_others and spec.project:
             for number, path in enumerate(spec.folder.dependencies):
                 mounts.append(_bind(spec.project / path, dependency_place(number, path)))
+    if access.binds_project and (replaced := replaced_folder(spec)):
+        mounts = [mount for mount in mounts if mount["Target"] != f"{project}/{replaced}"]
     if access.binds_others:
+        mounts += [_bind(source, place) for place, source in python_mounts(spec).items()]
         mounts += [_bind(folder, f"{ATTACHED}/{name}") for name, folder in spec.attachments.items()]
     if access.binds_project and has_second_name(access.paths(spec), spec):
         mounts += _again_at(BOX_PATHS.project, project, mounts)
     return mounts
+
+
+def _made_environments(spec: BoxSpec, access: Access) -> list[str]:
+    """Where the box makes a Python environment in place of the project's, under both of the project's names."""
+    replaced = replaced_folder(spec)
+    return [f"{top}/{replaced}" for top in (access.paths(spec).project, BOX_PATHS.project) if replaced]
 
 
 def _again_at(name: str, project: str, mounts: Mounts) -> Mounts:

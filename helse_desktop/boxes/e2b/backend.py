@@ -18,6 +18,7 @@ from helse_desktop.boxes.e2b.layout import folders_of, paths_of
 from helse_desktop.boxes.e2b.lines import Machine
 from helse_desktop.boxes.e2b.link import CloudLink
 from helse_desktop.boxes.places import cannot_show, say_if_moved
+from helse_desktop.boxes.python.in_box import python_links, set_up_python
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
 from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
@@ -79,17 +80,19 @@ class E2BBackend(Backend):
         box = await SupervisedBox.open(link, _within(machine, spec, emit), _traits(spec, machine))
         async with on_failure(box.close):
             await self._furnish(box, spec, emit)
+            await set_up_python(box, spec, emit)
         return box
 
     async def sweep(self) -> None:
         await self._cloud.sweep()
 
     async def _furnish(self, box: SupervisedBox, spec: BoxSpec, emit: Emit) -> None:
-        if spec.folder.dependencies:
-            folders = some_paths(spec.folder.dependencies)
+        links = python_links(spec, box.paths)
+        if staying := [path for path in spec.folder.dependencies if path not in links]:
+            folders = some_paths(staying)
             emit(Notice(f"{folders} stays on this machine. At E2B, use --with or a sandbox.Dockerfile for packages."))
         say_if_moved(box.paths, spec, emit)
-        await box.send_project(emit, {})
+        await box.send_project(emit, links)
         if source := spec.folder.root if spec.in_home else spec.project:
             await asyncio.to_thread(self._cloud.uploads.note, source)
         await box.send_attachments(emit)

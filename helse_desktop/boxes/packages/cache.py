@@ -37,9 +37,12 @@ class PackageSet:
     size_bytes: int = 0
     science: bool = False  # Jail and Host always get it, and pruning leaves it
     last_used: float = 0
+    environment: str = ""  # the one that it is a rebuild of
 
     @property
     def title(self) -> str:
+        if self.environment:
+            return f"The rebuilt environment {self.environment}"
         return "Science libraries" if self.science else ", ".join(self.requirements)
 
 

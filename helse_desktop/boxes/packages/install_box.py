@@ -6,7 +6,7 @@ import asyncio
 import codecs
 import contextlib
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from helse_desktop.access.credentials.redaction import Redactor
@@ -19,6 +19,7 @@ from helse_desktop.boxes.packages.failures import install_failure, listed
 from helse_desktop.boxes.packages.interpreters import Interpreter
 from helse_desktop.boxes.packages.local_sources import LocalSources
 from helse_desktop.boxes.packages.sources import Sources
+from helse_desktop.boxes.python.need import EnvironmentNeed
 from helse_desktop.model.events import Emit, Notice, SetupOutput
 from helse_desktop.model.policy import Policy
 
@@ -41,6 +42,8 @@ class Site:
     docker_network: str | None = None
     project: Path | None = None  # only to tell which interpreter the run gets
     dependencies: Sequence[str] = ()
+    python: EnvironmentNeed | None = None  # the project's environment, with the way in which the run gets it
+    user_home: Path | None = None
 
     @property
     def is_local(self) -> bool:
@@ -57,6 +60,7 @@ class Job:
     draft: Path  # a scratch folder; the result goes to `files` in it
     emit: Emit
     base: Path | None = None  # an installed set that the run will also have
+    is_rebuild: bool = False  # the requirements are all that an environment holds, and some may not be had
 
 
 class InstallBox:
@@ -143,7 +147,11 @@ def _spec(job: Job, attachments: Mapping[str, Path]) -> BoxSpec:
     folder, stand_in = job.draft / "empty", None
     folder.mkdir()
     folder.chmod(0o777)  # A container's user is not ours. The folders above it keep everyone else out.
-    if program := job.interpreter.program:
+    program = job.interpreter.program
+    if program and site.python and not site.is_local:  # A container is shown that Python instead.
+        spec = BoxSpec(site.run_id, policy, Folder(folder), None, site.image, attachments, site.docker_network)
+        return replace(spec, user_home=site.user_home, mounts=site.python.mounts)
+    if program:
         stand_in = job.draft / "stand-in"
         (folder / _STAND_IN).mkdir()
         (stand_in / _STAND_IN / "bin").mkdir(parents=True)

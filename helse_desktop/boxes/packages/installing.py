@@ -34,12 +34,14 @@ async def install_with_pip(job: Job) -> None:
             "spare_pip": box.attached.get("pip"),
             "base": box.attached.get("base"),
             # An image never changes under its id. What a person's own Python holds can change any day.
-            "builds_on_interpreter": not job.site.is_local,
+            "builds_on_interpreter": not (job.site.is_local or job.site.python),
+            "is_rebuild": job.is_rebuild,
             "python_version": job.interpreter.version,
         }
         await box.put({f"{script}.json": json.dumps(order).encode()})
         env = {f"PIP_{name.upper().replace('-', '_')}": value for name, value in settings.items()}
-        await installing.run([installing.tool("python3"), script, f"{script}.json"], env)
+        shown = None if job.site.is_local else job.interpreter.program
+        await installing.run([str(shown or installing.tool("python3")), script, f"{script}.json"], env)
 
 
 async def install_with_npm(job: Job) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from pathlib import Path
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.base.errors import UnavailableError
+from helse_desktop.boxes.python.environment import activated_folders, find_environment, is_plain_folder
 from helse_desktop.boxes.python.installation import environment_setting
 from helse_desktop.boxes.toolchain import Toolchain, find_toolchain
-from helse_desktop.files.exclusions import is_dependency_folder
+from helse_desktop.files.exclusions import Exclusions, is_dependency_folder
 from helse_desktop.model.policy import Policy
 
 _VERSIONED = re.compile(r"(?:python|pypy)(\d\.\d+)\w*")
@@ -31,7 +33,7 @@ def local_python(project: Path | None, dependencies: Sequence[str], environ: Map
     toolchain = find_toolchain(project, dependencies, environ)
     usual = python_of(find_toolchain(None, (), environ) if project else toolchain, None).resolve()
     python = python_of(toolchain, project)
-    real, in_project = _base_of(python, project), bool(toolchain.environment)
+    real, in_project = _base_of(python, project), find_environment(project, dependencies, environ) is not None
     if real is None:
         version = _version_of(python.parent.parent)
         return Interpreter(f"{_identity(usual)} for {version}", f"Python {version}", None, version, in_project)
@@ -41,10 +43,10 @@ def local_python(project: Path | None, dependencies: Sequence[str], environ: Map
 def python_version(policy: Policy, project: Path | None, environ: Mapping[str, str]) -> str:
     """Such as "3.12", or "" when it cannot be told without starting a box."""
     if policy.level.traits.uses_host_tools:
-        python = local_python(project, top_dependencies(project), environ)
+        python = local_python(project, top_dependencies(project, environ), environ)
         named = _VERSIONED.fullmatch(Path(python.label).name)
         return named[1] if named else python.version
-    if policy.has_default_image:
+    if policy.has_default_image and not find_environment(project, top_dependencies(project, environ), environ):
         base = re.search(r"python:(\d\.\d+)", bundled("sandbox.Dockerfile").read_text("utf-8"))
         return base[1] if base else ""
     return ""
@@ -66,13 +68,18 @@ def python_of(toolchain: Toolchain, project: Path | None) -> Path:
     return toolchain.commands.get("python3") or toolchain.path[0] / "python3"
 
 
-def top_dependencies(project: Path | None) -> list[str]:
-    """The dependency folders at the top of a project, for use before it has been staged."""
+def top_dependencies(project: Path | None, environ: Mapping[str, str]) -> list[str]:
+    """The dependency folders at the top of a project, and an activated one below, for use before it is staged."""
     if project is None:
         return []
     with os.scandir(project) as entries:
         names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-    return [name for name in names if is_dependency_folder(project, name, name)]
+    names += [path for path in activated_folders(project, environ) if is_plain_folder(project / path, project)]
+    found = [name for name in dict.fromkeys(names) if is_dependency_folder(project, name, name)]
+    exclusions = Exclusions(project if found else None)
+    # A virtual environment may be called `.env`, but no folder above it may.
+    hidden = [path for path in found if "/" in path and exclusions.covers(posixpath.dirname(path), is_folder=True)]
+    return [path for path in found if path not in hidden and not exclusions.names_folder(path)]
 
 
 def _base_of(python: Path, project: Path | None) -> Path | None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.home import Home
+from helse_desktop.base.text import printable
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.levels import Levels
 from helse_desktop.boxes.packages.cache import PackageCache, PackageSet, key_of
@@ -20,6 +21,7 @@ from helse_desktop.boxes.packages.interpreters import Interpreter, local_node, l
 from helse_desktop.boxes.packages.inventory import installed_in
 from helse_desktop.boxes.packages.requirements import without_credentials
 from helse_desktop.boxes.packages.science import SCIENCE, science_key
+from helse_desktop.boxes.python.need import Way
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.languages import Installer
@@ -42,6 +44,7 @@ class _Order:
     interpreter: Interpreter
     base: Path | None = None
     science: bool = False
+    environment: str = ""  # the one that it rebuilds
 
 
 class Packages:
@@ -70,6 +73,8 @@ class Packages:
             # A set that builds on the science libraries fits only the very versions that it saw.
             base = self._cache.get(base_key) if base_key and installer is Installer.PIP else None
             key = key_of(installer, interpreter.identity, list(requirements), list(base.installed) if base else None)
+            if site.python and not site.is_local and installer is Installer.PIP:
+                key = key_of(key, "whole")  # The environment hides the image's packages, so it cannot build on them.
             order = _Order(key, installer, requirements, interpreter, self._cache.files(base.key) if base else None)
             await self._ensure(order, site, holds, emit)
             supply.folders[installer.value] = self._cache.files(key)
@@ -81,6 +86,17 @@ class Packages:
             order = _Order(science_key(python), Installer.PIP, SCIENCE, python, science=True)
             return await self._ensure(order, site, holds, emit)
 
+    async def rebuild(self, site: Site, key: str, holds: contextlib.ExitStack, emit: Emit) -> tuple[PackageSet, Path]:
+        """The pinned versions of the site's environment, or as many of them as can be had."""
+        need = site.python
+        assert need
+        await self._cache.hold(key, holds)
+        if need.is_cached and need.pins and self._cache.get(key) is None:  # So nobody was asked about an install.
+            raise HelseError(f"The rebuilt {need.name} has just been removed from Helse's cache.", "Try again.")
+        python = await asyncio.to_thread(self._interpreter, site, Installer.PIP)
+        order = _Order(key, Installer.PIP, need.pins, python, environment=printable(str(need.environment.prefix)))
+        return await self._ensure(order, site, holds, emit), self._cache.files(key)
+
     def _interpreter(self, site: Site, installer: Installer) -> Interpreter:
         if site.is_local:
             match installer:
@@ -91,7 +107,12 @@ class Packages:
             assert_never(installer)
         if not site.policy.level.traits.has_local_image:
             return Interpreter(f"{site.policy.level} {site.image}", f"{site.policy.level.label} {site.image}".strip())
-        return Interpreter(self._engines().connect().image(site.image)["Id"], site.policy.image)
+        image_id, need = self._engines().connect().image(site.image)["Id"], site.python
+        if installer is Installer.PIP and need and need.way is Way.AS_IT_IS:
+            version, program = need.environment.version, need.interpreter
+            label = f"Python {version} in {site.policy.image}"
+            return Interpreter(f"{image_id} {program} {version}", label, program, "" if program else version, True)
+        return Interpreter(image_id, site.policy.image)
 
     async def _ensure(self, order: _Order, site: Site, holds: contextlib.ExitStack, emit: Emit) -> PackageSet:
         names = listed(order.requirements)
@@ -121,15 +142,17 @@ class Packages:
             label = order.interpreter.label
             asked = [without_credentials(requirement) for requirement in order.requirements]
             made = PackageSet(order.key, order.installer, asked, label, installed, science=order.science)
-            self._cache.publish(draft, made)
+            self._cache.publish(draft, replace(made, environment=order.environment))
 
-        emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
-        emit(Progress(f"Installing {listed(order.requirements)}"))
         backend = await self._levels.backend(site.policy.level)
         draft = await uncancellable(asyncio.to_thread(self._cache.draft, order.key))
         try:
             job = Job(backend, site, order.interpreter, order.requirements, self._environ, draft, emit, order.base)
-            await {Installer.PIP: install_with_pip, Installer.NPM: install_with_npm}[order.installer](job)
+            if order.requirements:  # An environment may hold nothing but the project.
+                emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
+                emit(Progress(f"Installing {listed(order.requirements)}"))
+                install = {Installer.PIP: install_with_pip, Installer.NPM: install_with_npm}[order.installer]
+                await install(replace(job, is_rebuild=bool(order.environment)))
             await uncancellable(asyncio.to_thread(publish))
         finally:
             await uncancellable(asyncio.to_thread(remove_tree, draft))

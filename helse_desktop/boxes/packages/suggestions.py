@@ -12,6 +12,7 @@ from helse_desktop.boxes.packages.interpreters import local_python, python_of, t
 from helse_desktop.boxes.packages.inventory import library_folders, python_names
 from helse_desktop.boxes.packages.requirements import NPM_PREFIX
 from helse_desktop.boxes.packages.science import SCIENCE, science_key
+from helse_desktop.boxes.python.environment import find_environment
 from helse_desktop.boxes.toolchain import find_toolchain
 from helse_desktop.model.languages import Installer, Language
 from helse_desktop.model.policy import Policy
@@ -58,10 +59,11 @@ def suggest(
 def _python_packages(
     project: Path | None, cache: PackageCache, environ: Mapping[str, str], *, is_local: bool
 ) -> Iterable[str]:
-    dependencies = top_dependencies(project)
-    toolchain = find_toolchain(project, dependencies, environ)
-    folders = library_folders(python_of(toolchain, project)) if is_local or toolchain.environment else []
+    dependencies = top_dependencies(project, environ)
+    own = find_environment(project, dependencies, environ)
+    folders = [own.library] if own and own.library else []
     if is_local:
+        folders += library_folders(python_of(find_toolchain(project, dependencies, environ), project))
         folders.append(cache.files(science_key(local_python(project, dependencies, environ))))
     # By module too, since `cv2` comes from any of four distributions.
     return [each for name in python_names(folders) for each in (name, distribution_of(name)) if each]

@@ -14,9 +14,9 @@ from urllib.parse import unquote, urlsplit
 from helse_desktop.boxes.python.environment import Environment
 from helse_desktop.files.tree import Tree
 
-_RECORD = re.compile(
-    r"([A-Za-z0-9](?:[\w.]{0,99}[A-Za-z0-9])?)-(\d[\w.!+]{0,60}?)(?:-py[\d.]+)?\.(?:dist|egg)-info", re.A
-)
+_NAME = r"[A-Za-z0-9](?:[\w.]{0,99}[A-Za-z0-9])?"
+_VERSION = r"(?:\d+!)?\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?(?:\.post\d+)?(?:\.dev\d+)?(?:\+[a-z\d]+(?:[._][a-z\d]+)*)?"
+_RECORD = re.compile(rf"({_NAME})-(.+?)(?:-py[\d.]+)?\.(?:dist|egg)-info", re.ASCII)
 _POINTER = re.compile(r"[\w.+-]+\.(?:pth|py)(?=,)", re.ASCII)
 _DESCRIPTIONS = ("METADATA", "entry_points.txt", "direct_url.json", "top_level.txt", "INSTALLER", "RECORD")
 _MAX_FILE_BYTES = 1024 * 1024
@@ -51,7 +51,10 @@ def read_contents(environment: Environment, project: Path) -> Contents:
         origin = _read(tree, f"{record[0]}/direct_url.json")
         # Conda's packages name the folder that they were built in.
         if not origin or _read(tree, f"{record[0]}/INSTALLER").strip() == b"conda":
-            contents.pins.append(f"{name}=={record[2]}")
+            if re.fullmatch(_VERSION, record[2], re.ASCII):
+                contents.pins.append(f"{name}=={record[2]}")
+            else:
+                contents.from_elsewhere.append(name)
             continue
         folder, is_editable = _source_folder(origin)
         if folder and folder.is_relative_to(project):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from helse_desktop.runs.launch import BoxFiles
-from helse_desktop.runs.plan import Script
+from helse_desktop.runs.plan import Plan, Script
+from helse_desktop.runs.runtimes import python
 from helse_desktop.runs.runtimes.base import Placement, Runtime, required_tool
 from helse_desktop.runs.working_files import WorkingFiles
 
@@ -23,6 +24,9 @@ class Bash(Runtime):
     async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
         shebang = _SHELL_OPTIONS.match(script.code)
         return required_tool(box_files.box, "bash"), *(shebang[1].split() if shebang else ())
+
+    def is_own_module(self, plan: Plan, package: str) -> bool:
+        return python.RUNTIME.is_own_module(plan, package)  # A shell script's packages are pip's.
 
 
 RUNTIME = Bash()
