@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields, replace
@@ -66,7 +67,15 @@ class CommandFlags:
 
     def added_to(self, request: Request) -> Request:
         wanted = replace(request, trust_project=self.trust_project, requirements=self.requirements)
-        return replace(wanted, artifacts=self.artifacts, apply=self.apply)
+        joins = request.is_command and not self.as_json and not self.text_format and _has_one_output()
+        return replace(wanted, artifacts=self.artifacts, apply=self.apply, joins_output=joins)
+
+
+def _has_one_output() -> bool:
+    """Whether stdout and stderr are the same pipe, file or terminal. Two relays would mix up the order there."""
+    out = os.fstat(1)
+    is_discarded = stat.S_ISCHR(out.st_mode) and not os.isatty(1)
+    return sys.platform != "win32" and not is_discarded and os.path.samestat(out, os.fstat(2))
 
 
 def flag_options(command: Callable[..., int]) -> Callable[..., int]:

@@ -14,7 +14,7 @@ from helse_desktop.boxes.base import Box, Command
 from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.runtimes.base import Placement as Placement
-from helse_desktop.runs.runtimes.base import runtime_of
+from helse_desktop.runs.runtimes.base import required_tool, runtime_of
 from helse_desktop.runs.working_files import WorkingFiles
 
 _SECOND_NAME = re.compile(rf"(?<![\w/.~}})-]){BOX_PATHS.project}(?![\w.-])")
@@ -105,6 +105,8 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
         box_files.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": "\n".join(folders)})
 
     argv = await runtime_of(script.language).interpreter(script, placement, box_files)
+    if plan.request.joins_output:
+        argv = (required_tool(box, "bash"), "-c", 'exec "$@" 2>&1', "bash", *argv)
     # With -c, Bash becomes the command, which then gets signals and the terminal as it does outside.
     source = ("-c", script.code, "bash") if script.is_command and len(placement.data) < _MAX_WORD_BYTES else (file,)
     top = _top_for(plan, box)

@@ -63,6 +63,7 @@ class Request:
     artifacts: Path | None = None  # the folder to save its outputs in
     apply: bool = False  # apply its changes if it ends well, held-back paths aside
     is_command: bool = False  # `code` is a line of Bash that a person typed, such as `pytest`
+    joins_output: bool = False  # a command's stderr goes into its stdout, as with 2>&1, which keeps their order
     project_is_default: bool = False  # nobody named it: it is just the current folder
     here: Path | None = None  # where the person is. If that is in the project, the run starts there
 

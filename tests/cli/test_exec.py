@@ -26,6 +26,11 @@ def test_a_command_gives_what_it_gives_outside_and_needs_no_approval(helse, jail
     assert (inside.returncode, inside.stdout, inside.stderr) == (3, outside.stdout, outside.stderr)
 
 
+def test_output_that_goes_to_one_pipe_keeps_its_order(helse, jail):
+    argv = helse.argv("exec", "-q", "--level", jail, "sh", "-c", "echo a; echo b >&2; echo c; echo d >&2")
+    assert subprocess.check_output(argv, cwd=helse.folder, input=b"", stderr=subprocess.STDOUT) == b"a\nb\nc\nd\n"
+
+
 def test_history_finds_and_repeats_a_command_from_the_folder_that_it_was_typed_in(helse, jail, project, below):
     result = helse.json("exec", "--level", jail, "touch", "a", cwd=below)
     assert (result["project"], result["language"], result["notices"]) == (str(project), "bash", [])
