@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.python.need import EnvironmentNeed
+from helse_desktop.files.dependency_copies import DependencyCopy
 from helse_desktop.model.events import Emit, Stream, Usage
 from helse_desktop.model.policy import Level, Policy
 
@@ -50,8 +51,19 @@ class Folder:
 
     root: Path
     size_bytes: int = 0
-    dependencies: Sequence[str] = ()  # folders of the project that are attached read-only at the same place
+    dependencies: Sequence[str] = ()  # node_modules and environments
     masked: Sequence[tuple[str, bool]] = ()  # paths to hide, each with whether it is a folder
+    # Those of the `dependencies` that the box may write. For any other, the real one is attached read-only.
+    copies: Mapping[str, DependencyCopy] = field(default_factory=dict)
+
+    def dependency_mounts(self, project: Path | None) -> Iterator[tuple[str, Path, bool]]:
+        """Each dependency folder that does not come with `root`: its path, its source and whether it is a copy."""
+        for path in self.dependencies if project else ():
+            if (copy := self.copies.get(path)) and copy.source != self.root / path:
+                yield path, copy.source, True
+            elif project and not copy:
+                yield path, project / path, False
+
     # For a live run, what is mounted in place of git's files: a source, a relative or absolute target, and a size.
     repositories: Sequence[tuple[Path, str, int]] = ()
 
@@ -228,6 +240,10 @@ class Backend(Protocol):
     async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
         """The user and group that must own a staged copy for this level to write it, if not our own."""
         return None
+
+    async def is_remote(self) -> bool:
+        """Whether its boxes are on another machine, to which dependency folders are never sent."""
+        return self.level.traits.is_remote
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box: ...
 

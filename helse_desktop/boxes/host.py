@@ -54,13 +54,13 @@ class HostBackend(Backend):
         path: list[Path | str] = [
             scratch / "bin",
             *toolchain.path,
-            *self._environ.get("PATH", "").split(os.pathsep),
+            *(_in_copy(Path(entry), spec) for entry in self._environ.get("PATH", "").split(os.pathsep)),
             *SYSTEM_PATH,
         ]
         environment = {}
         if spec.project and toolchain.environment:
-            environment["VIRTUAL_ENV"] = str(spec.project / toolchain.environment)
-            path.insert(0, spec.project / toolchain.environment / "bin")
+            environment["VIRTUAL_ENV"] = str(spec.folder.root / toolchain.environment)
+            path.insert(0, spec.folder.root / toolchain.environment / "bin")
         env = {"PATH": os.pathsep.join(dict.fromkeys(str(entry) for entry in path if os.path.isabs(entry)))}
         paths = BoxPaths(str(spec.folder.root), str(scratch / "home"), str(scratch / "tmp"), str(scratch / "helse"))
         if spec.in_home:
@@ -77,3 +77,10 @@ class HostBackend(Backend):
 
     async def sweep(self) -> None:
         await uncancellable(asyncio.to_thread(self._scratch.sweep))
+
+
+def _in_copy(folder: Path, spec: BoxSpec) -> Path:
+    """The person may have activated the project's environment, whose real `pip` must not be found."""
+    if spec.project and folder.is_relative_to(spec.project):
+        return spec.folder.root / folder.relative_to(spec.project)
+    return folder

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from helse_desktop.base.errors import HelseError, LimitError
-from helse_desktop.base.text import format_size
+from helse_desktop.base.text import format_size, some_paths
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import (
     BoxLostError,
@@ -32,7 +32,7 @@ from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.boxes.sent_files import archives_of, with_sizes_of
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.guest import archive, frames
-from helse_desktop.model.events import Emit, Progress, Stream
+from helse_desktop.model.events import Emit, Notice, Progress, Stream
 from helse_desktop.model.languages import TOOLS
 from helse_desktop.model.policy import Mount
 
@@ -149,7 +149,7 @@ class SupervisedBox:
         for chunks, how in archives_of(self._spec.shown, self.paths.project):
             await self._send(chunks, 0, emit, links={}, **how)
         await self._send_changes(emit)
-        await self._channel.request("mark", folder=self.paths.project, skipped=list(self._spec.folder.dependencies))
+        await self._channel.request("mark", folder=self.paths.project, skipped=list(links))
 
     async def sync(self, folder: Folder, emit: Emit) -> None:
         self._spec = replace(self._spec, folder=folder)
@@ -195,9 +195,10 @@ class SupervisedBox:
     async def collect(self) -> None:
         if self.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
             folder = self._spec.folder
-            budget = 2 * folder.size_bytes + self._spec.policy.disk_mb * _MB
+            size_bytes = folder.size_bytes + sum(copy.size_bytes for copy in folder.copies.values())
+            budget = 2 * size_bytes + self._spec.policy.disk_mb * _MB
             before = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
-            named = await self._fetch(self.paths.project, folder.root, budget, folder.dependencies)
+            named = await self._fetch(self.paths.project, folder.root, budget, list(self._links))
             after = await asyncio.to_thread(archive.snapshot, str(folder.root), self._links)
             # What just came from the box need not go back to it. What changed on our side meanwhile still must.
             inodes = {after[path][4] for path in named & after.keys()}  # A file's other names change with it.
@@ -223,6 +224,11 @@ class SupervisedBox:
             "disk_bytes": policy.disk_mb * _MB,
             "processes": max(policy.processes, 2),
             "folders": {**sizes, paths.project: folder.size_bytes},
+            "dependencies": {
+                f"{paths.project}/{path}": copy.size_bytes
+                for path, copy in folder.copies.items()
+                if path not in self._links
+            },
             "skipped": [paths.project, *attached],  # The project is counted by itself, even if it is in the home.
             "own_user": self._traits.own_user,
             "own_cgroup": self._traits.own_cgroup,
@@ -270,6 +276,14 @@ class SupervisedBox:
         self.environment = {**inherited, **own, **self._traits.environment}
         self.tools = _strings(reply, "tools")
         self.can_write_project = bool(reply.get("writable"))
+
+
+def not_sent(folders: Sequence[str]) -> Notice:
+    """Why a box on another machine finds its dependency folders empty."""
+    return Notice(
+        f"{some_paths(folders)} stays on this machine, because it was installed for this one and may hold "
+        "private files. Install in the run itself, or use --with or a sandbox.Dockerfile."
+    )
 
 
 def _strings(untrusted_reply: dict[str, Any], name: str) -> dict[str, str]:

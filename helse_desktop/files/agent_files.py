@@ -26,7 +26,7 @@ class AgentFiles:
     tree: Tree
     noun: str  # "project" or "workspace"
     tops: tuple[str, ...]  # the absolute paths that an agent may know the folder by
-    dependencies: tuple[str, ...]  # folders that are empty here, and filled in a box
+    dependencies: tuple[str, ...]  # folders that only a run sees into
     redactor: Redactor
 
     def path(self, untrusted_path: str) -> str:
@@ -59,7 +59,7 @@ class AgentFiles:
 
     def listed(self, top: str) -> Iterator[FileInfo]:
         """All that is below a folder, the nearest first."""
-        found = below(self.tree, top)
+        found = below(self.tree, top, self.dependencies)
         if self.noun != "project" or GIT in top.split("/"):
             return found
         return (info for info in found if GIT not in info.path.split("/"))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import itertools
 import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from helse_desktop.files.git_ignore import GitIgnore, self_ignoring_folders
 from helse_desktop.files.kept_copy import KeptCopy, staged_target
 from helse_desktop.files.metadata import users_own
 from helse_desktop.files.metadata_changes import Comparison, Pairs
+from helse_desktop.files.moved_away import hold_moved_away
 from helse_desktop.files.origins import hard_links
 from helse_desktop.files.renames import pair_renames
 from helse_desktop.files.scan_cache import ScanCache
@@ -64,10 +66,12 @@ class Collector:
     notices: list[str] = field(default_factory=list)
     # What earlier looks at the same copy found, which this one adds to: each file's entry, and the secrets in it.
     seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = field(default_factory=dict)
+    arrivals: Callable[[], Iterable[str]] = tuple  # what runs have put into the dependency folders
     scan_cache: ScanCache | None = None  # set when the whole copy could be seen
     caches: dict[str, set[str]] = field(default_factory=dict)  # those that the run changed, with their changed paths
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
     _stamps: dict[str, Stamp] = field(default_factory=dict)
+    _new_dependencies: list[str] = field(default_factory=list)
     _attribute_bytes: int = 0
 
     def collect(self) -> ChangeSet:
@@ -168,6 +172,9 @@ class Collector:
                 self.notices.append(f"{words}: {some_paths(sorted(paths))}.")
 
     def _hold_deletions(self, change_set: ChangeSet) -> ChangeSet:
+        places = itertools.chain(self._new_dependencies, self.arrivals())
+        change_set, notices = hold_moved_away(change_set, self.kept, places)
+        self.notices += notices
         new_files = (c for c in change_set.changes if c.held_back and not c.before and is_file(c.after))
         change_set = held_back.hold_deletions(
             change_set, [c.name for c in new_files if self.survey.exclusions.covers(c.path)]
@@ -208,7 +215,7 @@ class Collector:
             return {}
         unseen = {*self.survey.dependencies, *(self.survey.left_out + self.survey.unreachable if self.live else ())}
         unseen |= self.kept.repositories
-        new_dependencies, moved = [], []
+        new_dependencies, moved = self._new_dependencies, []
 
         def admit(path: str, _name: str) -> bool:
             if path in unseen:

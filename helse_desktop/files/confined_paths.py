@@ -63,7 +63,7 @@ def confined(tree: Tree, untrusted_path: str, tops: Sequence[str], noun: str, de
     return "/".join(done)
 
 
-def below(tree: Tree, top: str) -> Iterator[FileInfo]:
+def below(tree: Tree, top: str, closed: Container[str] = ()) -> Iterator[FileInfo]:
     """All that a folder holds, the nearest first, so that a listing which is cut still shows its outline."""
     folders = deque([top])
     while folders:
@@ -72,7 +72,8 @@ def below(tree: Tree, top: str) -> Iterator[FileInfo]:
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             continue
         yield from found
-        folders += [info.path for info in found if info.is_folder and info.path.count("/") < MAX_DEPTH]
+        inner = (info.path for info in found if info.is_folder and info.path not in closed)
+        folders += [path for path in inner if path.count("/") < MAX_DEPTH]
 
 
 class Glob:

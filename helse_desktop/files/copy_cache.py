@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Container, Iterator
@@ -17,6 +18,7 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.locks import try_lock
 from helse_desktop.base.text import printable
 from helse_desktop.files.change_store import ChangeStore
+from helse_desktop.files.dependency_copies import DependencyCopies, Filling
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.kept_copy import KeptCopy
@@ -42,7 +44,8 @@ class CopyCache:
         project: Path | None,
         *,
         live: bool = False,
-        link_dependencies: bool = False,
+        filling: Filling = Filling.COPIED,
+        unused: str | None = None,
         cancel: threading.Event | None = None,
         progress: Callable[[int], None] | None = None,
         owner: User | None = None,
@@ -61,27 +64,29 @@ class CopyCache:
                 self.sweep()
             survey = self._survey(project, tick)
             kept = KeptCopy(folder, owner)
-            thorough = live  # Then the copy is the only way back.
+            user = _owner_if_another(project) if live and project else owner
+            most_bytes = self._limits.max_dependency_bytes
+            dependencies = DependencyCopies(project, kept.tree.root, user, filling, unused, most_bytes)
+
+            def sync() -> None:
+                # A live run's copy is the only way back.
+                kept.sync(project, survey, tick, thorough=live, spared=survey.dependencies)
+                dependencies.reset(survey.dependencies, tick)
+
             try:
                 folder.mkdir(mode=0o700, exist_ok=True)
-                kept.sync(project, survey, tick, thorough=thorough)
+                sync()
             except PermissionError:
                 # The last run left files that belong to another user. Set them aside and start afresh.
                 folder.rename(folder.with_name(f"spoiled-{os.urandom(8).hex()}"))
                 folder.mkdir(mode=0o700)
-                kept.sync(project, survey, tick, thorough=thorough)
+                sync()
             os.utime(folder)
             if project is not None and not (label := folder / _LABEL).exists():
                 write_atomically(label, os.fsencode(project))
-            if project is not None and not live:
-                for path in survey.dependencies:
-                    if link_dependencies:
-                        kept.tree.make_link(path, str(project / path))
-                    else:
-                        kept.tree.make_folder(path, 0o755, user=owner)
             look = partial(self._survey, project)
             live, changes = live and project is not None, ChangeStore(self._home)
-            copy = StagedCopy(project, kept, survey, look, lock, changes, live=live, user=owner)
+            copy = StagedCopy(project, kept, dependencies, survey, look, lock, changes, live=live, user=owner)
             on_failure.pop_all()
             return copy
 
@@ -145,6 +150,13 @@ class CopyCache:
                     yield folder
                 finally:
                     os.close(lock)
+
+
+def _owner_if_another(project: Path) -> User | None:
+    """Root writes another user's project live as that user, who must then own the copies of its dependency folders."""
+    if sys.platform != "win32" and os.geteuid() == 0 and (status := project.stat()).st_uid != 0:
+        return status.st_uid, status.st_gid
+    return None
 
 
 def _take(slot: Path) -> int | None:

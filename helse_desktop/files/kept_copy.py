@@ -14,7 +14,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -97,10 +97,18 @@ class KeptCopy:
             return data if digest_of([data]) == digest else None
         return None
 
-    def sync(self, project: Path | None, survey: Survey, tick: Callable[[int], None], *, thorough: bool) -> None:
+    def sync(
+        self,
+        project: Path | None,
+        survey: Survey,
+        tick: Callable[[int], None],
+        *,
+        thorough: bool,
+        spared: Sequence[str] = (),
+    ) -> None:
         """Make the copy hold exactly `survey.files`. A file that cannot be read moves to `survey.unreachable`.
 
-        Unless `thorough`, the scan that ended the last run stands in for a new one.
+        Unless `thorough`, the scan that ended the last run stands in for a new one. The `spared` paths stay.
         """
         if not (is_known := self.load(_FORMAT)):
             self.folders = {}
@@ -108,9 +116,10 @@ class KeptCopy:
         disturbed = take_aftermath(self._folder, self.tree.root)
         self._prepare_root()
         if disturbed is None or thorough or not is_known:
-            self.resync(project, survey, tick)
+            self.resync(project, survey, tick, set(spared))
         else:
-            present = self._clear_out_only(disturbed | (self.copied.keys() - wanted.keys()), wanted)
+            unwanted = (disturbed | (self.copied.keys() - wanted.keys())).difference(spared)
+            present = self._clear_out_only(unwanted, wanted)
             self._mend(project, survey, tick, present, disturbed & wanted.keys())
 
     def resync(

@@ -8,7 +8,7 @@ import os
 import posixpath
 import stat
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, in_review_o
 from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.collecting import Collector
 from helse_desktop.files.comparing import SecretScan
+from helse_desktop.files.dependency_copies import DependencyCopies, DependencyCopy
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.git.places import enclosing_top
 from helse_desktop.files.kept_copy import KeptCopy
@@ -68,6 +69,7 @@ class StagedCopy:
         self,
         project: Path | None,
         kept: KeptCopy,
+        dependencies: DependencyCopies,
         survey: Survey,
         look: Callable[[Callable[[int], None]], Survey],
         lock: int,
@@ -79,6 +81,7 @@ class StagedCopy:
         self._project, self._kept, self._look, self._live = project, kept, look, live
         self._lock: int | None = lock
         self._changes = changes
+        self._dependencies = dependencies
         self._user = user
         self._uncollected: LiveNote | None = None
         self._is_spent = False  # the snapshot is a run's only way back, or has been used up
@@ -94,6 +97,15 @@ class StagedCopy:
         self.dependencies = tuple(survey.dependencies)
         self._take(survey)
         self._mount_points = self._identify_mount_points()
+
+    @property
+    def copies(self) -> Mapping[str, DependencyCopy]:
+        return self._dependencies.copies
+
+    @property
+    def notices(self) -> list[str]:
+        """About the dependency folders that a run cannot write."""
+        return list(self._dependencies.notices.values())
 
     def _take(self, survey: Survey) -> None:
         self._survey = survey
@@ -120,16 +132,20 @@ class StagedCopy:
                 return False
             if self._identify_mount_points() != self._mount_points:
                 return False
-            self._kept.resync(self._project, self._survey, tick, spared=() if self._live else self.dependencies)
+            self._kept.resync(self._project, self._survey, tick, spared=self.dependencies)
+            mounted = set(self.copies)
+            self._dependencies.follow(self.dependencies, tick)
+            if set(self.copies) != mounted:
+                return False
         except OSError:  # Acquiring afresh can mend more, and explains what it cannot.
             return False
         return True
 
-    def follow(self, pending: Pending, *, tidy: bool, links: bool, cancel: threading.Event | None = None) -> None:
+    def follow(self, pending: Pending, *, tidy: bool, cancel: threading.Event | None = None) -> None:
         """As `refresh`, for a copy that outlives its runs: what is `pending` in it stays.
 
         Unless `tidy` says that there is something to clear away, the copy is left alone while the project stands
-        still. With `links`, dependency folders are links.
+        still. What runs wrote in dependency folders stays too.
         """
         self._scan_cache, tick, staged = None, ticker(cancel, None), self._kept.source
         with disk_errors("The copy could not be brought in step with the project"):
@@ -145,6 +161,7 @@ class StagedCopy:
             dependencies = tuple(path for path in survey.dependencies if held.isdisjoint((path, *parents_of(path))))
             self._take(survey := replace(survey, files=wanted))
             if not tidy and wanted == staged and dependencies == self.dependencies:
+                self._dependencies.follow(dependencies, tick)
                 return
             rewritten = {path: data for path in pending.half_applied if (data := self.read(path)) is not None}
             for path in set(dependencies) ^ set(self.dependencies):
@@ -152,11 +169,7 @@ class StagedCopy:
                     remove_tree(self.root / path)
             self._kept.follow(self._project, survey, tick, Spared(self.root, {*held, *dependencies}), held)
             self.dependencies = dependencies
-            for path in (path for path in dependencies if self._tree.status(path) is None):
-                if links and self._project:
-                    self._tree.make_link(path, str(self._project / path))
-                else:
-                    self._tree.make_folder(path, 0o755, user=self._user)
+            self._dependencies.follow(dependencies, tick, refill=tidy)
             for path, data in rewritten.items():
                 self.write(path, data)
 
@@ -286,7 +299,14 @@ class StagedCopy:
     def _collector(self, changes: ChangeStore, max_bytes: int, scan: SecretScan | None) -> Collector:
         staged = self._project, self._tree, self._kept, self._survey, self._live
         return Collector(
-            *staged, set(self._placed), self._hidden_inodes, changes.blobs, max_bytes, scan, seen=self._seen
+            *staged,
+            set(self._placed),
+            self._hidden_inodes,
+            changes.blobs,
+            max_bytes,
+            scan,
+            seen=self._seen,
+            arrivals=self._dependencies.arrivals,
         )
 
     def _store_in_little_room(

@@ -26,6 +26,7 @@ from helse_desktop.files.scanning import Scan, Signature, Stamp, scan
 class ProjectLimits:
     max_files: int = 500_000
     max_bytes: int = 10 << 30
+    max_dependency_bytes: int | None = None  # of a dependency folder that has not been copied before
 
 
 @dataclass

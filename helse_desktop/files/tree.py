@@ -20,8 +20,8 @@ BY_DESCRIPTOR = os.open in os.supports_dir_fd  # false on Windows
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 FOLDER_FLAGS = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | _NO_FOLLOW
 # Without O_NONBLOCK, opening a pipe would wait for ever.
-_READ_FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-_CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+READ_FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _UNREAD = "unread-"
 _OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
@@ -159,6 +159,11 @@ class Tree:
                 return True
         return False
 
+    def open_folder(self, path: str) -> int:
+        """A descriptor, for the caller to close."""
+        with self._at(path) as (folder, name):
+            return os.open(name, FOLDER_FLAGS, dir_fd=folder)
+
     def link_target(self, path: str) -> str:
         with self._at(path) as (folder, name):
             return os.readlink(name, dir_fd=folder)
@@ -178,7 +183,7 @@ class Tree:
     def open(self, path: str, *, unlock: bool = False) -> BinaryIO:
         """Open a regular file. With `unlock`, one that its owner may not read is made readable for that moment."""
         with self._at(path) as (folder, name):
-            descriptor = _open_unlocking(name, folder) if unlock else os.open(name, _READ_FLAGS, dir_fd=folder)
+            descriptor = _open_unlocking(name, folder) if unlock else os.open(name, READ_FLAGS, dir_fd=folder)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise OSError(errno.EINVAL, "Not a regular file", path)
@@ -187,7 +192,7 @@ class Tree:
     @contextlib.contextmanager
     def creating(self, path: str, mode: int, *, user: User | None = None) -> Iterator[BinaryIO]:
         """A new file where nothing stands. It gets its owner and its mode once it has been written."""
-        with self._at(path) as (folder, name), open(os.open(name, _CREATE_FLAGS, 0o600, dir_fd=folder), "wb") as file:
+        with self._at(path) as (folder, name), open(os.open(name, CREATE_FLAGS, 0o600, dir_fd=folder), "wb") as file:
             yield file
             _give(name, folder, user)
             os.chmod(file.fileno() if BY_DESCRIPTOR else name, mode)
@@ -233,14 +238,14 @@ class Tree:
 
 def _open_unlocking(name: str, folder: int | None) -> int:
     try:
-        return os.open(name, _READ_FLAGS, dir_fd=folder)
+        return os.open(name, READ_FLAGS, dir_fd=folder)
     except PermissionError:
         mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
         if not stat.S_ISREG(mode):
             raise
         os.chmod(name, mode | 0o400, dir_fd=folder)
         try:
-            return os.open(name, _READ_FLAGS, dir_fd=folder)
+            return os.open(name, READ_FLAGS, dir_fd=folder)
         finally:
             os.chmod(name, mode, dir_fd=folder)
 

@@ -100,9 +100,17 @@ class DiskMeter:
                 return
         self._walk, self._due = None, time.monotonic() + max(0.1, 5 * self._busy_s)
 
-    def finish(self) -> None:
-        """One last look, at the folders that began empty. The host measures the project as it collects."""
-        for _ in self._measure([folder for folder, size in self._sizes_before.items() if not size]):
+    def finish(self, stirred_bytes: float = float("inf")) -> None:
+        """One last look, at the folders that began empty. The host measures the project as it collects.
+
+        Any other folder is added up only if its disk's free space has moved by more than `stirred_bytes`.
+        """
+        folders = [
+            folder
+            for folder, size in self._sizes_before.items()
+            if not size or abs(self._free_before[folder] - _free_bytes(folder)) > stirred_bytes
+        ]
+        for _ in self._measure(folders):
             pass
 
     def _measure(self, folders: list[str]) -> Iterator[None]:

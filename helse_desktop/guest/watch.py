@@ -22,6 +22,8 @@ class Watch:
         self._tree = tree
         self._limits = limits
         self._disk = meter.DiskMeter(limits["folders"], limits["skipped"])
+        # They can be far larger than all the rest, which must not wait for their walk.
+        self._dependencies = meter.DiskMeter(limits["dependencies"], limits["skipped"])
         self._oom_kills = meter.oom_kills() if limits["own_cgroup"] else None
         self._sample = meter.Sample([])
         self._file_peak = 0
@@ -56,6 +58,7 @@ class Watch:
         self.peak = max(self.peak, self.memory)
         self._file_peak = max(self._file_peak, sample.file_bytes)
         self._disk.advance()
+        self._dependencies.advance()
         if self.memory > self._limits["memory_bytes"]:
             self.breach = "memory"
         elif sample.tasks > self._limits["processes"]:
@@ -67,6 +70,7 @@ class Watch:
         """At a command's end, for what happened too quickly to be seen."""
         if not self.breach:
             self._disk.finish()
+            self._dependencies.finish(self._limits["disk_bytes"] / 8)
             self._check_counters()
         if not self.breach and self.peak > self._limits["memory_bytes"] + _UNSEEN_FILES_BYTES:
             self.breach = "memory"
@@ -74,5 +78,5 @@ class Watch:
     def _check_counters(self) -> None:
         if self._oom_kills is not None and meter.oom_kills() > self._oom_kills:
             self.breach = self.breach or "memory"
-        if self._disk.grown_bytes + self._nameless[1] > self._limits["disk_bytes"]:
+        if self._disk.grown_bytes + self._dependencies.grown_bytes + self._nameless[1] > self._limits["disk_bytes"]:
             self.breach = self.breach or "disk"

@@ -117,7 +117,7 @@ class Lease:
 
 
 def folder_of(files: WorkingFiles) -> Folder:
-    folder = Folder(files.root, files.size_bytes, files.dependencies, files.masked)
+    folder = Folder(files.root, files.size_bytes, files.dependencies, files.masked, dict(files.copies))
     covered = {path for _, path, _ in files.git_mounts}
     masked = tuple(mask for mask in files.masked if mask[0] not in covered)
     return replace(folder, masked=masked, repositories=files.git_mounts)

@@ -14,12 +14,14 @@ from dataclasses import replace
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import cancellable, uncancellable
+from helse_desktop.boxes.python.need import Way
 from helse_desktop.files.change_set import ChangeSet, Ledger
 from helse_desktop.files.copy_cache import CopyCache
+from helse_desktop.files.dependency_copies import Filling
 from helse_desktop.files.own_paths import Pending
 from helse_desktop.files.staged_copy import Collected, StagedCopy
 from helse_desktop.files.tool_caches import cache_notices
-from helse_desktop.model.events import Emit, Progress
+from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.policy import Git, Mount
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.lease import NOTHING_COLLECTED, SecretScan
@@ -46,7 +48,15 @@ class ProjectCopy:
             return self.staged
         policy, loop = plan.policy, asyncio.get_running_loop()
         live = policy.mount is Mount.READ_WRITE
-        owner = None if live else await (await self._parts.levels.backend(policy.level)).folder_owner(policy)
+        backend = await self._parts.levels.backend(policy.level)
+        owner = None if live else await backend.folder_owner(policy)
+        if not policy.level.traits.isolates:  # Live, such a run works among the real ones.
+            filling = Filling.EMPTY if live else Filling.RELOCATED
+        else:
+            filling = Filling.EMPTY if await backend.is_remote() else Filling.COPIED
+        # A later run on a copy that adds up may be able to use the environment as it is.
+        need = None if self._adds_up else plan.python
+        unused = need.environment.in_project if need and need.way in (Way.BORROWED, Way.REBUILT) else None
 
         def progress(files: int) -> None:
             if emit:
@@ -57,7 +67,8 @@ class ProjectCopy:
             self.staged = (stages or self._parts.copies).acquire(
                 plan.staged_project,
                 live=live,
-                link_dependencies=not policy.level.traits.isolates,
+                filling=filling,
+                unused=unused,
                 cancel=cancel,
                 progress=progress,
                 owner=owner,
@@ -79,8 +90,7 @@ class ProjectCopy:
                 if ledger != self._ledger:
                     self._pending, self._ledger = Pending.of(self._pending.change_set, ledger), ledger
                     self.is_accounted_for, was_given_up = False, ledger.discarded
-            links = not plan.policy.level.traits.isolates
-            self.staged.follow(self._pending, tidy=not self.is_accounted_for, links=links, cancel=cancel)
+            self.staged.follow(self._pending, tidy=not self.is_accounted_for, cancel=cancel)
             self._sync_git(plan, cancel, keep=not was_given_up)
             self.is_accounted_for = True
 
@@ -94,6 +104,8 @@ class ProjectCopy:
         if self.staged and is_stale:
             await cancellable(lambda cancel: self._sync_git(plan, cancel, keep=self._adds_up))
         staged = await self.acquire(plan, emit)
+        for notice in staged.notices:
+            emit(Notice(notice))
         self._run, self.is_accounted_for = (plan, run_id), False
         if plan.policy.mount is Mount.READ_WRITE:
             await uncancellable(asyncio.to_thread(staged.guard, run_id, plan.policy.disk_mb << 20))

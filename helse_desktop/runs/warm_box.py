@@ -36,7 +36,7 @@ from helse_desktop.runs.working_files import WorkingFiles
 
 _GO = b"\n"
 # A larger project is not copied just because someone has opened it.
-_SPECULATIVE_LIMITS = ProjectLimits(max_files=50_000, max_bytes=512 << 20)
+_SPECULATIVE_LIMITS = ProjectLimits(max_files=50_000, max_bytes=512 << 20, max_dependency_bytes=512 << 20)
 
 
 def can_start_ahead(plan: Plan) -> bool:
@@ -78,6 +78,7 @@ class WarmBox:
             return None
         box, staged, spec = self._opened
         has_same_mounts = (spec.attachments, spec.folder.dependencies) == (wanted.attachments, files.dependencies)
+        has_same_mounts &= spec.folder.copies.keys() == files.copies.keys()
         if box.is_lost or files is not staged or not has_same_mounts:
             return None
         box.wanted_preloads = _preloads(plan)

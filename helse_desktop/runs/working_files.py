@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
+
+from helse_desktop.files.dependency_copies import DependencyCopy
 
 
 class WorkingFiles(Protocol):
@@ -12,6 +15,10 @@ class WorkingFiles(Protocol):
     dependencies: tuple[str, ...]
     masked: tuple[tuple[str, bool], ...]
     git_mounts: tuple[tuple[Path, str, int], ...]
+
+    @property
+    def copies(self) -> Mapping[str, DependencyCopy]:
+        """Those of the `dependencies` that a run may write."""
 
     def place(self, relative: str, data: bytes) -> str:
         """Put the script under `root` for this run only, and return its path there."""

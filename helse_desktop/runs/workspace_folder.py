@@ -10,10 +10,12 @@ import posixpath
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import cancellable, uncancellable
+from helse_desktop.files.dependency_copies import DependencyCopy
 from helse_desktop.files.staged_copy import Collected
 from helse_desktop.files.workspaces.browsing import read_file
 from helse_desktop.files.workspaces.run_changes import store_changes
@@ -40,6 +42,7 @@ class WorkspaceFolder:
         self.workspace = workspace
         self.root = workspace.root
         self.size_bytes = 0
+        self.copies: dict[str, DependencyCopy] = {}
         self._parts = parts
         self._claim: int | None = None
         self._run_id: str | None = None  # of a run that has begun, and is not yet saved

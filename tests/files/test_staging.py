@@ -181,15 +181,12 @@ def test_helses_home_inside_the_project_is_left_out(bench):
     assert bench.held_back == {"home/config/settings.toml"}
 
 
-def test_dependency_folders_are_neither_copied_nor_compared(bench):
+def test_dependency_folders_are_copied_but_not_compared(bench):
     bench.write(dict.fromkeys([".env/pyvenv.cfg", "tools/conda/conda-meta/history", "web/node_modules/x/i.js"], ""))
     copy = bench.stages.acquire(bench.project)
     assert sorted(copy.dependencies) == [".env", "tools/conda", "web/node_modules"]
-    assert [list((copy.root / path).iterdir()) for path in copy.dependencies] == [[], [], []]
-    copy.release()
-    copy = bench.stages.acquire(bench.project, link_dependencies=True)
     assert (copy.root / "web/node_modules/x/i.js").exists()
-    assert copy.collect(bench.store, "linked", max_bytes=1).changes == ()
+    assert copy.collect(bench.store, "copied", max_bytes=1).changes == ()
     copy.release()
     assert bench.run("touch web/node_modules/y; mkdir v __pycache__; touch v/pyvenv.cfg __pycache__/a.pyc") == {}
     assert bench.notices == "New dependency folders are not part of the changes: v."

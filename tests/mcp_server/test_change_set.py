@@ -108,6 +108,10 @@ async def test_dependency_folders_follow_the_project_and_one_that_a_run_made_sta
     result = await agent.shell("cat node_modules/m web/node_modules/m")
     assert (result["stdout"], changed(result)) == ("installed\nmade\n", {"web/page": "added"})
 
+    await agent.shell("echo lasts > node_modules/n")
+    (project / "node_modules/m").write_text("updated\n")
+    assert (await agent.shell("cat node_modules/m node_modules/n"))["stdout"] == "updated\nlasts\n"
+    assert "node_modules/n" not in await agent.text("list_files")
     assert "only a run sees" in await agent.error("write_file", path="node_modules/m", content="x")
     shutil.rmtree(project / "node_modules")
     assert (await agent.shell("ls"))["stdout"] == "web\n"

@@ -14,6 +14,7 @@ from typing import Any
 from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
+from helse_desktop.base.text import some_paths
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Probe, on_failure
 from helse_desktop.boxes.docker.container import (
@@ -23,7 +24,7 @@ from helse_desktop.boxes.docker.container import (
     choose_access,
     container_config,
     container_mounts,
-    dependency_place,
+    linked_dependencies,
     own_ids,
     own_name_server,
 )
@@ -33,10 +34,10 @@ from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.places import check_shown, named_by, say_if_moved
-from helse_desktop.boxes.python.in_box import python_links, set_up_python
+from helse_desktop.boxes.python.in_box import python_links, replaced_folder, set_up_python
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
-from helse_desktop.boxes.supervised import SupervisedBox, Traits
+from helse_desktop.boxes.supervised import SupervisedBox, Traits, not_sent
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import Level, Mount, Policy
@@ -72,6 +73,9 @@ class DockerBackend(Backend):
 
     async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
         return UNPRIVILEGED if sys.platform != "win32" and os.geteuid() == 0 else None
+
+    async def is_remote(self) -> bool:
+        return not (await self._connect()).is_local
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         engine = await self._connect()
@@ -115,6 +119,8 @@ class DockerBackend(Backend):
             await _furnish(box, spec, access, emit)
             await set_up_python(box, spec, emit)
         say_if_moved(box.paths, spec, emit)
+        if not engine.is_local and (staying := [p for p in spec.folder.dependencies if p != replaced_folder(spec)]):
+            emit(not_sent(staying))
         if spec.policy.keep:
             link.keep = True
             emit(Notice(f"The container {link.id[:12]} will be kept."))
@@ -195,8 +201,10 @@ async def _furnish(box: SupervisedBox, spec: BoxSpec, access: Access, emit: Emit
     """Send whatever could not be mounted."""
     read_only = spec.policy.mount is Mount.READ_ONLY
     if not access.binds_project:
-        dependencies = enumerate(spec.folder.dependencies if access.binds_others else ())
-        links = {path: dependency_place(number, path) for number, path in dependencies}
+        links = linked_dependencies(spec, access)
+        if too_large := [path for path in links if path in spec.folder.copies and path != replaced_folder(spec)]:
+            reason = "this container gets its files by transfer, and that is too much to send for each run"
+            emit(Notice(f"{some_paths(too_large)} is read-only in the sandbox, because {reason}."))
         await box.send_project(emit, links | python_links(spec, box.paths))
     elif not read_only and not box.can_write_project:
         raise _CannotBindError("The container cannot write to the project's folder.", "Check who owns it.")

@@ -21,6 +21,7 @@ from helse_desktop.model.policy import Mount
 UNPRIVILEGED = (10001, 10001)  # an id that no account on the engine's machine is likely to have
 
 _MB = 1024 * 1024
+MAX_SENT_BYTES = 256 * _MB  # of a dependency folder that could be attached instead. Each new box needs it again
 # A fresh volume takes the mode of the image's folder under it, and /var/tmp is one that any user can write.
 TRANSFER_VOLUME = "/var/tmp"
 
@@ -148,15 +149,14 @@ def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
         for path, is_folder in spec.folder.masked:
             if not (spec.folder.root / path).is_symlink():  # A mount would land on what the link leads to.
                 mounts.append(_bind(covers / ("empty" if is_folder else "blank"), f"{project}/{path}"))
-        if spec.project:
-            mounts += [_bind(spec.project / path, f"{project}/{path}") for path in spec.folder.dependencies]
+        for path, source, is_copy in spec.folder.dependency_mounts(spec.project):
+            mounts.append(_bind(source, f"{project}/{path}", read_only=not is_copy))
     else:
         mounts.append({"Type": "volume", "Target": TRANSFER_VOLUME})
         empty = {"Type": "volume", "VolumeOptions": {"NoCopy": True}}  # whatever the image has there
         mounts += [{**empty, "Target": volume} for volume in access.own_volumes(spec)]
-        if access.binds_others and spec.project:
-            for number, path in enumerate(spec.folder.dependencies):
-                mounts.append(_bind(spec.project / path, dependency_place(number, path)))
+        if spec.project:
+            mounts += [_bind(spec.project / path, place) for path, place in linked_dependencies(spec, access).items()]
     if access.binds_project and (replaced := replaced_folder(spec)):
         mounts = [mount for mount in mounts if mount["Target"] != f"{project}/{replaced}"]
     if access.binds_others:
@@ -177,6 +177,16 @@ def _again_at(name: str, project: str, mounts: Mounts) -> Mounts:
     """No link can be made in a read-only root, so the project's second name repeats every mount that is in it."""
     inside = [mount for mount in mounts if f"{mount['Target']}/".startswith(f"{project}/")]
     return [{**mount, "Target": name + mount["Target"].removeprefix(project)} for mount in inside]
+
+
+def linked_dependencies(spec: BoxSpec, access: Access) -> dict[str, str]:
+    """Those that do not travel with a transferred project, each with the place where the real one is attached."""
+    copies = spec.folder.copies
+    return {
+        path: dependency_place(number, path)
+        for number, path in enumerate(spec.folder.dependencies if access.binds_others else ())
+        if path not in copies or copies[path].size_bytes > MAX_SENT_BYTES
+    }
 
 
 def dependency_place(number: int, path: str) -> str:

@@ -7,7 +7,6 @@ from dataclasses import astuple, replace
 from pathlib import Path
 
 from helse_desktop.base.errors import UnavailableError
-from helse_desktop.base.text import some_paths
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxPaths, BoxSpec, Probe, on_failure
 from helse_desktop.boxes.e2b.admission import Admission
@@ -21,7 +20,7 @@ from helse_desktop.boxes.places import cannot_show, say_if_moved
 from helse_desktop.boxes.python.in_box import python_links, set_up_python
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
-from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits
+from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits, not_sent
 from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.policy import DEFAULT_IMAGE, Level, Mount, Policy
 
@@ -89,8 +88,7 @@ class E2BBackend(Backend):
     async def _furnish(self, box: SupervisedBox, spec: BoxSpec, emit: Emit) -> None:
         links = python_links(spec, box.paths)
         if staying := [path for path in spec.folder.dependencies if path not in links]:
-            folders = some_paths(staying)
-            emit(Notice(f"{folders} stays on this machine. At E2B, use --with or a sandbox.Dockerfile for packages."))
+            emit(not_sent(staying))
         say_if_moved(box.paths, spec, emit)
         await box.send_project(emit, links)
         if source := spec.folder.root if spec.in_home else spec.project:

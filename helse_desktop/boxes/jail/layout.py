@@ -116,9 +116,8 @@ def _with_shown(entries: list[JailMount], shown: Iterable[Shown]) -> list[JailMo
 def _project_entries(spec: BoxSpec, place: str, scratch: Path) -> list[JailMount]:
     kind = MountKind.READ if spec.policy.mount is Mount.READ_ONLY else MountKind.WRITE
     entries = [JailMount(kind, str(spec.folder.root), place)]
-    if spec.project:
-        for path in spec.folder.dependencies:
-            entries.append(JailMount(MountKind.READ, str(spec.project / path), f"{place}/{path}"))
+    for path, source, is_copy in spec.folder.dependency_mounts(spec.project):
+        entries.append(JailMount(kind if is_copy else MountKind.READ, str(source), f"{place}/{path}"))
     for source, path, _ in spec.folder.repositories:
         entries.append(JailMount(MountKind.WRITE, str(source), os.path.join(place, path)))
     for path, is_folder in spec.folder.masked:

@@ -176,12 +176,12 @@ print(attempt(lambda: open('.env', 'w')), attempt(lambda: open('.git/hook', 'w')
     assert (project / ".env").read_text() == "KEY=private"
 
 
-async def test_dependency_folders_can_be_used_but_not_changed(run, local_isolated_level, project):
+async def test_dependency_folders_can_be_used_and_the_real_ones_never_change(run, local_isolated_level, project):
     (project / "node_modules/tiny").mkdir(parents=True)
     (project / "node_modules/tiny/index.js").write_text("module.exports = 42;")
     code = "console.log(require('tiny'));\nrequire('fs').writeFileSync('node_modules/tiny/index.js', '');"
     result = await run(code, level=local_isolated_level)
-    assert (result.stdout, result.status, result.changes) == ("42\n", Status.FAILED, ())
+    assert (result.stdout, result.status, result.changes) == ("42\n", Status.OK, ())
     assert (project / "node_modules/tiny/index.js").read_text() == "module.exports = 42;"
 
 

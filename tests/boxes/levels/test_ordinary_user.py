@@ -58,6 +58,17 @@ def as_user(local_isolated_level):
     shutil.rmtree(top)
 
 
+def test_the_user_can_write_dependency_folders_and_the_real_ones_stay(as_user):
+    as_user(
+        "run", "--language", "bash", "--mount", "read-write", "-c", "mkdir -p node_modules/a; echo 1 > node_modules/a/f"
+    )
+    code = "cd node_modules; ls; cat a/f; echo 2 > a/f; mv a b; mkdir a; chmod 000 a b"
+    for _ in range(2):
+        result = as_user("run", "--language", "bash", "-c", code)
+        assert (result["status"], result["stdout"], result["stderr"], result["changes"]) == ("ok", "a\n1\n", "", [])
+    assert (as_user.project / "node_modules/a/f").read_text() == "1\n"
+
+
 def test_what_a_run_writes_is_the_users_and_cleaning_up_needs_no_root(as_user):
     code = "whoami; mkdir o; echo 1 > o/a; for d in locked /tmp/locked; do mkdir -p $d/deep; chmod 000 $d; done"
     result = as_user("run", "--language", "bash", "-c", code)
