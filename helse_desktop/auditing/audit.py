@@ -56,6 +56,7 @@ def audit_code(
         allowed_hosts=policy.allowed_hosts,
         validated=policy.validation,
         modules=tuple(sorted(report.digests.items())),
+        wants=tuple(report.wants),
     )
 
 

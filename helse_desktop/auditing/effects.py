@@ -61,6 +61,8 @@ def read_variable(report: Report, variable: Value, default: Value | None = None)
     for name in variable.options:
         if name in report.variables or name in _PLACE_VARIABLES:
             return report.variables.get(name) or _PLACE_VARIABLES[name]
+        if name not in _ORDINARY_VARIABLES:
+            report.want(name, is_variable=True)
         if _SECRET_NAME.search(name) or _SECRET_VARIABLE.search(name):
             report.add("read-secret-variable", name)
             report.need("secrets", as_pattern(name))

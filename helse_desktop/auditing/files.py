@@ -10,6 +10,7 @@ from helse_desktop.auditing.addresses import is_url
 from helse_desktop.auditing.places import Place, as_pattern, place_of
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, sequence
+from helse_desktop.base.env_files import is_env_template
 
 _EVERYTHING = re.compile(r"\.|\*+|\*\*/\*")
 _LOOSE_MODE = re.compile(r"[0-7]?[0-7]{2}[2367]|[2-7][0-7]{3}|(.*,)?([ugo]*[ao][ugo]*[+=][rx]*w|[ugoa]*[+=][rwx]*s).*")
@@ -37,6 +38,7 @@ def read(report: Report, target: Value) -> Value:
             continue
         place = place_of(path)
         report.need("reads", as_pattern(path))
+        report.want(path)
         if places.ENVIRONMENT.match(path):
             contents.append(effects.read_environment(report))
         elif holds_secrets(path):
@@ -54,7 +56,8 @@ def read(report: Report, target: Value) -> Value:
 
 
 def holds_secrets(path: str) -> bool:
-    return bool(places.CREDENTIALS.search(path) or places.KEY_FILE.search(path)) and not places.PUBLIC.match(path)
+    is_key_file = places.KEY_FILE.search(path) and not is_env_template(places.file_name(path))
+    return bool(places.CREDENTIALS.search(path) or is_key_file) and not places.PUBLIC.match(path)
 
 
 def listing(report: Report, folder: Value, pattern: Value | None = None) -> Value:
@@ -65,7 +68,9 @@ def listing(report: Report, folder: Value, pattern: Value | None = None) -> Valu
 
 
 def existing(report: Report, pattern: Value) -> Value:
-    report.listed.update(paths_of(report, pattern))
+    for path in paths_of(report, pattern):
+        report.listed.add(path)
+        report.want(path)
     return pattern
 
 

@@ -37,9 +37,7 @@ CREDENTIALS = re.compile(
     r"|keyrings|\.docker/config\.json|[._]netrc|\.git-credentials|\.pgpass|\.my\.cnf|\.\w+_history|Login Data"
     r"|wallet\.dat|\.cache/huggingface/token)(/|$)(?!.*\.pub$)|^/etc/(g?shadow|sudoers|ssh/|ssl/private)|^~/\.(npmrc|pypirc)$"
 )
-KEY_FILE = re.compile(
-    r"(^|/)(\.env(?!\.(example|sample|template|dist)$)(\.[^/]*|rc)?|id_(rsa|dsa|ecdsa|ed25519)|[^/]*\.(pem|key|p12|pfx))$"
-)
+KEY_FILE = re.compile(r"(^|/)(\.env(\.[^/]*|rc)?|id_(rsa|dsa|ecdsa|ed25519)|[^/]*\.(pem|key|p12|pfx))$")
 STARTUP = re.compile(
     r"(^|/)(\.(bashrc|bash_profile|bash_login|bash_logout|profile|zshrc|zshenv|zprofile|zlogin|xinitrc|xprofile)"
     r"|\.gitconfig|\.config/(autostart|systemd|fish)|authorized_keys|Launch(Agents|Daemons)|Start Menu/Programs/Startup"

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.modules import read_module
-from helse_desktop.auditing.places import Place, place_of
+from helse_desktop.auditing.places import Place, as_pattern, place_of
 from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.auditing.source import as_source
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
 from helse_desktop.base.errors import InputError
+from helse_desktop.model.findings import Want
 from helse_desktop.model.languages import Language
 
 MAX_MODULES = 200
@@ -52,6 +53,7 @@ class Report:
         self.is_spinning = False  # inside a loop that neither ends nor waits
         self.found: dict[tuple[int, str, str], dict[str, None]] = {}  # (line, source, rule) -> subjects
         self.needs: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self.wants: dict[Want, None] = {}
         self.imports: dict[tuple[str, tuple[str, ...]], tuple[int, str]] = {}  # (module, members) -> (line, source)
         self.files: dict[str, Value] = {}  # what the script has written so far
         self.listed: set[str] = set()  # patterns that came from looking in a folder, and so name files that exist
@@ -85,6 +87,10 @@ class Report:
 
     def need(self, kind: str, name: str) -> None:
         self.needs[kind][name] = None
+
+    def want(self, name: str, *, is_variable: bool = False) -> None:
+        if not name.startswith(HOLE):
+            self.wants[Want(as_pattern(name), self.position[0], is_variable)] = None
 
     def syntax_error(self, line: int, problem: str) -> None:
         self.line = line

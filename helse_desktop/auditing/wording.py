@@ -124,7 +124,13 @@ def _in_environment(rule: Rule, names: Sequence[str], policy: Policy) -> str:
         return "It gets a placeholder, and the gateway adds the real value."
     if seen := [name for name in names if name in readable]:
         return f"It will really see {printable(listing(seen))}, and not the rest."
-    return "Yours is not passed on."
+    if any(HOLE in name for name in names):
+        return "Your environment variables are not passed to the script."
+    return (
+        f"Your {_show(names[0])} is not passed to the script."
+        if len(names) == 1
+        else "Your values for these variables are not passed to the script."
+    )
 
 
 def _on_network(hosts: Sequence[str], policy: Policy) -> str:

@@ -48,6 +48,15 @@ class Needs:
 
 
 @dataclass(frozen=True)
+class Want:
+    """A path that the code reads or lists, as in `Needs`, or a variable that it reads."""
+
+    name: str
+    line: int = 0  # 0 when only a failure has told of it
+    is_variable: bool = False
+
+
+@dataclass(frozen=True)
 class Audit:
     language: Language
     findings: tuple[Finding, ...] = ()
@@ -57,6 +66,7 @@ class Audit:
     allowed_hosts: tuple[str, ...] = ()  # those that it was worded for, with remembered ones and the secrets' own
     validated: bool = True  # False when the policy turns the findings off
     modules: tuple[tuple[str, str], ...] = ()  # the project's files that it read too, each with a digest
+    wants: tuple[Want, ...] = ()
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity is severity for finding in self.findings)

@@ -35,10 +35,20 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True)
 class Remedy:
-    """A next step after a failure: run again with `options` changed. A list adds to the one in force."""
+    """A next step: run again with `options` changed. A list adds to the one in force, and `project` names another."""
 
     label: str
     options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Lack:
+    """Something that the code reads and this machine has, but that the run does not get."""
+
+    subjects: tuple[str, ...]  # a path, or the names of variables
+    notice: str
+    remedies: tuple[Remedy, ...]
+    lines: frozenset[int]  # of the script, where it is read
 
 
 @dataclass(frozen=True)

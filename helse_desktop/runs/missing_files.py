@@ -10,7 +10,7 @@ import contextlib
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
@@ -30,11 +30,16 @@ _NOT_FOUND = re.compile(
 )
 
 
-def explain_missing_files(plan: Plan, untrusted_stderr: str) -> list[str]:
+def explain_missing_files(plan: Plan, untrusted_stderr: str, explained: Container[str] = ()) -> list[str]:
+    """The person has already been told more about the `explained` paths."""
     said = untrusted_stderr[-_TAIL:]
     with contextlib.suppress(OSError, ValueError, InputError):
-        return list(dict.fromkeys((*_about_modules(plan, said), *_about_paths(plan, said))))
+        return list(dict.fromkeys((*_about_modules(plan, said), *_about_paths(plan, said, explained))))
     return []
+
+
+def paths_not_found(untrusted_errors: str) -> list[str]:
+    return ["".join(groups) for groups in _NOT_FOUND.findall(untrusted_errors)][-_MOST_PATHS:]
 
 
 def _about_modules(plan: Plan, said: str) -> Iterator[str]:
@@ -46,10 +51,10 @@ def _about_modules(plan: Plan, said: str) -> Iterator[str]:
             yield f"The module {module} is in {folder}, which the run does not get. {fix}"
 
 
-def _about_paths(plan: Plan, said: str) -> Iterator[str]:
+def _about_paths(plan: Plan, said: str, explained: Container[str]) -> Iterator[str]:
     if (project := plan.project) is None:
         return
-    named = ["".join(groups) for groups in _NOT_FOUND.findall(said)][-_MOST_PATHS:]
+    named = paths_not_found(said)
     if plan.staged_project is None:
         if named:
             yield "With --mount none, a run starts in an empty folder and gets none of the project's files."
@@ -60,7 +65,7 @@ def _about_paths(plan: Plan, said: str) -> Iterator[str]:
     for name in named:
         by_real_place = Path(name).is_relative_to(project)
         path = posixpath.normpath(os.path.relpath(name, project) if by_real_place else name.removeprefix("/project/"))
-        if path.startswith(("/", "../")):
+        if path.startswith(("/", "../")) or any(step in explained for step in (path, *parents_of(path))):
             continue
         if exclusions.covers(path) or exclusions.names_folder(path):
             yield f"A run never gets {some_paths([path])}: keys, .env files and what {IGNORE_FILE} names are left out."

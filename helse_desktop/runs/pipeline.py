@@ -19,7 +19,7 @@ from helse_desktop.base.text import count, format_duration, some_paths
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Process
 from helse_desktop.model.events import Connection, Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
-from helse_desktop.model.results import RunResult
+from helse_desktop.model.results import Lack, RunResult
 from helse_desktop.runs.box_setup import BoxSetup
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
@@ -56,6 +56,7 @@ class Pipeline:
         self._outputs = self._setup.outputs
         self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
+        self._lacks: tuple[Lack, ...] = ()  # those that only its failure told of
         self._timings_ms: dict[str, int] = {}
         self._collected = NOTHING_COLLECTED
         self._began = time.monotonic()
@@ -101,9 +102,13 @@ class Pipeline:
             left = count(outcome.exit.left_running, "background process", "background processes")
             self._emit(Notice(f"Ended {left} that the script left running."))
         if ending.status is Status.FAILED:
+            from helse_desktop.runs.lacks import lacks_after_failure
             from helse_desktop.runs.missing_files import explain_missing_files
 
-            for reason in await asyncio.to_thread(explain_missing_files, self._plan, self._errors()):
+            self._lacks = await asyncio.to_thread(lacks_after_failure, self._parts, self._plan, self._errors())
+            explained = {subject for lack in (*self._plan.lacks, *self._lacks) for subject in lack.subjects}
+            reasons = await asyncio.to_thread(explain_missing_files, self._plan, self._errors(), explained)
+            for reason in (*reasons, *(lack.notice for lack in self._lacks)):
                 self._emit(Notice(reason))
         try:
             with self._stage(Stage.COLLECT):
@@ -189,6 +194,9 @@ class Pipeline:
         remedies = ending.remedies + self._setup.remedies
         if ending.status is Status.FAILED or any(not connection.allowed for connection in connections):
             remedies += tuple(remedies_for_failure(plan, self._errors(), connections))
+        if ending.exit_code is not None:
+            offered = [remedy for lack in (*self._lacks, *plan.lacks) for remedy in lack.remedies]
+            remedies += tuple(remedy for at, remedy in enumerate(offered) if remedy not in offered[:at])
         surprises: list[str] = []
         if plan.policy.validation and (changes or connections):
             from helse_desktop.auditing.audit_misses import unforeseen

@@ -20,7 +20,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.languages import USUAL, Language
 from helse_desktop.model.policy import Mount, Policy
-from helse_desktop.model.results import Origin, RunResult, blank_result
+from helse_desktop.model.results import Lack, Origin, RunResult, blank_result
 from helse_desktop.runs.commands import command_line
 
 if TYPE_CHECKING:
@@ -103,6 +103,7 @@ class Plan:
     workspace: Workspace | None = None  # then `project` is None
     granted: Granted | None = None  # the databases and tools that the policy names, if it names any
     batch: Inputs | None = None  # the files that `request.each` names
+    lacks: tuple[Lack, ...] = ()  # for the person's eyes only; their words are among the notices
     python: EnvironmentNeed | None = None  # the project's Python environment, if the run gets one
 
     @property

@@ -114,6 +114,10 @@ class Planner:
             granted=granted,
             workspace=reading.workspace,
         )
+        if audit.wants:
+            from helse_desktop.runs.lacks import with_lacks
+
+            plan = with_lacks(self._parts, plan)
         if request.each is None:
             return plan
         from helse_desktop.runs.inputs import as_batch
@@ -160,11 +164,12 @@ def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
         if isinstance(earlier, tuple) and isinstance(value, list | tuple):
             value = tuple(dict.fromkeys((*earlier, *value)))
         options[name] = value
+    folder = options.pop("project", None) or result.project or result.started_in
     return Request(
         result.code,
         path=Path(result.path) if result.path else None,
         name=result.name,
-        project=Path(folder) if (folder := result.project or result.started_in) else None,
+        project=Path(str(folder)) if folder else None,
         workspace=result.workspace,
         args=result.args,
         options=options,

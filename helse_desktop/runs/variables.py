@@ -58,6 +58,10 @@ def keys_among(variables: Mapping[str, str]) -> dict[str, str]:
     return shaped | likely_secrets(variables.items())
 
 
+def can_be_given(name: str, policy: Policy) -> bool:
+    return name.isascii() and name.isidentifier() and not any(_objections(name, policy))
+
+
 def _objections(name: str, policy: Policy) -> Iterator[tuple[str, str]]:
     if name.upper().startswith("HELSE_"):
         yield "since Helse steers the sandbox with names that start with HELSE_", "Use another name."

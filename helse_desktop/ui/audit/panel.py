@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QWidget
 
 from helse_desktop.model.findings import Audit, Finding, Severity
 from helse_desktop.model.policy import Policy
+from helse_desktop.model.results import Lack
 from helse_desktop.service.exports.audit import RULES, Reach, host_grant, secret_grant
 from helse_desktop.ui.audit.finding_row import FindingRow, Offer, breakable
 from helse_desktop.ui.audit.needs_list import NeedsList
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
     from helse_desktop.service.exports.audit import Revision
 
 _PAGE = 20  # rows are made on demand, so that thousands of findings cannot stall typing
+_REMEDY_OPTIONS = {
+    Reach.OUTSIDE_READ: ("read", "project"),
+    Reach.PROJECT_READ: ("read",),  # through a link
+    Reach.LEFT_OUT: ("env",),
+    Reach.ENVIRONMENT: ("env",),
+}
 
 
 class AuditPanel(QWidget):
@@ -32,6 +39,7 @@ class AuditPanel(QWidget):
     host_requested = Signal(str)
     package_requested = Signal(str)
     secret_requested = Signal(str)
+    remedy_chosen = Signal(object)  # Remedy
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,6 +49,7 @@ class AuditPanel(QWidget):
         self._revision: Revision | None = None
         self._audit: Audit | None = None
         self._policy = Policy()
+        self._lacks: Sequence[Lack] = ()
         self._first, self._current = 0, -1
 
         self.summary = ElidedLabel(role=Role.MUTED, scale=SMALL)
@@ -82,7 +91,10 @@ class AuditPanel(QWidget):
     def show_problem(self, message: str) -> None:
         self._show_message("question", "Not analysed", message, Role.WARNING)
 
-    def show_audit(self, audit: Audit, policy: Policy, revision: Revision | None = None) -> None:
+    def show_audit(
+        self, audit: Audit, policy: Policy, revision: Revision | None = None, lacks: Sequence[Lack] = ()
+    ) -> None:
+        self._lacks = lacks
         findings = sorted(audit.findings, key=lambda finding: (-finding.severity.rank, finding.line))
         if findings != self._findings:
             self._first, self._current = 0, -1
@@ -146,8 +158,19 @@ class AuditPanel(QWidget):
             button.setVisible(bool(self._findings))
 
     def _offer_for(self, finding: Finding) -> Offer | None:
+        return (self._grant_for(finding) or self._remedy_for(finding)) if finding.rule in RULES else None
+
+    def _remedy_for(self, finding: Finding) -> Offer | None:
+        """For a path or a variable that the finding's line reads, and that only the run lacks."""
+        options = _REMEDY_OPTIONS.get(RULES[finding.rule].reach, ())
+        for lack in (lack for lack in self._lacks if finding.line in lack.lines):
+            for remedy in (remedy for remedy in lack.remedies if remedy.options.keys() & options):
+                return Offer(remedy.label, remedy.label, lack.notice, partial(self.remedy_chosen.emit, remedy))
+        return None
+
+    def _grant_for(self, finding: Finding) -> Offer | None:
         """The first host or secret that the finding names and the run lacks. The needs below list all of them."""
-        if self._audit is None or finding.rule not in RULES:
+        if self._audit is None:
             return None
         needs, named = self._audit.needs, {word.rstrip(".,") for word in finding.action.split()}
         kinds = {

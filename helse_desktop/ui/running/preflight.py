@@ -72,7 +72,8 @@ class Preflight(Panel):
 
     def _show_audit(self, preview: RunPreview) -> None:
         if preview.audit is not None:
-            self.audit.show_audit(preview.audit, preview.policy, preview.revision)
+            lacks = preview.plan.lacks if preview.plan else ()
+            self.audit.show_audit(preview.audit, preview.policy, preview.revision, lacks)
         elif preview.problem is not None:
             self.audit.show_problem(str(preview.problem))
         elif self._controller.is_current:

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from helse_desktop.ui.review.panel import ReviewPanel
     from helse_desktop.ui.tools.calls import CallList
 
-_MAX_REMEDIES = 2
+_MAX_REMEDIES = 3
 _STAGE_WORDS = {
     Stage.PACKAGE: "Getting the files ready",
     Stage.START: "Starting",

@@ -56,6 +56,7 @@ class Results(QStackedWidget):
 
     changed = Signal()
     said = Signal(str)
+    remedy_chosen = Signal(object)  # a Remedy, for the script that is now in front
 
     def __init__(self, controller: Controller, documents: Documents) -> None:
         super().__init__()
@@ -235,8 +236,7 @@ class Results(QStackedWidget):
             self._tabs.select(document)
         elif panel.result is not None:
             self.open_past(panel.result)
-        self._controller.add_options(remedy.options)
-        self._controller.start()
+        self.remedy_chosen.emit(remedy)
 
     def _is_in_its_project(self, result: RunResult, document: Document) -> bool:
         project = self._controller.request(document).project

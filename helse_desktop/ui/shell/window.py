@@ -12,7 +12,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow
 
 from helse_desktop.base.text import printable
-from helse_desktop.model.results import RunResult
+from helse_desktop.model.results import Remedy, RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import Plan, Run
 from helse_desktop.ui.editor.document import Document
@@ -178,6 +178,8 @@ class MainWindow(QMainWindow):
         self.preflight.location_requested.connect(lambda path, line: self.tasks.start(self.documents.open(path, line)))
         audit.host_requested.connect(lambda host: controller.add_options({"allow_host": [host]}))
         audit.package_requested.connect(lambda package: controller.add_options({"with": [package]}))
+        audit.remedy_chosen.connect(lambda remedy: self.tasks.start(self._take(remedy, then_run=False)))
+        self.results.remedy_chosen.connect(lambda remedy: self.tasks.start(self._take(remedy, then_run=True)))
         audit.secret_requested.connect(lambda name: self.tasks.start(self.commands.grant_secret(name)))
         self.packages.packages_requested.connect(lambda packages: controller.add_options({"with": packages}))
         self.packages.checked.connect(audit.needs.set_installed)
@@ -222,6 +224,17 @@ class MainWindow(QMainWindow):
     def _edited(self, document: Document) -> None:
         if document is self.controller.document:
             self.controller.refresh_after_typing()
+
+    async def _take(self, remedy: Remedy, *, then_run: bool) -> None:
+        options, document = dict(remedy.options), self.controller.document
+        if folder := options.pop("project", None):
+            if document is not None and document.past_run is not None:
+                document.past_run = replace(document.past_run, project=folder)
+            else:
+                await self.projects.open(Path(folder))
+        self.controller.add_options(options)
+        if then_run:
+            self.controller.start()
 
     def _project_changed(self) -> None:
         project = self.projects.current
