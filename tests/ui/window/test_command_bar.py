@@ -12,10 +12,14 @@ def enter(desk, command):
 def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart(ui, at_jail, project):
     desk, command = at_jail, "echo 2 passed | tee report.txt; rm -f old.txt"
     desk.shot("command-idle")
+    script, height = desk.window.documents.current, desk.window.tabs.height()
     result = desk.run(lambda: enter(desk, command))
     assert (result.status, result.policy.timeout_s, desk.console) == (Status.OK, 1800, "2 passed\n")
     assert (desk.window.command_bar.field.hasFocus(), unnamed_controls(desk.window)) == (True, [])
     desk.shot("command-done")
+    assert desk.window.tabs.height() < height
+    desk.window.tabs.select(script)
+    ui.until(lambda: desk.window.tabs.height() == height)
     desk.click("Review")
     assert desk.window.command_bar.isVisible()
     desk.click("Apply selected")
@@ -25,6 +29,7 @@ def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart
     assert [document.title for document in desk.window.tabs.documents].count("Command") == 1
 
     field = desk.restart(project).window.command_bar.field
+    ui.until(lambda: desk.window.tabs.height() == height)
     desk.press("Ctrl+J")
     ui.until(lambda: desk.press("Up") or field.text() == command)
     desk.press("Down")
