@@ -219,6 +219,7 @@ class SupervisedBox:
         attached = [*(f"{paths.project}/{path}" for path in folder.dependencies), *self.attached.values()]
         sizes = dict.fromkeys((paths.home, paths.tmp, paths.support, *self._traits.made_folders), 0)
         sizes = with_sizes_of(self._spec.shown, sizes) if self.transfers else sizes
+        sizes |= {path: size for _, path, size in folder.repositories if path.startswith("/")}
         return {
             "memory_bytes": policy.memory_mb * _MB,
             "disk_bytes": policy.disk_mb * _MB,
@@ -266,7 +267,7 @@ class SupervisedBox:
             data=self._traits.seccomp,
             folders=[paths.project, paths.home, paths.support],
             project=paths.project,
-            tools=TOOLS,
+            tools=(*TOOLS, "git"),
             user=self._traits.image_user,
         )
         own = {"HOME": paths.home, "TMPDIR": paths.tmp, "PWD": paths.project, "USER": "sandbox", "LOGNAME": "sandbox"}

@@ -40,7 +40,12 @@ class Upload:
     def advice(self) -> str:
         if self.workspace:
             return "The whole workspace goes, so first take out any file that must not."
-        return "To keep a file here, name it in .helseignore."
+        git = (
+            " Git's last commit of the files goes too, unless you choose `--git none`."
+            if ".git" in self.left_out
+            else ""
+        )
+        return f"To keep a file here, name it in .helseignore.{git}"
 
     @property
     def command(self) -> str:
