@@ -8,10 +8,12 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from helse_desktop.auditing import language_markers as signs
 from helse_desktop.auditing.detection import Detection, detect_language
+from helse_desktop.auditing.own_code import without_own
 from helse_desktop.auditing.python.parsing import is_valid
 from helse_desktop.auditing.shell.network_commands import is_requirement, packages_named
 from helse_desktop.base.errors import InputError
@@ -138,7 +140,8 @@ def is_chat_answer(text: str, name: str | None = None) -> bool:
     return True
 
 
-def read_answer(text: str) -> ChatAnswer:
+def read_answer(text: str, project: Path | None = None) -> ChatAnswer:
+    """It suggests no package that has a name of `project`'s own."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"The answer is too long: the limit is {MAX_LENGTH:,} characters.")
     from markdown_it import MarkdownIt
@@ -157,7 +160,7 @@ def read_answer(text: str) -> ChatAnswer:
             introduction = ""
     found = [package for command in commands for package in _packages_in(command)]
     python, npm = (tuple(dict.fromkeys(name for is_npm, name in found if is_npm is kind)) for kind in (False, True))
-    return ChatAnswer(tuple(blocks), python, npm)
+    return ChatAnswer(tuple(blocks), without_own(python, project), npm)
 
 
 def strip_prompts(text: str) -> str:

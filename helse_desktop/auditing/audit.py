@@ -5,8 +5,10 @@ from __future__ import annotations
 import gc
 import os
 import posixpath
+from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.auditing.own_code import without_own
 from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.rules import RULES
@@ -15,7 +17,7 @@ from helse_desktop.auditing.values import HOLE, literal
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
 from helse_desktop.base.text import printable
 from helse_desktop.model.findings import Audit, Finding, Needs
-from helse_desktop.model.languages import Language
+from helse_desktop.model.languages import Installer, Language
 from helse_desktop.model.policy import Mount, Policy
 
 MAX_LENGTH = 2_000_000
@@ -47,10 +49,13 @@ def audit_code(
         _walk(report, code, language)
     if language.traits.guards_imports and policy.allowed_imports:
         refusal = refusal or _refuse_imports(report, policy.allowed_imports)
+    needs = Needs(**{kind: tuple(names) for kind, names in report.needs.items()})
+    if language.traits.installer is Installer.PIP:
+        needs = replace(needs, packages=without_own(needs.packages, project))
     return Audit(
         language,
         _findings(report, policy) if policy.validation else (),
-        Needs(**{kind: tuple(names) for kind, names in report.needs.items()}),
+        needs,
         refusal,
         analysed=not any(rule in ("not-analysed", "syntax-error") for *_, rule in report.found),
         allowed_hosts=policy.allowed_hosts,

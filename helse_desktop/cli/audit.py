@@ -84,7 +84,7 @@ def _with_suggestions(result: Audit, request: Request) -> Audit:
 
     if not is_chat_answer(request.code, request.path.name if request.path else None):
         return result
-    names = result.needs.packages + read_answer(request.code).packages_for(result.language)
+    names = result.needs.packages + read_answer(request.code, request.project).packages_for(result.language)
     packages = tuple({package_key(name): name for name in names}.values())
     return replace(result, needs=replace(result.needs, packages=packages))
 

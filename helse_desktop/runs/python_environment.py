@@ -115,7 +115,7 @@ def _find(parts: Parts, plan: Plan) -> EnvironmentNeed | None:
 
 def _pins(need: EnvironmentNeed) -> tuple[str, ...]:
     """Never one with the name of the project itself. uv is among them if it made the environment, for `uv run`."""
-    from helse_desktop.boxes.python.own_code import distribution_name
+    from helse_desktop.auditing.own_code import distribution_name
 
     pins = {pin.partition("==")[0]: pin for pin in need.contents.pins}
     pins.pop(distribution_name(need.project), None)

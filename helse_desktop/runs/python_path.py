@@ -21,7 +21,7 @@ _MAX_COMMANDS = 300
 
 def own_code_variables(plan: Plan) -> dict[str, str]:
     """Blocking. The names of the project's own modules and distributions, for the hook."""
-    from helse_desktop.boxes.python.own_code import published_modules
+    from helse_desktop.auditing.own_code import published_modules
 
     modules = published_modules(plan.staged_project) if plan.staged_project else {}
     variables = {

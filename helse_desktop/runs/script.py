@@ -35,7 +35,7 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
     if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
         from helse_desktop.auditing.answers import read_answer
 
-        answer = read_answer(code)
+        answer = read_answer(code, request.project)
         code, found, packages = answer.script(request.blocks)
         text, encoding = code, "utf-8"
         language, name, path = language or found, "", None

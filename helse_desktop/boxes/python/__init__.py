@@ -1,7 +1,7 @@
 """The project's own Python: finding it, and making it work in a box.
 
-`environment` finds the project's environment, `installation` the interpreter behind it, `contents` its packages and
-`own_code` the project's own names. A project is untrusted, so they only read links, names and small files.
+`environment` finds the project's environment, `installation` the interpreter behind it, and `contents` its packages.
+A project is untrusted, so they only read links, names and small files.
 
 Jail and Host use the environment as it is. For a box with an image, `need` holds the ways to get it there, `trial`
 finds out which of them works, `mounts` says what a container must see, and `in_box` sets it up.

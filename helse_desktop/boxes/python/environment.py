@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import hashlib
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from helse_desktop.base.toml import read_toml, toml_text
 from helse_desktop.boxes.python.installation import environment_setting
 
 _USUAL_NAMES = (".venv", "venv", "env")
 _LIBRARIES = ("lib/p*3*/site-packages", "Lib/site-packages")
-_MAX_TOML_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -82,21 +79,6 @@ def activated_folders(project: Path, environ: Mapping[str, str]) -> list[str]:
 def is_plain_folder(folder: Path, top: Path) -> bool:
     """Whether it is a folder, with no link on the way to it from `top`."""
     return os.path.isdir(folder) and Path(os.path.realpath(folder)) == top.resolve() / folder.relative_to(top)
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    """Empty for a file that is missing or broken: the tool that owns it will say so in the box."""
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return tomllib.loads(file.read(_MAX_TOML_BYTES).decode("utf-8-sig"))
-    return {}
-
-
-def toml_text(table: object, *keys: str) -> str:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table if isinstance(table, str) else ""
 
 
 def _by_custom(name: str) -> tuple[int, str]:

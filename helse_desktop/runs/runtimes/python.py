@@ -49,12 +49,12 @@ class Python(Runtime):
         return distribution_of(module) if module else None
 
     def is_own_module(self, plan: Plan, package: str) -> bool:
-        from helse_desktop.boxes.python.own_code import is_own_name
+        from helse_desktop.auditing.own_code import without_own
 
         contents = plan.python.contents if plan.python else None
         if contents and package_key(package) in (*(own.name for own in contents.own), *contents.from_elsewhere):
             return True
-        if plan.project and is_own_name(plan.project, package):
+        if not without_own([package], plan.project):
             return True
         if not re.fullmatch(r"[\w-]{1,100}", package):
             return False

@@ -71,7 +71,7 @@ class Pasting(QObject):
         from helse_desktop.service.exports.runs import detect_language
         from helse_desktop.ui.audit.answer_picker import AnswerPicker
 
-        answer = await asyncio.to_thread(read_answer, text)
+        answer = await asyncio.to_thread(read_answer, text, self._documents.project)
         if answer.is_simple:
             code, language, packages = answer.script()
         else:

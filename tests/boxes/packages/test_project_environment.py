@@ -10,15 +10,17 @@ import sys
 from pathlib import Path
 
 import pytest
+import uv
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helse_desktop.auditing.answers import read_answer
+from helse_desktop.auditing.own_code import without_own
 from helse_desktop.boxes.packages.requirements import python_requirement
 from helse_desktop.boxes.python.contents import own_files, read_contents
 from helse_desktop.boxes.python.environment import Environment, find_environment
 from helse_desktop.boxes.python.mounts import mounts_for
 from helse_desktop.boxes.python.need import Way
-from helse_desktop.boxes.python.own_code import is_own_name
 from helse_desktop.model.events import Status
 from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
 from helse_desktop.runs.plan import Request
@@ -266,16 +268,17 @@ def test_which_environment_is_the_projects(project, tmp_path):
 def test_the_projects_own_names_are_known(project, path, text):
     (project / path).parent.mkdir(parents=True, exist_ok=True)
     (project / path).write_bytes(text.encode())
-    assert (is_own_name(project, "my-tool"), is_own_name(project, "other")) == (True, False)
+    assert without_own(["my-tool>=1", "other"], project) == ("other",)
 
 
 async def test_the_projects_own_name_is_never_offered(run, service, project, jail):
     (project / "pyproject.toml").write_text('[project]\nname = "mine"\n')
 
-    found = await service.packages.suggestions(await service.prepare(Request("import mine, other", project=project)))
+    plan = await service.prepare(Request("import mine, other", project=project))
+    answer = read_answer("Run `pip install mine other` first.", project)
     results = [await run("import mine", level=jail), await run("python -c 'import mine'", level=jail, language="bash")]
 
-    assert found.missing == ("other",)
+    assert plan.audit.needs.packages == answer.python_packages == ("other",)
     assert [(result.status, result.remedies) for result in results] == [(Status.FAILED, ())] * 2
 
 
@@ -295,9 +298,8 @@ def test_whatever_a_record_says_a_pin_is_only_a_name_and_a_version(tmp_path_fact
 
 @pytest.mark.parametrize("level", ["bwrap", "docker"], indirect=True)
 async def test_uv_run_works_offline_on_the_synced_environment(run, project, environ, tmp_path, level):
-    uv = pytest.importorskip("uv").find_uv_bin()
     (tmp_path / "tools").mkdir()
-    shutil.copy(uv, tmp_path / "tools")
+    shutil.copy(uv.find_uv_bin(), tmp_path / "tools")
     environ["PATH"] = f"{tmp_path / 'tools'}{os.pathsep}{environ['PATH']}"
     make_environment(project / ".venv", project)
     with (project / "pyproject.toml").open("a") as file:

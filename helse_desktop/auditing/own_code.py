@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from helse_desktop.auditing.distributions import distribution_of, package_key
-from helse_desktop.boxes.python.environment import read_toml, toml_text
+from helse_desktop.base.toml import read_toml, toml_text
 
 _SOURCE_FOLDERS = ("src", ".", "lib", "python")
 _MEMBERS = ("*", "packages/*", "libs/*", "apps/*")  # where a repository of several distributions usually has them
@@ -45,17 +45,14 @@ def published_modules(project: Path) -> dict[str, str]:
     return found
 
 
-def is_own_name(project: Path, package: str) -> bool:
-    """Whether a distribution or a module of the project has the name of `package`."""
-    key = package_key(package)
-    for root in _roots(project):
-        if key == distribution_name(root):
-            return True
-        # A module called `yaml` is not PyYAML, and a project that has one may well need that.
-        modules = (module for folder in _SOURCE_FOLDERS for module in _modules_in(root / folder, key))
-        if any(package_key(distribution_of(module) or "") == key for module in modules):
-            return True
-    return False
+def without_own(packages: Sequence[str], project: Path | None) -> tuple[str, ...]:
+    """Those of pip's `packages` that are not named for a distribution or a module of the project."""
+    own = set[str]()
+    for root in _roots(project) if project and packages else ():
+        modules = [module for folder in _SOURCE_FOLDERS for module in _modules_in(root / folder)]
+        own |= {distribution_name(root), *modules, *filter(None, map(distribution_of, modules))}
+    keys = set(map(package_key, own))
+    return tuple(package for package in packages if package_key(package) not in keys)
 
 
 def _roots(project: Path) -> Iterator[Path]:
@@ -64,14 +61,12 @@ def _roots(project: Path) -> Iterator[Path]:
         yield from (file.parent for file in sorted(project.glob(f"{pattern}/pyproject.toml"))[:_MAX_MEMBERS])
 
 
-def _modules_in(folder: Path, namespace: str = "") -> Iterator[str]:
-    """A folder with code and no __init__.py counts only if it is called `namespace`."""
+def _modules_in(folder: Path) -> Iterator[str]:
+    """A folder with code and no __init__.py counts only in `src`. Elsewhere, one called `docker` is no module."""
+    sign = "*.py" if folder.name == "src" else "__init__.py"
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):
             if name.endswith(".py"):
                 yield name.removesuffix(".py")
-            elif name.isidentifier() and (
-                os.path.isfile(folder / name / "__init__.py")
-                or (package_key(name) == namespace and any((folder / name).glob("*.py")))
-            ):
+            elif name.isidentifier() and any((folder / name).glob(sign)):
                 yield name
