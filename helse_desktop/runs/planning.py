@@ -24,6 +24,7 @@ from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request, Script
 from helse_desktop.runs.projects import about_wider_project, checked_project
 from helse_desktop.runs.python_environment import with_environment
+from helse_desktop.runs.read_paths import about_read_paths, real_places, with_read_paths
 from helse_desktop.runs.script import read_script
 from helse_desktop.runs.start_folder import with_start_folder
 from helse_desktop.runs.tools import grants_of
@@ -71,6 +72,9 @@ class Planner:
         script = replace(script, folder=settings.policy.cwd or "")
         if request.project_is_default and project and settings.policy.mount is not Mount.NONE:
             notices += about_wider_project(project, self._parts.environ)
+        if settings.policy.read:
+            settings, about_paths = with_read_paths(self._parts, settings, request, project)
+            notices += about_paths
         return _Reading(project, settings, script, (*settings.notices, *notices), workspace, request.files)
 
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
@@ -108,7 +112,7 @@ class Planner:
             audit,
             probe,
             image,
-            (*reading.notices, *about_variables, *about_packages, *about_tools),
+            (*reading.notices, *about_read_paths(policy), *about_variables, *about_packages, *about_tools),
             remembered,
             upload=upload,
             granted=granted,
@@ -132,7 +136,8 @@ class Planner:
         project = reading.workspace.root if reading.workspace else reading.files or project
         if project is None and policy.mount is Mount.REVIEW:
             reach = replace(reach, mount=Mount.NONE)
-        return audit_code(script.code, script.language, reach, project=project, path=script.path)
+        real = real_places(policy, reading.project)
+        return audit_code(script.code, script.language, reach, project=project, path=script.path, real=real)
 
     def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
         return tuple(self._parts.grants.hosts(project))
