@@ -46,9 +46,14 @@ class Lack:
     """Something that the code reads and this machine has, but that the run does not get."""
 
     subjects: tuple[str, ...]  # a path, or the names of variables
-    notice: str
+    problem: str
+    advice: str
     remedies: tuple[Remedy, ...]
     lines: frozenset[int]  # of the script, where it is read
+
+    @property
+    def notice(self) -> str:
+        return f"{self.problem} {self.advice}".strip()
 
 
 @dataclass(frozen=True)

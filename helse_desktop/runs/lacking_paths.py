@@ -47,7 +47,7 @@ class LackingPaths:
 
     def _in_full(self, name: str) -> Path | None:
         if f"{name}/".startswith("~/"):
-            return self._home / name[2:]
+            return None if self._plan.workspace else self._home / name[2:]  # A workspace has a home of its own.
         return Path(os.path.normpath(Path(self._project or "", name))) if self._project or os.path.isabs(name) else None
 
     def _is_the_runs_own(self, name: str) -> bool:
@@ -67,7 +67,7 @@ class LackingPaths:
             self.env_files.setdefault(name, set()).add(want.line)
         elif self._exclusions.covers(name, is_folder=path.is_dir()):
             reason = f"keys, .env files and what {IGNORE_FILE} names are left out"
-            yield Lack((name,), f"A run never gets {some_paths([name])}: {reason}.", (), frozenset([want.line]))
+            yield Lack((name,), f"A run never gets {some_paths([name])}: {reason}.", "", (), frozenset([want.line]))
         elif self._isolates:
             for link in dict.fromkeys(filter(None, (_link_that_leaves(project, match) for match in matches))):
                 target, shown = Path(os.path.normpath(link.parent / link.readlink())), link.relative_to(project)
@@ -97,20 +97,21 @@ class LackingPaths:
         return real.exists() and (place_of(real.as_posix()) is not Place.SYSTEM or real.is_relative_to("/var"))
 
     def _lack(self, want: Want, subject: str, problem: str, targets: list[Path]) -> Lack:
-        remedies, ways = [], []
+        remedies = []
         if not self._isolates:
-            ways.append("On Host, the code can use its full path.")
+            advice = "On Host, the code can use its full path."
         elif targets and all(map(self._can_show, targets)):
             flags = shlex.join(word for target in targets for word in ("--read", str(target)))
             what = f"{'the folder ' * targets[0].is_dir()}{_short(targets[0])}" if len(targets) == 1 else "these files"
             remedies.append(Remedy(f"Show {what}", {"read": [str(target) for target in targets]}))
-            ways.append(f"To show it, read-only, add: {printable(flags)}")
+            advice = f"To show it, read-only, add: {printable(flags)}"
         else:
-            ways.append("Name the files that it needs with --read, or copy them into the project.")
+            advice = "Name the files that it needs with --read, or copy them into the project."
         if want.name.removeprefix("./").startswith("..") and targets and (wider := self._wider_project(targets[0])):
             remedies.append(wider)
-        notice = f"{problem}, so the run does not see it. {' '.join(ways)}"
-        return Lack((subject,), notice, tuple(remedies), frozenset([want.line]))
+        return Lack(
+            (subject,), f"{problem}, so the run does not see it.", advice, tuple(remedies), frozenset([want.line])
+        )
 
     def _can_show(self, path: Path) -> bool:
         real = path.resolve()

@@ -41,9 +41,9 @@ def lacking_variables(
         plain = [name for name in names if name not in keys][:_MOST_NAMES]
         groups = [*([plain] if plain else []), *([name] for name in names if name in keys)]
         flags = " ".join(f"--env {name}" for name in names[:_MOST_NAMES])
-        notice = f"{notice} To pass {'it' if len(names) == 1 else 'them'} on, add: {flags}"
+        advice = f"To pass {'it' if len(names) == 1 else 'them'} on, add: {flags}"
         lines = {*lines, *(want.line for want in wants if want.name in names)}
-        return Lack(tuple(names), notice, tuple(map(_passing, groups[:_MOST_SINGLE_OFFERS])), frozenset(lines))
+        return Lack(tuple(names), notice, advice, tuple(map(_passing, groups[:_MOST_SINGLE_OFFERS])), frozenset(lines))
 
     # Code that does not load the file would not find its variables outside either. A failure has no line.
     uses_file = ".env" in env_files or not any(want.line for want in wants)
@@ -52,13 +52,13 @@ def lacking_variables(
         notice = f"The project's .env is left out of the run, so the code does not get {_listed(from_file)}."
         yield lack(notice, from_file, env_files.get(".env", frozenset()))
     elif ".env" in env_files and in_file and given.isdisjoint(in_file):
-        notice = f"The code loads .env, which is left out of the run. It sets {_listed(list(in_file))}. "
+        notice = f"The code loads .env, which is left out of the run. It sets {_listed(list(in_file))}."
         offers = [_passing([name]) for name in in_file if name not in keys][:_MOST_SINGLE_OFFERS]
         fix = "Pass on those that the code needs with --env NAME."
-        yield Lack((".env",), notice + fix, tuple(offers), frozenset(env_files[".env"]))
+        yield Lack((".env",), notice, fix, tuple(offers), frozenset(env_files[".env"]))
     for file in sorted(env_files.keys() - {".env"}) if not policy.env else ():
-        notice = f"The code loads {some_paths([file])}, which is left out of the run. "
-        yield Lack((file,), notice + "Set what it needs with --env NAME=VALUE.", (), frozenset(env_files[file]))
+        notice = f"The code loads {some_paths([file])}, which is left out of the run."
+        yield Lack((file,), notice, "Set what it needs with --env NAME=VALUE.", (), frozenset(env_files[file]))
     # The person's own keys have a better way in, as secrets.
     passed_over = {*given, *from_file, *keys}
     if own := [n for n in wanted if environ.get(n) and n not in passed_over and not _OF_THE_MACHINE.fullmatch(n)]:

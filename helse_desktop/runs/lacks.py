@@ -22,7 +22,7 @@ _MOST_WANTS = 100
 _MOST_LACKS = 6
 _TAIL = 4000
 _UNSET = re.compile(r"KeyError|unbound variable|not set|unset|missing|required|undefined|not found", re.IGNORECASE)
-_VARIABLE = re.compile(r"(?<![\w/.-])[A-Z][A-Z0-9_]+(?![\w/-])")
+_VARIABLE = re.compile(r"(?<![\w/.-])(?!DEBUG[ :\]])[A-Z][A-Z0-9_]+(?![\w/-])")  # DEBUG also starts a log's lines.
 
 
 def with_lacks(parts: Parts, plan: Plan) -> Plan:

@@ -165,7 +165,7 @@ class AuditPanel(QWidget):
         options = _REMEDY_OPTIONS.get(RULES[finding.rule].reach, ())
         for lack in (lack for lack in self._lacks if finding.line in lack.lines):
             for remedy in (remedy for remedy in lack.remedies if remedy.options.keys() & options):
-                return Offer(remedy.label, remedy.label, lack.notice, partial(self.remedy_chosen.emit, remedy))
+                return Offer(remedy.label, remedy.label, lack.problem, partial(self.remedy_chosen.emit, remedy))
         return None
 
     def _grant_for(self, finding: Finding) -> Offer | None:

@@ -179,7 +179,8 @@ def _caveats(plan: Plan) -> Iterable[Reach]:
         yield from (Reach("shield-off", words) for key, words in plan.probe.not_enforced.items() if key not in _SAID)
     yield from (Reach("warning", caution, Role.WARNING) for caution in plan.probe.cautions)
     on_trust_card = plan.settings.notices if plan.settings.untrusted else ()
-    yield from (Reach("info", notice) for notice in plan.notices if notice not in on_trust_card)
+    shorter = {lack.notice: lack.problem for lack in plan.lacks if lack.remedies}  # Buttons stand for their flags.
+    yield from (Reach("info", shorter.get(notice, notice)) for notice in plan.notices if notice not in on_trust_card)
 
 
 def reach_line(reach: Reach) -> QLayout:

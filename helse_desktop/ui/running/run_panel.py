@@ -21,9 +21,10 @@ from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.editor.find_bar import FindBar
+from helse_desktop.ui.running.remedy_buttons import add_remedies
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
 from helse_desktop.ui.theme.icons import status_icon_name
-from helse_desktop.ui.theme.roles import Role, status_tone
+from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     from helse_desktop.ui.review.panel import ReviewPanel
     from helse_desktop.ui.tools.calls import CallList
 
-_MAX_REMEDIES = 3
 _STAGE_WORDS = {
     Stage.PACKAGE: "Getting the files ready",
     Stage.START: "Starting",
@@ -266,11 +266,11 @@ class RunPanel(Panel):
         if result.review is ReviewState.OUTPUTS:
             changes = f"It wrote {count(len(result.changes), 'file')}, with no project to apply to."
         message = result.message or result.status.label
-        self.ending.show_message(
-            status_tone(result.status), f"{message} {changes}".strip(), icon=status_icon_name(result.status)
-        )
-        for remedy in result.remedies[:_MAX_REMEDIES]:
-            self.ending.add_button(remedy.label, partial(self.remedy_chosen.emit, remedy))
+        tone, icon, doubt = status_tone(result.status), status_icon_name(result.status), ""
+        if result.status is Status.OK and any(remedy.options.keys() & {"read", "env"} for remedy in result.remedies):
+            tone, icon, doubt = Tone.WARNING, "warning", "It did not get all that it reads."
+        self.ending.show_message(tone, f"{message} {changes}".strip(), doubt, icon=icon)
+        add_remedies(self.ending, result.remedies, self.remedy_chosen.emit)
         if result.status not in (Status.OK, Status.STOPPED, Status.RUNNING) and not result.remedies:
             self.ending.add_button("Copy report for the AI", self.report_requested.emit, icon="chat")
         if result.review is ReviewState.OUTPUTS and result.artifacts:

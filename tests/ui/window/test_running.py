@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
 
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
@@ -335,3 +336,32 @@ def test_leaving_a_run_ends_its_processes_and_keeps_it_in_history(ui, at_jail, l
     assert running(sleep) == []
     result = ui.wait(desk.window.service.history.get(run.id))
     assert (result.status, result.stdout) == (Status.STOPPED, "begun\n")
+
+
+def test_a_finding_and_an_ending_offer_the_folder_and_the_variable_that_the_run_lacks(at_jail, project, tmp_path):
+    desk = at_jail
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/a.csv").touch()
+    (project / ".env").write_text("MODE=staging\n")
+    desk.paste('#!/bin/bash\n[ -f .env ] && source .env\necho "$MODE"\nls ../data || true')
+    audit = desk.window.preflight.audit
+    desk.sees("Your MODE is not passed to the script.", audit)
+    desk.ui.button(audit, "Show the folder data")
+    desk.shot("lacks-before")
+    desk.press("Ctrl+Return")
+    assert desk.approve_and_run().stdout == "\n"
+    desk.shot("lacks-after")
+    desk.sees("It did not get all that it reads.", desk.panel.ending)
+    desk.click("More remedies", desk.panel.ending)
+    menu = desk.ui.until(QApplication.activePopupWidget)
+    assert [action.text()[:4] for action in menu.actions()] == ["Use ", "Pass"]
+    desk.ui.press(menu, "Down")
+    desk.ui.press(menu, "Return")
+    assert desk.approve_and_run().stdout == "\na.csv\n"
+    assert desk.window.projects.current == tmp_path
+    desk.ui.wait(desk.window.projects.open(project))
+    desk.click("Pass MODE", audit)
+    desk.click("Show the folder data", audit)
+    desk.settle()
+    desk.press("Ctrl+Return")
+    assert desk.approve_and_run().stdout == "staging\na.csv\n"
