@@ -17,7 +17,7 @@ from helse_desktop.auditing.values import HOLE, literal
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
 from helse_desktop.base.text import printable
 from helse_desktop.model.findings import Audit, Finding, Needs
-from helse_desktop.model.languages import Installer, Language
+from helse_desktop.model.languages import NPM_PREFIX, Installer, Language
 from helse_desktop.model.policy import Mount, Policy
 
 MAX_LENGTH = 2_000_000
@@ -52,6 +52,8 @@ def audit_code(
     needs = Needs(**{kind: tuple(names) for kind, names in report.needs.items()})
     if language.traits.installer is Installer.PIP:
         needs = replace(needs, packages=without_own(needs.packages, project))
+    if language.traits.installer is Installer.NPM and "packages" in report.needs:
+        report.needs["packages"] = {name.removeprefix(NPM_PREFIX): None for name in report.needs["packages"]}
     return Audit(
         language,
         _findings(report, policy) if policy.validation else (),

@@ -65,5 +65,5 @@ def npm_package_of(specifier: str) -> str | None:
 
 def package_key(requirement: str) -> str:
     """What two spellings of one package share: `Scikit_Learn>=1` and `scikit-learn` give the same key."""
-    name = re.match(r"@?[\w./-]*", requirement.strip())
+    name = re.match(r"(?:npm:)?@?[\w./-]*", requirement.strip())
     return re.sub(r"[-_.]+", "-", name[0] if name else "").lower()

@@ -217,6 +217,7 @@ class SupervisedBox:
     def _limits(self) -> dict[str, object]:
         policy, folder, paths = self._spec.policy, self._spec.folder, self.paths
         attached = [*(f"{paths.project}/{path}" for path in folder.dependencies), *self.attached.values()]
+        works_in_real_ones = policy.mount is Mount.READ_WRITE and not policy.level.traits.isolates
         sizes = dict.fromkeys((paths.home, paths.tmp, paths.support, *self._traits.made_folders), 0)
         sizes = with_sizes_of(self._spec.shown, sizes) if self.transfers else sizes
         sizes |= {path: size for _, path, size in folder.repositories if path.startswith("/")}
@@ -228,7 +229,7 @@ class SupervisedBox:
             "dependencies": {
                 f"{paths.project}/{path}": copy.size_bytes
                 for path, copy in folder.copies.items()
-                if path not in self._links
+                if path not in self._links and not works_in_real_ones
             },
             "skipped": [paths.project, *attached],  # The project is counted by itself, even if it is in the home.
             "own_user": self._traits.own_user,

@@ -9,6 +9,7 @@ from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import is_quiet, say, warn
 from helse_desktop.model.changes import Change, ChangeKind, ReviewState
 from helse_desktop.model.events import Status
+from helse_desktop.model.install_advice import install_advice
 from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import RunResult
 
@@ -65,6 +66,10 @@ def _describe_changes(result: RunResult) -> None:
     if result.workspace:
         action = f"go back with `helse workspace rollback {result.workspace} {result.id}`"
     say(f"See them with `helse diff {result.id}`, and {action}.")
+    applied = (change.path for change in result.changes if result.applied and not change.held_back)
+    worked_in_real_ones = result.policy.mount is Mount.READ_WRITE and not result.level.traits.isolates
+    if not (result.workspace or worked_in_real_ones) and (advice := install_advice(result.project, applied)):
+        say(advice)
 
 
 def _list_changes(changes: Sequence[Change], most: int, review: ReviewState) -> None:

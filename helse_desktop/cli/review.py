@@ -15,6 +15,7 @@ import click
 from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say, warn
 from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.install_advice import install_advice
 from helse_desktop.service.exports.reviews import Outcome, Resolution
 
 if TYPE_CHECKING:
@@ -215,6 +216,8 @@ def _report_apply(earlier: Review, review: Review) -> None:
         partly = sum(item.outcome is None for item in applied)
         amount = count(len(applied), "change") + (f" ({partly:,} in part)" if partly else "")
         say(f"Applied {amount}. `helse undo {review.run_id}` takes it back.")
+        if advice := install_advice(review.project, (item.change.name for item in applied)):
+            say(advice)
     elif not moved:
         done = "Nothing was applied." if review.pending else "These changes are applied already."
         say(done if review.items else "This run changed no files.")

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.base.text import format_size, printable
+from helse_desktop.base.text import format_size, printable, some_paths
 from helse_desktop.files.scanning import scan
 from helse_desktop.files.tree import Tree, User, remove_tree
 
@@ -96,6 +96,12 @@ class DependencyCopies:
         """The files and folders that runs have put into them."""
         for path in self.copies:
             yield from self._copy_of(path).arrivals()
+
+    def not_kept(self) -> list[str]:
+        """What to say when the last run on this copy has installed something."""
+        if changed := [path for path in self.copies if self._copy_of(path).has_other_packages()]:
+            return [f"The run changed what is installed in {some_paths(changed)}. That is not kept, and never applied."]
+        return []
 
     def _sync(self, path: str, tick: Callable[[int], None], keep_writes: bool) -> str:
         """Returns why it cannot be copied, or ""."""

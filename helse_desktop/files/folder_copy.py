@@ -10,6 +10,7 @@ import contextlib
 import marshal
 import os
 import posixpath
+import re
 import shutil
 import stat
 import sys
@@ -19,6 +20,7 @@ from pathlib import Path
 
 from helse_desktop.base.disk import write_atomically
 from helse_desktop.files.changed_files import changed_since, mark_time
+from helse_desktop.files.exclusions import BYTECODE_FOLDER
 from helse_desktop.files.kept_copy import staged_target
 from helse_desktop.files.metadata import write_attributes
 from helse_desktop.files.relocating import may_name_project, relocated, relocated_link
@@ -27,6 +29,7 @@ from helse_desktop.files.tree import CREATE_FLAGS, READ_FLAGS, Tree, User, is_re
 _FORMAT = (1, *sys.version_info[:2])
 _SECOND_NS = 1_000_000_000
 _LARGE_BYTES = 128 << 10
+_HOLDS_PACKAGES = re.compile(r"|@[^/]+|conda-meta|lib/[^/]+/site-packages")
 
 # A folder's inode in the project and in the copy, the bytes in its own files, and its names joined by "/".
 _Folder = tuple[int, int, int, str]
@@ -100,6 +103,22 @@ class FolderCopy:
                     for name, entry in listing.items():
                         if (path := posixpath.join(folder, name)) not in self._folders and entry.st_ctime_ns > since_ns:
                             yield self._in_project(path)
+
+    def has_other_packages(self) -> bool:
+        """Whether runs have added, removed or replaced a package. A tool's cache is none."""
+        for folder, (_, _, _, names) in self._folders.items():
+            if _HOLDS_PACKAGES.fullmatch(folder):
+                try:
+                    with _opened(self._root, self._in_project(folder)) as descriptor:
+                        present = {name: entry.st_ino for name, entry in _list(descriptor).items() if _is_package(name)}
+                except OSError:
+                    return True
+                if present.keys() != set(filter(_is_package, names.split("/"))):
+                    return True
+                known = {name: self._folders.get(posixpath.join(folder, name)) for name in present}
+                if any(record and record[1] != present[name] for name, record in known.items()):
+                    return True
+        return False
 
     def _in_project(self, path: str) -> str:
         return f"{self._path}/{path}" if path else self._path
@@ -233,6 +252,10 @@ def _list(folder: int) -> _Listing:
         with contextlib.suppress(FileNotFoundError):
             listing[name] = os.stat(name, dir_fd=folder, follow_symlinks=False)
     return listing
+
+
+def _is_package(name: str) -> bool:
+    return name[:1] not in ("", ".") and name != BYTECODE_FOLDER
 
 
 def _folder_mode(real: os.stat_result) -> int:

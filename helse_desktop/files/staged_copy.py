@@ -286,6 +286,7 @@ class StagedCopy:
             drop_note(self._slot)
         if unreachable := self._survey.unreachable:
             notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
+        notices += self._dependencies.not_kept() if final else []
         summaries = tuple(change.summary() for change in in_review_order(change_set.changes))
         return Collected(summaries, ledger.state(len(summaries)), tuple(notices), caches=frozenset(collector.caches))
 

@@ -63,7 +63,7 @@ def _files(plan: Plan) -> Iterator[str]:
             yield "Your changes add up for the person to review. You cannot apply them, so say when they are ready."
         if plan.staged_project:
             yield "Git works, on a private repository. `.env` files and keys are left out."
-            yield "`.venv` and `node_modules` are read-only."
+            yield "What you install in `.venv` or `node_modules` lasts between your runs, and is never applied."
         yield "Keep files in the folder where every run starts, and use relative paths."
         yield "Each run gets a fresh sandbox: background processes, and files outside that folder, end with it."
     if plan.policy.cwd:

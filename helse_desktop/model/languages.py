@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+NPM_PREFIX = "npm:"  # marks an npm package among those of any language
+
 
 class Installer(StrEnum):
     PIP = "pip"

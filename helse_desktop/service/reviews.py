@@ -18,6 +18,7 @@ from helse_desktop.files.selection import Resolution, Selection, changes_under
 from helse_desktop.files.tree import Tree
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
+from helse_desktop.model.install_advice import install_advice
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.recovery import recover_runs
 from helse_desktop.service.subservice import SubService, in_thread
@@ -160,7 +161,17 @@ class ReviewService(SubService):
         """Apply all that is not held back, or just `paths` and `hunks`. On a ConflictError, nothing was written."""
         named = None if paths is None else [paths] if isinstance(paths, str) else [str(path) for path in paths]
         selection = Selection(named, hunks or {}, resolutions or {}, on_conflict, exact)
-        return await self._change(run_id, lambda run: self._parts.changes.apply(run, selection))
+        result = await self._change(run_id, lambda run: self._parts.changes.apply(run, selection))
+        advice = await self.left_to_install(result)
+        return replace(result, notices=(*result.notices, advice)) if advice else result
+
+    @in_thread
+    def left_to_install(self, result: RunResult) -> str:
+        """What to run now that the project's list of packages has changed, or "" when it has not."""
+        if (ledger := self._parts.changes.ledger(result.id)) is None:
+            return ""
+        applied = {name for name, outcome in ledger.settled.items() if outcome is Outcome.APPLIED}
+        return install_advice(result.project, applied.union(ledger.hunks))
 
     async def undo(self, run_id: str, *, keep_edited: bool = False) -> RunResult:
         """Raises ConflictError when a file was edited since, unless `keep_edited` says to leave those alone."""

@@ -128,6 +128,16 @@ def test_a_file_that_a_run_moved_there_is_not_lost_by_an_apply(bench, move, held
     assert {path: bench.text(path) for path in held} == {p: {"data/a": "first", "data/b": "second"}[p] for p in held}
 
 
+@pytest.mark.parametrize(
+    ("deed", "is_said"),
+    [("mkdir c", True), ("mkdir c; rm -r a; mv c a", True), ("mkdir .vite a/__pycache__; touch .vite/x", False)],
+)
+def test_an_install_is_said_not_to_last_and_a_cache_is_not_mentioned(bench, deed, is_said):
+    bench.write(PACKAGES)
+    bench.run(lambda root: shell(root, deed))
+    assert ("what is installed in node_modules. That is not kept" in bench.notices) == is_said
+
+
 def test_a_folder_that_is_too_large_is_left_to_be_attached_read_only(bench, monkeypatch):
     monkeypatch.setattr(dependency_copies, "MAX_COPIED_BYTES", 2)
     bench.write(PACKAGES)

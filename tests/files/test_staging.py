@@ -189,7 +189,7 @@ def test_dependency_folders_are_copied_but_not_compared(bench):
     assert copy.collect(bench.store, "copied", max_bytes=1).changes == ()
     copy.release()
     assert bench.run("touch web/node_modules/y; mkdir v __pycache__; touch v/pyvenv.cfg __pycache__/a.pyc") == {}
-    assert bench.notices == "New dependency folders are not part of the changes: v."
+    assert bench.collected.notices[0] == "New dependency folders are not part of the changes: v."
     assert (bench.project / "web/node_modules/x/i.js").exists()
 
 

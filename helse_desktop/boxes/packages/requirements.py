@@ -7,11 +7,10 @@ from collections.abc import Iterable
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
-from helse_desktop.model.languages import Installer, Language
+from helse_desktop.model.languages import NPM_PREFIX, Installer, Language
 
 MAX_PACKAGES = 1000
 MAX_LENGTH = 1000
-NPM_PREFIX = "npm:"
 
 _NPM = re.compile(r"(?P<name>(?:@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*)(?:@[\w*^~<>=][\w .*^~<>=|+-]*)?", re.A | re.I)
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".zip")

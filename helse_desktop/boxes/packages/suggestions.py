@@ -10,11 +10,10 @@ from helse_desktop.auditing.distributions import distribution_of, package_key
 from helse_desktop.boxes.packages.cache import PackageCache
 from helse_desktop.boxes.packages.interpreters import local_python, python_of, top_dependencies
 from helse_desktop.boxes.packages.inventory import library_folders, python_names
-from helse_desktop.boxes.packages.requirements import NPM_PREFIX
 from helse_desktop.boxes.packages.science import SCIENCE, science_key
 from helse_desktop.boxes.python.environment import find_environment
 from helse_desktop.boxes.toolchain import find_toolchain
-from helse_desktop.model.languages import Installer, Language
+from helse_desktop.model.languages import NPM_PREFIX, Installer, Language
 from helse_desktop.model.policy import Policy
 
 # What the default image holds: the science libraries, what they depend on, and Python's own installers.
@@ -44,12 +43,12 @@ def suggest(
     is_local = policy.level.traits.uses_host_tools
     is_known = is_local or policy.has_default_image
     present = [package.removeprefix(NPM_PREFIX) for package in policy.packages]
-    if language.traits.installer is Installer.NPM:
-        present += [name for name in needed if project and (project / "node_modules" / name).exists()]
-    elif language.traits.installer is Installer.PIP:
+    of_npm = (name for name in needed if language.traits.installer is Installer.NPM or name.startswith(NPM_PREFIX))
+    present += [n for n in of_npm if project and (project / "node_modules" / n.removeprefix(NPM_PREFIX)).exists()]
+    if language.traits.installer is Installer.PIP:
         present += _python_packages(project, cache, environ, is_local=is_local)
         present += IN_DEFAULT_IMAGE if is_known and not is_local else ()
-    keys = set(map(package_key, present))
+    keys = set(map(package_key, (*present, *policy.packages)))
     lacking = tuple(name for name in needed if package_key(name) not in keys)
     if not is_known or policy.packages:
         return Suggestions(unknown=lacking)

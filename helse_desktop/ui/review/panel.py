@@ -161,6 +161,8 @@ class ReviewPanel(QWidget):
             self.run_changed.emit(result := await action(run_id))
             if is_undo and (left := await self._service.reviews.left_by_undo(result)):
                 self._problem.show_message(Tone.INFO, left)
+            elif advice := await self._service.reviews.left_to_install(result):
+                self._problem.show_message(Tone.INFO, advice)
         except ConflictError as error:
             self._problem.show_message(Tone.WARNING, error.problem)
             if is_undo:

@@ -79,7 +79,8 @@ async def test_a_remote_box_gets_none_that_an_earlier_run_had_and_loses_nothing_
 @pytest.mark.parametrize("level", SOME_LEVELS, indirect=True)
 async def test_only_what_a_run_adds_there_counts_against_the_disk_limit(run, level, project):
     write(project, {"node_modules/large": "x" * (6 << 20)})
-    assert (await run("sleep 0.3", level=level, language="bash", disk=4)).status is Status.OK
+    for mount in ("review", "read-write"):
+        assert (await run("sleep 0.3", level=level, language="bash", disk=4, mount=mount)).status is Status.OK
     fill = "for n in 1 2 3; do head -c 3000000 /dev/zero > node_modules/$n; done; sleep 20"
     result = await run(fill, level=level, language="bash", disk=4, timeout=30)
     assert (result.status, result.message) == (Status.LIMIT_EXCEEDED, "It passed the disk limit of 4 MB.")
@@ -103,6 +104,7 @@ node -p "['old', 'left-pad', 'own'].map(require).join()"
     result = await run(code, level=level, language="bash", allow_host=(index.entry,))
     assert (result.stdout, result.stderr) == ("2,3,4\n", "")
     assert {change.path for change in result.changes} == {"package.json", "package-lock.json", "packages/own/index.js"}
+    assert (await run.service.reviews.apply(result.id)).notices[-1].endswith("run `npm install`.")
     assert snapshot(project / "node_modules") == before
 
 

@@ -131,6 +131,14 @@ async def test_a_remote_engine_has_the_real_paths_and_what_is_read(remote, proje
     assert ([change.path for change in result.changes], result.not_enforced) == (["b.txt"], ("read",))
 
 
+async def test_a_remote_engine_gets_no_dependency_folder_and_says_why(remote, project):
+    (project / "node_modules").mkdir()
+    (project / "node_modules/.npmrc").write_text("private")
+    result = await remote("ls -A node_modules; touch node_modules/made", level="docker", language="bash")
+    assert (result.stdout, result.exit_code, result.changes) == ("", 0, ())
+    assert any(notice.startswith("node_modules stays on this machine, because") for notice in result.notices)
+
+
 async def test_a_remote_engine_does_read_only_and_refuses_read_write(remote, project):
     (project / "a.txt").write_text("old")
     result = await remote("open('a.txt', 'w')", level="docker", mount="read-only")

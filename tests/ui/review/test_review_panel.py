@@ -202,6 +202,16 @@ def test_a_conflict_shows_both_versions_and_three_ways_out(ui, review, project, 
     assert {path.name: path.read_text() for path in project.iterdir()} == {n: versions[v] for n, v in files.items()}
 
 
+def test_applying_a_list_of_packages_says_to_install_them(ui, review):
+    panel = review({"package.json": "{}"})
+    ui.click(panel, "Apply selected")
+    ui.sees(panel, "npm install")
+    ui.screenshot(panel, "review-install")
+    ui.click(panel, "Undo")
+    ui.sees(panel, "1 change pending")
+    assert "npm install" not in ui.text(panel)
+
+
 def test_undo_names_later_edits_and_offers_to_leave_them(ui, review, project):
     panel = review({"a": "1", "b": "2"})
     ui.click(panel, "Apply selected")
