@@ -17,6 +17,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.base.launching import is_frozen
+from helse_desktop.boxes.jail.user_tools.found import UserTools
 from helse_desktop.boxes.python.environment import find_environment
 from helse_desktop.boxes.python.installation import needs_of, pinned_python
 from helse_desktop.model.languages import TOOLS
@@ -35,6 +36,7 @@ class Toolchain:
     commands: dict[str, Path] = field(default_factory=dict)  # single programs, whose neighbours stay out of sight
     readable: list[Path] = field(default_factory=list)
     links: dict[Path, Path] = field(default_factory=dict)
+    others: UserTools = field(default_factory=UserTools)  # the rest of PATH, for a jail
 
 
 def supervisor_python() -> Path:
@@ -74,11 +76,6 @@ def find_toolchain(project: Path | None, dependencies: Sequence[str], environ: M
             toolchain.commands[name] = tool = tool.resolve()
             toolchain.readable += _script_tool_parts(tool)
     return toolchain
-
-
-def project_environment(project: Path | None, dependencies: Sequence[str]) -> str | None:
-    own = find_environment(project, dependencies, {})
-    return own.in_project if own and own.python.is_file() else None
 
 
 def _find(name: str, search: str, environ: Mapping[str, str]) -> Path | None:

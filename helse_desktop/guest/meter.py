@@ -114,7 +114,7 @@ class DiskMeter:
             pass
 
     def _measure(self, folders: list[str]) -> Iterator[None]:
-        grown, skipped = 0, self._skipped | _read_only_mounts()
+        grown, skipped = 0, self._skipped | _uncounted_mounts()
         for folder in folders:
             size, unread, hidden = -self._sizes_before[folder], [folder], False
             while unread:
@@ -148,12 +148,19 @@ class DiskMeter:
         return max(size, _BLOCK_BYTES) if info.st_ctime >= self._since else size
 
 
-def _read_only_mounts() -> set[str]:
-    """Where they are now: the code can move a mount by renaming a folder above it, and then use its old path."""
+def _uncounted_mounts() -> set[str]:
+    """Those that are read-only, and the jail's overlays, whose changes are counted where they are kept.
+
+    It tells where they are now: the code can move a mount by renaming a folder above it, and then use its old path.
+    """
     rows = (line.split(b" ") for line in read("/proc/self/mountinfo").split(b"\n"))
-    places = {row[4]: row[5] for row in rows if len(row) > 5}  # The last one at a place is on top.
-    escaped = (place for place, options in places.items() if b"ro" in options.split(b","))
+    places = {row[4]: row for row in rows if len(row) > 5}  # The last one at a place is on top.
+    escaped = (place for place, row in places.items() if b"ro" in row[5].split(b",") or _is_own_overlay(row))
     return {os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), place)) for place in escaped}
+
+
+def _is_own_overlay(row: list[bytes]) -> bool:
+    return row[3] == b"/" and row[-3] == b"overlay" and b"userxattr" in row[-1].split(b",")
 
 
 def _free_bytes(folder: str) -> int:

@@ -22,6 +22,9 @@ from helse_desktop.boxes.child import ChildLink
 from helse_desktop.boxes.jail import root_limit
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
 from helse_desktop.boxes.jail.tools import BOX_USER, FIRST_OPEN_PORT, HOSTNAME, Jail, bwrap_arguments, nsjail_config
+from helse_desktop.boxes.jail.user_tools.found import UserTools
+from helse_desktop.boxes.jail.user_tools.mounts import WRITTEN, make_folders, say_if_read_only
+from helse_desktop.boxes.jail.user_tools.search import find_user_tools
 from helse_desktop.boxes.places import real_paths, say_if_moved
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
@@ -79,6 +82,7 @@ class JailBackend(Backend):
         self._scratch = ScratchFolders(home.cache / "boxes", "jail-", owner)
         self._root_limit = root_limit.RootLimit(f"helse-{home.id}-", owner)
         self._tried: dict[str, _Tool | HelseError] = {}
+        self._can_overlay: dict[tuple[object, ...], bool] = {}
 
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
         if refresh:
@@ -95,7 +99,8 @@ class JailBackend(Backend):
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         tool = await self._choose(spec.policy)
-        toolchain = await asyncio.to_thread(find_toolchain, spec.project, spec.folder.dependencies, self._environ)
+        toolchain = await uncancellable(asyncio.to_thread(self._find_tools, tool, spec))
+        say_if_read_only(toolchain.others, emit)
         paths = real_paths(spec)
         say_if_moved(paths, spec, emit)
         clean_up = contextlib.ExitStack()
@@ -112,7 +117,8 @@ class JailBackend(Backend):
         environment = {"VIRTUAL_ENV": f"{paths.project}/{toolchain.environment}"} if toolchain.environment else {}
         traits = Traits(
             paths=paths,
-            environment=environment,
+            environment=toolchain.others.variables | environment,
+            made_folders=(WRITTEN,) if toolchain.others.downloads else (),
             attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
             seccomp=seccomp_program(_MACHINE) or b"",
             own_user=True,
@@ -145,28 +151,12 @@ class JailBackend(Backend):
         """Only building a real jail shows whether the system allows one."""
         tool = _Tool(name, program, can_size=name == "bwrap", opens_low_ports=name == "bwrap")
         while True:
-            with contextlib.ExitStack() as clean_up:
-                scratch = self._make_scratch(Toolchain(), BOX_PATHS.home, clean_up)
-                spec = BoxSpec("probe", Policy(), Folder(scratch / "empty"))
-                fds = _descriptors(tool, spec.policy, clean_up)
-                argv = self._command(tool, spec, Toolchain(), scratch, ["/bin/sh", "-c", ":"], fds)
-                try:
-                    trial = subprocess.run(
-                        argv,
-                        env={},
-                        stdin=subprocess.DEVNULL,
-                        capture_output=True,
-                        pass_fds=fds,
-                        timeout=20,
-                        check=False,
-                    )
-                except (OSError, subprocess.TimeoutExpired) as error:
-                    return UnavailableError(
-                        f"{program} does not run: {getattr(error, 'strerror', 'it hangs')}.", _INSTALL
-                    )
-            if trial.returncode == 0:
+            try:
+                complaint = self._complaint(tool, Toolchain())
+            except UnavailableError as error:
+                return error
+            if not complaint:
                 return tool
-            complaint = " ".join(trial.stderr.decode(errors="replace").split())[:300] or f"exit {trial.returncode}"
             if tool.can_size and "--size" in complaint:
                 tool = replace(tool, can_size=False)
             elif tool.opens_low_ports and FIRST_OPEN_PORT in complaint:
@@ -177,6 +167,34 @@ class JailBackend(Backend):
         fix = _ALLOW_NAMESPACES if is_forbidden else "Reinstall it, or choose Docker."
         return UnavailableError(f"{_TOOL_NAMES[name]} cannot make a jail here ({complaint}).", fix)
 
+    def _complaint(self, tool: _Tool, toolchain: Toolchain) -> str:
+        """What the tool says against building such a jail, if anything."""
+        with contextlib.ExitStack() as clean_up:
+            scratch = self._make_scratch(toolchain, BOX_PATHS.home, clean_up)
+            spec = BoxSpec("probe", Policy(), Folder(scratch / "empty"))
+            fds = _descriptors(tool, spec.policy, clean_up)
+            argv = self._command(tool, spec, toolchain, scratch, ["/bin/sh", "-c", ":"], fds)
+            try:
+                trial = subprocess.run(
+                    argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=fds, timeout=20, check=False
+                )
+            except (OSError, subprocess.TimeoutExpired) as error:
+                problem = f"{tool.program} does not run: {getattr(error, 'strerror', 'it hangs')}."
+                raise UnavailableError(problem, _INSTALL) from error
+        said = " ".join(trial.stderr.decode(errors="replace").split())[:300]
+        return (said or f"exit {trial.returncode}") if trial.returncode else ""
+
+    def _find_tools(self, tool: _Tool, spec: BoxSpec) -> Toolchain:
+        toolchain = find_toolchain(spec.project, spec.folder.dependencies, self._environ)
+        toolchain.others = others = find_user_tools(spec, self._environ, self._home.folders)
+        if others.downloads:  # An overlay depends on the tool's version, the kernel, and both file systems.
+            key = tool, *others.downloads.values()
+            if key not in self._can_overlay:
+                trial = Toolchain(others=UserTools(downloads=others.downloads))
+                self._can_overlay[key] = not self._complaint(tool, trial)
+            others.can_overlay = self._can_overlay[key]
+        return toolchain
+
     def _make_scratch(self, toolchain: Toolchain, home: str, clean_up: contextlib.ExitStack) -> Path:
         scratch = self._scratch.make("tmp", "home", "helse", "bin", "empty")
         clean_up.callback(remove_tree, scratch)
@@ -185,6 +203,7 @@ class JailBackend(Backend):
         for name, text in {**account_files(BOX_USER, BOX_USER, home), **network, "blank": ""}.items():
             (scratch / name).write_bytes(os.fsencode(text))
         link_commands(toolchain, scratch / "bin")
+        make_folders(toolchain.others, scratch)
         return scratch
 
     def _command(
@@ -195,10 +214,12 @@ class JailBackend(Backend):
         project = real_paths(spec).project
         project = BOX_PATHS.project if ":" in project else project  # PATH cannot hold a colon.
         own_bin = [f"{project}/{toolchain.environment}/bin"] if toolchain.environment else []
+        others = toolchain.others
+        path = [*own_bin, COMMANDS, *toolchain.path, *others.path, *SYSTEM_PATH, *others.last_path]
         jail = Jail(
             layout=jail_layout(spec, toolchain, scratch, private),
             argv=argv,
-            path=":".join(dict.fromkeys([*own_bin, COMMANDS, *map(str, toolchain.path), *SYSTEM_PATH])),
+            path=":".join(dict.fromkeys(map(str, path))),
             network=spec.policy.network,
             shared_memory_bytes=spec.policy.memory_mb << 20,
         )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
 from pathlib import Path
 
 from helse_desktop.boxes.base import BoxSpec, Shown
+from helse_desktop.boxes.jail.mount import JailMount, MountKind
+from helse_desktop.boxes.jail.user_tools.mounts import cover_mounts, download_mounts
 from helse_desktop.boxes.places import has_second_name, real_paths
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.boxes.toolchain import Toolchain
@@ -41,19 +41,6 @@ _PUBLIC_SETTINGS = (
 _NETWORK_SETTINGS = ("/etc/resolv.conf", "/etc/hosts")
 
 
-class MountKind(Enum):
-    READ = auto()
-    WRITE = auto()
-    LINK = auto()
-
-
-@dataclass(frozen=True)
-class JailMount:
-    kind: MountKind
-    source: str  # on this machine; for a link, its text
-    target: str
-
-
 def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Sequence[Path]) -> list[JailMount]:
     """In the order of mounting. `private` folders stay hidden even if they lie inside one that is shown."""
     paths = real_paths(spec)
@@ -79,11 +66,11 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
     # What lies in the project is seen through the copy and its dependency folders, or not at all.
     covered = [*system, *([spec.project] if spec.project else [])]
     shown = list(system)
-    for path in sorted(set(toolchain.readable)):
+    for path in sorted({*toolchain.readable, *toolchain.others.readable}):
         if not _is_under(path, [*covered, *shown]):
             entries.append(_same_place(path))
             shown.append(path)
-    for link, program in toolchain.links.items():
+    for link, program in (toolchain.others.links | toolchain.links).items():
         if not _is_under(link, [*covered, *shown]):
             entries.append(JailMount(MountKind.LINK, str(program), str(link)))
     hidden: list[Path] = []
@@ -93,6 +80,8 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
                 entries.append(JailMount(MountKind.READ, str(scratch / "empty"), str(folder)))
             hidden.append(folder)
 
+    entries += download_mounts(toolchain.others, scratch, paths.home)
+    entries += list(cover_mounts(toolchain.others, scratch, entries))
     entries = _with_shown(entries, spec.shown)
     entries += _project_entries(spec, paths.project, scratch)
     if has_second_name(paths, spec):
@@ -132,4 +121,4 @@ def _same_place(path: Path) -> JailMount:
 
 
 def _is_under(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+    return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))  # Many times quicker than pathlib's.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from helse_desktop.boxes.jail.layout import JailMount, MountKind
+from helse_desktop.boxes.jail.mount import JailMount, MountKind
 from helse_desktop.model.levels import JAIL_USER
 
 BOX_USER = JAIL_USER
@@ -49,7 +50,10 @@ def bwrap_arguments(jail: Jail, *, can_size: bool, zero_fd: int | None = None) -
     ]
     flags = {MountKind.READ: "--ro-bind", MountKind.WRITE: "--bind", MountKind.LINK: "--symlink"}
     for entry in jail.layout:
-        arguments += [flags[entry.kind], entry.source, entry.target]
+        if entry.kind is MountKind.OVERLAY:
+            arguments += ["--overlay-src", entry.source, "--overlay", entry.upper, entry.work, entry.target]
+        else:
+            arguments += [flags[entry.kind], entry.source, entry.target]
     # Both are in memory, where no limit would count what is written.
     return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--", *jail.argv]
 
@@ -83,9 +87,16 @@ def nsjail_config(jail: Jail, uid: int, gid: int) -> str:
         MountKind.LINK: "is_symlink: true",
     }
     for entry in (*links, *jail.layout):
-        lines.append(f"mount {{ src: {_quoted(entry.source)} dst: {_quoted(entry.target)} {how[entry.kind]} }}")
+        what = _overlay(entry) if entry.kind is MountKind.OVERLAY else how[entry.kind]
+        lines.append(f"mount {{ src: {_quoted(entry.source)} dst: {_quoted(entry.target)} {what} }}")
     arguments = " ".join(f"arg: {_quoted(argument)}" for argument in jail.argv[1:])
     return "\n".join([*lines, f"exec_bin {{ path: {_quoted(jail.argv[0])} {arguments} }}", ""])
+
+
+def _overlay(entry: JailMount) -> str:
+    lower, upper, work = (re.sub(r"[\\,:]", r"\\\g<0>", path) for path in (entry.source, entry.upper, entry.work))
+    options = _quoted(f"lowerdir={lower},upperdir={upper},workdir={work},userxattr")
+    return f'fstype: "overlay" options: {options} is_dir: true rw: true nosuid: true nodev: true'
 
 
 def _quoted(text: str) -> str:

@@ -154,7 +154,7 @@ async def test_a_secret_is_added_and_scrubbed_for_a_client_that_ignores_the_prox
     code = f"""
 import http.client
 connection = http.client.HTTPSConnection('host.helse.internal', {secure_web.port})
-connection.request('GET', '/echo')
+connection.request('GET', '/')
 print(connection.getresponse().read().decode()[::-1])
 """
     result = await run(code, level=jail, secret=("API",))

@@ -1,0 +1,39 @@
+"""All of the person's tools that one box gets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from helse_desktop.boxes.base import BoxSpec
+from helse_desktop.boxes.jail.user_tools.downloads import add_downloads
+from helse_desktop.boxes.jail.user_tools.found import UserTools
+from helse_desktop.boxes.jail.user_tools.programs import find_programs
+from helse_desktop.boxes.places import real_paths
+
+
+def find_user_tools(spec: BoxSpec, environ: Mapping[str, str], own_folders: Sequence[Path]) -> UserTools:
+    """`own_folders` are Helse's."""
+    home = Path(environ.get("HOME") or Path.home()).resolve()
+    private = [folder.resolve() for folder in (*own_folders, *([spec.project] if spec.project else []))]
+    tools = find_programs(environ, home, private)
+    if spec.project and not spec.in_home:
+        add_downloads(tools, spec.folder.root, environ, home)
+    shown = [Path(place) for each in spec.shown for place in each.places]
+    on_path = [Path(entry) for entry in environ.get("PATH", "").split(os.pathsep) if os.path.isabs(entry)]
+    tools.last_path += [folder for folder in on_path if _overlaps(folder, shown)]
+    # A download folder must not show anything private, nor land on the project or on what --read shows.
+    box_home = Path(real_paths(spec).home)
+    taken = [*private, *shown]
+    tools.downloads = {
+        place: source
+        for place, source in tools.downloads.items()
+        if not home.is_relative_to(source) and not _overlaps(source, private) and not _overlaps(box_home / place, taken)
+    }
+    tools.emptied = [place for place in tools.emptied if _overlaps(Path(place), list(map(Path, tools.downloads)))]
+    return tools
+
+
+def _overlaps(path: Path, others: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(other) or other.is_relative_to(path) for other in others)

@@ -1,0 +1,238 @@
+"""A jail has the person's toolchains and their downloads, and none of their credentials."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helse_desktop.boxes.jail.user_tools.cargo_config import without_credentials
+from helse_desktop.model.events import Status
+from helse_desktop.service.core import Service
+from tests.support.levels import require_level
+from tests.support.programs import needs
+from tests.support.running import Runner
+
+TOKEN = "planted-t0ken-5f3a9c1e7b2d"
+SEARCH = f'grep -rlsF {TOKEN[:8]}""{TOKEN[8:]} ~ /run/helse; env | grep -F {TOKEN[:8]}""{TOKEN[8:]}'
+
+
+def write(top, files):
+    for name, content in files.items():
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        if (top / name).read_bytes().startswith((b"#!", b"\x7fELF")):
+            (top / name).chmod(0o755)
+
+
+def contents(top):
+    return {path: path.is_file() and path.read_bytes() for path in top.rglob("*")}
+
+
+class Person:
+    """Someone with a home folder of the test's making, and this machine's toolchains."""
+
+    def __init__(self, home, project):
+        self.home, self.project = home, project
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(("CARGO_", "GO", "XDG_"))}
+        self.environ = {"RUSTUP_HOME": str(Path.home() / ".rustup"), **kept, "HOME": str(home)}
+
+    def put_on_path(self, *folders):
+        self.environ["PATH"] = ":".join([*(str(self.home / folder) for folder in folders), self.environ["PATH"]])
+
+    def outside(self, command):
+        """On a copy, so that the jail has to build everything itself."""
+        copy = shutil.copytree(self.project, self.project.with_name("outside"), dirs_exist_ok=True)
+        done = subprocess.run(["bash", "-c", command], cwd=copy, env=self.environ, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    async def inside(self, command, level="bwrap", **options):
+        async with Service(self.environ) as service:
+            options = {"language": "bash", "timeout": 300, **options}
+            return await Runner(service, self.project)(command, level=require_level(level), **options)
+
+
+@pytest.fixture
+def person(tmp_path, project, monkeypatch):
+    (tmp_path / "home").mkdir()
+    someone = Person(tmp_path / "home", project)
+    monkeypatch.setenv("HOME", str(someone.home))
+    return someone
+
+
+@pytest.fixture
+def crate_user(person):
+    """Cargo has fetched `greeting` from a company's mirror, which takes a token."""
+    manifest = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'
+    crate = io.BytesIO()
+    with tarfile.open(fileobj=crate, mode="w:gz") as archive:
+        for name, text in {
+            "Cargo.toml": manifest.format("greeting"),
+            "src/lib.rs": 'pub const HI: &str = "hi";',
+        }.items():
+            member = tarfile.TarInfo(f"greeting-1.0.0/{name}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    checksum = hashlib.sha256(crate.getvalue()).hexdigest()
+    entry = {"name": "greeting", "vers": "1.0.0", "deps": [], "cksum": checksum, "features": {}}
+    main = 'fn main() { println!("{}", greeting::HI) }\n#[test] fn greets() { assert_eq!(greeting::HI, "hi") }'
+    write(
+        person.project, {"Cargo.toml": manifest.format("app") + '[dependencies]\ngreeting = "1"', "src/main.rs": main}
+    )
+    return crate.getvalue(), json.dumps(entry).encode()
+
+
+@needs("cargo", "cc")
+async def test_cargo_builds_offline_from_a_mirrors_downloads_without_its_token(person, crate_user, web):
+    url = f"http://127.0.0.1:{web.port}"
+    crate, entry = crate_user
+    served = {
+        "/config.json": json.dumps({"dl": url}).encode(),
+        "/gr/ee/greeting": entry,
+        "/greeting/1.0.0/download": crate,
+    }
+    web.fallback = lambda request: request.reply(served[request.path])
+    config = f"""
+source.crates-io.replace-with = "company"
+registries.company = {{ index = "sparse+{url}/", token = "{TOKEN}" }}
+env.DEPLOY_KEY = "{TOKEN}"
+"""
+    write(person.home, {".cargo/config.toml": config, ".cargo/credentials.toml": f'registry.token = "{TOKEN}"'})
+    person.environ |= {"no_proxy": "127.0.0.1", "CARGO_REGISTRY_TOKEN": TOKEN}
+    person.outside("cargo fetch")
+    shutil.rmtree(person.home / ".cargo/registry/src")  # Cargo has to write there, to unpack it again.
+    before = contents(person.home)
+    result = await person.inside(f"cargo run -q --offline && cargo test -q --offline | grep -o '1 passed'; {SEARCH}")
+    assert result.stdout == "hi\n1 passed\n", result.stderr
+    assert contents(person.home) == before
+
+
+@needs("go")
+async def test_go_builds_offline_from_its_module_cache_without_its_settings(person, tmp_path):
+    module = io.BytesIO()
+    with zipfile.ZipFile(module, "w") as archive:
+        archive.writestr("helse.test/greeting@v1.0.0/hi.go", 'package greeting\nconst Hi = "hi"')
+    served = {
+        "v1.0.0.zip": module.getvalue(),
+        "v1.0.0.mod": "module helse.test/greeting",
+        "v1.0.0.info": '{"Version": "v1.0.0"}',
+    }
+    write(tmp_path / "proxy/helse.test/greeting/@v", served)
+    main = 'package main\nimport "helse.test/greeting"\nfunc main() { println(greeting.Hi) }'
+    write(person.project, {"go.mod": "module app\ngo 1.18\nrequire helse.test/greeting v1.0.0", "main.go": main})
+    write(person.home, {".config/go/env": f"GOMODCACHE={person.home}/modules\nGOPROXY=https://me:{TOKEN}@helse.test\n"})
+    person.outside(
+        f"GOFLAGS=-modcacherw GOSUMDB=off GOPROXY=file://{tmp_path}/proxy go mod tidy; cp go.sum {person.project}"
+    )
+    write(person.home, {"modules/cache/vcs/1f/config": f"url = https://me:{TOKEN}@helse.test"})
+    before = contents(person.home / "modules"), contents(person.home / ".cache")
+    result = await person.inside(f"go run . 2>&1; {SEARCH}")
+    assert (result.stdout, result.connections) == ("hi\n", ()), result.stderr
+    assert (contents(person.home / "modules"), contents(person.home / ".cache")) == before
+
+
+@needs("javac", "mvn", "cc")
+async def test_c_java_and_maven_work_with_what_came_from_a_mirror(person):
+    pom = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"
+    parent = "<groupId>org.apache.maven</groupId><artifactId>company</artifactId><version>1</version>"
+    stored = ".m2/repository/org/apache/maven/company/1"
+    settings = f"<settings><servers><server><id>company</id><password>{TOKEN}</password></server></servers></settings>"
+    write(person.home, {f"{stored}/company-1.pom": pom.format(parent), ".m2/settings.xml": settings})
+    write(person.home, {f"{stored}/_remote.repositories": "company-1.pom>company=\n"})
+    java = 'class A { public static void main(String[] a) throws Exception { System.out.println(java.security.MessageDigest.getInstance("MD5").getAlgorithm()); } }'
+    files = {"A.java": java, "a.c": '#include <stdio.h>\nint main() { puts("c"); }'}
+    write(person.project, {**files, "pom.xml": pom.format(f"<parent>{parent}</parent><artifactId>app</artifactId>")})
+    command = f"cc a.c && ./a.out; javac A.java && java A; mvn -B -o validate | grep -o 'BUILD.*'; {SEARCH}"
+    result = await person.inside(command)
+    assert result.stdout == "c\nMD5\nBUILD SUCCESS\n", result.stderr
+
+
+@pytest.mark.parametrize("level", ["bwrap", "nsjail"])
+async def test_installed_programs_run_and_nothing_beside_them_is_shown(person, level):
+    home, compiled = person.home, Path(shutil.which("echo")).read_bytes()
+    node, maven, tool = ".nvm/versions/node/v22", ".sdkman/candidates/maven/3.9", ".local/pipx/venvs/tool"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", home / tool], check=True)
+    script = "#!/bin/sh\necho {}\n".format
+    installed = {
+        ".local/bin/uv": compiled,
+        "go/bin/staticcheck": compiled,
+        f"{tool}/bin/tool": f"#!{home}/{tool}/bin/python\nprint('pipx')\n",
+        f"{node}/lib/node_modules/tidy/cli.js": script("nvm"),
+        f"{maven}/bin/mvn": script("sdkman"),
+        f"{maven}/bin/m2.conf": "",
+        f"{maven}/boot/a.jar": "",
+        ".local/share/pnpm/pnpm": '#!/bin/sh\nbasedir=$(dirname "$0")\nexec "$basedir/.tools/pnpm"\n',
+        ".local/share/pnpm/.tools/pnpm": script("pnpm"),
+    }
+    private = (
+        *(".npmrc", ".config/uv/uv.toml", ".local/share/uv/credentials/credentials.toml", ".gradle/gradle.properties"),
+        *(f"{node}/etc/npmrc", f"{maven}/conf/settings.xml", f"{tool}/pip.conf", "work/lib/notes", "go/src/mine/a.go"),
+    )
+    write(home, installed | dict.fromkeys(private, TOKEN) | {".gradle/caches/modules-2/a.jar": "gradle\n"})
+    write(home, {".local/bin/deploy": script(TOKEN), "work/bin/deploy": script(TOKEN)})
+    write(home, {f"{node}/lib/node_modules/npm/npmrc": f"prefix=/x\n//helse.test/:_authToken={TOKEN}\n"})
+    write(person.project, {"app/build.gradle": ""})
+    (home / node / "bin").mkdir()
+    (home / node / "bin/tidy").symlink_to("../lib/node_modules/tidy/cli.js")
+    (home / maven).with_name("current").symlink_to(home / maven)
+    (home / ".local/bin/tool").symlink_to(home / tool / "bin/tool")
+    (home / ".local/bin/notes").symlink_to(home / "work/lib/notes")
+    person.put_on_path(".local/bin", "go/bin", f"{node}/bin", ".sdkman/candidates/maven/current/bin", "work/bin", "")
+    person.put_on_path(".local/share/pnpm")
+    command = "uv uv; staticcheck go; tool; tidy; mvn; pnpm; cat ~/.gradle/caches/modules-2/a.jar"
+    expected, before = person.outside(command), contents(home)
+    writes = f"echo x >> ~/.local/bin/uv; echo x > ~/{maven}/bin/new; echo x >> ~/.gradle/caches/modules-2/a.jar"
+    result = await person.inside(f"{command}; {SEARCH}; {writes}", level)
+    assert result.stdout == expected == "uv\ngo\npipx\nnvm\nsdkman\npnpm\ngradle\n", result.stderr
+    assert result.stderr.count("Read-only file system") == 2
+    assert contents(home) == before
+
+
+async def test_downloads_are_shown_only_to_their_kind_of_project_and_only_what_is_added_counts_as_disk(person):
+    write(person.home, {".cargo/registry/large": bytes(8 << 20)})
+    assert (await person.inside("test -e ~/.cargo/registry")).exit_code == 1
+    write(person.project, {"Cargo.toml": ""})
+    assert (await person.inside("test -e ~/.cargo/registry/large", disk=4)).status is Status.OK
+    fill = "for name in a b c; do head -c 2000000 /dev/zero > ~/.cargo/registry/$name; done"
+    assert (await person.inside(fill, disk=4)).status is Status.LIMIT_EXCEEDED
+
+
+async def test_without_overlays_the_downloads_are_read_only_and_the_run_says_so(person):
+    refuse = 'for a in "$@"; do [ "$a" = --overlay-src ] && { echo "bwrap: Unknown option $a" >&2; exit 1; }; done'
+    write(
+        person.home, {".cargo/registry/a": "a", "bin/bwrap": f'#!/bin/sh\n{refuse}\nexec {shutil.which("bwrap")} "$@"'}
+    )
+    write(person.project, {"Cargo.toml": ""})
+    person.put_on_path("bin")
+    result = await person.inside("cd ~/.cargo/registry; cat a; touch b")
+    assert (result.stdout, "Read-only file system" in result.stderr) == ("a", True)
+    assert any("~/.cargo/registry is read-only" in notice for notice in result.notices)
+
+
+@pytest.mark.parametrize(
+    "url", [f"https://me:{TOKEN}@a.test/", f"https://a.test/{TOKEN}/index/", f"https://a.test/?t={TOKEN}"]
+)
+@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_a_registrys_address_that_may_hold_a_token_is_left_out(url, start, newline):
+    lines = ["[registries]", f"a.index = '{url}'", "b.index = 'https://github.com/rust-lang/crates.io-index'"]
+    kept = tomllib.loads(without_credentials((start + newline.join(lines)).encode()).decode())
+    assert kept == {"registries": {"b": {"index": "https://github.com/rust-lang/crates.io-index"}}}
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters=":/"), min_size=1), st.binary())
+def test_cargos_settings_come_out_as_they_went_in_or_not_at_all(text, noise):
+    quoted = '"' + "".join(f"\\U{ord(letter):08x}" for letter in text) + '"'
+    config = f"[source.{quoted}]\nreplace-with = {quoted}\ntoken = {quoted}\n".encode()
+    assert tomllib.loads(without_credentials(config).decode()) == {"source": {text: {"replace-with": text}}}
+    tomllib.loads(without_credentials(config + noise).decode())
