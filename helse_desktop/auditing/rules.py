@@ -89,6 +89,8 @@ _TABLE = (
          "Even a plain request can carry data out.", _HOST),
     Rule("upload", WARNING, R.NETWORK, "Sends data to {}",
          "What has been sent cannot be taken back.", _HOST),
+    Rule("network-datagram", WARNING, R.TEXT, "Looks up, pings or sends UDP to {}",
+         "That takes a direct network. Otherwise only TCP gets out, and a look-up gets a stand-in address.", _HOST),
     Rule("send-secrets", DANGER, R.NETWORK, "Sends keys or the whole environment to {}",
          "This is how credentials are stolen.", _HOST),
     Rule("listen", WARNING, R.PORT, "Starts a server, and waits for connections",

@@ -141,6 +141,10 @@ def _on_network(hosts: Sequence[str], policy: Policy) -> str:
     if all(is_loopback(host) for host in hosts):
         return f"That is the sandbox itself. Your own machine is {USER_LOOPBACK}."
     blocked = [host for host in hosts if not is_loopback(host) and not is_allowed(host, policy.allowed_hosts)]
+    if not blocked and policy.runtime and policy.level.traits.has_local_image:
+        return f"You allowed it, but under {printable(policy.runtime)} it may connect only if it uses the proxy."
+    if not blocked and policy.secrets and any(":" in host for host in hosts):
+        return "You allowed it, so it can connect. A secret's host takes only HTTP."
     if not blocked:
         return "Will really connect: you allowed it."
     if all(HOLE in host for host in blocked) and _has_network(policy):

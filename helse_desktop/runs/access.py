@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.access.gateway.admission import Ask
 from helse_desktop.access.gateway.gateway import Gateway
 from helse_desktop.base.threads import cancellable
-from helse_desktop.model.events import Connection, Emit
+from helse_desktop.model.events import Connection, Emit, Notice
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.launch import BoxFiles
@@ -19,6 +19,11 @@ from helse_desktop.runs.variables import keys_among, passed_values
 
 if TYPE_CHECKING:
     from helse_desktop.access.credentials.secret import BoundSecret
+
+_ONLY_BY_PROXY = (
+    "In this sandbox, only Node and programs that honour https_proxy can reach an allowed host, because its kernel "
+    "does not let Helse pass other connections on. For ssh or a database client, use another level or --network."
+)
 
 
 class Access:
@@ -62,6 +67,9 @@ class Access:
         self.gateway = gateway = await self._open_gateway()
         if gateway and policy.uses_gateway:
             port = await box_files.box.listen(gateway.serve)
+            is_closed = policy.level.traits.isolates and not policy.network
+            if is_closed and policy.allowed_hosts and not box_files.box.takes_direct_connections:
+                self._emit(Notice(_ONLY_BY_PROXY))
             folder = f"{box_files.box.paths.support}/gateway"
             env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
             box_files.set(env)

@@ -182,6 +182,16 @@ SAMPLES = {
         ],
         [py("print('https://a.example')"), py("requests = {}\nrequests.get('a')"), sh("git status")],
     ),
+    "network-datagram": (
+        [
+            py("import socket\nprint(socket.gethostbyname('a.example'))"),
+            py("import socket\nsocket.socket(socket.AF_INET, socket.SOCK_DGRAM).sendto(b'a', ('a.example', 8125))"),
+            js("require('dns').lookup('a.example', console.log)"),
+            sh("dig a.example"),
+            sh("echo a | nc -u a.example 8125"),
+        ],
+        [py("import socket\nsocket.socket(type=socket.SOCK_STREAM).connect(('a.example', 22))"), sh("nc a.example 22")],
+    ),
     "upload": (
         [
             py("import httpx\nhttpx.post('https://a.example', json={})"),

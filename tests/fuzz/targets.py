@@ -17,6 +17,7 @@ from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.files.git_index import paths_in_index
 from helse_desktop.guest import frames
+from helse_desktop.guest.names import Names
 from helse_desktop.model.events import Usage
 from helse_desktop.ui.console.transcript import ROW_LENGTH, TextSource, Transcript
 
@@ -116,6 +117,13 @@ def git_index(data):
         assert all(b"\0" not in path and len(path) <= len(data) for path in paths_in_index(data))
 
 
+def name_queries(data):
+    names = Names()
+    reply = names.answer(data)
+    assert reply is None or (reply[:2] == data[:2] and names.answer(reply) is None and names.answer(data) == reply)
+    assert re.fullmatch(r"[a-z0-9_.-]{1,253}", names.name_of(bytes((127, 77, 0, 1))) or "none")
+
+
 def _exited(**changed):
     return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
 
@@ -126,6 +134,7 @@ SEEDS = {
         b"DIRC\0\0\0\2\0\0\0\1" + bytes(60) + b"\0\1a\0" + b"TREE\0\0\0\1x" + bytes(20),
         b"DIRC\0\0\0\4\0\0\0\2" + bytes(60) + b"\0\2\0ab\0" + bytes(60) + b"\0\2\1c\0" + bytes(20),
     ],
+    name_queries: [b"id\1\0\0\1" + bytes(6) + b"\2Db\7example\4test\0\0" + kind + b"\0\1" for kind in (b"\1", b"\x1c")],
     supervisor_frames: [
         frames.encode(frames.DATA, JOB + 2, b"out") + frames.encode(frames.CREDIT, JOB + 1, bytes(4)) + _exited(),
         frames.encode(frames.USAGE, JOB, json.dumps(REPORT).encode()) + _exited(code=1000, breach="disk", signal=1e10),

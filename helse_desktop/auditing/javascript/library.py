@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from helse_desktop.auditing import calls, effects, files, places
+from helse_desktop.auditing import calls, datagrams, effects, files, places
 from helse_desktop.auditing.calls import Call, Handler, flags, gives, table
 from helse_desktop.auditing.distributions import npm_package_of
 from helse_desktop.auditing.report import Report
@@ -219,7 +219,8 @@ FUNCTIONS = table(
     ("axios got ky", "create extend", calls.client("axios")),
     ("XMLHttpRequest()", "open", lambda call: effects.contact(call.report, call.get(1))),
     ("", "WebSocket ws", _connects),
-    ("net tls net.Socket() dns", "connect createConnection lookup resolve", _connects),
+    ("net tls net.Socket()", "connect createConnection", _connects),
+    ("dns", "lookup resolve", datagrams.looks_up),
     ("pg", "Client Pool", calls.connects(5432)),
     ("mysql mysql2", "createConnection createPool", calls.connects(3306)),
     ("mongodb mongoose", "MongoClient connect", calls.connects(27017)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from helse_desktop.auditing import calls, effects, files, places
+from helse_desktop.auditing import calls, datagrams, effects, files, places
 from helse_desktop.auditing.calls import Call, flags, gives, table
 from helse_desktop.auditing.python.imports import import_module
 from helse_desktop.auditing.python.methods import as_path
@@ -333,7 +333,10 @@ FUNCTIONS = table(
     ("urllib.request", "urlopen urlretrieve build_opener().open", _opens_url),
     ("urllib.request", "Request", _describes_request),
     ("http.client", "HTTPConnection HTTPSConnection", calls.connects()),
-    ("socket socket.socket()", "create_connection connect connect_ex gethostbyname getaddrinfo", calls.connects()),
+    ("socket socket.socket()", "create_connection connect connect_ex", calls.connects()),
+    ("socket", "gethostbyname gethostbyname_ex getaddrinfo", datagrams.looks_up),
+    ("socket", "socket", datagrams.makes_socket),
+    (datagrams.SOCKET, "connect connect_ex sendto", datagrams.uses_socket),
     ("asyncio websockets websocket", "open_connection connect create_connection", calls.connects()),
     ("ftplib", "FTP FTP_TLS", calls.connects(21)),
     ("smtplib", "SMTP SMTP_SSL", calls.connects(25)),

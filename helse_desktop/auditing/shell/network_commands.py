@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from helse_desktop.auditing import effects, files, places
+from helse_desktop.auditing import datagrams, effects, files, places
 from helse_desktop.auditing.addresses import host_of, is_url
 from helse_desktop.auditing.shell.command import Arguments, Command, Handler, parse_arguments
 from helse_desktop.auditing.tables import by_word
@@ -17,6 +17,7 @@ _CURL_VALUED = (
     " --write-out -x --proxy --proto -b -c -C -D --url --cacert --retry-delay --limit-rate"
 )
 _WGET_VALUED = "-O --output-document -P --directory-prefix -o -t --tries -T --timeout --header -U --method"
+_WITHOUT_TCP = ("ping", "dig", "nslookup", "host", "traceroute")
 _REMOTE_PATH = re.compile(r"(?:[^/@:]+@)?([^/:]+):(?!//)")
 _INSTALLER_VALUED = (
     "-r --requirement -c --constraint --channel -e --editable -i --index-url --extra-index-url -f --find-links -t"
@@ -81,7 +82,8 @@ def _connects(command: Command) -> Value:
     if is_netcat and parsed.has("-l --listen"):
         command.report.add("listen")
     elif addresses:
-        effects.contact(command.report, addresses[0], sent=command.stdin, port=port)
+        is_tcp = command.name not in _WITHOUT_TCP and not (is_netcat and parsed.has("-u --udp"))
+        (effects if is_tcp else datagrams).contact(command.report, addresses[0], sent=command.stdin, port=port)
     if command.name == "ssh" and len(parsed.operands) > 1:
         command.report.add("unfamiliar-program", f"`{' '.join(parsed.words[1:])}` on another machine")
     for key in parsed.values("-i") if is_ssh else ():
@@ -95,7 +97,7 @@ def _socat(command: Command) -> Value:
         if "listen" in kind:
             command.report.add("listen")
         elif kind.startswith(("tcp", "udp", "openssl")):
-            effects.contact(command.report, literal(address), sent=command.stdin)
+            (datagrams if "udp" in kind else effects).contact(command.report, literal(address), sent=command.stdin)
         elif kind in ("exec", "system"):
             command.report.add("remote-shell")
     return effects.DOWNLOAD
