@@ -16,6 +16,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxPaths, BoxSpec, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
+from helse_desktop.boxes.python.need import environ_with
 from helse_desktop.boxes.scratch import ScratchFolders
 from helse_desktop.boxes.supervised import SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import SYSTEM_PATH, find_toolchain, link_commands, supervisor_python
@@ -48,7 +49,8 @@ class HostBackend(Backend):
         return Probe(self.level, "No isolation", not_enforced=gaps)
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
-        toolchain = await asyncio.to_thread(find_toolchain, spec.project, spec.folder.dependencies, self._environ)
+        environ = environ_with(spec.python, self._environ)
+        toolchain = await asyncio.to_thread(find_toolchain, spec.project, spec.folder.dependencies, environ)
         scratch = self._scratch.make("home", "tmp", "helse", "bin")
         link_commands(toolchain, scratch / "bin")
         path: list[Path | str] = [
@@ -57,9 +59,7 @@ class HostBackend(Backend):
             *(_in_copy(Path(entry), spec) for entry in self._environ.get("PATH", "").split(os.pathsep)),
             *SYSTEM_PATH,
         ]
-        environment = {}
         if spec.project and toolchain.environment:
-            environment["VIRTUAL_ENV"] = str(spec.folder.root / toolchain.environment)
             path.insert(0, spec.folder.root / toolchain.environment / "bin")
         env = {"PATH": os.pathsep.join(dict.fromkeys(str(entry) for entry in path if os.path.isabs(entry)))}
         paths = BoxPaths(str(spec.folder.root), str(scratch / "home"), str(scratch / "tmp"), str(scratch / "helse"))
@@ -70,7 +70,6 @@ class HostBackend(Backend):
         link = await ChildLink.start(argv, env, lambda: remove_tree(scratch))
         traits = Traits(
             paths=paths,
-            environment=environment,
             attached={name: str(folder) for name, folder in spec.attachments.items()},
         )
         return await SupervisedBox.open(link, spec, traits)

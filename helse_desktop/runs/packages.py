@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.boxes.python.need import LIBRARY, Way
+from helse_desktop.boxes.python.in_box import other_version
+from helse_desktop.boxes.python.need import LIBRARY, Way, environ_with
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.languages import Installer
 from helse_desktop.model.policy import Mount, Policy
@@ -59,7 +60,8 @@ def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
 
     language = plan.script.language
     needed = [package for package in plan.audit.needs.packages if not runtime_of(language).is_own_module(plan, package)]
-    return suggest(needed, language, plan.policy, plan.staged_project, PackageCache(parts.home), parts.environ)
+    environ = environ_with(plan.python, parts.environ)
+    return suggest(needed, language, plan.policy, plan.staged_project, PackageCache(parts.home), environ)
 
 
 def packages_of(parts: Parts) -> Packages:
@@ -111,6 +113,8 @@ class RunPackages:
         attached = {name: box_files.box.attached[name] for name in (supply.folders if supply else ())}
         spare = [attached.pop("science")] if supply and supply.science_is_spare else []
         first = [attached[name] for name in ("pip", "science") if name in attached]
+        if remark := other_version(box_files.box, self._plan.python):
+            self._emit(Notice(remark, warning=True))
         order_packages(box_files, self._plan, first, spare, self._own_code)
         if "pip" in attached:
             box_files.set({"PATH": f"{attached['pip']}/bin"})

@@ -18,7 +18,12 @@ from helse_desktop.boxes.packages.cache import PackageCache, key_of
 from helse_desktop.boxes.packages.interpreters import top_dependencies
 from helse_desktop.boxes.places import can_be_made
 from helse_desktop.boxes.python.contents import read_contents
-from helse_desktop.boxes.python.environment import find_environment, is_plain_folder
+from helse_desktop.boxes.python.environment import (
+    activated_folders,
+    find_environment,
+    is_plain_folder,
+    nearest_below_top,
+)
 from helse_desktop.boxes.python.installation import environment_setting
 from helse_desktop.boxes.python.mounts import base_interpreter, find_uv, is_linux_program, mounts_for
 from helse_desktop.boxes.python.need import COMMANDS, LIBRARY, EnvironmentNeed, Way
@@ -28,8 +33,15 @@ from helse_desktop.runs.plan import Plan
 
 
 async def with_environment(parts: Parts, plan: Plan) -> Plan:
-    if not plan.probe.available or (need := await asyncio.to_thread(_find, parts, plan)) is None:
+    need = None
+    if plan.staged_project and plan.probe.available:
+        with contextlib.suppress(OSError):  # Staging says what is wrong with a project that cannot be read.
+            need = await asyncio.to_thread(_find, parts, plan, plan.staged_project)
+    if need is None:
         return plan
+    if plan.policy.level.traits.uses_host_tools and not os.path.isfile(need.environment.python):
+        gone = f"The Python that {need.name} was made from is not on this machine, so the run goes without {need.name}."
+        return replace(plan, notices=(*plan.notices, gone))
     has_image = plan.image and plan.image.action is ImageAction.NONE and not plan.image.untrusted
     if need.way is None and plan.image and has_image:
         with contextlib.suppress(HelseError, OSError):  # The run will meet the same trouble, and say so.
@@ -92,14 +104,15 @@ def not_rebuilt(need: EnvironmentNeed, installed: Sequence[str]) -> Iterator[str
         yield f"{lacks} the packages of the Python that it was made from."
 
 
-def _find(parts: Parts, plan: Plan) -> EnvironmentNeed | None:
-    project, traits = plan.staged_project, plan.policy.level.traits
-    environment = find_environment(project, top_dependencies(project, parts.environ), parts.environ)
-    if project is None or environment is None:
+def _find(parts: Parts, plan: Plan, project: Path) -> EnvironmentNeed | None:
+    traits, environ = plan.policy.level.traits, parts.environ
+    if not activated_folders(project, environ) and (nearest := nearest_below_top(project, plan.policy.cwd or ".")):
+        environ = nearest.activated_in(environ)
+    if (environment := find_environment(project, top_dependencies(project, environ), environ)) is None:
         return None
     need = EnvironmentNeed(environment, project, read_contents(environment, project))
     if traits.uses_host_tools:
-        return replace(need, way=Way.AS_IT_IS) if environment.python.is_file() else None
+        return replace(need, way=Way.AS_IT_IS)
     if environment.library is None:
         return None
     need = replace(need, pins=_pins(need))
@@ -126,6 +139,8 @@ def _pins(need: EnvironmentNeed) -> tuple[str, ...]:
 
 
 def _notices(need: EnvironmentNeed, plan: Plan) -> Iterator[str]:
+    if plan.policy.level.traits.is_remote and need.may_install:
+        yield f"The rebuild runs at {plan.policy.level.label}, which gets your pip settings and any password in them."
     if plan.policy.level.traits.isolates and need.way is not Way.REBUILT:
         for name, folder in need.contents.editable_outside.items():
             if not any(folder.is_relative_to(path) for path in plan.policy.read):

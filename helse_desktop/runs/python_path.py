@@ -6,6 +6,7 @@ import contextlib
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Plan
@@ -58,9 +59,18 @@ def _name_environment(box_files: BoxFiles, plan: Plan) -> None:
         # A copy's files look new to uv, so it would build the project again, for which it needs the network.
         box_files.set({"UV_NO_SYNC": "1"})
     if plan.policy.level.traits.uses_host_tools:
-        name = "CONDA_PREFIX" if environment.is_conda else "VIRTUAL_ENV"
+        name = environment.variable
         prefix = f"{box_files.box.paths.project}/{environment.in_project}" if environment.in_project else None
         box_files.set({} if name in known else {name: prefix or str(environment.prefix)})
+
+
+def _starts_python(command: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if command.is_file() and os.access(command, os.X_OK):
+            with command.open("rb") as file:
+                start = file.read(1000)
+            return command.name.startswith("python") or (start.startswith(b"#!") and b"python" in start)
+    return False
 
 
 def _keep_hooks(box_files: BoxFiles, plan: Plan) -> None:
@@ -73,8 +83,7 @@ def _keep_hooks(box_files: BoxFiles, plan: Plan) -> None:
         prefix = box.environment.get("HELSE_ENVIRONMENT", prefix)
         with contextlib.suppress(OSError):
             names = sorted(os.listdir(environment.python.parent))
-        # A shell looks on PATH for what it is to `source`, too.
-        runnable = (name for name in names if name.isascii() and os.access(environment.python.parent / name, os.X_OK))
+        runnable = (name for name in names if name.isascii() and _starts_python(environment.python.parent / name))
         chosen = [name for name in runnable if not name.startswith("pip")][:_MAX_COMMANDS]  # A session has its own.
         programs = {name: f"{prefix}/bin/{name}" for name in chosen} | programs
     for name, program in programs.items():

@@ -117,7 +117,7 @@ class DockerBackend(Backend):
         box = await SupervisedBox.open(link, spec, _traits(spec, access))
         async with on_failure(box.close):
             await _furnish(box, spec, access, emit)
-            await set_up_python(box, spec, emit)
+            await set_up_python(box, spec)
         say_if_moved(box.paths, spec, emit)
         if not engine.is_local and (staying := [p for p in spec.folder.dependencies if p != replaced_folder(spec)]):
             emit(not_sent(staying))

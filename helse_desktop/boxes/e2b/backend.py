@@ -79,7 +79,7 @@ class E2BBackend(Backend):
         box = await SupervisedBox.open(link, _within(machine, spec, emit), _traits(spec, machine))
         async with on_failure(box.close):
             await self._furnish(box, spec, emit)
-            await set_up_python(box, spec, emit)
+            await set_up_python(box, spec)
         return box
 
     async def sweep(self) -> None:

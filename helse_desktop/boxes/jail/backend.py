@@ -26,6 +26,7 @@ from helse_desktop.boxes.jail.user_tools.found import UserTools
 from helse_desktop.boxes.jail.user_tools.mounts import WRITTEN, make_folders, say_if_read_only
 from helse_desktop.boxes.jail.user_tools.search import find_user_tools
 from helse_desktop.boxes.places import real_paths, say_if_moved
+from helse_desktop.boxes.python.need import environ_with
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
@@ -114,10 +115,9 @@ class JailBackend(Backend):
                 argv = [*root_limit.joining(group), *argv]
             on_failure.pop_all()
         link = await ChildLink.start(argv, {}, clean_up.close, fds)
-        environment = {"VIRTUAL_ENV": f"{paths.project}/{toolchain.environment}"} if toolchain.environment else {}
         traits = Traits(
             paths=paths,
-            environment=toolchain.others.variables | environment,
+            environment=toolchain.others.variables,
             made_folders=(WRITTEN,) if toolchain.others.downloads else (),
             attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
             seccomp=seccomp_program(_MACHINE) or b"",
@@ -185,7 +185,7 @@ class JailBackend(Backend):
         return (said or f"exit {trial.returncode}") if trial.returncode else ""
 
     def _find_tools(self, tool: _Tool, spec: BoxSpec) -> Toolchain:
-        toolchain = find_toolchain(spec.project, spec.folder.dependencies, self._environ)
+        toolchain = find_toolchain(spec.project, spec.folder.dependencies, environ_with(spec.python, self._environ))
         toolchain.others = others = find_user_tools(spec, self._environ, self._home.folders)
         if others.downloads:  # An overlay depends on the tool's version, the kernel, and both file systems.
             key = tool, *others.downloads.values()

@@ -21,7 +21,7 @@ from helse_desktop.boxes.packages.interpreters import Interpreter, local_node, l
 from helse_desktop.boxes.packages.inventory import installed_in
 from helse_desktop.boxes.packages.requirements import without_credentials
 from helse_desktop.boxes.packages.science import SCIENCE, science_key
-from helse_desktop.boxes.python.need import Way
+from helse_desktop.boxes.python.need import Way, environ_with
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.languages import Installer
@@ -101,7 +101,7 @@ class Packages:
         if site.is_local:
             match installer:
                 case Installer.PIP:
-                    return local_python(site.project, site.dependencies, self._environ)
+                    return local_python(site.project, site.dependencies, environ_with(site.python, self._environ))
                 case Installer.NPM:
                     return local_node(self._environ)
             assert_never(installer)

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from helse_desktop.base.toml import read_toml, toml_text
 from helse_desktop.boxes.python.installation import environment_setting
@@ -34,6 +34,15 @@ class Environment:
     @property
     def is_conda(self) -> bool:
         return os.path.isdir(self.prefix / "conda-meta")
+
+    @property
+    def variable(self) -> str:
+        """The one that names it while it is active."""
+        return "CONDA_PREFIX" if self.is_conda else "VIRTUAL_ENV"
+
+    def activated_in(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """The person's variables, changed so that `find_environment` finds this one."""
+        return {**environ, "VIRTUAL_ENV": "", "CONDA_PREFIX": "", self.variable: str(self.prefix)}
 
     @property
     def library(self) -> Path | None:
@@ -68,6 +77,13 @@ def find_environment(
         if is_apart and each.library and not _serves_everything(each, project):
             return each
     return None
+
+
+def nearest_below_top(project: Path, start: str) -> Environment | None:
+    """The one in the folder that a run starts in, or in the closest folder above it, short of the project's top."""
+    folders = [PurePosixPath(start), *PurePosixPath(start).parents][:-1]
+    found = (Environment(project / folder / name, f"{folder}/{name}") for folder in folders for name in _USUAL_NAMES)
+    return next((each for each in found if is_plain_folder(each.prefix, project) and each.library), None)
 
 
 def activated_folders(project: Path, environ: Mapping[str, str]) -> list[str]:

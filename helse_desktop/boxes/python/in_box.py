@@ -15,7 +15,7 @@ from helse_desktop.boxes.base import Box, BoxPaths, BoxSpec, Command
 from helse_desktop.boxes.docker.mount_paths import is_plain
 from helse_desktop.boxes.python.contents import own_files
 from helse_desktop.boxes.python.need import COMMANDS, LIBRARY, EnvironmentNeed
-from helse_desktop.model.events import Emit, Notice, Stream
+from helse_desktop.model.events import Stream
 
 _UV = "/run/helse/uv/uv"
 _MAKER = "helse_environment.py"
@@ -48,7 +48,7 @@ def python_mounts(spec: BoxSpec) -> dict[str, Path]:
     return {place: own[place] for place in own if place not in taken} | ({_UV: need.uv} if need.uv else {})
 
 
-async def set_up_python(box: Box, spec: BoxSpec, emit: Emit) -> None:
+async def set_up_python(box: Box, spec: BoxSpec) -> None:
     """Changes the box's `environment` and `tools`."""
     if (need := spec.python) is None or "python3" not in box.tools:
         return
@@ -60,21 +60,28 @@ async def set_up_python(box: Box, spec: BoxSpec, emit: Emit) -> None:
     if is_made:
         await _make(box, need, prefix)
     version, *image_libraries = (await _run_python(box, need, "-c", _DESCRIBE)).split("\n")
-    if environment.version not in ("", version) and is_made:
-        said = f"{need.name} was made with Python {environment.version}, and here it has the image's"
-        emit(Notice(f"{said} {printable(version[:10])}.", warning=True))
-    elif environment.version != version and not is_made:
+    if environment.version != version and not is_made:
         image_libraries = []  # They serve only a Python of their own version.
     path = [f"{prefix}/bin", *([posixpath.dirname(_UV)] if need.uv else []), box.environment.get("PATH", "")]
     box.environment = {
         **box.environment,
-        "CONDA_PREFIX" if environment.is_conda and not is_made else "VIRTUAL_ENV": prefix,
+        "VIRTUAL_ENV" if is_made else environment.variable: prefix,
         "PATH": ":".join(filter(None, path)),
         "HELSE_ENVIRONMENT": prefix,
+        "HELSE_ENVIRONMENT_VERSION": version[:10] if is_made else environment.version,
         "HELSE_IMAGE_PACKAGES": "\n".join(image_libraries),
     }
     has_usual_name = is_made or os.path.lexists(environment.python.with_name("python3"))
     box.tools = {**box.tools, "python3": f"{prefix}/bin/{'python3' if has_usual_name else 'python'}"}
+
+
+def other_version(box: Box, need: EnvironmentNeed | None) -> str:
+    """What to tell each run in a box whose Python is not the one that the environment was made with."""
+    version = box.environment.get("HELSE_ENVIRONMENT_VERSION")
+    if need is None or version is None or need.environment.version in ("", version):
+        return ""
+    made_with = need.environment.version
+    return f"{need.name} was made with Python {made_with}, and here it has the image's {printable(version)}."
 
 
 def _own_place(paths: BoxPaths) -> str:

@@ -52,3 +52,8 @@ class EnvironmentNeed:
             f"Rebuilds the Python environment {self.name}{when} by installing {count(len(self.pins), 'package')}: "
             f"{named}{f' and {others:,} more' if others > 0 else ''}"
         )
+
+
+def environ_with(need: EnvironmentNeed | None, environ: Mapping[str, str]) -> Mapping[str, str]:
+    """For whatever looks for a run's interpreter, so that it finds the one that was planned."""
+    return need.environment.activated_in(environ) if need else environ

@@ -11,10 +11,11 @@ import json
 import os
 import platform
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from helse_desktop.base.disk import write_atomically
+from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Command, Folder
 from helse_desktop.boxes.packages.cache import key_of
@@ -57,17 +58,27 @@ async def try_interpreter(
         (empty := Path(scratch, "empty")).mkdir()
         empty.chmod(0o777)  # A container's user is not ours. The folder above keeps everyone else out.
         closed = Policy(level=policy.level, image=policy.image, runtime=policy.runtime)
-        spec = BoxSpec(os.urandom(6).hex(), closed, Folder(empty), image=image_id, user_home=home, mounts=need.mounts)
-        box = await backend.open(spec, lambda _: None)
-        try:
-            version, machine, suffix = await _describe(box, box.tools.get("python3", "python3"))
-            own = await _describe(box, str(need.interpreter), "libraries") if need.interpreter else None
-        finally:
-            await uncancellable(box.close())
-    is_alike = machine == platform.machine() and "cpython" in suffix and "gnu" in suffix
-    trial = Trial(version, is_alike, not box.transfers, own is not None and own[0] == need.environment.version)
+        spec = BoxSpec(os.urandom(6).hex(), closed, Folder(empty), image=image_id, user_home=home)
+        trial = await _try(backend, spec, None, "")
+        if need.interpreter and trial.runs_our_programs and trial.shares_files:
+            with contextlib.suppress(HelseError):  # The box itself may not start with these mounts.
+                shown = await _try(
+                    backend, replace(spec, mounts=need.mounts), need.interpreter, need.environment.version
+                )
+                trial = replace(trial, interpreter_works=shown.interpreter_works and shown.shares_files)
     await asyncio.to_thread(write_atomically, record, json.dumps(asdict(trial)).encode())
     return trial
+
+
+async def _try(backend: Backend, spec: BoxSpec, interpreter: Path | None, wanted_version: str) -> Trial:
+    box = await backend.open(spec, lambda _: None)
+    try:
+        program = [str(interpreter), "libraries"] if interpreter else [box.tools.get("python3", "python3")]
+        version, machine, suffix = await _describe(box, *program)
+    finally:
+        await uncancellable(box.close())
+    is_alike = machine == platform.machine() and "cpython" in suffix and "gnu" in suffix
+    return Trial(version, is_alike, not box.transfers, bool(version) and version == wanted_version)
 
 
 async def _describe(box: Box, python: str, *arguments: str) -> list[str]:

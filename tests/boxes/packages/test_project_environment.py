@@ -198,6 +198,26 @@ async def test_an_activated_environment_outside_the_project_is_used(run, project
     assert result.stdout == "six 0.5\n2\n" + ("private" if level == "host" else ""), result.message + result.stderr
 
 
+@pytest.mark.parametrize("level", ["bwrap", "docker"], indirect=True)
+async def test_a_run_that_starts_in_a_subproject_gets_its_environment(run, project, level):
+    bare_environment(project / ".venv")
+    make_environment(project / "api/.venv", project / "api")
+
+    result = await run("mine; ../.venv/bin/six", language="bash", level=level, cwd="api/src")
+
+    assert result.stdout == "mine own\nsix 0.5\n", result.message + result.stderr
+
+
+async def test_an_environment_that_cannot_be_used_whole_gets_a_notice(service, project, jail, tmp_path):
+    record(bare_environment(project / ".venv"), "sibling-1.0", tmp_path / "sibling", editable=True)
+    request = shell(project, "true", jail)
+    assert "is not on this machine" in (await service.prepare(request)).notices[-1]
+
+    (project / ".venv/bin").mkdir()
+    (project / ".venv/bin/python").symlink_to(sys.executable)
+    assert f"--read {tmp_path / 'sibling'}" in (await service.prepare(request)).notices[-1]
+
+
 async def test_planning_runs_nothing_of_the_projects(service, project, docker, tmp_path, monkeypatch):
     library = bare_environment(project / ".venv")
     (project / ".venv/bin").mkdir()
