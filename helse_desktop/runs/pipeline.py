@@ -30,8 +30,8 @@ from helse_desktop.runs.lease import NOTHING_COLLECTED, Lease
 from helse_desktop.runs.log import EventLog
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, draft_result
-from helse_desktop.runs.sessions.terminal import Terminal
 from helse_desktop.runs.start_folder import check_start_folder
+from helse_desktop.runs.terminal import Terminal
 from helse_desktop.runs.transcript import Transcript
 
 _MAX_NOTICES = 100
@@ -222,8 +222,8 @@ class Pipeline:
         )
 
     def _errors(self) -> str:
-        """What the program complained of. On a terminal, that is among the rest of its output, and in colour."""
-        if self._terminal is None:
+        """What the program complained of. With one stream, that is among the rest, and maybe in colour."""
+        if self._terminal is None and not self._plan.request.joins_output:
             return self._transcript.text(Stream.STDERR)
         return re.sub(r"\x1b\[[\d;]*[mK]|\r", "", self._transcript.text(Stream.STDOUT))
 

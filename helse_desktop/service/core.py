@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from helse_desktop.runs.batch import Batch
     from helse_desktop.runs.plan import Plan, Request
     from helse_desktop.runs.run import Run
-    from helse_desktop.runs.sessions.terminal import Terminal
+    from helse_desktop.runs.terminal import Terminal
     from helse_desktop.service.agents import AgentService
     from helse_desktop.service.door import BeforeStart, Door
     from helse_desktop.service.e2b import E2BService

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from helse_desktop.model.findings import Audit
     from helse_desktop.runs.batch import Batch
     from helse_desktop.runs.lease import Lease, Workdir
-    from helse_desktop.runs.sessions.terminal import Terminal
     from helse_desktop.runs.shared_copy import SharedCopy
+    from helse_desktop.runs.terminal import Terminal
     from helse_desktop.runs.warm_pool import WarmPool
     from helse_desktop.service.core import Service
 

@@ -20,7 +20,7 @@ from helse_desktop.runs.run import Run
 from helse_desktop.runs.sessions.info import SessionInfo
 from helse_desktop.runs.sessions.kept_box import KeptBox
 from helse_desktop.runs.sessions.registry import Registry, SessionReply, SessionRequest
-from helse_desktop.runs.sessions.terminal import Terminal
+from helse_desktop.runs.terminal import Terminal
 
 _log = logging.getLogger(__name__)
 _LOOK_EVERY_S = 0.25

@@ -24,8 +24,8 @@ from helse_desktop.runs.sessions.installs import make_room_for_installs
 from helse_desktop.runs.sessions.kept_box import KeptBox
 from helse_desktop.runs.sessions.network import SessionAccess
 from helse_desktop.runs.sessions.session import LOST, Session
-from helse_desktop.runs.sessions.terminal import Terminal
 from helse_desktop.runs.sessions.watched import WatchedProcess
+from helse_desktop.runs.terminal import Terminal
 from helse_desktop.runs.working_files import WorkingFiles
 
 EXCHANGE_EVERY_S = 15

@@ -139,7 +139,7 @@ class MainWindow(QMainWindow):
             self.pasting.paste_as_new(event.mimeData().text())
 
     def _arrange(self) -> None:
-        upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
+        upper = self._upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
         self.rows = splitter({upper: 360, self.results: 270}, grow=upper, vertical=True)
         strips = self.banner, self.results.reminder, self.agents, self.question
         middle = Panel(column(*strips, self.rows, self.command_bar, spacing=0, grow=self.rows))
@@ -206,7 +206,7 @@ class MainWindow(QMainWindow):
             pane.setVisible(document is not None)
         # A command is a line or two, so its output gets the room.
         is_short = document is not None and document.is_command
-        self.rows.widget(0).setMaximumHeight(_COMMAND_TAB_HEIGHT if is_short else _ANY_HEIGHT)
+        self._upper.setMaximumHeight(_COMMAND_TAB_HEIGHT if is_short else _ANY_HEIGHT)
         self.controller.set_document(document)
         self.status.show_document(document)
         self.show_state()

@@ -15,7 +15,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.sessions import turn
 from helse_desktop.runs.sessions.folders import TOP, in_folder
-from helse_desktop.runs.sessions.terminal import Terminal
+from helse_desktop.runs.terminal import Terminal
 from helse_desktop.service.core import Service
 from tests.support.processes import running, unique_sleep
 from tests.support.running import eventually, printed, result_of
