@@ -74,8 +74,8 @@ def why_not_readable(parts: Parts, real: Path, project: Path | None) -> InputErr
         return refusal("it is or holds your home folder, so the code would see all your files")
     if any(real.is_relative_to(folder) for folder in _KERNELS):
         return refusal("it holds this machine's processes, devices or sockets, not files")
-    if any(real.is_relative_to(folder.resolve()) for folder in parts.home.folders):
-        return refusal("it is among Helse's own folders, which hold its history and secrets")
+    if any(real.is_relative_to(own) or real == own.parent for own in map(Path.resolve, parts.home.folders)):
+        return refusal("Helse's own folders are there, with its history and secrets")
     if not can_be_made(Path(place_of(real))) and os.name != "nt":
         return refusal("a sandbox has system files of its own there")
     if not os.path.lexists(real):

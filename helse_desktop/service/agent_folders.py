@@ -57,6 +57,8 @@ class _InCopy:
         self._shared = await (await self._service.door()).shared_copy(replace(self._request, agent=agent))
         staged, project = self._shared.staged, self._request.project
         tops = (BOX_PATHS.project, *([project.as_posix()] if project else []))
+        if project and project.is_relative_to(home := Path.home().resolve()):
+            tops += (f"~/{project.relative_to(home).as_posix()}",)
         return AgentFiles(Tree(staged.root), "project", tops, staged.dependencies, redactor)
 
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:

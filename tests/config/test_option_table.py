@@ -100,6 +100,7 @@ def test_type_checkers_know_every_keyword_of_the_python_api():
     packages = wanted.pop("with")
     wanted |= {"packages": packages, "with_": packages, "no_validation": bool, "workspace": str}
     wanted |= {"cwd": api.PathLike, "env": str | Sequence[str] | Mapping[str, str | None]}
+    wanted |= {"read": api.PathLike | Sequence[api.PathLike]}
     assert get_type_hints(api.Options) == wanted
 
 
