@@ -11,7 +11,7 @@ from pathlib import Path
 from helse_desktop.base.text import printable
 from helse_desktop.model.levels import LEVELS
 from helse_desktop.model.policy import DEFAULT_IMAGE, Policy
-from helse_desktop.model.results import Origin, Remedy
+from helse_desktop.model.results import Lack, Origin, Remedy
 from helse_desktop.runs.plan import Plan
 
 _NAME = r"([\w+][\w.+-]{0,60})"
@@ -37,17 +37,15 @@ _PACKAGES = {
 }
 
 
-def explain_missing_command(
-    plan: Plan, untrusted_stderr: str, environ: Mapping[str, str]
-) -> tuple[str, tuple[Remedy, ...]]:
-    """A notice and its remedies, or nothing."""
+def missing_command(plan: Plan, untrusted_stderr: str, environ: Mapping[str, str]) -> tuple[Lack, ...]:
+    """The first that the program complained of, if there is something to say about it."""
     policy, said = plan.policy, untrusted_stderr[-8000:]
     names = ["".join(groups) for groups in _NOT_FOUND.findall(said)]
     names += [
         name for groups in _NOT_STARTED.findall(said) if (name := "".join(groups)) in {*_PACKAGES, *_IN_OUR_IMAGE}
     ]
     if not names or not policy.level.traits.isolates:
-        return "", ()
+        return ()
     name = names[0]
     # What this machine has is for the person to know, and not for an agent.
     found = None if plan.request.origin is Origin.AGENT else shutil.which(name, path=environ.get("PATH", ""))
@@ -55,17 +53,18 @@ def explain_missing_command(
     if program and (not program.is_absolute() or (plan.project and program.is_relative_to(plan.project))):
         program = None
     if policy.level.traits.has_image:
-        return _not_in_image(name, program, policy)
+        return (_not_in_image(name, program, policy),)
     if program is None or program.parent.name == "shims" or program.is_relative_to("/usr"):
-        return "", ()
+        return ()
     where = printable(str(program))
     text = (
         f"{where} is not in the sandbox, which gets installed toolchains and compiled programs, but not your scripts."
     )
-    return f"{text} To run it there, use --read {where}.", (Remedy(f"Show {where}", {"read": [str(program)]}),)
+    remedy = Remedy(f"Show {name}", {"read": [str(program)]})
+    return (Lack((name,), text, f"To run it there, use --read {where}.", (remedy,), frozenset()),)
 
 
-def _not_in_image(name: str, program: Path | None, policy: Policy) -> tuple[str, tuple[Remedy, ...]]:
+def _not_in_image(name: str, program: Path | None, policy: Policy) -> Lack:
     ways, remedies = [], []
     if name in _IN_OUR_IMAGE and policy.level.traits.has_local_image and policy.image != DEFAULT_IMAGE:
         ways.append(f"The image {DEFAULT_IMAGE} has it: use --image {DEFAULT_IMAGE}.")
@@ -81,4 +80,4 @@ def _not_in_image(name: str, program: Path | None, policy: Policy) -> tuple[str,
         ways.append(
             "If it is a program, add its package with --with, or install it in the project's sandbox.Dockerfile."
         )
-    return " ".join([f"This sandbox's image has no command {name}.", *ways]), tuple(remedies)
+    return Lack((name,), f"This sandbox's image has no command {name}.", " ".join(ways), tuple(remedies), frozenset())

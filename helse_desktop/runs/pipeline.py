@@ -103,9 +103,11 @@ class Pipeline:
             self._emit(Notice(f"Ended {left} that the script left running."))
         if ending.status is Status.FAILED:
             from helse_desktop.runs.lacks import lacks_after_failure
+            from helse_desktop.runs.missing_commands import missing_command
             from helse_desktop.runs.missing_files import explain_missing_files
 
             self._lacks = await asyncio.to_thread(lacks_after_failure, self._parts, self._plan, self._errors())
+            self._lacks += await asyncio.to_thread(missing_command, self._plan, self._errors(), self._parts.environ)
             explained = {subject for lack in (*self._plan.lacks, *self._lacks) for subject in lack.subjects}
             reasons = await asyncio.to_thread(explain_missing_files, self._plan, self._errors(), explained)
             for reason in (*reasons, *(lack.notice for lack in self._lacks)):

@@ -1,5 +1,8 @@
 """Programs that know nothing of proxies reach an allowed host by its name, and still go through the gateway."""
 
+import os
+import shlex
+import shutil
 import socket
 import socketserver
 import threading
@@ -8,7 +11,9 @@ import pytest
 
 from helse_desktop.model.events import HostDecision
 from tests.access.gateway.test_boxes import VALUE, asked, save_secret, verdicts
+from tests.boxes.levels.test_jail import fake_program, run_with
 from tests.boxes.levels.test_ordinary_user import as_user  # noqa: F401
+from tests.runs.sessions.conftest import do  # noqa: F401
 from tests.support.programs import needs
 
 TALK = """
@@ -172,3 +177,25 @@ until grep -o 'version Greeter' log; do sleep 0.05; done
 """
     result = await run(code, level=jail, language="bash", allow_host=(server.entry,), timeout=20)
     assert result.stdout.split() == ["SSH-2.0-Greeter", "version", "Greeter"], result.stderr
+
+
+async def test_in_a_session_a_waiting_program_reaches_a_host_that_is_allowed_later(do, jail, greeter):  # noqa: F811
+    script = f"""{TALK}
+import os, time
+while not os.path.exists('go'): time.sleep(0.02)
+print(talk('host.helse.internal', {greeter.port}), file=open('/tmp/said', 'w'))
+"""
+    await do.says(f"python3 -c {shlex.quote(script)} &", level=jail)
+    wait = "touch go; until [ -s /tmp/said ]; do sleep 0.02; done; cat /tmp/said"
+    result = await do(wait, level=jail, allow_host=(greeter.entry,))
+    assert (result.stdout, verdicts(result)) == (f"{ANSWER}\n", [(greeter.port, True)])
+
+
+async def test_a_jail_that_cannot_pass_connections_on_says_so(project, jail, greeter, tmp_path):
+    refuse = 'for a in "$@"; do case $a in *port_start) echo "bwrap: Cannot write $a" >&2; exit 1;; esac; done'
+    fake_program(tmp_path / "bin", "bwrap", f'{refuse}\nexec {shutil.which("bwrap")} "$@"')
+    code = f"{TALK}\nprint(talk('host.helse.internal', {greeter.port}))"
+    path = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    result = await run_with(project, code, path, level=jail, allow_host=(greeter.entry,))
+    assert result.stdout == "unknown\n"
+    assert any("only Node and programs that honour https_proxy" in notice for notice in result.notices)

@@ -10,6 +10,7 @@ import sys
 import tarfile
 import tomllib
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,9 @@ from hypothesis import strategies as st
 
 from helse_desktop.boxes.jail.user_tools.cargo_config import without_credentials
 from helse_desktop.model.events import Status
+from helse_desktop.model.results import Origin
+from helse_desktop.runs.missing_commands import missing_command
+from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
 from tests.support.levels import require_level
 from tests.support.programs import needs
@@ -129,16 +133,16 @@ async def test_go_builds_offline_from_its_module_cache_without_its_settings(pers
         "v1.0.0.info": '{"Version": "v1.0.0"}',
     }
     write(tmp_path / "proxy/helse.test/greeting/@v", served)
-    main = 'package main\nimport "helse.test/greeting"\nfunc main() { println(greeting.Hi) }'
+    main = 'package app\nimport "helse.test/greeting"\nconst Hi = greeting.Hi'  # A program would compile the runtime.
     write(person.project, {"go.mod": "module app\ngo 1.18\nrequire helse.test/greeting v1.0.0", "main.go": main})
     write(person.home, {".config/go/env": f"GOMODCACHE={person.home}/modules\nGOPROXY=https://me:{TOKEN}@helse.test\n"})
     person.outside(
-        f"GOFLAGS=-modcacherw GOSUMDB=off GOPROXY=file://{tmp_path}/proxy go mod tidy; cp go.sum {person.project}"
+        f"GOFLAGS=-modcacherw GOSUMDB=off GOPROXY=file://{tmp_path}/proxy sh -c 'go mod tidy; go mod download all'; cp go.sum {person.project}"
     )
     write(person.home, {"modules/cache/vcs/1f/config": f"url = https://me:{TOKEN}@helse.test"})
     before = contents(person.home / "modules"), contents(person.home / ".cache")
-    result = await person.inside(f"go run . 2>&1; {SEARCH}")
-    assert (result.stdout, result.connections) == ("hi\n", ()), result.stderr
+    result = await person.inside(f"go build -v 2>&1; {SEARCH}")
+    assert (result.stdout, result.connections) == ("helse.test/greeting\napp\n", ()), result.stderr
     assert (contents(person.home / "modules"), contents(person.home / ".cache")) == before
 
 
@@ -236,3 +240,32 @@ def test_cargos_settings_come_out_as_they_went_in_or_not_at_all(text, noise):
     config = f"[source.{quoted}]\nreplace-with = {quoted}\ntoken = {quoted}\n".encode()
     assert tomllib.loads(without_credentials(config).decode()) == {"source": {text: {"replace-with": text}}}
     tomllib.loads(without_credentials(config + noise).decode())
+
+
+async def test_a_command_that_an_image_lacks_is_found_in_jail(person):
+    write(person.home, {".local/bin/cargo": Path(shutil.which("echo")).read_bytes()})
+    person.put_on_path(".local/bin")
+    result = await person.inside("cargo built", "docker")
+    (notice,) = [notice for notice in result.notices if "no command cargo" in notice]
+    assert "--level jail" in notice
+    assert "apt-get install -y cargo" in notice
+    assert (await person.inside("cargo built", **result.remedies[0].options)).stdout == "built\n"
+
+
+async def test_a_script_of_your_own_runs_once_it_is_shown(person):
+    write(person.home, {"bin/greet": "#!/bin/sh\necho hello"})
+    person.put_on_path("bin")
+    result = await person.inside("greet")
+    assert (result.exit_code, [remedy.label for remedy in result.remedies]) == (127, ["Show greet"])
+    assert (await person.inside("greet", **result.remedies[0].options)).stdout == "hello\n"
+
+
+async def test_an_agent_is_not_told_what_this_machine_has(service, project):
+    plan = await service.prepare(Request("print(1)", project=project, options={"level": require_level("docker")}))
+    agents = replace(plan, request=replace(plan.request, origin=Origin.AGENT))
+    for said in (
+        "bash: line 1: env: command not found",
+        "sh: 1: env: not found",
+        "make[1]: env: No such file or directory",
+    ):
+        assert [len(missing_command(each, said, os.environ)[0].remedies) for each in (plan, agents)] == [1, 0]

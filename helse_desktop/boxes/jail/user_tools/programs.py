@@ -31,7 +31,7 @@ _PNPM_SCRIPT = b"#!/bin/sh\nbasedir=$(dirname"
 _MAVEN_SETTINGS = ("/etc/m2.conf", "/etc/maven/m2.conf", "/etc/maven/logging", "/etc/pki/java")
 
 
-def find_programs(environ: Mapping[str, str], home: Path, private: Sequence[Path]) -> UserTools:
+def find_programs(environ: Mapping[str, str], home: Path, box_home: Path, private: Sequence[Path]) -> UserTools:
     """Nothing is taken from the `private` folders. `home` and those are real paths."""
     search = _Search(home, private)
     tools, is_after_system = search.tools, False
@@ -49,7 +49,7 @@ def find_programs(environ: Mapping[str, str], home: Path, private: Sequence[Path
         if program := shutil.which(name, path=os.pathsep.join(SYSTEM_PATH)):
             search.add_installation(Path(os.path.realpath(program)).parent.parent)
     _add_java_settings(tools)
-    _add_rustup(tools, environ, home)
+    _add_rustup(tools, environ, home, box_home)
     return tools
 
 
@@ -141,12 +141,13 @@ def _add_java_settings(tools: UserTools) -> None:
             tools.covers |= dict.fromkeys(folder.glob(pattern), b"")
 
 
-def _add_rustup(tools: UserTools, environ: Mapping[str, str], home: Path) -> None:
+def _add_rustup(tools: UserTools, environ: Mapping[str, str], home: Path, box_home: Path) -> None:
     rustup = Path(os.path.realpath(environ.get("RUSTUP_HOME") or home / ".rustup"))
     parts = within(rustup, ("toolchains", "settings.toml"))
     if len(parts) == 2 and shutil.which("rustup", path=environ.get("PATH", "")):
         tools.readable += parts
-        tools.variables["RUSTUP_HOME"] = str(rustup)
+        if rustup != box_home / ".rustup":  # It does not start unless it can write beside them.
+            tools.links |= {box_home / ".rustup" / part.name: part for part in parts}
         tools.variables |= {name: environ[name] for name in ("RUSTUP_TOOLCHAIN",) if name in environ}
     cargo = Path(os.path.realpath(environ.get("CARGO_HOME") or home / ".cargo"))  # In images it is under /usr.
     tools.covers |= dict.fromkeys(within(cargo, ("credentials", "credentials.toml", "config", "config.toml")), b"")

@@ -17,14 +17,14 @@ def find_user_tools(spec: BoxSpec, environ: Mapping[str, str], own_folders: Sequ
     """`own_folders` are Helse's."""
     home = Path(environ.get("HOME") or Path.home()).resolve()
     private = [folder.resolve() for folder in (*own_folders, *([spec.project] if spec.project else []))]
-    tools = find_programs(environ, home, private)
+    box_home = Path(real_paths(spec).home)
+    tools = find_programs(environ, home, box_home, private)
     if spec.project and not spec.in_home:
         add_downloads(tools, spec.folder.root, environ, home)
     shown = [Path(place) for each in spec.shown for place in each.places]
     on_path = [Path(entry) for entry in environ.get("PATH", "").split(os.pathsep) if os.path.isabs(entry)]
     tools.last_path += [folder for folder in on_path if _overlaps(folder, shown)]
     # A download folder must not show anything private, nor land on the project or on what --read shows.
-    box_home = Path(real_paths(spec).home)
     taken = [*private, *shown]
     tools.downloads = {
         place: source
