@@ -48,6 +48,7 @@ class Sample:
         """With all its changes applied. Nothing is left out here, so a cache or a write to `.git` is a difference."""
         helse = CommandLine(self.root / folder)
         run = helse.json("exec", "--level", level, "--yes", "--apply", *options, "--", *command)
+        print(run["message"], *run["notices"], run["stderr"], sep="\n")  # pytest shows this when a comparison fails
         assert run["status"] in ("ok", "failed"), run["message"]
         if run["changes"] and not run["applied"]:
             applied = helse("apply", run["id"])

@@ -87,7 +87,8 @@ def python(root):
     _shell(
         root,
         f"""'{sys.executable}' -m venv --without-pip .venv
-        '{sys.executable}' -m pip --python .venv/bin/python install --no-index --no-compile ../wheels/* -e .""",
+        '{sys.executable}' -m pip --python .venv/bin/python install \\
+            --no-index --find-links ../wheels --no-compile --editable . pytest numpy""",
     )
 
 
