@@ -9,7 +9,7 @@ from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.shell import programs
 from helse_desktop.auditing.tables import by_word
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, sequence, unknown
-from helse_desktop.model.languages import Language
+from helse_desktop.model.languages import NPM_PREFIX, Language
 
 ENVIRONMENT = "process.env"
 # Other names for the same thing.
@@ -46,7 +46,7 @@ def import_module(report: Report, specifier: Value) -> Value:
             modules.append(_import_file(report, places.resolve(text, places.parent(report.origin.file))))
         else:
             if not text.startswith("node:") and (package := npm_package_of(text)):
-                report.need("packages", package)
+                report.need("packages", NPM_PREFIX + package)
             if text == "dotenv/config":
                 files.read(report, literal(".env"))
             name = text.removeprefix("node:").removeprefix("npm:")

@@ -9,6 +9,7 @@ from helse_desktop.auditing.addresses import host_of, is_url
 from helse_desktop.auditing.shell.command import Arguments, Command, Handler, parse_arguments
 from helse_desktop.auditing.tables import by_word
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Value, literal, merge, unknown
+from helse_desktop.model.languages import NPM_PREFIX
 
 _CURL_DATA = "-d --data --data-binary --data-raw --data-urlencode --json -F --form --post-data --body-data"
 _CURL_FILES = "-T --upload-file --post-file --body-file"
@@ -187,7 +188,7 @@ def _installs(command: Command) -> None:
         if is_url(package):
             effects.contact(command.report, literal(package))
         elif command.name in _PYTHON_INSTALLERS + _NODE_INSTALLERS and is_requirement(package):
-            command.report.need("packages", package)
+            command.report.need("packages", NPM_PREFIX + package if command.name in _NODE_INSTALLERS else package)
 
 
 def _queries(command: Command) -> None:
