@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from tests.support.folders import snapshot
@@ -20,6 +20,7 @@ class Outcome:
     stdout: str
     stderr: str
     changed: dict
+    notices: list = field(default_factory=list, compare=False)  # Helse's reason, for when a comparison fails
 
 
 class Sample:
@@ -48,12 +49,12 @@ class Sample:
         """With all its changes applied. Nothing is left out here, so a cache or a write to `.git` is a difference."""
         helse = CommandLine(self.root / folder)
         run = helse.json("exec", "--level", level, "--yes", "--apply", *options, "--", *command)
-        print(run["message"], *run["notices"], run["stderr"], sep="\n")  # pytest shows this when a comparison fails
         assert run["status"] in ("ok", "failed"), run["message"]
         if run["changes"] and not run["applied"]:
             applied = helse("apply", run["id"])
             assert applied.returncode == 0, applied.stderr
-        return Outcome(run["exit_code"], _timeless(run["stdout"]), _timeless(run["stderr"]), self._take_changes())
+        stdout, stderr = _timeless(run["stdout"]), _timeless(run["stderr"])
+        return Outcome(run["exit_code"], stdout, stderr, self._take_changes(), run["notices"])
 
     def _take_changes(self):
         """Each path that differs from how the project was set up, which it then is again."""
