@@ -17,6 +17,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import some_paths
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import IGNORE_FILE, Exclusions
+from helse_desktop.model.policy import Git
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.runtimes.python import folder_of_module, missing_module
 
@@ -59,8 +60,8 @@ def _about_paths(plan: Plan, said: str, explained: Container[str]) -> Iterator[s
         if named:
             yield "With --mount none, a run starts in an empty folder and gets none of the project's files."
         return
-    if "fatal: not a git repository" in said:
-        yield "A run never gets .git, so git finds no repository there."
+    if "fatal: not a git repository" in said and plan.policy.git is Git.NONE:
+        yield "With --git none, a run gets no git repository."
     exclusions, is_isolated = Exclusions(project), plan.policy.level.traits.isolates
     for name in named:
         by_real_place = Path(name).is_relative_to(project)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from helse_desktop.model.events import Notice
+from helse_desktop.model.policy import Git
 from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.missing_files import explain_missing_files
 from helse_desktop.runs.plan import Request
@@ -26,10 +27,16 @@ async def test_each_cause_is_named_in_each_languages_wording(plan, project):
         "script.sh: line 1: ./.env: No such file or directory": "never gets .env",
         "cat: shared/absent: No such file or directory": "shared is a link",
         f"cat: {project}/raw/a.csv: No such file or directory": "never gets raw/a.csv",
-        "fatal: not a git repository (or any parent up to mount point /)": "never gets .git",
     }.items():
         [notice] = explain_missing_files(plan, said)
         assert expected in notice
+
+
+async def test_a_missing_repository_is_put_down_to_the_option_that_withheld_it(plan):
+    said = "fatal: not a git repository (or any parent up to mount point /)"
+    assert explain_missing_files(plan, said) == []
+    [notice] = explain_missing_files(replace(plan, policy=replace(plan.policy, git=Git.NONE)), said)
+    assert "--git none" in notice
 
 
 async def test_a_file_that_is_simply_missing_gets_no_excuse(plan, project):

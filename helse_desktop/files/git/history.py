@@ -30,7 +30,7 @@ def checked_layers(
     layers = list(earlier if len(earlier) < _MAX_LAYERS else earlier[:1])
     while layers and not _is_reachable(view, {tip for layer in layers for tip in layer.tips} - tips, tips):
         layers.pop()
-    if new := sorted(tips.difference(*(layer.tips for layer in layers))):
+    if new := sorted(set(tips).difference(*(layer.tips for layer in layers))):
         # Each path of a commit is either in a parent or listed for it. A listing of objects would give a file
         # that has had two names only one of them.
         options = ("--stdin", "--format=", "--name-only", "-z", "-c", "--root", "--no-renames")

@@ -187,7 +187,7 @@ class Repositories:
             "info/exclude": os.fsencode("".join(rules)) + repository.settings.ignore_rules(repository.location),
         }
         unlike = self._unlike_the_real(repository, survey)
-        recipe = digest(source.seen, owner, is_live, unlike, self.kept.revision())
+        recipe = digest(source.seen, source.state, owner, is_live, unlike, self.kept.revision())
         made_of, index = digest(recipe, files), repository.cache / f"index-{recipe}"
         if is_intact and repository.mirror.made_of == made_of:
             return
@@ -206,7 +206,7 @@ class Repositories:
         """The paths that git in the box must not compare, because they differ there through no edit."""
         folder = repository.folder
         stand_ins = {each.folder[:-1] for each in self.given if not each.source.has_history}
-        paths = {*survey.unreachable, *survey.dependencies, *stand_ins} - {folder[:-1]}
+        paths = {*survey.left_out, *survey.unreachable, *survey.dependencies, *stand_ins} - {folder[:-1]}
         return sorted(path.removeprefix(folder) for path in paths if path.startswith(folder))
 
 

@@ -73,7 +73,7 @@ class SourceCache:
         rules = digest(_FORMAT, place, self.exclusions, shared.get("shallow"), self.settings.is_partial)
         seen = digest(rules, self.mode, sorted(shared.items()), sorted(own.items()))
         earlier = self._load(rules)
-        if earlier.seen == seen:
+        if earlier.seen == seen and not earlier.damage:  # The cause may have passed, as a full disk does.
             return earlier
         (self.folder / PACKS).mkdir(parents=True, exist_ok=True)
         has_tables = self.settings.get("extensions.refstorage") == "reftable"

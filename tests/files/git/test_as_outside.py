@@ -156,6 +156,14 @@ async def test_a_broken_repository_gets_a_notice_and_the_run_goes_on(bash, proje
     assert said in about_git(result)
 
 
+async def test_a_history_that_was_mended_comes_back(bash, project):
+    lost = ".git/objects/$(git rev-parse v0.9:a.txt | sed 's,..,&/,')"
+    make_repository(project, f"mv {lost} ../lost")
+    assert (await bash("git rev-list --count HEAD")).stdout == "1\n"
+    sh(project, f"mv ../lost {lost}")
+    assert (await bash("git rev-list --count HEAD")).stdout == "3\n"
+
+
 async def test_a_partial_clone_has_its_log_and_a_notice(bash, project):
     make_repository(project.parent / "main", "git config uploadpack.allowFilter true")
     sh(project, "git clone -q --filter=blob:none file://$PWD/../main .")

@@ -83,6 +83,8 @@ async def test_a_submodule_is_checked_by_its_path_in_the_project(bash, project):
     assert result.stdout.startswith("More\n")
     assert "hunter2" not in result.stdout
     assert any("the submodule lib" in notice for notice in result.notices)
+    sh(project, f"echo lib/ > .helseignore; {ADD}")
+    assert (await bash("git status --porcelain; ls")).stdout.split() == ["a.txt", "c.txt", "src"]
 
 
 @pytest.mark.parametrize(
