@@ -43,7 +43,8 @@ def find_programs(environ: Mapping[str, str], home: Path, box_home: Path, privat
                 (tools.last_path if is_after_system else tools.path).append(folder)
 
     java_home = environ.get("JAVA_HOME", "")
-    if os.path.isabs(java_home) and search.add_installation(real := Path(os.path.realpath(java_home))):
+    real = Path(os.path.realpath(java_home)) if os.path.isabs(java_home) else None
+    if real and (search.add_installation(real) or _is_system(real)):
         tools.variables["JAVA_HOME"] = str(real)
     for name in ("java", "mvn", "gradle", "go", "node"):  # A link in /usr/local/bin often leads to /opt.
         if program := shutil.which(name, path=os.pathsep.join(SYSTEM_PATH)):
@@ -78,7 +79,8 @@ class _Search:
 
     def add_installation(self, prefix: Path) -> list[Path]:
         if prefix not in self._parts:
-            self._parts[prefix] = parts = [] if self._is_private(prefix) else parts_of(prefix, self._home)
+            is_settled = self._is_private(prefix) or _is_system(prefix)
+            self._parts[prefix] = parts = [] if is_settled else parts_of(prefix, self._home)
             self.tools.readable += parts
             self.tools.covers |= credentials_in(prefix) if parts or _is_system(prefix) else {}
         return self._parts[prefix]
@@ -137,8 +139,9 @@ def _add_java_settings(tools: UserTools) -> None:
     folders = [Path(entry.path) for entry in os.scandir("/etc") if entry.name.startswith("java") and entry.is_dir()]
     tools.readable += [*folders, *(Path(name) for name in _MAVEN_SETTINGS if os.path.exists(name))]
     for folder in folders:
-        for pattern in ("management/*.password", "*/*/conf/management/*.password", "*/*/lib/management/*.password"):
-            tools.covers |= dict.fromkeys(folder.glob(pattern), b"")
+        # Fedora has one folder for all versions, and Debian one for each.
+        pattern = "*/*/*/management/*.password" if folder.name == "java" else "management/*.password"
+        tools.covers |= dict.fromkeys(folder.glob(pattern), b"")
 
 
 def _add_rustup(tools: UserTools, environ: Mapping[str, str], home: Path, box_home: Path) -> None:
