@@ -30,8 +30,9 @@ def can_be_made(path: PurePath, in_use: Iterable[str] = ()) -> bool:
     """Whether a box can have a folder of ours at `path`, and still have its own and those `in_use`."""
     if not str(path).startswith("/"):
         return False
-    hides = any(PurePosixPath(folder).is_relative_to(path) for folder in (*_CLOSED, *_NEEDED, *in_use))
-    return not hides and not any(path.is_relative_to(folder) for folder in _CLOSED)
+    inside = f"{str(path).rstrip('/')}/"  # Every box asks several times, and pathlib takes milliseconds over it.
+    hides = any(f"{folder}/".startswith(inside) for folder in (*_CLOSED, *_NEEDED, *map(PurePosixPath, in_use)))
+    return not hides and not inside.startswith(tuple(f"{folder}/" for folder in _CLOSED))
 
 
 def real_paths(spec: BoxSpec, in_use: Iterable[str] = (), otherwise: BoxPaths = BOX_PATHS) -> BoxPaths:
