@@ -14,6 +14,7 @@ from tests.access.gateway.test_boxes import VALUE, asked, save_secret, verdicts
 from tests.boxes.levels.test_jail import fake_program, run_with
 from tests.boxes.levels.test_ordinary_user import as_user  # noqa: F401
 from tests.runs.sessions.conftest import do  # noqa: F401
+from tests.support.databases import Postgres
 from tests.support.programs import needs
 
 TALK = """
@@ -199,3 +200,15 @@ async def test_a_jail_that_cannot_pass_connections_on_says_so(project, jail, gre
     result = await run_with(project, code, path, level=jail, allow_host=(greeter.entry,))
     assert result.stdout == "unknown\n"
     assert any("only Node and programs that honour https_proxy" in notice for notice in result.notices)
+
+
+@needs("psql")
+async def test_a_database_client_queries_an_allowed_server(run, jail):
+    server = Postgres()
+    try:
+        query = f"psql -h host.helse.internal -p {server.port} -U owner -Atc 'SELECT count(*) FROM orders' shop"
+        code = f"PGPASSWORD={shlex.quote(server.password)} {query}"
+        result = await run(code, level=jail, language="bash", allow_host=(f"host.helse.internal:{server.port}",))
+    finally:
+        server.stop()
+    assert (result.stdout, set(verdicts(result))) == ("2\n", {(server.port, True)}), result.stderr
