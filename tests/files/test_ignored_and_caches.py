@@ -160,7 +160,7 @@ def test_a_copy_that_serves_many_runs_keeps_its_caches_between_them(bench):
         act(copy.root, {".coverage": "measured", ".pytest_cache/v/failed": "1"})
         assert not copy.collect(bench.store, "one", max_bytes=1 << 20, final=False).changes
         bench.write({"new.py": "1"})
-        copy.follow(Pending(bench.store.load("one")[0]), tidy=False, links=False)
+        copy.follow(Pending(bench.store.load("one")[0]), tidy=False)
         assert [copy.read(p) for p in (".coverage", ".pytest_cache/v/failed", "new.py")] == [b"measured", b"1", b"1"]
     finally:
         copy.release()
