@@ -101,10 +101,10 @@ class LeftOut:
     def _leave_out_other_names(self, survey: Survey) -> None:
         """A key is a key under any name: the one that a link called .env leads to, and its hard links."""
         top, targets, inodes = self._top, list(self._linked), set()
-        for path in (top / path for path in survey.left_out if is_private_name(path.rpartition("/")[2])):
+        for key in (top / path for path in survey.left_out if is_private_name(path.rpartition("/")[2])):
             with contextlib.suppress(OSError):
-                targets += [Path(os.path.realpath(path))] if path.is_symlink() else []
-                inodes.add(path.stat().st_ino)
+                targets += [Path(os.path.realpath(key))] if key.is_symlink() else []
+                inodes.add(key.stat().st_ino)
         starts = tuple(f"{target.relative_to(top).as_posix()}/" for target in targets if top in target.parents)
         for path, (mode, *_, inode) in list(survey.files.items()):
             if f"{path}/".startswith(starts) or (stat.S_ISREG(mode) and inode and inode in inodes):
