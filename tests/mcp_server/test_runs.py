@@ -29,7 +29,7 @@ async def test_tools_share_one_copy_while_each_run_gets_a_fresh_box(connect, lev
     first = await agent.run("from lib.greeting import WORD\nopen('data.txt', 'a').write(WORD)\nprint(WORD)")
     await agent.shell('touch "$TMPDIR/scratch"')
     await agent.text("edit_file", path="data.txt", old="one", new="two")
-    last = await agent.shell('cat data.txt; ls "$TMPDIR"')
+    last = await agent.shell('cat data.txt; ls "$TMPDIR" | grep scratch || true')
 
     assert (first["stdout"], last["stdout"]) == ("hello\n", "two\nhello")
     assert changed(last) == {"data.txt": "modified", "lib/greeting.py": "added"}

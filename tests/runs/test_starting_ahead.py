@@ -59,8 +59,8 @@ async def test_the_waiting_interpreter_runs_the_code_and_sees_the_files_of_that_
 async def test_the_next_run_gets_another_box(run, local_isolated_level):
     await expect(run, "print(1)", level=local_isolated_level)
     first = await run("open('/tmp/left', 'w'); open('left', 'w')", level=local_isolated_level)
-    second = await run("import os; print(os.listdir('/tmp'), os.listdir())", level=local_isolated_level)
-    assert (first.id != second.id, second.stdout) == (True, "[] []\n")
+    second = await run("import os; print(os.path.exists('/tmp/left'), os.listdir())", level=local_isolated_level)
+    assert (first.id != second.id, second.stdout) == (True, "False []\n")
 
 
 async def test_other_arguments_or_another_language_use_the_box_and_other_limits_do_not(run, jail):

@@ -24,7 +24,8 @@ async def run(project, tmp_path, monkeypatch):
     (tmp_path / "home/.ssh").mkdir(parents=True)
     (tmp_path / "home/.ssh/id_test").write_text("private")
     environ = {**os.environ, "HOME": str(tmp_path / "home"), "MY_TOKEN": "token-in-the-environment"}
-    monkeypatch.setenv("MY_TOKEN", environ["MY_TOKEN"])
+    for name in ("HOME", "MY_TOKEN"):
+        monkeypatch.setenv(name, environ[name])
     async with Service(environ) as service:
         yield Runner(service, project)
 

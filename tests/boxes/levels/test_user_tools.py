@@ -146,6 +146,17 @@ async def test_go_builds_offline_from_its_module_cache_without_its_settings(pers
     assert (contents(person.home / "modules"), contents(person.home / ".cache")) == before
 
 
+@needs("go")
+async def test_gos_build_cache_is_used_only_when_it_is_named_and_never_changes(person):
+    write(person.project, {"go.mod": "module app", "a.go": "package app"})
+    person.outside("go build -trimpath")
+    cache, build = person.home / ".cache/go-build", "go build -trimpath -v 2>&1; echo"
+    before = contents(cache)
+    assert (await person.inside(build)).stdout == "app\n\n"
+    result = await person.inside(f"{build}; echo '; const A = 1' >> a.go; {build}", read=[str(cache)])
+    assert (result.stdout, contents(cache)) == ("\napp\n\n", before), result.stderr
+
+
 @needs("javac", "mvn", "cc")
 async def test_c_java_and_maven_work_with_what_came_from_a_mirror(person):
     pom = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"

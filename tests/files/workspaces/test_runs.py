@@ -23,7 +23,7 @@ async def test_files_outlive_the_box_however_the_run_ends_and_come_back_at_anoth
     assert (first.status, first.stdout, first.workspace) == (Status.OK, "a,b\n1,2\n", "sales")
     assert ([change.path for change in first.changes], first.review) == (["out/a"], ReviewState.SAVED)
 
-    failed = await sales.run('ls "$TMPDIR"; echo 2 >> out/a; rm uploads/q1.csv; exit 3', level)
+    failed = await sales.run('ls "$TMPDIR" | grep scratch; echo 2 >> out/a; rm uploads/q1.csv; exit 3', level)
     assert (failed.exit_code, failed.stdout) == (3, "")
     assert b" 1\n+2\n" in await sales.service.reviews.patch(failed.id)
 

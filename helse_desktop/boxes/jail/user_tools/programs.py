@@ -15,9 +15,11 @@ from pathlib import Path
 from helse_desktop.boxes.jail.user_tools.found import UserTools
 from helse_desktop.boxes.jail.user_tools.installations import credentials_in, parts_of, pnpm_parts, read_start, within
 from helse_desktop.boxes.python.installation import needs_of
+from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.boxes.toolchain import SYSTEM_PATH
 
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/nix/store/", "/gnu/store/")
+_OWN_RUSTUP = Path(BOX_PATHS.support, "rustup")
 _MAX_FOLDER_ENTRIES = 300
 _MAX_MOUNTS = 400
 # Shims need their manager's settings, Python is chosen elsewhere, and Windows' folders are slow to read from WSL.
@@ -150,7 +152,8 @@ def _add_rustup(tools: UserTools, environ: Mapping[str, str], home: Path, box_ho
     if len(parts) == 2 and shutil.which("rustup", path=environ.get("PATH", "")):
         tools.readable += parts
         if rustup != box_home / ".rustup":  # It does not start unless it can write beside them.
-            tools.links |= {box_home / ".rustup" / part.name: part for part in parts}
+            tools.links |= {_OWN_RUSTUP / part.name: part for part in parts}
+            tools.variables["RUSTUP_HOME"] = str(_OWN_RUSTUP)
         tools.variables |= {name: environ[name] for name in ("RUSTUP_TOOLCHAIN",) if name in environ}
     cargo = Path(os.path.realpath(environ.get("CARGO_HOME") or home / ".cargo"))  # In images it is under /usr.
     tools.covers |= dict.fromkeys(within(cargo, ("credentials", "credentials.toml", "config", "config.toml")), b"")

@@ -9,8 +9,12 @@ from pathlib import Path
 from helse_desktop.boxes.base import BoxSpec
 from helse_desktop.boxes.jail.user_tools.downloads import add_downloads
 from helse_desktop.boxes.jail.user_tools.found import UserTools
+from helse_desktop.boxes.jail.user_tools.installations import read_start
 from helse_desktop.boxes.jail.user_tools.programs import find_programs
 from helse_desktop.boxes.places import real_paths
+
+_GO_CACHE = ".go-build"
+_GO_CACHE_MARK = b"This directory holds cached build artifacts from the Go build system."
 
 
 def find_user_tools(spec: BoxSpec, environ: Mapping[str, str], own_folders: Sequence[Path]) -> UserTools:
@@ -32,6 +36,10 @@ def find_user_tools(spec: BoxSpec, environ: Mapping[str, str], own_folders: Sequ
         if not home.is_relative_to(source) and not _overlaps(source, private) and not _overlaps(box_home / place, taken)
     }
     tools.emptied = [place for place in tools.emptied if _overlaps(Path(place), list(map(Path, tools.downloads)))]
+    for each in spec.shown:  # It holds other projects' code, so only --read brings it. Go has to write there.
+        if read_start(each.copy / "README", len(_GO_CACHE_MARK)) == _GO_CACHE_MARK:
+            tools.downloads[_GO_CACHE] = each.copy
+            tools.variables["GOCACHE"] = str(box_home / _GO_CACHE)
     return tools
 
 
