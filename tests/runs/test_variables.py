@@ -94,4 +94,4 @@ async def test_the_audit_says_which_variables_are_really_seen(service, project):
 
     assert await outcome("echo $MINE") == "It will really see the value."
     assert await outcome("echo $MINE $OTHER") == "It will really see MINE, and not the rest."
-    assert await outcome("echo $OTHER") == "Yours is not passed on."
+    assert await outcome("echo $OTHER") == "Your OTHER is not passed to the script."
