@@ -49,11 +49,11 @@ def audit_code(
         _walk(report, code, language)
     if language.traits.guards_imports and policy.allowed_imports:
         refusal = refusal or _refuse_imports(report, policy.allowed_imports)
+    if language.traits.installer is Installer.NPM and "packages" in report.needs:
+        report.needs["packages"] = {name.removeprefix(NPM_PREFIX): None for name in report.needs["packages"]}
     needs = Needs(**{kind: tuple(names) for kind, names in report.needs.items()})
     if language.traits.installer is Installer.PIP:
         needs = replace(needs, packages=without_own(needs.packages, project))
-    if language.traits.installer is Installer.NPM and "packages" in report.needs:
-        report.needs["packages"] = {name.removeprefix(NPM_PREFIX): None for name in report.needs["packages"]}
     return Audit(
         language,
         _findings(report, policy) if policy.validation else (),

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from helse_desktop.files.scanning import scan
 
+_FEW_ENTRIES = 500
+
 
 def mark_time(stamp: Path) -> int:
     """Date the file `stamp` now, and return that time. Whatever changes after this returns has a later one."""
@@ -27,9 +29,12 @@ def mark_time(stamp: Path) -> int:
     return now_ns
 
 
-def changed_since(searches: Sequence[tuple[Path, Path]]) -> list[set[str]]:
-    """For each folder and stamp, the paths in the folder that changed after the stamp's date. Its own path is ""."""
-    started = [_start_find(folder, stamp) for folder, stamp in searches]
+def changed_since(searches: Sequence[tuple[Path, Path]], entries: int) -> list[set[str]]:
+    """For each folder and stamp, the paths in the folder that changed after the stamp's date. Its own path is "".
+
+    `entries` is about how many each folder holds. A monorepo has many small ones, which are not worth a process.
+    """
+    started = [_start_find(*search) if entries > _FEW_ENTRIES else None for search in searches]
     listings = [process.communicate()[0] if process else b"" for process in started]
     return [
         {path[2:] for path in os.fsdecode(listing).split("\0") if path}
@@ -54,7 +59,7 @@ def _start_find(folder: Path, stamp: Path) -> subprocess.Popen[bytes] | None:
 
 
 def _by_scanning(folder: Path, stamp: Path) -> set[str]:
-    """For where there is no `find`, or it met a locked folder."""
+    """Also for where there is no `find`, or it met a locked folder."""
     since_ns = stamp.stat().st_mtime_ns
     listing = scan(folder, enter=lambda *_: True, check=lambda _: None)
     changed = {path for path, signature in listing.found.items() if signature[3] > since_ns}

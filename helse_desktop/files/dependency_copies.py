@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size, printable, some_paths
+from helse_desktop.files.changed_files import mark_time
 from helse_desktop.files.scanning import scan
 from helse_desktop.files.tree import Tree, User, remove_tree
 
@@ -76,6 +77,7 @@ class DependencyCopies:
         """
         self.copies = {path: copy for path, copy in self.copies.items() if path in paths}
         self.notices = {path: notice for path, notice in self.notices.items() if path in paths}
+        began_ns = mark_time(self._root.with_name("dependency-clock")) if paths else 0
         for path in paths:
             is_missing = Tree(self._root).status(path) is None
             keep_writes = (path in self.copies or path in self.notices) and not (refill and is_missing)
@@ -84,7 +86,7 @@ class DependencyCopies:
                     self._empty(path)
                 if path not in self.notices:
                     self.copies[path] = DependencyCopy(self._root / path, 0)
-            elif reason := self._sync(path, tick, keep_writes):
+            elif reason := self._sync(path, began_ns, tick, keep_writes):
                 self.copies.pop(path, None)
                 self._empty(path)
                 if self._filling is Filling.RELOCATED:
@@ -103,7 +105,7 @@ class DependencyCopies:
             return [f"The run changed what is installed in {some_paths(changed)}. That is not kept, and never applied."]
         return []
 
-    def _sync(self, path: str, tick: Callable[[int], None], keep_writes: bool) -> str:
+    def _sync(self, path: str, began_ns: int, tick: Callable[[int], None], keep_writes: bool) -> str:
         """Returns why it cannot be copied, or ""."""
         if sys.platform == "win32":  # Its file times cannot show what a run has changed.
             return "Helse keeps no copies of dependency folders on Windows"
@@ -111,7 +113,7 @@ class DependencyCopies:
         try:
             if not copy.is_made and (reason := self._why_too_large(path, tick)):
                 return reason
-            copy.sync(tick, keep_writes=keep_writes)
+            copy.sync(began_ns, tick, keep_writes=keep_writes)
         except OSError as error:
             return f"copying it failed ({error.strerror})"
         self.copies[path] = DependencyCopy(self._root / path, copy.size_bytes)

@@ -60,14 +60,18 @@ class FolderCopy:
     def size_bytes(self) -> int:
         return sum(folder[2] for folder in self._folders.values())
 
-    def sync(self, tick: Callable[[int], None], *, keep_writes: bool) -> None:
-        """Make the copy the same as the real folder. With `keep_writes`, take in only what has changed in that."""
+    def sync(self, began_ns: int, tick: Callable[[int], None], *, keep_writes: bool) -> None:
+        """Make the copy the same as the real folder. With `keep_writes`, take in only what has changed in that.
+
+        `began_ns` is from `mark_time`, before this call.
+        """
         real, copy, tree = self._project / self._path, self._root / self._path, Tree(self._root)
         self._record.parent.mkdir(parents=True, exist_ok=True)
-        began_ns, status = mark_time(self._record.with_name("clock")), tree.status(self._path)
+        status = tree.status(self._path)
         if self._is_intact("", real.lstat(), status, keep_writes):
             searches = [(real, self._real_stamp), *([] if keep_writes else [(copy, self._copy_stamp)])]
-            changed = set[str]().union(*changed_since(searches))
+            entries = sum(folder[3].count("/") + 1 for folder in self._folders.values())
+            changed = set[str]().union(*changed_since(searches, entries))
             changed |= self._placed if self._was_relocated != self._relocate else set()
             if not changed:
                 return
@@ -231,8 +235,9 @@ class FolderCopy:
         # The project's disk may have a slower clock than ours, or one that counts whole seconds.
         may_change_unseen = self._newest_ns % _SECOND_NS == 0 and began_ns - self._newest_ns < 2 * _SECOND_NS
         seen_ns = min(began_ns, self._newest_ns - may_change_unseen)
-        os.utime(clock := self._record.with_name("clock"), ns=(seen_ns, seen_ns))
-        clock.replace(self._real_stamp)
+        (draft := self._record.with_name("draft")).touch()
+        os.utime(draft, ns=(seen_ns, seen_ns))
+        draft.replace(self._real_stamp)
         if is_same:
             mark_time(self._copy_stamp)
 

@@ -40,13 +40,20 @@ DEEDS = st.builds(
 )
 
 
+@pytest.fixture(params=["find", "scan"])
+def each_search(request, monkeypatch):
+    """Both ways of finding what has changed."""
+    if request.param == "find":
+        monkeypatch.setattr(changed_files, "_FEW_ENTRIES", 0)
+
+
 def shell(folder, line):
     subprocess.run(["sh", "-c", f"cd node_modules || exit; {line}"], cwd=folder, capture_output=True, check=False)
 
 
-@settings(max_examples=30, suppress_health_check=list(HealthCheck), deadline=None)
+@settings(max_examples=20, suppress_health_check=list(HealthCheck), deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(["copy", "project", "follow", "next run"]), DEEDS), max_size=8))
-def test_the_next_run_gets_the_real_folder_whatever_happened_to_either(tmp_path_factory, steps):
+def test_the_next_run_gets_the_real_folder_whatever_happened_to_either(each_search, tmp_path_factory, steps):
     bench = Bench(tmp_path_factory.mktemp("bench"))
     bench.write(PACKAGES)
     copy = bench.stages.acquire(bench.project)
@@ -62,7 +69,6 @@ def test_the_next_run_gets_the_real_folder_whatever_happened_to_either(tmp_path_
     copy.release()
 
 
-@pytest.mark.parametrize("has_find", [True, False])
 @pytest.mark.parametrize(
     "mischief",
     [
@@ -72,9 +78,7 @@ def test_the_next_run_gets_the_real_folder_whatever_happened_to_either(tmp_path_
         "mkfifo a/pipe; echo poison > a/lib/x.js; chmod 000 a/lib a .",
     ],
 )
-def test_what_a_run_left_there_never_leads_outside_or_reaches_the_next_run(bench, mischief, has_find, monkeypatch):
-    if not has_find:
-        monkeypatch.setattr(changed_files.os, "defpath", "/nowhere")
+def test_what_a_run_left_there_never_leads_outside_or_reaches_the_next_run(bench, mischief, each_search):
     bench.write(PACKAGES)
     outside = snapshot(bench.outside)
     assert bench.run(lambda root: shell(root, mischief.format(outside=bench.outside))) == {}
@@ -82,7 +86,7 @@ def test_what_a_run_left_there_never_leads_outside_or_reaches_the_next_run(bench
     assert (bench.staged(), snapshot(bench.outside)) == (snapshot(bench.project), outside)
 
 
-def test_only_what_changed_is_copied_again(bench):
+def test_only_what_changed_is_copied_again(bench, each_search):
     def times(root):
         seen.append({path: (root / path).stat().st_ctime_ns for path in PACKAGES})
 
