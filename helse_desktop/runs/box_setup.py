@@ -13,6 +13,7 @@ from helse_desktop.model.results import Remedy
 from helse_desktop.runs.access import Access
 from helse_desktop.runs.git_setup import set_up_git
 from helse_desktop.runs.launch import BoxFiles, Placement, command_for
+from helse_desktop.runs.node_version import compare_node
 from helse_desktop.runs.outputs import RunOutputs
 from helse_desktop.runs.packages import RunPackages
 from helse_desktop.runs.parts import Parts
@@ -48,6 +49,7 @@ class BoxSetup:
         self.outputs.install(box_files)
         if isinstance(files, StagedCopy):
             self.remedies = set_up_git(self._plan, files, box_files, self._emit)
+        self.remedies += await compare_node(self._plan, box, self._parts.environ, self._emit)
         await self.access.connect(box_files)
         await self.tools.install(box_files, self.access)
         command = await command_for(self._plan, placement, box_files)

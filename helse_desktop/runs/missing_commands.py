@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from helse_desktop.base.text import printable
-from helse_desktop.model.levels import LEVELS
+from helse_desktop.model.levels import LEVELS, Level
 from helse_desktop.model.policy import DEFAULT_IMAGE, Policy
 from helse_desktop.model.results import Lack, Origin, Remedy
 from helse_desktop.runs.plan import Plan
@@ -64,13 +64,18 @@ def missing_command(plan: Plan, untrusted_stderr: str, environ: Mapping[str, str
     return (Lack((name,), text, f"To run it there, use --read {where}.", (remedy,), frozenset()),)
 
 
+def level_with_own_tools() -> Level | None:
+    """The isolated level that runs this machine's programs, if this system has one."""
+    levels = (level for level in LEVELS if level.traits.isolates and level.traits.uses_host_tools)
+    return next(levels) if sys.platform == "linux" else None
+
+
 def _not_in_image(name: str, program: Path | None, policy: Policy) -> Lack:
     ways, remedies = [], []
     if name in _IN_OUR_IMAGE and policy.level.traits.has_local_image and policy.image != DEFAULT_IMAGE:
         ways.append(f"The image {DEFAULT_IMAGE} has it: use --image {DEFAULT_IMAGE}.")
         remedies.append(Remedy(f"Use the image {DEFAULT_IMAGE}", {"image": DEFAULT_IMAGE}))
-    if program and sys.platform == "linux":
-        level = next(level for level in LEVELS if level.traits.isolates and level.traits.uses_host_tools)
+    if program and (level := level_with_own_tools()):
         ways.append(f"This machine has it, and {level.label} runs your own tools: use --level {level.value}.")
         remedies.append(Remedy(f"Run in {level.label}", {"level": level.value}))
     if name in _PACKAGES:

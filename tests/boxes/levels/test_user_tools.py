@@ -280,3 +280,14 @@ async def test_an_agent_is_not_told_what_this_machine_has(service, project):
         "make[1]: env: No such file or directory",
     ):
         assert [len(missing_command(each, said, os.environ)[0].remedies) for each in (plan, agents)] == [1, 0]
+
+
+async def test_a_node_project_is_told_when_the_image_has_another_version(person):
+    write(
+        person.home, {"node/bin/node": "#!/bin/sh", "node/include/node/node_version.h": "#define NODE_MAJOR_VERSION 99"}
+    )
+    write(person.project, {"package.json": "{}"})
+    person.put_on_path("node/bin")
+    result = await person.inside("node -p 'parseInt(process.versions.node)'", "docker")
+    assert any(f"has Node {result.stdout.strip()} and you have Node 99" in notice for notice in result.notices)
+    assert {"level": "jail"} in [remedy.options for remedy in result.remedies]
