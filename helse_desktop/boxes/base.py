@@ -89,7 +89,7 @@ class BoxSpec:
     in_home: bool = False  # the folder is at ~/workspace in the box
     user_home: Path | None = None  # with it, the box has the project and an empty home at their real paths
     shown: Sequence[Shown] = ()
-    python: EnvironmentNeed | None = None  # the project's Python environment, for a level that has an image
+    python: EnvironmentNeed | None = None  # the project's Python environment
     mounts: Mapping[str, Path] = field(default_factory=dict)  # a Python of this machine, for a box with no project
 
 

@@ -58,6 +58,8 @@ def _name_environment(box_files: BoxFiles, plan: Plan) -> None:
     if environment.in_project and not plan.policy.network:
         # A copy's files look new to uv, so it would build the project again, for which it needs the network.
         box_files.set({"UV_NO_SYNC": "1"})
+    if plan.script.is_command and "HELSE_IMAGE_PACKAGES" in known:
+        box_files.set({"HELSE_IMAGE_PACKAGES": ""})  # Tests must not pass on a package that the project lacks.
     if plan.policy.level.traits.uses_host_tools:
         name = environment.variable
         prefix = f"{box_files.box.paths.project}/{environment.in_project}" if environment.in_project else None

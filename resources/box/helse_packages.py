@@ -54,6 +54,22 @@ class _ProjectFirst:
             yield PathFinder.find_spec(name, [os.path.normpath(f"{self._project}/{self._published[name]}")])
 
 
+class _FromTheImage:
+    """The last resort. These folders stay off sys.path, or `pip freeze` would list them as the environment's."""
+
+    def __init__(self, folders):
+        self._folders = folders
+        self._own = [line.partition("=")[0] for line in _listed("HELSE_OWN_MODULES")]
+
+    def find_spec(self, name, path=None, target=None):
+        return PathFinder.find_spec(name, self._folders) if path is None and name not in self._own else None
+
+    def find_distributions(self, context):
+        if not context.name or "path" in vars(context):
+            return iter(())
+        return PathFinder.find_distributions(type(context)(name=context.name, path=self._folders))
+
+
 class _InTheCopy:
     """Stands in for the finder of an editable install, which names the real project."""
 
@@ -89,7 +105,7 @@ def install():
     start = next((number for number, folder in enumerate(sys.path) if folder.endswith(_LIBRARIES)), len(sys.path))
     later = sys.path[start:]
     if os.path.realpath(sys.prefix) == os.path.realpath(os.environ.get("HELSE_ENVIRONMENT", "/none")):
-        spare += filter(os.path.isdir, _listed("HELSE_IMAGE_PACKAGES"))
+        sys.meta_path.append(_FromTheImage(_listed("HELSE_IMAGE_PACKAGES")))
     added = first + spare
     if "HELSE_HAS_IMAGE" in os.environ and sys.prefix == sys.base_prefix and "HELSE_ENVIRONMENT" not in os.environ:
         added += [folder for folder in later if folder.endswith(_LIBRARIES)]

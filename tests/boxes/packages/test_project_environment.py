@@ -25,6 +25,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
 from helse_desktop.runs.plan import Request
 from tests.support.package_servers import wheel
+from tests.support.running import result_of
 
 SIX = wheel("six", "0.5", command=True)  # The default image has a later one.
 FINDER = """
@@ -113,10 +114,15 @@ async def test_docker_uses_the_environments_own_python_and_then_the_image(servic
     outside = subprocess.run([project / ".venv/bin/python", "-c", code], capture_output=True, text=True, check=True)
 
     plan = await service.prepare(shell(project, "true", docker))
-    result = await run(f"{code}; import numpy, six; print(six.VERSION)", level=docker)
+    listed = "print(sorted(each.name for each in m.distributions()), m.version('numpy') == numpy.__version__)"
+    result = await run(
+        f"{code}; import numpy, six, importlib.metadata as m; print(six.VERSION); {listed}", level=docker
+    )
 
     assert (plan.python.way, plan.access) == (Way.AS_IT_IS, [])
-    assert result.stdout == f"{outside.stdout}0.5\n", result.stderr
+    assert result.stdout == f"{outside.stdout}0.5\n['mine', 'six'] True\n", result.stderr
+    command = Request("python -c 'import numpy'", project=project, options={"level": docker}, is_command=True)
+    assert "No module named 'numpy'" in (await result_of(service, command)).stderr
 
 
 async def test_the_images_python_takes_the_packages_when_the_own_one_cannot_start(service, run, project, docker):
