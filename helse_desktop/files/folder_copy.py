@@ -46,6 +46,7 @@ class FolderCopy:
         self._placed: set[str] = set()  # the entries that differ once relocated
         self._was_relocated = relocate
         self._newest_ns = self._files_copied = 0
+        self._has_strays = False  # whether some records may be of folders that have gone
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
             version, owner, folders, placed, was_relocated = marshal.loads(self._record.read_bytes())
             dated_ns = max(stamp.stat().st_mtime_ns for stamp in (self._real_stamp, self._copy_stamp))
@@ -162,6 +163,7 @@ class FolderCopy:
         os.chmod(copy, 0o700)
         known, present, made = self._folders.get(folder), _list(copy), []
         earlier = set(known[3].split("/")) if known else set()
+        self._has_strays |= not earlier.issubset(wanted)
         for name in present.keys() - wanted.keys():
             if name in earlier or not keep_writes:
                 remove_tree(self._root / self._in_project(folder) / name)
@@ -174,7 +176,7 @@ class FolderCopy:
                 continue
             if there:
                 remove_tree(self._root / self._in_project(path))
-            self._folders.pop(path, None)
+            self._has_strays |= self._folders.pop(path, None) is not None
             if is_real_folder(status):
                 os.mkdir(name, 0o700, dir_fd=copy)
                 made.append(path)
@@ -223,15 +225,21 @@ class FolderCopy:
             os.chmod(target.fileno(), status.st_mode & 0o777)
         return True
 
-    def _save(self, began_ns: int, *, is_same: bool) -> None:
+    def _drop_strays(self) -> None:
         kept: dict[str, _Folder] = {}
         names: dict[str, set[str]] = {}
         for folder, record in sorted(self._folders.items()):
             parent, name = posixpath.split(folder)
             if not folder or name in names.get(parent, ()):
                 kept[folder], names[folder] = record, set(record[3].split("/"))
-        self._folders, self._was_relocated = kept, self._relocate
-        write_atomically(self._record, marshal.dumps((_FORMAT, self._user, kept, self._placed, self._relocate), 2))
+        self._folders, self._has_strays = kept, False
+
+    def _save(self, began_ns: int, *, is_same: bool) -> None:
+        if self._has_strays:
+            self._drop_strays()
+        self._was_relocated = self._relocate
+        state = _FORMAT, self._user, self._folders, self._placed, self._relocate
+        write_atomically(self._record, marshal.dumps(state, 2))
         # The project's disk may have a slower clock than ours, or one that counts whole seconds.
         may_change_unseen = self._newest_ns % _SECOND_NS == 0 and began_ns - self._newest_ns < 2 * _SECOND_NS
         seen_ns = min(began_ns, self._newest_ns - may_change_unseen)
