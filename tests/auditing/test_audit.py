@@ -137,6 +137,11 @@ def test_a_project_module_is_audited_at_the_line_that_brings_it_in(project, lang
     assert result.needs.packages == ()
 
 
+def test_an_import_for_type_checkers_needs_no_package_and_the_code_beside_it_is_still_read():
+    result = audit("import os, typing\nif typing.TYPE_CHECKING:\n    import yaml\n    os.remove('/a')\nimport rich")
+    assert (result.needs.packages, [finding.rule for finding in result.findings]) == (("rich",), ["delete-outside"])
+
+
 def test_a_scripts_own_folder_is_where_its_modules_and_files_are(project):
     (project / "tools").mkdir()
     (project / "tools/near.py").write_text("open('a', 'w')\nif __name__ == '__main__':\n    open('b', 'w')")

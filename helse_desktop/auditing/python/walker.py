@@ -125,7 +125,11 @@ class _Walker(Expressions):
         while True:  # a long `elif` chain is deep
             self.report.line = node.lineno
             self.visit(node.test)
-            if not (self._is_imported and _is_main_guard(node.test)):
+            if "TYPE_CHECKING" in (getattr(node.test, "id", ""), getattr(node.test, "attr", "")):
+                needed = dict(self.report.needs["packages"])  # What it imports need not be installed.
+                self._maybe(node.body)
+                self.report.needs["packages"] = needed
+            elif not (self._is_imported and _is_main_guard(node.test)):
                 self._maybe(node.body)
             if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
                 break
