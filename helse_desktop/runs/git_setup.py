@@ -30,7 +30,7 @@ def set_up_git(plan: Plan, copy: StagedCopy, box_files: BoxFiles, emit: Emit) ->
         return ()
     from helse_desktop.files.git.settings import config_text
 
-    notices, folder = repositories.take_notices(), f"{box.paths.support}/git"
+    notices, folder = repositories.all_notices(), f"{box.paths.support}/git"
     if repositories.given:
         # In a box, the files' owner may be nobody that git knows.
         settings = [("include.path", "/etc/gitconfig"), ("safe.directory", "*"), *repositories.personal_settings]

@@ -114,6 +114,8 @@ class ProjectCopy:
     async def save(self, scan: SecretScan | None, stop: asyncio.Event) -> Collected:
         assert self._run
         plan, run_id = self._run
+        if self.staged and self.staged.repositories:  # Only now, since a box that is started ahead tells nobody.
+            self.staged.repositories.renewed = False
         if plan.policy.mount is Mount.READ_ONLY:
             return NOTHING_COLLECTED
         try:

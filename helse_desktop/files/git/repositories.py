@@ -54,7 +54,7 @@ class Repositories:
     for_agent: bool = False  # notices then name nothing that a run cannot see
     given: list[Repository] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    renewed: bool = False  # a repository that held a run's commits was replaced
+    renewed: bool = False  # a repository that held a run's commits was replaced, and no run has been told yet
     _tops: list[Path] = field(default_factory=list)  # of all the real ones, given or not
 
     @property
@@ -83,9 +83,8 @@ class Repositories:
         given = {each.location.top: (str(each.mirror.root), str(self.project / each.folder)) for each in self.given}
         return [(str(top), *given.get(top, (os.devnull, str(top)))) for top in self._tops]
 
-    def take_notices(self) -> list[str]:
-        renewed, self.renewed = self.renewed, False
-        return [*self.notices, *[wording.RENEWED] * renewed]
+    def all_notices(self) -> list[str]:
+        return [*self.notices, *[wording.RENEWED] * self.renewed]
 
     def sync(self, top: Path | None, survey: Survey, policy: Policy, tick: Callable[[], None], *, keep: bool) -> None:
         """`top` has the project's `.git`. With `keep`, what runs have done stays while the real one stands still."""

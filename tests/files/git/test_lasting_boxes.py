@@ -38,5 +38,6 @@ async def test_an_agents_commits_last_until_the_real_repository_moves(service, p
         said = " ".join(later["notices"])
         assert (later["stdout"], later["commits"]) == ("Baseline\n M a.txt\n", [])
         assert ("made anew" in said, "baseline" in said, "payroll" in said) == (True, True, False)
+        assert "made anew" not in " ".join((await agent.run(LAST))["notices"])
     finally:
         await agent.close()
