@@ -96,6 +96,8 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
     # Set for every language, since a shell script can start Python too.
     box_files.set({"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"})
     box_files.set({"TERM": "xterm-256color"})  # Without one, `clear` and `tput` fail, and end a script under `set -e`.
+    # With an empty home, npm would ask its registry about a newer npm on every run, for no reason of the person's.
+    box_files.set({"npm_config_update_notifier": "false"})
     box_files.add_hook_file("sitecustomize.py")
     box_files.set({"PYTHONPATH": box_files.hooks_folder})
     if plan.policy.allowed_imports:

@@ -82,7 +82,18 @@ def test_every_public_variable_reaches_the_policy(resolve, environ):
     )
     settings = resolve()
     assert settings.policy == Policy(
-        *(Level.JAIL, "nsjail", Mount.READ_ONLY, 1.5, 200, 30, 40, 50, 60, ("json", "os.path"), False, True),
+        level=Level.JAIL,
+        jail_tool="nsjail",
+        mount=Mount.READ_ONLY,
+        timeout_s=1.5,
+        memory_mb=200,
+        processes=30,
+        disk_mb=40,
+        max_output_mb=50,
+        max_code_length=60,
+        allowed_imports=("json", "os.path"),
+        validation=False,
+        network=True,
         allowed_hosts=("a.example:443", "*"),
         image="python:3.11-slim",
         runtime="runsc",

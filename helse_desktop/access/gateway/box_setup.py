@@ -31,8 +31,6 @@ def box_environment(port: int, folder: str) -> dict[str, str]:
     # Node reads SSL_CERT_FILE on its first TLS connection; NODE_EXTRA_CA_CERTS would be parsed at every start.
     env["NODE_OPTIONS"] = f'--use-openssl-ca --require "{preload}"'
     env["HELSE_GATEWAY_PORT"] = str(port)
-    # Otherwise npm asks its registry about a newer npm, and the person is asked about a host for no reason of theirs.
-    env["npm_config_update_notifier"] = "false"
     return env
 
 
