@@ -1,4 +1,4 @@
-"""The levels, and what is true of each. Code outside `sandboxes` asks for a trait and does not name a level."""
+"""The levels, and what is true of each. Code outside `boxes` asks for a trait and does not name a level."""
 
 from __future__ import annotations
 
