@@ -88,7 +88,8 @@ def _running(plan: Plan, chosen: Language | None, packages: Sequence[str]) -> It
         + (f"Without `language`, code is {chosen.label}." if chosen else "Give `language`, or it is detected.")
     )
     if has_all:
-        yield "Python has NumPy, pandas, Matplotlib, SciPy and scikit-learn."
+        newer = "seaborn, Plotly, Pillow, openpyxl, requests, pytest, " if plan.image and plan.image.is_current else ""
+        yield f"Python has NumPy, pandas, Matplotlib, {newer}SciPy and scikit-learn."
     yield (
         f"Limits of a run: {format_duration(policy.timeout_s)}, {policy.memory_mb:,} MB of memory, "
         f"{policy.processes:,} processes, {policy.disk_mb:,} MB written, {policy.max_code_length:,} characters of code."

@@ -48,7 +48,7 @@ class RunOutputs:
         self._fetched: Path | None = None
         self._rewrites_count = plan.request.origin is Origin.WORKFLOW  # It writes the same files each time.
         policy = plan.policy
-        image = plan.image.digest if plan.image else ""
+        image = plan.image.image_id or plan.image.digest if plan.image else ""
         self._fonts = FontLists(parts.home, str(plan.project), policy.level, policy.image, image)
 
     def install(self, box_files: BoxFiles) -> None:

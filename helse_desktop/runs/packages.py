@@ -61,7 +61,8 @@ def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
     language = plan.script.language
     needed = [package for package in plan.audit.needs.packages if not runtime_of(language).is_own_module(plan, package)]
     environ = environ_with(plan.python, parts.environ)
-    return suggest(needed, language, plan.policy, plan.staged_project, PackageCache(parts.home), environ)
+    cache, is_current = PackageCache(parts.home), bool(plan.image and plan.image.is_current)
+    return suggest(needed, language, plan.policy, plan.staged_project, cache, environ, image_is_current=is_current)
 
 
 def packages_of(parts: Parts) -> Packages:

@@ -11,6 +11,12 @@ MAX_SIDE = 8000  # pixels; a larger figure is drawn at a lower resolution
 
 _FOLDER = os.environ.get("HELSE_FIGURES", "")
 _WINDOWED = ("gtk", "macosx", "nbagg", "notebook", "qt", "tk", "webagg", "wx", "inline", "ipympl", "widget", "module:")
+# What scripts for Windows and macOS ask for. The fallback font answers to these names.
+_EAST_ASIAN_FONTS = (
+    *("SimHei", "SimSun", "KaiTi", "Microsoft YaHei", "Microsoft JhengHei", "PingFang SC", "Heiti TC", "STHeiti"),
+    *("MS Gothic", "Meiryo", "Yu Gothic", "Hiragino Sans", "IPAexGothic", "Malgun Gothic", "AppleGothic"),
+    *("NanumGothic", "Arial Unicode MS", "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans CJK KR"),
+)
 _shown = {}  # each figure that is shown and still open, with its file's name
 _inherited = set()  # a forked child leaves its parent's figures to the parent
 _count = 0
@@ -65,6 +71,17 @@ def _load_fonts(module, execute):
     execute(module)
     if set(os.listdir(own)) != had:
         copy_lists(own, _FOLDER)
+    if os.path.isfile(font := os.environ.get("HELSE_FALLBACK_FONT", "")):
+        _fall_back_to(font, module)
+
+
+def _fall_back_to(font, module):
+    """A setting would not last: seaborn and most styles replace the list of fonts, and so do scripts."""
+    manager = module.fontManager
+    known = {entry.name for entry in manager.ttflist}
+    manager.ttflist += [module.FontEntry(fname=font, name=name) for name in _EAST_ASIAN_FONTS if name not in known]
+    if find := getattr(manager, "_find_fonts_by_props", None):  # Matplotlib 3.6 and later
+        manager._find_fonts_by_props = lambda *args, **kwargs: [*find(*args, **kwargs), font]
 
 
 def _load_pyplot(pyplot, execute):

@@ -158,13 +158,14 @@ class Images:
         # Any image by this name will do. One built by hand is the user's choice, and one from an earlier release
         # still works, so an upgrade never puts a long build before a run.
         if image := self._find(preset.image):
-            return dataclasses.replace(need, image_id=image["Id"])
+            is_current = stamp_of(image) == Stamp(need.name, need.digest)
+            return dataclasses.replace(need, image_id=image["Id"], is_current=is_current)
         if preset.image == DEFAULT_IMAGE and settings.registry_image:
             source = image_name(settings.registry_image)
             summary = f"Pulls {source} as the image {preset.image}"
             return dataclasses.replace(need, action=ImageAction.PULL, summary=summary, source=source)
         summary = f"Builds the image {preset.image}, once, with the network on"
-        return dataclasses.replace(need, action=ImageAction.BUILD, summary=summary)
+        return dataclasses.replace(need, action=ImageAction.BUILD, summary=summary, is_current=True)
 
     def _project_need(self, context: Context, settings: Settings) -> ImageNeed:
         project, dockerfile = context.root, context.dockerfile

@@ -26,3 +26,4 @@ class ImageNeed:
     copied: tuple[str, ...] = ()  # the project's files that go into the build
     source: str = ""  # what would be pulled
     image_id: str = ""  # of the image that has this name now, if any
+    is_current: bool = False  # a preset that is, or will be, built from this release's Dockerfile

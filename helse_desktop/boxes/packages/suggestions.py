@@ -22,6 +22,11 @@ IN_DEFAULT_IMAGE = (
     *("contourpy", "cycler", "fonttools", "joblib", "kiwisolver", "packaging", "pillow", "pyparsing"),
     *("python-dateutil", "six", "threadpoolctl", "pip", "setuptools", "wheel"),
 )
+# One that an earlier release built lacks these, and stays in use.
+IN_CURRENT_IMAGE = (
+    *("ipython", "openpyxl", "plotly", "pytest", "requests", "seaborn"),
+    *("certifi", "charset-normalizer", "idna", "pygments", "urllib3"),
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ def suggest(
     project: Path | None,
     cache: PackageCache,
     environ: Mapping[str, str],
+    *,
+    image_is_current: bool,
 ) -> Suggestions:
     """`needed` is the audit's list, and `project` is None when the run does not see one."""
     is_local = policy.level.traits.uses_host_tools
@@ -48,6 +55,7 @@ def suggest(
     if language.traits.installer is Installer.PIP:
         present += _python_packages(project, cache, environ, is_local=is_local)
         present += IN_DEFAULT_IMAGE if is_known and not is_local else ()
+        present += IN_CURRENT_IMAGE if policy.has_default_image and image_is_current else ()
     keys = set(map(package_key, (*present, *policy.packages)))
     lacking = tuple(name for name in needed if package_key(name) not in keys)
     if not is_known or policy.packages:

@@ -13,7 +13,7 @@ import pytest
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.boxes.packages.install_box import Site
 from helse_desktop.boxes.packages.science import SCIENCE
-from helse_desktop.boxes.packages.suggestions import IN_DEFAULT_IMAGE
+from helse_desktop.boxes.packages.suggestions import IN_CURRENT_IMAGE, IN_DEFAULT_IMAGE
 from helse_desktop.model.events import SetupOutput, Status
 from helse_desktop.model.languages import Installer
 from helse_desktop.model.policy import Level, Policy
@@ -276,7 +276,15 @@ async def test_missing_imports_are_suggested_and_never_installed(run, service, p
 
 async def test_what_the_default_image_has_works_with_no_install_and_is_not_suggested(run, service, index, docker):
     code = "import six, sys, importlib.metadata as m; [m.version(name) for name in sys.argv[1:]]"
-    plan = await service.prepare(Request("import pandas, sklearn, PIL, six, bs4", options={"level": docker}))
+    plan = await service.prepare(Request("import pandas, sklearn, PIL, six, bs4, requests", options={"level": docker}))
 
     assert (await service.packages.suggestions(plan)).missing == ("beautifulsoup4",)
-    assert ((await run(code, args=IN_DEFAULT_IMAGE, level=docker)).stderr, index.seen) == ("", [])
+    assert ((await run(code, args=IN_DEFAULT_IMAGE + IN_CURRENT_IMAGE, level=docker)).stderr, index.seen) == ("", [])
+
+
+async def test_an_image_from_an_earlier_release_is_not_taken_to_have_the_newer_packages(service, docker, monkeypatch):
+    monkeypatch.setattr("helse_desktop.boxes.images.context.Context.digest", lambda _: "of a later Dockerfile")
+
+    plan = await service.prepare(Request("import pandas, requests", options={"level": docker}))
+
+    assert (plan.access, (await service.packages.suggestions(plan)).missing) == ([], ("requests",))

@@ -111,3 +111,15 @@ async def test_no_output_is_stored_with_a_secret_in_it(run, service, jail):
     stored = {artifact.name: Path(artifact.path).read_text() for artifact in result.artifacts}
     assert stored == {"a.csv": "key\n[redacted API]\n", "[redacted API]": ""}
     assert "figure-1.png is not among the outputs. It holds the secret API." in await notices(service, result)
+
+
+async def test_the_default_image_draws_chinese_japanese_and_korean_whatever_font_is_chosen(run, docker):
+    code = """import matplotlib.pyplot as plt, seaborn
+for choose in (list, seaborn.set_theme, lambda: plt.rcParams.update({"font.sans-serif": ["SimHei"]})):
+    choose()
+    plt.figure().suptitle("Sales 销售额 売上げ グラフ 매출")
+    plt.savefig("/tmp/chart.png")
+"""
+    result = await run(code, level=docker)
+
+    assert (result.stderr, len(result.artifacts)) == ("", 3)  # Matplotlib warns of each character that it cannot draw.
