@@ -169,6 +169,7 @@ def _item_json(item: ReviewItem, counts: LineCounts | None) -> dict[str, object]
         "hunks": counts and counts.hunks,
         "applied_hunks": item.applied_hunks,
         "outcome": item.outcome,
+        "merged": item.is_merged,
         "conflict": item.conflict and item.conflict.reason,
         "same_content": item.change.has_same_content,
         "date_before": date_before,
@@ -181,7 +182,7 @@ def _item_json(item: ReviewItem, counts: LineCounts | None) -> dict[str, object]
 def _remarks(item: ReviewItem) -> list[str]:
     remarks = [f"holds the secret {name}" for name in item.change.secrets]
     if item.outcome is not None:
-        return [*remarks, item.outcome.replace("_", " ")]
+        return [*remarks, "merged" if item.is_merged else item.outcome.replace("_", " ")]
     if item.applied_hunks:
         remarks.append(f"hunks applied: {', '.join(map(str, item.applied_hunks))}")
     for label, reason in (("held back", item.change.held_back), ("conflict", item.conflict and item.conflict.reason)):
@@ -221,6 +222,8 @@ def _report_apply(earlier: Review, review: Review) -> None:
     elif not moved:
         done = "Nothing was applied." if review.pending else "These changes are applied already."
         say(done if review.items else "This run changed no files.")
+    if merged := [item.change.name for item in applied if item.is_merged]:
+        say(f"Merged with your own edits: {some_paths(merged)}.")
     if kept := [item.change.name for item in moved if item.outcome is Outcome.KEPT_MINE]:
         say(f"Kept your version of {some_paths(kept)}.")
     if copies := [item.saved_as for item in moved if item.saved_as]:

@@ -238,6 +238,8 @@ class Ledger:
     in_workspace: bool = False
     without_project: bool = False
     folder_dates: dict[str, tuple[int, int]] = field(default_factory=dict)  # before and after; the project's is ""
+    # By the change's name: the run's side of a merge. `written` then holds the person's edits too.
+    merged: dict[str, Entry] = field(default_factory=dict)
 
     @classmethod
     def of_live_run(cls, change_set: ChangeSet) -> Ledger:

@@ -28,6 +28,7 @@ from helse_desktop.store.blobs import Blobs
 
 if TYPE_CHECKING:  # Every run stores its changes, and only an apply or an undo needs these.
     from helse_desktop.files.draft import Draft
+    from helse_desktop.files.merging import FileMerge
     from helse_desktop.files.planning import Conflict
     from helse_desktop.files.selection import Selection
     from helse_desktop.files.undoing import UndoPlanner
@@ -91,6 +92,15 @@ class ChangeStore:
 
         with _project_errors():
             return ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).conflicts()
+
+    def merge_of(self, run_id: str, name: str) -> FileMerge:
+        """What merging one change would come to. Raises CannotMergeError."""
+        from helse_desktop.files.planning import ApplyPlanner
+
+        change_set, ledger = self.load(run_id)
+        with _project_errors():
+            planner = ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs)
+            return planner.merge_of(name, change_set.by_name[name].after)
 
     def apply(self, run_id: str, selection: Selection | None = None) -> ReviewState:
         """Write the chosen changes to the project, all or none. Raises ConflictError before anything is written."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,7 +28,9 @@ from helse_desktop.files.draft import Draft, Targets
 from helse_desktop.files.in_use import programs_using
 from helse_desktop.files.inheriting import Inheritance
 from helse_desktop.files.line_diff import diff_of
+from helse_desktop.files.merging import FileMerge, Picks
 from helse_desktop.files.selection import Resolution, Selection
+from helse_desktop.files.text_merge import CannotMergeError
 from helse_desktop.files.tree import Tree, is_unread
 from helse_desktop.store.blobs import Blobs
 
@@ -40,6 +42,7 @@ class Conflict:
     reason: str
     can_overwrite: bool = True  # false when a folder with files in it, or something above the path, is in the way
     is_in_use: bool = False  # it ends when a program closes the file
+    may_merge: bool = False  # both versions are files. Whether their contents can be merged is not known yet
 
 
 class ApplyPlanner:
@@ -48,6 +51,7 @@ class ApplyPlanner:
         self._ledger = ledger
         self._begun = set(ledger.hunks)
         self._vacated: set[str] = set()
+        self._merges: dict[str, FileMerge] = {}
         self._draft = Draft(tree)
 
     @cached_property
@@ -97,7 +101,11 @@ class ApplyPlanner:
         while conflicts := [c for c in self._lay_out(results) if not (c.can_overwrite and c.name in overwritten)]:
             self._require_companions(conflicts, chosen)
             choices = {c: resolutions.get(c.name, selection.on_conflict) for c in conflicts}
-            if unsettled := [
+            to_merge = [conflict for conflict, how in choices.items() if how is Resolution.MERGE]
+            unmerged = self._merge(to_merge, results, selection.picks)
+            if len(unmerged) < len(to_merge):
+                continue  # Other conflicts may have hung on those.
+            if unsettled := unmerged + [
                 c for c, how in choices.items() if not how or (how is Resolution.USE_RUN and not c.can_overwrite)
             ]:
                 raise _refusal(unsettled)
@@ -114,7 +122,10 @@ class ApplyPlanner:
             ledger.settled[name] = Outcome.SAVED_COPY
             draft.targets[ledger.copies.setdefault(name, self._free_name(name))] = result
         for name, result in results.items():
-            if result == self._set.by_name[name].after:
+            ledger.merged.pop(name, None)
+            if name in self._merges:
+                ledger.merged[name] = self._merges[name].run
+            if ledger.merged.get(name, result) == self._set.by_name[name].after:
                 ledger.hunks.pop(name, None)
                 ledger.settled[name] = Outcome.APPLIED
         draft.add_parents({**self._set.folders_before, **self._set.folders_after})
@@ -126,6 +137,45 @@ class ApplyPlanner:
                 ledger.originals[path] = draft.now(path)
             ledger.written[path] = entry
         return draft
+
+    def merge_of(self, name: str, result: Entry | None) -> FileMerge:
+        change, draft = self._set.by_name[name], self._draft
+        if any(name in names for names in self._databases.values()):
+            raise CannotMergeError("A database cannot be merged")
+        source = change.source if self._moves(change) else change.path
+        path = source if draft.now(source) else change.path  # The person may have renamed it just as the run did.
+        base = self._expected(change, source) if change.before or not self._moves(change) else None
+        return FileMerge.of(path, base, draft.now(path), result, draft.tree, self._blobs)
+
+    def _merge(self, conflicts: list[Conflict], results: Targets, picks: Mapping[str, Picks]) -> list[Conflict]:
+        """Put each merged file among the results. Returns the conflicts that stay, each with its reason."""
+        left = []
+        for conflict in conflicts:
+            name = conflict.name
+            if name in self._merges or conflict.is_in_use or not conflict.can_overwrite:
+                left.append(replace(conflict, may_merge=False))
+                continue
+            try:
+                merge = self.merge_of(name, results[name])
+                if not conflict.may_merge:
+                    raise CannotMergeError(conflict.reason)
+                results[name], self._merges[name] = merge.result(picks.get(name), self._blobs), merge
+            except CannotMergeError as error:
+                left.append(replace(conflict, reason=str(error), may_merge=False))
+        return left
+
+    def _expected(self, change: FileChange, path: str) -> Entry | None:
+        """What `path` holds unless the person has edited it. Their edits in an earlier merge still count as such."""
+        if path == change.path and change.name in self._ledger.merged:
+            return self._ledger.merged[change.name]
+        return self._ledger.written.get(path, self._set.before.get(path))
+
+    def _may_merge(self, change: FileChange, path: str) -> bool:
+        """`path` differs. A merge can settle that only if it is the one place where the person has the file."""
+        source = change.source if self._moves(change) else change.path
+        at_source, at_path = self._draft.now(source), self._draft.now(change.path)
+        is_alone = path == source or at_source is None
+        return is_alone and all(map(is_file, (at_source or at_path, change.after, change.before or change.after)))
 
     def _result(self, change: FileChange, hunks: frozenset[int] | None) -> Entry | None:
         """What the change's path should hold once these hunks are added to those already applied."""
@@ -168,7 +218,7 @@ class ApplyPlanner:
             if names := results.keys() & every_name:
                 own = [conflict for name in sorted(names) if (conflict := conflicts.pop(name, None))]
                 if conflict := self._database_conflict(database, own):
-                    shared |= {name: replace(conflict, name=name) for name in names}
+                    shared |= {name: replace(conflict, name=name, may_merge=False) for name in names}
         conflicts |= shared
         self._add_stranded(results, conflicts)
         return sorted(conflicts.values(), key=lambda conflict: conflict.name)
@@ -222,17 +272,17 @@ class ApplyPlanner:
             return Conflict(change.name, change.path, "It is not a folder in your project", False)
         for path in dict.fromkeys([change.path, *([change.source] if self._moves(change) else [])]):
             now, target = draft.now(path), draft.targets.get(path)
-            expected = self._ledger.written.get(path, self._set.before.get(path))
-            if is_folder(now) and is_folder(target):
+            expected, merge = self._expected(change, path), self._merges.get(change.name)
+            if (is_folder(now) and is_folder(target)) or (merge and merge.path == path):
                 continue
             if is_folder(now) and not draft.empty_out(path):
                 return Conflict(change.name, path, "It is a folder with other files in your project", False)
             if now is not None and now.kind is EntryKind.SPECIAL:
                 return Conflict(change.name, path, "It is a pipe, socket or device in your project", False)
             if now not in (expected, target) and not (is_folder(expected) and (now is None or is_folder(now))):
-                if expected is None:
-                    return Conflict(change.name, path, "Your project has a file here that the run never saw")
-                return Conflict(change.name, path, f"It was {'edited' if now else 'deleted'} since the run")
+                reason = f"It was {'edited' if now else 'deleted'} since the run"
+                reason = reason if expected else "Your project has a file here that the run never saw"
+                return Conflict(change.name, path, reason, may_merge=self._may_merge(change, path))
         return None
 
     def _require_companions(self, conflicts: list[Conflict], chosen: Iterable[str]) -> None:
@@ -263,6 +313,7 @@ class ApplyPlanner:
 def _refusal(conflicts: list[Conflict]) -> ConflictError:
     names = [conflict.name for conflict in conflicts]
     ways = "keep-mine, use-run or save-copy" if all(c.can_overwrite for c in conflicts) else "keep-mine or save-copy"
+    ways = "merge, " * any(conflict.may_merge for conflict in conflicts) + ways
     first = "Close that program and apply again" if conflicts[0].is_in_use else "Apply other paths"
     return ConflictError(
         f"Nothing was written, because of a conflict in {some_paths(names)}. {conflicts[0].reason}.",

@@ -142,6 +142,7 @@ def pack_ledger(ledger: Ledger) -> Record:
         "without_project": ledger.without_project,
         "carried_to": ledger.carried_to,
         "folder_dates": ledger.folder_dates,
+        "merged": pack_entries(ledger.merged),
     }
 
 
@@ -157,4 +158,5 @@ def unpack_ledger(stored: Record) -> Ledger:
         in_workspace=stored.get("in_workspace", False),
         without_project=stored.get("without_project", False),
         folder_dates=_folder_dates(stored),
+        merged=unpack_entries(stored.get("merged", {})),
     )

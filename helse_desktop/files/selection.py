@@ -13,9 +13,11 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 from helse_desktop.files.change_set import ChangeSet, FileChange, parents_of
 from helse_desktop.files.held_back import reason_for_name
+from helse_desktop.files.merging import Picks
 
 
 class Resolution(StrEnum):
+    MERGE = "merge"
     KEEP_MINE = "keep-mine"
     USE_RUN = "use-run"
     SAVE_COPY = "save-copy"
@@ -30,6 +32,7 @@ class Selection:
     resolutions: Mapping[str, Resolution] = field(default_factory=dict)  # by the change's name
     on_conflict: Resolution | None = None  # for conflicts that `resolutions` does not name
     exact: bool = False  # `paths` are names of changes, so `a` does not bring `a/b` with it
+    picks: Mapping[str, Picks] = field(default_factory=dict)  # by the change's name, for a merge whose edits overlap
 
     def choose(self, change_set: ChangeSet) -> dict[str, frozenset[int] | None]:
         """Each chosen change by name, with its chosen hunks, or None for all of it."""

@@ -46,9 +46,12 @@ class TextPage:
 
 
 def text_page(old: bytes, new: bytes, name: str) -> TextPage:
-    diff = LineDiff.between(old, new)
+    return page_of_diff(LineDiff.between(old, new), name)
+
+
+def page_of_diff(diff: LineDiff, name: str) -> TextPage:
     widest = max(map(len, itertools.chain(diff.old, diff.new)), default=0)
-    returns, feeds = (old.count(end) + new.count(end) for end in (b"\r\n", b"\n"))
+    returns, feeds = map(b"".join(itertools.chain(diff.old, diff.new)).count, (b"\r\n", b"\n"))
     rows = (list(_rows(diff, side_by_side)) for side_by_side in (False, True))
     return TextPage(name, diff, next(rows), next(rows), min(widest, MAX_SHOWN_CHARACTERS + 30), returns < feeds)
 

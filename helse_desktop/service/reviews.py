@@ -13,8 +13,10 @@ from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.change_set import ChangeSet, Entry, FileChange, Outcome, in_review_order
 from helse_desktop.files.line_diff import diff_of
+from helse_desktop.files.merging import Picks
 from helse_desktop.files.planning import Conflict
 from helse_desktop.files.selection import Resolution, Selection, changes_under
+from helse_desktop.files.text_merge import CannotMergeError
 from helse_desktop.files.tree import Tree
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
@@ -24,6 +26,7 @@ from helse_desktop.service.recovery import recover_runs
 from helse_desktop.service.subservice import SubService, in_thread
 
 if TYPE_CHECKING:
+    from helse_desktop.files.merge_page import MergePage
     from helse_desktop.files.pages import DiffPage
 
 
@@ -34,6 +37,7 @@ class ReviewItem:
     applied_hunks: tuple[int, ...] = ()  # of a change that is partly applied
     conflict: Conflict | None = None
     saved_as: str | None = None
+    is_merged: bool = False  # what was applied of it was merged with the person's edits
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class ReviewService(SubService):
                 tuple(ledger.hunks.get(change.name, ())),
                 conflicts.get(change.name),
                 ledger.copies.get(change.name),
+                change.name in ledger.merged,
             )
             for change in _listed(change_set, paths)
         )
@@ -120,6 +125,16 @@ class ReviewService(SubService):
         except OSError as error:
             raise HelseError(f"The file cannot be read: {error.strerror}.", "Check its permissions.") from error
 
+    @in_thread
+    def merge_page(self, review: Review, item: ReviewItem) -> MergePage:
+        """Whether a change that conflicts can be merged, and where its edits overlap the person's."""
+        from helse_desktop.files.merge_page import MergePage, merge_page
+
+        try:
+            return merge_page(self._parts.changes.merge_of(review.run_id, item.change.name), item.change.path)
+        except CannotMergeError as error:
+            return MergePage(obstacle=str(error))
+
     async def patch(self, run_id: str, paths: Collection[str] | None = None, *, number_hunks: bool = False) -> bytes:
         lines: list[bytes] = []
         await self.write_patch(run_id, lines.append, paths, number_hunks=number_hunks)
@@ -157,10 +172,11 @@ class ReviewService(SubService):
         resolutions: Mapping[str, Resolution] | None = None,
         on_conflict: Resolution | None = None,
         exact: bool = False,
+        picks: Mapping[str, Picks] | None = None,
     ) -> RunResult:
         """Apply all that is not held back, or just `paths` and `hunks`. On a ConflictError, nothing was written."""
         named = None if paths is None else [paths] if isinstance(paths, str) else [str(path) for path in paths]
-        selection = Selection(named, hunks or {}, resolutions or {}, on_conflict, exact)
+        selection = Selection(named, hunks or {}, resolutions or {}, on_conflict, exact, picks or {})
         result = await self._change(run_id, lambda run: self._parts.changes.apply(run, selection))
         advice = await self.left_to_install(result)
         return replace(result, notices=(*result.notices, advice)) if advice else result

@@ -87,10 +87,10 @@ def test_apply_never_writes_through_a_link(bench, how):
     bench.run({"d/precious": "2", "d/new": "2", "f": "2", "hard": "2"})
     act(bench.project, f"rm -r d f hard; ln -s {bench.outside} d; ln -s d/precious f; ln d/precious hard")
     outside = snapshot(bench.outside)
-    if how in (None, Resolution.USE_RUN):
+    if refuses := how in (None, Resolution.USE_RUN, Resolution.MERGE):
         with pytest.raises(ConflictError, match="d is not a folder"):
             bench.apply(on_conflict=how)
-    bench.apply(*(["f", "hard"] if how in (None, Resolution.USE_RUN) else []), on_conflict=how or Resolution.USE_RUN)
+    bench.apply(*(["f", "hard"] if refuses else []), on_conflict=Resolution.USE_RUN if refuses else how)
     assert (bench.text("hard"), snapshot(bench.outside)) == ("2", outside)
 
 

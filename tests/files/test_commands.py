@@ -46,6 +46,18 @@ def test_a_conflict_exits_1_until_it_is_settled(helse, ran, project):
     assert helse.json("discard", "last")["review"] == "applied"
 
 
+def test_merge_joins_edits_and_exits_1_while_they_overlap(helse, ran, project):
+    write(project, {"a": "1\n2\n3\n"})
+    ran("sed -i s/3/run/ a")
+    write(project, {"a": "1\n2\nmine\n"})
+    refused = helse("apply", "last", "--on-conflict", "merge")
+    assert (refused.returncode, "overlap in 1 place" in refused.stderr) == (1, True)
+    write(project, {"a": "mine\n2\n3\n"})
+    assert "Merged with your own edits: a." in helse("apply", "last", "--on-conflict", "merge").stderr
+    assert (project / "a").read_text() == "mine\n2\nrun\n"
+    assert [(c["outcome"], c["merged"]) for c in helse.json("diff", "last")["changes"]] == [("applied", True)]
+
+
 def test_hunks_are_numbered_and_chosen(helse, ran, project, tmp_path):
     write(project, {"a:b": NUMBERED})
     write(tmp_path, {"new": THREE_HUNKS})

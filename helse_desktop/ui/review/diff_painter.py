@@ -17,13 +17,14 @@ _FILLS = {False: (Role.DIFF_REMOVED, Role.DIFF_REMOVED_STRONG), True: (Role.DIFF
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _SIGN_WIDTH = 22
+_SMALL = 0.88
 
 
 class DiffPainter:
     def __init__(self, page: TextPage) -> None:
         self.page = page
         self.colouring = Colouring(page)
-        self.font, self._small = mono_font(0.95), ui_font(0.88)
+        self.font, self._small = mono_font(0.95), ui_font(_SMALL)
         metrics = QFontMetricsF(self.font)
         self.character_width = metrics.horizontalAdvance("0")
         self.row_height = round(metrics.height()) + 3
@@ -40,22 +41,7 @@ class DiffPainter:
 
     def header(self, painter: QPainter, area: QRect, number: int, ticked: bool | None, applied: bool) -> None:
         """`ticked` is None when the hunk has no check box."""
-        painter.fillRect(area, color(Role.DIFF_HUNK))
-        box = QRect(area.x() + 10, area.center().y() - 6, 14, 14)
-        if applied:
-            paint_icon(painter, box, "check", Role.SUCCESS)
-        elif ticked is not None:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(color(Role.ACCENT_FILL if ticked else Role.FAINT))
-            painter.setBrush(color(Role.ACCENT_FILL if ticked else Role.SURFACE))
-            painter.drawRoundedRect(QRectF(box).adjusted(0.5, 0.5, -0.5, -0.5), 3.5, 3.5)
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-            if ticked:
-                paint_icon(painter, box.adjusted(1, 1, -1, -1), "check", Role.ON_ACCENT)
-        painter.setFont(self._small)
-        painter.setPen(color(Role.MUTED))
-        indent = 32 if applied or ticked is not None else 10
-        painter.drawText(area.adjusted(indent, 0, 0, 0), _LEFT, self.describe(number, ticked, applied))
+        header_with_box(painter, area, self.describe(number, ticked, applied), ticked, applied)
 
     def describe(self, number: int, ticked: bool | None, applied: bool) -> str:
         hunks = self.page.diff.hunks
@@ -124,3 +110,29 @@ class DiffPainter:
         line = layout.createLine()
         layout.endLayout()
         return layout, line
+
+
+def header_with_box(painter: QPainter, area: QRect, words: str, ticked: bool | None, applied: bool = False) -> None:
+    painter.fillRect(area, color(Role.DIFF_HUNK))
+    box = QRect(area.x() + 10, area.center().y() - 6, 14, 14)
+    if applied:
+        paint_icon(painter, box, "check", Role.SUCCESS)
+    elif ticked is not None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(color(Role.ACCENT_FILL if ticked else Role.FAINT))
+        painter.setBrush(color(Role.ACCENT_FILL if ticked else Role.SURFACE))
+        painter.drawRoundedRect(QRectF(box).adjusted(0.5, 0.5, -0.5, -0.5), 3.5, 3.5)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        if ticked:
+            paint_icon(painter, box.adjusted(1, 1, -1, -1), "check", Role.ON_ACCENT)
+    painter.setFont(ui_font(_SMALL))
+    painter.setPen(color(Role.MUTED))
+    indent = 32 if applied or ticked is not None else 10
+    painter.drawText(area.adjusted(indent, 0, 0, 0), _LEFT, words)
+
+
+def veil(painter: QPainter, area: QRect) -> None:
+    """Fade lines that are left out."""
+    shade = color(Role.SURFACE)
+    shade.setAlpha(120)
+    painter.fillRect(area, shade)

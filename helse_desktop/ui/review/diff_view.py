@@ -10,7 +10,7 @@ from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QMouseEvent,
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from helse_desktop.service.exports.reviews import ADDED, HEADER, REMOVED, Row, TextPage
-from helse_desktop.ui.review.diff_painter import DiffPainter
+from helse_desktop.ui.review.diff_painter import DiffPainter, veil
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.tasks import Tasks
@@ -97,26 +97,26 @@ class DiffView(QAbstractScrollArea):
             painter.fillRect(event.rect(), color(Role.SURFACE))
             if (drawing := self._drawing) is None:
                 return
-            first, scroll = self.verticalScrollBar().value(), self.horizontalScrollBar().value()
-            height = drawing.row_height
+            first, height = self.verticalScrollBar().value(), drawing.row_height
             selected = range(min(self._anchor, self._cursor), max(self._anchor, self._cursor) + 1)
             current, tint = self.current_hunk, color(Role.ACCENT)
             tint.setAlpha(36)
             for index in range(first, min(len(self.rows), first + self._rows_in_view() + 1)):
                 row, area = self.rows[index], QRect(0, (index - first) * height, self.viewport().width(), height)
-                ticked, applied = self._hunk_state(row[1])
-                if row[0] == HEADER:
-                    drawing.header(painter, area, row[1], ticked, applied)
-                else:
-                    drawing.row(painter, area, row, self._side_by_side, scroll)
-                    if ticked is False and self._ticked:  # Only when that sets it apart from its neighbours.
-                        veil = color(Role.SURFACE)
-                        veil.setAlpha(120)
-                        painter.fillRect(area, veil)
+                self._paint_row(painter, drawing, area, row)
                 if index in selected and self.hasFocus():
                     painter.fillRect(area, tint)
                 if row[1] == current:
                     painter.fillRect(0, area.y(), 2, height, color(Role.ACCENT))
+
+    def _paint_row(self, painter: QPainter, drawing: DiffPainter, area: QRect, row: Row) -> None:
+        ticked, applied = self._hunk_state(row[1])
+        if row[0] == HEADER:
+            drawing.header(painter, area, row[1], ticked, applied)
+            return
+        drawing.row(painter, area, row, self._side_by_side, self.horizontalScrollBar().value())
+        if ticked is False and self._ticked:  # Only when that sets it apart from its neighbours.
+            veil(painter, area)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_scroll_bars()
@@ -127,7 +127,7 @@ class DiffView(QAbstractScrollArea):
         self._on_old_side = event.position().x() < self.viewport().width() / 2
         self._move_to(index, extend=bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
         if self.rows[index][0] == HEADER:
-            self._toggle()
+            self._toggle(by_click=True)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton and self._cursor >= 0:
@@ -155,7 +155,7 @@ class DiffView(QAbstractScrollArea):
         else:
             super().keyPressEvent(event)
 
-    def _toggle(self) -> None:
+    def _toggle(self, *, by_click: bool = False) -> None:
         if self.current_hunk and self._hunk_state(self.current_hunk)[0] is not None:
             self.hunk_toggled.emit(self.current_hunk)
 
@@ -178,12 +178,15 @@ class DiffView(QAbstractScrollArea):
         if self._drawing is not None and self._cursor >= 0:
             kind, number, old, new = self.rows[self._cursor]
             if kind == HEADER:
-                words = self._drawing.describe(number, *self._hunk_state(number))
+                words = self._describe_hunk(self._drawing, number)
             else:
                 is_new, index = (False, old) if kind == REMOVED else (True, new)
                 label = {ADDED: "Added line", REMOVED: "Removed line"}.get(kind, "Line")
                 words = f"{label} {index + 1}: {self._drawing.page.line(is_new, index)}"
         self.setAccessibleDescription(words)
+
+    def _describe_hunk(self, drawing: DiffPainter, number: int) -> str:
+        return drawing.describe(number, *self._hunk_state(number))
 
     def _coloured(self, lines: range) -> None:
         first = self.verticalScrollBar().value()

@@ -7,22 +7,34 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.service.exports.reviews import DiffPage, FileChange, Outcome, PageKind, Resolution, describe, is_file
+from helse_desktop.base.text import count
+from helse_desktop.service.exports.reviews import (
+    DiffPage,
+    FileChange,
+    MergePage,
+    Outcome,
+    PageKind,
+    Resolution,
+    describe,
+    is_file,
+)
 from helse_desktop.service.reviews import ReviewItem
 from helse_desktop.ui.review.diff_view import DiffView
 from helse_desktop.ui.review.file_tree import KIND_ROLES
 from helse_desktop.ui.review.image_view import ImageView, Picture
+from helse_desktop.ui.review.overlap_view import OverlapView
 from helse_desktop.ui.review.table_view import TableView, summary_of
 from helse_desktop.ui.theme.roles import Role, Tone
-from helse_desktop.ui.widgets.buttons import Button, IconButton, Segmented
-from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
-from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
+from helse_desktop.ui.widgets.buttons import Button, IconButton, Kind, Segmented
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label
+from helse_desktop.ui.widgets.layout import Panel, column, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import restyle, set_tooltip
 
 _ICONS = {PageKind.BINARY: "binary", PageKind.LINK: "link", PageKind.FOLDER: "folder", PageKind.NOT_KEPT: "eye-off"}
 _LAYOUTS = (("table", "Table", "table"), ("unified", "Unified", "rows"), ("split", "Side by side", "columns"))
 _RESOLUTIONS = {
+    Resolution.MERGE: ("Merge", "Write one file with your edits and the run's. Undo brings yours back"),
     Resolution.KEEP_MINE: ("Keep mine", "Leave your file as it is, and drop this change"),
     Resolution.USE_RUN: ("Use the run's", "Replace your file. Undo brings it back"),
     Resolution.SAVE_COPY: ("Save a copy", "Leave your file, and write the run's beside it"),
@@ -45,7 +57,8 @@ class PageView(QWidget):
         self._table_summary = ElidedLabel(role=Role.MUTED, scale=SMALL)
         footer = Panel(row(self._table_summary, margins=(12, 4)), edge="top")
         self._table_page = Panel(column(self.table, footer, spacing=0, grow=self.table))
-        self._stack = stack(self._facts, self.diff, self._table_page, self.images)
+        self.overlaps = OverlapView()
+        self._stack = stack(self._facts, self.diff, self._table_page, self.images, self.overlaps)
         self._stack.setMinimumHeight(40)
         self._kind = IconLabel("modified")
         self._name = ElidedLabel(mode=Qt.TextElideMode.ElideMiddle, bold=True)
@@ -67,9 +80,10 @@ class PageView(QWidget):
         header.setFixedHeight(38)
         self._notice = Banner()
         self._buttons = {how: self._resolution_button(how) for how in Resolution}
-        self._conflict_reason = ElidedLabel()
+        self.overlaps.picked.connect(lambda: self._buttons[Resolution.MERGE].setEnabled(bool(self.overlaps.picks)))
+        reason = self._conflict_reason = Label(wrap=True)
         warning = IconLabel("warning", Role.WARNING)
-        line = row(warning, self._conflict_reason, STRETCH, *self._buttons.values(), spacing=6, margins=(12, 5, 8, 5))
+        line = row(warning, reason, *self._buttons.values(), spacing=6, margins=(12, 5, 8, 5), grow=reason)
         self._conflict = Panel(line)
         restyle(self._conflict, banner="square", tone=Tone.WARNING.value)
         self._conflict.hide()
@@ -94,11 +108,15 @@ class PageView(QWidget):
         self._facts.show_message("danger", error.problem, error.fix, role=Role.DANGER)
         self._stack.setCurrentWidget(self._facts)
 
-    def show_page(self, item: ReviewItem, page: DiffPage, pictures: list[Picture | None], *, keep_place: bool) -> None:
+    def show_page(
+        self, item: ReviewItem, page: DiffPage, pictures: list[Picture | None], merge: MergePage, *, keep_place: bool
+    ) -> None:
         self.page = page
+        self.overlaps.show_page(merge)
         against_project = item.conflict is not None and self.compares_with_project
         self._sides = ("Yours", "The run's") if against_project else ("Before", "After")
         self._show_heading(item)
+        self._show_conflict(item, merge)
         self._show_notices(item, page)
         self.diff.show_page(page.text, keep_place=keep_place)
         self.images.show_pictures(self._sides, pictures)
@@ -114,6 +132,8 @@ class PageView(QWidget):
         self._show_content()
 
     def next_hunk(self, backwards: bool) -> bool:
+        if self._stack.currentWidget() is self.overlaps:
+            return self.overlaps.sides.next_hunk(backwards)
         return self._stack.currentWidget() is self.diff and self.diff.next_hunk(backwards)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -123,7 +143,8 @@ class PageView(QWidget):
 
     def _resolution_button(self, how: Resolution) -> Button:
         label, tooltip = _RESOLUTIONS[how]
-        return Button(label, lambda: self.resolved.emit(how), small=True, tooltip=tooltip)
+        kind: Kind = "primary" if how is Resolution.MERGE else "default"
+        return Button(label, lambda: self.resolved.emit(how), kind=kind, small=True, tooltip=tooltip)
 
     def _show_heading(self, item: ReviewItem) -> None:
         change = item.change
@@ -132,12 +153,19 @@ class PageView(QWidget):
         self._open.setEnabled(is_file(change.after if item.outcome is Outcome.APPLIED else change.before))
         self._compare.setVisible(item.conflict is not None)
 
-    def _show_notices(self, item: ReviewItem, page: DiffPage) -> None:
+    def _show_conflict(self, item: ReviewItem, merge: MergePage) -> None:
         self._conflict.setVisible(item.conflict is not None)
-        if item.conflict is not None:
-            self._conflict_reason.setText(f"{item.conflict.reason}.")
-            self._buttons[Resolution.USE_RUN].setVisible(item.conflict.can_overwrite)
-            self._buttons[Resolution.SAVE_COPY].setVisible(item.change.after is not None)
+        if (conflict := item.conflict) is None:
+            return
+        overlaps = self.overlaps.total
+        about = f"The edits overlap in {count(overlaps, 'place')}" if overlaps else "The edits do not overlap"
+        sentences = [conflict.reason, *[merge.obstacle or about] * conflict.may_merge]
+        self._conflict_reason.setText(f"{'. '.join(sentences)}.")
+        self._buttons[Resolution.MERGE].setVisible(conflict.may_merge and not merge.obstacle)
+        self._buttons[Resolution.USE_RUN].setVisible(conflict.can_overwrite)
+        self._buttons[Resolution.SAVE_COPY].setVisible(item.change.after is not None)
+
+    def _show_notices(self, item: ReviewItem, page: DiffPage) -> None:
         notes = []
         if item.change.secrets:
             notes.append((Tone.DANGER, "key", f"This file holds the secret {', '.join(item.change.secrets)}."))
@@ -147,6 +175,8 @@ class PageView(QWidget):
         if item.outcome in (Outcome.KEPT_MINE, Outcome.SAVED_COPY):
             saved = f" The run's is saved as {item.saved_as}." if item.saved_as else ""
             notes.append((Tone.INFO, "info", f"You kept your version.{saved}"))
+        if item.is_merged:
+            notes.append((Tone.INFO, "info", "This change was merged with your own edits."))
         if page.text is not None and page.title:
             notes.append((Tone.INFO, "info", f"{page.title}. {page.detail}"))
         if notes:
@@ -163,6 +193,11 @@ class PageView(QWidget):
 
     def _show_content(self) -> None:
         if (page := self.page) is None:
+            return
+        if self.overlaps.total and self.compares_with_project:
+            self._layouts.hide()
+            self._about.setText("Choose a side of each overlap, then Merge")
+            self._stack.setCurrentWidget(self.overlaps)
             return
         table = page.table if self._wants_table else None
         has_lines = page.text is not None and bool(page.text.unified)

@@ -17,7 +17,7 @@ from helse_desktop.base.errors import ConflictError, HelseError
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.reviews import Outcome, Resolution
+from helse_desktop.service.exports.reviews import MergePage, Outcome, Resolution
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.file_tree import FileTree
@@ -146,7 +146,9 @@ class ReviewPanel(QWidget):
     def _resolve(self, how: Resolution) -> None:
         if self._item is not None and self.pages.page is not None:
             name = self.pages.page.change.name
-            self._act(lambda run_id: self._service.reviews.apply(run_id, [name], resolutions={name: how}, exact=True))
+            picks = {name: picked} if (picked := self.pages.overlaps.picks) and picked.each else None
+            apply = self._service.reviews.apply
+            self._act(lambda run_id: apply(run_id, [name], resolutions={name: how}, exact=True, picks=picks))
 
     def _act(self, action: Callable[[str], Awaitable[RunResult]], *, is_undo: bool = False) -> None:
         if self.run_id is not None and not self._busy:
@@ -239,6 +241,8 @@ class ReviewPanel(QWidget):
         try:
             against_project = item.conflict is not None and self.pages.compares_with_project
             page = await self._service.reviews.page(review, item, against_project=against_project)
+            may_merge = item.conflict is not None and item.conflict.may_merge
+            merge = await self._service.reviews.merge_page(review, item) if may_merge else MergePage()
             pictures = [
                 await asyncio.to_thread(decode_picture, data) if data is not None else None for data in page.images
             ]
@@ -248,7 +252,7 @@ class ReviewPanel(QWidget):
             return
         finally:
             loading.cancel()
-        self.pages.show_page(item, page, pictures, keep_place=keep_place)
+        self.pages.show_page(item, page, pictures, merge, keep_place=keep_place)
         self._show_choices()
         if arriving is not None:
             self.pages.next_hunk(arriving)

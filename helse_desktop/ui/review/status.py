@@ -45,7 +45,9 @@ def standing_of(review: Review) -> Standing:
         details.append(f"{ignored:,} ignored by git")
     if conflicts := sum(item.conflict is not None for item in pending):
         is_in_use = any(item.conflict and item.conflict.is_in_use for item in pending)
-        advice = "Close the program that is using the file" if is_in_use else "Choose which version to keep"
+        may_merge = any(item.conflict and item.conflict.may_merge for item in pending)
+        advice = "Merge, or choose which version to keep" if may_merge else "Choose which version to keep"
+        advice = "Close the program that is using the file" if is_in_use else advice
         detail = "  ·  ".join(details if applied else details[1:]) or advice
         return Standing(Tone.WARNING, "warning", count(conflicts, "conflict"), detail)
     is_partly_applied = review.state is ReviewState.PARTLY_APPLIED

@@ -182,13 +182,14 @@ def test_a_folders_box_never_ticks_what_is_held_back(ui, review, project):
 @pytest.mark.parametrize(
     ("button", "files"),
     [
+        ("Merge", {"r.py": "both"}),
         ("Keep mine", {"r.py": "mine"}),
         ("Use the run's", {"r.py": "run"}),
         ("Save a copy", {"r.py": "mine", "r.from-run.py": "run"}),
     ],
 )
-def test_a_conflict_shows_both_versions_and_three_ways_out(ui, review, project, button, files):
-    versions = {"mine": OLD_CODE.replace("0.25", "0.15"), "run": NEW_CODE}
+def test_a_conflict_shows_both_versions_and_four_ways_out(ui, review, project, button, files):
+    versions = {"mine": OLD_CODE.replace("0.25", "0.15"), "run": NEW_CODE, "both": NEW_CODE.replace("0.25", "0.15")}
     write(project, {"r.py": OLD_CODE})
     panel = review({"r.py": NEW_CODE, "b": "2"})
     write(project, {"r.py": versions["mine"]})
@@ -200,6 +201,34 @@ def test_a_conflict_shows_both_versions_and_three_ways_out(ui, review, project, 
     ui.click(panel, button)
     ui.until(lambda: panel.review.items[1].outcome)
     assert {path.name: path.read_text() for path in project.iterdir()} == {n: versions[v] for n, v in files.items()}
+
+
+def test_overlapping_edits_are_chosen_side_by_side(ui, review, project):
+    mine = OLD_CODE.replace("open(path)", "path.open()").replace("path.name", "path").replace("0.25", "0.15")
+    mine = mine.replace("import csv\n", "import csv\nimport sys\n")
+    write(project, {"r.py": OLD_CODE})
+    panel = review({"r.py": NEW_CODE})
+    write(project, {"r.py": mine})
+    panel.refresh()
+    ui.sees(panel, "The edits overlap in 3 places")
+    sides = panel.pages.overlaps.sides
+    ui.click(panel, "Take both")
+    ui.press(sides, "Space")
+    assert (sides.accessibleDescription(), unnamed_controls(panel)) == ("Overlap 2 of 3, taking yours", [])
+    assert panel.pages.overlaps.picks is None
+    panel.refresh()
+    ui.screenshot(panel, "review-overlaps")
+    panel.next_hunk()
+    ui.click(panel, "Take the run's")
+    sides.verticalScrollBar().setValue(0)
+    ui.qtbot.mouseClick(sides.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(20, 8))  # Yours is unticked again.
+    ui.click(panel, "Merge")
+    ui.sees(panel, "merged with your own edits")
+    expected = NEW_CODE.replace('open(path, encoding="utf-8-sig", newline="")', "path.open()").replace("0.25", "0.15")
+    assert (project / "r.py").read_text() == expected
+    ui.click(panel, "Undo")
+    ui.sees(panel, "1 conflict")
+    assert (project / "r.py").read_text() == mine
 
 
 def test_applying_a_list_of_packages_says_to_install_them(ui, review):
