@@ -57,6 +57,7 @@ class Options(TypedDict, total=False):
     with_: str | Sequence[str]
     cwd: PathLike
     env: str | Sequence[str] | Mapping[str, str | None]
+    preview: int | Sequence[int]
     image: str
     runtime: str
     keep: bool

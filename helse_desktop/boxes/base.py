@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -13,6 +12,7 @@ from typing import Any, Protocol
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
+from helse_desktop.boxes.previews import Previews
 from helse_desktop.boxes.python.need import EnvironmentNeed
 from helse_desktop.files.dependency_copies import DependencyCopy
 from helse_desktop.model.events import Emit, Stream, Usage
@@ -176,6 +176,7 @@ class Box(Protocol):
     tools: Mapping[str, str]  # the interpreters on its PATH, by name
     attached: Mapping[str, str]  # where each of the spec's attachments is
     not_enforced: Mapping[str, str]  # as in `Probe`, for what showed only once it was open
+    previews: Previews  # the way to its servers
 
     transfers: bool  # it has a folder of its own, which `sync` and `collect` keep in step with ours
 
@@ -200,9 +201,6 @@ class Box(Protocol):
 
         A `name` that was used before keeps its port, and gets the new handler.
         """
-
-    async def forward(self, connection: socket.socket, port: int) -> None:
-        """Join a connection to a port on the box's loopback, until either side hangs up."""
 
     async def sync(self, folder: Folder, emit: Emit) -> None:
         """Let the box see what has changed in its folder on our side."""

@@ -5,12 +5,15 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import socket
+from collections.abc import Callable
 
 from helse_desktop.access.gateway.links import drop
 from helse_desktop.boxes.base import ConnectionHandler
 from helse_desktop.boxes.channel import Channel, Stream, garbled
 from helse_desktop.boxes.tunnels import REFUSED, request_tunnel
 from helse_desktop.guest import frames
+
+OnSent = Callable[[bytes], None] | None
 
 
 class Connections:
@@ -38,12 +41,12 @@ class Connections:
         self._handlers[self._ports[name]] = handler
         return self._ports[name]
 
-    async def forward(self, connection: socket.socket, port: int) -> None:
+    async def forward(self, connection: socket.socket, port: int, on_sent: OnSent = None) -> None:
         stream = self._channel.open_stream(self._channel.new_number())
         try:
             await self._channel.request("connect", number=stream.number, port=port)
             connection.setblocking(False)
-            if await _relay(stream, connection):
+            if await _relay(stream, connection, on_sent):
                 self._channel.forget(stream.number)  # The box may still be passing on our last bytes.
                 return
         except BaseException:
@@ -101,13 +104,13 @@ class Connections:
             self._channel.forget(stream.number)
 
 
-async def _relay(stream: Stream, near: socket.socket) -> bool:
+async def _relay(stream: Stream, near: socket.socket, on_sent: OnSent = None) -> bool:
     """Returns whether both sides ended in good order."""
     orderly = True
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_from_box(stream, near))
-            tasks.create_task(_to_box(near, stream))
+            tasks.create_task(_to_box(near, stream, on_sent))
     except* OSError:
         orderly = False
     return orderly
@@ -126,10 +129,12 @@ async def _from_box(stream: Stream, near: socket.socket) -> None:
         near.shutdown(socket.SHUT_WR)
 
 
-async def _to_box(near: socket.socket, stream: Stream) -> None:
+async def _to_box(near: socket.socket, stream: Stream, on_sent: OnSent) -> None:
     loop = asyncio.get_running_loop()
     with contextlib.suppress(ConnectionResetError):
         while data := await loop.sock_recv(near, frames.CHUNK_BYTES):
+            if on_sent:
+                on_sent(data)
             if not await stream.write(data):
                 raise BrokenPipeError
     stream.end()

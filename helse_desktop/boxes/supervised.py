@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import socket
 import stat
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +27,7 @@ from helse_desktop.boxes.base import (
 from helse_desktop.boxes.bootstrap import bundle
 from helse_desktop.boxes.channel import BoxLink, Channel, garbled
 from helse_desktop.boxes.connections import Connections
+from helse_desktop.boxes.previews import Previews
 from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.boxes.sent_files import archives_of, with_sizes_of
 from helse_desktop.files.change_set import parents_of
@@ -75,6 +75,7 @@ class SupervisedBox:
         self._traits = traits
         self._channel = Channel(link)
         self._connections = Connections(self._channel)
+        self.previews = Previews(self._connections.forward, lambda: self.survey(""))
         self._links: Mapping[str, str] = {}
         self._sent: archive.Snapshot = {}  # our folder as the box knows it
 
@@ -125,9 +126,6 @@ class SupervisedBox:
         )
         return await self._connections.listen(handler, name, take_direct=name == "gateway" and has_own_loopback)
 
-    async def forward(self, connection: socket.socket, port: int) -> None:
-        await self._connections.forward(connection, port)
-
     async def freeze(self, frozen: bool) -> None:
         await self._channel.request("freeze", frozen=frozen)
 
@@ -137,6 +135,7 @@ class SupervisedBox:
         if not isinstance(processes, int) or not isinstance(ports, list):
             raise garbled("a survey that makes no sense")
         ports = [port for port in ports if isinstance(port, int) and 0 < port < 65536][:_MAX_PORTS]
+        self.previews.listening = tuple(ports)
         return Leftovers(min(max(processes, 0), 10**6), tuple(ports), str(reply.get("note", ""))[:4096])
 
     async def send_attachments(self, emit: Emit) -> None:
@@ -211,6 +210,7 @@ class SupervisedBox:
                     self._sent[path] = mark
 
     async def close(self) -> None:
+        await self.previews.close()
         await self._connections.close()
         await self._channel.close()
 

@@ -10,7 +10,7 @@ import click
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.option import Option
-from helse_desktop.model.option_kinds import Choice, Names, Switch, format_value
+from helse_desktop.model.option_kinds import Choice, Names, Ports, Switch, format_value
 from helse_desktop.service.exports.settings import RUN_OPTIONS, parse_option
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -47,6 +47,7 @@ def _flag(option: Option, other_default: str | None) -> Callable[[F], F]:
         f"{flag}/--no-{flag[2:]}" if is_switch else flag,
         option.name,
         metavar=None if is_switch else option.metavar,
+        type=click.INT if isinstance(kind, Ports) else None,
         default=None,
         multiple=repeats,
         callback=_check,

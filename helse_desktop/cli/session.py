@@ -75,5 +75,6 @@ def _cells(info: SessionInfo) -> tuple[str, ...]:
     from helse_desktop.service.exports.sessions import preview_url
 
     previews = {port: f"{port} at {preview_url(local)}" for port, local in info.previews.items()}
+    previews |= {port: f"{previews[port]} (no server)" for port in previews.keys() - info.ports}
     ports = ", ".join(previews.get(port, str(port)) for port in sorted({*info.ports, *previews}))
     return info.id, info.title, info.level.label, info.opener, info.time_left() or "(running)", ports

@@ -15,7 +15,7 @@ import click
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import format_duration
 from helse_desktop.cli.approval import has_keyboard, once_approved
-from helse_desktop.cli.common import aloud, project_of, project_option, quiet_option, say, warn, with_service
+from helse_desktop.cli.common import project_of, project_option, quiet_option, say, warn, with_service
 from helse_desktop.cli.ending import describe, exit_code_of, flags_of
 from helse_desktop.cli.live import LiveOutput, stop_on_signals
 from helse_desktop.cli.options import (
@@ -31,7 +31,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.languages import SHELL
 from helse_desktop.model.results import RunResult, result_of_error
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.runs import Approval, Plan, Request, Run, Unasked
+from helse_desktop.service.exports.runs import Approval, Request, Run, Unasked
 
 _SHELL = "exec bash # helse shell\n"
 _LONGEST_S = 30 * 86400
@@ -42,21 +42,11 @@ _ABOUT_A_SCRIPT = ("language", "max_code_length", "validation")
 @click.command()
 @workspace_option
 @project_option
-@click.option(
-    "--preview",
-    "ports",
-    type=click.IntRange(1, 65535),
-    multiple=True,
-    metavar="PORT",
-    help="Make this port of the sandbox reachable from your own loopback. Repeatable.",
-)
 @run_options(*(name for name in OPTION_NAMES if name not in _ABOUT_A_SCRIPT))
 @trust_option
 @quiet_option
 @click.option("--yes", "-y", is_flag=True, help="Approve all that these options ask for.")
-def shell(
-    workspace: str | None, project: Path | None, ports: tuple[int, ...], trust_project: bool, yes: bool, **options: Any
-) -> int:
+def shell(workspace: str | None, project: Path | None, trust_project: bool, yes: bool, **options: Any) -> int:
     """Open Bash in a sandbox: in a workspace, or else on a copy of the project, whose changes you then review.
 
     On a terminal it has no time limit unless you give --timeout, and its sandbox is shut down when it is idle.
@@ -89,7 +79,7 @@ def shell(
             service.start, can_ask=bool(screen) or has_keyboard(), terminal=screen.terminal if screen else None
         )
         run = await once_approved(service, request, start, yes=yes, question="Open the shell?", is_shell=is_interactive)
-        return await (_converse(service, run, ports, screen) if screen else _read_commands(run, ports))
+        return await (_converse(service, run, screen) if screen else _read_commands(run))
 
     try:
         result = with_service(work)
@@ -98,7 +88,7 @@ def shell(
     return exit_code_of(result)
 
 
-async def _converse(service: Service, run: Run, ports: tuple[int, ...], screen: RawTerminal) -> RunResult:
+async def _converse(service: Service, run: Run, screen: RawTerminal) -> RunResult:
     plan = run.plan
     if not run.is_refused:
         idle = format_duration(plan.settings.idle_timeout_s)
@@ -107,10 +97,7 @@ async def _converse(service: Service, run: Run, ports: tuple[int, ...], screen: 
     with screen.taken(), stop_on_signals(screen.give_up):
         while True:
             started = asyncio.Event()
-            async with asyncio.TaskGroup() as tasks:
-                previewing = tasks.create_task(_preview(service, plan, ports, started, screen))
-                await screen.attend(run, started)
-                previewing.cancel()
+            await screen.attend(run, started)
             result = await run.wait()
             was_cut_off = started.is_set() and (screen.terminal.went_idle or result.status in _NOT_BY_CHOICE)
             with contextlib.suppress(OSError):  # The terminal may have been closed.
@@ -122,10 +109,8 @@ async def _converse(service: Service, run: Run, ports: tuple[int, ...], screen: 
             run = await service.start(plan.request, same_access, can_ask=True, terminal=screen.terminal)
 
 
-async def _read_commands(run: Run, ports: tuple[int, ...]) -> RunResult:
+async def _read_commands(run: Run) -> RunResult:
     """With no terminal, Bash reads its commands from standard input, as it does outside."""
-    if ports:
-        warn("--preview needs a terminal. Use `helse session preview` while this runs.")
     watcher = LiveOutput(shows_output=True)
     _describe(result := await watcher.watch(run, forward_stdin=True))
     return result
@@ -136,17 +121,3 @@ def _describe(result: RunResult) -> None:
     describe(replace(result, remedies=()))
     for remedy in result.remedies:
         say(f"{remedy.label}: add {flags_of(remedy.options)}")
-
-
-async def _preview(
-    service: Service, plan: Plan, ports: tuple[int, ...], started: asyncio.Event, screen: RawTerminal
-) -> None:
-    await started.wait()
-    for port in ports:
-        try:
-            if info := service.sessions.own(plan):
-                address = await service.sessions.preview(info.id, port)
-                with aloud():
-                    screen.say(f"Port {port} of the sandbox is at {address}")
-        except HelseError as error:
-            screen.say(str(error), warning=True)

@@ -125,6 +125,19 @@ class Variables(Names):
         return (name := self.each.parse(name)), name + equals + value
 
 
+@dataclass(frozen=True)
+class Ports(Names):
+    """Kept as text, like every list."""
+
+    each: Name = Name(r"[1-9][0-9]{0,4}", "a port's number, from 1 to 65535", lambda text: text.lstrip("0"))
+
+    def parse(self, raw: object) -> tuple[str, ...]:
+        ports = super().parse(list(map(str, raw if isinstance(raw, list | tuple | set | frozenset) else [raw])))
+        if any(int(port) > 65535 for port in ports):
+            raise ValueError(f"Use {self.each.expected}.")
+        return ports
+
+
 Kind = Choice | Switch | Number | Name | Names
 
 

@@ -14,7 +14,18 @@ from typing import Any
 from helse_desktop.model.levels import AUTO_LEVELS, LEVELS
 from helse_desktop.model.levels import Level as Level
 from helse_desktop.model.option import FixedAt, Option, Section, Values, when_higher, when_it_adds, when_off, when_on
-from helse_desktop.model.option_kinds import Choice, Name, Names, Number, Switch, Value, Variables, megabytes, seconds
+from helse_desktop.model.option_kinds import (
+    Choice,
+    Name,
+    Names,
+    Number,
+    Ports,
+    Switch,
+    Value,
+    Variables,
+    megabytes,
+    seconds,
+)
 
 DEFAULT_IMAGE = "helse-sandbox"
 
@@ -243,6 +254,10 @@ class Policy:
         access=_variables_access, icon="eye", **_LIST_OF_GRANTS,
         starts_ahead=lambda env: all("=" in item for item in env),
         lingers=lambda item: "" if "=" in item else f"The last sandbox could still read your variable {item}",
+    ).field(())
+    previews: tuple[str, ...] = Option(
+        "preview", "Previewed ports", Ports(), "Make this port of the sandbox reachable from your own loopback.",
+        variables=(), metavar="PORT", section=None, **_NO_ACCESS, loosens=when_it_adds, fixed_at=FixedAt.RUN,
     ).field(())
     image: str = Option(
         "image", "Image", IMAGE_NAME, "The Docker image. A project may have one of its own.",

@@ -1,15 +1,17 @@
-"""How a person reaches into a live run: Stop, stdin, the time limit, and answers about hosts."""
+"""How a person reaches into a live run: Stop, stdin, the time limit, answers about hosts, and its servers."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
 
 from helse_desktop.boxes.base import BoxLostError, Process
 from helse_desktop.model.events import Emit, HostAnswered, HostAsked, HostDecision
+from helse_desktop.runs.servers import Servers
 
 _STDIN_BACKLOG = 16
 
@@ -27,6 +29,11 @@ class Clock:
     def start(self, limit_s: float) -> None:
         """A limit that was set earlier outranks `limit_s`."""
         self._counted_s, self._since, self.limit_s = 0.0, time.monotonic(), self.limit_s or limit_s
+
+    def keep_alive(self, seconds: float) -> None:
+        """Leave at least this long from now. The limit moves in whole seconds, since the box is told each time."""
+        if self.elapsed_s < self.limit_s < (wanted_s := self.elapsed_s + seconds):
+            self.set_limit(math.ceil(wanted_s))
 
     def set_limit(self, limit_s: float) -> None:
         self.limit_s = limit_s
@@ -129,4 +136,5 @@ class Controls:
         self.clock = Clock()
         self.stdin = Stdin()
         self.questions = Questions(self.clock, emit)
+        self.servers = Servers(emit, self.clock.keep_alive)
         self.can_ask = can_ask  # whether anyone is there to answer

@@ -18,7 +18,17 @@ from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.base.text import count, format_duration, some_paths
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Process
-from helse_desktop.model.events import Connection, Event, Notice, Stage, StageFinished, StageStarted, Status, Stream
+from helse_desktop.model.events import (
+    Connection,
+    Event,
+    Notice,
+    Output,
+    Stage,
+    StageFinished,
+    StageStarted,
+    Status,
+    Stream,
+)
 from helse_desktop.model.results import Lack, RunResult
 from helse_desktop.runs.box_setup import BoxSetup
 from helse_desktop.runs.controls import Controls
@@ -93,7 +103,8 @@ class Pipeline:
             return STOPPED_EARLY
         with self._stage(Stage.EXECUTE):
             execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
-            outcome = await execution.finish()
+            async with self.controls.servers.watched(self._plan):
+                outcome = await execution.finish()
             with self._despite_faults("Its connections could not be closed"):
                 await self._setup.disconnect()
         self.result = replace(self.result, peak_memory_mb=outcome.usage.peak_memory_mb, cpu_s=outcome.usage.cpu_s)
@@ -140,6 +151,7 @@ class Pipeline:
             for gap in box.not_enforced.values():
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
             command = await self._setup.install(box, placement, copy)
+            await self.controls.servers.open_previews(box, plan)
             return await (self._terminal.spawn(box, command) if self._terminal else box.spawn(command))
 
     async def _collect(self, outcome: Outcome) -> None:
@@ -259,6 +271,8 @@ class Pipeline:
                 self._notices[event.text] = None
         elif isinstance(event, Connection):
             event = replace(event, host=self._redactor.text(event.host))
+        elif isinstance(event, Output):
+            self.controls.servers.read(event.untrusted_data)
         self._transcript.add(event)
         self.log.append(event)
 

@@ -34,6 +34,7 @@ class Run:
         self.id = run_id
         self.plan = plan
         self.is_refused = False  # from the start, so that nothing of it will run
+        self.servers = controls.servers
         self._log = log
         self._controls = controls
         self._task = asyncio.create_task(work, name=f"run {run_id}")

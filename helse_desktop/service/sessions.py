@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.errors import InputError, UnavailableError
 from helse_desktop.base.text import printable
 from helse_desktop.base.threads import uncancellable
+from helse_desktop.boxes.previews import preview_url
 from helse_desktop.runs.parts import Parts
-from helse_desktop.runs.sessions.info import SessionInfo, preview_url
+from helse_desktop.runs.sessions.info import SessionInfo
 from helse_desktop.runs.sessions.registry import Registry, SessionReply, SessionRequest
 
 if TYPE_CHECKING:

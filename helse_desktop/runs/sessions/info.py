@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from helse_desktop.boxes.previews import preview_url
 from helse_desktop.model.policy import Level
 from helse_desktop.model.results import Origin
 
@@ -72,10 +73,6 @@ class SessionInfo:
     def from_record(cls, record: Mapping[str, Any], *, is_own: bool) -> SessionInfo:
         kinds = {"level": Level, "origin": Origin, "ports": tuple, "previews": dict}
         return cls(**{**record, **{name: kind(record[name]) for name, kind in kinds.items()}, "is_own": is_own})
-
-
-def preview_url(local_port: int) -> str:
-    return f"http://127.0.0.1:{local_port}/"
 
 
 def _iso(seconds: float) -> str:

@@ -12,7 +12,6 @@ from helse_desktop.boxes.base import Box, BoxLostError, BoxSpec, Folder, Leftove
 from helse_desktop.model.events import Emit
 from helse_desktop.runs.read_copies import ReadCopies
 from helse_desktop.runs.sessions.network import KeptGateway
-from helse_desktop.runs.sessions.previews import Previews
 
 T = TypeVar("T")
 
@@ -24,7 +23,7 @@ class KeptBox:
         self.box = box
         self.policy = spec.policy
         self.gateway = KeptGateway()
-        self.previews = Previews(box, on_visit)
+        box.previews.on_use.append(on_visit)
         self.leftovers = Leftovers()
         self.notes = f"{box.paths.support}/continue"  # where a command leaves its variables, and the name of its folder
         self.on_close = contextlib.ExitStack()
@@ -75,7 +74,7 @@ class KeptBox:
         """With `fetch`, what background processes wrote since the last command is brought over first."""
         with self.on_close:
             try:
-                await self.previews.close()
+                await self.box.previews.close()
                 await self.gateway.close()
                 if fetch and self.box.transfers and not self.box.is_lost:
                     async with self._moving:

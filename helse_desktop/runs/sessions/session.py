@@ -65,7 +65,7 @@ class Session:
             expires_at=expires_at and math.ceil(expires_at),  # Typing then changes it only once a second.
             processes=kept.leftovers.processes if kept else 0,
             ports=kept.leftovers.ports if kept else (),
-            previews=dict(kept.previews.local_ports) if kept else {},
+            previews=dict(kept.box.previews.local_ports) if kept else {},
             untrusted_folder=kept.untrusted_folder if kept else "",
             is_own=True,
         )
@@ -154,9 +154,10 @@ class Session:
             raise InputError("The session's sandbox has not started yet.", "Try again in a moment.")
         elif request.action == "preview":
             self.touch()
-            local_port = await self.kept.previews.open(request.port, request.local_port)
+            await self.kept.box.previews.open(request.port, request.local_port)
+            local_port = self.kept.box.previews.local_ports.get(request.port, 0)
         else:
-            await self.kept.previews.end(request.port)
+            await self.kept.box.previews.end(request.port)
         await self.publish()
         return local_port
 

@@ -54,9 +54,9 @@ class SessionControls(QObject):
         self.countdown.setText("Saving and stopping…" if is_stopping else standing)
         self.stop.setEnabled(not is_stopping)
         self.stop.setAccessibleName(printable(f"Stop the session of {info.title}"))
-        known = sorted({*info.ports, *info.previews})
+        known = info.ports
         self.ports.setText(f"Port {known[0]}" if len(known) == 1 else count(len(known), "port") if known else "Preview")
-        self.ports.set_icon("external", Role.ACCENT if info.previews else Role.MUTED)
+        self.ports.set_icon("external", Role.ACCENT if info.previews.keys() & known else Role.MUTED)
         self.ports.setAccessibleName(printable(f"Preview a port of {info.title}"))
 
     def _act(self, work: Coroutine[Any, Any, None]) -> None:
@@ -82,14 +82,13 @@ class SessionControls(QObject):
         self.menu.clear()
         choices = []
         for port in sorted({*info.ports, *info.previews}):
-            if local := info.previews.get(port):
-                choices += [
-                    ("external", f"Open port {port}, at {preview_url(local)}", partial(self._preview, info, port)),
-                    ("close", f"Close the preview of port {port}", partial(self._end_preview, info, port)),
-                ]
-            else:
-                choices.append(("external", f"Preview port {port} in the browser", partial(self._preview, info, port)))
-        choices.append(("plus", "Preview another port…" if choices else "Preview a port…", partial(self._ask, info)))
+            local = info.previews.get(port)
+            if port in info.ports:
+                label = f"Open port {port}, at {preview_url(local)}" if local else f"Preview port {port} in the browser"
+                choices.append(("external", label, partial(self._preview, info, port)))
+            if local:
+                choices.append(("close", f"Close the preview of port {port}", partial(self._end_preview, info, port)))
+        choices.append(("plus", "Preview another port…" if info.ports else "Preview a port…", partial(self._ask, info)))
         for mark, label, work in choices:
             self.menu.addAction(icon(mark), label).triggered.connect(lambda _, work=work: self._act(work()))
         self.menu.popup(self.ports.mapToGlobal(self.ports.rect().bottomLeft()))

@@ -90,5 +90,5 @@ async def test_a_server_in_the_box_can_be_reached_from_the_host(box):
     with ours, theirs:
         ours.sendall(b"hello")
         ours.shutdown(socket.SHUT_WR)
-        await asyncio.wait_for(box.forward(theirs, port), 30)
+        await asyncio.wait_for(box.previews.carry(theirs, port), 30)
         assert ours.recv(100) == b"HELLO"

@@ -180,7 +180,7 @@ def test_an_agents_session_is_listed_previewed_and_stopped(at_jail, browser):
     desk, ui, bench = at_jail, at_jail.ui, Bench(at_jail, "site")
     agent = Service(desk.environ)
     try:
-        code = "echo hi > page; python3 -m http.server 8000 --bind 127.0.0.1 &> /dev/null &"
+        code = "echo hi > page; python3 -m http.server 8000 --bind 127.0.0.1 &> /dev/null & echo $! > ~/server"
         plan = ui.wait(agent.prepare(Request(code, workspace="site", origin=Origin.AGENT, options={"language": "sh"})))
         ui.wait(result_of(agent, plan.request, keeps_box=True))
         desk.sees("Jail, opened by an agent", bench.sessions)
@@ -192,6 +192,13 @@ def test_an_agents_session_is_listed_previewed_and_stopped(at_jail, browser):
         (menu,) = (card.controls.menu for card in bench.sessions.rows.values())
         ui.qtbot.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(menu.actions()[0]).center())
         assert ui.wait(asyncio.to_thread(get, ui.until(lambda: browser)[0], "/page")) == (200, b"hi\n")
+
+        ui.wait(result_of(agent, plan.request, code="kill $(cat ~/server)", keeps_box=True))
+        (controls,) = (card.controls for card in bench.sessions.rows.values())
+        ui.until(lambda: controls.ports.text() == "Preview")
+        desk.click("Preview a port of site", bench.sessions)
+        assert [action.text() for action in menu.actions()] == ["Close the preview of port 8000", "Preview a port…"]
+        menu.hide()
 
         desk.click("Stop the session of site", bench.sessions)
         ui.click(ui.dialog(), "Stop")
