@@ -16,6 +16,7 @@ class Style(NamedTuple):
     italic: bool = False
     underline: bool = False
     inverse: bool = False
+    struck: bool = False  # only the terminal of the window draws this
     typed: bool = False  # what the person sent to stdin; no code turns this on
 
 

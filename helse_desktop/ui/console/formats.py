@@ -39,13 +39,13 @@ def _format(source: TextSource, style: Style, is_link: bool, is_dark: bool) -> Q
     if source.is_helse:
         text_format.setFont(ui_font(0.95))  # No terminal code changes the typeface.
     role = Role.ACCENT if is_link or style.typed else Role.MUTED if style.dim else _ROLES.get(source, Role.TEXT)
-    foreground = color(role) if style.foreground is None or is_link else _color(style.foreground)
-    background = None if style.background is None else _color(style.background)
+    foreground = color(role) if style.foreground is None or is_link else to_color(style.foreground)
+    background = None if style.background is None else to_color(style.background)
     if style.inverse:
         foreground, background = background or color(Role.SURFACE), foreground
     if background is not None:
         text_format.setBackground(background)
-    text_format.setForeground(_legible(foreground, background or color(Role.SURFACE)))
+    text_format.setForeground(legible(foreground, background or color(Role.SURFACE)))
     if style.bold:
         text_format.setFontWeight(QFont.Weight.Bold)
     text_format.setFontItalic(style.italic)
@@ -53,17 +53,17 @@ def _format(source: TextSource, style: Style, is_link: bool, is_dark: bool) -> Q
     return text_format
 
 
-def _color(chosen: Color) -> QColor:
+def to_color(chosen: Color) -> QColor:
     return ansi_color(chosen) if isinstance(chosen, int) else QColor(*chosen)
 
 
-def _legible(foreground: QColor, background: QColor) -> QColor:
+def legible(foreground: QColor, background: QColor) -> QColor:
     """A program chooses its colours without knowing the theme, and may choose them to hide something."""
-    if abs(_brightness(foreground) - _brightness(background)) >= 60:
+    if abs(brightness(foreground) - brightness(background)) >= 60:
         return foreground
-    lightness = 0.2 if _brightness(background) > 128 else 0.8
+    lightness = 0.2 if brightness(background) > 128 else 0.8
     return QColor.fromHslF(foreground.hslHueF(), foreground.hslSaturationF(), lightness)
 
 
-def _brightness(shade: QColor) -> float:
+def brightness(shade: QColor) -> float:
     return 0.299 * shade.red() + 0.587 * shade.green() + 0.114 * shade.blue()
