@@ -166,8 +166,8 @@ async def window_cases(folder):
         await asyncio.sleep(2)
         with Stalls() as stalls:
             controller.approve()
-            await until(lambda: not controller.phase.is_busy and window.results.live.console.display.is_drawn)
-        result = window.results.live.result
+            await until(lambda: not controller.phase.is_busy and window.results.panel.console.display.is_drawn)
+        result = window.results.panel.result
         stalls.report(f"{result.level} run: {name} ({result.status})")
     await asyncio.sleep(3)
     before = time.process_time()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -17,6 +18,9 @@ from helse_desktop.ui.theme.syntax import find_lexer
 from helse_desktop.ui.widgets.layout import column
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
+
+if TYPE_CHECKING:
+    from helse_desktop.service.exports.runs import Request
 
 
 class Document(QWidget):
@@ -32,6 +36,7 @@ class Document(QWidget):
         self.options: dict[str, object] = {}  # the run options that belong to the script: its language and packages
         self.requirements = False  # whether the project's requirements.txt is installed for it
         self.last_run: RunResult | None = None
+        self.started_code = ""  # as it was at its latest run, so history has it
         self.past_run: RunResult | None = None  # set when the tab shows history, read-only
         self.is_example = False
         self.is_command = False  # it shows, read-only, what was last typed into the command bar
@@ -65,6 +70,10 @@ class Document(QWidget):
         if self.file is None and not self.is_example:
             return not self.edit.isReadOnly() and not self.edit.document().isEmpty()
         return self.edit.document().isModified()
+
+    def shape_request(self, request: Request) -> Request:
+        """What is audited and run for this tab. Another kind of tab may run something other than its whole text."""
+        return request
 
     def set_language(self, language: Language | None) -> None:
         if language is not self.edit.language:

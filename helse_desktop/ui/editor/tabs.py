@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.theme.icons import icon
+from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.plain import plain_caption, plain_tooltip
@@ -15,14 +18,32 @@ from helse_desktop.ui.widgets.plain import plain_caption, plain_tooltip
 _MAX_TITLE_WIDTH = 220
 
 
+class Mark(NamedTuple):
+    """What a tab's run is doing. It stands in for the tab's icon."""
+
+    icon: str
+    role: Role
+    words: str
+
+
+class _Caption(NamedTuple):
+    title: str
+    icon: str
+    tooltip: str
+    unsaved: bool
+
+
 class Tabs(Panel):
     current_changed = Signal()
     close_requested = Signal(QWidget)
+    removed = Signal(QWidget)
     new_requested = Signal()
 
     def __init__(self) -> None:
         super().__init__(kind="surface")
         self.pages: list[QWidget] = []
+        self._captions: dict[QWidget, _Caption] = {}
+        self._marks: dict[QWidget, Mark | None] = {}
         self.bar = QTabBar(movable=True, expanding=False)
         self.bar.setAccessibleName("Open tabs")
         self.bar.setProperty("documents", True)
@@ -58,11 +79,16 @@ class Tabs(Panel):
         self.select(page)
 
     def label(self, page: QWidget, title: str, icon_name: str, *, tooltip: str = "", unsaved: bool = False) -> None:
-        index = self.pages.index(page)
-        short = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, _MAX_TITLE_WIDTH)
-        self.bar.setTabText(index, plain_caption(short) + (" •" if unsaved else ""))
-        self.bar.setTabIcon(index, icon(icon_name))
-        self.bar.setTabToolTip(index, plain_tooltip(tooltip))
+        self._captions[page] = _Caption(title, icon_name, tooltip, unsaved)
+        self._draw(page)
+
+    def mark(self, page: QWidget, mark: Mark | None) -> None:
+        if page in self._captions and mark != self._marks.get(page):
+            self._marks[page] = mark
+            self._draw(page)
+
+    def title_of(self, page: QWidget) -> str:
+        return self._captions[page].title
 
     def select(self, page: QWidget) -> None:
         self.bar.setCurrentIndex(self.pages.index(page))
@@ -74,10 +100,12 @@ class Tabs(Panel):
     def remove(self, page: QWidget) -> None:
         """The page stays a hidden child, for its owner to open again or delete."""
         index = self.pages.index(page)
-        del self.pages[index]
+        del self.pages[index], self._captions[page]
+        self._marks.pop(page, None)
         self._stack.removeWidget(page)
         self.bar.removeTab(index)
         self._show_current()
+        self.removed.emit(page)
         if self.current is not None:
             self.current.setFocus()
 
@@ -88,6 +116,14 @@ class Tabs(Panel):
             if index >= 0:
                 self.close_requested.emit(self.pages[index])
         return False
+
+    def _draw(self, page: QWidget) -> None:
+        index, caption, mark = self.pages.index(page), self._captions[page], self._marks.get(page)
+        short = self.fontMetrics().elidedText(caption.title, Qt.TextElideMode.ElideMiddle, _MAX_TITLE_WIDTH)
+        self.bar.setTabText(index, plain_caption(short) + (" •" if caption.unsaved else ""))
+        self.bar.setTabIcon(index, icon(mark.icon, mark.role) if mark else icon(caption.icon))
+        self.bar.setTabToolTip(index, plain_tooltip(mark.words if mark else caption.tooltip))
+        self.bar.setAccessibleTabName(index, f"{caption.title}, {mark.words}" if mark else caption.title)
 
     def _moved(self, source: int, target: int) -> None:
         self.pages.insert(target, self.pages.pop(source))

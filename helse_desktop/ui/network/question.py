@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame
@@ -20,14 +21,23 @@ Answer = Callable[[str, int, HostDecision], object]
 _SETTLE_MS = 500
 
 
+class _Asker(NamedTuple):
+    answer: Answer
+    has_project: bool
+    name: str
+
+
 class HostQuestion(QFrame):
-    """Hidden unless a connection is held. It never takes the keyboard by itself."""
+    """Hidden unless a connection is held. It never takes the keyboard by itself.
+
+    Where it serves several runs, each call names a `source`, and the oldest question is shown first.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._answer: Answer | None = None
-        self._waiting: list[Target] = []
-        self._shown: Target | None = None
+        self._askers: dict[object, _Asker] = {}
+        self._waiting: list[tuple[object, Target]] = []
+        self._shown: tuple[object, Target] | None = None
         self.setProperty("banner", "square")
         self.setProperty("tone", Tone.WARNING.value)
         # The end of a name tells whose it is, so that is the part that stays when space is short.
@@ -48,47 +58,50 @@ class HostQuestion(QFrame):
         self.setFocusProxy(self._deny)
         self.hide()
 
-    def begin(self, answer: Answer, *, has_project: bool) -> None:
+    def begin(self, answer: Answer, *, has_project: bool, name: str = "The code", source: object = None) -> None:
         """Follow a new run. `answer` is its `Run.answer`."""
-        self.clear()
-        self._answer = answer
-        self._always.setVisible(has_project)
+        self.clear(source)
+        self._askers[source] = _Asker(answer, has_project, name)
 
-    def add_events(self, events: Iterable[Event]) -> None:
+    def add_events(self, events: Iterable[Event], source: object = None) -> None:
         """Takes any batch of the run's events."""
-        for event in events:
+        for event in events if source in self._askers else ():
             if isinstance(event, HostAsked):
-                self._waiting.append(Target(event.host, event.port))
+                self._waiting.append((source, Target(event.host, event.port)))
             elif isinstance(event, HostAnswered):
-                self._settle(Target(event.host, event.port))
+                self._settle((source, Target(event.host, event.port)))
         self._show_first()
 
-    def clear(self) -> None:
+    def clear(self, source: object = None) -> None:
         """The run has ended, and its questions with it."""
-        self._answer, self._waiting = None, []
+        self._askers.pop(source, None)
+        self._waiting = [waiting for waiting in self._waiting if waiting[0] is not source]
         self._show_first()
 
-    def _settle(self, target: Target) -> None:
-        self._waiting = [waiting for waiting in self._waiting if waiting != target]
+    def _settle(self, question: tuple[object, Target]) -> None:
+        self._waiting = [waiting for waiting in self._waiting if waiting != question]
 
     def _decide(self, decision: HostDecision) -> None:
-        if self._answer and self._shown:
-            self._answer(self._shown.host, self._shown.port, decision)
+        if self._shown:
+            source, target = self._shown
+            self._askers[source].answer(target.host, target.port, decision)
             self._settle(self._shown)
             self._show_first()
 
     def _show_first(self) -> None:
-        target = self._waiting[0] if self._waiting else None
-        if target == self._shown:
+        first = self._waiting[0] if self._waiting else None
+        if first == self._shown:
             return
-        self._shown = target
-        self.setVisible(target is not None)
-        if target is None:
+        self._shown = first
+        self.setVisible(first is not None)
+        if first is None:
             return
+        asker, target = self._askers[first[0]], first[1]
+        self._always.setVisible(asker.has_project)
         place = "your own machine" if target.host == USER_LOOPBACK else "this host"
         self._host.setText(str(target))
-        self._detail.setText(f"The code is waiting to contact {place}.")
-        self.setAccessibleName(f"The code wants to contact {target}")
+        self._detail.setText(f"{asker.name} is waiting to contact {place}.")
+        self.setAccessibleName(f"{asker.name} wants to contact {target}")
         self._once.setEnabled(False)
         self._always.setEnabled(False)
         self._settling.start()

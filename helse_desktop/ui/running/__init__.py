@@ -1,5 +1,5 @@
 """A run, before, during and after.
 
-The `controller` talks to the service and turns what it hears into signals. `preflight` shows what a run would be
-allowed and takes the approval, and `run_panel` follows a live run or replays a past one.
+The `controller` plans for the tab in front, and gives each tab its own `runner` and `grants`. `preflight` shows what a
+run would be allowed and takes the approval, and a tab's `run_panel` follows its live run or replays a past one.
 """

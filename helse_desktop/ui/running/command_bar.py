@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
 from helse_desktop.base.text import printable
@@ -27,8 +27,6 @@ class _Field(CommandField):
 
 class CommandBar(Panel):
     """A command gets a tab, so its audit, approval, console and review are those of any script."""
-
-    said = Signal(str)
 
     def __init__(self, controller: Controller, documents: Documents, keys: str) -> None:
         super().__init__(kind="surface", edge="top")
@@ -69,13 +67,9 @@ class CommandBar(Panel):
         has_text = bool(self.field.text().strip())
         self._keys.setVisible(not has_text)
         self._run.setVisible(has_text)
-        self._run.setEnabled(not controller.phase.is_busy)
 
     def _enter(self) -> None:
         if not (command := self.field.text().strip()):
-            return
-        if self._controller.phase.is_busy:
-            self.said.emit("A run is still going. Wait for it, or stop it with Ctrl+C.")
             return
         self.field.remember(command)
         self._documents.open_command(command)

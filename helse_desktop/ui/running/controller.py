@@ -6,15 +6,15 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.errors import HelseError, InputError
-from helse_desktop.model.events import Stage, StageStarted
 from helse_desktop.model.policy import Level
-from helse_desktop.model.results import Origin
+from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import (
     Approval,
@@ -27,30 +27,17 @@ from helse_desktop.service.exports.runs import (
     check_runs_as_shown,
 )
 from helse_desktop.ui.editor.document import Document
+from helse_desktop.ui.running.grants import Grants, belongs_to_tab, is_revision
 from helse_desktop.ui.running.preview import RunPreview
 from helse_desktop.ui.running.questions import CalledOffError
+from helse_desktop.ui.running.runner import Phase as Phase
+from helse_desktop.ui.running.runner import Runner
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _TYPING_PAUSE_S = 0.2
 _AUDITED_PER_S = 500_000  # characters
 _SCRIPT_OPTIONS = ("language", "with")
 _USE_ITS_CODE = "Copy it, then choose Paste as a new script."
-
-
-class Phase(Enum):
-    IDLE = auto()  # there is no plan: no code, or a problem
-    UNAVAILABLE = auto()
-    REFUSED = auto()
-    READY = auto()
-    NEEDS_APPROVAL = auto()
-    PREPARING = auto()
-    RUNNING = auto()
-
-    @property
-    def is_busy(self) -> bool:
-        return self in (Phase.PREPARING, Phase.RUNNING)
-
-
 _OBSTACLES = {
     Phase.UNAVAILABLE: "It did not run: this level is not available.",
     Phase.REFUSED: "It did not run: the policy forbids this code.",
@@ -58,13 +45,13 @@ _OBSTACLES = {
 
 
 class Controller(QObject):
-    """It keeps a preview for the current document, and owns the window's one live run."""
+    """It keeps a preview for the tab in front. `run`, `phase`, `start` and `stop` are that tab's too."""
 
     changed = Signal()
     declined = Signal(str)  # why Run did nothing
-    run_started = Signal(object)  # Run
-    events_arrived = Signal(object)  # list[Event]
-    run_ended = Signal(object)  # RunResult
+    runner_added = Signal(Runner)
+    run_started = Signal(object)  # Run, in any tab
+    run_ended = Signal(object)  # RunResult, in any tab
 
     def __init__(self, service: Service, parent: QObject, last_questions: Callable[[Plan], Awaitable[None]]) -> None:
         """`last_questions` asks for whatever an approved plan still needs, or raises CalledOffError."""
@@ -72,27 +59,64 @@ class Controller(QObject):
         self.service = service
         self.project: Path | None = None
         self.workspace: str | None = None  # where scripts run, in place of the project
-        self.document: Document | None = None
-        self.options: dict[str, object] = {}  # chosen in this window, for this project
+        self.tab: QWidget | None = None  # in front
         self.preview = RunPreview()
         self.is_current = True  # whether the preview has caught up with the last change
         self.probes: dict[Level, Probe] = {}
         self.prompt = ""  # why pressing Run did not start the run
-        self.run: Run | None = None  # the live run, or the last one
-        self.run_document: Document | None = None
+        self.runners: dict[QWidget, Runner] = {}  # of the tabs that have run anything
+        self._grants: dict[QWidget | None, Grants] = {}
+        self._shared: dict[str, object] = {}  # the options that were chosen for every tab, in this project
         self._last_questions = last_questions
-        self._busy: Phase | None = None
-        self._is_following = False
         self._approval = Approval(Unasked.ON_SCREEN)
         self._tasks = Tasks(self)
 
     @property
+    def document(self) -> Document | None:
+        return self.tab if isinstance(self.tab, Document) else None
+
+    @property
+    def options(self) -> dict[str, object]:
+        """The window's, with the grants of the tab in front."""
+        return self.options_of(self.tab)
+
+    @property
+    def runner(self) -> Runner | None:
+        return self.runners.get(self.tab) if self.tab else None
+
+    @property
     def phase(self) -> Phase:
-        return self._busy or self.phase_of(self.preview.plan)
+        return (self.runner.busy if self.runner else None) or self.phase_of(self.preview.plan)
+
+    @property
+    def run(self) -> Run | None:
+        """The live run, or the last one."""
+        return self.runner.run if self.runner else None
 
     @property
     def live_run(self) -> Run | None:
-        return self.run if self.run and not self.run.ended else None
+        return self.runner.live_run if self.runner else None
+
+    def options_of(self, tab: QWidget | None) -> dict[str, object]:
+        return {**self._shared, **self._grants.get(tab, Grants()).options}
+
+    def is_busy(self, tab: QWidget) -> bool:
+        return tab in self.runners and self.runners[tab].busy is not None
+
+    def runner_for(self, tab: QWidget) -> Runner:
+        if (runner := self.runners.get(tab)) is None:
+            runner = self.runners[tab] = Runner(self, tab)
+            runner.changed.connect(self.changed)
+            runner.run_started.connect(self.run_started)
+            runner.run_ended.connect(partial(self._ended, runner))
+            self.runner_added.emit(runner)
+        return runner
+
+    def close_tab(self, tab: QWidget) -> None:
+        """Its run is stopped, and still goes into history."""
+        self._grants.pop(tab, None)
+        if (runner := self.runners.pop(tab, None)) is not None:
+            runner.close()
 
     def phase_of(self, plan: Plan | None) -> Phase:
         if plan is None:
@@ -106,7 +130,7 @@ class Controller(QObject):
     def set_project(self, project: Path | None) -> None:
         self.project = project
         self.workspace = None
-        self.options = {}  # Access that was given to one project is not the next one's.
+        self._shared, self._grants = {}, {}  # Access that was given to one project is not the next one's.
         self.refresh()
 
     def set_workspace(self, name: str | None) -> None:
@@ -114,24 +138,39 @@ class Controller(QObject):
         self.refresh()
         self.changed.emit()
 
-    def set_document(self, document: Document | None) -> None:
-        if document is not self.document:
-            self.document = document
+    def set_tab(self, tab: QWidget | None) -> None:
+        if tab is not self.tab:
+            self.tab = tab
             self.preview = RunPreview(self.preview.settings, open_hosts=self.preview.open_hosts)
             self.refresh()
             self.changed.emit()
 
-    def set_options(self, options: Mapping[str, object]) -> None:
-        """None goes back to the settings."""
-        document = self.document
+    def set_options(self, options: Mapping[str, object], *, for_tab: bool = False) -> None:
+        """None goes back to the settings. What grants access is always for the tab in front alone."""
+        document, grants = self.document, self._grants.setdefault(self.tab, Grants())
+        grants.code = document.edit.code() if document else ""
         for name, value in options.items():
-            own = document is not None and (name in _SCRIPT_OPTIONS or document.past_run is not None)
-            chosen = document.options if document is not None and own else self.options
+            if document is not None and (name in _SCRIPT_OPTIONS or document.past_run is not None):
+                chosen = document.options
+            else:
+                grants.options.pop(name, None)
+                chosen = grants.options if for_tab or belongs_to_tab(name, value) else self._shared
             if value is None:
                 chosen.pop(name, None)
             else:
                 chosen[name] = value
         self.refresh()
+
+    def note_paste(self, document: Document, code: str) -> bool:
+        """`code` is about to take the place of the tab's script. Returns whether that cost the tab its grants."""
+        grants = self._grants.setdefault(document, Grants())
+        earlier = [text for text in (document.edit.code(), grants.code) if text.strip()]
+        grants.code = code
+        if not earlier or any(is_revision(text, code) for text in earlier):
+            return False
+        had_packages = bool(document.options.pop("with", None)) or document.requirements
+        document.requirements = False
+        return grants.withdraw() or had_packages
 
     def add_options(self, options: Mapping[str, object]) -> None:
         """As `set_options`, but a list adds to the one in force."""
@@ -154,18 +193,19 @@ class Controller(QObject):
             return replace(
                 again, args=document.args, options={**again.options, **document.options}, origin=Origin.WINDOW
             )
-        return Request(
+        request = Request(
             document.edit.code(),
             path=document.path,
             project=self.project,
             args=document.args,
-            options={**self.options, **document.options},
+            options={**self.options_of(document), **document.options},
             requirements=document.requirements,
             origin=Origin.WINDOW,
             workspace=self.workspace,
             encoding=document.encoding,
             is_command=document.is_command,
         )
+        return document.shape_request(request)
 
     def refresh(self, delay_s: float = 0) -> None:
         """Plan again. Whatever was waiting for approval no longer is."""
@@ -199,22 +239,17 @@ class Controller(QObject):
             self._begin(self.preview.plan)
 
     def stop(self) -> None:
-        if self.run is not None and self._is_following:
-            self.run.stop()
-        elif self._busy:
-            self._tasks.cancel("run")
+        if self.runner is not None:
+            self.runner.stop()
 
     def _approval_for(self, request: Request) -> Approval:
         return replace(self._approval, unasked=Unasked.COMMAND) if request.is_command else self._approval
 
     def _begin(self, approved: Plan | None) -> None:
-        if self._busy or self.document is None:
-            return
-        self._set_busy(Phase.PREPARING)
-        task = self._tasks.start(self._run(self.document, self.request(self.document), approved), key="run")
-        task.add_done_callback(lambda _: self._set_busy(None))
+        if (document := self.document) is not None:
+            self.runner_for(document).begin(partial(self._start, document, self.request(document), approved))
 
-    async def _run(self, document: Document, request: Request, approved: Plan | None) -> None:
+    async def _start(self, document: Document, request: Request, approved: Plan | None) -> Run | None:
         async def before(plan: Plan) -> None:
             self._show_attempt(document, request, preview := await self._preview_of(plan, document))
             if preview.problem or plan.obstacle:
@@ -226,29 +261,30 @@ class Controller(QObject):
         try:
             run = await self.service.start(request, approval, before=before, can_ask=True)
         except CalledOffError:
-            return
+            return None
         except ApprovalNeededError as needed:
             preview = await self._preview_of(needed.plan, document)
             is_asking = self.phase_of(preview.plan) is Phase.NEEDS_APPROVAL
             self._show_attempt(document, request, preview, str(needed) if is_asking else "")
             if not is_asking:
                 self.declined.emit((preview.problem or needed).problem)
-            return
+            return None
         except HelseError as error:
             self._show_attempt(document, request, await self._look(request, document))
             self.declined.emit(error.problem)
-            return
+            return None
         self._approval = replace(self._approval, earlier=self._approval.earlier | {run.plan.digest})
-        self.run, self.run_document = run, document
-        self._is_following = True
-        self.run_started.emit(self.run)
-        async for events in self.run.follow():
-            self.events_arrived.emit(events)
-            if self._busy is Phase.PREPARING and StageStarted(Stage.EXECUTE) in events:
-                self._set_busy(Phase.RUNNING)
-        document.last_run = await self.run.wait()
-        self.run_ended.emit(document.last_run)
-        self.refresh()
+        document.started_code = run.plan.script.code
+        if document in self._grants:
+            self._grants[document].code = request.code
+        return run
+
+    def _ended(self, runner: Runner, result: RunResult) -> None:
+        if isinstance(runner.tab, Document):
+            runner.tab.last_run = result
+        self.run_ended.emit(result)
+        if runner.tab is self.tab or not self.prompt:  # A question in another tab stays until it is answered.
+            self.refresh()
 
     def _show_attempt(self, document: Document, request: Request, preview: RunPreview, prompt: str = "") -> None:
         """What pressing Run found, unless the person has moved on."""
@@ -259,17 +295,17 @@ class Controller(QObject):
 
     async def _refresh(self, delay_s: float) -> None:
         await asyncio.sleep(delay_s)
-        if self.document is None:
+        if (document := self.document) is None:
             self._show(await self._without_plan(self.project, self.options))
             return
-        request = self.request(self.document)
+        request = self.request(document)
         if not self.probes and request.code.strip():
             with contextlib.suppress(HelseError):  # The plan meets the same error, and shows it.
                 self.preview = RunPreview(self.preview.settings, audit=await self.service.audit(request))
                 self.changed.emit()
-        self._show(await self._look(request, self.document))
+        self._show(await self._look(request, document))
         # A box is started ahead for what will probably run. Looking at history, or at a page, says nothing about that.
-        if self.document.past_run is None:
+        if document.past_run is None:
             self.service.expect(self.preview.plan)
 
     async def _look(self, request: Request, document: Document) -> RunPreview:
@@ -306,9 +342,4 @@ class Controller(QObject):
         self.preview, self.is_current = preview, True
         if preview.plan and preview.plan.probe.level in self.probes:
             self.probes[preview.plan.probe.level] = preview.plan.probe
-        self.changed.emit()
-
-    def _set_busy(self, phase: Phase | None) -> None:
-        self._busy = phase
-        self._is_following &= phase is not None
         self.changed.emit()

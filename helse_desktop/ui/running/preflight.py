@@ -18,7 +18,7 @@ from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.preview import Reach, RunPreview, reach_of
 from helse_desktop.ui.theme.roles import Role, Tone
-from helse_desktop.ui.widgets.buttons import Button
+from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import SMALL, IconLabel, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
 from helse_desktop.ui.widgets.plain import restyle
@@ -84,7 +84,7 @@ class Preflight(Panel):
     def _show_access(self, preview: RunPreview) -> None:
         plan, settings = preview.plan, preview.settings
         project = plan.project if plan else self._controller.project
-        reach = reach_of(preview.policy_with_open_hosts, has_project=project is not None)
+        reach = reach_of(preview.policy_with_open_hosts, has_project=project is not None, chosen=settings)
         if project is not None and project != self._controller.project:
             reach.insert(0, Reach("folder-open", f"Another project: {project}", Role.WARNING))
         caveats = list(_caveats(plan)) if plan else []
@@ -134,7 +134,14 @@ class Preflight(Panel):
             self._rows.addSpacing(4 if self._rows.count() else 0)
             self._rows.addWidget(SectionLabel(title))
         for reach in rows:
-            self._rows.addLayout(reach_line(reach))
+            self._rows.addLayout(line := reach_line(reach))
+            if reach.without is not None:
+                withdraw = partial(self._controller.set_options, dict([reach.without]), for_tab=True)
+                line.addWidget(remove := IconButton("close", f"Remove: {reach.words}", withdraw))
+                remove.setProperty("closes", True)
+                remove.setFixedSize(22, 18)
+                remove.setIconSize(QSize(13, 13))
+                line.setAlignment(remove, Qt.AlignmentFlag.AlignTop)
 
     def _unavailable_card(self, plan: Plan) -> QWidget:
         controller, level = self._controller, plan.policy.level

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count, format_duration, format_size, printable, shorten
 from helse_desktop.model.findings import Audit
+from helse_desktop.model.option import Option
+from helse_desktop.model.option_kinds import Value
 from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.service.exports.runs import Plan
 from helse_desktop.service.exports.settings import Settings
+from helse_desktop.ui.running.grants import is_grant
 from helse_desktop.ui.theme.roles import Role
 
 if TYPE_CHECKING:
@@ -46,12 +49,19 @@ class Reach(NamedTuple):
     icon: str
     words: str
     role: Role = Role.MUTED
+    without: tuple[str, Value] | None = None  # the option and the value that take this grant away
 
 
-def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
-    """What the code can get at. Nothing here claims a protection for Host, which has none."""
+def reach_of(policy: Policy, *, has_project: bool, chosen: Settings | None = None) -> list[Reach]:
+    """What the code can get at. Nothing here claims a protection for Host, which has none.
+
+    A grant that comes from `chosen` says how to take it away.
+    """
     policy = policy if has_project else replace(policy, mount=Mount.NONE)
-    grants = [(option.name, Reach(option.icon, words, Role.WARNING)) for option, words in policy.grants()]
+    grants = [
+        (option.name, Reach(option.icon, words, Role.WARNING, _without(option, words, policy, chosen)))
+        for option, words in policy.grants()
+    ]
     grants += [("cwd", Reach("folder-open", f"Starts in {policy.cwd}"))] if policy.cwd else []
     grants += [
         ("env", Reach("settings", shorten(f"Sets {printable(item)}", 120))) for item in policy.env if "=" in item
@@ -67,6 +77,23 @@ def reach_of(policy: Policy, *, has_project: bool) -> list[Reach]:
     if not policy.secrets and not policy.env_secrets and not policy.passed_variables:
         rows.append(Reach("key", "No credentials"))
     return rows
+
+
+def _without(option: Option, words: str, policy: Policy, chosen: Settings | None) -> tuple[str, Value] | None:
+    if (
+        chosen is None
+        or option.name not in chosen.values
+        or not is_grant(option.name, chosen.values[option.name].value)
+    ):
+        return None
+    if not isinstance(value := chosen.values[option.name].value, tuple):
+        return option.name, option.default
+    if callable(option.access):  # One line stands for all the items that grant anything.
+        return option.name, tuple(item for item in value if not is_grant(option.name, (item,)))
+    if option.name == "read":  # The plan has made its paths absolute.
+        value = policy.read
+    rest = tuple(item for item in value if option.grants((item,), policy) != [words])
+    return (option.name, rest) if rest != value else None
 
 
 def policy_summary(policy: Policy) -> str:

@@ -62,6 +62,11 @@ class RunPanel(Panel):
     remedy_chosen = Signal(object)  # Remedy
     review_made = Signal(object)  # ReviewPanel
     network_made = Signal(object)  # NetworkPanel
+    # For the pages that follow the run:
+    cleared = Signal()
+    began = Signal(object)  # Run
+    events_added = Signal(object)  # list[Event]
+    result_shown = Signal(object)  # RunResult, live or replayed, and again after each apply or undo
 
     def __init__(self, service: Service, run_keys: str) -> None:
         super().__init__(kind="surface")
@@ -91,20 +96,19 @@ class RunPanel(Panel):
         above, below = (self.find_bar, self._nothing, self.console), (self._working, self.stdin, self.ending)
         output = column(*above, *below, spacing=0, grow=self.console)
         output.setStretchFactor(self._nothing, 1)
-        self._pages: dict[str, QWidget] = {
-            "Console": Panel(output),
-            "Changes": self._review,
-            "Network": self._network,
-            "Outputs": self._outputs,
-            "Tools": self._calls,
-        }
-        self._pages["Console"].setFocusProxy(self.console)
-        self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), stack(*self._pages.values())
+        console = Panel(output)
+        console.setFocusProxy(self.console)
+        self._pages: dict[str, QWidget] = {}
+        self.tabs, self._stack = QTabBar(expanding=False, usesScrollButtons=False), stack()
         self.tabs.setAccessibleName("Results")
-        for title in self._pages:
-            self.tabs.addTab(title)
+        self.add_page("Console", console)
+        self.add_page("Changes", self._review)
+        self.add_page("Network", self._network)
+        self.add_page("Outputs", self._outputs)
+        self.add_page("Tools", self._calls)
+        self.elsewhere = Banner()  # says so when the run belongs to another project
         header = Panel(row(self.tabs, STRETCH, self.meter, margins=(2, 0, 12, 0)), "window", edge="bottom")
-        self.setLayout(column(header, self._stack, self.stages, spacing=0, grow=self._stack))
+        self.setLayout(column(header, self.elsewhere, self._stack, self.stages, spacing=0, grow=self._stack))
         self.setFocusProxy(self.tabs)
         self.setMinimumHeight(170)
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
@@ -145,13 +149,22 @@ class RunPanel(Panel):
             self.network.clear()
         if self._calls.made:
             self.calls.clear()
-        self.tabs.setTabVisible(list(self._pages).index("Tools"), False)
+        self.offer_page("Tools", False)
         self.stages.show_timings({})
         for title in self._pages:
             self._count(title, 0)
-        for part in (self.console, self.find_bar, self._working, self.stdin, self.ending, self.meter):
+        for part in (self.console, self.find_bar, self._working, self.stdin, self.ending, self.meter, self.elsewhere):
             part.hide()
         self._nothing.show()
+        self.cleared.emit()
+
+    def add_page(self, title: str, page: QWidget) -> None:
+        self._pages[title] = page
+        self._stack.addWidget(page)
+        self.tabs.addTab(title)
+
+    def offer_page(self, title: str, is_offered: bool) -> None:
+        self.tabs.setTabVisible(list(self._pages).index(title), is_offered)
 
     def show_page(self, title: str) -> None:
         self.tabs.setCurrentIndex(list(self._pages).index(title))
@@ -164,6 +177,7 @@ class RunPanel(Panel):
         self.run = run
         self.network.begin(run.plan.project, run.plan.policy)
         self.show_page("Console")
+        self.began.emit(run)
 
     def add_events(self, events: Sequence[Event]) -> None:
         self.console.show_events(events)
@@ -181,6 +195,7 @@ class RunPanel(Panel):
                 self._show_progress(event)
             elif isinstance(event, Usage):
                 self.meter.show_usage(event, self._policy)
+        self.events_added.emit(events)
 
     def replay(self, result: RunResult) -> None:
         async def load() -> None:
@@ -211,6 +226,7 @@ class RunPanel(Panel):
         self._show_ending(result)
         is_silent = Stage.EXECUTE in result.timings_ms and not result.stdout and not result.stderr
         self.console.display.setPlaceholderText("It printed nothing." if is_silent else "")
+        self.result_shown.emit(result)
 
     async def all_events(self) -> AsyncIterator[Sequence[Event]]:
         """A run of this window still has all its output. History keeps the start and the end."""
@@ -249,7 +265,7 @@ class RunPanel(Panel):
 
     def _open(self, policy: Policy) -> None:
         self.clear()
-        self.tabs.setTabVisible(list(self._pages).index("Tools"), bool(policy.databases or policy.tools))
+        self.offer_page("Tools", bool(policy.databases or policy.tools))
         self._policy = policy
         self._nothing.hide()
         self.console.show()
@@ -258,7 +274,7 @@ class RunPanel(Panel):
         if result.artifacts or self._outputs.made:
             self.outputs.show_run(result)
         has_figure = any(artifact.name.startswith("figure-") for artifact in result.artifacts)
-        if has_figure and result.status is Status.OK and self.run is not None and self.console.isVisible():
+        if has_figure and result.status is Status.OK and self.run is not None and self.console.isVisibleTo(self):
             self.show_page("Outputs")
 
     def _show_ending(self, result: RunResult) -> None:

@@ -113,9 +113,23 @@ class Commands:
             self._window.action[name].setEnabled(is_enabled)
 
     def close_page(self, page: QWidget | None) -> None:
+        if page is not None and self._controller.is_busy(page):
+            self._window.tasks.start(self._stop_and_close(page))
+        elif page is not None:
+            self._close(page)
+
+    async def _stop_and_close(self, page: QWidget) -> None:
+        tabs = self._window.tabs
+        tabs.select(page)
+        question = f"{tabs.title_of(page)} is still running. Stop it?"
+        detail = "What it has printed and changed so far is kept under Runs."
+        if await dialogs.confirm(tabs, question, detail, "Stop and close", danger=True) and page in tabs.pages:
+            self._close(page)
+
+    def _close(self, page: QWidget) -> None:
         if isinstance(page, Document):
             self._window.tasks.start(self._documents.close(page))
-        elif page is not None:
+        else:
             self._window.tabs.remove(page)
 
     async def grant_secret(self, name: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,8 +32,10 @@ class Documents(QObject):
     added = Signal(Document)
     edited = Signal(Document)
 
-    def __init__(self, tabs: Tabs) -> None:
+    def __init__(self, tabs: Tabs, is_busy: Callable[[Document], bool]) -> None:
+        """A tab that `is_busy` with a run is never closed or reused unasked."""
         super().__init__(tabs)
+        self._is_busy = is_busy
         self.project: Path | None = None
         self.zoom = 1.0
         self.wraps = True  # By default, no code can hide beyond the right edge.
@@ -49,8 +51,12 @@ class Documents(QObject):
     def current(self) -> Document | None:
         return self.tabs.current if isinstance(self.tabs.current, Document) else None
 
+    @property
+    def _idle(self) -> list[Document]:
+        return [document for document in self.tabs.documents if not self._is_busy(document)]
+
     def new(self, text: str = "", title: str = "") -> Document:
-        return self._add(Document(title or self._free_title(), text))
+        return self.add(Document(title or self._free_title(), text))
 
     def new_example(self) -> Document:
         document = self.new(bundled("resources/example.py").read_text(encoding="utf-8"), "Example")
@@ -61,8 +67,8 @@ class Documents(QObject):
         path = path.parent.resolve() / path.name
         file = None if self._find(path) else await asyncio.to_thread(read_file, path)
         if (document := self._find(path)) is None:  # Asked again, since a double click opens it twice at once.
-            blank = [d for d in self.tabs.documents if d.file is None and d.past_run is None and not d.is_unsaved]
-            document = self._add(Document(path.name, file=file))
+            blank = [d for d in self._idle if d.file is None and d.past_run is None and not d.is_unsaved]
+            document = self.add(Document(path.name, file=file))
             if len(self.tabs.pages) == 2 and blank and blank[0].last_run is None:
                 self.discard(blank[0])
         self.tabs.select(document)
@@ -72,23 +78,25 @@ class Documents(QObject):
 
     def open_past(self, result: RunResult) -> Document:
         """One tab serves for every past run, so that walking down the list does not open dozens."""
-        earlier = [document for document in self.tabs.documents if document.past_run is not None]
+        earlier = [document for document in self._idle if document.past_run is not None]
         document = Document(f"Run {result.id}", result.code)
         document.past_run, document.args = result, result.args
         document.edit.setReadOnly(True)
         document.set_language(result.language)
-        self._add(document)
+        self.add(document)
         for replaced in earlier:
             self.discard(replaced)
         return document
 
     def open_command(self, command: str) -> None:
-        """One tab serves for every command."""
-        if (document := next((each for each in self.tabs.documents if each.is_command), None)) is None:
-            document = Document("Command", command)
+        """One tab serves for every command, unless its last is still running."""
+        free = [each for each in self._idle if each.is_command]
+        if (document := self.current if self.current in free else next(iter(free), None)) is None:
+            is_first = all(each.title != "Command" for each in self.tabs.documents)
+            document = Document("Command" if is_first else self._free_title("Command", 2), command)
             document.is_command = True
             document.edit.setReadOnly(True)
-            self._add(document)
+            self.add(document)
         document.last_run = None  # A command is no revision of the one before.
         document.edit.set_code(command)
         self.tabs.select(document)
@@ -126,7 +134,7 @@ class Documents(QObject):
         return True
 
     async def close(self, document: Document) -> None:
-        in_history = document.file is None and document.last_run and document.last_run.code == document.edit.code()
+        in_history = document.file is None and document.started_code == document.edit.code()
         if document.is_unsaved and not in_history:
             self.tabs.select(document)
             choices = {"discard": "Don't save", "save": "Save"}
@@ -147,7 +155,7 @@ class Documents(QObject):
     def set_project(self, project: Path | None) -> None:
         """The last project's files close, unless that would lose text."""
         previous, self.project = self.project, project
-        for document in self.tabs.documents:
+        for document in self._idle:
             path = document.path
             if document.is_command or (previous and path and path.is_relative_to(previous) and not document.is_unsaved):
                 self.discard(document)
@@ -184,7 +192,7 @@ class Documents(QObject):
             document = Document(draft.title, draft.text, file)
             document.args, document.requirements = tuple(draft.args), draft.requirements
             document.options = draft.options
-            self._add(document)
+            self.add(document)
         await self.reload_changed()
 
     async def keep_drafts(self) -> None:
@@ -208,7 +216,7 @@ class Documents(QObject):
             if document.file or document.is_unsaved
         ]
 
-    def _add(self, document: Document) -> Document:
+    def add(self, document: Document) -> Document:
         document.edit.set_zoom(self.zoom)
         document.edit.set_wrapping(self.wraps)
         document.changed.connect(lambda: self._changed(document))
@@ -236,9 +244,9 @@ class Documents(QObject):
         if not self._draft_timer.isActive():  # Not restarted, or steady typing would put it off for ever.
             self._draft_timer.start()
 
-    def _free_title(self) -> str:
+    def _free_title(self, kind: str = "Script", first: int = 1) -> str:
         taken = {document.title for document in self.tabs.documents}
-        return next(title for number in itertools.count(1) if (title := f"Script {number}") not in taken)
+        return next(title for number in itertools.count(first) if (title := f"{kind} {number}") not in taken)
 
     def _find(self, path: Path) -> Document | None:
         return next((document for document in self.tabs.documents if document.path == path), None)

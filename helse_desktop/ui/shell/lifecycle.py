@@ -76,11 +76,12 @@ async def warm_up(window: MainWindow) -> None:
 
 
 async def close_window(window: MainWindow) -> None:
-    """A live run is stopped and kept in history, a build is cancelled, and unsaved text comes back next time."""
+    """Live runs are stopped and kept in history, a build is cancelled, and unsaved text comes back next time."""
     layout = _layout_of(window)
     window.closed.set()
     window.hide()
-    window.controller.stop()
+    for runner in window.controller.runners.values():
+        runner.stop()
     try:
         await window.documents.keep_drafts()
         await window.service.window_state.save_layout(layout)

@@ -10,20 +10,22 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import normalise_newlines
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.files import MAX_FILE_BYTES, check_line_lengths
+from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.dialogs import show_dialog
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _PROSE = (".md", ".markdown", ".txt")
+_NO_GRANTS = "This is another script, so it has none of the access that you gave the last one."
 
 
 class Pasting(QObject):
     said = Signal(str)
 
-    def __init__(self, documents: Documents) -> None:
+    def __init__(self, controller: Controller, documents: Documents) -> None:
         super().__init__(documents)
-        self._documents = documents
+        self._controller, self._documents = controller, documents
         self._tasks = Tasks(self)
         documents.added.connect(self._watch)
 
@@ -37,17 +39,21 @@ class Pasting(QObject):
             document.banner.show_error(error)
             document.banner.add_button("Dismiss", document.banner.hide)
             return True
-        if exactly or _is_prose(document):
-            return False
-        if is_chat_answer(text):
+        is_plain = exactly or _is_prose(document)
+        if not is_plain and is_chat_answer(text):
             self._tasks.start(self._take_script(document, text))
             return True
+        if not _is_replaced(document):
+            return False
         text = normalise_newlines(text)
-        if _is_replaced(document) and (stripped := strip_prompts(text)).strip() != text.strip():
-            document.edit.insert_code(stripped)
-            self.said.emit("The prompts were dropped.")
-            return True
-        return False
+        code = text if is_plain else strip_prompts(text)
+        if self._controller.note_paste(document, code):
+            self.said.emit(_NO_GRANTS)
+        if code.strip() == text.strip():
+            return False
+        document.edit.insert_code(code)
+        self.said.emit("The prompts were dropped.")
+        return True
 
     def paste_as_new(self, text: str) -> None:
         document = self._documents.new()
@@ -80,14 +86,16 @@ class Pasting(QObject):
                 return
             code, language, packages = picker.script
         detected = await asyncio.to_thread(detect_language, code)
-        if document is not self._documents.current or _is_prose(document) or not _is_spent(document):
+        is_free = document is self._documents.current and not self._controller.is_busy(document)
+        if not is_free or _is_prose(document) or not _is_spent(document):
             document = self._documents.new()
+        lost_grants = self._controller.note_paste(document, code)
         document.options = {"with": tuple(packages)} if packages else {}
         # A language that is fixed would outlive this script, so it is fixed only where detection would miss it.
         if detected.language is not language and document.file is None:
             document.options["language"] = language.value
         document.edit.replace_code(code)
-        self.said.emit("The code was taken from the chat answer.")
+        self.said.emit(_NO_GRANTS if lost_grants else "The code was taken from the chat answer.")
 
 
 def _check_size(text: str) -> None:

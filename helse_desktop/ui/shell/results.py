@@ -1,16 +1,18 @@
-"""Which runs are on screen, and what can be done with them next."""
+"""The results below the editor: a panel for each tab, and what can be done with its run next."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.base.disk import replacing
 from helse_desktop.base.errors import InputError
@@ -20,10 +22,10 @@ from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Output
 from helse_desktop.model.results import Remedy, RunResult
 from helse_desktop.service.exports.history import RunFilter
-from helse_desktop.service.exports.runs import Run
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.run_panel import RunPanel
+from helse_desktop.ui.running.runner import Runner
 from helse_desktop.ui.shell.actions import keys_of
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone
@@ -52,7 +54,7 @@ def find_in_project(project: Path, untrusted_path: str) -> Path | None:
 
 
 class Results(QStackedWidget):
-    """A past run has a panel of its own, so that looking at one never disturbs the live run."""
+    """The tabs that have never run share one empty panel, which the next of them to run takes for its own."""
 
     changed = Signal()
     said = Signal(str)
@@ -63,16 +65,17 @@ class Results(QStackedWidget):
         self._controller, self._documents, self._service = controller, documents, controller.service
         self._tabs = documents.tabs
         self._tasks = Tasks(self)
-        self._past: RunPanel | None = None
+        self._panels: dict[QWidget, RunPanel] = {}
+        self._borrowed: dict[QWidget, RunPanel] = {}  # by the files that were opened from a panel, until they run
         self._review_page: ReviewPanel | None = None
         self.latest: RunResult | None = None  # the project's run that was last ended, applied or undone
         self.reminder = Banner(closable=True)  # for the window to place
-        self.live = self._add_panel()
-        self._service.on_notice = self.live.console.notice
-        controller.run_started.connect(self._started)
-        controller.events_arrived.connect(self.live.add_events)
-        controller.run_ended.connect(self._ended)
+        self._spare: RunPanel | None = self._add_panel()
+        self._service.on_notice = self._notice
+        controller.runner_added.connect(self._follow)
+        controller.run_ended.connect(self._note)
         self._tabs.current_changed.connect(self._choose_panel)
+        self._tabs.removed.connect(self._release)
 
     @property
     def panel(self) -> RunPanel:
@@ -86,12 +89,22 @@ class Results(QStackedWidget):
         reviews = self._review_page, self.panel.review_if_made
         return next((panel for panel in reviews if panel and panel.isVisible()), None)
 
+    def panel_for(self, document: Document) -> RunPanel:
+        if document not in self._panels:
+            self._panels[document], self._spare = self._spare or self._add_panel(), None
+            self._choose_panel()
+        return self._panels[document]
+
     def project_changed(self) -> None:
         self.latest = None
         self.reminder.hide()
         self._tasks.start(self._recall_pending(), key="pending")
-        if not self._controller.phase.is_busy:
-            self.live.clear()
+        if self._review_page in self._tabs.pages:
+            self._tabs.remove(self._review_page)
+        for tab, panel in self._panels.items():
+            if not self._controller.is_busy(tab) and not (isinstance(tab, Document) and tab.past_run):
+                panel.clear()
+            self._name_project(panel)
 
     async def _recall_pending(self) -> None:
         """Changes wait for review across a restart, so say so if the project's last run left any."""
@@ -107,14 +120,13 @@ class Results(QStackedWidget):
         self.changed.emit()
 
     def open_past(self, result: RunResult) -> None:
-        run = self._controller.live_run
-        if run and run.id == result.id and (live := self._document_of(self.live)):
-            self._tabs.select(live)
-            return
+        for tab, runner in self._controller.runners.items():
+            if runner.live_run and runner.live_run.id == result.id:
+                self._tabs.select(tab)
+                return
         self.reminder.hide()
-        self._past = self._past or self._add_panel()
-        self._past.replay(result)
         document = self._documents.open_past(result)
+        self.panel_for(document).replay(result)
         started = datetime.fromisoformat(result.started_at).astimezone().strftime("%d %b %Y, %H:%M").lstrip("0")
         what = "This command" if result.is_command else result.name or "This code"
         words = f"{what} as it ran at the {result.level.label} level on {started}. Read-only."
@@ -140,12 +152,12 @@ class Results(QStackedWidget):
     def forget(self, run_id: str) -> None:
         """That run has been deleted."""
         for document in self._tabs.documents:
-            if document.past_run is not None and document.past_run.id == run_id:
+            if document.past_run and document.past_run.id == run_id and not self._controller.is_busy(document):
                 self._documents.discard(document)
         if (review := self._review_page) is not None and review.run_id == run_id and review in self._tabs.pages:
             self._tabs.remove(review)
-        if self.live.result is not None and self.live.result.id == run_id:
-            self.live.clear()
+        for panel in self._panels_of(run_id):
+            panel.clear()
         if self.latest is not None and self.latest.id == run_id:
             self.latest = None
             self.reminder.hide()
@@ -183,12 +195,20 @@ class Results(QStackedWidget):
         panel.remedy_chosen.connect(self._try_remedy)
         panel.input_closed.connect(lambda: self._tabs.current.setFocus() if self._tabs.current else None)
         panel.tabs.currentChanged.connect(self.changed)
-        panel.console.display.location_activated.connect(lambda path, line: self._tasks.start(self._go_to(path, line)))
+        panel.console.display.location_activated.connect(
+            lambda path, line: self._tasks.start(self._go_to(panel, path, line))
+        )
+        panel.result_shown.connect(lambda: self._name_project(panel))
         return panel
 
     def _watch_network(self, network: NetworkPanel) -> None:
         network.grants_changed.connect(self._controller.refresh)
-        network.host_requested.connect(lambda host: self._controller.add_options({"allow_host": [host]}))
+        network.host_requested.connect(self._allow_host)
+
+    def _allow_host(self, host: str) -> None:
+        if (document := self._document_of(self.panel)) is not None:
+            self._tabs.select(document)
+        self._controller.add_options({"allow_host": [host]})
 
     def _watch_review(self, review: ReviewPanel) -> ReviewPanel:
         review.run_changed.connect(self._reviewed)
@@ -197,25 +217,52 @@ class Results(QStackedWidget):
         return review
 
     def _choose_panel(self) -> None:
-        document, controller = self._documents.current, self._controller
-        if document is not None:
-            is_history = document.past_run is not None and document is not controller.run_document
-            self.setCurrentWidget(self._past if is_history and self._past else self.live)
-            self.setFocusProxy(self.panel)
+        if (document := self._documents.current) is None:
+            return
+        if (panel := self._panels.get(document) or self._borrowed.get(document)) is None:
+            panel = self._spare = self._spare or self._add_panel()
+        self.setCurrentWidget(panel)
+        self.setFocusProxy(panel)
 
-    def _started(self, run: Run) -> None:
-        self.reminder.hide()
-        self.live.begin(run)
+    def _follow(self, runner: Runner) -> None:
+        def show(method: Callable[[RunPanel, Any], None], news: object) -> None:
+            if isinstance(runner.tab, Document):
+                method(self.panel_for(runner.tab), news)
+
+        runner.run_started.connect(self.reminder.hide)
+        runner.run_started.connect(partial(show, RunPanel.begin))
+        runner.events_arrived.connect(partial(show, RunPanel.add_events))
+        runner.run_ended.connect(partial(show, RunPanel.show_result))
+
+    def _release(self, tab: QWidget) -> None:
+        self._borrowed.pop(tab, None)
+        if (panel := self._panels.pop(tab, None)) is None:
+            return
+        self._borrowed = {file: lent for file, lent in self._borrowed.items() if lent is not panel}
+        panel.clear()
+        panel.show_page("Console")
+        self._spare = self._spare or panel
         self._choose_panel()
+        if panel is not self._spare:
+            self.removeWidget(panel)
+            panel.deleteLater()
 
-    def _ended(self, result: RunResult) -> None:
-        self.live.show_result(result)
-        self._note(result)
+    def _panels_of(self, run_id: str) -> list[RunPanel]:
+        return [panel for panel in self._panels.values() if panel.result is not None and panel.result.id == run_id]
+
+    def _notice(self, words: str) -> None:
+        (self.panel.console.notice if self.panel.console.isVisible() else self.said.emit)(words)
+
+    def _name_project(self, panel: RunPanel) -> None:
+        project = panel.result.project if panel.result else panel.run.plan.project if panel.run else None
+        if project is None or Path(project) == self._controller.project:
+            panel.elsewhere.hide()
+        else:
+            panel.elsewhere.show_message(Tone.WARNING, f"This run belongs to the project {project}.", icon="folder")
 
     def _reviewed(self, result: RunResult) -> None:
-        for panel in (self.live, self._past):
-            if panel is not None and panel.result is not None and panel.result.id == result.id:
-                panel.show_result(result)
+        for panel in self._panels_of(result.id):
+            panel.show_result(result)
         self._note(result)
         self._controller.refresh()
 
@@ -226,8 +273,7 @@ class Results(QStackedWidget):
         self.changed.emit()
 
     def _document_of(self, panel: RunPanel) -> Document | None:
-        document = self._controller.run_document if panel is self.live else self._documents.current
-        return document if document in self._tabs.pages else None
+        return next((document for document in self._tabs.documents if self._panels.get(document) is panel), None)
 
     def _try_remedy(self, remedy: Remedy) -> None:
         panel = self.panel
@@ -244,11 +290,10 @@ class Results(QStackedWidget):
 
     def _edit_copy(self, result: RunResult) -> None:
         document = self._documents.new(result.code)
-        document.args, document.last_run = result.args, result
+        document.args, document.last_run, document.started_code = result.args, result, result.code
         self._controller.set_options({"with": result.policy.packages or None})
 
-    async def _go_to(self, untrusted_path: str, line: int) -> None:
-        panel = self.panel
+    async def _go_to(self, panel: RunPanel, untrusted_path: str, line: int) -> None:
         if panel.run is not None:
             project, name, path = panel.run.plan.project, panel.run.plan.script.name, panel.run.plan.script.path
         elif (result := panel.result) is not None:
@@ -262,6 +307,9 @@ class Results(QStackedWidget):
             self._tabs.select(document)
             document.edit.go_to_line(line)
         elif file is not None:
-            await self._documents.open(file, line)
+            opened = await self._documents.open(file, line)
+            if panel in self._panels.values():  # The traceback stays in view beside the line that it names.
+                self._borrowed[opened] = panel
+                self._choose_panel()
         else:
             self.said.emit("That file was only in the box.")

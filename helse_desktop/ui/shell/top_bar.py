@@ -50,7 +50,8 @@ class TopBar(Panel):
             button.setMinimumWidth(112)
         palette = IconButton("search", f"Command palette ({keys_of('palette')})", actions["palette"].trigger)
         choices = (self.project, workspace, divider(vertical=True), 2, self.levels, self._no_isolation, self.policy)
-        self.setLayout(row(*choices, STRETCH, palette, self.run, self.stop, margins=(8, 8, 12, 8)))
+        self.beside_run = row(spacing=6)  # for other ways to run
+        self.setLayout(row(*choices, STRETCH, palette, self.beside_run, self.run, self.stop, margins=(8, 8, 12, 8)))
         self.show_projects(None, ())
 
     def show_projects(self, project: Path | None, recent: Sequence[Path]) -> None:

@@ -25,6 +25,7 @@ from helse_desktop.ui.running.level_selector import level_in_force
 from helse_desktop.ui.running.preflight import Preflight
 from helse_desktop.ui.running.questions import ask_before_running
 from helse_desktop.ui.shell.actions import build_actions, keys_of
+from helse_desktop.ui.shell.activity import Activity
 from helse_desktop.ui.shell.agents import Agents
 from helse_desktop.ui.shell.commands import Commands
 from helse_desktop.ui.shell.documents import Documents
@@ -60,14 +61,15 @@ class MainWindow(QMainWindow):
         self.tasks = Tasks(self, self.banner.show_error)
         self.controller = Controller(service, self, lambda plan: ask_before_running(self, service, plan))
         self.tabs = Tabs()
-        self.documents = Documents(self.tabs)
-        self.pasting = Pasting(self.documents)
+        self.documents = Documents(self.tabs, self.controller.is_busy)
+        self.pasting = Pasting(self.controller, self.documents)
         self.pages = Pages(self.controller, self.documents)
         self.projects = Projects(service, self.documents)
         self.results = Results(self.controller, self.documents)
         self.preflight = Preflight(self.controller, keys_of("approve"))
         self.command_bar = CommandBar(self.controller, self.documents, keys_of("command"))
         self.question = HostQuestion()
+        Activity(self.controller, self.tabs, self.question)
         self.agents = Agents(self)
         self.packages = PackagesStrip(service)
         self.files, self._runs = FilesTree(), Deferred(self._make_run_list)
@@ -163,12 +165,10 @@ class MainWindow(QMainWindow):
         controller, audit = self.controller, self.preflight.audit
         controller.changed.connect(self.show_state)
         controller.run_started.connect(self._run_started)
-        controller.events_arrived.connect(self.question.add_events)
-        controller.run_ended.connect(self.question.clear)
+        self.tabs.removed.connect(controller.close_tab)
         controller.declined.connect(self.status.say)
         self.results.changed.connect(self.show_state)
         self.workspaces.run_requested.connect(self.results.open_review)
-        self.command_bar.said.connect(self.status.say)
         self.results.said.connect(self.status.say)
         self.top.levels.chosen.connect(lambda level: controller.set_options({"level": level}))
         self.status.language_chosen.connect(lambda language: controller.set_options({"language": language}))
@@ -207,7 +207,7 @@ class MainWindow(QMainWindow):
         # A command is a line or two, so its output gets the room.
         is_short = document is not None and document.is_command
         self._upper.setMaximumHeight(_COMMAND_TAB_HEIGHT if is_short else _ANY_HEIGHT)
-        self.controller.set_document(document)
+        self.controller.set_tab(self.tabs.current)
         self.status.show_document(document)
         self.show_state()
 
@@ -261,6 +261,5 @@ class MainWindow(QMainWindow):
 
     def _run_started(self, run: Run) -> None:
         self.banner.hide()
-        self.question.begin(run.answer, has_project=run.plan.project is not None)
         if self._runs.made:
             self.runs.select(run.id)

@@ -105,15 +105,17 @@ class Desk:
 
     def start(self, act="Ctrl+Return"):
         """Press keys or call `act`, and wait until a new run has begun."""
-        controller = self.window.controller
-        earlier = controller.run
+        started = []
+        connection = self.window.controller.run_started.connect(lambda run: started.append(run))
         self.press(act) if isinstance(act, str) else act()
-        return self.ui.until(lambda: controller.run is not earlier and controller.run)
+        self.ui.until(lambda: started)
+        self.window.controller.run_started.disconnect(connection)
+        return started[0]
 
     def finish(self):
         self.ui.until(lambda: not self.window.controller.phase.is_busy)
         self.settle()
-        return self.window.results.live.result
+        return self.panel.result
 
     def run(self, act="Ctrl+Return"):
         self.start(act)

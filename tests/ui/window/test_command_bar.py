@@ -20,6 +20,7 @@ def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart
     assert desk.window.tabs.height() < height
     desk.window.tabs.select(script)
     ui.until(lambda: desk.window.tabs.height() == height)
+    desk.press("Ctrl+PgDown")
     desk.click("Review")
     assert desk.window.command_bar.isVisible()
     desk.click("Apply selected")
@@ -52,12 +53,17 @@ def test_a_danger_or_a_variable_of_yours_waits_for_approval(at_jail, project):
     assert desk.run("Ctrl+Shift+Return").stdout == "tests mine a b,\n"
 
 
-def test_while_one_runs_the_next_is_kept_and_ctrl_c_stops_it(at_jail):
+def test_while_one_runs_the_next_gets_a_tab_of_its_own_and_ctrl_c_stops_the_one_in_front(at_jail):
     desk = at_jail
-    desk.start(lambda: enter(desk, "echo going; sleep 60"))
+    first = desk.start(lambda: enter(desk, "echo going; sleep 60"))
     desk.printed("going")
-    enter(desk, "ls")
-    desk.sees("A run is still going.")
+    assert desk.run(lambda: enter(desk, "echo beside")).stdout == "beside\n"
+    assert ([document.title for document in desk.window.tabs.documents][1:], first.ended) == (
+        ["Command", "Command 2"],
+        False,
+    )
     desk.shot("command-busy")
+    desk.press("Ctrl+PgUp")
+    desk.press("Ctrl+J")
     desk.press("Ctrl+C")
-    assert (desk.finish().status, desk.window.command_bar.field.text()) == (Status.STOPPED, "ls")
+    assert (desk.finish().status, desk.console) == (Status.STOPPED, "going\n")

@@ -147,6 +147,7 @@ def test_an_edit_made_since_the_run_is_a_conflict_and_an_open_file_follows_the_a
     desk.press("Ctrl+S")
     ui.until(lambda: not desk.window.documents.current.is_unsaved)
     document = desk.window.documents.current
+    desk.press("Ctrl+PgUp")
     desk.click("Review")
     ui.button(desk.window, "Keep mine")
     desk.shot("conflict")
