@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.threads import cancellable, uncancellable
 from helse_desktop.files.change_set import ChangeSet, Entry, FileChange, Outcome, in_review_order
+from helse_desktop.files.git.branch_notes import read_branches
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.merging import Picks
 from helse_desktop.files.planning import Conflict
@@ -19,6 +20,7 @@ from helse_desktop.files.selection import Resolution, Selection, changes_under
 from helse_desktop.files.text_merge import CannotMergeError
 from helse_desktop.files.tree import Tree
 from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.commit import Commit
 from helse_desktop.model.events import Status
 from helse_desktop.model.install_advice import install_advice
 from helse_desktop.model.results import RunResult
@@ -48,6 +50,8 @@ class Review:
     items: tuple[ReviewItem, ...]
     isolated: bool = True  # false when the run could also write outside its copy
     problem: HelseError | None = None  # why nothing can be applied just now
+    commits: tuple[Commit, ...] = ()
+    branches: Mapping[str, str] = field(default_factory=dict)  # by a commit's id, the branch that it was put on
 
     @property
     def pending(self) -> list[ReviewItem]:
@@ -86,7 +90,9 @@ class ReviewService(SubService):
             )
             for change in _listed(change_set, paths)
         )
-        return Review(run_id, change_set.project, state, items, result.level.traits.isolates, problem)
+        branches = read_branches(self._parts.changes.commits_folder(run_id)) if result.commits else {}
+        isolated = result.level.traits.isolates
+        return Review(run_id, change_set.project, state, items, isolated, problem, result.commits, branches)
 
     async def line_counts(self, changes: Sequence[FileChange]) -> dict[str, LineCounts]:
         """By name, for those of the changes that are text."""

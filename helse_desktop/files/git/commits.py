@@ -13,15 +13,15 @@ from helse_desktop.files.git.mirror import Mirror
 from helse_desktop.files.git.program import GitError, GitProgram, lines
 from helse_desktop.files.git.source import Source
 from helse_desktop.files.git.view import View, state_files
-from helse_desktop.files.records import write_record
+from helse_desktop.files.records import Record, write_record
 from helse_desktop.files.scanning import Signature
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.commit import Commit
 
 MAX_LISTED = 1000
-_PATIENCE_S = 120
+PATIENCE_S = 120
 _SUBJECT_COLUMNS = 200
-_MAX_OBJECT = "512m"  # A small file can unpack to any size.
+MAX_OBJECT = "512m"  # A small file can unpack to any size.
 # Anything else among the objects, such as a list of alternates, could lead git to another folder.
 _OBJECT_FILE = re.compile(r"objects/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]{40,64}\.(?:pack|idx))")
 
@@ -45,8 +45,8 @@ def keep_commits(
     paths = [*state, *filter(_OBJECT_FILE.fullmatch, mirror.new_objects(found))]
     if sum(found[path][1] for path in paths if path in found) > max_bytes + mirror.size_bytes:
         raise GitError("they are larger than the disk limit")
-    view = View(replace(git, patience_s=_PATIENCE_S), cache / "view", object_format, [cache / "objects"])
-    view.env["GIT_ALLOC_LIMIT"] = _MAX_OBJECT
+    view = View(replace(git, patience_s=PATIENCE_S), cache / "view", object_format, [cache / "objects"])
+    view.env["GIT_ALLOC_LIMIT"] = MAX_OBJECT
     try:
         view.take(mirror.root, paths)
         if "shallow" in source.files:
@@ -62,15 +62,18 @@ def keep_commits(
         with contextlib.ExitStack() as on_failure:
             target.mkdir(mode=0o700, parents=True, exist_ok=True)
             on_failure.callback(remove_tree, target)
-            record = {
+            record: Record = {
                 "folder": folder,
                 "real_head": source.real_head,
                 "baseline": "" if source.has_history else source.head,  # the stand-in for `real_head`
                 "head": refs.head,
                 "branch": refs.branch,
                 "refs": own,
-                "pack": _store_pack(view, new, target),
+                "pack": _store_pack(view, new, target, "--revs"),
             }
+            if record["baseline"]:  # To move the commits off it later takes its trees, which no repository has.
+                trees = view.words("rev-list", "--objects", "--no-object-names", "--filter=blob:none", source.head)
+                record["baseline_pack"] = _store_pack(view, trees, target)
             write_record(target / "commits.json", record)
             on_failure.pop_all()
         return commits
@@ -78,9 +81,9 @@ def keep_commits(
         remove_tree(view.folder)
 
 
-def _store_pack(view: View, wanted: list[str], target: Path) -> list[str]:
+def _store_pack(view: View, wanted: list[str], target: Path, *options: str) -> list[str]:
     """The cache and the store may be on different disks."""
-    names = view.pack(view.folder, wanted, "--revs")
+    names = view.pack(view.folder, wanted, *options)
     for name in names:
         shutil.move(view.folder / name, target / name)
     return names
