@@ -91,6 +91,7 @@ class BoxSpec:
     shown: Sequence[Shown] = ()
     python: EnvironmentNeed | None = None  # the project's Python environment
     mounts: Mapping[str, Path] = field(default_factory=dict)  # a Python of this machine, for a box with no project
+    tools: tuple[str, ...] = ()  # the person's, for a box with an image to borrow where they work
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.base.launching import is_frozen
-from helse_desktop.boxes.jail.user_tools.found import UserTools
 from helse_desktop.boxes.python.environment import find_environment
 from helse_desktop.boxes.python.installation import needs_of, pinned_python
+from helse_desktop.boxes.user_tools.found import UserTools
 from helse_desktop.model.languages import TOOLS
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")

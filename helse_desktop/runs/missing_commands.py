@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from helse_desktop.base.text import printable
+from helse_desktop.boxes.user_tools.wanted import IN_DEFAULT_IMAGE
 from helse_desktop.model.levels import LEVELS, Level
 from helse_desktop.model.policy import DEFAULT_IMAGE, Policy
 from helse_desktop.model.results import Lack, Origin, Remedy
@@ -23,7 +24,6 @@ _NOT_FOUND = re.compile(
 )
 # As Python and Node say it. Python says the same of any file, so only a well-known command counts.
 _NOT_STARTED = re.compile(rf"No such file or directory: '{_NAME}'|spawn(?:Sync)? {_NAME} ENOENT")
-_IN_OUR_IMAGE = {"bc", "cc", "curl", "esbuild", "g++", "gcc", "git", "jq", "make", "node", "npm", "npx", "unzip", "zip"}
 # Debian's package for each, since every image of Helse's is Debian.
 _PACKAGES = {
     **dict.fromkeys(("cargo", "rustc"), "cargo"),
@@ -42,7 +42,7 @@ def missing_command(plan: Plan, untrusted_stderr: str, environ: Mapping[str, str
     policy, said = plan.policy, untrusted_stderr[-8000:]
     names = ["".join(groups) for groups in _NOT_FOUND.findall(said)]
     names += [
-        name for groups in _NOT_STARTED.findall(said) if (name := "".join(groups)) in {*_PACKAGES, *_IN_OUR_IMAGE}
+        name for groups in _NOT_STARTED.findall(said) if (name := "".join(groups)) in {*_PACKAGES, *IN_DEFAULT_IMAGE}
     ]
     if not names or not policy.level.traits.isolates:
         return ()
@@ -72,7 +72,7 @@ def level_with_own_tools() -> Level | None:
 
 def _not_in_image(name: str, program: Path | None, policy: Policy) -> Lack:
     ways, remedies = [], []
-    if name in _IN_OUR_IMAGE and policy.level.traits.has_local_image and policy.image != DEFAULT_IMAGE:
+    if name in IN_DEFAULT_IMAGE and policy.level.traits.has_local_image and policy.image != DEFAULT_IMAGE:
         ways.append(f"The image {DEFAULT_IMAGE} has it: use --image {DEFAULT_IMAGE}.")
         remedies.append(Remedy(f"Use the image {DEFAULT_IMAGE}", {"image": DEFAULT_IMAGE}))
     if program and (level := level_with_own_tools()):

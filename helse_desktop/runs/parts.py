@@ -75,7 +75,7 @@ class Parts:
             case Level.DOCKER:
                 from helse_desktop.boxes.docker.backend import DockerBackend
 
-                return DockerBackend(self.home, self.owner, lambda: self.engines)
+                return DockerBackend(self.home, self.environ, self.owner, lambda: self.engines)
             case Level.E2B:
                 from helse_desktop.boxes.e2b.backend import E2BBackend
 

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from helse_desktop.base.owner import Owner
 from helse_desktop.base.text import some_paths
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Probe, on_failure
+from helse_desktop.boxes.docker.borrowed_tools import BorrowedTools
 from helse_desktop.boxes.docker.container import (
     TRANSFER_VOLUME,
     UNPRIVILEGED,
@@ -50,8 +51,9 @@ class _CannotBindError(HelseError):
 class DockerBackend(Backend):
     level = Level.DOCKER
 
-    def __init__(self, home: Home, owner: Owner, engines: Callable[[], Engines]) -> None:
+    def __init__(self, home: Home, environ: Mapping[str, str], owner: Owner, engines: Callable[[], Engines]) -> None:
         self._home = home
+        self._environ = environ
         self._owner = owner
         self._engines = engines
         self._scratch = ScratchFolders(home.cache / "boxes", "docker-", owner)
@@ -84,8 +86,11 @@ class DockerBackend(Backend):
         check_shown(spec, in_use)
         is_local = engine.is_local and not self._binds_fail
         access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
+        access = replace(access, in_use=in_use)
+        if spec.tools and access.binds_project and not engine.is_rootless:
+            access = replace(access, tools=await self._borrow(engine, spec, access, image["Id"]))
         try:
-            return await self._open(engine, spec, replace(access, in_use=in_use), emit)
+            return await self._open(engine, spec, access, emit)
         except _CannotBindError:
             if spec.policy.mount is Mount.READ_WRITE:
                 raise
@@ -98,6 +103,15 @@ class DockerBackend(Backend):
 
     async def _connect(self) -> Engine:
         return await asyncio.to_thread(lambda: self._engines().connect())
+
+    async def _borrow(self, engine: Engine, spec: BoxSpec, access: Access, image_id: str) -> BorrowedTools:
+        from helse_desktop.boxes.docker.borrowing import Lender
+
+        async def open_box(closed: BoxSpec, tools: BorrowedTools) -> Box:
+            return await self._open(engine, closed, replace(access, tools=tools), lambda _: None)
+
+        lender = Lender(spec, access.paths(spec).home, self._environ, self._home)
+        return await lender.tools_that_work(image_id, open_box)
 
     async def _open(self, engine: Engine, spec: BoxSpec, access: Access, emit: Emit) -> Box:
         names = {labels.HOME: self._home.id, labels.OWNER: self._owner.id, labels.RUN: spec.run_id}
@@ -117,6 +131,7 @@ class DockerBackend(Backend):
         box = await SupervisedBox.open(link, spec, _traits(spec, access))
         async with on_failure(box.close):
             await _furnish(box, spec, access, emit)
+            await access.tools.set_up(box)
             await set_up_python(box, spec)
         say_if_moved(box.paths, spec, emit)
         if not engine.is_local and (staying := [p for p in spec.folder.dependencies if p != replaced_folder(spec)]):

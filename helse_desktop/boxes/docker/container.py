@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import posixpath
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
+from helse_desktop.boxes.docker.borrowed_tools import BorrowedTools
 from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
 from helse_desktop.boxes.places import cannot_show, folders_to_make, has_second_name, real_paths_in_image
 from helse_desktop.boxes.python.in_box import python_mounts, replaced_folder
@@ -34,6 +35,7 @@ class Access:
     binds_project: bool
     binds_others: bool  # dependency folders and attachments
     in_use: tuple[str, ...] = ()  # the image's own places, which no mount may hide
+    tools: BorrowedTools = field(default_factory=BorrowedTools)
 
     def paths(self, spec: BoxSpec) -> BoxPaths:
         on_volume = replace(BOX_PATHS, project=f"{TRANSFER_VOLUME}/project", home=f"{TRANSFER_VOLUME}/home")
@@ -95,7 +97,11 @@ def container_config(
     in_memory_folders = [BOX_PATHS.support]
     if access.binds_project:  # Older runtimes give a tmpfs the mode of the image's folder, which for /root is 700.
         in_memory += ",uid={},gid={}".format(*access.user.split(":"))
-        in_memory_folders += [access.paths(spec).home, *_made_environments(spec, access)]
+        home = access.paths(spec).home
+        in_memory_folders += [home, *_made_environments(spec, access)]
+        taken = tuple(f"{place}/" for place in python_mounts(spec))
+        above = access.tools.folders_above(home, BOX_PATHS.support)
+        in_memory_folders += [folder for folder in above if not f"{folder}/".startswith(taken)]
     return {
         "Image": spec.image,
         "Entrypoint": ["python3"],
@@ -136,7 +142,7 @@ def own_name_server(*, is_podman: bool) -> dict[str, Any]:
 
 
 def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
-    """`covers` holds `empty`, `blank`, `passwd` and `group`."""
+    """`covers` holds `empty`, `blank`, `passwd` and `group`. What the borrowed tools need is made there."""
     project = access.paths(spec).project
     # On disk, so that temporary files do not count as memory. A nameless volume goes with its container.
     mounts: Mounts = [{"Type": "volume", "Target": BOX_PATHS.tmp}]
@@ -160,7 +166,9 @@ def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
     if access.binds_project and (replaced := replaced_folder(spec)):
         mounts = [mount for mount in mounts if mount["Target"] != f"{project}/{replaced}"]
     if access.binds_others:
-        mounts += [_bind(source, place) for place, source in python_mounts(spec).items()]
+        mounts += [
+            _bind(source, place) for place, source in (access.tools.make_sources(covers) | python_mounts(spec)).items()
+        ]
         mounts += [_bind(folder, f"{ATTACHED}/{name}") for name, folder in spec.attachments.items()]
     if access.binds_project and has_second_name(access.paths(spec), spec):
         mounts += _again_at(BOX_PATHS.project, project, mounts)

@@ -40,7 +40,7 @@ PRESETS = (
     Preset(
         "science",
         DEFAULT_IMAGE,
-        "Python with pandas, Matplotlib, SciPy, Plotly, requests, pytest and more; Node.js, compilers, git, jq and curl",
+        "Python with pandas, Matplotlib, SciPy, requests, pytest and more; Node.js, compilers, git, jq and curl",
         "sandbox.Dockerfile",
     ),
     Preset("minimal", f"{DEFAULT_IMAGE}-minimal", "Python and Bash only", "resources/images/minimal.Dockerfile"),

@@ -21,10 +21,8 @@ from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
 from helse_desktop.boxes.jail import root_limit
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
+from helse_desktop.boxes.jail.tool_mounts import WRITTEN, make_folders, say_if_read_only
 from helse_desktop.boxes.jail.tools import BOX_USER, FIRST_OPEN_PORT, HOSTNAME, Jail, bwrap_arguments, nsjail_config
-from helse_desktop.boxes.jail.user_tools.found import UserTools
-from helse_desktop.boxes.jail.user_tools.mounts import WRITTEN, make_folders, say_if_read_only
-from helse_desktop.boxes.jail.user_tools.search import find_user_tools
 from helse_desktop.boxes.places import real_paths, say_if_moved
 from helse_desktop.boxes.python.need import environ_with
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
@@ -32,6 +30,8 @@ from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import SYSTEM_PATH, Toolchain, find_toolchain, link_commands, supervisor_python
 from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
+from helse_desktop.boxes.user_tools.found import UserTools
+from helse_desktop.boxes.user_tools.search import find_user_tools
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit
 from helse_desktop.model.policy import Level, Policy

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from helse_desktop.boxes.base import BoxSpec, Shown
 from helse_desktop.boxes.jail.mount import JailMount, MountKind
-from helse_desktop.boxes.jail.user_tools.mounts import cover_mounts, download_mounts
+from helse_desktop.boxes.jail.tool_mounts import cover_mounts, download_mounts
 from helse_desktop.boxes.places import has_second_name, real_paths
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.boxes.toolchain import Toolchain

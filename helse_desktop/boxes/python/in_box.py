@@ -20,6 +20,9 @@ from helse_desktop.model.events import Stream
 _UV = "/run/helse/uv/uv"
 _MAKER = "helse_environment.py"
 _TIME_LIMIT_S = 60
+# The image's own would run with the image's packages in place of the project's.
+_IMAGE_COMMANDS = {"pytest": "pytest", "ipython": "IPython"}
+_AS_MODULE = '#!/bin/sh\nexec python -m {} "$@"\n'
 _DESCRIBE = """
 import sys
 print("%d.%d%s" % (*sys.version_info[:2], "t" if "t" in sys.abiflags else ""))
@@ -63,6 +66,10 @@ async def set_up_python(box: Box, spec: BoxSpec) -> None:
     if environment.version != version and not is_made:
         image_libraries = []  # They serve only a Python of their own version.
     path = [f"{prefix}/bin", *([posixpath.dirname(_UV)] if need.uv else []), box.environment.get("PATH", "")]
+    lacking = [name for name in _IMAGE_COMMANDS if not os.path.lexists(environment.python.with_name(name))]
+    if lacking and spec.policy.has_default_image:
+        path.insert(1, folder := f"{box.paths.support}/environment/bin")
+        await box.put({f"{folder}/{name}": _AS_MODULE.format(_IMAGE_COMMANDS[name]).encode() for name in lacking})
     box.environment = {
         **box.environment,
         "VIRTUAL_ENV" if is_made else environment.variable: prefix,

@@ -16,16 +16,16 @@ _SYSTEM_PREFIXES = (Path("/"), Path("/usr"), Path("/usr/local"))  # The image ha
 _SYSTEM_COMMANDS = (Path("/bin"), Path("/usr/bin"))
 
 
-def base_interpreter(environment: Environment, project: Path) -> Path | None:
+def base_interpreter(environment: Environment, project: Path | None) -> Path | None:
     """The Python that it starts, by the name that it uses. None when that is the project's own, or is missing."""
     for step in steps_to_interpreter(environment.python) if environment.python.is_file() else ():
-        is_a_projects = step.is_relative_to(project) or step.resolve().is_relative_to(project)
+        is_a_projects = project and (step.is_relative_to(project) or step.resolve().is_relative_to(project))
         if not is_a_projects and step.is_file() and not (step.parent.parent / "pyvenv.cfg").is_file():
             return step
     return None
 
 
-def mounts_for(environment: Environment, project: Path, home: Path, private: Sequence[Path]) -> dict[str, Path]:
+def mounts_for(environment: Environment, project: Path | None, home: Path, private: Sequence[Path]) -> dict[str, Path]:
     """Each place in the box, with what goes there. Nothing that holds a `private` folder is among them."""
     readable, links = needs_of(environment.python, home)
     wanted = {part: part.resolve() for part in readable if part.parent not in _SYSTEM_PREFIXES} | links
@@ -40,8 +40,8 @@ def mounts_for(environment: Environment, project: Path, home: Path, private: Seq
     return {
         str(place): source
         for place, source in sorted(wanted.items())
-        if not (place.is_relative_to(project) or source.is_relative_to(project))
-        and not any(folder.is_relative_to(source) for folder in (project, *private))
+        if not (project and (place.is_relative_to(project) or source.is_relative_to(project)))
+        and not any(folder and folder.is_relative_to(source) for folder in (project, *private))
         and not any(parent in wanted for parent in place.parents)
     }
 

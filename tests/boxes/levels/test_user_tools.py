@@ -17,7 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.boxes.jail.user_tools.cargo_config import without_credentials
+from helse_desktop.boxes.user_tools.cargo_config import without_credentials
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.missing_commands import missing_command

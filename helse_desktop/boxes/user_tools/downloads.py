@@ -1,6 +1,6 @@
 """The dependencies that a toolchain has already downloaded, so that a project builds with no network.
 
-They can hold private packages, so a jail gets those of a toolchain only if its project has that toolchain's build file.
+They can hold private packages, so a box gets those of a toolchain only if its project has that toolchain's build file.
 """
 
 from __future__ import annotations
@@ -12,9 +12,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from helse_desktop.boxes.jail.user_tools.cargo_config import without_credentials
-from helse_desktop.boxes.jail.user_tools.found import UserTools
-from helse_desktop.boxes.jail.user_tools.installations import read_start, within
+from helse_desktop.boxes.user_tools.cargo_config import without_credentials
+from helse_desktop.boxes.user_tools.found import UserTools
+from helse_desktop.boxes.user_tools.installations import read_start, within
 
 _GRADLE_FILES = {"build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"}
 _DEPTH = 3
@@ -24,7 +24,7 @@ _ANY_REPOSITORY = "-Daether.enhancedLocalRepository.trackingFilename=_sandbox.re
 
 
 def add_downloads(tools: UserTools, project: Path, environ: Mapping[str, str], home: Path) -> None:
-    names = _names_near_the_top(project)
+    names = names_near_the_top(project)
 
     def place(variable: str, usual: Path) -> Path:
         return Path(os.path.realpath(environ[variable] if os.path.isabs(environ.get(variable, "")) else usual))
@@ -47,7 +47,7 @@ def add_downloads(tools: UserTools, project: Path, environ: Mapping[str, str], h
             tools.home_files[".cache/node/corepack/lastKnownGood.json"] = chosen
 
 
-def _names_near_the_top(project: Path) -> set[str]:
+def names_near_the_top(project: Path) -> set[str]:
     names: set[str] = set()
     folders = [(str(project), 1)]
     for folder, depth in itertools.islice(folders, _MAX_FOLDERS):

@@ -1,4 +1,4 @@
-"""What a jail is given so that the person's toolchains work in it."""
+"""What a box is given so that the person's toolchains work in it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 class UserTools:
     path: list[Path] = field(default_factory=list)  # folders of PATH that come before the system's
     last_path: list[Path] = field(default_factory=list)  # those that come after
+    commands: dict[str, Path] = field(default_factory=dict)  # single programs, for a box that gets no whole folder
     readable: list[Path] = field(default_factory=list)
     links: dict[Path, Path] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)

@@ -12,11 +12,11 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from helse_desktop.boxes.jail.user_tools.found import UserTools
-from helse_desktop.boxes.jail.user_tools.installations import credentials_in, parts_of, pnpm_parts, read_start, within
 from helse_desktop.boxes.python.installation import needs_of
 from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.boxes.toolchain import SYSTEM_PATH
+from helse_desktop.boxes.user_tools.found import UserTools
+from helse_desktop.boxes.user_tools.installations import credentials_in, parts_of, pnpm_parts, read_start, within
 
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/nix/store/", "/gnu/store/")
 _OWN_RUSTUP = Path(BOX_PATHS.support, "rustup")
@@ -35,7 +35,7 @@ _MAVEN_SETTINGS = ("/etc/m2.conf", "/etc/maven/m2.conf", "/etc/maven/logging", "
 
 def find_programs(environ: Mapping[str, str], home: Path, box_home: Path, private: Sequence[Path]) -> UserTools:
     """Nothing is taken from the `private` folders. `home` and those are real paths."""
-    search = _Search(home, private)
+    search = Search(home, private)
     tools, is_after_system = search.tools, False
     for entry in dict.fromkeys(environ.get("PATH", "").split(os.pathsep)):
         is_after_system |= entry.rstrip("/") in ("/usr/bin", "/bin")
@@ -46,29 +46,38 @@ def find_programs(environ: Mapping[str, str], home: Path, box_home: Path, privat
 
     java_home = environ.get("JAVA_HOME", "")
     real = Path(os.path.realpath(java_home)) if os.path.isabs(java_home) else None
-    if real and (search.add_installation(real) or _is_system(real)):
+    if real and (search.add_installation(real) or is_system(real)):
         tools.variables["JAVA_HOME"] = str(real)
     for name in ("java", "mvn", "gradle", "go", "node"):  # A link in /usr/local/bin often leads to /opt.
         if program := shutil.which(name, path=os.pathsep.join(SYSTEM_PATH)):
             search.add_installation(Path(os.path.realpath(program)).parent.parent)
-    _add_java_settings(tools)
-    _add_rustup(tools, environ, home, box_home)
+    add_java_settings(tools)
+    add_rustup(tools, environ, home, box_home)
     return tools
 
 
-class _Search:
+def own_program(name: str, environ: Mapping[str, str]) -> Path | None:
+    """The first on PATH, short of Pythons, shims and virtual environments. Its folder is a real path."""
+    for entry in () if _PYTHON.fullmatch(name) else environ.get("PATH", "").split(os.pathsep):
+        if os.path.isabs(entry) and os.path.isfile(f"{entry}/{name}") and os.access(f"{entry}/{name}", os.X_OK):
+            folder = Path(os.path.realpath(entry))
+            if not _is_passed_over(folder):
+                return folder / name
+    return None
+
+
+class Search:
     def __init__(self, home: Path, private: Sequence[Path]) -> None:
         self.tools = UserTools()
-        self._home = home
-        self._private = private
+        self.home = home
+        self.private = private
         self._parts: dict[Path, list[Path]] = {}
 
     def add_folder(self, folder: Path) -> bool:
         """Returns whether the jail has anything there."""
-        is_environment = os.path.exists(folder.parent / "pyvenv.cfg")
-        if self._is_private(folder) or _SKIPPED_FOLDER.search(str(folder)) or is_environment:
+        if self.is_private(folder) or _is_passed_over(folder):
             return False
-        if folder in self.add_installation(folder.parent) or _is_system(folder):
+        if folder in self.add_installation(folder.parent) or is_system(folder):
             return True
         try:
             names = sorted(os.listdir(folder))
@@ -81,29 +90,29 @@ class _Search:
 
     def add_installation(self, prefix: Path) -> list[Path]:
         if prefix not in self._parts:
-            is_settled = self._is_private(prefix) or _is_system(prefix)
-            self._parts[prefix] = parts = [] if is_settled else parts_of(prefix, self._home)
+            is_settled = self.is_private(prefix) or is_system(prefix)
+            self._parts[prefix] = parts = [] if is_settled else parts_of(prefix, self.home)
             self.tools.readable += parts
-            self.tools.covers |= credentials_in(prefix) if parts or _is_system(prefix) else {}
+            self.tools.covers |= credentials_in(prefix) if parts or is_system(prefix) else {}
         return self._parts[prefix]
 
     def _add_program(self, program: Path) -> bool:
         real = Path(os.path.realpath(program))
         is_full = len(self.tools.readable) >= _MAX_MOUNTS
-        if is_full or not os.path.isfile(real) or not os.access(real, os.X_OK) or self._is_private(real):
+        if is_full or not os.path.isfile(real) or not os.access(real, os.X_OK) or self.is_private(real):
             return False
-        if not _is_system(real) and not self._show(real):
+        if not is_system(real) and not self.show(real):
             return False
         if real != program:
             self.tools.links[program] = real
         return True
 
-    def _show(self, program: Path) -> bool:
+    def show(self, program: Path) -> bool:
         prefix, readable = program.parent.parent, self.tools.readable
         if program.parent in self.add_installation(prefix):
             return True
         if os.path.isfile(prefix / "pyvenv.cfg"):  # as pipx, uv and Poetry install a tool
-            return program.parent in self._add_python(prefix / "bin" / "python")
+            return program.parent in self.add_python(prefix / "bin" / "python")
         above, found, _ = str(program).partition("/lib/node_modules/")
         if found:
             readable.append(Path(above + found))
@@ -114,29 +123,33 @@ class _Search:
             readable += [program, *pnpm_parts(program.parent)]
         elif start.startswith(_PNPM_SCRIPT) and (parts := pnpm_parts(program.parent)):
             readable += [program, *parts]
-        elif prefix == self._home / ".local" and (script := _PIP_SCRIPT.fullmatch(start)):
+        elif prefix == self.home / ".local" and (script := _PIP_SCRIPT.fullmatch(start)):
             libraries = tuple(str(path.relative_to(prefix)) for path in prefix.glob("lib/python3*/site-packages"))
             readable += [program, *within(prefix, libraries)]
-            self._add_python(Path(os.fsdecode(script[1])))
+            self.add_python(Path(os.fsdecode(script[1])))
         else:
             return False
         return True
 
-    def _add_python(self, python: Path) -> list[Path]:
-        readable, links = needs_of(python, self._home)
+    def add_python(self, python: Path) -> list[Path]:
+        readable, links = needs_of(python, self.home)
         self.tools.readable += readable
         self.tools.links |= links
         return readable
 
-    def _is_private(self, path: Path) -> bool:
-        return any(f"{path}/".startswith(f"{folder}/") for folder in self._private)
+    def is_private(self, path: Path) -> bool:
+        return any(f"{path}/".startswith(f"{folder}/") for folder in self.private)
 
 
-def _is_system(path: Path) -> bool:
+def _is_passed_over(folder: Path) -> bool:
+    return bool(_SKIPPED_FOLDER.search(str(folder))) or os.path.exists(folder.parent / "pyvenv.cfg")
+
+
+def is_system(path: Path) -> bool:
     return f"{path}/".startswith(_SYSTEM)
 
 
-def _add_java_settings(tools: UserTools) -> None:
+def add_java_settings(tools: UserTools) -> None:
     """A distribution's Java keeps part of itself in /etc."""
     folders = [Path(entry.path) for entry in os.scandir("/etc") if entry.name.startswith("java") and entry.is_dir()]
     tools.readable += [*folders, *(Path(name) for name in _MAVEN_SETTINGS if os.path.exists(name))]
@@ -146,7 +159,7 @@ def _add_java_settings(tools: UserTools) -> None:
         tools.covers |= dict.fromkeys(folder.glob(pattern), b"")
 
 
-def _add_rustup(tools: UserTools, environ: Mapping[str, str], home: Path, box_home: Path) -> None:
+def add_rustup(tools: UserTools, environ: Mapping[str, str], home: Path, box_home: Path) -> None:
     rustup = Path(os.path.realpath(environ.get("RUSTUP_HOME") or home / ".rustup"))
     parts = within(rustup, ("toolchains", "settings.toml"))
     if len(parts) == 2 and shutil.which("rustup", path=environ.get("PATH", "")):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from helse_desktop.base.text import some_paths
 from helse_desktop.boxes.jail.mount import JailMount, MountKind
-from helse_desktop.boxes.jail.user_tools.found import UserTools
+from helse_desktop.boxes.user_tools.found import UserTools
 from helse_desktop.model.events import Emit, Notice
 
 WRITTEN = "/run/helse/written"  # what the code has added to the downloads, for the supervisor to measure
