@@ -5,10 +5,12 @@ from __future__ import annotations
 import gc
 import os
 import posixpath
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from helse_desktop.auditing.own_code import without_own
+from helse_desktop.auditing.project_view import Changed, ProjectView
 from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.rules import RULES
@@ -31,11 +33,16 @@ def audit_code(
     project: Path | None = None,
     path: Path | None = None,
     real: RealPlaces | None = None,
+    changed: Mapping[str, Changed] | None = None,
 ) -> Audit:
-    """`path` is the script's file, which decides where its own imports are looked for."""
+    """`path` is the script's file, which decides where its own imports are looked for.
+
+    `changed` is what an earlier step has made of the project's files.
+    """
     code = with_line_ends(code, language).removeprefix("\ufeff")
     project = Path(os.path.realpath(project)) if project and policy.mount is not Mount.NONE else None
-    report = Report(project, _place_in_project(path, project) or posixpath.join(policy.cwd or "", "<script>"))
+    view = ProjectView(project, changed or {}) if project or changed else None
+    report = Report(view, _place_in_project(path, project) or posixpath.join(policy.cwd or "", "<script>"))
     report.start = report.folder = policy.cwd or "."
     report.variables = {name: literal(value) for name, value in policy.set_variables.items()}
     report.real = real or report.real

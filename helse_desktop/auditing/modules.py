@@ -8,14 +8,23 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.base.text import Decoded, read_text_file
+from helse_desktop.base.text import Decoded, decode, read_text_file
 
 MAX_MODULE_BYTES = 1024 * 1024
 
 
 def read_module(path: Path) -> tuple[Decoded, str]:
     """Its text, and a digest of it. Raises InputError."""
-    file = read_text_file(path, MAX_MODULE_BYTES)
+    return _with_digest(read_text_file(path, MAX_MODULE_BYTES))
+
+
+def module_of(data: bytes, name: str) -> tuple[Decoded, str]:
+    if len(data) > MAX_MODULE_BYTES:
+        raise InputError(f"{name} is too large.")
+    return _with_digest(decode(data, name))
+
+
+def _with_digest(file: Decoded) -> tuple[Decoded, str]:
     return file, hashlib.sha256(f"{file.encoding}:{file.original}".encode(errors="surrogatepass")).hexdigest()
 
 

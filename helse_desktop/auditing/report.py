@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import importlib
-import os
 import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from helse_desktop.auditing.characters import check_characters
-from helse_desktop.auditing.modules import read_module
 from helse_desktop.auditing.places import Place, as_pattern, place_of
+from helse_desktop.auditing.project_view import ProjectView
 from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.auditing.source import as_source
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
@@ -41,7 +39,7 @@ class CodeOrigin:
 
 
 class Report:
-    def __init__(self, project: Path | None, file: str) -> None:
+    def __init__(self, project: ProjectView | None, file: str) -> None:
         self.project = project
         self.in_workspace = False  # then `~/workspace` is the project
         self.real = RealPlaces()
@@ -151,9 +149,7 @@ class Report:
             self.add("not-analysed", f"it brings in more than {MAX_MODULES} of the project's files")
             return UNKNOWN
         try:
-            if not Path(os.path.realpath(self.project / file)).is_relative_to(self.project):
-                raise InputError("It links to somewhere else.")
-            text, self.digests[file] = read_module(self.project / file)
+            text, self.digests[file] = self.project.read_module(file)
             code = as_source(text, language).text
         except InputError:
             self.add("not-analysed", f"{file} is too large, unreadable or outside the project")
@@ -166,7 +162,7 @@ class Report:
         """Whether the project holds this file, or folder."""
         if not self.project or HOLE in path or place_of(path) is not Place.PROJECT:
             return False
-        return (os.path.isdir if folder else os.path.isfile)(self.project / path)
+        return self.project.is_folder(path) if folder else self.project.is_file(path)
 
     def define(self, function: Function) -> Value:
         self._functions.append(function)

@@ -261,6 +261,6 @@ class Ledger:
         closed = self.discarded or bool(self.carried_to) or len(self.settled) == total_changes
         if self.written or Outcome.APPLIED in self.settled.values():
             return ReviewState.APPLIED if closed else ReviewState.PARTLY_APPLIED
-        if self.carried_to:
+        if self.carried_to and not self.discarded:
             return ReviewState.CARRIED
         return ReviewState.DISCARDED if closed else ReviewState.PENDING

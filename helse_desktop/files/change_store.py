@@ -10,7 +10,7 @@ import contextlib
 import operator
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from helse_desktop.files import records
 from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_alike, is_file
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.held_back import release_deletions
+from helse_desktop.files.installs import Installs
 from helse_desktop.files.tree import Tree, remove_tree
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.store.blobs import Blobs
@@ -44,6 +45,7 @@ class ChangeStore:
         self._writing_lock = self._folder / "writing.lock"
         self._blobs_lock = self._folder / "blobs.lock"
         self.blobs = Blobs(home.state / "blobs")
+        self.installs = Installs(home)
 
     @contextlib.contextmanager
     def storing(self) -> Iterator[Blobs]:
@@ -82,6 +84,16 @@ class ChangeStore:
         """The new bytes of a file that the run added or changed."""
         entry = self.load(run_id)[0].after.get(path)
         return self.blobs.read(entry.content) if entry and is_file(entry) and self.blobs.has(entry.content) else None
+
+    def folder_of(self, run_id: str) -> Path:
+        """What is kept there lasts as long as the run does, and so do the blobs that its records name."""
+        return self._run(run_id)
+
+    def reviewed_at_ns(self, run_id: str) -> int:
+        """When its changes were stored, or something was last done with them."""
+        with contextlib.suppress(OSError):
+            return (self._run(run_id) / "ledger.json").stat().st_mtime_ns
+        return 0
 
     def commits_folder(self, run_id: str) -> Path:
         """Where the commits that a run made are kept, for as long as the run is."""
@@ -173,11 +185,26 @@ class ChangeStore:
     def carry(self, run_id: str, to: str) -> ReviewState:
         """Close what is pending of a run, because the changes of the later run `to` include it."""
         with self._writing():
-            change_set, ledger = self.load(run_id)
-            if ledger.state(len(change_set.changes)) in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED):
-                ledger.carried_to = to
-                self._save_ledger(run_id, change_set, ledger, durable=bool(ledger.written))
-            return ledger.state(len(change_set.changes))
+            return self._reopen(run_id, carried_to=to) if self.state(run_id).is_open else self.state(run_id)
+
+    def rewind(self, run_id: str, earlier: Sequence[str], later: Iterable[str]) -> dict[str, ReviewState]:
+        """Make a step pending, with the `earlier` ones (nearest first) carried to it and the `later` ones discarded.
+
+        Returns the new states. The step comes first, so that a crash leaves too much pending and never too little.
+        """
+        with self._writing():
+            states = {run_id: self._reopen(run_id)}
+            for step, child in zip(earlier, (run_id, *earlier), strict=False):
+                if self.state(step).is_open or (self.ledger(step) or Ledger()).discarded:
+                    states[step] = self._reopen(step, carried_to=child)
+            return states | {step: self._reopen(step, discarded=True) for step in later if step != run_id}
+
+    def _reopen(self, run_id: str, *, carried_to: str = "", discarded: bool = False) -> ReviewState:
+        change_set, ledger = self.load(run_id)
+        if change_set.changes:
+            ledger.carried_to, ledger.discarded = carried_to, discarded
+            self._save_ledger(run_id, change_set, ledger, durable=bool(ledger.written))
+        return ledger.state(len(change_set.changes))
 
     def carrier(self, run_id: str) -> str:
         """The newest run that the changes of this one were carried to, or else this one."""
@@ -196,8 +223,8 @@ class ChangeStore:
         if ledger.carried_to:
             carrier = self.carrier(ledger.carried_to)
             raise InputError(
-                f"The work on that copy has gone on, and all its changes are now those of run {carrier}.",
-                f"Review that run: `helse diff {carrier}`.",
+                f"Later steps have built on this run, and all its changes are now those of run {carrier}.",
+                f"Review that run with `helse diff {carrier}`, or go back to this one with `helse rewind`.",
             )
 
     def recover(self) -> list[str]:
@@ -219,7 +246,7 @@ class ChangeStore:
             # Reading digests as text keeps the blobs of a damaged record, and of a newer version's.
             for path in (*self._folder.glob("runs/*/*.json"), *self._journals.glob("*.json")):
                 needed.update(re.findall(r'"([0-9a-f]{64})"', path.read_text("latin-1")))
-            return self.blobs.keep_only(needed)
+            return self.blobs.keep_only(needed) + self.installs.keep_only(needed)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

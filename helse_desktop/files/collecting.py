@@ -20,6 +20,7 @@ from helse_desktop.files.change_set import (
     ChangeSet,
     Entry,
     EntryKind,
+    FileChange,
     Metadata,
     is_file,
     is_folder,
@@ -30,6 +31,7 @@ from helse_desktop.files.exclusions import BYTECODE_FOLDER, is_dependency_folder
 from helse_desktop.files.git.places import is_private_repository
 from helse_desktop.files.git_ignore import GitIgnore, self_ignoring_folders
 from helse_desktop.files.kept_copy import KeptCopy, staged_target
+from helse_desktop.files.laying import Laid
 from helse_desktop.files.metadata import users_own
 from helse_desktop.files.metadata_changes import Comparison, Pairs
 from helse_desktop.files.moved_away import hold_moved_away
@@ -67,11 +69,12 @@ class Collector:
     # What earlier looks at the same copy found, which this one adds to: each file's entry, and the secrets in it.
     seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = field(default_factory=dict)
     arrivals: Callable[[], Iterable[str]] = tuple  # what runs have put into the dependency folders
+    laid: Laid = field(default_factory=Laid)  # what the run found of earlier steps
     scan_cache: ScanCache | None = None  # set when the whole copy could be seen
     caches: dict[str, set[str]] = field(default_factory=dict)  # those that the run changed, with their changed paths
+    new_dependencies: list[str] = field(default_factory=list)  # the dependency folders that the project lacks
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)
     _stamps: dict[str, Stamp] = field(default_factory=dict)
-    _new_dependencies: list[str] = field(default_factory=list)
     _attribute_bytes: int = 0
 
     def collect(self) -> ChangeSet:
@@ -104,11 +107,13 @@ class Collector:
         for path in only_touched - self.seen.keys():
             self.seen[path] = (*touched[path][:3], -1, -1), read[path], ()
         after = {path: entry.having(**self._metadata(path)._asdict()) for path, entry in read.items()}
-        comparison = Comparison(self.kept, self.live, after, missing - self.placed, only_touched)
+        gone = missing - self.placed
+        comparison = Comparison(self.kept, self.live, after, gone, only_touched, self.laid.written_dates)
         pairs = comparison.pairs({path for group in hard_links(found, touched.keys()) for path in group} - self.placed)
         for database, unit in units.items():
             self._join_database(database, unit, pairs, comparison)
         self._keep_earlier_versions(pairs)
+        self._keep_bases(pairs)
         self._name_stranded(missing)
         changed_databases = {path: self.kept.checkpointed.get(path, "") for path in units.keys() & pairs.keys()}
         change_set = replace(self._assemble(pairs, comparison, git), databases=changed_databases)
@@ -172,7 +177,7 @@ class Collector:
                 self.notices.append(f"{words}: {some_paths(sorted(paths))}.")
 
     def _hold_deletions(self, change_set: ChangeSet) -> ChangeSet:
-        places = itertools.chain(self._new_dependencies, self.arrivals())
+        places = itertools.chain(self.new_dependencies, self.arrivals())
         change_set, notices = hold_moved_away(change_set, self.kept, places)
         self.notices += notices
         new_files = (c for c in change_set.changes if c.held_back and not c.before and is_file(c.after))
@@ -215,7 +220,7 @@ class Collector:
             return {}
         unseen = {*self.survey.dependencies, *(self.survey.left_out + self.survey.unreachable if self.live else ())}
         unseen |= self.kept.repositories
-        new_dependencies, moved = self._new_dependencies, []
+        new_dependencies, moved = self.new_dependencies, []
 
         def admit(path: str, _name: str) -> bool:
             if path in unseen:
@@ -264,7 +269,7 @@ class Collector:
         for paths, words in (
             (set(listing.special) - unseen, "Pipes, sockets and devices are not part of the changes"),
             (listing.unreadable, "These folders could not be read, so their changes are missing"),
-            (new_dependencies, "New dependency folders are not part of the changes"),
+            (set(new_dependencies) - self.laid.dependencies, "New dependency folders are not part of the changes"),
             (moved, "The run moved left-out files along with their folder, and undo will not move them back"),
         ):
             if paths:
@@ -301,6 +306,9 @@ class Collector:
             path: signature[1] - min(signature[1], staged[path][1] if path in staged else 0)
             for path, signature in touched.items()
             if stat.S_ISREG(signature[0])
+        }
+        growth = {
+            path: size - min(size, e.size if (e := self.laid.entries.get(path)) else 0) for path, size in growth.items()
         }
         if sum(growth.values()) <= self.max_bytes:
             return set()
@@ -370,6 +378,8 @@ class Collector:
         for path, (before, _) in pairs.items():
             if before is None or not is_file(before):
                 continue
+            if path in self.laid.entries and self.blobs.has(before.content):
+                continue
             digest = None
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 if (
@@ -386,11 +396,20 @@ class Collector:
         if edited and not self.live:
             self.notices.append(f"Changed both by the run and in your project while it ran: {some_paths(edited)}.")
 
+    def _keep_bases(self, pairs: Pairs) -> None:
+        """Where the project was edited between two steps, that edit must still show as a conflict."""
+        for path in self.laid.bases.keys() & pairs.keys():
+            pairs[path] = self.laid.bases[path], pairs[path][1]
+            if pairs[path][0] == pairs[path][1]:
+                del pairs[path]
+
+    def _secrets_in(self, change: FileChange) -> tuple[str, ...]:
+        earlier = self.laid.secrets.get(change.after.content, ()) if change.after else ()
+        return tuple(sorted({*self._secrets.get(change.path, ()), *earlier}))
+
     def _assemble(self, pairs: Pairs, comparison: Comparison, git: GitIgnore | None) -> ChangeSet:
         files, folders, folders_before, folders_after = split_changes(pairs)
-        files = [
-            replace(c, held_back=self._reason(c.path, c.after), secrets=self._secrets.get(c.path, ())) for c in files
-        ]
+        files = [replace(c, held_back=self._reason(c.path, c.after), secrets=self._secrets_in(c)) for c in files]
         changes = pair_renames(files, self.blobs)
         for folder in folders:
             if (folder.before and folder.after) or folder.path not in self.placed:

@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from helse_desktop.files.change_store import ChangeStore
 from helse_desktop.files.dependency_copies import DependencyCopies, Filling
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.exclusions import Exclusions
+from helse_desktop.files.installed_in_copy import InstalledInCopy, take_installed
 from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.live_note import is_guarded, live_notes
 from helse_desktop.files.placed import remove_placed
@@ -49,8 +50,12 @@ class CopyCache:
         cancel: threading.Event | None = None,
         progress: Callable[[int], None] | None = None,
         owner: User | None = None,
+        installs: Mapping[str, str] | None = None,
     ) -> StagedCopy:
-        """`progress` gets a count of files. `owner` (uid, gid) is who must own the copy, when Helse runs as root."""
+        """`progress` gets a count of files. `owner` (uid, gid) is who must own the copy, when Helse runs as root.
+
+        `installs` are those that the run will be given. What the copy has of them stays.
+        """
         tick = ticker(cancel, progress)
         project = project and project.resolve()
         if project is not None and any(project.is_relative_to(own.resolve()) for own in self._home.folders):
@@ -68,10 +73,12 @@ class CopyCache:
             most_bytes = self._limits.max_dependency_bytes
             dependencies = DependencyCopies(project, kept.tree.root, user, filling, unused, most_bytes)
 
+            installed = take_installed(folder, installs or {})
+
             def sync() -> None:
                 # A live run's copy is the only way back.
-                kept.sync(project, survey, tick, thorough=live, spared=survey.dependencies)
-                dependencies.reset(survey.dependencies, tick)
+                kept.sync(project, survey, tick, thorough=live, spared=(*survey.dependencies, *installed))
+                dependencies.reset(survey.dependencies, tick, installed)
 
             try:
                 folder.mkdir(mode=0o700, exist_ok=True)
@@ -80,13 +87,15 @@ class CopyCache:
                 # The last run left files that belong to another user. Set them aside and start afresh.
                 folder.rename(folder.with_name(f"spoiled-{os.urandom(8).hex()}"))
                 folder.mkdir(mode=0o700)
+                installed.clear()
                 sync()
             os.utime(folder)
             if project is not None and not (label := folder / _LABEL).exists():
                 write_atomically(label, os.fsencode(project))
             look = partial(self._survey, project)
             live, changes = live and project is not None, ChangeStore(self._home)
-            copy = StagedCopy(project, kept, dependencies, survey, look, lock, changes, live=live, user=owner)
+            in_copy = InstalledInCopy(changes.installs, kept.tree, dependencies, user, installed)
+            copy = StagedCopy(project, kept, dependencies, in_copy, survey, look, lock, changes, live=live, user=owner)
             on_failure.pop_all()
             return copy
 

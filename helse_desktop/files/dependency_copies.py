@@ -6,9 +6,10 @@ import contextlib
 import hashlib
 import os
 import shutil
+import stat
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -17,13 +18,15 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size, printable, some_paths
 from helse_desktop.files.changed_files import mark_time
-from helse_desktop.files.scanning import scan
-from helse_desktop.files.tree import Tree, User, remove_tree
+from helse_desktop.files.installs import Written
+from helse_desktop.files.scanning import Signature, scan, signature_of
+from helse_desktop.files.tree import Tree, User, is_real_folder, remove_tree
 
 if TYPE_CHECKING:
     from helse_desktop.files.folder_copy import FolderCopy
 
 MAX_COPIED_BYTES = 4 << 30
+_NEVER_APPLIED = "Runs that build on this one get that, but it is never applied."
 _SIZE_TRUSTED_S = 3600  # for a folder that was too large, so that each run need not add it up again
 
 
@@ -63,9 +66,12 @@ class DependencyCopies:
         self._unused, self._max_new_bytes = unused, max_new_bytes
         self._notes = root.parent / "dependencies"
 
-    def reset(self, paths: Sequence[str], tick: Callable[[int], None]) -> None:
-        """Leave nothing of what earlier runs wrote."""
-        self.copies, self.notices = {}, {}
+    def reset(self, paths: Sequence[str], tick: Callable[[int], None], kept: Iterable[str] = ()) -> None:
+        """Leave nothing of what earlier runs wrote, but in the `kept` folders."""
+        self.copies, self.notices = (
+            {path: DependencyCopy(self._root / path, 0) for path in kept if self._is_filled(path)},
+            {},
+        )
         for notes in set(self._notes.glob("*")) - set(map(self._notes_of, paths)):
             remove_tree(notes)
         self.follow(paths, tick)
@@ -81,7 +87,7 @@ class DependencyCopies:
         for path in paths:
             is_missing = Tree(self._root).status(path) is None
             keep_writes = (path in self.copies or path in self.notices) and not (refill and is_missing)
-            if self._filling is Filling.EMPTY or path == self._unused or path in self.notices:
+            if not self._is_filled(path) or path in self.notices:
                 if not keep_writes:
                     self._empty(path)
                 if path not in self.notices:
@@ -99,10 +105,33 @@ class DependencyCopies:
         for path in self.copies:
             yield from self._copy_of(path).arrivals()
 
+    def can_hold(self, path: str) -> bool:
+        """Whether a run sees what is put into this dependency folder, which may be one that the project lacks."""
+        return path not in self.notices and (path not in self.copies or self._is_filled(path))
+
+    def written(self, new_folders: Iterable[str]) -> dict[str, Written]:
+        """What runs have made of each copied folder, and of each that the project lacks. Raises OSError."""
+        found = {path: self._copy_of(path).differences() for path in self.copies if self._is_filled(path)}
+        found |= {path: ({path}, set()) for path in new_folders}
+        return {path: Written(self._all_in(tops), sorted(removed)) for path, (tops, removed) in found.items()}
+
+    def _all_in(self, tops: Iterable[str]) -> dict[str, Signature]:
+        entries: dict[str, Signature] = {}
+        for top in tops:
+            if (status := Tree(self._root).status(top)) and is_real_folder(status):
+                inside = scan(self._root / top, enter=lambda *_: True, check=lambda _: None, unlock=True).found
+                entries |= {f"{top}/{path}": signature for path, signature in inside.items()}
+            if status and (is_real_folder(status) or stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+                entries[top] = signature_of(status)
+        return entries
+
+    def _is_filled(self, path: str) -> bool:
+        return self._filling is not Filling.EMPTY and path != self._unused
+
     def not_kept(self) -> list[str]:
         """What to say when the last run on this copy has installed something."""
         if changed := [path for path in self.copies if self._copy_of(path).has_other_packages()]:
-            return [f"The run changed what is installed in {some_paths(changed)}. That is not kept, and never applied."]
+            return [f"The run changed what is installed in {some_paths(changed)}. {_NEVER_APPLIED}"]
         return []
 
     def _sync(self, path: str, began_ns: int, tick: Callable[[int], None], keep_writes: bool) -> str:

@@ -109,6 +109,38 @@ class FolderCopy:
                         if (path := posixpath.join(folder, name)) not in self._folders and entry.st_ctime_ns > since_ns:
                             yield self._in_project(path)
 
+    def differences(self) -> tuple[set[str], set[str]]:
+        """By their paths in the project: what runs have written, each with all that it holds, and what they removed."""
+        tree, written, removed = Tree(self._root), set(), set()
+        if (top := tree.status(self._path)) is None or top.st_ino != self._folders[""][1]:
+            return {self._path} if top else set(), {self._path}
+        entries = sum(folder[3].count("/") + 1 for folder in self._folders.values())
+        (changed,) = changed_since([(self._root / self._path, self._copy_stamp)], entries)
+        for folder in (changed | set(map(posixpath.dirname, changed))) & self._folders.keys():
+            place, (_, inode, _, names) = self._in_project(folder), self._folders[folder]
+            if (status := tree.status(place)) is None or status.st_ino != inode:
+                continue  # The folder above it has changed too, and tells of it.
+            with _opened(self._root, place) as descriptor:
+                listing = _list(descriptor)
+            removed |= {f"{place}/{name}" for name in names.split("/") if name and name not in listing}
+            for name, entry in listing.items():
+                if known := self._folders.get(path := posixpath.join(folder, name)):
+                    if known[1] != entry.st_ino or not is_real_folder(entry):
+                        removed.add(f"{place}/{name}")
+                        written.add(f"{place}/{name}")
+                elif is_real_folder(entry) or (path in changed and not self._is_as_real(f"{place}/{name}", entry)):
+                    written.add(f"{place}/{name}")
+        return written, removed
+
+    def _is_as_real(self, path: str, copy: os.stat_result) -> bool:
+        """A copy that outlives its runs also takes in what changes in the real folder."""
+        real = Tree(self._project).status(path)
+        return (
+            real is not None
+            and _has_date_of(real, copy)
+            and (real.st_mode, real.st_size) == (copy.st_mode, copy.st_size)
+        )
+
     def has_other_packages(self) -> bool:
         """Whether runs have added, removed or replaced a package. A tool's cache is none."""
         for folder, (_, _, _, names) in self._folders.items():

@@ -19,9 +19,19 @@ Pairs = dict[str, tuple[Entry | None, Entry | None]]
 
 class Comparison:
     def __init__(
-        self, kept: KeptCopy, live: bool, after: Mapping[str, Entry], gone: Set[str], touched: Set[str]
+        self,
+        kept: KeptCopy,
+        live: bool,
+        after: Mapping[str, Entry],
+        gone: Set[str],
+        touched: Set[str],
+        written: Set[int],
     ) -> None:
-        """`after` has every path that the run disturbed, and `touched` those that look as `touch` leaves them."""
+        """`after` has every path that the run disturbed, and `touched` those that look as `touch` leaves them.
+
+        `written` are the dates at which earlier steps wrote files.
+        """
+        self._written = written
         self._kept, self._live, self._after, self._touched = kept, live, after, touched
         self._before = {path: entry for path in (*after, *gone) if (entry := self._as_shown(path))}
         self._origins = Origins(self._before, after)
@@ -90,7 +100,7 @@ class Comparison:
     def _is_written(self, path: str, after: Entry) -> bool:
         date_ns, origin = after.metadata.mtime_ns or 0, self._as_shown(self._traced.get(path, ""))
         is_kept = (origin is not None and origin.metadata.mtime_ns == date_ns) or date_ns in self._recent_dates
-        return self._kept.ready_ns <= date_ns <= self._latest_ns and not is_kept
+        return (self._kept.ready_ns <= date_ns <= self._latest_ns or date_ns in self._written) and not is_kept
 
     def _differs_in_metadata(self, path: str, after: Entry) -> bool:
         """For a path that holds what it held."""

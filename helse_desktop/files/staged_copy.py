@@ -9,7 +9,7 @@ import posixpath
 import stat
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,20 +17,25 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable, some_paths
 from helse_desktop.base.threads import AbandonedError
-from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, in_review_order, parents_of
+from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, in_review_order, is_file, parents_of
 from helse_desktop.files.change_store import ChangeStore
+from helse_desktop.files.changed_files import mark_time
 from helse_desktop.files.collecting import Collector
 from helse_desktop.files.comparing import SecretScan
 from helse_desktop.files.dependency_copies import DependencyCopies, DependencyCopy
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.git.places import enclosing_top
+from helse_desktop.files.installed_in_copy import InstalledInCopy
 from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.layer import Layer
+from helse_desktop.files.laying import Laid, lay
 from helse_desktop.files.live_note import LiveNote, drop_note
 from helse_desktop.files.metadata import users_own, write_attributes
 from helse_desktop.files.own_paths import Pending, Spared, own_paths, wanted_beside
 from helse_desktop.files.placed import note_placed, remove_placed
 from helse_desktop.files.scan_cache import ScanCache
-from helse_desktop.files.scanning import Signature
+from helse_desktop.files.scanning import Signature, signature_of
+from helse_desktop.files.step_record import StepRecord
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import Tree, User, is_plain_path, is_real_folder, remove_tree
 from helse_desktop.model.changes import Change, ReviewState
@@ -56,6 +61,9 @@ class Collected:
     earlier: frozenset[str] = frozenset()  # the paths among the changes that earlier runs on the copy left so
     caches: frozenset[str] = frozenset()  # the tools' caches that it changed, which are not among the changes
     commits: tuple[Commit, ...] = ()
+    change_set: ChangeSet | None = None
+    record: StepRecord = field(default_factory=StepRecord)  # for later steps; whoever knows of those saves it
+    after: str | None = None  # the step that it went on from
 
     @property
     def fresh(self) -> tuple[Change, ...]:
@@ -70,6 +78,7 @@ class StagedCopy:
         project: Path | None,
         kept: KeptCopy,
         dependencies: DependencyCopies,
+        installed: InstalledInCopy,
         survey: Survey,
         look: Callable[[Callable[[int], None]], Survey],
         lock: int,
@@ -82,8 +91,11 @@ class StagedCopy:
         self._lock: int | None = lock
         self._changes = changes
         self._dependencies = dependencies
+        self._installed = installed
         self._user = user
+        self.laid = Laid()
         self._uncollected: LiveNote | None = None
+        self._git_bytes = 0
         self._is_spent = False  # the snapshot is a run's only way back, or has been used up
         self._scan_cache: ScanCache | None = None
         self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
@@ -107,9 +119,12 @@ class StagedCopy:
         """About the dependency folders that a run cannot write."""
         return list(self._dependencies.notices.values())
 
+    @property
+    def size_bytes(self) -> int:
+        return self._survey.size_bytes + self._git_bytes + self.laid.size_bytes + self._installed.size_bytes
+
     def _take(self, survey: Survey) -> None:
         self._survey = survey
-        self.size_bytes = survey.size_bytes
         hidden = {path: status for path in survey.left_out if self._live and (status := self._tree.status(path))}
         self._hidden_inodes = {status.st_ino for status in hidden.values()}
         # A mount would follow a link. What a left-out link leads to is masked itself, or is outside the box.
@@ -132,7 +147,7 @@ class StagedCopy:
                 return False
             if self._identify_mount_points() != self._mount_points:
                 return False
-            self._kept.resync(self._project, self._survey, tick, spared=self.dependencies)
+            self._kept.resync(self._project, self._survey, tick, spared={*self.dependencies, *self._installed.present})
             mounted = set(self.copies)
             self._dependencies.follow(self.dependencies, tick)
             if set(self.copies) != mounted:
@@ -157,6 +172,7 @@ class StagedCopy:
             if self._project is not None:
                 own = own_paths(pending, staged, survey.files, Tree(self._project), self._tree)
             self._cached &= own
+            self.laid.keep_only(own)
             wanted, held = wanted_beside(own, staged, survey.files)
             dependencies = tuple(path for path in survey.dependencies if held.isdisjoint((path, *parents_of(path))))
             self._take(survey := replace(survey, files=wanted))
@@ -173,6 +189,36 @@ class StagedCopy:
             for path, data in rewritten.items():
                 self.write(path, data)
 
+    def start_over(self, cancel: threading.Event) -> None:
+        """For a copy that outlives its runs: drop all that they did."""
+        self.follow(Pending(ChangeSet(None, ())), tidy=True, cancel=cancel)
+        with disk_errors("The copy could not be brought in step with the project"):
+            self._kept.resync(self._project, self._survey, tick := ticker(cancel, None), spared=self.dependencies)
+            self._dependencies.reset(self.dependencies, tick)
+        self._installed.present = {}
+
+    def lay(self, layer: Layer, record: StepRecord, cancel: threading.Event) -> list[str]:
+        """Make the copy, which must be as it was staged, what an earlier step left it. Returns notices."""
+        self._scan_cache, tick = None, ticker(cancel, None)
+        with disk_errors("The earlier step's changes could not be put into the project's copy"):
+            self.laid = lay(layer, self._kept, self._user, tick)
+            self.laid.dependencies = frozenset(record.installs)
+            notices = self._installed.lay(record.installs, tick)
+            notices += self.repositories.lay(record.git, self._changes.blobs) if self.repositories else []
+            for path, entry in self.laid.entries.items():  # Unless the run touches them, they need not be read.
+                if entry and is_file(entry) and path not in layer.touched and (status := self._tree.status(path)):
+                    self._seen[path] = signature_of(status), entry, ()
+            mark_time(self._slot / "laying-clock")
+        if edited := self.laid.edited_since:
+            notices.append(
+                f"You have changed {some_paths(edited)} since the earlier step did. This run has the step's version, "
+                "and you can merge the two when you apply."
+            )
+        return notices
+
+    def staged(self, path: str) -> Entry | None:
+        return self._kept.entry(path)
+
     def sync_git(self, policy: Policy, cancel: threading.Event, *, keep: bool, for_agent: bool) -> None:
         """Give it the repository that `policy` allows. With `keep`, a run's commits stay until the real one moves."""
         top = enclosing_top(self._project) if self._project else None
@@ -185,7 +231,7 @@ class StagedCopy:
             self.repositories.sync(top, self._survey, policy, partial(ticker(cancel, None), 0), keep=keep)
             self.git_mounts = tuple(self.repositories.mounts()) if self._live else ()
         elsewhere = sum(size for _, path, size in self.git_mounts if path.startswith("/"))
-        self.size_bytes = self._survey.size_bytes + self.repositories.size_bytes - elsewhere
+        self._git_bytes = self.repositories.size_bytes - elsewhere
 
     def write(self, relative: str, data: bytes) -> None:
         """Replace or add a file under `root`, through no link, as a run could have. Raises OSError."""
@@ -222,15 +268,16 @@ class StagedCopy:
         with disk_errors("The script could not be put into the project's copy"):
             if not self._has_open_way(relative):
                 relative = posixpath.basename(relative)
-            if relative in self._kept.source and self.read(relative) == data:
+            is_of_a_step = relative in self.laid.entries
+            if (is_of_a_step or relative in self._kept.source) and self.read(relative) == data:
                 return relative
             mode, status = 0o644, self._tree.status(relative)
-            if status is not None and not self._live and not is_real_folder(status):
+            if status is not None and not (self._live or is_of_a_step or is_real_folder(status)):
                 mode |= status.st_mode & 0o111
                 self._tree.unlink(relative)
             stem, suffix = posixpath.splitext(relative)
             names = itertools.chain([relative], (f"{stem}-helse{number}{suffix}" for number in itertools.count(1)))
-            path = next(name for name in names if self._tree.status(name) is None)
+            path = next(name for name in names if self._tree.status(name) is None and name not in self.laid.entries)
             folders = [folder for folder in parents_of(path) if self._tree.status(folder) is None]
             self._placed |= {**dict.fromkeys(folders), path: digest_of([data])}
             if self._live:
@@ -245,6 +292,9 @@ class StagedCopy:
         covered = {*self.dependencies, *(masked for masked, _ in self.masked)}
         statuses = {folder: self._tree.status(folder) for folder in parents_of(path)}
         return covered.isdisjoint(statuses) and all(s is None or is_real_folder(s) for s in statuses.values())
+
+    def begin_run(self) -> None:
+        self._installed.begin_run()
 
     def guard(self, run_id: str, max_bytes: int) -> None:
         """Before a live run: keep the snapshot for it until its changes are stored, even if this process dies."""
@@ -284,18 +334,31 @@ class StagedCopy:
             self._scan_cache = collector.scan_cache if final else None
             self._cached = set().union(*collector.caches.values())
             drop_note(self._slot)
+            installs = {} if self._live else self._save_installs(collector.new_dependencies, notices)
         if unreachable := self._survey.unreachable:
             notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
         notices += self._dependencies.not_kept() if final else []
         summaries = tuple(change.summary() for change in in_review_order(change_set.changes))
-        return Collected(summaries, ledger.state(len(summaries)), tuple(notices), caches=frozenset(collector.caches))
+        collected = Collected(summaries, ledger.state(len(summaries)), tuple(notices), change_set=change_set)
+        return replace(collected, caches=frozenset(collector.caches), record=StepRecord(installs=installs))
+
+    def _save_installs(self, new_folders: list[str], notices: list[str]) -> dict[str, str]:
+        try:
+            installs, about_them = self._installed.save(new_folders)
+        except OSError as error:
+            installs, about_them = {}, [f"What the run installed could not be kept for later steps: {error.strerror}."]
+        notices += about_them
+        return installs
 
     def with_commits(self, collected: Collected, run_id: str, max_bytes: int) -> Collected:
         """Store the commits that the real repository lacks as those of `run_id`."""
         if self.repositories is None:
             return collected
         commits, notices = self.repositories.collect(self._changes.commits_folder(run_id), max_bytes)
-        return replace(collected, commits=tuple(commits), notices=(*collected.notices, *notices))
+        record = replace(
+            collected.record, git=() if self._live else self.repositories.writes(self._changes.blobs, max_bytes)
+        )
+        return replace(collected, commits=tuple(commits), notices=(*collected.notices, *notices), record=record)
 
     def _collector(self, changes: ChangeStore, max_bytes: int, scan: SecretScan | None) -> Collector:
         staged = self._project, self._tree, self._kept, self._survey, self._live
@@ -308,6 +371,7 @@ class StagedCopy:
             scan,
             seen=self._seen,
             arrivals=self._dependencies.arrivals,
+            laid=self.laid,
         )
 
     def _store_in_little_room(
@@ -334,6 +398,7 @@ class StagedCopy:
                 if note := self._uncollected:
                     self._record_uncollected(note)
                 removed = self._remove_scripts()
+                self._installed.leave_note()
                 if self._scan_cache is not None:
                     self._scan_cache.save(self._slot, self._tree, removed=removed)
             finally:

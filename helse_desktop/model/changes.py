@@ -21,7 +21,12 @@ class ReviewState(StrEnum):
     DISCARDED = "discarded"
     SAVED = "saved"  # in a workspace, which has no apply step
     OUTPUTS = "outputs"  # the run had no project, so there is nothing to apply them to
-    CARRIED = "carried"  # an agent went on working, and a later run's changes include these
+    CARRIED = "carried"  # a later step's changes include these
+
+    @property
+    def is_open(self) -> bool:
+        """Whether there is something left to apply."""
+        return self in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED)
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,8 @@ class RunResult:
     notices: tuple[str, ...] = ()  # Helse's own remarks: the plan's, then those made during the run
     review: ReviewState = ReviewState.NONE
     pinned: bool = False
+    after: str | None = None  # the step that it went on from
+    is_trial: bool = False  # it ran on some of that step's changes, and kept nothing
     started_in: str | None = None  # for a run in a workspace: the project whose history lists it
 
     # What it takes to run it again.
@@ -132,6 +134,7 @@ class RunResult:
             "message": self.message,
             "project": self.project,
             "workspace": self.workspace,
+            "after": self.after,
             "started_at": self.started_at,
             "applied": self.applied,
             "level": self.level,

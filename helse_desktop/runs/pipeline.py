@@ -228,6 +228,7 @@ class Pipeline:
             changes=changes,
             commits=tuple(replace(commit, subject=redact(commit.subject)) for commit in self._collected.commits),
             review=self._collected.review,
+            after=self._collected.after or self.result.after,
             connections=connections,
             tool_calls=self._setup.tools.calls,
             unforeseen=tuple(surprises),

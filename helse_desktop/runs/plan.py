@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from helse_desktop.boxes.python.need import EnvironmentNeed
     from helse_desktop.files.workspaces.workspace import Workspace
     from helse_desktop.runs.inputs import Inputs
+    from helse_desktop.runs.steps import Base, Ticked
 
 _FILES = {
     Mount.REVIEW: "on a copy of {}",
@@ -66,6 +67,9 @@ class Request:
     joins_output: bool = False  # a command's stderr goes into its stdout, as with 2>&1, which keeps their order
     project_is_default: bool = False  # nobody named it: it is just the current folder
     here: Path | None = None  # where the person is. If that is in the project, the run starts there
+    after: str | None = None  # the run whose pending changes it starts from: an id, the start of one, or "last"
+    ticked: Ticked | None = None  # only these of them. The run is then a trial, which keeps nothing
+    edits: Mapping[str, bytes | None] = field(default_factory=dict)  # files to write first, or with None to remove
 
     def stand_in(self) -> Request:
         """One that does nothing, on the same files and with no secret or package, to get a box ready for."""
@@ -105,6 +109,16 @@ class Plan:
     batch: Inputs | None = None  # the files that `request.each` names
     lacks: tuple[Lack, ...] = ()  # for the person's eyes only; their words are among the notices
     python: EnvironmentNeed | None = None  # the project's Python environment, if the run gets one
+    base: Base | None = None  # what it starts from, if that is more than the project
+
+    @property
+    def after(self) -> str | None:
+        return self.base.step.id if self.base and self.base.step else None
+
+    @property
+    def installs(self) -> Mapping[str, str]:
+        """What earlier steps installed."""
+        return self.base.record.installs if self.base else {}
 
     @property
     def staged_project(self) -> Path | None:
@@ -137,6 +151,7 @@ class Plan:
             sorted(self.probe.not_enforced),
             self.batch.files if self.batch else None,
             self.python.pins if self.python else None,
+            self.base.digest if self.base else None,
         ]
         return hashlib.sha256(json.dumps(approved).encode()).hexdigest()
 
@@ -175,7 +190,8 @@ class Plan:
     def files_in_words(self) -> str:
         if self.workspace:
             return f"in the workspace {self.workspace.name}"
-        return _FILES[self.policy.mount].format(self.project.name) if self.project else "in an empty folder"
+        place = _FILES[self.policy.mount].format(self.project.name) if self.project else "in an empty folder"
+        return place + (self.base.in_words if self.base else "")
 
     @property
     def start_in_words(self) -> str:
@@ -220,4 +236,6 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         agent=plan.request.agent,
         is_command=plan.request.is_command,
         notices=plan.notices,
+        after=plan.after,
+        is_trial=plan.request.ticked is not None,
     )

@@ -27,6 +27,7 @@ from helse_desktop.runs.python_environment import with_environment
 from helse_desktop.runs.read_paths import about_read_paths, real_places, with_read_paths
 from helse_desktop.runs.script import read_script
 from helse_desktop.runs.start_folder import with_start_folder
+from helse_desktop.runs.starting_point import Base, base_of
 from helse_desktop.runs.tools import grants_of
 from helse_desktop.runs.variables import check_variables
 
@@ -44,6 +45,7 @@ class _Reading:
     notices: tuple[str, ...]
     workspace: Workspace | None
     files: Path | None
+    base: Base | None
 
 
 class Planner:
@@ -75,7 +77,9 @@ class Planner:
         if settings.policy.read:
             settings, about_paths = with_read_paths(self._parts, settings, request, project)
             notices += about_paths
-        return _Reading(project, settings, script, (*settings.notices, *notices), workspace, request.files)
+        base, about_steps = base_of(self._parts, request, project, settings.policy)
+        said = (*settings.notices, *notices, *about_steps)
+        return _Reading(project, settings, script, said, workspace, request.files, base)
 
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
         policy = reading.settings.policy
@@ -117,6 +121,7 @@ class Planner:
             upload=upload,
             granted=granted,
             workspace=reading.workspace,
+            base=reading.base,
         )
         if audit.wants:
             from helse_desktop.runs.lacks import with_lacks
@@ -137,7 +142,10 @@ class Planner:
         if project is None and policy.mount is Mount.REVIEW:
             reach = replace(reach, mount=Mount.NONE)
         real = real_places(policy, reading.project)
-        return audit_code(script.code, script.language, reach, project=project, path=script.path, real=real)
+        changed = reading.base.changed if reading.base else None
+        return audit_code(
+            script.code, script.language, reach, project=project, path=script.path, real=real, changed=changed
+        )
 
     def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
         return tuple(self._parts.grants.hosts(project))

@@ -8,12 +8,12 @@ from dataclasses import replace
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.staged_copy import StagedCopy
-from helse_desktop.model.events import Status
-from helse_desktop.model.results import RunResult, blank_result
+from helse_desktop.model.results import RunResult
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request
 from helse_desktop.runs.project_copy import ProjectCopy
 from helse_desktop.runs.warm_pool import WarmPool
+from helse_desktop.runs.written_step import record_step
 
 
 class SharedCopy:
@@ -34,6 +34,8 @@ class SharedCopy:
     async def catch_up(self) -> None:
         if self.copy.staged is None:
             await self.copy.acquire(self.usual)
+            await self.copy.go_on_from(self.usual)
+            self.usual = replace(self.usual, base=None)
         else:
             if not self.copy.is_accounted_for:
                 await self._pool.cleaned_up()  # The last box may still be writing.
@@ -44,32 +46,21 @@ class SharedCopy:
         """The request at the level that the copy was made for, and audited among its files."""
         level = self.usual.policy.jail_tool or self.usual.policy.level
         files = self.copy.staged.root if self.copy.staged else None
-        return replace(request, options={**request.options, "level": level}, files=files)
+        return replace(
+            request, options={**request.options, "level": level}, files=files, after=None if files else request.after
+        )
 
     async def write(self, path: str, data: bytes, title: str) -> RunResult:
         """Write one file, and put that into history as `title`. Raises OSError when the path cannot be written."""
         return await uncancellable(asyncio.to_thread(self._write, path, data, title))
 
     def _write(self, path: str, data: bytes, title: str) -> RunResult:
-        plan, result = self.usual, blank_result(Status.OK, f"{title}.")
         earlier = self.staged.read(path)
         self.copy.is_accounted_for = False
         self.staged.write(path, data)
         try:
-            collected = self.copy.store(plan, result.id, None)
+            return record_step(self._parts, self.copy, self.usual, title)
         except HelseError:
-            if earlier is not None:  # A new file goes when the copy next catches up.
+            if earlier is not None and not self.copy.is_accounted_for:  # A new file goes when the copy next catches up.
                 self.staged.write(path, earlier)
             raise
-        result = replace(
-            result,
-            name=title,
-            project=str(plan.project) if plan.project else None,
-            changes=collected.changes,
-            review=collected.review,
-            policy=plan.policy,
-            origin=plan.request.origin,
-            agent=plan.request.agent,
-        )
-        self._parts.history.finish(result, ())
-        return result

@@ -202,7 +202,7 @@ def _made_of(plan: Plan) -> object:
     if plan.staged_project and plan.policy.level.traits.uses_host_tools:
         with contextlib.suppress(OSError):
             pinned = os.stat(plan.staged_project / ".python-version").st_ctime_ns
-    return plan.policy.made_of, plan.project, plan.image and plan.image.image_id, pinned, plan.python
+    return plan.policy.made_of, plan.project, plan.image and plan.image.image_id, pinned, plan.python, plan.installs
 
 
 def _preloads(plan: Plan) -> tuple[str, ...]:

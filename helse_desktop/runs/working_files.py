@@ -11,10 +11,12 @@ from helse_desktop.files.dependency_copies import DependencyCopy
 
 class WorkingFiles(Protocol):
     root: Path
-    size_bytes: int
     dependencies: tuple[str, ...]
     masked: tuple[tuple[str, bool], ...]
     git_mounts: tuple[tuple[Path, str, int], ...]
+
+    @property
+    def size_bytes(self) -> int: ...
 
     @property
     def copies(self) -> Mapping[str, DependencyCopy]:

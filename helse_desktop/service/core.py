@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.secrets import SecretService
     from helse_desktop.service.sessions import SessionService
     from helse_desktop.service.settings import SettingsService
+    from helse_desktop.service.steps import StepService
     from helse_desktop.service.storages import StorageService
     from helse_desktop.service.tools import ToolService
     from helse_desktop.service.window_state import WindowState
@@ -75,6 +76,7 @@ class Service:
     secrets: _OnFirstUse[SecretService] = _OnFirstUse("SecretService")
     sessions: _OnFirstUse[SessionService] = _OnFirstUse("SessionService")
     settings: _OnFirstUse[SettingsService] = _OnFirstUse("SettingsService")
+    steps: _OnFirstUse[StepService] = _OnFirstUse("StepService")
     storages: _OnFirstUse[StorageService] = _OnFirstUse("StorageService")
     tools: _OnFirstUse[ToolService] = _OnFirstUse("ToolService")
     window_state: _OnFirstUse[WindowState] = _OnFirstUse("WindowState")

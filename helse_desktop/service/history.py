@@ -8,19 +8,19 @@ import os
 import shutil
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.disk import folder_size
-from helse_desktop.base.errors import ConflictError, HelseError, InputError, RefusedError
-from helse_desktop.base.text import count, format_size, printable
+from helse_desktop.base.errors import ConflictError, HelseError, RefusedError
+from helse_desktop.base.text import count, format_size
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.live_note import drop_note, live_notes
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Event, Status
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.commands import COMMAND_NAME
-from helse_desktop.runs.history.history import no_such_run
 from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.runs.history.retention import Pruned, PrunePlan, Scope, plan_prune
 from helse_desktop.runs.projects import enclosing_repository
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 WARN_EVERY_BYTES = 1 << 30
 _DAY_S = 86400
-_CANDIDATES_SHOWN = 5
 _COMMANDS_RECALLED = 100
 # Other processes can write between two batches, and the end of a run never waits for more than one.
 _BATCH = 500
@@ -152,7 +151,8 @@ class HistoryService(SubService):
             own, scope = self._parts.history.page(RunFilter(project)), Scope(os.path.realpath(project))
             beyond = {*runs, *(() if newest is None else own[newest:])}
             runs = [run for run in reversed(own) if run in beyond]
-        return plan_prune(runs, give_up_undo=give_up_undo, give_up_pending=give_up_pending, scope=scope)
+        plan_for = partial(plan_prune, runs, give_up_undo=give_up_undo, give_up_pending=give_up_pending, scope=scope)
+        return plan_for(needed=self._parts.history.needed_as_steps({run.id for run in plan_for().dropped}))
 
     async def prune(self, plan: PrunePlan) -> Pruned:
         """Carry out `plan`, and remove whatever can be made again, such as idle copies of projects."""
@@ -199,19 +199,9 @@ class HistoryService(SubService):
 
     def _identify(self, ref: str, project: Path | None) -> str:
         recover_runs(self._parts)
-        history = self._parts.history
-        ref = ref.strip().lower()
-        if ref == "last":
-            if newest := self._newest_from(project):
-                return newest.id
-            place = f"in {printable(str(project))}" if project else "outside a project"
-            raise InputError(f"There are no runs {place} yet.", "`helse history --all` lists those of every project.")
-        ids = history.ids_starting_with(ref, _CANDIDATES_SHOWN) if ref else []
-        if not ids:
-            raise no_such_run(ref)
-        if len(ids) > 1 and ids[0] != ref:
-            raise InputError(f'More than one run starts with "{ref}": {", ".join(ids)}.', "Give more of its id.")
-        return ids[0]
+        if ref.strip().lower() == "last" and (newest := self._newest_from(project)):
+            return newest.id
+        return self._parts.history.identify(ref, project)
 
     def _newest_from(self, folder: Path | None) -> RunSummary | None:
         """A run of the enclosing repository counts if it started in `folder`, as `helse exec` does."""
@@ -244,21 +234,23 @@ class HistoryService(SubService):
 
     def _enforce_retention(self) -> Sequence[str]:
         limit = self._limit()
-        deleted = self._remove(self._beyond(*limit, expendable=True)[:_BATCH])
+        beyond = self._beyond(*limit, expendable=True)
+        needed = self._parts.history.needed_as_steps() if beyond else set()
+        deleted = self._remove([run for run in beyond if run.id not in needed][:_BATCH])
         told = KeyValues(self._parts.database, "history/1")
         if not deleted or told.get("announced_limit") == [*limit]:
             return []
         told.set("announced_limit", limit)
         return [
             f"History has reached its limit, so {count(len(deleted), 'old run')} went, and more will as new ones come. "
-            "Pinned runs, changes that wait for review and the means to undo always stay. "
+            "Pinned runs, changes that wait for review with their earlier steps, and the means to undo always stay. "
             "HELSE_HISTORY_RUNS and HELSE_HISTORY_DAYS set the limit."
         ]
 
     def _remove(self, runs: Sequence[RunSummary]) -> Sequence[str]:
         """Delete the runs that are still as they were seen."""
         parts = self._parts
-        with_changes = {run.id for run in runs if run.may_have_changes}
+        with_changes = {run.id for run in runs if run.may_have_changes or parts.changes.folder_of(run.id).exists()}
         snapshots = {note.run_id: slot for slot, note in live_notes(parts.home).items()} if runs else {}
         for run in runs:
             # The change store knows best. History can lag behind it when a process died between the two.

@@ -24,6 +24,7 @@ from helse_desktop.model.commit import Commit
 from helse_desktop.model.events import Status
 from helse_desktop.model.install_advice import install_advice
 from helse_desktop.model.results import RunResult
+from helse_desktop.runs.steps import Steps
 from helse_desktop.service.recovery import recover_runs
 from helse_desktop.service.subservice import SubService, in_thread
 
@@ -197,7 +198,14 @@ class ReviewService(SubService):
 
     async def undo(self, run_id: str, *, keep_edited: bool = False) -> RunResult:
         """Raises ConflictError when a file was edited since, unless `keep_edited` says to leave those alone."""
-        return await self._change(run_id, lambda run: self._parts.changes.undo(run, keep_edited=keep_edited))
+
+        def work(run_id: str) -> ReviewState:
+            state = self._parts.changes.undo(run_id, keep_edited=keep_edited)
+            if state is ReviewState.PENDING and (run := self._parts.history.summary(run_id)).after:
+                Steps(self._parts, Path(run.project or "")).carry_earlier(run_id)
+            return state
+
+        return await self._change(run_id, work)
 
     async def left_by_undo(self, result: RunResult) -> str:
         """What to tell the person when an undo has left some files as they are, or "" when it has not."""

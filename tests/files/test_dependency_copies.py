@@ -139,7 +139,7 @@ def test_a_file_that_a_run_moved_there_is_not_lost_by_an_apply(bench, move, held
 def test_an_install_is_said_not_to_last_and_a_cache_is_not_mentioned(bench, deed, is_said):
     bench.write(PACKAGES)
     bench.run(lambda root: shell(root, deed))
-    assert ("what is installed in node_modules. That is not kept" in bench.notices) == is_said
+    assert ("what is installed in node_modules. Runs that build on this one" in bench.notices) == is_said
 
 
 def test_a_folder_that_is_too_large_is_left_to_be_attached_read_only(bench, monkeypatch):

@@ -58,5 +58,5 @@ def _load(report: Report, path: str, *, may_be_plain_folder: bool = True) -> Val
     if not (may_be_plain_folder and report.project and report.has(path, folder=True)):
         return None
     # A folder of data called `yaml` does not make `import yaml` the project's own.
-    has_code = any(next((report.project / path).glob(pattern), None) for pattern in ("*.py", "*/*.py"))
+    has_code = any(report.project.holds(path, pattern) for pattern in ("*.py", "*/*.py"))
     return report.modules.setdefault(path, Value(members=Scope(), name="module")) if has_code else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -19,11 +20,14 @@ from helse_desktop.files.git.places import GIT, write_places
 from helse_desktop.files.git.program import GitError, GitProgram
 from helse_desktop.files.git.settings import Setting, Settings
 from helse_desktop.files.git.source import Source, SourceCache, digest
+from helse_desktop.files.git.writes import lay_writes, save_writes
 from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.step_record import GitWrites
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import User, is_real_folder, remove_tree
 from helse_desktop.model.commit import Commit
 from helse_desktop.model.policy import Git, Mount, Policy
+from helse_desktop.store.blobs import Blobs
 
 _MOUNTED = "/run/helse/git"
 
@@ -126,6 +130,30 @@ class Repositories:
             except (GitError, OSError) as error:
                 notices.append(wording.commits_lost(each.folder, error))
         return commits, notices
+
+    def writes(self, blobs: Blobs, max_bytes: int) -> list[GitWrites]:
+        """What runs have done to each, for the next step. `collect` has told of whatever cannot be read."""
+        writes = []
+        for each in self.given:
+            with contextlib.suppress(GitError, OSError):
+                found = each.mirror.look(lambda: None)
+                if found and (files := save_writes(each.mirror, found, blobs, max_bytes)):
+                    writes.append(
+                        GitWrites(each.folder, each.source.head, each.source.has_history, each.has_commits, files)
+                    )
+        return writes
+
+    def lay(self, writes: Sequence[GitWrites], blobs: Blobs) -> list[str]:
+        """Go on from an earlier step, in each repository that begins where that step's did. Returns notices."""
+        given, notices = {each.folder: each for each in self.given}, []
+        for earlier in writes:
+            each = given.get(earlier.folder)
+            if each and (each.source.head, each.source.has_history) == (earlier.head, earlier.has_history):
+                lay_writes(each.mirror, earlier.files, blobs, self.user)
+                each.has_commits = earlier.has_commits
+            elif earlier.has_commits:
+                notices.append(wording.commits_left_behind(earlier.folder))
+        return notices
 
     def _gather(self, git: GitProgram, top: Path, folder: str, survey: Survey, policy: Policy) -> None:
         def is_left_out(path: str) -> bool:

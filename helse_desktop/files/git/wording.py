@@ -26,6 +26,13 @@ def unusable(folder: str, error: Exception) -> str:
     return f"The run has no git repository for {_name(folder)}, because {_reason(error)}."
 
 
+def commits_left_behind(folder: str) -> str:
+    return (
+        f"The commits of the earlier step are not in this run's repository for {_name(folder)}, because yours has "
+        "moved on or the run gets another part of its history. They are kept with that step, and its files are here."
+    )
+
+
 def commits_lost(folder: str, error: Exception) -> str:
     return f"Any commits in the sandbox's repository for {_name(folder)} were lost, because {_reason(error)}."
 

@@ -6,8 +6,9 @@ import contextlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from helse_desktop.base.errors import HelseError, InputError
@@ -28,6 +29,8 @@ _RESCUED = (
     "so they include any edits that you made in between."
 )
 _FEW_RUNS = 100
+_CANDIDATES_SHOWN = 5
+_AFTER = "json_extract(CAST(summary AS TEXT), '$.after')"
 _SUMMARY_COLUMNS = "runs.number, id, status, level, review, pinned, project, summary"
 _UPSERT = """
     INSERT INTO runs (id, owner, project, started_s, status, level, review, pinned, summary)
@@ -65,6 +68,39 @@ class History:
 
     def summary(self, run_id: str) -> RunSummary:
         return _summary(self._record(run_id, _SUMMARY_COLUMNS))
+
+    def identify(self, ref: str, project: Path | None) -> str:
+        """`ref` is a run's id, the start of one, or `last`: the newest run of `project`."""
+        if (ref := ref.strip().lower()) == "last":
+            if newest := self.page(RunFilter.of_project(project), limit=1):
+                return newest[0].id
+            place = f"in {printable(str(project))}" if project else "outside a project"
+            raise InputError(f"There are no runs {place} yet.", "`helse history --all` lists those of every project.")
+        ids = self.ids_starting_with(ref, _CANDIDATES_SHOWN) if ref else []
+        if not ids:
+            raise no_such_run(ref)
+        if len(ids) > 1 and ids[0] != ref:
+            raise InputError(f'More than one run starts with "{ref}": {", ".join(ids)}.', "Give more of its id.")
+        return ids[0]
+
+    def links(self, project: Path | None) -> dict[str, str]:
+        """For each run of `project` that went on from another, that one's id. Oldest first."""
+        query = f"SELECT id, {_AFTER} AS step FROM runs WHERE project IS ? AND step IS NOT NULL ORDER BY number"
+        with self._database.read() as connection:
+            return dict(connection.execute(query, (_project_key(project),)))
+
+    def needed_as_steps(self, leaving: Container[str] = ()) -> set[str]:
+        """The steps that lead to a run which is pending, pinned or going, and is not `leaving`."""
+        is_kept = f"pinned OR status = '{Status.RUNNING}' OR {_review_in(WAITING_FOR_REVIEW)}"
+        with self._database.read() as connection:
+            rows = connection.execute(
+                f"SELECT id, {_AFTER} AS step, {is_kept} FROM runs WHERE step NOTNULL ORDER BY number DESC"
+            )
+            needed = set()
+            for run_id, after, is_wanted in rows:
+                if run_id in needed or (is_wanted and run_id not in leaving):
+                    needed.add(after)
+            return needed
 
     def ids_starting_with(self, prefix: str, limit: int) -> list[str]:
         prefix = printable(prefix)
@@ -218,6 +254,7 @@ def _pack_summary(result: RunResult) -> bytes:
             "workspace": result.workspace,
             "origin": result.origin,
             "cwd": result.policy.cwd,
+            "after": result.after,
         }
     )
 

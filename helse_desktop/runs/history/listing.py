@@ -59,6 +59,7 @@ class RunSummary:
     origin: Origin = Origin.COMMAND_LINE
     workspace: str | None = None
     cwd: str | None = None
+    after: str | None = None
 
     @property
     def pending(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,14 +65,16 @@ def plan_prune(
     give_up_undo: bool = False,
     give_up_pending: bool = False,
     scope: Scope | None = None,
+    needed: Container[str] = (),
 ) -> PrunePlan:
+    """`needed` are the earlier steps of runs that stay."""
     dropped, pinned, pending, undo = [], 0, 0, 0
     for run in beyond_limit:
         if run.status is Status.RUNNING:
             continue
         if run.pinned:
             pinned += 1
-        elif run.pending and not give_up_pending:
+        elif (run.pending and not give_up_pending) or run.id in needed:
             pending += 1
         elif run.applied and not give_up_undo:
             undo += 1

@@ -1,0 +1,33 @@
+"""What a request starts from: the project, or an earlier step's changes on top of it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from helse_desktop.base.errors import InputError
+from helse_desktop.model.policy import Mount, Policy
+from helse_desktop.model.results import Origin
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Request
+from helse_desktop.runs.steps import Base as Base
+from helse_desktop.runs.steps import Steps
+
+_TOLD_OF_PENDING = (Origin.COMMAND_LINE, Origin.PYTHON)  # The window always shows it, and an agent has its own steps.
+
+
+def base_of(
+    parts: Parts, request: Request, project: Path | None, policy: Policy
+) -> tuple[Base | None, tuple[str, ...]]:
+    """With notices."""
+    steps, base = Steps(parts, project), None
+    is_on_a_copy = not policy.workspace and policy.mount in (Mount.REVIEW, Mount.READ_ONLY)
+    if request.after is not None or request.edits:
+        if policy.workspace:
+            raise InputError("A run in a workspace always goes on from the one before.", "Leave out --after.")
+        if not is_on_a_copy:
+            problem = f"A run with the mount {policy.mount} has no copy of the project to put pending changes in."
+            raise InputError(problem, "Apply them first, or run it on a copy.")
+        base = steps.base(request.after, request.ticked, request.edits)
+    has_nothing = base is None or not (base.change_set.changes or (base.step and base.step.after))
+    is_told = has_nothing and is_on_a_copy and request.origin in _TOLD_OF_PENDING
+    return base, steps.about_pending() if is_told else ()

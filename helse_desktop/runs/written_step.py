@@ -1,0 +1,46 @@
+"""A step that only writes files, and so needs no box."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from helse_desktop.base.threads import uncancellable
+from helse_desktop.model.events import Status
+from helse_desktop.model.results import RunResult, blank_result
+from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.project_copy import ProjectCopy
+
+
+async def write_step(parts: Parts, plan: Plan, title: str) -> RunResult:
+    """Store the edits of the plan's request as a step. Its code does not run."""
+    copy = ProjectCopy(parts)
+    try:
+        await copy.acquire(plan)
+        notices = await copy.go_on_from(plan)
+        return await uncancellable(asyncio.to_thread(record_step, parts, copy, plan, title, notices))
+    finally:
+        await copy.close()
+
+
+def record_step(parts: Parts, copy: ProjectCopy, plan: Plan, title: str, notices: Sequence[str] = ()) -> RunResult:
+    """Blocks. Put the copy as it is now into history, as a step that has no code."""
+    result = blank_result(Status.OK, f"{title}.")
+    collected = copy.store(plan, result.id, None)
+    result = replace(
+        result,
+        name=title,
+        project=str(plan.project) if plan.project else None,
+        changes=collected.changes,
+        commits=collected.commits,
+        review=collected.review,
+        after=collected.after,
+        notices=(*notices, *collected.notices),
+        policy=plan.policy,
+        origin=plan.request.origin,
+        agent=plan.request.agent,
+    )
+    parts.history.finish(result, ())
+    return result
