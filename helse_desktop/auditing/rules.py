@@ -31,6 +31,7 @@ class Reach(Enum):
     TIME = auto()
     PROCESSES = auto()
     INSTALL = auto()
+    SCREEN = auto()
     TEXT = auto()  # the script itself, so no level changes it: the reason is shown instead
 
 
@@ -139,6 +140,8 @@ _TABLE = (
          "They multiply until the machine has no room for more."),
     Rule("install-package", WARNING, R.INSTALL, "Installs {}",
          "Installing runs the package's own code, and models invent package names.", "packages"),
+    Rule("needs-screen", WARNING, R.SCREEN, "Needs a screen, for {}",
+         "A run has none, so a window cannot open."),
     Rule("secret-in-code", WARNING, R.TEXT, "Has {} written in it",
          "Anyone who sees the script has it too. Store it as a Helse secret instead."),
     Rule("invisible-character", WARNING, R.TEXT, "Has invisible characters: {}",

@@ -31,6 +31,10 @@ _BY_ISOLATION = {
         "Will really act on your machine.",
     ),
     Reach.PROCESSES: ("The limit of {processes} processes will stop it.", "It can really freeze your machine."),
+    Reach.SCREEN: (
+        "The sandbox has no screen, so no window will open. Ask for a version that saves a picture or is a web page.",
+        "On Linux it has no screen, unless you pass your DISPLAY variable to it.",
+    ),
     Reach.TIME: ("It will be stopped after {timeout}.", "It will be stopped after {timeout}."),
 }
 _BY_MOUNT = {

@@ -33,7 +33,7 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
     if request.is_command:
         name, language = COMMAND_NAME, SHELL
     if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
-        from helse_desktop.auditing.answers import read_answer
+        from helse_desktop.auditing.answers.reading import read_answer
 
         answer = read_answer(code, request.project)
         code, found, packages = answer.script(request.blocks)
@@ -81,6 +81,6 @@ def check_runs_as_shown(request: Request, script: Script, about_answer: str) -> 
 def _is_answer(code: str) -> bool:
     if "```" not in code and "~~~" not in code:
         return False
-    from helse_desktop.auditing.answers import is_chat_answer
+    from helse_desktop.auditing.answers.reading import is_chat_answer
 
     return is_chat_answer(code)

@@ -332,6 +332,20 @@ SAMPLES = {
         [sh("aws s3 rm s3://a --recursive"), sh("terraform destroy"), py("s3.delete_bucket(Bucket='a')")],
         [sh("aws s3 ls"), sh("kubectl get pods")],
     ),
+    "needs-screen": (
+        [
+            py("import tkinter as tk\nclass App(tk.Tk): pass"),
+            py("from turtle import *"),
+            py("import pygame"),
+            py("from PyQt6 import QtWidgets"),
+            py("import cv2\ncv2.imshow('a', b)"),
+        ],
+        [
+            py("import os\nos.environ['SDL_VIDEODRIVER'] = 'dummy'\nimport pygame"),
+            py("from PySide6.QtCore import QObject"),
+            py("import cv2\ncv2.imread('a.png')"),
+        ],
+    ),
     "endless-loop": (
         [
             py("while True:\n    for a in b:\n        break"),

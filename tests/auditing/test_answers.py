@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.auditing.answers import Role, is_chat_answer, read_answer, strip_prompts
+from helse_desktop.auditing.answers.blocks import Role
+from helse_desktop.auditing.answers.commands import strip_prompts
+from helse_desktop.auditing.answers.reading import is_chat_answer, read_answer
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.languages import Language
 from tests.support.answers import ANSWER

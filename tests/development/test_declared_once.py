@@ -7,7 +7,7 @@ import pytest
 from pygments.lexers import get_lexer_by_name
 
 import helse_desktop
-from helse_desktop.auditing.answers import read_answer
+from helse_desktop.auditing.answers.reading import read_answer
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.detection import detect_language
 from helse_desktop.base.bundled import bundled

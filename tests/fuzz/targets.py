@@ -1,4 +1,4 @@
-"""What must hold for any bytes that a box sends to a parser of ours. None of these opens a connection."""
+"""What must hold for any bytes that a box or a chat sends to our parsers. None of these opens a connection."""
 
 import asyncio
 import contextlib
@@ -11,15 +11,19 @@ import h11
 from helse_desktop.access.gateway.destinations import Destination, check_head, destination, tunnel_target
 from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.access.hosts import Target, parse_target
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import printable
 from helse_desktop.boxes.base import BoxLostError
 from helse_desktop.boxes.channel import Channel
 from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.files.git_index import paths_in_index
+from helse_desktop.files.tree import is_plain_path
 from helse_desktop.guest import frames
 from helse_desktop.guest.names import Names
 from helse_desktop.model.events import Usage
 from helse_desktop.ui.console.transcript import ROW_LENGTH, TextSource, Transcript
+from tests.support.answers import understood
 
 JOB = 8
 CUT = "|"  # In terminal output, where one chunk ends.
@@ -124,12 +128,29 @@ def name_queries(data):
     assert re.fullmatch(r"[a-z0-9_.-]{1,253}", names.name_of(bytes((127, 77, 0, 1))) or "none")
 
 
+def chat_answers(data):
+    project = {"app.py": b"def f():\r\n    return 1\r\n\r\nprint(f())", "web/a.html": b"<p>\n<p>\n", "b.bin": b"\0\1"}
+    with contextlib.suppress(InputError):
+        result = understood(data.decode(errors="replace"), project)
+        assert {item.number for item in result.items} == {block.number for block in result.answer.blocks}
+        assert all(is_plain_path(path) and content != project.get(path) for path, content in result.edits.items())
+        assert all(item.remark for item in result.problems)
+        assert all(printable(said) == said for said in (result.summary, *result.remarks))
+
+
 def _exited(**changed):
     return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
 
 
 # Each target, with the inputs that a fuzzer starts from.
 SEEDS = {
+    chat_answers: [
+        b"<think>\n```py\n1\n```\n</think>\n### `a/b.py`\n```python\n# ... rest unchanged\n```\n```sh\npython a/b.py\n```",
+        b"```diff\n--- a/app.py\n+++ b/app.py\n@@ -9,1 +9,1 @@ def f():\n-    return 1\n+    return 2\n\\ No newline\n```",
+        b"a.html\n<<<<<<< SEARCH\n<p>\n=======\n<b>\n>>>>>>> REPLACE\n*** Begin Patch\n*** Delete File: app.py\n",
+        b'diff --git a/app.py "b/\\303.py"\nrename from app.py\nrename to c.py\nindex 1234567..89\n',
+        "```\nx/\n├── a.js\n└── y/\n    └── package.json\n```\n```js\nf()\n```\n```json\n{}\n```".encode(),
+    ],
     git_index: [
         b"DIRC\0\0\0\2\0\0\0\1" + bytes(60) + b"\0\1a\0" + b"TREE\0\0\0\1x" + bytes(20),
         b"DIRC\0\0\0\4\0\0\0\2" + bytes(60) + b"\0\2\0ab\0" + bytes(60) + b"\0\2\1c\0" + bytes(20),

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from helse_desktop.auditing import effects, places
 from helse_desktop.auditing.calls import Call
+from helse_desktop.auditing.python.hidden_needs import note_call
 from helse_desktop.auditing.python.library import ATTRIBUTES, ENVIRONMENT, FUNCTIONS, qualified
 from helse_desktop.auditing.python.methods import METHODS, as_path, fill, path_attribute
 from helse_desktop.auditing.report import Report
@@ -278,6 +279,7 @@ class Expressions:
             keywords = {name: self._pass_environment(value, name) for name, value in keywords.items()}
         if receiver.name == "pathlib.Path" and arguments and callee.name not in FUNCTIONS:  # Path.unlink(path)
             receiver, *arguments = arguments
+        note_call(report, callee.name, method, arguments, keywords)
         handler = FUNCTIONS.get(callee.name) or METHODS.get(method)
         if handler:
             report.activity += 1

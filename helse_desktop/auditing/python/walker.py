@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from helse_desktop.auditing import effects
 from helse_desktop.auditing.python.expressions import INSTANCE, Expressions
+from helse_desktop.auditing.python.hidden_needs import note_import
 from helse_desktop.auditing.python.imports import import_module
 from helse_desktop.auditing.python.library import ATTRIBUTES, qualified
 from helse_desktop.auditing.python.parsing import parse
@@ -79,12 +80,16 @@ class _Walker(Expressions):
     def _visit_import(self, node: ast.Import) -> None:
         for alias in node.names:
             module, top = import_module(self.report, alias.name), alias.name.partition(".")[0]
+            if not module.members:
+                note_import(self.report, alias.name)
             if not alias.asname and top != alias.name:
                 module = import_module(self.report, top) if module.members else Value(name=top)
             self.scope.names[alias.asname or top] = module
 
     def _visit_importfrom(self, node: ast.ImportFrom) -> None:
         module = import_module(self.report, node.module or "", [alias.name for alias in node.names], node.level)
+        if module.name and not module.members:
+            note_import(self.report, module.name, [alias.name for alias in node.names])
         for alias in node.names:
             if alias.name == "*":
                 self.scope.names.update(module.members.names if module.members else {})

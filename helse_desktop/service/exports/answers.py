@@ -1,3 +1,5 @@
 """For the faces: a chat answer."""
 
-from helse_desktop.auditing.answers import AnswerScript, Block, ChatAnswer, is_chat_answer, read_answer, strip_prompts
+from helse_desktop.auditing.answers.blocks import Block
+from helse_desktop.auditing.answers.commands import strip_prompts
+from helse_desktop.auditing.answers.reading import AnswerScript, ChatAnswer, is_chat_answer, read_answer

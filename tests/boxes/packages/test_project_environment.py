@@ -14,7 +14,7 @@ import uv
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.auditing.answers import read_answer
+from helse_desktop.auditing.answers.reading import read_answer
 from helse_desktop.auditing.own_code import without_own
 from helse_desktop.boxes.packages.requirements import python_requirement
 from helse_desktop.boxes.python.contents import own_files, read_contents

@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import Qt
 
-from helse_desktop.auditing.answers import read_answer
+from helse_desktop.auditing.answers.reading import read_answer
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.auditing.revisions import compare
 from helse_desktop.files.text_page import ADDED

@@ -1,0 +1,226 @@
+"""Turns an answer that names files, or holds a patch, into changes to a project and something to run on top."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from helse_desktop.auditing.answers.blocks import Block, Role
+from helse_desktop.auditing.answers.draft import Draft, Item, Use
+from helse_desktop.auditing.answers.entry import Entry, brings_in, entry_for, entry_script, given_entry, unnamed_script
+from helse_desktop.auditing.answers.names import Extent, Naming, in_comment
+from helse_desktop.auditing.answers.patches import read_patches
+from helse_desktop.auditing.answers.paths import ProjectFiles, names_of, top_folder
+from helse_desktop.auditing.answers.reading import ChatAnswer
+from helse_desktop.auditing.distributions import package_key
+from helse_desktop.auditing.shell.network_commands import is_requirement
+from helse_desktop.auditing.wording import listing
+from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, decode, printable
+from helse_desktop.model.answers import Choices
+from helse_desktop.model.languages import NPM_PREFIX, SHELL
+
+_VERBS = {Use.NEW: "adds", Use.REPLACED: "replaces", Use.PATCHED: "patches", Use.RENAMED: "moves a file to"}
+_VERBS |= {Use.DELETED: "deletes"}
+_MOST_LISTED = 12
+_REQUIREMENTS = "requirements.txt"
+
+
+@dataclass(frozen=True)
+class Understanding:
+    """What becomes of each block of an answer."""
+
+    answer: ChatAnswer
+    items: tuple[Item, ...] = ()  # at least one for every block
+    edits: Mapping[str, bytes | None] = field(default_factory=dict)  # None deletes the file
+    lines: Mapping[str, range] = field(default_factory=dict)  # as in `Draft`, also for files that stay the same
+    entry: Entry | None = None
+    packages: tuple[str, ...] = ()  # suggestions; npm's have their prefix
+    requirements: tuple[str, ...] | None = None  # those of its requirements.txt, if it has one
+    is_script: bool = False  # it is one script, and changes no file
+
+    @property
+    def problems(self) -> list[Item]:
+        return [item for item in self.items if item.use is Use.REFUSED]
+
+    @property
+    def summary(self) -> str:
+        uses = {item.path: item.use for item in reversed(self.items) if item.use.is_a_change}
+        clauses = []
+        for use, verb in _VERBS.items():
+            if paths := [printable(path) for path in self.edits if uses.get(path) is use]:
+                more = [f"{len(paths) - _MOST_LISTED:,} more"] if len(paths) > _MOST_LISTED else []
+                clauses.append(f"{verb} {listing([*paths[:_MOST_LISTED], *more])}")
+        changes = f"The answer {'; '.join(clauses)}." if clauses else "The files are already as the answer has them."
+        if self.entry:
+            return f"{changes} {'Then' if clauses else 'Only'} {self.entry.in_words} runs."
+        return f"{changes} It gives nothing to run."
+
+    @property
+    def remarks(self) -> list[str]:
+        """What else a person should know. Every block that is not used is among these."""
+        plain = [item for item in self.items if item.use is Use.LEFT_OUT and not item.remark]
+        said = [
+            f"Block {item.number}{' is left out' * (item.use is Use.LEFT_OUT)}: {item.remark}"
+            for item in self.items
+            if item.remark and item.use is not Use.REFUSED
+        ]
+        described = [f"{item.number} ({self.answer.blocks[item.number - 1].description})" for item in plain]
+        return said + ([f"Left out: block{'s' * (len(plain) > 1)} {listing(described)}."] if plain else [])
+
+
+def understand(
+    answer: ChatAnswer, files: ProjectFiles, choices: Choices, earlier: Entry | None = None
+) -> Understanding:
+    """`earlier` is what ran on the answer that this one follows up."""
+    for number in choices.paths:
+        if not 1 <= number <= len(answer.blocks):
+            raise InputError(f"There is no block {number}. {answer.overview()}")
+    draft, names = Draft(files), names_of(answer, files)
+    items: list[Item] = []
+    for block in answer.blocks:
+        chosen = choices.paths.get(block.number)
+        name = Naming(chosen, Extent.ALL) if chosen else names.get(block.number)
+        if chosen == "":
+            items.append(Item(block.number, Use.LEFT_OUT))
+        elif block.role is Role.PATCH:
+            items += _patched(draft, block, name, is_chosen=bool(chosen))
+        elif name:
+            items += draft.add_files(block, name, is_chosen=bool(chosen))
+    items = [_excused(item, items, answer) for item in items]
+    rest = [block for block in answer.blocks if all(item.number != block.number for item in items)]
+    sources = {path: _text_of(data) for path, data in draft.edits.items() if data is not None}
+    entry = _entry(answer, rest, items, sources, files, choices, earlier)
+    for block in rest:
+        is_read = block.role in (Role.INSTALL, Role.TREE)
+        use = Use.RUN if entry and block.number in entry.blocks else Use.READ if is_read else Use.LEFT_OUT
+        items.append(Item(block.number, use))
+    edits = {path: data for path, data in draft.edits.items() if data != files.read(path)}
+    requirements = _requirements(sources[_REQUIREMENTS]) if _REQUIREMENTS in sources else None
+    named = [*answer.python_packages, *(NPM_PREFIX + name for name in answer.npm_packages), *_declared(sources)]
+    own = {
+        package_key(part.removesuffix(".py")) for path in sources if path.endswith(".py") for part in path.split("/")
+    }
+    packages = {_key(name): name for name in named if package_key(name) not in own or name in (requirements or ())}
+    return Understanding(
+        answer,
+        tuple(sorted(items, key=lambda item: item.number)),
+        edits,
+        draft.lines,
+        entry,
+        tuple(packages.values()),
+        requirements,
+        is_script=not choices and _is_one_script(answer, items),
+    )
+
+
+def _patched(draft: Draft, block: Block, name: Naming | None, *, is_chosen: bool) -> Iterator[Item]:
+    try:
+        patches = read_patches(block.text)
+        if is_chosen and len(patches) > 1:
+            raise InputError(f"It changes {count(len(patches), 'file')}, so it cannot be given one name.")
+    except InputError as error:
+        yield Item(block.number, Use.REFUSED, name.path if name else "", str(error))
+        return
+    for patch in patches:
+        path = in_comment(patch.path, "")[0] or patch.path.strip("`*: ")
+        if name and (is_chosen or not path):
+            path = name.path
+        if patch.hunks[:1] and in_comment(patch.hunks[0].lines[0].text, "")[0] and patch.hunks[0].lines[0].sign == " ":
+            del patch.hunks[0].lines[0]  # It names the file, and need not be in it.
+        yield draft.add_patch(block, replace(patch, path=path))
+
+
+def _excused(item: Item, items: Sequence[Item], answer: ChatAnswer) -> Item:
+    """A block that only illustrates what the answer also gives in full does not hold up the rest."""
+    if item.use is not Use.REFUSED:
+        return item
+    whole = [other for other in items if other.use in (Use.NEW, Use.REPLACED, Use.SAME) and other.path == item.path]
+    if any(other.number > item.number and answer.blocks[other.number - 1].role is not Role.PATCH for other in whole):
+        return replace(item, use=Use.LEFT_OUT, remark=f"A later block has all of {printable(item.path)}.")
+    block = answer.blocks[item.number - 1]
+    is_a_sketch = block.role is Role.PATCH and not item.path and not re.search(r"(?m)^(@@|<<<)", block.text)
+    if is_a_sketch and any(other.language is not SHELL for other in answer.scripts):
+        return replace(item, use=Use.LEFT_OUT)
+    return item
+
+
+def _is_one_script(answer: ChatAnswer, items: Sequence[Item]) -> bool:
+    """A name alone makes no file of a script. A folder does, or a file of that name, or code that imports it."""
+    placed = [item for item in items if item.path and item.use is not Use.LEFT_OUT]
+    if any(item.use is Use.REFUSED for item in items):
+        return False
+    if not placed:
+        return bool(answer.scripts) or not any(item.path for item in items)
+    path, numbers = placed[0].path, {item.number for item in placed}
+    if placed[0].use is not Use.NEW or "/" in path or any(item.path != path for item in placed):
+        return False
+    if any(answer.blocks[number - 1].role is not Role.SCRIPT for number in numbers):
+        return False
+    return not any(brings_in(block.code, path) for block in answer.scripts if block.number not in numbers)
+
+
+def _entry(
+    answer: ChatAnswer,
+    rest: Sequence[Block],
+    items: Sequence[Item],
+    sources: Mapping[str, str],
+    files: ProjectFiles,
+    choices: Choices,
+    earlier: Entry | None,
+) -> Entry | None:
+    def exists(path: str) -> bool:
+        if path.endswith("/"):
+            return any(other.startswith(path) for other in (*sources, *files.paths()))
+        with contextlib.suppress(InputError):
+            return (path := files.resolve(path)) in sources or files.read(path) is not None
+        return False
+
+    if choices.command is not None:
+        return entry_for(choices.command.strip(), exists) if choices.command.strip() else None
+    if given := given_entry(answer, rest, top_folder(answer), exists):
+        return given
+    new = [item.path for item in items if item.use is Use.NEW and item.path in sources]
+    has_patch = any(block.role is Role.PATCH for block in answer.blocks)
+    earlier = earlier if earlier and (not earlier.path or exists(earlier.path)) else None
+    return (
+        entry_script(sources, new)
+        or earlier
+        or entry_script(sources, sources)
+        or unnamed_script(rest, takes_shell=not has_patch and not any(map(_is_code, sources)))
+    )
+
+
+def _is_code(path: str) -> bool:
+    return not path.endswith((".txt", ".csv", ".tsv", ".json", ".log", ".dat"))
+
+
+def _text_of(data: bytes) -> str:
+    with contextlib.suppress(InputError):
+        return decode(data, "").text if data else ""
+    return ""
+
+
+def _requirements(text: str) -> tuple[str, ...]:
+    lines = (re.sub(r"(^|\s)#.*|\s", "", line) for line in text.split("\n"))
+    return tuple(filter(is_requirement, lines))
+
+
+def _declared(sources: Mapping[str, str]) -> Iterator[str]:
+    for path, text in sources.items():
+        if posixpath.basename(path) == _REQUIREMENTS:
+            yield from _requirements(text)
+        elif posixpath.basename(path) == "package.json":
+            with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
+                manifest = json.loads(text)
+                for name, version in (manifest.get("dependencies", {}) | manifest.get("devDependencies", {})).items():
+                    pinned = f"{name}@{version}" if re.fullmatch(r"[~^]?\d[\w.-]*", version) else name
+                    yield from [NPM_PREFIX + pinned] if is_requirement(name) else []
+
+
+def _key(package: str) -> tuple[bool, str]:
+    return package.startswith(NPM_PREFIX), package_key(package)

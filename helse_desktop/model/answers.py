@@ -1,0 +1,15 @@
+"""How a person corrects what Helse made of a chat answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Choices:
+    paths: Mapping[int, str] = field(default_factory=dict)  # the file for a block, by its number; "" leaves it out
+    command: str | None = None  # what runs on top of the files; "" is nothing
+
+    def __bool__(self) -> bool:
+        return bool(self.paths) or self.command is not None
