@@ -15,6 +15,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.model.agent_steps import Question
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.results import Origin, RunResult
+from helse_desktop.service.branches import BranchService
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.history import RunFilter
 from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Unasked
@@ -126,14 +127,40 @@ def history(
     return _call(work)
 
 
-def apply(run_id: str, paths: Iterable[PathLike] | None = None) -> RunResult:
-    """Write a run's changes, or those under `paths`, to its project. On ConflictError, nothing was written."""
+def apply(
+    run_id: str,
+    paths: Iterable[PathLike] | None = None,
+    *,
+    on_conflict: str | None = None,
+    branch: str | None = None,
+    commit: str | None = None,
+) -> RunResult:
+    """Write a run's changes, or those under `paths`, to its project. On ConflictError, nothing was written.
+
+    With `branch`, put the run's commits on that new branch instead, up to `commit` if it is given.
+    """
+    from helse_desktop.service.exports.reviews import Resolution
+
+    if on_conflict not in (None, *Resolution):
+        raise InputError(f"on_conflict cannot be {on_conflict!r}.", f"It is one of {', '.join(Resolution)}.")
+    if branch is not None and (paths is not None or on_conflict):
+        raise InputError("A branch takes whole commits and writes no file.", "Give it no paths and no on_conflict.")
+    if branch is None and commit is not None:
+        raise InputError("A commit can be named only for a branch.")
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     chosen = None if paths is None else [os.fspath(path) for path in paths]
 
     async def work(service: Service) -> RunResult:
-        return await service.reviews.apply(await _identify(service, run_id), chosen)
+        found = await _identify(service, run_id)
+        if branch is None:
+            resolution = Resolution(on_conflict) if on_conflict else None
+            return await service.reviews.apply(found, chosen, on_conflict=resolution)
+        made, result = (
+            await BranchService(service.parts).create(found, branch, commit),
+            await service.history.get(found),
+        )
+        return replace(result, notices=(*result.notices, f"{made.summary} {made.detail}"))
 
     return _call(work)
 

@@ -16,9 +16,11 @@ from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say, warn
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.install_advice import install_advice
+from helse_desktop.service.branches import BranchService
 from helse_desktop.service.exports.reviews import Outcome, Resolution
 
 if TYPE_CHECKING:
+    from helse_desktop.model.results import RunResult
     from helse_desktop.service.core import Service
     from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 
@@ -98,6 +100,8 @@ def _parse_hunks(_context: click.Context, _option: click.Parameter, values: tupl
     type=click.Choice([resolution.value for resolution in Resolution], case_sensitive=False),
     help="Settle conflicts this way. Without it, a conflict writes nothing.",
 )
+@click.option("--branch", metavar="NAME", help="Put the run's commits on this new branch, and write no file.")
+@click.option("--commit", metavar="ID", help="With --branch: end at this commit of the run, not where the run ended.")
 @project_option
 @json_option
 @pass_service
@@ -107,10 +111,20 @@ async def apply(
     paths: tuple[str, ...],
     hunks: Mapping[str, set[int]],
     on_conflict: str | None,
+    branch: str | None,
+    commit: str | None,
     project: Path | None,
     as_json: bool,
 ) -> None:
     """Write a run's changes to its project: all that are not held back, or just the PATHs."""
+    if branch is not None:
+        if paths or hunks or on_conflict:
+            raise click.UsageError("--branch takes whole commits and writes no file, so give it no paths or choices.")
+        result = await service.history.find(run, project_of(service, project))
+        await _make_branch(service, result, branch, commit, as_json)
+        return
+    if commit is not None:
+        raise click.UsageError("--commit goes with --branch.")
     run_id = await _find(service, run, project)
     earlier = None if as_json else await service.reviews.review(run_id)
     resolution = Resolution(on_conflict) if on_conflict else None
@@ -152,6 +166,16 @@ async def discard(service: Service, run: str, project: Path | None, as_json: boo
         say(f"Discarded. `helse undo {result.id}` brings the changes back.")
     else:
         say("Discarded what was still pending. What you applied stays, and can still be undone.")
+
+
+async def _make_branch(service: Service, run: RunResult, name: str, commit: str | None, as_json: bool) -> None:
+    branch = await BranchService(service.parts).create(run.id, name, commit)
+    if as_json:
+        print_json(run.to_json() | {"branch": branch.to_json()})
+        return
+    say(f"{branch.summary} {branch.detail}")
+    if branch.left:
+        say(f"`helse apply {run.id} --branch NAME --commit {branch.left[-1].id[:8]}` makes a branch for that.")
 
 
 async def _find(service: Service, reference: str, project: Path | None) -> str:
@@ -222,6 +246,9 @@ def _report_apply(earlier: Review, review: Review) -> None:
     elif not moved:
         done = "Nothing was applied." if review.pending else "These changes are applied already."
         say(done if review.items else "This run changed no files.")
+    if review.commits and not review.branches:
+        made = count(len(review.commits), "commit")
+        say(f"The run also made {made}. `helse apply {review.run_id} --branch NAME` puts commits on a new branch.")
     if merged := [item.change.name for item in applied if item.is_merged]:
         say(f"Merged with your own edits: {some_paths(merged)}.")
     if kept := [item.change.name for item in moved if item.outcome is Outcome.KEPT_MINE]:

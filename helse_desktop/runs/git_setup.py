@@ -56,7 +56,7 @@ def about_commits(commits: Sequence[Commit]) -> Notice:
     newest = "; ".join(printable(shorten(commit.line, 70)) for commit in commits[-_NAMED:])
     made = f"The sandbox's repository has {count(len(commits), 'commit')} that yours lacks"
     return Notice(
-        f"{made} ({'...; ' * (len(commits) > _NAMED)}{newest}). Commits are kept with the run, and not applied."
+        f"{made} ({'...; ' * (len(commits) > _NAMED)}{newest}). They are kept with the run, and can be put on a branch."
     )
 
 

@@ -16,10 +16,12 @@ from shiboken6 import isValid
 from helse_desktop.base.errors import ConflictError, HelseError
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.results import RunResult
+from helse_desktop.service.branches import NewBranch
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.reviews import MergePage, Outcome, Resolution
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 from helse_desktop.ui.review.choices import Choices
+from helse_desktop.ui.review.commits_bar import CommitsBar
 from helse_desktop.ui.review.file_tree import FileTree
 from helse_desktop.ui.review.image_view import decode_picture
 from helse_desktop.ui.review.nodes import Node, arrange
@@ -64,7 +66,10 @@ class ReviewPanel(QWidget):
         panes = splitter({self.tree: 250, self.pages: 450}, grow=self.pages)
         self._body = Panel(column(self._make_bar(), panes, spacing=0, grow=panes))
         self._stack = stack(self._empty, self._body)
-        self.setLayout(column(Panel(column(self._problem, self._stack, spacing=0, grow=self._stack), "surface")))
+        self.commits = CommitsBar(service)
+        self.commits.branched.connect(self._note_branch)
+        parts = column(self._problem, self.commits, self._stack, spacing=0, grow=self._stack)
+        self.setLayout(column(Panel(parts, "surface")))
         self.setFocusProxy(self.tree)
         self.tree.item_chosen.connect(self._choose)
         self.tree.ticked.connect(self._show_choices)
@@ -103,6 +108,7 @@ class ReviewPanel(QWidget):
             self.run_id, self.review, self._item = run_id, None, None
             self._choices, self._counts = Choices(), {}
             self._problem.hide()
+            self.commits.show_review(None)
             if run_id is None:
                 self._show_empty(
                     "No changes to review", "What a run changes appears here before it reaches your project."
@@ -149,6 +155,10 @@ class ReviewPanel(QWidget):
             picks = {name: picked} if (picked := self.pages.overlaps.picks) and picked.each else None
             apply = self._service.reviews.apply
             self._act(lambda run_id: apply(run_id, [name], resolutions={name: how}, exact=True, picks=picks))
+
+    def _note_branch(self, branch: NewBranch) -> None:
+        self._problem.show_message(Tone.SUCCESS, branch.summary, branch.detail)
+        self.refresh()
 
     def _act(self, action: Callable[[str], Awaitable[RunResult]], *, is_undo: bool = False) -> None:
         if self.run_id is not None and not self._busy:
@@ -203,8 +213,10 @@ class ReviewPanel(QWidget):
             _prepare, review, None if is_reopened else self._choices
         )
         self.review, self._choices = review, choices
+        self.commits.show_review(review)
         if not review.items:
-            self._show_empty("This run changed no files", "There is nothing to apply.")
+            detail = "Its commits can be put on a branch." if review.commits else "There is nothing to apply."
+            self._show_empty("This run changed no files", detail)
             self._show_choices()
             return
         if review.problem is not None:

@@ -13,6 +13,7 @@ from helse_desktop.runs.plan import Request
 from helse_desktop.ui.review.panel import ReviewPanel
 from tests.files.test_files_in_use import CREATE, app, sql
 from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write
+from tests.support.git import sh
 from tests.ui.driving import unnamed_controls
 
 OLD_CODE = '''"""Tidy the monthly sales files."""
@@ -229,6 +230,27 @@ def test_overlapping_edits_are_chosen_side_by_side(ui, review, project):
     ui.click(panel, "Undo")
     ui.sees(panel, "1 conflict")
     assert (project / "r.py").read_text() == mine
+
+
+def test_the_commits_of_a_run_are_listed_and_put_on_a_branch(ui, review, project):
+    who = "git config user.name Ada; git config user.email ada@example.org"
+    sh(project, f"git init -q -b main; {who}; git commit -q --allow-empty -m First; git branch taken")
+    panel = review(
+        {"r.py": OLD_CODE},
+        "git add .; git commit -qm 'Add the <b>report</b>'; git commit -q --allow-empty -m 'Fix the parser'",
+    )
+    ui.click(panel, "List the commits")
+    assert [panel.commits.list.item(row).text()[9:] for row in range(2)] == ["Fix the parser", "Add the <b>report</b>"]
+    ui.click(panel, "Create branch…")
+    field = ui.field(dialog := ui.dialog("Create a branch"), "Name of the branch")
+    assert (field.text(), unnamed_controls(panel)) == ("fix-the-parser", [])
+    ui.type(field, "taken\n")
+    ui.until(lambda: ui.dialog() is not dialog)
+    ui.sees(ui.dialog(), "already has a branch")
+    ui.type(ui.field(ui.dialog(), "Name of the branch"), "report\n")
+    ui.sees(panel, "On report")
+    ui.screenshot(panel, "review-commits")
+    assert sh(project, "git ls-tree --name-only report; ls") == "r.py\n"
 
 
 def test_applying_a_list_of_packages_says_to_install_them(ui, review):
