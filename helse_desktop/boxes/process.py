@@ -84,6 +84,7 @@ def _usage(untrusted_fields: dict[str, Any]) -> Usage:
         cpu_s=round(_number(untrusted_fields, "cpu_s", 1e12), 3),
         memory_mb=round(_number(untrusted_fields, "memory", 1e18) / _MB),
         peak_memory_mb=round(_number(untrusted_fields, "peak", 1e18) / _MB),
+        is_waiting=untrusted_fields.get("waiting") is True,
     )
 
 

@@ -28,13 +28,11 @@ from helse_desktop.cli.options import (
 )
 from helse_desktop.cli.raw_terminal import RawTerminal
 from helse_desktop.model.events import Status
-from helse_desktop.model.languages import SHELL
 from helse_desktop.model.results import RunResult, result_of_error
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import Approval, Request, Run, Unasked
+from helse_desktop.service.exports.terminals import shell_request
 
-_SHELL = "exec bash # helse shell\n"
-_LONGEST_S = 30 * 86400
 _NOT_BY_CHOICE = (Status.OUT_OF_MEMORY, Status.LIMIT_EXCEEDED, Status.ERROR)
 _ABOUT_A_SCRIPT = ("language", "max_code_length", "validation")
 
@@ -53,27 +51,20 @@ def shell(workspace: str | None, project: Path | None, trust_project: bool, yes:
     """
     check_workspace_alone(workspace, project, options)
     is_interactive = os.isatty(0) and os.isatty(1)
-    chosen = {
-        **({"timeout": _LONGEST_S} if is_interactive else {}),
-        **given(options),
-        "language": SHELL,
-        "validation": False,
-    }
 
     async def work(service: Service) -> RunResult:
         folder = project or project_of(service, None)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the shell has no project. Name one with --project.")
-        request = Request(
-            _SHELL,
-            name="shell",
+        place = Request(
+            "",
             project=folder,
-            options=chosen,
+            options=given(options),
             trust_project=trust_project,
             workspace=workspace,
-            keeps_box=True,
             project_is_default=project is None,
         )
+        request = shell_request(place, is_interactive=is_interactive)
         screen = RawTerminal() if is_interactive else None
         start = partial(
             service.start, can_ask=bool(screen) or has_keyboard(), terminal=screen.terminal if screen else None

@@ -14,6 +14,7 @@ from typing import Any, Callable
 from . import frames
 from .relay import Relay
 from .tree import HAS_PROC, Tree
+from .waiting import is_waiting, leads_to
 from .watch import Watch
 
 _STOP_GRACE_S = 0.5
@@ -84,7 +85,8 @@ class Job:
                 self._end(watch)
         elif watch and now - self._reported >= _REPORT_EVERY_S and not self._relay.is_backed_up:
             self._reported = now
-            self._send(frames.USAGE, watch)
+            waiting = is_waiting(self._tree.members(self._elders), self._input, self._terminal)
+            self._send(frames.USAGE, watch, waiting=waiting)
 
     def _fork(self, work: Callable[[], None], terminal: list[int] | None) -> int:
         if terminal:
@@ -94,6 +96,7 @@ class Job:
         else:
             stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
             ours, theirs = [stdin[1], stdout[0], stderr[0]], [stdin[0], stdout[1], stderr[1]]
+        self._input = leads_to(os.getpid(), theirs[0])
         pid = os.fork()
         if pid == 0:
             try:

@@ -90,6 +90,15 @@ class Usage:
     cpu_s: float
     memory_mb: int
     peak_memory_mb: int
+    is_waiting: bool = False  # for input
+
+
+@dataclass(frozen=True, slots=True)
+class ScreenSize:
+    """The run has a terminal, and the output that follows was made for this size."""
+
+    rows: int
+    columns: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +161,7 @@ Event = (
     | SetupOutput
     | Progress
     | Usage
+    | ScreenSize
     | Connection
     | HostAsked
     | HostAnswered

@@ -35,6 +35,12 @@ class Clock:
         if self.elapsed_s < self.limit_s < (wanted_s := self.elapsed_s + seconds):
             self.set_limit(math.ceil(wanted_s))
 
+    def give_back(self, seconds: float) -> None:
+        """Stop counting some time that has passed."""
+        if not self._pauses and self.elapsed_s < self.limit_s:
+            self._counted_s -= min(seconds, self.elapsed_s)
+            self._changed.set()
+
     def set_limit(self, limit_s: float) -> None:
         self.limit_s = limit_s
         self._changed.set()
@@ -75,6 +81,7 @@ class Stdin:
     """Holds what is typed or piped until there is a program to take it."""
 
     def __init__(self) -> None:
+        self.writes = 0
         self._chunks: deque[bytes] = deque()
         self._closed = False
         self._changed = asyncio.Event()
@@ -84,6 +91,7 @@ class Stdin:
             await self._changed.wait()
         if not self._closed:
             self._chunks.append(data)
+            self.writes += 1
             self._wake()
 
     def close(self) -> None:
@@ -137,4 +145,5 @@ class Controls:
         self.stdin = Stdin()
         self.questions = Questions(self.clock, emit)
         self.servers = Servers(emit, self.clock.keep_alive)
+        self.patience_s = 0.0  # how long a program may wait for one input without using up its limit
         self.can_ask = can_ask  # whether anyone is there to answer

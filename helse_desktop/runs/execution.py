@@ -14,6 +14,7 @@ from helse_desktop.model.events import Emit, Output, Stream, Usage
 from helse_desktop.model.policy import Policy
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.transcript import split_at_character
+from helse_desktop.runs.waiting import Patience
 
 _STOP_PATIENCE_S = 3
 _CLOUD_PATIENCE = 4  # times as long: the request may queue on a slow uplink, and giving up loses the run's files
@@ -48,6 +49,7 @@ class Execution:
         self._unfinished = dict.fromkeys(Stream, b"")
         self._room_bytes = policy.max_output_mb << 20
         self._flooded = asyncio.Event()
+        self._patience = Patience(controls)
         self._outcome = Outcome(Usage(0, 0, 0, 0))
 
     async def finish(self) -> Outcome:
@@ -92,6 +94,7 @@ class Execution:
         try:
             async for item in self._process.output():
                 if isinstance(item, Usage):
+                    self._patience.note(item)
                     self._measured(item)
                 else:
                     self._printed(*item)

@@ -29,7 +29,7 @@ from helse_desktop.model.events import (
     Status,
     Stream,
 )
-from helse_desktop.model.results import Lack, RunResult
+from helse_desktop.model.results import Lack, Origin, RunResult
 from helse_desktop.runs.box_setup import BoxSetup
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
@@ -55,6 +55,8 @@ class Pipeline:
         self.result = draft_result(plan, lease.run_id)
         self.log = EventLog(parts.home.cache)
         self.controls = Controls(self._emit, can_ask=can_ask)
+        if can_ask and plan.request.origin is Origin.WINDOW:
+            self.controls.patience_s = plan.settings.idle_timeout_s
         self._parts = parts
         self._plan = plan
         self._lease = lease
@@ -152,7 +154,7 @@ class Pipeline:
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
             command = await self._setup.install(box, placement, copy)
             await self.controls.servers.open_previews(box, plan)
-            return await (self._terminal.spawn(box, command) if self._terminal else box.spawn(command))
+            return await (self._terminal.spawn(box, command, self._emit) if self._terminal else box.spawn(command))
 
     async def _collect(self, outcome: Outcome) -> None:
         scan = self._redactor.holds if self._access.secret_values() else None

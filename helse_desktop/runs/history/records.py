@@ -25,6 +25,7 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "setup_output": events.SetupOutput,
     "progress": events.Progress,
     "usage": events.Usage,
+    "screen_size": events.ScreenSize,
     "connection": events.Connection,
     "host_asked": events.HostAsked,
     "host_answered": events.HostAnswered,

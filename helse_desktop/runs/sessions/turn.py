@@ -30,6 +30,7 @@ from helse_desktop.runs.working_files import WorkingFiles
 
 EXCHANGE_EVERY_S = 15
 _FRESH = "This is a fresh sandbox: the files are the same, but processes and installs are gone."
+_LAST_COMMAND = "the session's last command"
 
 
 class Turn:
@@ -59,7 +60,7 @@ class Turn:
     async def turn(self, plan: Plan, emit: Emit) -> AsyncIterator[None]:
         session = self._session
         if session.turn.locked():
-            emit(Progress("Waiting for the session's last command"))
+            emit(Progress(f"Waiting for {'the open shell to end' if session.terminal else _LAST_COMMAND}"))
         async with session.turn:
             self._has_turn, session.tell = True, emit
             try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import AsyncIterator, Callable
 
 from helse_desktop.boxes.base import Exit, Process
@@ -18,7 +19,7 @@ class WatchedProcess:
         self.exit: Exit | None = None
         self._process = process
         self._on_activity = on_activity
-        self._since = Usage(0, 0, 0, 0)
+        self._since, self._cpu_s = time.monotonic(), 0.0
 
     @property
     def is_quiet(self) -> bool:
@@ -51,7 +52,7 @@ class WatchedProcess:
         return self.exit
 
     def _has_computed(self, usage: Usage) -> bool:
-        has_computed = usage.cpu_s - self._since.cpu_s >= _BUSY_SHARE * _WINDOW_S
-        if has_computed or usage.elapsed_s - self._since.elapsed_s >= _WINDOW_S:
-            self._since = usage
+        has_computed = usage.cpu_s - self._cpu_s >= _BUSY_SHARE * _WINDOW_S
+        if has_computed or time.monotonic() - self._since >= _WINDOW_S:
+            self._since, self._cpu_s = time.monotonic(), usage.cpu_s
         return has_computed

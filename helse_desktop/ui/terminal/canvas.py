@@ -75,8 +75,8 @@ class Canvas(QAbstractScrollArea):
     def fit(self) -> None:
         self._later(lambda: self.emulator.resize(*self.screen_size))
 
-    def start_afresh(self) -> None:
-        self._later(self.emulator.start_afresh)
+    def after_output(self, callback: Callable[[], None]) -> None:
+        self._later(callback)
 
     def text(self) -> str:
         """All that it holds, whether or not that has been drawn yet."""

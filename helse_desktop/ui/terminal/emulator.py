@@ -18,7 +18,6 @@ from helse_desktop.ui.terminal.native import constant, encoded, scroll_viewport,
 
 SCROLL_BACK_LINES = 10_000
 _SCROLL_BACK_BYTES = 64 << 20
-_PLAIN_MODES = b"\x1b[0m\x0f\x1b(B\x1b[4l\x1b[?6;1000;1002;1003;1004;1006;2004;2026;1l\x1b[?7;25h\x1b>\x1b[=0u"
 
 Rgb = tuple[int, int, int]
 Unit = Literal["cell", "word", "line"]
@@ -52,11 +51,10 @@ class Emulator:
     def feed(self, untrusted_data: bytes) -> None:
         self._terminal.feed(untrusted_data)
 
-    def start_afresh(self) -> None:
-        """Undo what a program left switched on, for the next one. The scroll-back stays."""
-        self.feed(b"\x18" + b"\x1b[?1049l" * self.is_on_other_screen)
-        column, row = self._terminal.cursor
-        self.feed(_PLAIN_MODES + b"\x1b[r\x1b[%dH" % (row + 1) + b"\n" * bool(column))
+    @property
+    def is_full(self) -> bool:
+        """Whether lines may have left the scroll-back, which drops them some hundreds at a time."""
+        return self.scroll_range()[1] > 0.9 * SCROLL_BACK_LINES
 
     @property
     def size(self) -> tuple[int, int]:

@@ -84,14 +84,6 @@ def test_the_other_screen_gives_the_first_one_back(ui, view):
     assert view.text() == "before\nafter"
 
 
-def test_a_new_program_starts_without_the_modes_of_one_that_was_killed(ui, view):
-    show(ui, view, "before\x1b[?1049h\x1b[?1h\x1b[?1000h\x1b(0editor\x1b]0;unfinished")
-    view.start_afresh()
-    show(ui, view, "after")
-    ui.press(view, "Up")
-    assert (view.text(), view.got, view.emulator.wants_mouse) == ("before\nafter", b"\x1b[A", False)
-
-
 def test_resizing_is_reported_and_wraps_lines_anew(ui, view):
     sizes = []
     view.resized.connect(lambda *size: sizes.append(size))
