@@ -1,9 +1,11 @@
 import ast
 import gc
+import subprocess
 import sys
 from unittest import mock
 
 import pytest
+import uv
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,7 +15,7 @@ from helse_desktop.auditing.audit_misses import unforeseen
 from helse_desktop.auditing.distributions import distribution_of, npm_package_of
 from helse_desktop.auditing.python.parsing import parse_exactly
 from helse_desktop.auditing.revisions import compare
-from helse_desktop.model.findings import Needs
+from helse_desktop.model.findings import Needs, Severity
 from helse_desktop.model.languages import Language
 from helse_desktop.model.policy import Level, Mount, Policy
 from tests.auditing.samples import KEY, SAMPLES
@@ -322,3 +324,17 @@ def test_python_that_is_parsed_in_pieces_gives_the_tree_or_the_error_of_the_whol
     code = "\n".join(["import os", "@wrap", "def g():", "    return '''", "x'''", *lines, "last = [", "a]"])
     with mock.patch("helse_desktop.auditing.python.parsing._PIECE_LENGTH", piece_length):
         assert outcome(parse_exactly) == outcome(ast.parse)
+
+
+def test_a_file_that_serves_several_shells_has_no_warning_and_is_read_to_its_end(project):
+    subprocess.run([uv.find_uv_bin(), "venv", "-q", "--offline", "-p", sys.executable, project / ".venv"], check=True)
+
+    def warnings():
+        result = audit_code(". .venv/bin/activate", Language.BASH, Policy(), project=project)
+        return [finding.rule for finding in result.findings if finding.severity is not Severity.INFO]
+
+    assert warnings() == []
+    with (project / ".venv/bin/activate").open("a") as file:
+        file.write('\necho "${(%):-%x}"; rm /a\n$(which rm) /b\n')
+    assert warnings()[0] == "delete-outside"
+    assert len(warnings()) == 2

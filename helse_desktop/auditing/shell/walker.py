@@ -33,6 +33,9 @@ _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithme
 _BRANCHES = {"if_statement", "elif_clause", "else_clause", "case_item", "do_group"}
 _MAX_PIPELINE = 1000
 _ALWAYS = re.compile(r"(true|:|\[+ (1|true) \]+|\(\( ?1 ?\)\))\s*")
+# Zsh's and ksh's, in a file that serves several shells. Bash objects only if it gets there, and the grammar always.
+_FOR_OTHER_SHELLS = re.compile(r"\$\{(?:\([%\w@]+\)[\w:%-]*|\.sh\.\w+)\}")
+_SILENT_LOOK_UP = re.compile(r"\$\((?:command -v|which|type|hash) [\w.-]+ *&?> ?/dev/null(?: 2>&1)?\)")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/(.*)")
 
 
@@ -41,7 +44,8 @@ def follow(report: Report, code: str, language: Language) -> Value:
         report.add("not-analysed", f"it has a pipeline of more than {_MAX_PIPELINE:,} commands")
         return UNKNOWN
     # The grammar lacks `<>`. Read as `>>`, it is still a write, and no offset moves.
-    tree = Tree(re.sub(r"(?<=\d)<>", ">>", code) + "\n", language)
+    code = re.sub(r"(?<=\d)<>", ">>", code)
+    tree = Tree(_FOR_OTHER_SHELLS.sub(lambda found: "${" + "0" * (len(found[0]) - 3) + "}", code) + "\n", language)
     if error := tree.first_error():
         report.syntax_error(*error)
     walker, outputs = _Walker(report, tree), []
@@ -113,7 +117,7 @@ class _Walker:
                 self._run_variable_assignment(child, None)
             elif child.type.endswith("_redirect"):
                 stdin = self._input(child) or stdin
-            else:
+            elif not _SILENT_LOOK_UP.fullmatch(self._tree.text(child)):  # That gives no word, only an exit code.
                 argv += self._words(child.named_children[0] if child.type == "command_name" else child)
         self._report.line = self._tree.line(node)
         name = argv[0].text if argv else ""
