@@ -91,7 +91,8 @@ class BoxSpec:
     shown: Sequence[Shown] = ()
     python: EnvironmentNeed | None = None  # the project's Python environment
     mounts: Mapping[str, Path] = field(default_factory=dict)  # a Python of this machine, for a box with no project
-    tools: tuple[str, ...] = ()  # the person's, for a box with an image to borrow where they work
+    toolchains: tuple[str, ...] = ()  # the person's, for a box with an image to borrow where they work
+    needs_second_name: bool = False  # the code names /project, so a box that can have only one name takes that
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import stat
+import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -31,6 +32,7 @@ from helse_desktop.boxes.previews import Previews
 from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.boxes.sent_files import archives_of, with_sizes_of
 from helse_desktop.files.change_set import parents_of
+from helse_desktop.files.dependency_copies import is_sendable
 from helse_desktop.guest import archive, frames
 from helse_desktop.model.events import Emit, Notice, Progress, Stream
 from helse_desktop.model.languages import TOOLS
@@ -280,12 +282,16 @@ class SupervisedBox:
         self.can_write_project = bool(reply.get("writable"))
 
 
-def not_sent(folders: Sequence[str]) -> Notice:
-    """Why a box on another machine finds its dependency folders empty."""
-    return Notice(
-        f"{some_paths(folders)} stays on this machine, because it was installed for this one and may hold "
-        "private files. Install in the run itself, or use --with or a sandbox.Dockerfile."
-    )
+def say_what_stays(folders: Sequence[str], spec: BoxSpec, emit: Emit) -> None:
+    """Why a box on another machine finds dependency `folders` empty."""
+    sendable = list(filter(is_sendable, folders))
+    sent = sendable if spec.policy.send_modules else []
+    if staying := [path for path in folders if path not in sent]:
+        send = "To send node_modules, add --send-modules. Or install" if sendable and not sent else "Install"
+        why = f"{some_paths(staying)} stays on this machine, because it was installed for this one and may hold"
+        emit(Notice(f"{why} private files. {send} in the run itself, or use --with or a sandbox.Dockerfile."))
+    if sent and sys.platform != "linux":
+        emit(Notice(f"{some_paths(sent)} was not installed for Linux, so its compiled parts will not work there."))
 
 
 def _strings(untrusted_reply: dict[str, Any], name: str) -> dict[str, str]:

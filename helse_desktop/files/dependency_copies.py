@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size, printable, some_paths
 from helse_desktop.files.changed_files import mark_time
+from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.installs import Written
 from helse_desktop.files.scanning import Signature, scan, signature_of
 from helse_desktop.files.tree import Tree, User, is_real_folder, remove_tree
@@ -36,6 +37,12 @@ class Filling(Enum):
     EMPTY = auto()
     COPIED = auto()
     RELOCATED = auto()  # copied, for a box that sees the copy where it lies and could write the real ones
+    SENT = auto()  # for another machine: only node_modules, and without left-out files
+
+
+def is_sendable(path: str) -> bool:
+    """A Python environment is rebuilt on another machine instead."""
+    return path.rpartition("/")[2] == "node_modules" and sys.platform != "win32"
 
 
 @dataclass(frozen=True)
@@ -98,7 +105,8 @@ class DependencyCopies:
                 if self._filling is Filling.RELOCATED:
                     problem = f"{printable(path)} cannot be copied for the run, because {reason}."
                     raise InputError(problem, "Free some space, name it in .helseignore, or choose another level.")
-                self.notices[path] = f"{printable(path)} is read-only in the sandbox, because {reason}."
+                state = "empty" if self._filling is Filling.SENT else "read-only"
+                self.notices[path] = f"{printable(path)} is {state} in the sandbox, because {reason}."
 
     def arrivals(self) -> Iterator[str]:
         """The files and folders that runs have put into them."""
@@ -126,6 +134,8 @@ class DependencyCopies:
         return entries
 
     def _is_filled(self, path: str) -> bool:
+        if self._filling is Filling.SENT:
+            return is_sendable(path)
         return self._filling is not Filling.EMPTY and path != self._unused
 
     def not_kept(self) -> list[str]:
@@ -182,7 +192,9 @@ class DependencyCopies:
 
         assert self._project
         relocate = self._filling is Filling.RELOCATED
-        return FolderCopy(self._project, path, self._root, self._notes_of(path), self._user, relocate=relocate)
+        left_out = Exclusions(self._project) if self._filling is Filling.SENT else None
+        notes = self._notes_of(path)
+        return FolderCopy(self._project, path, self._root, notes, self._user, relocate=relocate, left_out=left_out)
 
     def _notes_of(self, path: str) -> Path:
         return self._notes / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]

@@ -15,6 +15,7 @@ from helse_desktop.files.change_set import parents_of
 
 IGNORE_FILE = ".helseignore"
 BYTECODE_FOLDER = "__pycache__"
+HOOKS_POINTER = "helse-hooks.pth"  # Helse puts it into the copy of a Python environment, so it is no install.
 _MAX_IGNORE_BYTES = 64 * 1024
 _MAX_WILDCARDS = 6  # Matching time grows as a power of their number.
 

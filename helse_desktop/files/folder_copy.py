@@ -20,7 +20,7 @@ from pathlib import Path
 
 from helse_desktop.base.disk import write_atomically
 from helse_desktop.files.changed_files import changed_since, mark_time
-from helse_desktop.files.exclusions import BYTECODE_FOLDER
+from helse_desktop.files.exclusions import BYTECODE_FOLDER, HOOKS_POINTER, Exclusions
 from helse_desktop.files.kept_copy import staged_target
 from helse_desktop.files.metadata import write_attributes
 from helse_desktop.files.relocating import may_name_project, relocated, relocated_link
@@ -39,7 +39,18 @@ _Listing = dict[str, os.stat_result]
 class FolderCopy:
     """`path` in the `project`, copied to the same path under `root`. `notes` is a folder for its record."""
 
-    def __init__(self, project: Path, path: str, root: Path, notes: Path, user: User | None, *, relocate: bool) -> None:
+    def __init__(
+        self,
+        project: Path,
+        path: str,
+        root: Path,
+        notes: Path,
+        user: User | None,
+        *,
+        relocate: bool,
+        left_out: Exclusions | None = None,
+    ) -> None:
+        self._left_out, self._format = left_out, (*_FORMAT, left_out.fingerprint) if left_out else _FORMAT
         self._project, self._path, self._root, self._user, self._relocate = project, path, root, user, relocate
         self._record, self._real_stamp, self._copy_stamp = notes / "record", notes / "real", notes / "copy"
         self._folders: dict[str, _Folder] = {}
@@ -50,7 +61,10 @@ class FolderCopy:
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
             version, owner, folders, placed, was_relocated = marshal.loads(self._record.read_bytes())
             dated_ns = max(stamp.stat().st_mtime_ns for stamp in (self._real_stamp, self._copy_stamp))
-            if (version, owner) == (_FORMAT, user) and dated_ns <= time.time_ns():  # The clock may have been set back.
+            if (version, owner) == (
+                self._format,
+                user,
+            ) and dated_ns <= time.time_ns():  # The clock may have been set back.
                 self._folders, self._placed, self._was_relocated = folders, placed, was_relocated
 
     @property
@@ -128,6 +142,8 @@ class FolderCopy:
                     if known[1] != entry.st_ino or not is_real_folder(entry):
                         removed.add(f"{place}/{name}")
                         written.add(f"{place}/{name}")
+                elif name == HOOKS_POINTER:
+                    continue
                 elif is_real_folder(entry) or (path in changed and not self._is_as_real(f"{place}/{name}", entry)):
                     written.add(f"{place}/{name}")
         return written, removed
@@ -178,8 +194,9 @@ class FolderCopy:
             with contextlib.ExitStack() as opened:
                 try:
                     real = opened.enter_context(_opened(self._project, self._in_project(folder)))
-                    wanted = _list(real)
-                    times = (entry.st_ctime_ns for entry in (os.fstat(real), *wanted.values()))
+                    listing = _list(real)
+                    wanted = self._admitted(folder, listing)
+                    times = (entry.st_ctime_ns for entry in (os.fstat(real), *listing.values()))
                     self._newest_ns = max(self._newest_ns, *times)
                     copy = opened.enter_context(_opened(self._root, self._in_project(folder)))
                 except OSError:  # It has gone or is locked, on one side. The next full sync makes it anew.
@@ -187,6 +204,17 @@ class FolderCopy:
                         self._folders[folder] = self._folders[folder][0], 0, *self._folders[folder][2:]
                     continue
                 waiting += self._mend_folder(folder, real, copy, wanted, changed, keep_writes)
+
+    def _admitted(self, folder: str, listing: _Listing) -> _Listing:
+        if (left_out := self._left_out) is None:
+            return listing
+        place = self._in_project(folder)
+        return {
+            name: entry
+            for name, entry in listing.items()
+            if left_out.admits_file(f"{place}/{name}", name)
+            and not (is_real_folder(entry) and left_out.names_folder(f"{place}/{name}"))
+        }
 
     def _mend_folder(
         self, folder: str, real: int, copy: int, wanted: _Listing, changed: set[str], keep_writes: bool
@@ -270,7 +298,7 @@ class FolderCopy:
         if self._has_strays:
             self._drop_strays()
         self._was_relocated = self._relocate
-        state = _FORMAT, self._user, self._folders, self._placed, self._relocate
+        state = self._format, self._user, self._folders, self._placed, self._relocate
         write_atomically(self._record, marshal.dumps(state, 2))
         # The project's disk may have a slower clock than ours, or one that counts whole seconds.
         may_change_unseen = self._newest_ns % _SECOND_NS == 0 and began_ns - self._newest_ns < 2 * _SECOND_NS
@@ -300,7 +328,7 @@ def _list(folder: int) -> _Listing:
 
 
 def _is_package(name: str) -> bool:
-    return name[:1] not in ("", ".") and name != BYTECODE_FOLDER
+    return name[:1] not in ("", ".") and name not in (BYTECODE_FOLDER, HOOKS_POINTER)
 
 
 def _folder_mode(real: os.stat_result) -> int:

@@ -8,7 +8,7 @@ import os
 import posixpath
 import stat
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -113,6 +113,11 @@ class StagedCopy:
     @property
     def copies(self) -> Mapping[str, DependencyCopy]:
         return self._dependencies.copies
+
+    @property
+    def paths(self) -> Iterable[str]:
+        """Those of the project that it was given."""
+        return self._survey.files
 
     @property
     def notices(self) -> list[str]:

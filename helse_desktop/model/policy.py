@@ -272,6 +272,11 @@ class Policy:
         variables=("HELSE_KEEP_CONTAINER",), section=Section.CONTAINERS, noun="choice to keep containers",
         access="", loosens=when_on,
     ).field(False)
+    send_modules: bool = Option(
+        "send_modules", "Send node_modules", Switch(), "Send node_modules to a remote engine or to E2B.",
+        section=Section.CONTAINERS, noun="choice to send node_modules", icon="cloud", stays_closed=True,
+        access="Sends node_modules along if the sandbox is on another machine", loosens=when_on,
+    ).field(False)
     # The workspace that it works in, in place of a project.
     workspace: str | None = Option("", "Workspace", _TEXT, access="").field(None)
     # The project whose trusted .env has the E2B key, if one does.

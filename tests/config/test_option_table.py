@@ -2,10 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_type_hints
 
 import pytest
 
@@ -13,7 +11,7 @@ from helse_desktop import api
 from helse_desktop.base.bundled import bundled
 from helse_desktop.config.options import OPTIONS, RUN_OPTIONS
 from helse_desktop.model.option import Option
-from helse_desktop.model.option_kinds import Name, Names, Number, Switch, format_value
+from helse_desktop.model.option_kinds import Name, Names, format_value
 from helse_desktop.model.policy import FIELDS, Level, Mount, Policy
 
 CLOSED = Policy(Level.JAIL)
@@ -90,18 +88,11 @@ def test_every_run_option_has_help_a_place_in_the_window_and_an_icon():
         assert option.help.endswith(".") and option.section and bundled(f"resources/icons/{option.icon}.svg").exists()
 
 
-def test_type_checkers_know_every_keyword_of_the_python_api():
-    def type_of(kind):
-        if isinstance(kind, Number):
-            return int if kind.whole else float
-        return {Switch: bool, Names: str | Sequence[str]}.get(type(kind), str)
-
-    wanted = {name: type_of(option.kind) for name, option in RUN_OPTIONS.items()}
-    packages = wanted.pop("with")
-    wanted |= {"packages": packages, "with_": packages, "no_validation": bool, "workspace": str}
-    wanted |= {"cwd": api.PathLike, "env": str | Sequence[str] | Mapping[str, str | None]}
-    wanted |= {"read": api.PathLike | Sequence[api.PathLike]}
-    assert get_type_hints(api.Options) == wanted
+def test_the_python_api_takes_every_run_option_and_no_other(project):
+    options = {"with_" if name == "with" else name: option.default for name, option in RUN_OPTIONS.items()}
+    assert api.audit("print(1)", project=project, **api.Options(**options)).findings == ()
+    with pytest.raises(TypeError, match="no option named time_out"):
+        api.audit("print(1)", project=project, time_out=3)
 
 
 @pytest.mark.parametrize("option", OPTIONS.values(), ids=OPTIONS)

@@ -38,7 +38,7 @@ from helse_desktop.boxes.places import check_shown, named_by, say_if_moved
 from helse_desktop.boxes.python.in_box import python_links, replaced_folder, set_up_python
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
-from helse_desktop.boxes.supervised import SupervisedBox, Traits, not_sent
+from helse_desktop.boxes.supervised import SupervisedBox, Traits, say_what_stays
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import Level, Mount, Policy
@@ -87,7 +87,7 @@ class DockerBackend(Backend):
         is_local = engine.is_local and not self._binds_fail
         access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
         access = replace(access, in_use=in_use)
-        if spec.tools and access.binds_project and not engine.is_rootless:
+        if spec.toolchains and access.binds_project and not engine.is_rootless:
             access = replace(access, tools=await self._borrow(engine, spec, access, image["Id"]))
         try:
             return await self._open(engine, spec, access, emit)
@@ -134,8 +134,8 @@ class DockerBackend(Backend):
             await access.tools.set_up(box)
             await set_up_python(box, spec)
         say_if_moved(box.paths, spec, emit)
-        if not engine.is_local and (staying := [p for p in spec.folder.dependencies if p != replaced_folder(spec)]):
-            emit(not_sent(staying))
+        if not engine.is_local:
+            say_what_stays([path for path in spec.folder.dependencies if path != replaced_folder(spec)], spec, emit)
         if spec.policy.keep:
             link.keep = True
             emit(Notice(f"The container {link.id[:12]} will be kept."))

@@ -47,7 +47,7 @@ class Lender:
         await asyncio.to_thread(
             add_safe_downloads, self._downloads, spec, self._environ, self._user_home, self._box_home, self._private
         )
-        for kit in map(kit_of, spec.tools):
+        for kit in map(kit_of, spec.toolchains):
             more = await asyncio.to_thread(self._with, kit, borrowed)
             if more and await self._works(kit, more, image_id, open_box):
                 borrowed = more

@@ -43,6 +43,8 @@ class Access:
         # A tmpfs or a volume is named to the engine as it is, with no link to stand in for an odd name.
         odd = [str(spec.user_home)] if not is_plain(str(spec.user_home)) else []
         paths = real_paths_in_image(spec, (*self.in_use, *odd), usual)
+        if spec.needs_second_name and not self.binds_project:  # A nameless volume cannot be mounted twice.
+            return replace(paths, project=BOX_PATHS.project)
         needs_volume = not (self.binds_project or paths.project.startswith((f"{paths.home}/", f"{paths.tmp}/")))
         return replace(paths, project=usual.project) if needs_volume and not is_plain(paths.project) else paths
 

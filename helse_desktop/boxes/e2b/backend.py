@@ -20,7 +20,7 @@ from helse_desktop.boxes.places import cannot_show, say_if_moved
 from helse_desktop.boxes.python.in_box import python_links, set_up_python
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
-from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits, not_sent
+from helse_desktop.boxes.supervised import BOX_PATHS, SupervisedBox, Traits, say_what_stays
 from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.policy import DEFAULT_IMAGE, Level, Mount, Policy
 
@@ -87,8 +87,7 @@ class E2BBackend(Backend):
 
     async def _furnish(self, box: SupervisedBox, spec: BoxSpec, emit: Emit) -> None:
         links = python_links(spec, box.paths)
-        if staying := [path for path in spec.folder.dependencies if path not in links]:
-            emit(not_sent(staying))
+        say_what_stays([path for path in spec.folder.dependencies if path not in links], spec, emit)
         say_if_moved(box.paths, spec, emit)
         await box.send_project(emit, links)
         if source := spec.folder.root if spec.in_home else spec.project:
