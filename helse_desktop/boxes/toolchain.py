@@ -63,7 +63,8 @@ def find_toolchain(project: Path | None, dependencies: Sequence[str], environ: M
         python = own.python.with_name("python3") if own else pinned_python(project, environ, home)
         python = python or _find("python3", search, environ) or supervisor_python()
         _expose_python(toolchain, python, home)
-        if python.parent.parent / "bin" in toolchain.readable:
+        # At the front of PATH, the system's folder would hide the person's other tools.
+        if python.parent.parent / "bin" in toolchain.readable and str(python.parent) not in SYSTEM_PATH:
             toolchain.path.append(python.parent)
         if python.name != "python3" or not toolchain.path:
             toolchain.commands["python3"] = python
