@@ -61,10 +61,8 @@ class FolderCopy:
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
             version, owner, folders, placed, was_relocated = marshal.loads(self._record.read_bytes())
             dated_ns = max(stamp.stat().st_mtime_ns for stamp in (self._real_stamp, self._copy_stamp))
-            if (version, owner) == (
-                self._format,
-                user,
-            ) and dated_ns <= time.time_ns():  # The clock may have been set back.
+            # The clock may have been set back.
+            if (version, owner) == (self._format, user) and dated_ns <= time.time_ns():
                 self._folders, self._placed, self._was_relocated = folders, placed, was_relocated
 
     @property

@@ -14,6 +14,7 @@ from helse_desktop.files.tree import Tree
 from tests.files.bench import act, age, identities, in_full
 from tests.files.conftest import NOBODY
 from tests.support.folders import snapshot
+from tests.support.programs import needs
 
 ACCESS_LIST = "system.posix_acl_access"
 # The owner, one named user, the group, the mask and everyone else.
@@ -114,6 +115,7 @@ def test_writing_the_same_bytes_again_is_no_change(bench, live):
     assert bench.run(rewrite, live=live) == {}
 
 
+@needs("make")
 @pytest.mark.parametrize("applies", [[()], [("x.c",), ("a.o", "z.o")]])
 def test_written_files_are_dated_in_the_order_in_which_the_run_wrote_them(bench, applies):
     dated(bench, {"x.c": "a\n", "Makefile": "a.o z.o: x.c\n\tcp x.c $@\n"})

@@ -214,6 +214,13 @@ async def test_installed_programs_run_and_nothing_beside_them_is_shown(person, l
     assert contents(home) == before
 
 
+@pytest.mark.parametrize("level", ["host", "bwrap"])
+async def test_the_systems_python_does_not_put_the_systems_tools_before_your_own(person, level):
+    write(person.home, {".local/bin/uname": Path(shutil.which("echo")).read_bytes()})
+    person.environ["PATH"] = f"{person.home}/.local/bin:/usr/bin:/bin"
+    assert (await person.inside("uname mine; python -c 'print(1)'", level)).stdout == "mine\n1\n"
+
+
 async def test_downloads_are_shown_only_to_their_kind_of_project_and_only_what_is_added_counts_as_disk(person):
     write(person.home, {".cargo/registry/large": bytes(8 << 20)})
     assert (await person.inside("test -e ~/.cargo/registry")).exit_code == 1
