@@ -9,8 +9,9 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+from helse_desktop.base.text import format_duration
 from helse_desktop.boxes.base import BoxLostError, Process
-from helse_desktop.model.events import Emit, HostAnswered, HostAsked, HostDecision
+from helse_desktop.model.events import Emit, HostAnswered, HostAsked, HostDecision, Notice
 from helse_desktop.runs.servers import Servers
 
 _STDIN_BACKLOG = 16
@@ -147,3 +148,9 @@ class Controls:
         self.servers = Servers(emit, self.clock.keep_alive)
         self.patience_s = 0.0  # how long a program may wait for one input without using up its limit
         self.can_ask = can_ask  # whether anyone is there to answer
+        self._emit = emit
+
+    def raise_limit(self, limit_s: float) -> None:
+        """History keeps the policy that was approved, so the run's notices say what became of its limit."""
+        self.clock.set_limit(limit_s)
+        self._emit(Notice(f"The time limit was raised to {format_duration(limit_s)}."))

@@ -10,10 +10,13 @@ from typing import Any
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.events import Event, HostDecision
+from helse_desktop.model.policy import FIELDS
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.log import EventLog
 from helse_desktop.runs.plan import Plan
+
+_TIME_LIMIT = FIELDS["timeout_s"]
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,20 @@ class Run:
     def stop(self) -> None:
         """End it at any stage. What it has printed and changed so far is kept."""
         self._controls.stop.set()
+
+    @property
+    def time_limit_s(self) -> float:
+        return self._controls.clock.limit_s or self.plan.policy.timeout_s
+
+    def extend(self, seconds: float) -> bool:
+        """Give it more time, here and in its box. Returns False if it has ended, or its time has already run out."""
+        limit_s = self.time_limit_s
+        wanted = _TIME_LIMIT.parse(seconds, "The extra time")
+        assert isinstance(wanted, int | float)
+        if self.ended or self._controls.clock.elapsed_s >= limit_s:
+            return False
+        self._controls.raise_limit(limit_s + wanted)
+        return True
 
     async def write(self, data: bytes) -> None:
         """Send to the program's stdin, waiting while it is not reading. Input that comes too late is dropped."""

@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+from helse_desktop.base.errors import InputError
 from helse_desktop.model.events import HostAsked, HostDecision, Status
 from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
@@ -84,9 +85,20 @@ async def test_the_clock_in_the_box_stands_still_during_a_question_and_then_goes
     assert (await live.wait()).status is Status.TIMED_OUT
 
 
-@pytest.mark.parametrize(("first_s", "then_s", "message"), [(1, 60, "Exit 0"), (60, 1, "Timed out: the limit is 1 s.")])
-async def test_the_limit_of_a_live_run_can_be_changed(run, first_s, then_s, message):
-    live = await run.start("echo going; sleep 2", level="host", language="bash", timeout=first_s)
+async def test_more_time_reaches_the_box_which_still_ends_the_run_at_the_new_limit(run, level):
+    live = await run.start("echo going; sleep 2.3; echo past; sleep 60", level=level, language="bash", timeout=LIMIT_S)
     await printed(live, "going")
-    live._controls.clock.set_limit(then_s)
-    assert (await live.wait()).message.startswith(message)
+    assert (live.extend(1.5), live.time_limit_s) == (True, 3.5)
+    result = await live.wait()
+    assert (result.message, result.stdout) == ("Timed out: the limit is 3.5 s.", "going\npast\n")
+    assert "The time limit was raised to 3.5 s." in (await run.service.history.get(live.id)).notices
+    assert not live.extend(1)
+
+
+async def test_more_time_can_be_given_before_the_code_starts_and_must_be_positive(run):
+    live = await run.start("sleep 0.3", level="host", language="bash", timeout=0.1)
+    for nonsense in (0, -1, float("nan"), float("inf")):
+        with pytest.raises(InputError, match="The extra time cannot be"):
+            live.extend(nonsense)
+    assert live.extend(60)
+    assert (await live.wait()).status is Status.OK

@@ -30,6 +30,7 @@ from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
+from helse_desktop.ui.widgets.plain import set_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from helse_desktop.ui.review.panel import ReviewPanel
     from helse_desktop.ui.tools.calls import CallList
 
+_MORE_TIME_S, _MOST_MORE_TIME_S = 300, 86400
 _STAGE_WORDS = {
     Stage.PACKAGE: "Getting the files ready",
     Stage.START: "Starting",
@@ -49,7 +51,7 @@ _REVIEW_WORDS = {
     ReviewState.PARTLY_APPLIED: "{}, partly applied.",
     ReviewState.APPLIED: "{} applied.",
     ReviewState.DISCARDED: "{} discarded.",
-    ReviewState.CARRIED: "{}, carried on to the agent's next step.",
+    ReviewState.CARRIED: "{}, carried on to a later step.",
     ReviewState.SAVED: "{} saved in the workspace.",
 }
 
@@ -85,6 +87,8 @@ class RunPanel(Panel):
         self._outputs = Deferred(self._make_outputs)
         self._calls = Deferred(self._make_calls)
         self.stages, self.meter = StageStrip(), Meter()
+        self.more_time = Button("More time", self.give_more_time, kind="ghost", small=True, icon="plus")
+        set_tooltip(self.more_time, "Double the time limit, or add 5 minutes if that is more")
         self._activity = ElidedLabel(role=Role.MUTED, scale=SMALL)
         self._progress = QProgressBar(textVisible=False)
         self._progress.setFixedWidth(140)
@@ -107,7 +111,9 @@ class RunPanel(Panel):
         self.add_page("Outputs", self._outputs)
         self.add_page("Tools", self._calls)
         self.elsewhere = Banner()  # says so when the run belongs to another project
-        header = Panel(row(self.tabs, STRETCH, self.meter, margins=(2, 0, 12, 0)), "window", edge="bottom")
+        header = Panel(
+            row(self.tabs, STRETCH, self.more_time, self.meter, margins=(2, 0, 12, 0)), "window", edge="bottom"
+        )
         self.setLayout(column(header, self.elsewhere, self._stack, self.stages, spacing=0, grow=self._stack))
         self.setFocusProxy(self.tabs)
         self.setMinimumHeight(170)
@@ -155,6 +161,7 @@ class RunPanel(Panel):
             self._count(title, 0)
         for part in (self.console, self.find_bar, self._working, self.stdin, self.ending, self.meter, self.elsewhere):
             part.hide()
+        self.more_time.hide()
         self._nothing.show()
         self.cleared.emit()
 
@@ -188,14 +195,19 @@ class RunPanel(Panel):
             if isinstance(event, StageStarted):
                 self.stages.begin(event.stage)
                 self._offer_input(event.stage is Stage.EXECUTE)
+                self.more_time.setVisible(event.stage is Stage.EXECUTE)
                 self._show_progress(Progress(_STAGE_WORDS.get(event.stage, "")))
             elif isinstance(event, StageFinished):
                 self.stages.finish(event.stage, event.duration_ms)
             elif isinstance(event, Progress):
                 self._show_progress(event)
             elif isinstance(event, Usage):
-                self.meter.show_usage(event, self._policy)
+                self.meter.show_usage(event, self._policy, limit_s=self.run.time_limit_s if self.run else 0)
         self.events_added.emit(events)
+
+    def give_more_time(self) -> None:
+        if self.run is not None:
+            self.run.extend(min(max(self.run.time_limit_s, _MORE_TIME_S), _MOST_MORE_TIME_S))
 
     def replay(self, result: RunResult) -> None:
         async def load() -> None:

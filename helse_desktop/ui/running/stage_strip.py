@@ -66,10 +66,12 @@ class Meter(QWidget):
         self.setLayout(row(self._time, self._cpu, self._memory, spacing=12))
         self.hide()
 
-    def show_usage(self, usage: Usage, policy: Policy, *, ended: bool = False) -> None:
+    def show_usage(self, usage: Usage, policy: Policy, *, ended: bool = False, limit_s: float = 0) -> None:
+        """`limit_s` is the time limit, if that is no longer the policy's."""
+        limit_s = limit_s or policy.timeout_s
         elapsed = format_duration(usage.elapsed_s) if ended else f"{usage.elapsed_s:.1f} s"
-        self._time.label.setText(elapsed if ended else f"{elapsed} of {format_duration(policy.timeout_s)}")
-        self._time.label.set_role(Role.WARNING if usage.elapsed_s > 0.8 * policy.timeout_s else Role.MUTED)
+        self._time.label.setText(elapsed if ended else f"{elapsed} of {format_duration(limit_s)}")
+        self._time.label.set_role(Role.WARNING if usage.elapsed_s > 0.8 * limit_s else Role.MUTED)
         self._cpu.label.setText(f"CPU {format_duration(usage.cpu_s)}")
         memory_mb = usage.peak_memory_mb if ended else usage.memory_mb
         self._memory.label.setText(format_size(memory_mb << 20) + (" peak" if ended else ""))

@@ -84,6 +84,7 @@ MENUS = {
         Command("command", "Run a command…", "terminal", ("Ctrl+J", "Ctrl+`")),
         Command("run_each", "Run for each file…", "rows"),
         Command("stop", "Stop", "stop", ("Ctrl+.",)),
+        Command("more_time", "Give the run more time", "clock"),
         SEPARATOR,
         Command("policy", "Run options…", "settings", ("Ctrl+Shift+R",)),
         Command("check_levels", "Check the levels again", "refresh"),

@@ -122,3 +122,15 @@ def test_changing_project_closes_the_review_and_a_run_that_goes_on_names_its_pro
     assert (names(desk), live.ended) == (["Example", "Script 1, Running"], False)
     desk.window.tabs.select(desk.window.tabs.documents[1])
     desk.sees(f"This run belongs to the project {project}.")
+
+
+def test_a_live_run_is_given_more_time_without_starting_again(at_jail):
+    desk = at_jail
+    desk.paste("import time\nprint('begun')\ntime.sleep(3.3)")
+    desk.set_options({"Time limit": "3"})
+    desk.start()
+    desk.click("More time")
+    desk.sees("of 5 min", desk.panel.meter)
+    desk.shot("more-time")
+    result = desk.finish()
+    assert (result.status, result.stdout, desk.panel.more_time.isVisible()) == (Status.OK, "begun\n", False)
