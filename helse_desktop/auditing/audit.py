@@ -12,7 +12,7 @@ from pathlib import Path
 from helse_desktop.auditing.own_code import without_own
 from helse_desktop.auditing.project_view import Changed, ProjectView
 from helse_desktop.auditing.real_places import RealPlaces
-from helse_desktop.auditing.report import Report
+from helse_desktop.auditing.report import TOO_DEEP, Report
 from helse_desktop.auditing.rules import RULES
 from helse_desktop.auditing.source import with_line_ends
 from helse_desktop.auditing.values import HOLE, literal
@@ -34,10 +34,12 @@ def audit_code(
     path: Path | None = None,
     real: RealPlaces | None = None,
     changed: Mapping[str, Changed] | None = None,
+    earlier_cells: str | None = None,
 ) -> Audit:
     """`path` is the script's file, which decides where its own imports are looked for.
 
-    `changed` is what an earlier step has made of the project's files.
+    `changed` is what an earlier step has made of the project's files. With `earlier_cells`, the code is cells too,
+    and runs in the interpreter that has run those.
     """
     code = with_line_ends(code, language).removeprefix("\ufeff")
     project = Path(os.path.realpath(project)) if project and policy.mount is not Mount.NONE else None
@@ -53,7 +55,7 @@ def audit_code(
     if len(code) > (limit := min(MAX_LENGTH, policy.max_code_length)):
         report.add("not-analysed", f"it is longer than {limit:,} characters")
     else:
-        _walk(report, code, language)
+        _walk(report, code, language, earlier_cells)
     if language.traits.guards_imports and policy.allowed_imports:
         refusal = refusal or _refuse_imports(report, policy.allowed_imports)
     if language.traits.installer is Installer.NPM and "packages" in report.needs:
@@ -80,16 +82,23 @@ def _place_in_project(path: Path | None, project: Path | None) -> str:
     return ""
 
 
-def _walk(report: Report, code: str, language: Language) -> None:
+def _walk(report: Report, code: str, language: Language, earlier_cells: str | None) -> None:
     # A long script's tree is all live, and the collector's passes over it would double the time and stall the window.
     pauses_collector = len(code) > 50_000 and gc.isenabled()
     try:
         if pauses_collector:
             gc.disable()
-        report.follow(code, language)
+        if earlier_cells is None:
+            report.follow(code, language)
+        else:
+            from helse_desktop.auditing.python.walker import follow_cells
+
+            follow_cells(report, code, earlier_cells)
         report.follow_uncalled()
     except TimeoutError:
         report.add("not-analysed", "it took too long, and the audit gave up")
+    except RecursionError:
+        report.add("not-analysed", TOO_DEEP)
     except Exception as error:  # The audit is advice: a fault of its own is a warning, and no reason to end the run.
         report.add("not-analysed", f"the audit met a fault of its own ({type(error).__name__})")
     finally:

@@ -24,6 +24,7 @@ _EMBEDDED = re.compile(
     r'''|""".*?"""|\'\'\'.*?\'\'\'|^ */\*.*?\*/|`[^`]*`|(?<= -[ce] )(?:'[^']*'|"[^"]*")''',
     re.DOTALL | re.MULTILINE,
 )
+_NOTEBOOK_LINE = re.compile(r"(?m)^(?:\w+ *= *)?(?:%%?[a-z]{2}|!(?:\{|\$| ?pip|[a-z][\w-]*(?: [^&|=]|$)))")
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
 _COMMENT = re.compile(r"(?:^|\s)(?:#(?!include|define|pragma|import)|// ).*|^//.*")
 
@@ -42,6 +43,8 @@ def detect_language(code: str, name: str | None = None) -> Detection:
     for language in Language:
         if extension in language.extensions:
             return Detection(language, sure=True)
+    if extension == ".ipynb":
+        return Detection(Language.PYTHON, sure=True)
     if extension in signs.OTHER_EXTENSIONS:
         return _other(signs.OTHER_EXTENSIONS[extension])
     if not code.strip():
@@ -79,7 +82,8 @@ def _by_syntax(code: str) -> Detection:
         if found:
             return found
     except (SyntaxError, RecursionError):
-        pass
+        if _NOTEBOOK_LINE.search(code) and _is_for_ipython(code):
+            return Detection(Language.PYTHON, sure=True)
     scores = _scores(code)
     scores["JavaScript"] += scores.pop("TypeScript", 0)
     (label, best), (_, second) = [*scores.most_common(2), ("", 0)][:2]
@@ -89,6 +93,14 @@ def _by_syntax(code: str) -> Detection:
         return _other(label)
     language = _javascript_or_typescript(code) if label == "JavaScript" else _BY_LABEL[label]
     return Detection(language, sure=True) if best >= 2 and best >= 2 * second else _guess(language)
+
+
+def _is_for_ipython(code: str) -> bool:
+    from helse_desktop.auditing.python.magics import as_python
+
+    with contextlib.suppress(SyntaxError, RecursionError):
+        return bool(parse_exactly(as_python(code)).body)
+    return False
 
 
 def _valid_as_python(code: str, tree: ast.Module) -> Detection | None:

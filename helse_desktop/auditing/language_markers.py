@@ -27,7 +27,6 @@ OTHER_EXTENSIONS = by_word(
     (".sql", "SQL"),
     (".swift", "Swift"),
     (".yaml .yml", "YAML"),
-    (".ipynb", "a Jupyter notebook"),
     (".bat .cmd", "a Windows batch file"),
 )
 INTERPRETERS = by_word(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import posixpath
 import time
 from collections import defaultdict
@@ -63,7 +64,7 @@ class Report:
         self.started: set[str] = set()  # the modules that are run as programs, not imported
         self.activity = 0  # goes up whenever code touches something that could matter
         self._functions: list[Function] = []
-        self._call_depth = self._nested_texts = self._steps = 0
+        self._call_depth = self._nested_texts = self._steps = self._earlier_functions = 0
         self._revisit_budget = _REVISIT_BUDGET
         self._deadline = time.thread_time() + MAX_SECONDS
 
@@ -110,6 +111,18 @@ class Report:
             yield
         finally:
             self.origin, self.line = before
+
+    @contextmanager
+    def unreported(self, name: str) -> Iterator[None]:
+        """For code that has run already. Only what it defined is kept, and a function of it is reported when called."""
+        self.started.add(name)
+        with self.inside(CodeOrigin(name, 1, is_module=True)):
+            yield
+        for gathered in (self.found, self.needs, self.wants, self.imports, self.digests):
+            gathered.clear()
+        for function in self._functions:
+            function.results.clear()
+        self._earlier_functions = len(self._functions)
 
     def follow(self, code: str, language: Language) -> Value:
         """Walk `code` at the current origin. Returns what it exports or prints."""
@@ -201,7 +214,7 @@ class Report:
     def follow_uncalled(self) -> None:
         """A function that nothing was seen to call may still run, so it is followed with unknown arguments."""
         self.folder = self.start
-        for function in self._functions:  # grows meanwhile, as inner functions are met
+        for function in itertools.islice(self._functions, self._earlier_functions, None):  # It grows meanwhile.
             if not function.results:
                 try:
                     self.call(function, (), {})

@@ -27,6 +27,7 @@ class LanguageTraits:
     tools: tuple[str, ...]  # the programs that a box is searched for, so that the runtime can use them
     installer: Installer
     waits_ahead: bool = False  # its interpreter can be started before the script is known
+    has_cells: bool = False  # IPython can run it as cells, and keep its variables
     guards_imports: bool = False  # the policy's allowed imports apply to it
 
     declares_encoding: bool = False  # a comment in its first two lines names the file's encoding
@@ -72,6 +73,7 @@ _TRAITS = {
         tools=("python3",),
         installer=Installer.PIP,
         waits_ahead=True,
+        has_cells=True,
         guards_imports=True,
         declares_encoding=True,
         walker="python.walker",

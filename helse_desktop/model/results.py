@@ -97,6 +97,8 @@ class RunResult:
     agent: str = ""  # what the MCP client that asked for it calls itself
     encoding: str = "utf-8"  # what turns `code` into the bytes that ran
     is_command: bool = False  # `code` is a command that a person typed
+    is_cell: bool = False  # IPython ran it
+    follows: str | None = None  # the run before it in the same interpreter, whose variables it had
 
     @property
     def level(self) -> Level:

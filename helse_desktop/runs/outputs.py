@@ -1,4 +1,4 @@
-"""A run's outputs: the figures that it drew, and the new files among its changes."""
+"""A run's outputs: what it showed, and the new files among its changes."""
 
 from __future__ import annotations
 
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from helse_desktop.files.outputs.keeping import Candidate
 
 _MAX_FIGURES_BYTES = 512 * 1024 * 1024
-# Importing Matplotlib takes several times as much processor time, so a run that used less has no figures to fetch.
-_TOO_LITTLE_TO_PLOT_S = 0.06
 
 
 def figure_scratch(parts: Parts) -> ScratchFolders:
@@ -42,6 +40,7 @@ class RunOutputs:
     def __init__(self, parts: Parts, plan: Plan, run_id: str, emit: Emit) -> None:
         self._parts = parts
         self._run_id = run_id
+        self._script_name = plan.script.name
         self._emit = emit
         self._box: Box | None = None
         self._figures = ""
@@ -58,11 +57,12 @@ class RunOutputs:
             f"{box_files.box.paths.support}/fonts",
         )
         box_files.add_python_hook("helse_figures")
+        box_files.add_hook_file("helse_shown.py")
         box_files.set({"HELSE_FIGURES": self._figures, "HELSE_FONT_LISTS": fonts})
         box_files.files |= {f"{fonts}/{name}": data for name, data in self._fonts.read().items()}
 
-    async def fetch(self, cpu_s: float) -> None:
-        if self._box is None or 0 < cpu_s < _TOO_LITTLE_TO_PLOT_S:
+    async def fetch(self) -> None:
+        if self._box is None:
             return
         try:
             if await self._box.has(self._figures):
@@ -86,7 +86,7 @@ class RunOutputs:
         try:
             if self._fetched:
                 self._fetched.chmod(0o700)
-            drawn = read_figures(self._fetched) if self._fetched else Drawn()
+            drawn = read_figures(self._fetched, self._script_name) if self._fetched else Drawn()
             self._fonts.write({name: data for name, data in drawn.font_lists.items() if not redactor.holds(data)})
             folder = self._parts.home.state / "artifacts" / self._run_id
             kept = keep(

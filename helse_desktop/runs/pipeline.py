@@ -160,7 +160,7 @@ class Pipeline:
         scan = self._redactor.holds if self._access.secret_values() else None
         answers = outcome.exit is not None
         if answers:
-            await self._outputs.fetch(outcome.usage.cpu_s)
+            await self._outputs.fetch()
         try:
             self._collected = await self._lease.collect(scan, self.controls.stop, self._emit, box_answers=answers)
         finally:

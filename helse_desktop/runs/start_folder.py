@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from helse_desktop.auditing.notebooks import is_notebook
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 from helse_desktop.config.settings import Settings
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
 def with_start_folder(settings: Settings, request: Request, top: Path | None) -> Settings:
     """The same, with `cwd` relative to `top` and free of links, or None for the top itself."""
     given, top = settings.policy.cwd, None if settings.policy.mount is Mount.NONE else top
+    # As in Jupyter, a notebook starts beside its file.
+    wanted = request.path.parent if request.path and is_notebook(request.path.name) else request.here
     if given:
         inside = _inside(given, top)
-    elif top and request.here and (here := Path(os.path.realpath(request.here))).is_relative_to(top):
+    elif top and wanted and (here := Path(os.path.realpath(wanted))).is_relative_to(top):
         inside = here.relative_to(top).as_posix()
     else:
         return settings

@@ -1,6 +1,6 @@
 """Saves every Matplotlib figure that is shown or left open as one PNG in $HELSE_FIGURES.
 
-Nothing is imported or changed until the script itself imports Matplotlib.
+Nothing is imported or changed until the script itself imports Matplotlib, or a library that `helse_shown` adapts.
 """
 
 import os
@@ -49,6 +49,41 @@ class _Loader:
     def exec_module(self, module):
         module.__loader__ = module.__spec__.loader = self._loader
         self._wrapper(module, self._loader.exec_module)
+
+
+def save_output(ending, data):
+    """For whatever else is shown. The ending of its name tells Helse what it is."""
+    name = _new_name() or (ending == "ipynb" and "last")
+    if name:
+        path = os.path.join(_FOLDER, name)
+        os.makedirs(_FOLDER, exist_ok=True)
+        with open(f"{path}.part", "wb") as file:
+            file.write(data)
+        os.replace(f"{path}.part", f"{path}.{ending}")
+
+
+def show_now(figure):
+    _save_last(figure)
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close(figure)
+
+
+def close_all():
+    """At the end of a cell, as in a notebook."""
+    if "matplotlib.pyplot" in sys.modules:
+        _save_the_rest()
+        sys.modules["matplotlib.pyplot"].close("all")
+
+
+def start_over():
+    """The interpreter goes on with another run."""
+    global _FOLDER, _count
+    _FOLDER, _count = os.environ["HELSE_FIGURES"], 0
+
+
+def _load_other(module, execute):
+    execute(module)
+    __import__("helse_shown").adapt(module)
 
 
 def _load_fonts(module, execute):
@@ -197,8 +232,9 @@ def _save(figure, name):
     quiet_before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(), matplotlib.rc_context({"savefig.bbox": None, "savefig.transparent": False}):
-            warnings.simplefilter("ignore")
+        plain = matplotlib.rc_context({"savefig.bbox": None, "savefig.transparent": False})
+        with warnings.catch_warnings(record=True) as warned, plain:
+            warnings.simplefilter("always")
             dpi = min(figure.dpi, MAX_SIDE / max(figure.get_size_inches()))
             os.makedirs(_FOLDER, exist_ok=True)
             figure.savefig(f"{path}.part", format="png", dpi=dpi, backend="agg")
@@ -206,6 +242,11 @@ def _save(figure, name):
             words = "\n".join(text.get_text() for text in figure.findobj(matplotlib.text.Text))
         _write(f"{path}.words", words)
         os.replace(f"{path}.part", f"{path}.png")
+        if any(str(warning.message).startswith("Glyph ") for warning in warned):
+            _write(f"{path}.glyphs", "")
+        for listener in getattr(sys.modules.get("helse_shown"), "listeners", ()):
+            with open(f"{path}.png", "rb") as file:
+                listener({"image/png": file.read(), "text/plain": repr(figure)})
     except Exception as error:
         with contextlib.suppress(OSError):
             _write(f"{path}.problem", f"{type(error).__name__}: {error}")
@@ -219,3 +260,5 @@ def _write(path, text):
 
 
 _WRAPPERS = {"matplotlib.font_manager": _load_fonts, "matplotlib.pyplot": _load_pyplot}
+_WRAPPERS.update(dict.fromkeys(("plotly.io._renderers", "plotly.offline.offline", "altair", "PIL.Image"), _load_other))
+_WRAPPERS.update(dict.fromkeys(("bokeh.io.showing", "bokeh.io.output", "IPython.core.display_functions"), _load_other))

@@ -7,6 +7,7 @@ import re
 from helse_desktop.auditing import calls, datagrams, effects, files, places
 from helse_desktop.auditing.calls import Call, flags, gives, table
 from helse_desktop.auditing.python.imports import import_module
+from helse_desktop.auditing.python.magics import is_harmless
 from helse_desktop.auditing.python.methods import as_path
 from helse_desktop.auditing.shell import programs
 from helse_desktop.auditing.values import (
@@ -101,6 +102,11 @@ def _starts(call: Call) -> Value:
         programs.run(call.report, command.items, code)
     waits = not call.name.endswith(("Popen", "popen"))
     return unknown([programs.start(call.report, command, waits=waits, folder=call.find(None, "cwd"))])
+
+
+def _runs_magic(call: Call) -> None:
+    if not is_harmless(name := call.get(0).text.partition(" ")[0]):
+        call.report.add("not-analysed", f"the audit does not know what the magic `%{name[:40]}` does here")
 
 
 def _forks(call: Call) -> None:
@@ -293,6 +299,11 @@ FUNCTIONS = table(
     ("sqlite3 duckdb aiosqlite sqlalchemy", "connect create_engine", calls.opens_database),
     ("subprocess", _SUBPROCESS, _starts),
     ("os", _OS_PROCESSES, _starts),
+    ("", "get_ipython", gives(Value(name="ipython"))),
+    ("IPython", "get_ipython", gives(Value(name="ipython"))),
+    ("ipython", "system getoutput system_raw system_piped", _starts),
+    ("ipython", "run_line_magic run_cell_magic magic", _runs_magic),
+    ("ipython", "run_cell ex ev", _evaluates),
     ("asyncio", "create_subprocess_exec create_subprocess_shell", _starts),
     ("pty pexpect", "spawn run", _starts),
     ("os pty", "fork forkpty", _forks),

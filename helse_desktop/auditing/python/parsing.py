@@ -65,14 +65,14 @@ def _parse_in_pieces(code: str) -> ast.Module:
     return ast.Module(body, type_ignores=[])
 
 
-def parse(code: str) -> Parsed:
-    """Raises RecursionError for code that is nested too deeply."""
+def parse(code: str, *, compiles: bool = True) -> Parsed:
+    """Raises RecursionError for code that is nested too deeply. Cells do not compile as one, and may `await`."""
     try:
         tree = parse_exactly(code)
     except SyntaxError as error:
         failure = error
     else:
-        return _compiled(tree) if len(code) <= _MAX_REPAIRED_LENGTH else Parsed(tree)
+        return _compiled(tree) if compiles and len(code) <= _MAX_REPAIRED_LENGTH else Parsed(tree)
     first_line = failure.lineno or 1
     older = rewrite(code)
     if older.code != code:

@@ -6,35 +6,54 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 
 from helse_desktop.auditing import effects
+from helse_desktop.auditing.cells import without_prose
+from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.python.expressions import INSTANCE, Expressions
 from helse_desktop.auditing.python.hidden_needs import note_import
 from helse_desktop.auditing.python.imports import import_module
 from helse_desktop.auditing.python.library import ATTRIBUTES, qualified
-from helse_desktop.auditing.python.parsing import parse
+from helse_desktop.auditing.python.parsing import Parsed, parse
 from helse_desktop.auditing.report import TOO_DEEP, Report
 from helse_desktop.auditing.values import NOTHING, UNKNOWN, Function, Scope, Value, merge, record, sequence
 from helse_desktop.model.languages import Language
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_EARLIER = "earlier cells"
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _ENDING_CALLS = {"exit", "quit", "_exit", "abort", "next", "input"}  # the last two raise when their input ends
 _WAITING_CALLS = {"sleep", "wait", "waitpid", "join", "communicate", "accept", "get", "recv"}
 
 
 def follow(report: Report, code: str, _language: Language) -> Value:
-    parsed = parse(code.strip() if report.origin.file_line else code)
+    walker = _Walker(report)
+    _follow_parsed(report, walker, parse(code.strip() if report.origin.file_line else code))
+    return Value(members=walker.module, name="module")
+
+
+def follow_cells(report: Report, text: str, earlier: str) -> None:
+    """`earlier` has run in the same interpreter. It says what the names mean, and is not reported again."""
+    from helse_desktop.auditing.python.magics import as_python
+
+    walker = _Walker(report)
+    if earlier:
+        with report.unreported(_EARLIER):
+            _follow_parsed(report, walker, parse(as_python(earlier), compiles=False))
+    code = as_python(text, earlier)
+    check_characters(report, without_prose(text))
+    _follow_parsed(report, walker, parse(code, compiles=False))
+
+
+def _follow_parsed(report: Report, walker: _Walker, parsed: Parsed) -> None:
     if parsed.error:
         report.syntax_error(parsed.line, parsed.error.rstrip("."))
     elif parsed.is_newer:
         report.line = parsed.line
         report.add("newer-syntax")
-    walker = _Walker(report)
     for statement in parsed.tree.body if parsed.tree else ():
         try:
             walker.block([statement])
         except RecursionError:
             report.add("not-analysed", TOO_DEEP)
-    return Value(members=walker.module, name="module")
 
 
 class _Walker(Expressions):
