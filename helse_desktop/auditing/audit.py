@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.auditing.detection import detect_language
 from helse_desktop.auditing.own_code import without_own
 from helse_desktop.auditing.project_view import Changed, ProjectView
 from helse_desktop.auditing.real_places import RealPlaces
@@ -17,6 +19,7 @@ from helse_desktop.auditing.rules import RULES
 from helse_desktop.auditing.source import with_line_ends
 from helse_desktop.auditing.values import HOLE, literal
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
+from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 from helse_desktop.model.findings import Audit, Finding, Needs
 from helse_desktop.model.languages import NPM_PREFIX, Installer, Language
@@ -35,11 +38,13 @@ def audit_code(
     real: RealPlaces | None = None,
     changed: Mapping[str, Changed] | None = None,
     earlier_cells: str | None = None,
+    written: Iterable[str] = (),
 ) -> Audit:
     """`path` is the script's file, which decides where its own imports are looked for.
 
     `changed` is what an earlier step has made of the project's files. With `earlier_cells`, the code is cells too,
-    and runs in the interpreter that has run those.
+    and runs in the interpreter that has run those. The scripts among the files that are `written` for it are read
+    too, whether or not it brings them in.
     """
     code = with_line_ends(code, language).removeprefix("\ufeff")
     project = Path(os.path.realpath(project)) if project and policy.mount is not Mount.NONE else None
@@ -49,13 +54,15 @@ def audit_code(
     report.variables = {name: literal(value) for name, value in policy.set_variables.items()}
     report.real = real or report.real
     report.in_workspace = bool(policy.workspace)
+    scripts = {file: known for file in written if view and (known := _language_of(view, file))}
+    report.started.update(scripts)
     refusal = ""
     if len(code) > policy.max_code_length:
         refusal = f"The code has {len(code):,} characters, and the limit is {policy.max_code_length:,}."
     if len(code) > (limit := min(MAX_LENGTH, policy.max_code_length)):
         report.add("not-analysed", f"it is longer than {limit:,} characters")
     else:
-        _walk(report, code, language, earlier_cells)
+        _walk(report, code, language, earlier_cells, scripts)
     if language.traits.guards_imports and policy.allowed_imports:
         refusal = refusal or _refuse_imports(report, policy.allowed_imports)
     if language.traits.installer is Installer.NPM and "packages" in report.needs:
@@ -76,13 +83,27 @@ def audit_code(
     )
 
 
+def _language_of(view: ProjectView, file: str) -> Language | None:
+    """By its extension, or without one by its first line."""
+    if extension := posixpath.splitext(file)[1].lower():
+        return next((each for each in Language if extension in each.extensions), None) if view.is_file(file) else None
+    with contextlib.suppress(InputError):
+        text = view.read_module(file)[0].text
+        return detect_language(text).language if text.startswith("#!") else None
+    return None
+
+
 def _place_in_project(path: Path | None, project: Path | None) -> str:
+    if path and not path.is_absolute() and project is None:
+        return path.as_posix()
     if path and project and (real := Path(os.path.realpath(path.parent), path.name)).is_relative_to(project):
         return real.relative_to(project).as_posix()
     return ""
 
 
-def _walk(report: Report, code: str, language: Language, earlier_cells: str | None) -> None:
+def _walk(
+    report: Report, code: str, language: Language, earlier_cells: str | None, scripts: Mapping[str, Language]
+) -> None:
     # A long script's tree is all live, and the collector's passes over it would double the time and stall the window.
     pauses_collector = len(code) > 50_000 and gc.isenabled()
     try:
@@ -94,6 +115,9 @@ def _walk(report: Report, code: str, language: Language, earlier_cells: str | No
             from helse_desktop.auditing.python.walker import follow_cells
 
             follow_cells(report, code, earlier_cells)
+        for file, known in scripts.items():
+            report.line, report.folder = 1, report.start
+            report.follow_module(file, known)
         report.follow_uncalled()
     except TimeoutError:
         report.add("not-analysed", "it took too long, and the audit gave up")

@@ -1,9 +1,15 @@
-"""How a person corrects what Helse made of a chat answer."""
+"""How a person corrects what Helse made of a chat answer, and when they have to."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from helse_desktop.base.errors import InputError
+
+
+class AnswerError(InputError):
+    """A block of an answer is refused, or none can be used. Other `Choices` may put that right."""
 
 
 @dataclass(frozen=True)

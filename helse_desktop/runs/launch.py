@@ -74,6 +74,8 @@ def foresee_placement(script: Script, project: Path | None, copy: WorkingFiles) 
     file = runtime.file_of(script)
     if project and script.path and script.path.is_relative_to(project) and file.name == script.name:
         return replace(file, in_project=script.path.relative_to(project).as_posix())
+    if script.path and not script.path.is_absolute():  # An earlier step made it, in a run with no project.
+        return replace(file, in_project=script.path.as_posix())
     if not runtime.needs_project_folder(script, copy):
         return file
     name = file.name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from helse_desktop.auditing.detection import detect_language
@@ -13,12 +14,13 @@ from helse_desktop.model.languages import SHELL, Language
 from helse_desktop.runs.commands import COMMAND_NAME
 from helse_desktop.runs.plan import Request, Script
 
-_ANSWER_EXTENSIONS = (".md", ".markdown")
+_ANSWER_EXTENSIONS = (".md", ".markdown", ".diff", ".patch")
+_ANSWER_SIGNS = re.compile(r"```|~~~|\+\+\+ |diff --git |<<<<<<< |\*\*\* Begin|<(?i:html|!doctype)")
 
 
 def read_script(request: Request, language: Language | None, max_length: int) -> tuple[Script, list[str]]:
     """The code as it will run, and anything that the person should know about how it was read."""
-    name, path, notices = Path(request.name).name or (request.path.name if request.path else ""), request.path, []
+    name, path, notices = _name_of(request), request.path, []
     if len(request.code) > max_length:
         raise RefusedError(
             f"The code is {len(request.code):,} characters long, and the limit is {max_length:,}.",
@@ -32,7 +34,7 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
         raise InputError(f"{name} is empty." if name else "There is no code to run.", "Give it something to run.")
     if request.is_command:
         name, language = COMMAND_NAME, SHELL
-    if name.lower().endswith(_ANSWER_EXTENSIONS) or (not name and _is_answer(code)):
+    if is_answer(request):
         from helse_desktop.auditing.answers.reading import read_answer
 
         answer = read_answer(code, request.project)
@@ -78,9 +80,16 @@ def check_runs_as_shown(request: Request, script: Script, about_answer: str) -> 
     raise InputError("This is a chat answer, not a script.", about_answer)
 
 
-def _is_answer(code: str) -> bool:
-    if "```" not in code and "~~~" not in code:
+def is_answer(request: Request) -> bool:
+    """Whether its code is a chat answer."""
+    if request.is_command or (name := _name_of(request)):
+        return not request.is_command and name.lower().endswith(_ANSWER_EXTENSIONS)
+    if not _ANSWER_SIGNS.search(request.code):
         return False
     from helse_desktop.auditing.answers.reading import is_chat_answer
 
-    return is_chat_answer(code)
+    return is_chat_answer(request.code)
+
+
+def _name_of(request: Request) -> str:
+    return Path(request.name).name or (request.path.name if request.path else "")

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.auditing.answers.draft import Use
-from helse_desktop.auditing.answers.entry import Entry
 from helse_desktop.auditing.answers.reading import is_chat_answer, read_answer
+from helse_desktop.auditing.answers.understanding import Use
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.model.languages import Language
 from helse_desktop.model.policy import Policy
@@ -170,12 +169,15 @@ def test_every_block_is_accounted_for_and_the_person_can_correct_each():
 @pytest.mark.parametrize(
     ("ending", "command"),
     [
-        ("", "python main.py"),
+        ("", "python3 main.py"),
         (fenced("pip install flask\nexport FLASK_APP=main\nflask run", "bash"), "export FLASK_APP=main && flask run"),
-        ("Check it with `python -m pytest -q`.", "python -m pytest -q"),
-        (fenced("python main.py <your file>", "sh"), "python main.py"),
-        (fenced("python other.py", "sh"), "python main.py"),
-        (fenced("python main.py init", "sh") + fenced("python main.py", "sh"), "python main.py init && python main.py"),
+        ("Check it with `python -m pytest -q`.", "python3 -m pytest -q"),
+        (fenced("python main.py <your file>", "sh"), "python3 main.py"),
+        (fenced("python other.py", "sh"), "python3 main.py"),
+        (
+            fenced("python main.py init", "sh") + fenced("python main.py", "sh"),
+            "python3 main.py init && python3 main.py",
+        ),
     ],
 )
 def test_the_command_that_the_answer_gives_runs_or_else_the_entry_script(ending, command):
@@ -183,8 +185,9 @@ def test_the_command_that_the_answer_gives_runs_or_else_the_entry_script(ending,
 
 
 def test_a_follow_up_runs_what_the_answer_before_it_ran():
-    earlier = Entry("flask run", is_command=True)
-    assert understood(fenced("--- a.html\n+++ a.html\n-a\n+b"), {"a.html": "a\n"}, earlier).entry == earlier
+    assert (
+        understood(fenced("--- a.html\n+++ a.html\n-a\n+b"), {"a.html": "a\n"}, "flask run").entry.code == "flask run"
+    )
 
 
 def test_the_packages_of_its_manifests_are_suggested():

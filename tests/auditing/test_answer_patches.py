@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helse_desktop.auditing.answers.draft import Use
+from helse_desktop.auditing.answers.understanding import Use
 from tests.support.answers import fenced, understood
 
 CALC = "import math\n\n\ndef add(a, b):\n    return a - b\n\n\ndef area(r):\n    return math.pi * r\n"

@@ -64,5 +64,5 @@ class Files:
         return list(self.files)
 
 
-def understood(text, files=(), earlier=None, **choices):
+def understood(text, files=(), earlier="", **choices):
     return understand(read_answer(text), Files(files), Choices(**choices), earlier)

@@ -54,6 +54,10 @@ class Block:
     name: Naming | None = None
 
     @property
+    def is_patch(self) -> bool:
+        return self.role is Role.PATCH
+
+    @property
     def is_page(self) -> bool:
         return self.role is Role.OTHER and bool(PAGE.match(self.text))
 

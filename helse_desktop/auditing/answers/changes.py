@@ -7,76 +7,28 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from helse_desktop.auditing.answers.blocks import Block, Role
-from helse_desktop.auditing.answers.draft import Draft, Item, Use
+from helse_desktop.auditing.answers.draft import Draft
 from helse_desktop.auditing.answers.entry import Entry, brings_in, entry_for, entry_script, given_entry, unnamed_script
 from helse_desktop.auditing.answers.names import Extent, Naming, in_comment
 from helse_desktop.auditing.answers.patches import read_patches
 from helse_desktop.auditing.answers.paths import ProjectFiles, names_of, top_folder
 from helse_desktop.auditing.answers.reading import ChatAnswer
+from helse_desktop.auditing.answers.understanding import Item, Understanding, Use, own_modules
 from helse_desktop.auditing.distributions import package_key
 from helse_desktop.auditing.shell.network_commands import is_requirement
-from helse_desktop.auditing.wording import listing
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, decode, printable
 from helse_desktop.model.answers import Choices
 from helse_desktop.model.languages import NPM_PREFIX, SHELL
 
-_VERBS = {Use.NEW: "adds", Use.REPLACED: "replaces", Use.PATCHED: "patches", Use.RENAMED: "moves a file to"}
-_VERBS |= {Use.DELETED: "deletes"}
-_MOST_LISTED = 12
 _REQUIREMENTS = "requirements.txt"
 
 
-@dataclass(frozen=True)
-class Understanding:
-    """What becomes of each block of an answer."""
-
-    answer: ChatAnswer
-    items: tuple[Item, ...] = ()  # at least one for every block
-    edits: Mapping[str, bytes | None] = field(default_factory=dict)  # None deletes the file
-    lines: Mapping[str, range] = field(default_factory=dict)  # as in `Draft`, also for files that stay the same
-    entry: Entry | None = None
-    packages: tuple[str, ...] = ()  # suggestions; npm's have their prefix
-    requirements: tuple[str, ...] | None = None  # those of its requirements.txt, if it has one
-    is_script: bool = False  # it is one script, and changes no file
-
-    @property
-    def problems(self) -> list[Item]:
-        return [item for item in self.items if item.use is Use.REFUSED]
-
-    @property
-    def summary(self) -> str:
-        uses = {item.path: item.use for item in reversed(self.items) if item.use.is_a_change}
-        clauses = []
-        for use, verb in _VERBS.items():
-            if paths := [printable(path) for path in self.edits if uses.get(path) is use]:
-                more = [f"{len(paths) - _MOST_LISTED:,} more"] if len(paths) > _MOST_LISTED else []
-                clauses.append(f"{verb} {listing([*paths[:_MOST_LISTED], *more])}")
-        changes = f"The answer {'; '.join(clauses)}." if clauses else "The files are already as the answer has them."
-        if self.entry:
-            return f"{changes} {'Then' if clauses else 'Only'} {self.entry.in_words} runs."
-        return f"{changes} It gives nothing to run."
-
-    @property
-    def remarks(self) -> list[str]:
-        """What else a person should know. Every block that is not used is among these."""
-        plain = [item for item in self.items if item.use is Use.LEFT_OUT and not item.remark]
-        said = [
-            f"Block {item.number}{' is left out' * (item.use is Use.LEFT_OUT)}: {item.remark}"
-            for item in self.items
-            if item.remark and item.use is not Use.REFUSED
-        ]
-        described = [f"{item.number} ({self.answer.blocks[item.number - 1].description})" for item in plain]
-        return said + ([f"Left out: block{'s' * (len(plain) > 1)} {listing(described)}."] if plain else [])
-
-
-def understand(
-    answer: ChatAnswer, files: ProjectFiles, choices: Choices, earlier: Entry | None = None
-) -> Understanding:
-    """`earlier` is what ran on the answer that this one follows up."""
+def understand(answer: ChatAnswer, files: ProjectFiles, choices: Choices, earlier: str = "") -> Understanding:
+    """`earlier` is the command of the answer that this one follows up."""
     for number in choices.paths:
         if not 1 <= number <= len(answer.blocks):
             raise InputError(f"There is no block {number}. {answer.overview()}")
@@ -102,9 +54,7 @@ def understand(
     edits = {path: data for path, data in draft.edits.items() if data != files.read(path)}
     requirements = _requirements(sources[_REQUIREMENTS]) if _REQUIREMENTS in sources else None
     named = [*answer.python_packages, *(NPM_PREFIX + name for name in answer.npm_packages), *_declared(sources)]
-    own = {
-        package_key(part.removesuffix(".py")) for path in sources if path.endswith(".py") for part in path.split("/")
-    }
+    own = own_modules(sources)
     packages = {_key(name): name for name in named if package_key(name) not in own or name in (requirements or ())}
     return Understanding(
         answer,
@@ -171,7 +121,7 @@ def _entry(
     sources: Mapping[str, str],
     files: ProjectFiles,
     choices: Choices,
-    earlier: Entry | None,
+    earlier: str,
 ) -> Entry | None:
     def exists(path: str) -> bool:
         if path.endswith("/"):
@@ -186,10 +136,9 @@ def _entry(
         return given
     new = [item.path for item in items if item.use is Use.NEW and item.path in sources]
     has_patch = any(block.role is Role.PATCH for block in answer.blocks)
-    earlier = earlier if earlier and (not earlier.path or exists(earlier.path)) else None
     return (
         entry_script(sources, new)
-        or earlier
+        or (entry_for(earlier, exists) if earlier else None)
         or entry_script(sources, sources)
         or unnamed_script(rest, takes_shell=not has_patch and not any(map(_is_code, sources)))
     )

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 
 from helse_desktop.auditing.answers.blocks import Block
 from helse_desktop.auditing.answers.elisions import first_elision
@@ -14,6 +13,7 @@ from helse_desktop.auditing.answers.names import Extent, Naming, extension_of, i
 from helse_desktop.auditing.answers.patches import ADDED, Patch
 from helse_desktop.auditing.answers.paths import ProjectFiles, shared_lines
 from helse_desktop.auditing.answers.placing import encoded, place
+from helse_desktop.auditing.answers.understanding import Item, Use
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import Decoded, count, decode, printable, some_paths
 
@@ -39,33 +39,6 @@ _MARKS = {
     ".ts": ("//", "/*"),
     ".txt": (),
 }
-
-
-class Use(StrEnum):
-    """What becomes of a block."""
-
-    NEW = "new"
-    REPLACED = "replaced"
-    PATCHED = "patched"
-    RENAMED = "renamed"
-    DELETED = "deleted"
-    SAME = "unchanged"  # the project has it already
-    RUN = "run"
-    READ = "read"  # it gave names or packages
-    LEFT_OUT = "left out"
-    REFUSED = "refused"
-
-    @property
-    def is_a_change(self) -> bool:
-        return self in (Use.NEW, Use.REPLACED, Use.PATCHED, Use.RENAMED, Use.DELETED)
-
-
-@dataclass(frozen=True)
-class Item:
-    number: int  # of its block, which can have several
-    use: Use
-    path: str = ""
-    remark: str = ""  # in sentences; for what is left out or refused, why
 
 
 class Draft:

@@ -42,7 +42,7 @@ class Entry:
     def command(self) -> str:
         """As a person would type it. Blocks with no name have none."""
         if self.path:
-            return shlex.join([self.language.traits.programs[0], self.path, *self.args])
+            return shlex.join([_program_of(self.language), self.path, *self.args])
         return self.code if self.is_command else ""
 
     @property
@@ -50,6 +50,12 @@ class Entry:
         if self.command:
             return f"`{printable(shorten(self.command, 200))}`"
         return f"block{'s' * (len(self.blocks) > 1)} {', '.join(map(str, self.blocks))}"
+
+
+def _program_of(language: Language) -> str:
+    """Its versioned name where it has one, since not every system has a plain `python`."""
+    program = language.traits.programs[0]
+    return next((tool for tool in language.traits.tools if tool.startswith(program)), program)
 
 
 def language_of(path: str) -> Language | None:
@@ -100,7 +106,7 @@ def _given_commands(
                 if target != "." and not exists(f"{target}/"):
                     continue
                 folder = target
-            kept.append(re.sub(r"^\./(\S+\.sh)\b", r"bash \1", re.sub(r"^py ", "python ", command)))
+            kept.append(re.sub(r"^\./(\S+\.sh)\b", r"bash \1", re.sub(r"^py(thon)? ", "python3 ", command)))
         line = " && ".join(kept).replace(f" {top}/", " ") if top and not exists(f"{top}/") else " && ".join(kept)
         scripts = [word for word in line.split() if language_of(word) and "=" not in word]
         if line and not has_placeholder(line) and all(exists(posixpath.join(folder, word)) for word in scripts[:1]):

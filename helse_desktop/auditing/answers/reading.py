@@ -108,7 +108,14 @@ def is_chat_answer(text: str, name: str | None = None) -> bool:
     if not fence or text.startswith("#!") or any(suffix in language.extensions for language in Language):
         return False
     before = text[: fence.start()]
-    if before.count('"""') % 2 or before.count("'''") % 2 or before.count("/*") > before.count("*/") or "<<" in before:
+    is_in_a_template = not fence[1] and before.count("`") % 2
+    if (
+        is_in_a_template
+        or before.count('"""') % 2
+        or before.count("'''") % 2
+        or before.count("/*") > before.count("*/")
+        or "<<" in before
+    ):
         return not detect_language(before).language
     return True
 

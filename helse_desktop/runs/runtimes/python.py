@@ -59,6 +59,10 @@ class Python(Runtime):
         if not re.fullmatch(r"[\w-]{1,100}", package):
             return False
         module = package.replace("-", "_")
+        if plan.base and any(
+            module in path.removesuffix(".py").split("/") for path in plan.base.changed if path.endswith(".py")
+        ):
+            return True
         is_its_package = package_key(distribution_of(module) or "") == package_key(package)
         return is_its_package and folder_of_module(plan, module) is not None
 
