@@ -18,11 +18,11 @@ def is_waiting(pids: list[int], source: str, terminal: int | None) -> bool:
         import termios
 
         # Line editors and full-screen programs take single keys, and wait for them in ways that /proc does not show.
-        if not termios.tcgetattr(terminal)[3] & termios.ICANON:
-            return True
-    return any(
-        leads_to(pid, fd) in {source, "/dev/tty"} - {""} for pid in pids[:_MAX_LOOKED_AT] for fd in _awaited(pid)
-    )
+        with contextlib.suppress(termios.error):
+            if not termios.tcgetattr(terminal)[3] & termios.ICANON:
+                return True
+    inputs = {source, "/dev/tty"} - {""}
+    return any(leads_to(pid, fd) in inputs for pid in pids[:_MAX_LOOKED_AT] for fd in _awaited(pid))
 
 
 def _awaited(pid: int) -> list[int]:

@@ -53,10 +53,13 @@ class Console(QWidget):
         """All that the console holds, whether or not it has been drawn yet."""
         return self.display.transcript.text()
 
+    def show_cut(self, words: str) -> None:
+        self.cut.setText(words)
+        self._cut_strip.show()
+
     def _state_cut(self) -> None:
         transcript = self.display.transcript
         if transcript.cut_lines or transcript.cut_characters:
             lines, characters = transcript.cut_lines, transcript.cut_characters
             amount = count(lines, "earlier line") if lines else count(characters, "earlier character")
-            self.cut.setText(f"Showing the end of the output, without {amount}.")
-            self._cut_strip.show()
+            self.show_cut(f"Showing the end of the output, without {amount}.")

@@ -39,6 +39,7 @@ class Document(QWidget):
         self.started_code = ""  # as it was at its latest run, so history has it
         self.past_run: RunResult | None = None  # set when the tab shows history, read-only
         self.is_example = False
+        self.wants_terminal: bool | None = None  # None leaves it to what the code seems to need
         self.is_command = False  # it shows, read-only, what was last typed into the command bar
         self.edit = CodeEdit()
         self.find_bar = FindBar(self.edit)

@@ -32,6 +32,7 @@ from helse_desktop.ui.running.preview import RunPreview
 from helse_desktop.ui.running.questions import CalledOffError
 from helse_desktop.ui.running.runner import Phase as Phase
 from helse_desktop.ui.running.runner import Runner
+from helse_desktop.ui.terminal.choice import gets_terminal
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _TYPING_PAUSE_S = 0.2
@@ -259,7 +260,8 @@ class Controller(QObject):
 
         approval = self._approval.of(approved) if approved else self._approval_for(request)
         try:
-            run = await self.service.start(request, approval, before=before, can_ask=True)
+            terminal = await self.runner_for(document).new_terminal() if gets_terminal(document, request) else None
+            run = await self.service.start(request, approval, before=before, can_ask=True, terminal=terminal)
         except CalledOffError:
             return None
         except ApprovalNeededError as needed:

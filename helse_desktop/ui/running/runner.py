@@ -10,7 +10,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.model.events import Stage, StageStarted
-from helse_desktop.service.exports.runs import Run
+from helse_desktop.service.exports.runs import Run, Terminal
+from helse_desktop.ui.terminal import load_terminal
 from helse_desktop.ui.widgets.tasks import Tasks
 
 
@@ -41,6 +42,7 @@ class Runner(QObject):
         self.tab: QWidget | None = tab  # None once it is closed
         self.run: Run | None = None  # the live run, or the last one
         self.busy: Phase | None = None
+        self.terminal: Terminal | None = None  # that run's
         self._is_following = False
         self._tasks = Tasks(self)
 
@@ -51,8 +53,15 @@ class Runner(QObject):
     def begin(self, start: Callable[[], Awaitable[Run | None]]) -> None:
         """Follow the run that `start` returns, if it returns one. Nothing happens while another is going."""
         if not self.busy:
+            self.terminal = None
             self._set_busy(Phase.PREPARING)
             self._tasks.start(self._follow(start), key="run").add_done_callback(self._finished)
+
+    async def new_terminal(self) -> Terminal:
+        """For the run that is being started. The view that shows it sets its size."""
+        await load_terminal()
+        self.terminal = Terminal(0, 0)
+        return self.terminal
 
     def stop(self) -> None:
         if self.run is not None and self._is_following:

@@ -67,6 +67,7 @@ class Results(QStackedWidget):
         self._tasks = Tasks(self)
         self._panels: dict[QWidget, RunPanel] = {}
         self._borrowed: dict[QWidget, RunPanel] = {}  # by the files that were opened from a panel, until they run
+        self._all: list[RunPanel] = []
         self._review_page: ReviewPanel | None = None
         self.latest: RunResult | None = None  # the project's run that was last ended, applied or undone
         self.reminder = Banner(closable=True)  # for the window to place
@@ -79,7 +80,9 @@ class Results(QStackedWidget):
 
     @property
     def panel(self) -> RunPanel:
-        panel = self.currentWidget()
+        """The one in front: inside a page, or else below the editor."""
+        front = self._tabs.current
+        panel = next((each for each in self._all if front and front.isAncestorOf(each)), None) or self.currentWidget()
         assert isinstance(panel, RunPanel)
         return panel
 
@@ -184,21 +187,30 @@ class Results(QStackedWidget):
             raise InputError(f"{path} cannot be written: {error.strerror}.") from error
         self.said.emit(f"The output is in {path.name}.")
 
-    def _add_panel(self) -> RunPanel:
+    def new_panel(self) -> RunPanel:
+        """Also for a page that shows a run itself. Such a page calls `drop_panel` when it closes."""
         panel = RunPanel(self._service, keys_of("run"))
-        self.addWidget(panel)
+        self._all.append(panel)
         panel.review_made.connect(self._watch_review)
         panel.network_made.connect(self._watch_network)
-        panel.review_requested.connect(self.open_review)
+        panel.review_requested.connect(lambda: self.open_review(panel.result.id if panel.result else None))
         panel.report_requested.connect(lambda: self._tasks.start(self.copy_report()))
         panel.save_requested.connect(lambda: self._tasks.start(self.save_output()))
-        panel.remedy_chosen.connect(self._try_remedy)
-        panel.input_closed.connect(lambda: self._tabs.current.setFocus() if self._tabs.current else None)
         panel.tabs.currentChanged.connect(self.changed)
         panel.console.display.location_activated.connect(
             lambda path, line: self._tasks.start(self._go_to(panel, path, line))
         )
         panel.result_shown.connect(lambda: self._name_project(panel))
+        return panel
+
+    def drop_panel(self, panel: RunPanel) -> None:
+        self._all.remove(panel)
+        panel.deleteLater()
+
+    def _add_panel(self) -> RunPanel:
+        self.addWidget(panel := self.new_panel())
+        panel.remedy_chosen.connect(self._try_remedy)
+        panel.input_closed.connect(lambda: self._tabs.current.setFocus() if self._tabs.current else None)
         return panel
 
     def _watch_network(self, network: NetworkPanel) -> None:
@@ -245,10 +257,10 @@ class Results(QStackedWidget):
         self._choose_panel()
         if panel is not self._spare:
             self.removeWidget(panel)
-            panel.deleteLater()
+            self.drop_panel(panel)
 
     def _panels_of(self, run_id: str) -> list[RunPanel]:
-        return [panel for panel in self._panels.values() if panel.result is not None and panel.result.id == run_id]
+        return [panel for panel in self._all if panel.result is not None and panel.result.id == run_id]
 
     def _notice(self, words: str) -> None:
         (self.panel.console.notice if self.panel.console.isVisible() else self.said.emit)(words)

@@ -36,6 +36,7 @@ from helse_desktop.ui.shell.projects import Projects
 from helse_desktop.ui.shell.results import Results
 from helse_desktop.ui.shell.sidebar import Sidebar
 from helse_desktop.ui.shell.status_bar import StatusBar, project_state
+from helse_desktop.ui.shell.terminals import Terminals
 from helse_desktop.ui.shell.top_bar import TopBar
 from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.layout import Panel, column, row, splitter
@@ -75,6 +76,7 @@ class MainWindow(QMainWindow):
         self.files, self._runs = FilesTree(), Deferred(self._make_run_list)
         self.workspaces = WorkspaceActions(self.controller, self.documents)
         self.status = StatusBar()
+        self.terminals = Terminals(self)
         self.commands = Commands(self)
         self.action = build_actions(self, self.commands.handlers())
         self.top = TopBar(self.action, self.workspaces.chooser)
@@ -96,6 +98,9 @@ class MainWindow(QMainWindow):
         controller, document = self.controller, self.controller.document
         preview, plan = controller.preview, controller.preview.plan
         self.commands.enable()
+        # A command is a line or two, so its output gets the room. So does a script that draws a whole screen.
+        is_short = document is not None and (document.is_command or self.terminals.fills_screen)
+        self._upper.setMaximumHeight(_COMMAND_TAB_HEIGHT if is_short else _ANY_HEIGHT)
         self.top.show_state(controller)
         if plan is not self._offered_for:
             self._offered_for = plan
@@ -204,9 +209,6 @@ class MainWindow(QMainWindow):
         # A page, such as a review, gets the whole width. Run is then off, because the audit is out of sight.
         for pane in (self.results, self.preflight):
             pane.setVisible(document is not None)
-        # A command is a line or two, so its output gets the room.
-        is_short = document is not None and document.is_command
-        self._upper.setMaximumHeight(_COMMAND_TAB_HEIGHT if is_short else _ANY_HEIGHT)
         self.controller.set_tab(self.tabs.current)
         self.status.show_document(document)
         self.show_state()
