@@ -114,6 +114,15 @@ class ChangeStore:
             planner = ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs)
             return planner.merge_of(name, change_set.by_name[name].after)
 
+    def rehearse(self, run_id: str, selection: Selection) -> Ledger:
+        """The ledger as this apply would leave it. Neither it nor the project is written."""
+        from helse_desktop.files.planning import ApplyPlanner
+
+        with _project_errors(), self.storing():
+            change_set, ledger = self.load(run_id)
+            ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).plan(selection)
+            return ledger
+
     def apply(self, run_id: str, selection: Selection | None = None) -> ReviewState:
         """Write the chosen changes to the project, all or none. Raises ConflictError before anything is written."""
         from helse_desktop.files.planning import ApplyPlanner

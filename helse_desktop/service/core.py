@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from helse_desktop.runs.run import Run
     from helse_desktop.runs.terminal import Terminal
     from helse_desktop.service.agents import AgentService
+    from helse_desktop.service.branches import BranchService
     from helse_desktop.service.door import BeforeStart, Door
     from helse_desktop.service.e2b import E2BService
     from helse_desktop.service.history import HistoryService
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.steps import StepService
     from helse_desktop.service.storages import StorageService
     from helse_desktop.service.tools import ToolService
+    from helse_desktop.service.trials import TrialService
     from helse_desktop.service.window_state import WindowState
     from helse_desktop.service.workflows import WorkflowService
     from helse_desktop.service.workspaces import WorkspaceService
@@ -66,6 +68,7 @@ class Service:
     """Use it with `async with`, or between `open()` and `close()`, on one event loop."""
 
     agents: _OnFirstUse[AgentService] = _OnFirstUse("AgentService")
+    branches: _OnFirstUse[BranchService] = _OnFirstUse("BranchService")
     e2b: _OnFirstUse[E2BService] = _OnFirstUse("E2BService")
     history: _OnFirstUse[HistoryService] = _OnFirstUse("HistoryService")
     images: _OnFirstUse[ImageService] = _OnFirstUse("ImageService")
@@ -79,6 +82,7 @@ class Service:
     steps: _OnFirstUse[StepService] = _OnFirstUse("StepService")
     storages: _OnFirstUse[StorageService] = _OnFirstUse("StorageService")
     tools: _OnFirstUse[ToolService] = _OnFirstUse("ToolService")
+    trials: _OnFirstUse[TrialService] = _OnFirstUse("TrialService")
     window_state: _OnFirstUse[WindowState] = _OnFirstUse("WindowState")
 
     def __init__(

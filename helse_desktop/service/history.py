@@ -22,6 +22,7 @@ from helse_desktop.model.events import Event, Status
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.commands import COMMAND_NAME
 from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSummary
+from helse_desktop.runs.history.only_commits import with_the_only_commits
 from helse_desktop.runs.history.retention import Pruned, PrunePlan, Scope, plan_prune
 from helse_desktop.runs.projects import enclosing_repository
 from helse_desktop.service.recovery import recover_runs
@@ -152,7 +153,8 @@ class HistoryService(SubService):
             beyond = {*runs, *(() if newest is None else own[newest:])}
             runs = [run for run in reversed(own) if run in beyond]
         plan_for = partial(plan_prune, runs, give_up_undo=give_up_undo, give_up_pending=give_up_pending, scope=scope)
-        return plan_for(needed=self._parts.history.needed_as_steps({run.id for run in plan_for().dropped}))
+        needed = self._parts.history.needed_as_steps({run.id for run in plan_for().dropped})
+        return plan_for(needed=needed if give_up_pending else needed | self._with_the_only_commits(runs))
 
     async def prune(self, plan: PrunePlan) -> Pruned:
         """Carry out `plan`, and remove whatever can be made again, such as idle copies of projects."""
@@ -232,10 +234,13 @@ class HistoryService(SubService):
         since_s = None if days is None else time.time() - days * _DAY_S
         return self._parts.history.beyond(newest=newest, since_s=since_s, expendable=expendable)
 
+    def _with_the_only_commits(self, runs: Sequence[RunSummary]) -> set[str]:
+        return with_the_only_commits(runs, self._parts.history, self._parts.changes)
+
     def _enforce_retention(self) -> Sequence[str]:
         limit = self._limit()
         beyond = self._beyond(*limit, expendable=True)
-        needed = self._parts.history.needed_as_steps() if beyond else set()
+        needed = self._parts.history.needed_as_steps() | self._with_the_only_commits(beyond) if beyond else set()
         deleted = self._remove([run for run in beyond if run.id not in needed][:_BATCH])
         told = KeyValues(self._parts.database, "history/1")
         if not deleted or told.get("announced_limit") == [*limit]:

@@ -139,6 +139,13 @@ class History:
             ).fetchall()
         return [_summary(row) for row in rows]
 
+    def next_with_commits(self, run: RunSummary, limit: int) -> list[RunSummary]:
+        """The first runs after this one, in its project, that have commits."""
+        query = f"""SELECT {_SUMMARY_COLUMNS} FROM runs WHERE project IS ? AND number > ?
+            AND json_extract(CAST(summary AS TEXT), '$.commit_count') ORDER BY number LIMIT ?"""
+        with self._database.read() as connection:
+            return list(map(_summary, connection.execute(query, (_project_key(run.project), run.number, limit))))
+
     def set_review(self, run_id: str, state: ReviewState) -> None:
         with self._changing() as connection:
             connection.execute("UPDATE runs SET review = ? WHERE id = ?", (state, run_id))
@@ -251,6 +258,7 @@ def _pack_summary(result: RunResult) -> bytes:
             "exit_code": result.exit_code,
             "total_ms": result.timings_ms.get("total", 0),
             "change_count": len(result.changes),
+            "commit_count": len(result.commits),
             "workspace": result.workspace,
             "origin": result.origin,
             "cwd": result.policy.cwd,

@@ -60,6 +60,7 @@ class RunSummary:
     workspace: str | None = None
     cwd: str | None = None
     after: str | None = None
+    commit_count: int = 0
 
     @property
     def pending(self) -> bool:

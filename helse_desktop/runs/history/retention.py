@@ -67,7 +67,7 @@ def plan_prune(
     scope: Scope | None = None,
     needed: Container[str] = (),
 ) -> PrunePlan:
-    """`needed` are the earlier steps of runs that stay."""
+    """`needed` are the earlier steps of runs that stay, and runs whose commits would be lost."""
     dropped, pinned, pending, undo = [], 0, 0, 0
     for run in beyond_limit:
         if run.status is Status.RUNNING:
@@ -92,4 +92,6 @@ def loss_of(run: RunSummary) -> str:
         sentences.append("The changes that were applied can no longer be undone, and the others will be lost.")
     elif run.review is ReviewState.APPLIED:
         sentences.append("Its changes can no longer be undone.")
+    if run.commit_count:
+        sentences.append("Its commits will be lost, unless they are on a branch.")
     return " ".join(sentences)

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
 from helse_desktop.model.commit import Commit
-from helse_desktop.service.branches import BranchService
 from helse_desktop.service.core import Service
 from helse_desktop.service.reviews import Review
 from helse_desktop.ui.theme.fonts import mono_font
@@ -72,7 +71,7 @@ class CommitsBar(Panel):
         while name := await _ask_name(self, name, complaint):
             self._create.setEnabled(False)
             try:
-                self.branched.emit(await BranchService(self._service.parts).create(review.run_id, name, tip and tip.id))
+                self.branched.emit(await self._service.branches.create(review.run_id, name, tip and tip.id))
                 return
             except InputError as error:
                 complaint = str(error)

@@ -4,7 +4,6 @@ import pytest
 
 import helse_desktop
 from helse_desktop.base.errors import HelseError, InputError
-from helse_desktop.service.branches import BranchService
 from tests.support.git import make_repository, sh, state_of
 
 TWO_COMMITS = "echo new > new.txt; git add .; git commit -qm Add; git mv src/b.py src/c.py; git commit -qm Move"
@@ -22,7 +21,7 @@ async def test_a_branch_only_adds_and_runs_no_hook(bash, service, project, tmp_p
     result = await bash(f"{TWO_COMMITS}; echo loose > loose.txt")
     sh(project, "echo mine >> a.txt; git commit -qam Later;" + EVERY_HOOK.format(spied := tmp_path / "spied"))
     before = state_of(project)
-    branch = await BranchService(service.parts).create(result.id, "fix/it")
+    branch = await service.branches.create(result.id, "fix/it")
     after = state_of(project)
     assert not spied.exists() and before.items() <= after.items()
     assert sorted(path.suffix or path.name for path in after.keys() - before.keys()) == [".idx", ".pack", "it"]
@@ -42,9 +41,9 @@ async def test_a_name_that_is_taken_or_bad_adds_nothing(bash, service, project):
     for words, names in refusals.items():
         for name in names:
             with pytest.raises(InputError, match=words):
-                await BranchService(service.parts).create(result.id, name)
+                await service.branches.create(result.id, name)
     with pytest.raises(InputError, match="has made no commits"):
-        await BranchService(service.parts).create((await bash("echo 1 > one")).id, "fine")
+        await service.branches.create((await bash("echo 1 > one")).id, "fine")
     assert state_of(project) == before
 
 
@@ -61,7 +60,7 @@ async def test_commits_on_a_baseline_are_moved_to_the_real_history(bash, run, se
 
 With a body'; git merge -q --no-edit side; git rm -q deep/x; git commit -qm Last
     """
-    branch = await BranchService(service.parts).create((await bash(script)).id, "moved")
+    branch = await service.branches.create((await bash(script)).id, "moved")
     assert branch.was_moved and branch.commits == 4
     sh(project, f"git fsck --strict; {script}")
     same = "git log --topo-order --format='%T %an %ad %B' {0}; git merge-base {0} HEAD~3"
@@ -72,13 +71,11 @@ async def test_commits_on_other_branches_are_named_and_can_follow(bash, service,
     make_repository(project)
     commit = "git commit -q --allow-empty -m"
     result = await bash(f"git switch -qc one; {commit} One; git switch -qc two main; {commit} Two")
-    first = await BranchService(service.parts).create(result.id, "first")
+    first = await service.branches.create(result.id, "first")
     assert [each.subject for each in first.left] == ["One"]
-    assert (await BranchService(service.parts).create(result.id, "second", first.left[0].id[:8])).left == ()
+    assert (await service.branches.create(result.id, "second", first.left[0].id[:8])).left == ()
     assert sh(project, "git log -1 --format=%s first; git log -1 --format=%s second").split() == ["Two", "One"]
-    await BranchService(service.parts).create(
-        (await bash(f"git switch -qc x; {commit} Away; git switch -q main")).id, "third"
-    )
+    await service.branches.create((await bash(f"git switch -qc x; {commit} Away; git switch -q main")).id, "third")
     assert sh(project, "git log -1 --format=%s third") == "Away\n"
 
 
@@ -88,7 +85,7 @@ async def test_a_worktree_and_its_submodule_each_get_the_branch(bash, run, servi
     sh(project, f"git worktree add -q {tmp_path}/tree; cd {tmp_path}/tree; git submodule -q update --init")
     run.project = tmp_path / "tree"
     result = await bash("(cd lib; echo more >> a.txt; git commit -qam Inner); git commit -qam Outer")
-    assert (await BranchService(service.parts).create(result.id, "both")).commits == 2
+    assert (await service.branches.create(result.id, "both")).commits == 2
     assert sh(project, "git rev-parse both:lib") == sh(tmp_path / "tree/lib", "git rev-parse both")
 
 
@@ -105,8 +102,24 @@ async def test_commits_that_fail_the_checks_or_were_damaged_add_nothing(bash, se
     pack.write_bytes(pack.read_bytes()[:-40])
     for result in (odd, damaged):
         with pytest.raises(HelseError, match="did not pass git's checks"):
-            await BranchService(service.parts).create(result.id, "new")
+            await service.branches.create(result.id, "new")
     assert state_of(project) == before
+
+
+async def test_retention_keeps_the_one_run_that_holds_a_commit_until_it_is_on_a_branch(bash, service, project):
+    make_repository(project)
+    commit = "export GIT_{AUTHOR,COMMITTER}_DATE=2020-01-01T00:00Z; git commit -q --allow-empty -m"
+    first, same, other, _ = [await bash(code) for code in (f"{commit} A", f"{commit} A", f"{commit} B", "true")]
+
+    async def kept(**options):
+        await service.history.prune(await service.history.plan_prune(keep=1, **options))
+        return {run.id for run in await service.history.list()} & {first.id, same.id, other.id}
+
+    assert await kept() == {same.id, other.id}
+    await service.branches.create(same.id, "a")
+    assert await kept() == {other.id}
+    assert await kept(give_up_pending=True) == set()
+    assert not service.parts.changes.commits_folder(other.id).exists()
 
 
 def test_the_command_line_and_the_api_make_branches(helse, project):
