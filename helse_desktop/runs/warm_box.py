@@ -94,6 +94,10 @@ class WarmBox:
         await self.ready()
         await self._close_box()
 
+    def release_packages(self) -> None:
+        """For whoever keeps its box, once that is closed."""
+        self._first.packages.release()
+
     async def discard(self) -> None:
         """For one that no run took, and whose copy is therefore still its own."""
         try:
@@ -142,7 +146,7 @@ class WarmBox:
             if opened:
                 await opened[0].close()
         finally:
-            self._first.packages.release()
+            self.release_packages()
 
 
 class _WaitingBox:

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any
 
 from helse_desktop.base.threads import uncancellable
@@ -20,6 +21,14 @@ from helse_desktop.runs.warm_box import WarmBox, can_start_ahead
 from helse_desktop.runs.working_files import WorkingFiles
 
 EXPIRY_S = 300
+
+
+@dataclass(frozen=True)
+class HandedOver:
+    """For a run that keeps its box. No other is started ahead until it calls `done`."""
+
+    box: WarmBox | None
+    done: Callable[[], None]
 
 
 class WarmPool:
@@ -46,15 +55,17 @@ class WarmPool:
         self._adjust()
 
     def lease(self, plan: Plan, shared: ProjectCopy | None = None) -> Lease:
-        warm = None
-        if self._warm and self._warm.fits(plan, shared):
-            warm, self._warm = self._warm, None
-        self._leases += 1
+        warm = self._take(plan, shared)
         # Clean-ups hold the project's kept copy, and waiting for them is quicker than making a second one.
         boxes = _PooledBox(self._parts, plan, warm, set() if warm or shared else set(self._cleanups), self._lease_ended)
         # People often run again. This also lets go of a box that does not fit.
         self.expect(self._expected if shared else plan, shared)
         return Lease(shared or (warm.copy if warm else ProjectCopy(self._parts)), boxes, owns_workdir=not shared)
+
+    def hand_over(self, plan: Plan) -> HandedOver:
+        warm = self._take(plan, None)
+        self.expect(plan)
+        return HandedOver(warm, lambda: self._lease_ended(asyncio.sleep(0)))
 
     async def cleaned_up(self) -> None:
         while self._cleanups:
@@ -64,6 +75,13 @@ class WarmPool:
         self._closed = True
         self.expect(None)
         await self.cleaned_up()
+
+    def _take(self, plan: Plan, shared: ProjectCopy | None) -> WarmBox | None:
+        warm = None
+        if self._warm and self._warm.fits(plan, shared):
+            warm, self._warm = self._warm, None
+        self._leases += 1
+        return warm
 
     def _lease_ended(self, clean_up: Coroutine[Any, Any, None]) -> None:
         self._leases -= 1

@@ -83,14 +83,13 @@ def serve(first_link, in_its_folder):
     listener, addresses = _socket.socket(_socket.AF_UNIX), []
     in_its_folder(lambda address: (listener.bind(address), addresses.append(os.path.abspath(address))))
     listener.listen(1)
+    own = _identity_of(addresses[0])
     listener.settimeout(_LOOK_EVERY_S)
     os.setsid()  # or the end of the first run's terminal would end it
     _finish(interpreter, first_link, code)
-    try:
+    with __import__("contextlib").suppress(ImportError):  # The next cell says so.
         interpreter.shell()  # while the person reads
-    except ImportError:
-        pass  # The next cell says so.
-    while os.path.lexists(addresses[0]):
+    while _identity_of(addresses[0]) == own:  # until its box has gone, or a newer interpreter has taken its place
         try:
             link = _socket.socket(fileno=listener._accept()[0])
         except (OSError, KeyboardInterrupt):
@@ -102,6 +101,10 @@ def serve(first_link, in_its_folder):
             sys.exit(code)
         _finish(interpreter, link, code)
     os._exit(0)
+
+
+def _identity_of(path):
+    return os.lstat(path).st_ino if os.path.lexists(path) else None
 
 
 def _take_over(link, earlier):

@@ -32,8 +32,9 @@ LOST = "The last sandbox was lost"
 class Session:
     """It is live, and listed, from `wake` to `stop`. Whoever holds `turn` may call those, and change `kept`."""
 
-    def __init__(self, registry: Registry, workdir: Workdir) -> None:
+    def __init__(self, registry: Registry, workdir: Workdir, *, is_for_one_box: bool = False) -> None:
         self.workdir = workdir
+        self.is_for_one_box = is_for_one_box  # Its files are then let go with that box.
         self.turn = asyncio.Lock()
         self.kept: KeptBox | None = None
         self.why_fresh = ""  # what became of the last box, for the next command to say
@@ -112,7 +113,10 @@ class Session:
 
         async def work() -> str:
             trouble = ""
-            for step in (partial(self.close_box, reason), self.workdir.rest):
+            for step in (
+                partial(self.close_box, reason),
+                self.workdir.close if self.is_for_one_box else self.workdir.rest,
+            ):
                 try:
                     await step()
                 except (HelseError, OSError) as error:

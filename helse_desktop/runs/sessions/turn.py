@@ -36,7 +36,7 @@ _LAST_COMMAND = "the session's last command"
 class Turn:
     """With `continues`, a Bash command gets the variables that the last such one exported, and notes its folder."""
 
-    def __init__(self, parts: Parts, session: Session, terminal: Terminal | None, *, continues: bool) -> None:
+    def __init__(self, parts: Parts, session: Session, terminal: Terminal | None, *, continues: bool = False) -> None:
         self.run_id = new_run_id()
         self._parts = parts
         self._session = session
@@ -87,14 +87,7 @@ class Turn:
             if session.why_fresh:
                 emit(Notice(f"{session.why_fresh}. {_FRESH}"))
                 session.why_fresh = ""
-            read = ReadCopies(self._parts)
-            with contextlib.ExitStack() as on_failure:
-                on_failure.callback(read.release)
-                box = await read.open_box(spec, emit)
-                on_failure.pop_all()
-            kept = session.kept = KeptBox(box, spec, read, session.touch)
-            self._opened_box = True
-            await make_room_for_installs(box, emit)
+            kept = await self._new_box(plan, files, spec, emit)
         self._is_box_in_doubt = False
         kept.policy, self._access.kept = plan.policy, kept.gateway
         return cast("Box", _Spawning(kept.box, lambda command: self._spawn(kept, plan, command)))
@@ -133,6 +126,24 @@ class Turn:
 
     async def see_to(self, clean_up: Coroutine[Any, Any, None]) -> None:
         await clean_up
+
+    async def _new_box(self, plan: Plan, files: WorkingFiles, spec: BoxSpec, emit: Emit) -> KeptBox:
+        kept = await self._open_box(spec, emit)
+        await make_room_for_installs(kept.box, emit)
+        return kept
+
+    async def _open_box(self, spec: BoxSpec, emit: Emit) -> KeptBox:
+        read = ReadCopies(self._parts)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(read.release)
+            box = await read.open_box(spec, emit)
+            on_failure.pop_all()
+        return self._keep(box, spec, read)
+
+    def _keep(self, box: Box, spec: BoxSpec, read: ReadCopies) -> KeptBox:
+        kept = self._session.kept = KeptBox(box, spec, read, self._session.touch)
+        self._opened_box = True
+        return kept
 
     async def _spawn(self, kept: KeptBox, plan: Plan, command: Command) -> Process:
         box, terminal, env = kept.box, self._terminal, dict(command.env)

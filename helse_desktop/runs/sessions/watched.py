@@ -17,6 +17,7 @@ class WatchedProcess:
 
     def __init__(self, process: Process, on_activity: Callable[[], None]) -> None:
         self.exit: Exit | None = None
+        self.is_stopped = False
         self._process = process
         self._on_activity = on_activity
         self._since, self._cpu_s = time.monotonic(), 0.0
@@ -45,6 +46,7 @@ class WatchedProcess:
         self._process.set_clock(elapsed_s, limit_s)
 
     def stop(self) -> None:
+        self.is_stopped = True
         self._process.stop()
 
     async def wait(self) -> Exit:
