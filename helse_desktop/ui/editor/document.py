@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,9 @@ class Document(QWidget):
         self.edit = CodeEdit()
         self.find_bar = FindBar(self.edit)
         self.banner = Banner()
-        self.setLayout(column(self.banner, self.find_bar, self.edit, spacing=0, grow=self.edit))
+        self.pending = Banner()  # says so when the pending changes have another version of its file
+        self.own_save: Callable[[], Awaitable[bool]] | None = None  # for text that is not saved to a file
+        self.setLayout(column(self.banner, self.pending, self.find_bar, self.edit, spacing=0, grow=self.edit))
         self.setFocusProxy(self.edit)
         self.edit.set_code(file.decoded.text if file else text or "")
         if file is not None and text is not None:
@@ -66,9 +69,14 @@ class Document(QWidget):
         return self.file.path.name if self.file else self.scratch_title
 
     @property
+    def is_scratch(self) -> bool:
+        """Whether its text is kept nowhere else."""
+        return self.file is None
+
+    @property
     def is_unsaved(self) -> bool:
         """Whether closing it would lose text."""
-        if self.file is None and not self.is_example:
+        if self.is_scratch and not self.is_example:
             return not self.edit.isReadOnly() and not self.edit.document().isEmpty()
         return self.edit.document().isModified()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from helse_desktop.base.disk import replace_users_file
 from helse_desktop.base.errors import ConflictError, InputError
-from helse_desktop.base.text import Decoded, read_text_file
+from helse_desktop.base.text import Decoded, decode, format_size, read_text_file
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_LINE_LENGTH = 100_000
@@ -39,7 +39,17 @@ def read_file(path: Path) -> TextFile:
     if path.exists() and not path.is_file() and not path.is_dir():
         raise InputError(f"{path} is not an ordinary file.")  # Opening a pipe would wait for ever.
     stamp = _stamp(path)
-    decoded = read_text_file(path, MAX_FILE_BYTES)
+    return _for_editor(path, read_text_file(path, MAX_FILE_BYTES), stamp)
+
+
+def file_of_bytes(path: Path, data: bytes) -> TextFile:
+    """A version of the file that is not on disk."""
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path.name} is too large: the limit is {format_size(MAX_FILE_BYTES)}.")
+    return _for_editor(path, decode(data, path.name), None)
+
+
+def _for_editor(path: Path, decoded: Decoded, stamp: tuple[int, int] | None) -> TextFile:
     check_line_lengths(decoded.text, path.name)
     if "\r" in decoded.original or not decoded.encoding.startswith("utf"):
         from helse_desktop.service.exports.runs import as_source, detect_language

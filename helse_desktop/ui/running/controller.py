@@ -13,7 +13,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.errors import HelseError, InputError
-from helse_desktop.model.policy import Level
+from helse_desktop.model.policy import Level, Mount
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import (
@@ -60,6 +60,10 @@ class Controller(QObject):
         self.service = service
         self.project: Path | None = None
         self.workspace: str | None = None  # where scripts run, in place of the project
+        self.after: str | None = None  # the step that the next run builds on
+        self.name_of_step: Callable[[str], str] = "run {}".format
+        self.knows_steps = asyncio.Event()  # clear while `after` is being looked up
+        self.knows_steps.set()
         self.tab: QWidget | None = None  # in front
         self.preview = RunPreview()
         self.is_current = True  # whether the preview has caught up with the last change
@@ -97,6 +101,23 @@ class Controller(QObject):
     @property
     def live_run(self) -> Run | None:
         return self.runner.live_run if self.runner else None
+
+    @property
+    def can_build_on_steps(self) -> bool:
+        chosen = {**self.options, **(self.document.options if self.document else {})}
+        mount = chosen.get("mount", self.preview.settings.policy.mount)
+        return not self.workspace and mount not in (Mount.READ_WRITE, Mount.NONE)
+
+    @property
+    def base(self) -> str | None:
+        """For `Request.after`."""
+        return self.after if self.can_build_on_steps else None
+
+    def set_after(self, after: str | None, name_of_step: Callable[[str], str]) -> None:
+        self.name_of_step = name_of_step
+        if after != self.after:
+            self.after = after
+            self.refresh()
 
     def options_of(self, tab: QWidget | None) -> dict[str, object]:
         return {**self._shared, **self._grants.get(tab, Grants()).options}
@@ -191,6 +212,8 @@ class Controller(QObject):
     def request(self, document: Document) -> Request:
         if document.past_run is not None:
             again = replace(self.service.request_again(document.past_run), requirements=document.requirements)
+            if again.project == self.project and not again.workspace:
+                again = replace(again, after=self.base)
             return replace(
                 again, args=document.args, options={**again.options, **document.options}, origin=Origin.WINDOW
             )
@@ -205,6 +228,7 @@ class Controller(QObject):
             workspace=self.workspace,
             encoding=document.encoding,
             is_command=document.is_command,
+            after=self.base,
         )
         return document.shape_request(request)
 
@@ -258,6 +282,11 @@ class Controller(QObject):
                 raise CalledOffError
             await self._last_questions(plan)
 
+        if not self.knows_steps.is_set():
+            await self.knows_steps.wait()
+            if document is not self.document:
+                return None
+            request = self.request(document)
         approval = self._approval.of(approved) if approved else self._approval_for(request)
         try:
             terminal = await self.runner_for(document).new_terminal() if gets_terminal(document, request) else None
@@ -297,6 +326,7 @@ class Controller(QObject):
 
     async def _refresh(self, delay_s: float) -> None:
         await asyncio.sleep(delay_s)
+        await self.knows_steps.wait()
         if (document := self.document) is None:
             self._show(await self._without_plan(self.project, self.options))
             return
@@ -306,6 +336,9 @@ class Controller(QObject):
                 self.preview = RunPreview(self.preview.settings, audit=await self.service.audit(request))
                 self.changed.emit()
         self._show(await self._look(request, document))
+        if request.after != self.request(document).after:  # Only now is it known whether the run gets a copy.
+            self.refresh()
+            return
         # A box is started ahead for what will probably run. Looking at history, or at a page, says nothing about that.
         if document.past_run is None:
             self.service.expect(self.preview.plan)

@@ -9,6 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
 from PySide6.QtWidgets import QLayout, QScrollArea, QSizePolicy, QWidget
 
+from helse_desktop.base.text import shorten
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.model.policy import Level
 from helse_desktop.service.exports.images import DockerfileError
@@ -44,7 +45,8 @@ class Preflight(Panel):
         self.approve = Button("Approve and run", controller.approve, kind="primary", icon="shield-check")
         self.approve.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         keys = Label(approve_keys, Role.MUTED, scale=0.88)
-        self._approval = Panel(column(self._prompt, row(self.approve, keys, spacing=10), margins=(14, 10)), edge="top")
+        approving = row(self.approve, keys, spacing=10)
+        self._approval = Panel(column(self._prompt, approving, margins=(14, 10)), edge="top")
         reach = _Fitted(Panel(self._rows), "What the code can reach")
         self.access = Panel(column(reach), edge="top")
         self.access.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
@@ -87,6 +89,9 @@ class Preflight(Panel):
         reach = reach_of(preview.policy_with_open_hosts, has_project=project is not None, chosen=settings)
         if project is not None and project != self._controller.project:
             reach.insert(0, Reach("folder-open", f"Another project: {project}", Role.WARNING))
+        if plan is not None and plan.base is not None and (step := plan.base.step) is not None:
+            name = self._controller.name_of_step(step.id)
+            reach.insert(0, Reach("steps", f"The pending changes of {name}: {shorten(step.title, 60)}", Role.ACCENT))
         caveats = list(_caveats(plan)) if plan else []
         probe = plan.probe if plan and not plan.probe.available else None
         drawn = (

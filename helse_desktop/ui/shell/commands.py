@@ -59,6 +59,7 @@ class Commands:
             "palette": later(self._palette),
             "quick_open": later(self._quick_open),
             "files": partial(self._open_sidebar, "files"),
+            "steps": partial(self._open_sidebar, "steps"),
             "runs": partial(self._open_sidebar, "runs"),
             "workspaces": partial(self._open_sidebar, "workspaces"),
             "new_workspace": window.workspaces.create,
@@ -81,11 +82,13 @@ class Commands:
             "run_each": later(window.pages.run_for_each),
             "stop": controller.stop,
             "more_time": lambda: results.panel.give_more_time(),
+            "build_on": lambda: window.steps.set_building(not window.steps.builds_on),
+            "go_back": later(window.steps.go_back),
             "policy": later(self._edit_policy),
             "check_levels": controller.check_levels,
             "next": partial(self._step, backwards=False),
             "previous": partial(self._step, backwards=True),
-            "review": results.open_review,
+            "review": self._review,
             "apply": lambda: results.review.apply_selected() if results.review else None,
             "undo_apply": lambda: results.review.undo() if results.review else None,
             "copy_report": later(results.copy_report),
@@ -97,13 +100,16 @@ class Commands:
     def enable(self) -> None:
         phase, document = self._controller.phase, self._documents.current
         review, result = self._results.review, self._results.panel.result
+        step = self._window.steps.current
         is_editable = document is not None and not document.edit.isReadOnly()
         enabled = {
             "run": document is not None and not phase.is_busy,
             "approve": phase is Phase.NEEDS_APPROVAL,
             "stop": phase.is_busy,
             "more_time": phase is Phase.RUNNING and document is not None,
-            "review": result is not None and bool(result.changes),
+            "review": step is not None or (result is not None and bool(result.changes)),
+            "build_on": step is not None,
+            "go_back": step is not None,
             "apply": review is not None and review.can_apply,
             "undo_apply": review is not None and review.can_undo,
             **dict.fromkeys(("copy_report", "save_output"), result is not None),
@@ -160,6 +166,11 @@ class Commands:
         text = QGuiApplication.clipboard().text()
         if not self._window.pasting.paste(document, text, exactly=True):
             document.edit.insert_code(text)
+
+    def _review(self) -> None:
+        """The changes of the tab in front if they wait, or else the pending ones."""
+        result, step = self._results.panel.result, self._window.steps.current
+        self._results.open_review(step.id if step and not (result and result.review.is_open) else None)
 
     def _find(self) -> None:
         focused, panel = self._window.focusWidget(), self._results.panel
@@ -224,6 +235,7 @@ class Commands:
             (window.preflight, window.preflight.approve if window.preflight.approve.isVisible() else window.preflight),
             (window.top, window.top.project),
             (window.sidebar, window.sidebar),
+            (window.step_views.strip, window.step_views.strip),
         ]
         stops = [(pane, target) for pane, target in stops if pane.isVisible()]
         now = next((at for at, (pane, _) in enumerate(stops) if focused and pane.isAncestorOf(focused)), -1)
@@ -235,8 +247,8 @@ class Commands:
     def _step(self, *, backwards: bool) -> None:
         if self._results.review is not None:
             self._results.review.next_hunk(backwards)
-        elif (comparison := self._window.pages.comparison) is not None and comparison.isVisible():
-            comparison.next_hunk(backwards)
+        elif (page := self._window.tabs.current) is not None and hasattr(page, "next_hunk"):
+            page.next_hunk(backwards)
         else:
             self._window.preflight.audit.next_finding(backwards)
 

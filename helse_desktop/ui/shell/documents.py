@@ -67,7 +67,7 @@ class Documents(QObject):
         path = path.parent.resolve() / path.name
         file = None if self._find(path) else await asyncio.to_thread(read_file, path)
         if (document := self._find(path)) is None:  # Asked again, since a double click opens it twice at once.
-            blank = [d for d in self._idle if d.file is None and d.past_run is None and not d.is_unsaved]
+            blank = [d for d in self._idle if d.is_scratch and d.past_run is None and not d.is_unsaved]
             document = self.add(Document(path.name, file=file))
             if len(self.tabs.pages) == 2 and blank and blank[0].last_run is None:
                 self.discard(blank[0])
@@ -107,6 +107,8 @@ class Documents(QObject):
             return document in self.tabs.pages and await self._save(document, rename)
 
     async def _save(self, document: Document, rename: bool) -> bool:
+        if document.own_save is not None and not rename:
+            return await document.own_save()
         file, overwrite = document.file, False
         if file is None or rename:
             path = await dialogs.pick_save_path(self.tabs, "Save as", self._suggest_path(document))
@@ -127,14 +129,14 @@ class Documents(QObject):
                 if not await dialogs.confirm(self.tabs, error.problem, "UTF-8 has every character.", "Save as UTF-8"):
                     return False
                 file = file.as_utf8()
-        if document.edit.isReadOnly():
+        if document.edit.isReadOnly() or document.own_save is not None:
             await self.open(saved.path)
         elif document in self.tabs.pages:
             document.set_file(saved)
         return True
 
     async def close(self, document: Document) -> None:
-        in_history = document.file is None and document.started_code == document.edit.code()
+        in_history = document.is_scratch and document.started_code == document.edit.code()
         if document.is_unsaved and not in_history:
             self.tabs.select(document)
             choices = {"discard": "Don't save", "save": "Save"}
@@ -235,9 +237,9 @@ class Documents(QObject):
             self.edited.emit(document)
 
     def _label(self, document: Document) -> None:
-        icon = "history" if document.past_run else file_icon_name(document.title) if document.file else "code"
+        icon = "history" if document.past_run else file_icon_name(document.title) if not document.is_scratch else "code"
         icon = "terminal" if document.is_command else icon
-        unsaved = document.is_unsaved and document.file is not None
+        unsaved = document.is_unsaved and not document.is_scratch
         self.tabs.label(document, document.title, icon, tooltip=str(document.path or ""), unsaved=unsaved)
 
     def _schedule_drafts(self) -> None:

@@ -1,20 +1,36 @@
-"""The project's files."""
+"""The project's files, and those that the pending changes have another version of."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from PySide6.QtCore import QDir, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
-from PySide6.QtWidgets import QFileSystemModel, QStackedWidget, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
+from PySide6.QtWidgets import (
+    QFileSystemModel,
+    QListWidget,
+    QListWidgetItem,
+    QStackedWidget,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeView,
+)
 
 from helse_desktop.base.text import printable
+from helse_desktop.model.changes import ChangeKind
 from helse_desktop.model.languages import Language
 from helse_desktop.ui.theme.icons import icon
+from helse_desktop.ui.theme.roles import Role
+from helse_desktop.ui.widgets.labels import SectionLabel
+from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.widgets.plain import plain_tooltip
 
 MAX_LISTED_FILES = 20_000
+_MAX_PENDING, _PENDING_IN_VIEW = 500, 6
 _UNLISTED = {".git", ".hg", ".svn", ".venv", "venv", "node_modules", "__pycache__"}
+_KIND_ROLES = {ChangeKind.ADDED: Role.SUCCESS, ChangeKind.MODIFIED: Role.INFO, ChangeKind.DELETED: Role.DANGER}
 _ICONS = {
     **{extension: "file-code" for language in Language for extension in language.extensions},
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"), "image"),
@@ -41,6 +57,7 @@ def list_files(project: Path) -> list[str]:
 
 class FilesTree(QStackedWidget):
     file_requested = Signal(Path)
+    pending_requested = Signal(str)  # a path in the project
     project_requested = Signal()
 
     def __init__(self) -> None:
@@ -51,17 +68,34 @@ class FilesTree(QStackedWidget):
         self.view = QTreeView(headerHidden=True, uniformRowHeights=True, indentation=14, expandsOnDoubleClick=False)
         self.view.setAccessibleName("Project files")
         self.view.setModel(self.model)
-        self.view.setItemDelegate(_Delegate(self.view))
+        self._delegate = _Delegate(self.view)
+        self.view.setItemDelegate(self._delegate)
         self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        for column in range(1, self.model.columnCount()):
-            self.view.hideColumn(column)
+        for number in range(1, self.model.columnCount()):
+            self.view.hideColumn(number)
+        self.pending = QListWidget(uniformItemSizes=True, textElideMode=Qt.TextElideMode.ElideMiddle)
+        self.pending.setIconSize(QSize(16, 16))
+        self.pending.setAccessibleName("Pending versions of files")
+        self.pending.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._pending_title = SectionLabel()
+        self._pending_part = Panel(
+            column(row(self._pending_title, margins=(6, 8, 6, 0)), self.pending, spacing=4), edge="top"
+        )
+        self._pending_part.hide()
+        self._files: Mapping[str, bool] = {}
+        self._names: list[str] = []
+        self._project: Path | None = None
+        self._tree = Panel(column(self.view, self._pending_part, spacing=0, grow=self.view))
+        self._tree.setFocusProxy(self.view)
         self._empty = EmptyState(
             "folder", "No project", "Open the folder that a script should work on. It gets a copy."
         )
         self._empty.add_button("Open project…", self.project_requested.emit)
         self.setContentsMargins(6, 0, 6, 0)
         self.addWidget(self._empty)
-        self.addWidget(self.view)
+        self.addWidget(self._tree)
+        for chosen in (self.pending.itemClicked, self.pending.itemActivated):
+            chosen.connect(lambda item: self.pending_requested.emit(self._names[self.pending.row(item)]))
         self.view.clicked.connect(self._clicked)
         self.view.activated.connect(self._open)
         self.model.directoryLoaded.connect(self._hide_git)
@@ -69,9 +103,30 @@ class FilesTree(QStackedWidget):
     def set_project(self, project: Path | None) -> None:
         if project is not None:
             self.view.setRootIndex(self.model.setRootPath(str(project)))
-        page = self._empty if project is None else self.view
+        self._project, self._files, self._delegate.changed = project, {}, {}
+        page = self._empty if project is None else self._tree
         self.setCurrentWidget(page)
         self.setFocusProxy(page)
+
+    def show_pending(self, files: Mapping[str, bool]) -> None:
+        """`files` says of each path whether the pending changes leave a file there."""
+        if files == self._files or (project := self._project) is None:
+            self._pending_part.setVisible(bool(files))
+            return
+        self._files, self._names = files, sorted(files)[:_MAX_PENDING]
+        self._delegate.root, self._delegate.changed = f"{project.as_posix()}/", files
+        self.view.viewport().update()
+        self.pending.clear()
+        for name in self._names:
+            kind = ChangeKind.MODIFIED if os.path.lexists(project / name) else ChangeKind.ADDED
+            kind = kind if files[name] else ChangeKind.DELETED
+            item = QListWidgetItem(icon(kind.value, _KIND_ROLES[kind]), printable(name), self.pending)
+            item.setToolTip(plain_tooltip(f"{name}, {kind}"))
+            item.setData(Qt.ItemDataRole.AccessibleTextRole, printable(f"{name}, {kind}"))
+        shown = f"{_MAX_PENDING} of " if len(files) > _MAX_PENDING else ""
+        self._pending_title.setText(f"Pending versions  {shown}{len(files):,}")
+        self.pending.setFixedHeight(min(len(files), _PENDING_IN_VIEW) * max(0, self.pending.sizeHintForRow(0)) + 8)
+        self._pending_part.setVisible(bool(files))
 
     def _clicked(self, index: QModelIndex) -> None:
         self.view.setExpanded(index, not self.view.isExpanded(index))
@@ -87,11 +142,20 @@ class FilesTree(QStackedWidget):
 
 
 class _Delegate(QStyledItemDelegate):
+    def __init__(self, view: QTreeView) -> None:
+        super().__init__(view)
+        self.root = ""
+        self.changed: Mapping[str, bool] = {}
+
     def initStyleOption(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> None:
         super().initStyleOption(option, index)
         model, name = index.model(), index.data()
         is_folder = isinstance(model, QFileSystemModel) and model.isDir(index)
         option.text = printable(name)
         option.icon = icon("folder" if is_folder else file_icon_name(name))
+        path = model.filePath(index).removeprefix(self.root) if isinstance(model, QFileSystemModel) else ""
+        if path in self.changed:
+            kind = ChangeKind.MODIFIED if self.changed[path] else ChangeKind.DELETED
+            option.icon = icon(kind.value, _KIND_ROLES[kind])
         option.features |= QStyleOptionViewItem.ViewItemFeature.HasDecoration
         option.decorationSize = QSize(16, 16)

@@ -135,5 +135,5 @@ def _restore_layout(window: MainWindow, layout: dict[str, Any]) -> None:
     window.columns.restoreState(state("columns"))
     window.documents.set_zoom(layout.get("zoom", 1))
     window.documents.set_wrapping(layout.get("wraps", True))
-    if layout.get("sidebar") == "runs":
-        window.sidebar.open("runs")
+    if layout.get("sidebar") in ("runs", "steps"):
+        window.sidebar.open(layout["sidebar"])

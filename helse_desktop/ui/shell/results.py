@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,12 +16,9 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.base.disk import replacing
 from helse_desktop.base.errors import InputError
-from helse_desktop.base.text import count
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Output
 from helse_desktop.model.results import Remedy, RunResult
-from helse_desktop.service.exports.history import RunFilter
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.run_panel import RunPanel
@@ -30,7 +27,6 @@ from helse_desktop.ui.shell.actions import keys_of
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.dialogs import pick_save_path
-from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -57,6 +53,7 @@ class Results(QStackedWidget):
     """The tabs that have never run share one empty panel, which the next of them to run takes for its own."""
 
     changed = Signal()
+    noted = Signal(object)  # the RunResult of a run that has ended, or been applied, undone or discarded
     said = Signal(str)
     remedy_chosen = Signal(object)  # a Remedy, for the script that is now in front
 
@@ -70,7 +67,7 @@ class Results(QStackedWidget):
         self._all: list[RunPanel] = []
         self._review_page: ReviewPanel | None = None
         self.latest: RunResult | None = None  # the project's run that was last ended, applied or undone
-        self.reminder = Banner(closable=True)  # for the window to place
+        self.open_pending: Callable[[str], Awaitable[Document | None]] | None = None  # by a path in a traceback
         self._spare: RunPanel | None = self._add_panel()
         self._service.on_notice = self._notice
         controller.runner_added.connect(self._follow)
@@ -100,8 +97,6 @@ class Results(QStackedWidget):
 
     def project_changed(self) -> None:
         self.latest = None
-        self.reminder.hide()
-        self._tasks.start(self._recall_pending(), key="pending")
         if self._review_page in self._tabs.pages:
             self._tabs.remove(self._review_page)
         for tab, panel in self._panels.items():
@@ -109,25 +104,27 @@ class Results(QStackedWidget):
                 panel.clear()
             self._name_project(panel)
 
-    async def _recall_pending(self) -> None:
-        """Changes wait for review across a restart, so say so if the project's last run left any."""
-        project = self._controller.project
-        newest = await self._service.history.list(RunFilter.of_project(project), limit=1) if project else ()
-        if not newest or newest[0].review is not ReviewState.PENDING:
-            return
-
-        self.latest = await self._service.history.get(newest[0].id)
-        changes = count(newest[0].change_count, "change")
-        self.reminder.show_message(Tone.ACCENT, f"The last run left {changes} that you have not applied.", icon="diff")
-        self.reminder.add_button("Review", lambda: self.open_review(newest[0].id), kind="primary")
-        self.changed.emit()
+    def follow(self, steps: Iterable[RunResult]) -> None:
+        """A later step, a rewind or another Helse may have changed what can be done with a run."""
+        for step in steps:
+            for panel in self._panels_of(step.id):
+                if panel.result is not None and panel.result.review is not step.review:
+                    panel.show_result(step)
+            if self.latest is not None and self.latest.id == step.id:
+                self.latest = step
+            if (
+                (review := self.review)
+                and review.review
+                and review.run_id == step.id
+                and review.review.state is not step.review
+            ):
+                review.refresh()
 
     def open_past(self, result: RunResult) -> None:
         for tab, runner in self._controller.runners.items():
             if runner.live_run and runner.live_run.id == result.id:
                 self._tabs.select(tab)
                 return
-        self.reminder.hide()
         document = self._documents.open_past(result)
         self.panel_for(document).replay(result)
         started = datetime.fromisoformat(result.started_at).astimezone().strftime("%d %b %Y, %H:%M").lstrip("0")
@@ -147,7 +144,6 @@ class Results(QStackedWidget):
 
         if (run_id := run_id or (self.panel.result.id if self.panel.result else None)) is None:
             return
-        self.reminder.hide()
         self._review_page = self._review_page or self._watch_review(ReviewPanel(self._service))
         self._review_page.show_run(run_id)
         self._tabs.open(self._review_page, f"Review {run_id}", "diff")
@@ -163,7 +159,6 @@ class Results(QStackedWidget):
             panel.clear()
         if self.latest is not None and self.latest.id == run_id:
             self.latest = None
-            self.reminder.hide()
         self.changed.emit()
 
     async def copy_report(self) -> None:
@@ -241,7 +236,6 @@ class Results(QStackedWidget):
             if isinstance(runner.tab, Document):
                 method(self.panel_for(runner.tab), news)
 
-        runner.run_started.connect(self.reminder.hide)
         runner.run_started.connect(partial(show, RunPanel.begin))
         runner.events_arrived.connect(partial(show, RunPanel.add_events))
         runner.run_ended.connect(partial(show, RunPanel.show_result))
@@ -282,6 +276,7 @@ class Results(QStackedWidget):
         if result.project == (str(self._controller.project) if self._controller.project else None):
             self.latest = result
         self._tasks.start(self._documents.reload_changed(), key="reload")
+        self.noted.emit(result)
         self.changed.emit()
 
     def _document_of(self, panel: RunPanel) -> Document | None:
@@ -318,10 +313,13 @@ class Results(QStackedWidget):
         if is_script and (document := self._document_of(panel)) is not None:
             self._tabs.select(document)
             document.edit.go_to_line(line)
-        elif file is not None:
-            opened = await self._documents.open(file, line)
-            if panel in self._panels.values():  # The traceback stays in view beside the line that it names.
-                self._borrowed[opened] = panel
-                self._choose_panel()
-        else:
+            return
+        is_here = project == self._controller.project
+        opened = await self.open_pending(untrusted_path) if self.open_pending and is_here else None
+        if (opened := opened or (await self._documents.open(file) if file else None)) is None:
             self.said.emit("That file was only in the box.")
+            return
+        opened.edit.go_to_line(line)
+        if panel in self._panels.values():  # The traceback stays in view beside the line that it names.
+            self._borrowed[opened] = panel
+            self._choose_panel()

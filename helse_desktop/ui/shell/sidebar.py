@@ -16,7 +16,7 @@ from helse_desktop.ui.widgets.labels import SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.plain import set_tooltip
 
-_RAIL = ("files", "runs", "workspaces", "agents", "images", "settings")  # commands
+_RAIL = ("files", "steps", "runs", "workspaces", "agents", "images", "settings")  # commands
 
 
 class Sidebar(Panel):

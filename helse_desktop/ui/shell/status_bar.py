@@ -20,16 +20,17 @@ _MESSAGE_MS = 4000
 _LINE_ENDS = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 
 
-def project_state(policy: Policy, last: RunResult | None) -> str:
+def project_state(policy: Policy, last: RunResult | None, pending: RunResult | None) -> str:
     """Code on Host can reach the real project, so Helse never says that it is unchanged there."""
-    if last is not None and last.applied:
-        return "changes applied" if last.review is ReviewState.APPLIED else "some changes applied"
+    waiting = f"{count(len(pending.changes), 'change')} to review" if pending and not pending.applied else ""
+    if (applied := next((run for run in (pending, last) if run and run.applied), None)) is not None:
+        words = "changes applied" if applied.review is ReviewState.APPLIED else "some changes applied"
+        return f"{words}  ·  {waiting}" if waiting else words
     can_vouch = all(
         p.level is not Level.AUTO and p.level.traits.isolates and p.mount is not Mount.READ_WRITE
-        for p in (policy, *([last.policy] if last else []))
+        for p in (policy, *(run.policy for run in (last, pending) if run))
     )
-    if last is not None and last.review is ReviewState.PENDING:
-        waiting = f"{count(len(last.changes), 'change')} to review"
+    if waiting:
         return f"your project is unchanged  ·  {waiting}" if can_vouch else waiting
     if policy.mount is Mount.READ_WRITE:
         return "runs write straight to your project"

@@ -36,8 +36,10 @@ from helse_desktop.ui.shell.projects import Projects
 from helse_desktop.ui.shell.results import Results
 from helse_desktop.ui.shell.sidebar import Sidebar
 from helse_desktop.ui.shell.status_bar import StatusBar, project_state
+from helse_desktop.ui.shell.steps import StepViews
 from helse_desktop.ui.shell.terminals import Terminals
 from helse_desktop.ui.shell.top_bar import TopBar
+from helse_desktop.ui.steps.state import Steps
 from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.layout import Panel, column, row, splitter
 from helse_desktop.ui.widgets.notices import Banner
@@ -61,6 +63,7 @@ class MainWindow(QMainWindow):
         self.banner = Banner(closable=True)
         self.tasks = Tasks(self, self.banner.show_error)
         self.controller = Controller(service, self, lambda plan: ask_before_running(self, service, plan))
+        self.steps = Steps(self.controller)
         self.tabs = Tabs()
         self.documents = Documents(self.tabs, self.controller.is_busy)
         self.pasting = Pasting(self.controller, self.documents)
@@ -75,14 +78,19 @@ class MainWindow(QMainWindow):
         self.packages = PackagesStrip(service)
         self.files, self._runs = FilesTree(), Deferred(self._make_run_list)
         self.workspaces = WorkspaceActions(self.controller, self.documents)
+        self.step_views = StepViews(self)
         self.status = StatusBar()
         self.terminals = Terminals(self)
         self.commands = Commands(self)
         self.action = build_actions(self, self.commands.handlers())
         self.top = TopBar(self.action, self.workspaces.chooser)
-        self.sidebar = Sidebar(
-            {"files": self.files, "runs": self._runs, "workspaces": Deferred(self.workspaces.make_pane)}, self.action
-        )
+        panes = {
+            "files": self.files,
+            "steps": Deferred(self.step_views.make_pane),
+            "runs": self._runs,
+            "workspaces": Deferred(self.workspaces.make_pane),
+        }
+        self.sidebar = Sidebar(panes, self.action)
         self._arrange()
         self._connect_editing()
         self._connect_running()
@@ -107,7 +115,7 @@ class MainWindow(QMainWindow):
             self.packages.show_plan(plan)
         level = level_in_force(preview.policy.level, controller.probes)
         policy = controller.live_run.plan.policy if controller.live_run else replace(preview.policy, level=level)
-        state = project_state(policy, self.results.latest) if controller.project else ""
+        state = project_state(policy, self.results.latest, self.steps.current) if controller.project else ""
         state = f"workspace {preview.policy.workspace}" if preview.policy.workspace else state
         self.status.show_level(preview.policy, level, state)
         if document is not None and (preview.audit or controller.is_current):
@@ -148,7 +156,7 @@ class MainWindow(QMainWindow):
     def _arrange(self) -> None:
         upper = self._upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
         self.rows = splitter({upper: 360, self.results: 270}, grow=upper, vertical=True)
-        strips = self.banner, self.results.reminder, self.agents, self.question
+        strips = self.banner, self.step_views.strip, self.agents, self.question
         middle = Panel(column(*strips, self.rows, self.command_bar, spacing=0, grow=self.rows))
         self.columns = splitter({self.sidebar: 230, middle: 700, self.preflight: 310}, grow=middle)
         body = row(self.sidebar.rail, self.columns, spacing=0, grow=self.columns)
@@ -250,6 +258,7 @@ class MainWindow(QMainWindow):
         if self._runs.made:
             self.runs.set_project(project)
         self.results.project_changed()
+        self.step_views.project_changed()
         self.command_bar.project_changed()
 
     def _open_past(self, result: RunResult) -> None:

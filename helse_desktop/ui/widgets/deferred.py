@@ -24,9 +24,10 @@ class Deferred(QWidget, Generic[_Content]):
     def get(self) -> _Content:
         if self.made is None:
             self.made = self._make()
-            self.setLayout(column(self.made))
+            self.setLayout(layout := column(self.made))
             self.setFocusProxy(self.made)
             self.made.show()
+            layout.activate()  # Qt has already laid out a widget that is being shown.
         return self.made
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -29,7 +29,7 @@ async def ask_new_workflow(parent: QWidget, controller: Controller) -> str | Non
     service, document = controller.service, controller.document
     if document is None or not document.edit.code().strip():
         raise InputError("There is no script to save as a workflow.", "Open its tab first.")
-    request = replace(controller.request(document), requirements=False)
+    request = replace(controller.request(document), requirements=False, after=None)
     owned = {workflow.workspace for workflow in await service.workflows.list()}
     free = [name for name in await service.workspaces.names() if name not in owned]
     detail = "It runs in a fresh sandbox each time, on the files that its last run left."

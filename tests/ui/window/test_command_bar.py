@@ -19,7 +19,7 @@ def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart
     desk.shot("command-done")
     assert desk.window.tabs.height() < height
     desk.window.tabs.select(script)
-    ui.until(lambda: desk.window.tabs.height() == height)
+    ui.until(lambda: desk.window.tabs.height() == height - desk.window.step_views.strip.height())
     desk.press("Ctrl+PgDown")
     desk.click("Review")
     assert desk.window.command_bar.isVisible()

@@ -76,7 +76,7 @@ def test_a_pasted_script_is_audited_run_reviewed_applied_undone_and_found_again(
     assert contents(project) == original
 
     desk.restart()
-    desk.sees("that you have not applied")
+    desk.sees("31 pending changes")
     desk.click("Runs")
     runs = desk.window.runs
     assert [run.id for run in ui.until(lambda: runs.runs)] == [result.id]
