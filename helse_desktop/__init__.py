@@ -10,12 +10,24 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from helse_desktop.api import apply, audit, history, run, undo
+    from helse_desktop.api import apply, audit, diff, history, rewind, run, undo
     from helse_desktop.base.errors import ConflictError, HelseError
     from helse_desktop.model.findings import Audit
     from helse_desktop.model.results import RunResult
 
-__all__ = ["Audit", "ConflictError", "HelseError", "RunResult", "apply", "audit", "history", "run", "undo"]
+__all__ = [
+    "Audit",
+    "ConflictError",
+    "HelseError",
+    "RunResult",
+    "apply",
+    "audit",
+    "diff",
+    "history",
+    "rewind",
+    "run",
+    "undo",
+]
 
 _MODULES = {
     "Audit": "model.findings",

@@ -64,9 +64,11 @@ class Options(TypedDict, total=False):
     keep: bool
 
 
-def audit(code: str, *, project: PathLike | None = None, **options: Unpack[Options]) -> Audit:
+def audit(code: str, *, project: PathLike | None = None, after: str | None = None, **options: Unpack[Options]) -> Audit:
     """Say what `code` will do, without running it."""
-    return _call(lambda service: service.audit(_request(service, code, project, options)))
+    return _call(
+        lambda service: service.audit(replace(_request(service, code, project, options), after=_reference(after)))
+    )
 
 
 def run(
@@ -75,6 +77,7 @@ def run(
     project: PathLike | None = None,
     args: PathLike | Iterable[PathLike | float] = (),
     stdin: str | bytes = b"",
+    after: str | None = None,
     trust_project: bool = False,
     requirements: bool = False,
     artifacts: PathLike | None = None,
@@ -84,7 +87,9 @@ def run(
 ) -> RunResult:
     """Run `code` on a copy of `project`, the current folder by default. Calling this is the approval.
 
-    With `ask`, it is not: `ask` gets what there is to weigh, and is called again if that changes before the run starts.
+    With `after`, a run's id or "last", it starts from that run's pending changes.
+
+    With `ask`, calling is no approval: `ask` gets what there is to weigh, and again if that changes before the start.
 
     However the run ends, that is a result. HelseError means that no run could be made of the arguments, or that
     `apply` met a conflict.
@@ -99,6 +104,7 @@ def run(
         request = replace(
             _request(service, code, project, options),
             args=arguments,
+            after=_reference(after),
             trust_project=trust_project,
             requirements=requirements,
             artifacts=folder,
@@ -155,7 +161,9 @@ def apply(
         found = await _identify(service, run_id)
         if branch is None:
             resolution = Resolution(on_conflict) if on_conflict else None
-            return await service.reviews.apply(found, chosen, on_conflict=resolution)
+            return await service.reviews.apply(
+                await service.steps.to_review(run_id, found), chosen, on_conflict=resolution
+            )
         made, result = (
             await BranchService(service.parts).create(found, branch, commit),
             await service.history.get(found),
@@ -170,6 +178,27 @@ def undo(run_id: str) -> RunResult:
 
     async def work(service: Service) -> RunResult:
         return await service.reviews.undo(await _identify(service, run_id))
+
+    return _call(work)
+
+
+def diff(run_id: str, paths: Iterable[PathLike] | None = None) -> str:
+    """A run's changes, or those under `paths`, as a patch that `git apply` accepts."""
+    chosen = None if paths is None else list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+
+    async def work(service: Service) -> bytes:
+        return await service.reviews.patch(
+            await service.steps.to_review(run_id, await _identify(service, run_id)), chosen
+        )
+
+    return _call(work).decode("utf-8", "surrogateescape")
+
+
+def rewind(run_id: str) -> RunResult:
+    """Make that step the pending one. The steps after it are discarded, and `undo` brings one back."""
+
+    async def work(service: Service) -> RunResult:
+        return await service.steps.rewind(await _identify(service, run_id))
 
     return _call(work)
 
@@ -190,6 +219,12 @@ def _argument(given: PathLike | float) -> str:
 
 def _project(service: Service, project: PathLike | None) -> Path | None:
     return service.default_project(Path.cwd()) if project is None else Path(project).expanduser().resolve()
+
+
+def _reference(given: str | None) -> str | None:
+    if not isinstance(given, str | None):
+        raise TypeError(f"A run is named by a str, such as a result's id, not by a {type(given).__name__}")
+    return given
 
 
 async def _identify(service: Service, reference: str) -> str:

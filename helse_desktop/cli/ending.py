@@ -52,6 +52,8 @@ def _describe_changes(result: RunResult) -> None:
         say(f"{changed}. All but those that are held back were applied:")
     elif result.applied:
         say(f"{changed} in your project:" if result.policy.mount is Mount.READ_WRITE else f"{changed}, and applied:")
+    elif result.after and result.level.traits.isolates:
+        say(f"{changed} in the copy, with those of the steps before. Your project is unchanged.")
     elif not result.level.traits.isolates:
         say(f"{changed} in the copy:")
     else:

@@ -30,6 +30,8 @@ _COMMANDS = {
     "apply": "review",
     "undo": "review",
     "discard": "review",
+    "steps": "steps",
+    "rewind": "steps",
     "history": "history",
     "show": "history",
     "rerun": "run",

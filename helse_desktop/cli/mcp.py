@@ -14,7 +14,14 @@ from click.core import ParameterSource
 
 from helse_desktop.base.allocator import share_one_heap
 from helse_desktop.cli.common import current_folder, has_terminal, project_option, say
-from helse_desktop.cli.options import check_workspace_alone, given, run_options, trust_option, workspace_option
+from helse_desktop.cli.options import (
+    after_option,
+    check_workspace_alone,
+    given,
+    run_options,
+    trust_option,
+    workspace_option,
+)
 from helse_desktop.service.agent_clients import CLIENTS, snippet
 
 
@@ -22,6 +29,8 @@ from helse_desktop.service.agent_clients import CLIENTS, snippet
 @project_option
 @workspace_option
 @run_options()
+@after_option
+@click.option("--keep-box", is_flag=True, help="Keep one sandbox, so that servers and installs last between calls.")
 @click.option("--yes", "-y", is_flag=True, help="Approve every run within these options.")
 @trust_option
 @click.option(
@@ -43,6 +52,8 @@ from helse_desktop.service.agent_clients import CLIENTS, snippet
 def mcp(
     project: Path | None,
     workspace: str | None,
+    after: str | None,
+    keep_box: bool,
     yes: bool,
     trust_project: bool,
     elicitation: bool,
@@ -69,7 +80,9 @@ def mcp(
 
     async def work() -> None:
         talking = await serve(
-            ServerLimits(folder, workspace, given(options), yes, trust_project, elicitation, only_named)
+            ServerLimits(
+                folder, workspace, given(options), yes, trust_project, elicitation, only_named, after, keep_box
+            )
         )
         if not talking.done():  # Everything is closed, but a thread waits for input, and Python would wait for it.
             sys.stderr.flush()

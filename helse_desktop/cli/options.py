@@ -22,6 +22,9 @@ code_option = click.option("-c", "code", metavar="CODE", help="The code itself, 
 workspace_option = click.option(
     "--workspace", "-w", metavar="NAME", help="Work in this workspace, in place of --project and --mount."
 )
+after_option = click.option(
+    "--after", metavar="RUN", help="Start from this run's pending changes. RUN is an id, or `last`."
+)
 trust_option = click.option("--trust-project", is_flag=True, help="Accept the project's own settings and Dockerfile.")
 
 

@@ -58,7 +58,7 @@ async def diff(
         text = None if stat else patch.decode("utf-8", "surrogateescape")
         print_json({"id": review.run_id, "review": review.state, "changes": changes, "patch": text})
     elif not review.items:
-        say("This run changed no files.")
+        say(await service.steps.about_nothing(review.run_id))
     elif stat:
         _print_stat(review, counts)
     else:
@@ -68,7 +68,7 @@ async def diff(
         _warn_about(review.pending)
     if review.state is ReviewState.CARRIED and not as_json:
         newest = await service.agents.newest_of(review.run_id)
-        say(f"The agent has gone on since. `helse diff {newest}` shows all its changes.")
+        say(f"Later steps have built on this run. `helse diff {newest}` shows all their changes.")
 
 
 def _parse_hunks(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, set[int]]:
@@ -127,6 +127,9 @@ async def apply(
         raise click.UsageError("--commit goes with --branch.")
     run_id = await _find(service, run, project)
     earlier = None if as_json else await service.reviews.review(run_id)
+    if earlier and not (earlier.items or earlier.commits or paths or hunks):
+        say(await service.steps.about_nothing(run_id))
+        return
     resolution = Resolution(on_conflict) if on_conflict else None
     result = await service.reviews.apply(run_id, paths or None, hunks=hunks, on_conflict=resolution)
     if earlier is None:
@@ -143,7 +146,8 @@ async def apply(
 @pass_service
 async def undo(service: Service, run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
     """Put back what applying a run replaced, with its dates and attributes. Also brings back discarded changes."""
-    result = await service.reviews.undo(await _find(service, run, project), keep_edited=keep_mine)
+    found = await service.history.find(run, project_of(service, project))
+    result = await service.reviews.undo(found.id, keep_edited=keep_mine)
     if as_json:
         print_json(result.to_json())
     elif left := await service.reviews.left_by_undo(result):
@@ -179,7 +183,8 @@ async def _make_branch(service: Service, run: RunResult, name: str, commit: str 
 
 
 async def _find(service: Service, reference: str, project: Path | None) -> str:
-    return (await service.history.find(reference, project_of(service, project))).id
+    found = await service.history.find(reference, project_of(service, project))
+    return await service.steps.to_review(reference, found.id)
 
 
 def _item_json(item: ReviewItem, counts: LineCounts | None) -> dict[str, object]:

@@ -30,6 +30,7 @@ from helse_desktop.cli.common import (
 from helse_desktop.cli.ending import describe, exit_code_of
 from helse_desktop.cli.live import LiveOutput
 from helse_desktop.cli.options import (
+    after_option,
     check_workspace_alone,
     code_option,
     given,
@@ -38,7 +39,7 @@ from helse_desktop.cli.options import (
     workspace_option,
 )
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
-from helse_desktop.cli.script_input import read_script
+from helse_desktop.cli.script_input import GivenScript, read_script, script_of_step
 from helse_desktop.cli.terminal_codes import write_output
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import Origin, RunResult, blank_result, result_of_error
@@ -59,6 +60,7 @@ class CommandFlags:
 
     yes: bool
     trust_project: bool
+    after: str | None
     requirements: bool
     artifacts: Path | None
     apply: bool
@@ -67,6 +69,8 @@ class CommandFlags:
 
     def added_to(self, request: Request) -> Request:
         wanted = replace(request, trust_project=self.trust_project, requirements=self.requirements)
+        if self.after is not None:
+            wanted = replace(wanted, after=self.after, after_is_optional=False)
         joins = request.is_command and not self.as_json and not self.text_format and _has_one_output()
         return replace(wanted, artifacts=self.artifacts, apply=self.apply, joins_output=joins)
 
@@ -91,6 +95,7 @@ def flag_options(command: Callable[..., int]) -> Callable[..., int]:
         click.option("--apply", is_flag=True, help="Apply the changes if it ends well, held-back paths aside."),
         artifacts_option,
         click.option("--requirements", is_flag=True, help="Install the packages of the project's requirements.txt."),
+        after_option,
         trust_option,
         click.option("--yes", "-y", is_flag=True, help="Approve the script and all that these options ask for."),
     ):
@@ -154,8 +159,8 @@ def run(
     if workspace is not None and each is not None:
         raise click.UsageError("--each needs a project, since a workspace takes one run at a time.")
 
-    def request_of(service: Service) -> Request:
-        text, path, encoding = read_script(file, code)
+    def request_of(service: Service, of_step: GivenScript | None) -> Request:
+        text, path, encoding = of_step or read_script(file, code)
         folder = project or project_of(service, None)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the run has no project. Name one with --project.")
@@ -164,7 +169,9 @@ def run(
         return flags.added_to(replace(asked, workspace=workspace, encoding=encoding, each=each, jobs=jobs))
 
     async def start(service: Service, begin: Start[T]) -> T:
-        return await once_approved(service, request_of(service), begin, yes=flags.yes, read_again=as_saved_now)
+        if code is None and (of_step := await script_of_step(service, file, project, flags.after)):
+            return await once_approved(service, request_of(service, of_step), begin, yes=flags.yes)
+        return await once_approved(service, request_of(service, None), begin, yes=flags.yes, read_again=as_saved_now)
 
     if each is not None:
         from helse_desktop.cli.batch import run_batch

@@ -20,6 +20,7 @@ from helse_desktop.cli.ending import describe, exit_code_of, flags_of
 from helse_desktop.cli.live import LiveOutput, stop_on_signals
 from helse_desktop.cli.options import (
     OPTION_NAMES,
+    after_option,
     check_workspace_alone,
     given,
     run_options,
@@ -41,10 +42,13 @@ _ABOUT_A_SCRIPT = ("language", "max_code_length", "validation")
 @workspace_option
 @project_option
 @run_options(*(name for name in OPTION_NAMES if name not in _ABOUT_A_SCRIPT))
+@after_option
 @trust_option
 @quiet_option
 @click.option("--yes", "-y", is_flag=True, help="Approve all that these options ask for.")
-def shell(workspace: str | None, project: Path | None, trust_project: bool, yes: bool, **options: Any) -> int:
+def shell(
+    workspace: str | None, project: Path | None, after: str | None, trust_project: bool, yes: bool, **options: Any
+) -> int:
     """Open Bash in a sandbox: in a workspace, or else on a copy of the project, whose changes you then review.
 
     On a terminal it has no time limit unless you give --timeout, and its sandbox is shut down when it is idle.
@@ -63,6 +67,7 @@ def shell(workspace: str | None, project: Path | None, trust_project: bool, yes:
             trust_project=trust_project,
             workspace=workspace,
             project_is_default=project is None,
+            after=after,
         )
         request = shell_request(place, is_interactive=is_interactive)
         screen = RawTerminal() if is_interactive else None
@@ -97,7 +102,9 @@ async def _converse(service: Service, run: Run, screen: RawTerminal) -> RunResul
                     warn("Press Enter for a new shell with the same files, or Ctrl+D to leave.")
             if not (was_cut_off and await screen.wants_more()):
                 return result
-            run = await service.start(plan.request, same_access, can_ask=True, terminal=screen.terminal)
+            run = await service.start(
+                replace(plan.request, after=None), same_access, can_ask=True, terminal=screen.terminal
+            )
 
 
 async def _read_commands(run: Run) -> RunResult:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import printable
 from helse_desktop.mcp_server.call import AskAgainError, Call, Client
+from helse_desktop.mcp_server.change_tools import CHANGE_TOOLS
 from helse_desktop.mcp_server.context import ToolContext
 from helse_desktop.mcp_server.file_tools import FILE_TOOLS
 from helse_desktop.mcp_server.guide import write_guide
@@ -24,7 +25,7 @@ from helse_desktop.service.exports.tools import Arguments, Tool, ToolResult, che
 
 T = TypeVar("T")
 
-_OWN_TOOLS = {tool.name: (tool, handler) for tool, handler in (*RUN_TOOLS, *FILE_TOOLS)}
+_OWN_TOOLS = {tool.name: (tool, handler) for tool, handler in (*RUN_TOOLS, *FILE_TOOLS, *CHANGE_TOOLS)}
 _SHOWN_LENGTH = 4000
 
 

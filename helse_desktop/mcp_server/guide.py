@@ -61,11 +61,15 @@ def _files(plan: Plan) -> Iterator[str]:
         else:
             yield f"You work on a copy of the project {plan.staged_project.name}, which follows the person's edits."
             yield "Your changes add up for the person to review. You cannot apply them, so say when they are ready."
+            yield "`show_changes` returns all that is pending, as a patch."
         if plan.staged_project:
             yield "Git works, on a private repository. `.env` files and keys are left out."
             yield "What you install in `.venv` or `node_modules` lasts between your runs, and is never applied."
         yield "Keep files in the folder where every run starts, and use relative paths."
-        yield "Each run gets a fresh sandbox: background processes, and files outside that folder, end with it."
+        if plan.request.keeps_box:
+            yield "The sandbox is kept between runs, so background processes and installs last. It ends when left idle."
+        else:
+            yield "Each run gets a fresh sandbox: background processes, and files outside that folder, end with it."
     if plan.policy.cwd:
         yield f"Runs start in `{plan.policy.cwd}`. The file tools take paths from the top, not from there."
     if names := [*plan.policy.set_variables, *plan.policy.passed_variables]:

@@ -25,6 +25,8 @@ class ServerLimits:
     trust_project: bool = False
     elicitation: bool = True  # whether the client may be the one to ask the person
     only_named: bool = False  # no database or attached tool is offered unless the options name it
+    after: str | None = None  # the run that it resumes
+    keeps_box: bool = False
 
     def names(self, option: str) -> tuple[str, ...]:
         value = parse_option(option, self.options[option]) if option in self.options else ()
@@ -50,8 +52,11 @@ class ServerLimits:
             )
         if self.workspace:
             return self
+        after = self.after and (await service.prepare(self.request("pass", language=USUAL))).after  # `last` moves on.
         # The copy is made for one mount, whatever the settings come to say later.
-        return replace(self, options={**self.options, "mount": Mount.REVIEW if mount is Mount.READ_WRITE else mount})
+        return replace(
+            self, after=after, options={**self.options, "mount": Mount.REVIEW if mount is Mount.READ_WRITE else mount}
+        )
 
     def request(self, code: str, *, agent: str = "", language: str | None = None, name: str = "") -> Request:
         """With no secret, since a run has only those that it names, and with the packages of its language."""
@@ -67,6 +72,8 @@ class ServerLimits:
             origin=Origin.AGENT,
             agent=agent,
             shares_copy=self.workspace is None,
+            after=self.after,
+            keeps_box=self.keeps_box,
         )
 
     async def granting(

@@ -68,6 +68,7 @@ class Request:
     project_is_default: bool = False  # nobody named it: it is just the current folder
     here: Path | None = None  # where the person is. If that is in the project, the run starts there
     after: str | None = None  # the run whose pending changes it starts from: an id, the start of one, or "last"
+    after_is_optional: bool = False  # if that step can no longer be built on, it starts from the project
     ticked: Ticked | None = None  # only these of them. The run is then a trial, which keeps nothing
     edits: Mapping[str, bytes | None] = field(default_factory=dict)  # files to write first, or with None to remove
 

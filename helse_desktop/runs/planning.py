@@ -189,4 +189,6 @@ def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
         origin=result.origin,
         encoding=result.encoding,
         is_command=result.is_command,
+        after=result.after,
+        after_is_optional=True,
     )

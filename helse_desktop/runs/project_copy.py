@@ -46,8 +46,14 @@ class ProjectCopy:
         self._step: str | None = None  # the run that the copy is as of, unless it is just the project
         self._pending = Pending(_NO_CHANGES)
         self._ledger = Ledger()
+        self._record = StepRecord()
         self._git: Git | None = None  # what the copy's repository was last made for
         self._scans: dict[tuple[str, ...], SecretScan] = {}
+
+    @property
+    def step(self) -> str | None:
+        """The run that has the changes now."""
+        return self._step
 
     async def acquire(self, plan: Plan, emit: Emit | None = None, stages: CopyCache | None = None) -> StagedCopy:
         """The copy as it is, made first if there is none."""
@@ -149,7 +155,7 @@ class ProjectCopy:
             await self.rest()  # A live run's snapshot is now the only way back, and must be free to be collected.
             raise
 
-    def store(self, plan: Plan, run_id: str, scan: SecretScan | None) -> Collected:
+    def store(self, plan: Plan, run_id: str, scan: SecretScan | None, *, only_if_changed: bool = False) -> Collected:
         """Blocks. Everything that is pending becomes the changes of `run_id`, which is the next step."""
         assert self.staged
         if scan:  # A file goes on holding a secret after the run that had it.
@@ -162,9 +168,14 @@ class ProjectCopy:
             collected = self.staged.with_commits(collected, run_id, budget)
             change_set, after = collected.change_set or _NO_CHANGES, self._step
             record = replace(collected.record, own=self._own_changes(change_set) if after else None)
+            is_same = not (record.own or change_set).changes and _besides_files(record) == _besides_files(self._record)
             if record != StepRecord():
                 with disk_errors("The run's step could not be stored"):
                     record.save(changes.folder_of(run_id))
+        if only_if_changed and is_same:
+            changes.delete(run_id)
+            return NOTHING_COLLECTED
+        self._record = record
         before = self._pending.change_set.by_name
         earlier = frozenset(name for name, change in change_set.by_name.items() if before.get(name) == change)
         if after and before and plan.policy.mount is Mount.REVIEW:
@@ -206,6 +217,7 @@ class ProjectCopy:
     def _lay(self, base: Base, cancel: threading.Event) -> list[str]:
         assert self.staged
         self.is_accounted_for = False
+        self._record = base.record
         notices = self.staged.lay(base.layer, base.record, cancel)
         self._step, self._ledger = base.step.id if base.step else None, base.ledger
         self._pending, self.is_accounted_for = Pending.of(base.change_set, base.ledger), True
@@ -232,6 +244,11 @@ class ProjectCopy:
 
     def _find_secrets(self, data: bytes) -> Sequence[str]:
         return list(dict.fromkeys(name for scan in self._scans.values() for name in scan(data)))
+
+
+def _besides_files(record: StepRecord) -> object:
+    """Git writes its index anew whenever it looks at the files, which is no news."""
+    return record.installs, [news for each in record.git if (news := {**each.files, "index": ""}).keys() != {"index"}]
 
 
 async def _is_refreshed(staged: StagedCopy) -> bool:

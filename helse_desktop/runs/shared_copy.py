@@ -1,4 +1,4 @@
-"""One copy of a project that an agent's runs and edits share, with a fresh box for each run."""
+"""One copy of a project that an agent's runs and edits share, with a fresh box for each run or one that is kept."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from dataclasses import replace
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.staged_copy import StagedCopy
+from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request
 from helse_desktop.runs.project_copy import ProjectCopy
 from helse_desktop.runs.warm_pool import WarmPool
-from helse_desktop.runs.written_step import record_step
+from helse_desktop.runs.written_step import record_step, record_step_if_changed
+
+_BACKGROUND = "Written by background processes"
 
 
 class SharedCopy:
@@ -40,7 +43,14 @@ class SharedCopy:
             if not self.copy.is_accounted_for:
                 await self._pool.cleaned_up()  # The last box may still be writing.
             await self.copy.follow(self.usual)
-        self._pool.expect(self.usual, self.copy)
+        self._pool.expect(None if self.usual.request.keeps_box else self.usual, self.copy)
+
+    async def save_background_work(self) -> None:
+        """While a kept box holds still: what its processes have written since the last run becomes a step."""
+        if self.usual.policy.mount is Mount.REVIEW:
+            await uncancellable(
+                asyncio.to_thread(record_step_if_changed, self._parts, self.copy, self.usual, _BACKGROUND)
+            )
 
     def fit(self, request: Request) -> Request:
         """The request at the level that the copy was made for, and audited among its files."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
@@ -19,6 +20,21 @@ def base_of(
     parts: Parts, request: Request, project: Path | None, policy: Policy
 ) -> tuple[Base | None, tuple[str, ...]]:
     """With notices."""
+    try:
+        return _base_of(parts, request, project, policy)
+    except InputError:
+        if request.after is None or not request.after_is_optional:
+            raise
+    base, notices = _base_of(parts, replace(request, after=None), project, policy)
+    return base, (
+        f"It first ran after step {request.after}. This run cannot, so it starts without those changes.",
+        *notices,
+    )
+
+
+def _base_of(
+    parts: Parts, request: Request, project: Path | None, policy: Policy
+) -> tuple[Base | None, tuple[str, ...]]:
     steps, base = Steps(parts, project), None
     is_on_a_copy = not policy.workspace and policy.mount in (Mount.REVIEW, Mount.READ_ONLY)
     if request.after is not None or request.edits:

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from helse_desktop.base.threads import uncancellable
+from helse_desktop.files.staged_copy import Collected
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult, blank_result
+from helse_desktop.runs.lease import NOTHING_COLLECTED
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.project_copy import ProjectCopy
@@ -29,6 +31,17 @@ def record_step(parts: Parts, copy: ProjectCopy, plan: Plan, title: str, notices
     """Blocks. Put the copy as it is now into history, as a step that has no code."""
     result = blank_result(Status.OK, f"{title}.")
     collected = copy.store(plan, result.id, None)
+    return _into_history(parts, plan, title, result, replace(collected, notices=(*notices, *collected.notices)))
+
+
+def record_step_if_changed(parts: Parts, copy: ProjectCopy, plan: Plan, title: str) -> RunResult | None:
+    """As `record_step`, unless the copy is still as its last step left it."""
+    result = blank_result(Status.OK, f"{title}.")
+    collected = copy.store(plan, result.id, None, only_if_changed=True)
+    return None if collected is NOTHING_COLLECTED else _into_history(parts, plan, title, result, collected)
+
+
+def _into_history(parts: Parts, plan: Plan, title: str, result: RunResult, collected: Collected) -> RunResult:
     result = replace(
         result,
         name=title,
@@ -37,7 +50,7 @@ def record_step(parts: Parts, copy: ProjectCopy, plan: Plan, title: str, notices
         commits=collected.commits,
         review=collected.review,
         after=collected.after,
-        notices=(*notices, *collected.notices),
+        notices=collected.notices,
         policy=plan.policy,
         origin=plan.request.origin,
         agent=plan.request.agent,

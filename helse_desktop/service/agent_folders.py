@@ -34,6 +34,10 @@ class AgentFolder(Protocol):
 
     label: str  # for the person
 
+    @property
+    def step(self) -> str | None:
+        """The run that has the pending changes."""
+
     async def open(self, agent: str, redactor: Redactor) -> AgentFiles:
         """The files, as they should be now."""
 
@@ -52,6 +56,10 @@ class _InCopy:
         self._service = service
         self._request = request
         self._shared: SharedCopy | None = None
+
+    @property
+    def step(self) -> str | None:
+        return self._shared.copy.step if self._shared else None
 
     async def open(self, agent: str, redactor: Redactor) -> AgentFiles:
         self._shared = await (await self._service.door()).shared_copy(replace(self._request, agent=agent))
@@ -86,6 +94,8 @@ def _is_passed_over(root: Path, folder: str) -> bool:
 
 
 class _InWorkspace:
+    step = None
+
     def __init__(self, service: Service, name: str) -> None:
         self.label = f"Workspace {name}"
         self._service = service

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -73,7 +73,7 @@ class Door:
         if refusal is None and self._keeps_box(plan):
             from helse_desktop.runs.sessions.turn import Turn
 
-            session = self._service.sessions.session_for(plan, lambda: self._workdir(plan, adds_up=True))
+            session = self._service.sessions.session_for(plan, lambda: self._kept_workdir(plan))
             lease = Turn(self._parts, session, terminal, continues=plan.request.continues).lease()
         else:
             lease = self._lease(plan, will_run=refusal is None)
@@ -105,7 +105,8 @@ class Door:
             if usual.obstacle:
                 raise usual.obstacle
             shared = self._shared.setdefault(request.project, SharedCopy(self._parts, self._pool, usual))
-        await shared.catch_up()
+        async with self._holding_still(shared):
+            await shared.catch_up()
         return shared
 
     def enforce_retention_soon(self) -> None:
@@ -118,7 +119,7 @@ class Door:
         self._closing.set()
         async with contextlib.AsyncExitStack() as last:
             for shared in self._shared.values():
-                last.push_async_callback(shared.copy.close)
+                last.push_async_callback(self._close_shared, shared)
             if "_pool" in vars(self):
                 last.push_async_callback(self._pool.close)
             while live := [work for work in self._live if not work.ended]:
@@ -134,6 +135,28 @@ class Door:
         from helse_desktop.runs.warm_pool import WarmPool
 
         return WarmPool(self._parts)
+
+    @contextlib.asynccontextmanager
+    async def _holding_still(self, shared: SharedCopy) -> AsyncIterator[None]:
+        """Stops the background processes of boxes that are kept on the copy, and stores what they have written."""
+        async with contextlib.AsyncExitStack() as held:
+            if await self._service.sessions.hold_still(shared.copy, held):
+                await shared.save_background_work()
+            yield
+
+    async def _close_shared(self, shared: SharedCopy) -> None:
+        try:
+            with contextlib.suppress(HelseError):
+                async with self._holding_still(shared):
+                    pass
+            await self._service.sessions.close(shared.copy)
+        finally:
+            await shared.copy.close()
+
+    def _kept_workdir(self, plan: Plan) -> Workdir:
+        return (
+            self._shared[plan.request.project].copy if plan.request.shares_copy else self._workdir(plan, adds_up=True)
+        )
 
     def _fit(self, request: Request) -> Request:
         shared = self._shared.get(request.project) if request.shares_copy else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+import contextlib
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.errors import InputError, UnavailableError
 from helse_desktop.base.text import printable
 from helse_desktop.base.threads import uncancellable
+from helse_desktop.boxes.base import BoxLostError
 from helse_desktop.boxes.previews import preview_url
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.sessions.info import SessionInfo
@@ -87,8 +89,23 @@ class SessionService:
         info = await self.find(reference)
         await self._ask(info, SessionRequest(info.id, "end_preview", port))
 
-    async def close(self) -> None:
-        await asyncio.gather(*(session.close() for session in self._sessions.values()))
+    async def hold_still(self, workdir: Workdir, held: contextlib.AsyncExitStack) -> bool:
+        """For the door: freeze the boxes on `workdir` until `held` closes. Returns whether there is any."""
+        is_any = False
+        for session in [session for session in self._sessions.values() if session.workdir is workdir]:
+            await held.enter_async_context(session.turn)
+            if kept := session.kept:
+                try:
+                    await held.enter_async_context(kept.holding_still())
+                    is_any = True
+                except BoxLostError:
+                    await session.close_box("The last sandbox was lost", fetch=False)
+        return is_any
+
+    async def close(self, workdir: Workdir | None = None) -> None:
+        """All of them, or those on `workdir`."""
+        closing = [key for key, session in self._sessions.items() if workdir in (None, session.workdir)]
+        await asyncio.gather(*(self._sessions.pop(key).close() for key in closing))
 
     @cached_property
     def _registry(self) -> Registry:

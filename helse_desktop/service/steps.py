@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import count, format_size, printable
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.files.change_set import ChangeSet, Entry, EntryKind, in_review_order, is_file
+from helse_desktop.files.change_set import ChangeSet, Entry, EntryKind, Ledger, in_review_order, is_file
 from helse_desktop.files.layer import Layer
 from helse_desktop.files.step_record import StepRecord, changes_between
 from helse_desktop.model.changes import ReviewState
@@ -18,10 +20,12 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.history.listing import RunSummary
 from helse_desktop.runs.plan import Request
-from helse_desktop.runs.steps import Steps
+from helse_desktop.runs.steps import LAST, Steps
 from helse_desktop.service.recovery import recover_runs
 from helse_desktop.service.reviews import Review, ReviewItem
 from helse_desktop.service.subservice import SubService, in_thread
+
+_MAX_PATCH_LINES = 50_000
 
 
 class StepService(SubService):
@@ -85,6 +89,50 @@ class StepService(SubService):
         """A file's bytes at this step, if the steps so far have written it. Otherwise the project has it, or nobody."""
         entry: Entry | None = self._layer(run_id).wanted.get(path)
         return self._parts.changes.blobs.read(entry.content) if entry and is_file(entry) else None
+
+    @in_thread
+    def script(self, project: Path, after: str, path: str, max_bytes: int) -> bytes | None:
+        """As `read`, for the script of a run that starts `after` a step."""
+        layer = Steps(self._parts, project).base(after, None, {}).layer
+        if path in layer.wanted and layer.wanted[path] is None:
+            raise InputError(f"The earlier step has removed or moved {printable(path)}.", "Run it without --after.")
+        if (entry := layer.wanted.get(path)) is None or not is_file(entry):
+            return None
+        if entry.size > max_bytes:
+            raise InputError(f"{printable(path)} is too large: the limit is {format_size(max_bytes)}.")
+        return layer.blobs.read(entry.content)
+
+    @in_thread
+    def to_review(self, reference: str, run_id: str) -> str:
+        """`reference` has found `run_id`. After a rewind or a trial, `last` means the step that is pending."""
+        if reference.strip().lower() != LAST:
+            return run_id
+        run, steps = self._steps_of(run_id)
+        run = run if run.status is Status.RUNNING else steps.holder(run)
+        return (run.review is ReviewState.DISCARDED and steps.rewound_to(run.id)) or run.id
+
+    @in_thread
+    def about_nothing(self, run_id: str) -> str:
+        """What to say of a run that has no changes to review."""
+        pending = self._steps_of(run_id)[1].pending()
+        if pending is None:
+            return "This run changed no files."
+        has = f"Run {pending.id} has {count(pending.change_count, 'pending change')}"
+        return f"This run changed no files. {has}, which `helse apply {pending.id}` applies."
+
+    @in_thread
+    def pending_patch(self, run_id: str | None, below: str) -> tuple[bytes, int]:
+        """What is still pending of a step at or below a path, as a patch, and how many changes that is."""
+        from helse_desktop.files.patch import patch_lines
+
+        change_set, ledger = self._parts.changes.load(run_id) if run_id else (ChangeSet(None, ()), Ledger())
+        left = [
+            change
+            for change in in_review_order(change_set.changes)
+            if change.name not in ledger.settled and not ledger.discarded
+            if not below or any(f"{path}/".startswith(f"{below}/") for path in (change.path, change.source))
+        ]
+        return b"".join(itertools.islice(patch_lines(left, self._parts.changes.blobs), _MAX_PATCH_LINES)), len(left)
 
     async def write(self, request: Request, files: Mapping[str, bytes | None], title: str) -> RunResult:
         """A step that only writes these files, or removes those that are None, on top of `request.after`."""

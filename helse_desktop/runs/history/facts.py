@@ -39,6 +39,7 @@ def facts_of(result: RunResult) -> dict[str, str]:
         "Language": result.language.label if result.language else "",
         "Level": policy.level.label + (f" ({variant})" if variant else ""),
         "Project files": policy.mount.value,
+        "After step": result.after or "",
         "Network": _network(policy),
         "Limits": f"{format_duration(policy.timeout_s)}, {policy.memory_mb:,} MB of memory, "
         f"{policy.processes:,} processes, {policy.disk_mb:,} MB of disk, {policy.max_output_mb:,} MB of output",
