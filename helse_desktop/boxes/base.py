@@ -15,6 +15,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.previews import Previews
 from helse_desktop.boxes.python.need import EnvironmentNeed
 from helse_desktop.files.dependency_copies import DependencyCopy
+from helse_desktop.guest.archive import Snapshot
 from helse_desktop.model.events import Emit, Stream, Usage
 from helse_desktop.model.policy import Level, Policy
 
@@ -219,8 +220,14 @@ class Box(Protocol):
     async def written_beside_project(self) -> list[str]:
         """What has appeared in the folders above the project since the last call. The code chose these paths."""
 
-    async def download(self, source: str, target: Path, max_bytes: int) -> None:
+    async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
         """Copy a folder out. It may hold links, so look at what arrives without following them."""
+
+    async def found_in_home(self) -> tuple[list[str], list[str]]:
+        """The plain folders in the home, parents first, and all else there, such as the project and mounted tools."""
+
+    async def fill_home(self, source: Path, skipped: Sequence[str], since: Snapshot) -> None:
+        """Send what differs from `since`. Each `download` of the home then brings only what has changed."""
 
     async def collect(self) -> None:
         """Bring the spec's folder up to date with what the box did. Under a running command it may fail: try again."""

@@ -33,6 +33,7 @@ from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.boxes.sent_files import archives_of, with_sizes_of
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.dependency_copies import is_sendable
+from helse_desktop.files.tree import is_plain_path
 from helse_desktop.guest import archive, frames
 from helse_desktop.model.events import Emit, Notice, Progress, Stream
 from helse_desktop.model.languages import TOOLS
@@ -171,8 +172,25 @@ class SupervisedBox:
         sent = [f"{place}/" for shown in self._spec.shown for place in shown.places]
         return [path for path in map(str, paths) if not any(place.startswith(f"{path}/") for place in sent)]
 
-    async def download(self, source: str, target: Path, max_bytes: int) -> None:
-        await self._fetch(source, target, max_bytes)
+    async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
+        await self._fetch(source, target, max_bytes, skipped)
+
+    async def found_in_home(self) -> tuple[list[str], list[str]]:
+        skipped = [self.paths.project, *(place for shown in self._spec.shown for place in shown.places)]
+        reply = await self._channel.request("look_in_home", home=self.paths.home, skipped=skipped)
+        folders, others = reply.get("folders"), reply.get("others")
+        if not isinstance(folders, list) or not isinstance(others, list):
+            raise garbled("no list of its home")
+        if not all(isinstance(path, str) and is_plain_path(path) for path in (*folders, *others)):
+            raise garbled("a path that leaves its home")
+        return folders, others
+
+    async def fill_home(self, source: Path, skipped: Sequence[str], since: archive.Snapshot) -> None:
+        home = self.paths.home
+        await self._send(
+            archive.pack(str(source), skipped, since), 0, lambda _: None, folder=home, read_only=False, links={}
+        )
+        await self._channel.request("mark", folder=home, skipped=list(skipped))
 
     async def _fetch(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> set[str]:
         """Returns the paths that came or went."""

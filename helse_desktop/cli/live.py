@@ -16,7 +16,17 @@ from helse_desktop.cli.approval import keyboard
 from helse_desktop.cli.common import is_quiet, say, warn
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import TerminalFilter
-from helse_desktop.model.events import Event, HostAnswered, HostAsked, HostDecision, Notice, Output, SetupOutput, Stream
+from helse_desktop.model.events import (
+    Event,
+    HostAnswered,
+    HostAsked,
+    HostDecision,
+    Notice,
+    Output,
+    SetupOutput,
+    StepRecorded,
+    Stream,
+)
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.runs import Run
 
@@ -88,6 +98,9 @@ class LiveOutput:
             elif isinstance(event, Notice) and (event.warning or not is_quiet()):
                 self._end_line()
                 (warn if event.warning else say)(event.text)
+            elif isinstance(event, StepRecorded) and not is_quiet():
+                self._end_line()
+                say(f"Step {event.run_id}: {event.summary}")
             elif isinstance(event, HostAsked):
                 self._end_line()
                 self._question = event

@@ -7,11 +7,13 @@ import contextlib
 import os
 import signal
 import sys
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.cli.common import is_quiet, say, warn
+from helse_desktop.cli.host_question import Aside, keys_and_replies
 from helse_desktop.cli.live import DECISIONS, read_in_background, stop_on_signals
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
@@ -26,6 +28,7 @@ from helse_desktop.model.events import (
     Stage,
     StageFinished,
     StageStarted,
+    StepRecorded,
 )
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.runs import Run, Terminal
@@ -33,6 +36,8 @@ from helse_desktop.service.exports.runs import Run, Terminal
 # An image seldom knows a rarer kind of terminal, and nearly all of them can act as an xterm.
 _KNOWN_KINDS = ("xterm", "screen", "screen-256color", "vt100", "linux", "dumb")
 _ENTER, _CTRL_C, _CTRL_D = b"\r\n", 3, 4
+_REDRAW_S = 0.15
+_LISTED_STEPS = 20
 
 
 class RawTerminal:
@@ -47,6 +52,9 @@ class RawTerminal:
         self._run: Run | None = None
         self._question: HostAsked | None = None
         self._answer = bytearray()
+        self._aside: Aside | None = None
+        self._held_notices: list[Notice] = []
+        self._steps: deque[StepRecorded] = deque(maxlen=_LISTED_STEPS)
         self._wants_more: asyncio.Future[bool] | None = None
         self._has_hung_up = False
 
@@ -65,7 +73,7 @@ class RawTerminal:
 
     async def attend(self, run: Run, on_start: asyncio.Event) -> None:
         """Until the shell starts, Ctrl+C still reaches Helse."""
-        self._run = run
+        self._run, self._loop = run, asyncio.get_running_loop()
         try:
             async for batch in run.follow():
                 await asyncio.to_thread(self._show, batch)  # A stalled terminal must not stall the loop.
@@ -119,7 +127,10 @@ class RawTerminal:
         elif self._run is None:
             self._decide(True)
         elif self._question:
-            self._take_answer(self._run, self._question, data)
+            keys, replies = keys_and_replies(data)
+            self._take_answer(self._run, self._question, keys)
+            if replies:
+                await self._run.write(replies)
         else:
             await self._run.write(data)
 
@@ -141,25 +152,62 @@ class RawTerminal:
 
     def _show(self, batch: list[Event]) -> None:
         for event in batch:
-            if isinstance(event, Output):
+            if isinstance(event, Output) and self._aside:
+                self._aside.hold(event.text)
+                if self._aside.is_full and self._run and (question := self._question):
+                    self._loop.call_soon_threadsafe(self._run.answer, question.host, question.port, HostDecision.DENY)
+                    self._come_back()
+            elif isinstance(event, Output):
                 self._write(self._filter.feed(event.text))
             elif isinstance(event, SetupOutput) and not is_quiet():
                 self._write(self._setup_filter.feed(event.untrusted_text))
             elif isinstance(event, Notice) and (event.warning or not is_quiet()):
-                self.say(event.text, warning=event.warning)
+                if self._owns_screen:
+                    self._held_notices.append(event)
+                else:
+                    self.say(event.text, warning=event.warning)
+            elif isinstance(event, StepRecorded) and not is_quiet():
+                self._steps.append(event)
             elif event == StageStarted(Stage.EXECUTE):
                 self._set_raw(True)
             elif isinstance(event, StageFinished) and event.stage is Stage.EXECUTE:
                 self._set_raw(False)
+            elif event == StageStarted(Stage.REPORT):
+                for step in self._steps:
+                    self.say(f"Step {step.run_id}: {step.summary}")
             elif isinstance(event, HostAsked):
+                if self._owns_screen and self._aside is None:
+                    self._aside = Aside(is_on_other_screen=self._filter.is_on_other_screen)
+                    self._write(self._aside.opening)
                 self._answer, self._question = bytearray(), event
                 always = ", [a]lways for this project" if self._run and self._run.plan.project else ""
                 asking = f"Allow {event.host}:{event.port} [o]nce{always}, or [d]eny? Type a letter, then Enter."
                 self.say(asking, warning=True)
             elif isinstance(event, HostAnswered):
                 self._question = None
+                self._come_back()
+
+    @property
+    def _owns_screen(self) -> bool:
+        """Whether a line of Helse's would land in the middle of what the program draws."""
+        is_agent = bool(self._run and self._run.plan.request.agent)
+        return self._modes is not None and (is_agent or self._filter.is_on_other_screen)
+
+    def _come_back(self) -> None:
+        aside, self._aside = self._aside, None
+        if aside:
+            codes, untrusted_text = aside.close()
+            self._write(codes + self._filter.feed(untrusted_text))
+            if aside.needs_redrawing:  # A change of size is the one request to redraw that every program knows.
+                rows, columns = self.terminal.size
+                self._loop.call_soon_threadsafe(self.terminal.resize, rows, columns - 1)
+                self._loop.call_soon_threadsafe(
+                    self._loop.call_later, _REDRAW_S, lambda: self.terminal.resize(*_size())
+                )
 
     def _set_raw(self, raw: bool) -> None:
+        if not raw:
+            self._come_back()
         if sys.platform != "win32":
             import termios
             import tty
@@ -173,6 +221,9 @@ class RawTerminal:
                     self._write(self._filter.restore())
                     # Answers to the program's last questions to the terminal must not reach the person's own shell.
                     termios.tcsetattr(0, termios.TCSAFLUSH, modes)
+        while self._held_notices and not raw:
+            notice = self._held_notices.pop(0)
+            self.say(notice.text, warning=notice.warning)
 
     def _write(self, text: str) -> None:
         view = memoryview(text.encode(errors="replace"))

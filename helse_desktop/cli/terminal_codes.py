@@ -14,7 +14,7 @@ _WITHIN_THE_SCREEN = re.compile(
     r"[\x07-\x0f]|\x1b\[[<=>?]?[0-9;:]*(?:[@A-Z`a-hlnrsu]|[ ]q|!p)|\x1b\[>[0-9;]*m|\x1b[78=>DEHMc]|\x1b[()][0-B]"
 )
 _OTHER_SCREEN = re.compile(r"\x1b\[\?(?:[0-9]*;)*(?:47|1047|1049)(?:;[0-9]*)*([hl])")
-_LEAVE_OTHER_SCREEN = "\x1b[?1049l"
+ENTER_OTHER_SCREEN, LEAVE_OTHER_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 # Plain letters, a visible cursor, wrapping, ordinary keys, the whole screen to scroll in, no mouse or paste reports.
 _ORDINARY = (
     "\x0f\x1b(B\x1b[?25h\x1b[?7h\x1b[4l\x1b[?1l\x1b>\x1b7\x1b[r\x1b8"
@@ -51,16 +51,16 @@ class ScreenFilter(TerminalFilter):
     Codes that reach beyond the screen do not: the clipboard, the title, the window, the printer and links.
     """
 
-    _is_on_other_screen = False
+    is_on_other_screen = False
 
     def restore(self) -> str:
         """The codes that undo what a program left switched on, such as an editor that was stopped."""
-        leave, self._is_on_other_screen, self._tokenizer = self._is_on_other_screen, False, Tokenizer()
-        return (_LEAVE_OTHER_SCREEN if leave else "") + self._pen.reset() + _ORDINARY
+        leave, self.is_on_other_screen, self._tokenizer = self.is_on_other_screen, False, Tokenizer()
+        return (LEAVE_OTHER_SCREEN if leave else "") + self._pen.reset() + _ORDINARY
 
     def _other(self, code: str) -> str:
         if switch := _OTHER_SCREEN.fullmatch(code):
-            self._is_on_other_screen = switch[1] == "h"
+            self.is_on_other_screen = switch[1] == "h"
         if code in ("\x1bc", "\x1b[!p"):
             self._pen.reset()
         return code if _WITHIN_THE_SCREEN.fullmatch(code) else ""

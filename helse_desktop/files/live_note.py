@@ -11,6 +11,7 @@ from helse_desktop.base.disk import write_atomically
 from helse_desktop.base.home import Home
 
 _FILE = "live-1.json"
+UNSAVED = "unsaved-1.json"  # see `unsaved_note`
 _RESERVE = "reserve"
 _RESERVE_BYTES = 1 << 20
 
@@ -45,10 +46,14 @@ def drop_note(slot: Path) -> None:
 
 
 def is_guarded(slot: Path) -> bool:
-    return (slot / _FILE).exists()
+    return (slot / _FILE).exists() or (slot / UNSAVED).exists()
 
 
 def live_notes(home: Home) -> dict[Path, LiveNote]:
     """By slot."""
     slots = (path.parent for path in (home.cache / "stages").glob(f"*/{_FILE}"))
     return {slot: note for slot in slots if (note := read_note(slot))}
+
+
+def slots_with_unsaved_work(home: Home) -> list[Path]:
+    return [path.parent for path in (home.cache / "stages").glob(f"*/{UNSAVED}")]

@@ -21,7 +21,7 @@ from helse_desktop.store.blobs import digest_of, read_chunks
 _FOLDERS = frozenset(
     """
     .pytest_cache .mypy_cache .ruff_cache .hypothesis .pytype .import_linter_cache .grimp_cache .tox .nox
-    .nyc_output .parcel-cache .sass-cache .turbo .phpunit.cache .zig-cache
+    .nyc_output .parcel-cache .sass-cache .turbo .phpunit.cache .zig-cache .aider.tags.cache.v3 .aider.tags.cache.v4
     """.split()  # noqa: SIM905
 )
 # In parallel mode, coverage adds the host, the process and a random part to its name.

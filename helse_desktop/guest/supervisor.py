@@ -192,6 +192,11 @@ class Supervisor:
     def _do_look_beside(self, _: int, __: bytes) -> dict[str, list[str]]:
         return {"paths": self._beside.new_paths()}
 
+    def _do_look_in_home(self, _: int, __: bytes, home: str, skipped: list[str]) -> dict[str, list[str]]:
+        from .home import found_in
+
+        return found_in(home, skipped)
+
     def _do_look(self, _: int, __: bytes, path: str) -> dict[str, bool]:
         return {"found": os.path.lexists(path)}
 

@@ -153,6 +153,22 @@ class ToolCall:
     duration_ms: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class StepRecorded:
+    """A coding agent has ended a turn, and goes on running."""
+
+    run_id: str  # of the step
+    title: str
+    summary: str  # a sentence that starts with the title
+
+
+@dataclass(frozen=True, slots=True)
+class FilesRewound:
+    """A running coding agent now has the files of this step, or with None those of the project."""
+
+    run_id: str | None
+
+
 Event = (
     StageStarted
     | StageFinished
@@ -166,5 +182,7 @@ Event = (
     | HostAsked
     | HostAnswered
     | ToolCall
+    | StepRecorded
+    | FilesRewound
 )
 Emit = Callable[[Event], None]

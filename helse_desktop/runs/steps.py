@@ -126,7 +126,8 @@ class Steps:
             run = self._parts.history.summary(run.after)
         return run
 
-    def rewind(self, run: RunSummary) -> None:
+    def rewind(self, run: RunSummary, *, live: str = "") -> None:
+        """`live` is the run of a coding agent that will follow."""
         if run.workspace:
             raise InputError(
                 f"This run worked in the workspace {run.workspace}, which has no pending changes.",
@@ -134,7 +135,7 @@ class Steps:
             )
         later = self.later(run_id := self.holder(run).id)
         for step in map(self._parts.history.summary, (run.id, *later)):
-            if step.status is Status.RUNNING:
+            if step.status is Status.RUNNING and step.id != live:
                 raise InputError(f"Run {step.id} has not ended, so nothing was rewound.", "Wait for it, or stop it.")
         self._require_none_applied_after(run_id)
         self._make_pending(run_id, {*later, self._parts.changes.carrier(run_id)})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.files.live_note import live_notes
+from helse_desktop.files.live_note import live_notes, slots_with_unsaved_work
 from helse_desktop.runs.parts import Parts
 
 
@@ -44,6 +44,10 @@ def recover_runs(parts: Parts, needed: str = "") -> None:
     parts.history.mark_interrupted(parts.owner.is_alive)
     for run_id in parts.changes.recover():
         parts.history.set_review(run_id, parts.changes.state(run_id))
+    for slot in slots_with_unsaved_work(parts.home):
+        from helse_desktop.runs.coding_agents.rescue import rescue_unsaved
+
+        rescue_unsaved(parts, slot)
     for slot, note in live_notes(parts.home).items():
         from helse_desktop.runs.rescue import rescue
 

@@ -122,7 +122,8 @@ async def _scrubbed(headers: Headers, body: Body, redactor: Redactor) -> tuple[H
     scrubber = BodyScrubber(headers, redactor)
     length = header(headers, b"content-length")
     headers = without(headers, b"content-length", b"content-encoding")
-    if scrubber.is_compressed or not length.isdigit() or int(length) > _MAX_GATHERED_BYTES:
+    is_stream = b"text/event-stream" in header(headers, b"content-type").lower()
+    if is_stream or scrubber.is_compressed or not length.isdigit() or int(length) > _MAX_GATHERED_BYTES:
         return headers, _scrub_pieces(body, scrubber)
     whole = redactor.whole(b"".join([data async for data in body]))
     return [*headers, (b"Content-Length", b"%d" % len(whole))], _only(whole)

@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 from helse_desktop.base.bundled import bundled
+from helse_desktop.base.errors import HelseError
 from helse_desktop.boxes.packages.install_box import Job, install_box
 from helse_desktop.boxes.packages.local_sources import LocalSources
 from helse_desktop.boxes.packages.npm_sources import npm_sources
@@ -65,7 +66,12 @@ async def install_with_npm(job: Job) -> None:
             # The packages' own scripts run only now, when the registry's credentials have left the box.
             await box.put({settings_file: b""})
             await installing.put_files(dict.fromkeys(sources.files, b""))
-            await installing.run([npm, "rebuild", *options], env)
+            try:
+                await installing.run([npm, "rebuild", *options], env)
+            except HelseError:
+                # Only an install lets an optional package fail to build. All that it needs is in npm's cache by now.
+                await installing.run(["rm", "-rf", f"{installing.output}/node_modules"], {})
+                await installing.run([npm, "ci", *options, "--offline"], env)
 
 
 def _own_pip() -> Path | None:

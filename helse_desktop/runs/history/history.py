@@ -7,6 +7,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ _FEW_RUNS = 100
 _CANDIDATES_SHOWN = 5
 _AFTER = "json_extract(CAST(summary AS TEXT), '$.after')"
 _SUMMARY_COLUMNS = "runs.number, id, status, level, review, pinned, project, summary"
+_BEFORE_ITS_STEP = "SELECT pinned FROM runs WHERE id = ? AND number < (SELECT number FROM runs WHERE id = ?)"
 _UPSERT = """
     INSERT INTO runs (id, owner, project, started_s, status, level, review, pinned, summary)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -59,7 +61,8 @@ class History:
         """Raises InputError when there is no such run."""
         status, review, pinned, data = self._record(run_id, "status, review, pinned, result")
         with _readable(run_id):
-            return records.unpack_result(data, review=review, pinned=bool(pinned), **_ending(status, review))
+            result = records.unpack_result(data, review=review, pinned=bool(pinned), status=status)
+            return replace(result, message=_message(status, review, result.message))
 
     def events(self, run_id: str) -> list[Event]:
         (data,) = self._record(run_id, "events")
@@ -197,6 +200,10 @@ class History:
         summary, text = _pack_summary(result), search.searchable_text(result)
         record = (records.pack_result(result), records.pack_events(events))
         with self._changing() as connection:
+            # A coding agent's run begins before the steps that it makes, and ends as the last of them.
+            if result.after and (moved := connection.execute(_BEFORE_ITS_STEP, (result.id, result.after)).fetchone()):
+                connection.execute("DELETE FROM runs WHERE id = ?", (result.id,))
+                row = (*row[:-1], result.pinned or moved[0])
             connection.execute(_UPSERT, (*row, summary))
             (number,) = connection.execute("SELECT number FROM runs WHERE id = ?", (result.id,)).fetchone()
             connection.execute("INSERT OR REPLACE INTO run_records VALUES (?, ?, ?)", (number, *record))
@@ -241,10 +248,10 @@ def _project_key(project: str | os.PathLike[str] | None) -> bytes | None:
     return pack_text(os.path.realpath(project)) if project else None
 
 
-def _ending(status: str, review: str) -> dict[str, Any]:
-    if status != Status.INTERRUPTED:
-        return {"status": status}
-    return {"status": status, "message": _INTERRUPTED if review == ReviewState.NONE else _RESCUED}
+def _message(status: str, review: str, stored: str) -> str:
+    if status != Status.INTERRUPTED or stored not in ("", _INTERRUPTED, _RESCUED):
+        return stored
+    return _INTERRUPTED if review == ReviewState.NONE else _RESCUED
 
 
 def _pack_summary(result: RunResult) -> bytes:
@@ -269,7 +276,8 @@ def _pack_summary(result: RunResult) -> bytes:
 
 def _summary(row: tuple[Any, ...]) -> RunSummary:
     number, run_id, status, level, review, pinned, project, packed = row
-    stored = unpack_json(packed) | _ending(status, review)
+    stored = unpack_json(packed)
+    stored |= {"status": status, "message": _message(status, review, stored["message"])}
     stored |= {"number": number, "id": run_id, "level": level, "review": review, "pinned": bool(pinned)}
     return restore(RunSummary, stored | {"project": None if project is None else unpack_text(project)})
 

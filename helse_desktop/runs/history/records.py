@@ -30,6 +30,8 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "host_asked": events.HostAsked,
     "host_answered": events.HostAnswered,
     "tool_call": events.ToolCall,
+    "step_recorded": events.StepRecorded,
+    "files_rewound": events.FilesRewound,
 }
 _EVENT_NAMES = {kind: name for name, kind in EVENT_KINDS.items()}
 _FASTEST = 1

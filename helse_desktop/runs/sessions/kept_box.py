@@ -63,8 +63,8 @@ class KeptBox:
         """Our folder is then up to date, and nothing in the box writes to it."""
         async with self._moving:
             await _promptly(self.box.freeze(True))
-            await self.box.collect()
             try:
+                await self.box.collect()
                 yield
             finally:
                 with contextlib.suppress(BoxLostError):
