@@ -28,6 +28,7 @@ from helse_desktop.cli.options import OPTION_NAMES, check_workspace_alone, given
 from helse_desktop.cli.run import CommandWithArguments, flag_options, run_to_end, screen_for, take_flags
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.model.changes import ReviewState
+from helse_desktop.service.coding_agents import CodingAgentService
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.coding_agents import MissingKey
 from helse_desktop.service.exports.runs import Request, Run
@@ -45,7 +46,7 @@ class _AgentGroup(click.Group):
         return start if cmd_name == start.name else super().get_command(ctx, cmd_name)
 
 
-@click.group(cls=_AgentGroup, subcommand_metavar="NAME [RUN OPTIONS] [-- ARGS] | COMMAND")
+@click.group(cls=_AgentGroup, subcommand_metavar="NAME [RUN OPTIONS] [-- ARGS] | COMMAND", options_metavar="")
 def agent() -> None:
     """Run a coding agent, such as codex or claude, on a copy of the project.
 
@@ -80,7 +81,7 @@ def start(
     screen, started = screen_for(flags), list[Run]()
 
     async def begin(service: Service) -> Run:
-        here, agents = current_folder(), service.coding_agents
+        here, agents = current_folder(), CodingAgentService(service.parts)
         folder = project or service.enclosing_project(here)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the agent has no project. Name one with --project.")
@@ -113,7 +114,7 @@ def _say_what_next(run: Run) -> None:
 @pass_service
 async def list_(service: Service, as_json: bool) -> None:
     """Show the presets: those that come with Helse, and your own."""
-    presets = await service.coding_agents.list()
+    presets = await CodingAgentService(service.parts).list()
     if as_json:
         print_json([preset.to_json() for preset in presets])
         return
@@ -140,7 +141,7 @@ async def list_(service: Service, as_json: bool) -> None:
 async def reset(service: Service, name: str, yes: bool, as_json: bool) -> None:
     """Delete an agent's kept home, with its sign-in and its conversations. On a terminal, this asks first."""
     confirm(f"Delete the home of {printable(name)}, with its sign-in and conversations?", yes=yes or not has_terminal())
-    had_home = await service.coding_agents.reset(name)
+    had_home = await CodingAgentService(service.parts).reset(name)
     words = f"Deleted the home of {name}." if had_home else f"{name} has no kept home."
     report(as_json, {"status": "ok", "name": name, "deleted": had_home}, words)
 

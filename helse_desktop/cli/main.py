@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _COMMANDS = {
     "run": "run",
     "exec": "exec",
+    "agent": "agent",
     "audit": "audit",
     "diff": "review",
     "apply": "review",

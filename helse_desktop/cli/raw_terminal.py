@@ -190,7 +190,7 @@ class RawTerminal:
     @property
     def _owns_screen(self) -> bool:
         """Whether a line of Helse's would land in the middle of what the program draws."""
-        is_agent = bool(self._run and self._run.plan.request.agent)
+        is_agent = bool(self._run and self._run.plan.preset)
         return self._modes is not None and (is_agent or self._filter.is_on_other_screen)
 
     def _come_back(self) -> None:

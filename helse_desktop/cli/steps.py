@@ -9,7 +9,7 @@ import click
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
-from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say
+from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say, warn
 from helse_desktop.model.events import Status
 from helse_desktop.service.exports.history import REVIEW_WORDS, title_of
 
@@ -30,13 +30,18 @@ async def rewind(service: Service, run: str, project: Path | None, as_json: bool
     if as_json:
         print_json(result.to_json())
         return
+    about_agent = result.notices if result.id == found.id and result.notices != found.notices else ()
     if result.review.is_open:
         say(f"Step {result.id} is the pending one, with {count(len(result.changes), 'change')}.")
     else:
         say(f"Step {result.id} has no pending changes, so the project is as that step left it.")
     if was_pending:
-        say(f"The steps after it were discarded. `helse undo {was_pending[-1]}` brings them back.")
-    say(f"To go on from here, add --after {result.id} to a run.")
+        command = "rewind" if about_agent else "undo"
+        say(f"The steps after it were discarded. `helse {command} {was_pending[-1]}` brings them back.")
+    for notice in about_agent:
+        warn(notice)
+    if not about_agent:
+        say(f"To go on from here, add --after {result.id} to a run.")
 
 
 @click.command()

@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from helse_desktop.boxes.e2b.upload import Upload
     from helse_desktop.boxes.python.need import EnvironmentNeed
     from helse_desktop.files.workspaces.workspace import Workspace
+    from helse_desktop.runs.coding_agents.presets import Preset
     from helse_desktop.runs.inputs import Inputs
     from helse_desktop.runs.steps import Base, Ticked
 
+NO_TIME_LIMIT_S = 30 * 86400  # for what ends by itself when it is idle
 _FILES = {
     Mount.REVIEW: "on a copy of {}",
     Mount.READ_ONLY: "on a read-only copy of {}",
@@ -49,7 +51,8 @@ class Request:
     options: Mapping[str, object] = field(default_factory=dict)  # keyed as in `config.options`
     trust_project: bool = False  # accept the project's own settings and Dockerfile
     origin: Origin = Origin.COMMAND_LINE
-    agent: str = ""  # what the MCP client that asks calls itself
+    agent: str = ""  # what the MCP client that asks calls itself, or the name of the coding agent that it runs
+    preset: str = ""  # `code` starts the coding agent of this name, which brings its access, its home and its steps
     files: Path | None = None  # where the audit finds the project's files, if the run sees others than the project's
     requirements: bool = False  # install what the project's requirements.txt lists
     blocks: tuple[int, ...] | None = None  # which code blocks to run, when `code` is a chat answer
@@ -111,6 +114,7 @@ class Plan:
     lacks: tuple[Lack, ...] = ()  # for the person's eyes only; their words are among the notices
     python: EnvironmentNeed | None = None  # the project's Python environment, if the run gets one
     base: Base | None = None  # what it starts from, if that is more than the project
+    preset: Preset | None = None  # of the coding agent that it runs
 
     @property
     def after(self) -> str | None:
@@ -153,6 +157,7 @@ class Plan:
             self.batch.files if self.batch else None,
             self.python.pins if self.python else None,
             self.base.digest if self.base else None,
+            repr(self.preset),
         ]
         return hashlib.sha256(json.dumps(approved).encode()).hexdigest()
 
@@ -203,7 +208,8 @@ class Plan:
     @property
     def question(self) -> Question:
         policy = self.policy
-        limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb:,} MB"
+        time = "" if policy.timeout_s >= NO_TIME_LIMIT_S else f"{format_duration(policy.timeout_s)} and "
+        limits = f"{time}{policy.memory_mb:,} MB"
         remembered = [f"Can contact {host}, which you allowed for this project" for host in self.remembered_hosts]
         place = self.files_in_words + self.start_in_words
         return Question(

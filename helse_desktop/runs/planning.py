@@ -17,7 +17,7 @@ from helse_desktop.config.options import options_of
 from helse_desktop.config.settings import Settings
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.policy import Level, Mount, Policy
-from helse_desktop.model.results import RunResult
+from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.runs.commands import with_time_for_a_command
 from helse_desktop.runs.packages import with_declared_packages
 from helse_desktop.runs.parts import Parts
@@ -33,6 +33,7 @@ from helse_desktop.runs.variables import check_variables
 
 if TYPE_CHECKING:
     from helse_desktop.files.workspaces.workspace import Workspace
+    from helse_desktop.runs.coding_agents.presets import Preset
 
 _MAX_ARGUMENT_BYTES = 100_000
 
@@ -46,6 +47,7 @@ class _Reading:
     workspace: Workspace | None
     files: Path | None
     base: Base | None
+    preset: Preset | None
 
 
 class Planner:
@@ -66,7 +68,13 @@ class Planner:
         project = None if workspace else request.project and checked_project(request.project, self._parts.environ)
         settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
         settings = replace(settings, workspace=workspace.name) if workspace else settings
-        settings = with_time_for_a_command(settings) if request.is_command else settings
+        preset, about_agent = None, tuple[str, ...]()
+        if request.preset:
+            from helse_desktop.runs.coding_agents.planning import with_preset
+
+            settings, preset, about_agent = with_preset(self._parts, request.preset, settings)
+        elif request.is_command:
+            settings = with_time_for_a_command(settings)
         settings = with_start_folder(settings, request, workspace.root if workspace else project)
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
@@ -78,8 +86,8 @@ class Planner:
             settings, about_paths = with_read_paths(self._parts, settings, request, project)
             notices += about_paths
         base, about_steps = base_of(self._parts, request, project, settings.policy)
-        said = (*settings.notices, *notices, *about_steps)
-        return _Reading(project, settings, script, said, workspace, request.files, base)
+        said = (*settings.notices, *notices, *about_steps, *about_agent)
+        return _Reading(project, settings, script, said, workspace, request.files, base, preset)
 
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
         policy = reading.settings.policy
@@ -122,6 +130,7 @@ class Planner:
             granted=granted,
             workspace=reading.workspace,
             base=reading.base,
+            preset=reading.preset,
         )
         if audit.wants:
             from helse_desktop.runs.lacks import with_lacks
@@ -178,6 +187,7 @@ def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
             value = tuple(dict.fromkeys((*earlier, *value)))
         options[name] = value
     folder = options.pop("project", None) or result.project or result.started_in
+    preset = "" if result.origin is Origin.AGENT else result.agent
     return Request(
         result.code,
         path=Path(result.path) if result.path else None,
@@ -187,6 +197,8 @@ def request_again(result: RunResult, changed: Mapping[str, object]) -> Request:
         args=result.args,
         options=options,
         origin=result.origin,
+        agent=preset,
+        preset=preset,
         encoding=result.encoding,
         is_command=result.is_command,
         after=result.after,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from helse_desktop.base.threads import uncancellable
@@ -34,14 +34,23 @@ def record_step(parts: Parts, copy: ProjectCopy, plan: Plan, title: str, notices
     return _into_history(parts, plan, title, result, replace(collected, notices=(*notices, *collected.notices)))
 
 
-def record_step_if_changed(parts: Parts, copy: ProjectCopy, plan: Plan, title: str) -> RunResult | None:
-    """As `record_step`, unless the copy is still as its last step left it."""
+def record_step_if_changed(
+    parts: Parts, copy: ProjectCopy, plan: Plan, title: str, worded: Callable[[RunResult], RunResult] | None = None
+) -> RunResult | None:
+    """As `record_step`, unless the copy is still as its last step left it. `worded` has the last say on its record."""
     result = blank_result(Status.OK, f"{title}.")
     collected = copy.store(plan, result.id, None, only_if_changed=True)
-    return None if collected is NOTHING_COLLECTED else _into_history(parts, plan, title, result, collected)
+    return None if collected is NOTHING_COLLECTED else _into_history(parts, plan, title, result, collected, worded)
 
 
-def _into_history(parts: Parts, plan: Plan, title: str, result: RunResult, collected: Collected) -> RunResult:
+def _into_history(
+    parts: Parts,
+    plan: Plan,
+    title: str,
+    result: RunResult,
+    collected: Collected,
+    worded: Callable[[RunResult], RunResult] | None = None,
+) -> RunResult:
     result = replace(
         result,
         name=title,
@@ -55,5 +64,6 @@ def _into_history(parts: Parts, plan: Plan, title: str, result: RunResult, colle
         origin=plan.request.origin,
         agent=plan.request.agent,
     )
+    result = worded(result) if worded else result
     parts.history.finish(result, ())
     return result

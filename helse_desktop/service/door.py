@@ -59,6 +59,10 @@ class Door:
             await self.shared_copy(request)
         plan = await self.prepare(request)
         if not approval.denial:
+            if plan.preset:
+                from helse_desktop.runs.coding_agents.planning import Agreed
+
+                approval = await asyncio.to_thread(lambda: Agreed(self._parts).settle(plan, approval))
             if plan.obstacle is None and not approval.covers(plan):
                 raise ApprovalNeededError(plan, has_changed=bool(approval.shown))
             if before:
@@ -70,7 +74,14 @@ class Door:
         from helse_desktop.runs.pipeline import Pipeline
 
         session, refusal = None, refusal_of(plan, approval)
-        if refusal is None and self._keeps_box(plan):
+        if refusal is None and plan.preset:
+            from helse_desktop.runs.coding_agents.box import AgentBox, records_turns
+            from helse_desktop.runs.coding_agents.copy import AgentCopy
+
+            workdir = AgentCopy(self._parts) if records_turns(plan) else self._workdir(plan, adds_up=True)
+            session = self._service.sessions.session_apart(workdir)
+            lease = AgentBox(self._parts, session, terminal).lease()
+        elif refusal is None and self._keeps_box(plan):
             from helse_desktop.runs.sessions.turn import Turn
 
             session = self._service.sessions.session_for(plan, lambda: self._kept_workdir(plan))
@@ -80,9 +91,10 @@ class Door:
         pipeline = Pipeline(
             self._parts, plan, lease, terminal, can_ask=can_ask, holds_modules=approval.unasked is not Unasked.ALL
         )
-        run = Run(
-            lease.run_id, plan, pipeline.log, pipeline.controls, self._finish(plan.request, pipeline.carry_out(refusal))
-        )
+        running = pipeline.carry_out(refusal)
+        if session and plan.preset:
+            running = self._then_close(session.workdir, running)
+        run = Run(lease.run_id, plan, pipeline.log, pipeline.controls, self._finish(plan.request, running))
         run.is_refused = refusal is not None
         if session:
             session.add(run)
@@ -185,6 +197,12 @@ class Door:
         from helse_desktop.runs.project_copy import ProjectCopy
 
         return ProjectCopy(self._parts, adds_up=adds_up)
+
+    async def _then_close(self, workdir: Workdir, running: Awaitable[RunResult]) -> RunResult:
+        try:
+            return await running
+        finally:
+            await self._service.sessions.close(workdir)
 
     async def _finish(self, request: Request, running: Awaitable[RunResult]) -> Finished:
         result = await running

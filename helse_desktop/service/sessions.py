@@ -42,6 +42,13 @@ class SessionService:
             self._sessions[_files_of(plan)] = Session(self._registry, make_workdir())
         return self._sessions[_files_of(plan)]
 
+    def session_apart(self, workdir: Workdir) -> Session:
+        """For the door: one that no other run shares. Close it by its `workdir`."""
+        from helse_desktop.runs.sessions.session import Session
+
+        session = self._sessions[workdir] = Session(self._registry, workdir)
+        return session
+
     def own(self, plan: Plan) -> SessionInfo | None:
         """This service's live session on the plan's files."""
         session = self._sessions.get(_files_of(plan))

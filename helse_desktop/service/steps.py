@@ -51,7 +51,14 @@ class StepService(SubService):
         return [self._parts.history.summary(step) for step in self._steps_of(run_id)[1].later(run_id)]
 
     async def rewind(self, run_id: str) -> RunResult:
-        """Make this step the pending one. Those after it are discarded, and rewinding to one brings it back."""
+        """Make this step the pending one. Those after it are discarded, and rewinding to one brings it back.
+
+        A coding agent that is running on it gets the step's files, and the result's notices then say so.
+        """
+        from helse_desktop.runs.coding_agents.rewinds import Rewinds
+
+        if (notices := await (await asyncio.to_thread(Rewinds, self._parts)).ask(run_id)) is not None:
+            return replace(await asyncio.to_thread(self._parts.history.get, run_id), notices=notices)
 
         def work() -> RunResult:
             recover_runs(self._parts, needed=run_id)

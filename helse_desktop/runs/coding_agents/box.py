@@ -13,6 +13,7 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Command, Process
 from helse_desktop.model.events import Connection, Emit, Event, Notice
+from helse_desktop.model.policy import Mount
 from helse_desktop.runs.coding_agents.checkpoints import Checkpoints
 from helse_desktop.runs.coding_agents.copy import AgentCopy
 from helse_desktop.runs.coding_agents.home import HomeInBox, KeptHomes
@@ -54,14 +55,6 @@ class AgentBox(Turn):
 
         self._emit = emit
         return super().access(plan, controls, heard)
-
-    @contextlib.asynccontextmanager
-    async def turn(self, plan: Plan, emit: Emit) -> AsyncIterator[None]:
-        async with contextlib.AsyncExitStack() as last:
-            last.push_async_callback(self._session.workdir.close)
-            await last.enter_async_context(super().turn(plan, emit))
-            last.push_async_callback(self._session.stop, "")
-            yield
 
     @contextlib.asynccontextmanager
     async def holding_still(self, emit: Emit, *, box_answers: bool) -> AsyncIterator[None]:
@@ -132,6 +125,10 @@ class AgentBox(Turn):
                 self._emit(Notice(f"Helse stopped recording turns, because of a fault: {error!r}", warning=True))
         if checkpoints:
             await uncancellable(checkpoints.end())
+
+
+def records_turns(plan: Plan) -> bool:
+    return plan.workspace is None and plan.policy.mount is Mount.REVIEW
 
 
 def _expanded(variables: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:

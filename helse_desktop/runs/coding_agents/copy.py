@@ -9,19 +9,18 @@ from dataclasses import replace
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.base.text import count, some_paths
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.files.change_set import ChangeSet, Entry
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.scanning import Signature, scan
 from helse_desktop.files.staged_copy import StagedCopy
 from helse_desktop.files.step_record import StepRecord
 from helse_desktop.files.unsaved_note import UnsavedNote, drop_unsaved_note
 from helse_desktop.model.events import Emit
-from helse_desktop.model.results import RunResult, new_run_id
+from helse_desktop.model.results import RunResult
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.project_copy import ProjectCopy
 from helse_desktop.runs.steps import Steps
-from helse_desktop.runs.written_step import record_step
+from helse_desktop.runs.written_step import record_step_if_changed
 
 _NEVER_A_CHANGE = ("__pycache__", "node_modules")
 
@@ -32,10 +31,6 @@ class AgentCopy(ProjectCopy):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts, adds_up=True)
         self._commits: list[str] = []  # as of the step that it is at
-
-    @property
-    def step(self) -> str | None:
-        return self._step
 
     async def begin(self, plan: Plan, run_id: str, emit: Emit) -> StagedCopy:
         staged = await super().begin(plan, run_id, emit)
@@ -60,13 +55,11 @@ class AgentCopy(ProjectCopy):
         return scan(self.staged.root, enter=enter, check=lambda _: None).found
 
     def record(self, title: str, redactor: Redactor | None) -> RunResult | None:
-        """Make a step, unless the files and the commits are as the last one has them."""
+        """Make a step, unless all is as the last one has it."""
         assert self._run and self.staged
         plan = self._run[0]
         if redactor:
             self._scans[plan.secret_names] = redactor.holds
-        if not self._differs(plan):
-            return None
         had = set(self._commits)
 
         def worded(step: RunResult) -> RunResult:
@@ -77,7 +70,7 @@ class AgentCopy(ProjectCopy):
             did = [f"changed {some_paths(paths)}"] * bool(paths) + [f"made {count(made, 'commit')}"] * bool(made)
             return replace(
                 step,
-                message=f"{title} {' and '.join(did) or 'changed no file'}.",
+                message=f"{title} {' and '.join(did) or 'changed only its repository or what is installed'}.",
                 changes=tuple(
                     replace(each, path=hide(each.path), old_path=each.old_path and hide(each.old_path))
                     for each in step.changes
@@ -86,8 +79,8 @@ class AgentCopy(ProjectCopy):
                 notices=tuple(map(hide, step.notices)),
             )
 
-        step = record_step(self._parts, self, plan, title, worded=worded)
-        self._step = step.id  # Even if it has undone everything, the next one comes after it.
+        if step := record_step_if_changed(self._parts, self, plan, title, worded):
+            self._step = step.id  # Even if it has undone everything, the next one comes after it.
         self._settle()
         return step
 
@@ -101,21 +94,6 @@ class AgentCopy(ProjectCopy):
         self._settle()
         return notices
 
-    def _differs(self, plan: Plan) -> bool:
-        assert self.staged
-        changes, trial, budget = self._parts.changes, new_run_id(), plan.policy.disk_mb << 20
-        try:
-            scan = self._find_secrets if self._scans else None
-            found = self.staged.collect(changes, trial, max_bytes=budget, scan=scan, final=False)
-            with changes.storing():
-                found = self.staged.with_commits(found, trial, budget)
-        finally:
-            changes.delete(trial)
-            self.staged.begin_run()
-        assert found.change_set
-        has_other_files = _outcome(found.change_set) != _outcome(self._pending.change_set)
-        return has_other_files or [commit.id for commit in found.commits] != self._commits
-
     def _settle(self) -> None:
         """The agent goes on from the step that the copy is at, and all that it does from here on is unsaved."""
         assert self._run and self.staged
@@ -125,7 +103,3 @@ class AgentCopy(ProjectCopy):
         note = UnsavedNote(run_id, self._step, list(staged.dependencies), staged.laid)
         with disk_errors("The project's copy could not be marked as in use"):
             note.save(staged.root.parent)
-
-
-def _outcome(change_set: ChangeSet) -> dict[str, Entry | None]:
-    return {**dict.fromkeys(change_set.before), **change_set.after}

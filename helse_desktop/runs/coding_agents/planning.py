@@ -16,10 +16,9 @@ from helse_desktop.runs.approval import Approval
 from helse_desktop.runs.coding_agents.home import KeptHomes
 from helse_desktop.runs.coding_agents.presets import Preset, Presets
 from helse_desktop.runs.parts import Parts
-from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.plan import NO_TIME_LIMIT_S, Plan
 from helse_desktop.store.keyvalue import KeyValues
 
-_LONGEST_S = 30 * 86400
 _PROCESSES = 2048  # An agent has a few hundred threads of its own, and starts builds beside them.
 
 
@@ -77,7 +76,7 @@ def with_preset(parts: Parts, name: str, settings: Settings) -> tuple[Settings, 
     for option, added in lists.items():
         joined = tuple(dict.fromkeys((*cast("tuple[str, ...]", values[option].value), *added)))
         values[option] = replace(values[option], value=joined)
-    for option, limit in {"timeout": _LONGEST_S, "memory": preset.memory, "processes": _PROCESSES}.items():
+    for option, limit in {"timeout": NO_TIME_LIMIT_S, "memory": preset.memory, "processes": _PROCESSES}.items():
         if values[option].source is SettingSource.DEFAULT:
             values[option] = Setting(limit)
     return replace(settings, values=values), preset, tuple(notices)
