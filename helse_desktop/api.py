@@ -15,7 +15,6 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.model.agent_steps import Question
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.results import Origin, RunResult
-from helse_desktop.service.branches import BranchService
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.history import RunFilter
 from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Unasked
@@ -140,17 +139,20 @@ def apply(
     on_conflict: str | None = None,
     branch: str | None = None,
     commit: str | None = None,
+    test: bool | str = False,
 ) -> RunResult:
     """Write a run's changes, or those under `paths`, to its project. On ConflictError, nothing was written.
 
+    With `test`, a command or True for the project's, write them only if that passes on them; else raise HelseError.
     With `branch`, put the run's commits on that new branch instead, up to `commit` if it is given.
     """
     from helse_desktop.service.exports.reviews import Resolution
+    from helse_desktop.service.trials import require_pass
 
     if on_conflict not in (None, *Resolution):
         raise InputError(f"on_conflict cannot be {on_conflict!r}.", f"It is one of {', '.join(Resolution)}.")
-    if branch is not None and (paths is not None or on_conflict):
-        raise InputError("A branch takes whole commits and writes no file.", "Give it no paths and no on_conflict.")
+    if branch is not None and (paths is not None or on_conflict or test):
+        raise InputError("A branch takes whole commits and writes no file.", "Give it no paths, on_conflict or test.")
     if branch is None and commit is not None:
         raise InputError("A commit can be named only for a branch.")
     if isinstance(paths, str | os.PathLike):
@@ -158,16 +160,16 @@ def apply(
     chosen = None if paths is None else [os.fspath(path) for path in paths]
 
     async def work(service: Service) -> RunResult:
-        found = await _identify(service, run_id)
+        found = await service.steps.to_review(run_id, await _identify(service, run_id))
         if branch is None:
             resolution = Resolution(on_conflict) if on_conflict else None
-            return await service.reviews.apply(
-                await service.steps.to_review(run_id, found), chosen, on_conflict=resolution
-            )
-        made, result = (
-            await BranchService(service.parts).create(found, branch, commit),
-            await service.history.get(found),
-        )
+            if test:
+                command = None if test is True else test
+                request = await service.trials.request(found, command, chosen, on_conflict=resolution)
+                (live := await _start(service, replace(request, origin=Origin.PYTHON), None)).close_stdin()
+                require_pass(await live.wait())
+            return await service.reviews.apply(found, chosen, on_conflict=resolution)
+        made, result = await service.branches.create(found, branch, commit), await service.history.get(found)
         return replace(result, notices=(*result.notices, f"{made.summary} {made.detail}"))
 
     return _call(work)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from helse_desktop.base.errors import InputError
+from helse_desktop.base.errors import InputError, RefusedError
 from helse_desktop.config.options import options_of
 from helse_desktop.files.change_set import Outcome, is_file
 from helse_desktop.files.selection import Resolution, Selection
 from helse_desktop.files.tree import Tree
+from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Mount, Policy
-from helse_desktop.model.results import Origin
+from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.runs.guessing_tests import guess_test_command
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.steps import Ticked
@@ -26,9 +28,11 @@ _SAME_CONTAINER = ("image", "runtime")
 
 
 class TrialService(SubService):
-    @in_thread
-    def command(self, run_id: str) -> str:
+    async def command(self, run_id: str) -> str:
         """The one that was last chosen for the run's project, or else a guess from its files and the run's, or ""."""
+        return await asyncio.to_thread(self._command, run_id)
+
+    def _command(self, run_id: str) -> str:
         change_set, blobs = self._parts.changes.load(run_id)[0], self._parts.changes.blobs
         if change_set.project is None:
             return ""
@@ -59,7 +63,7 @@ class TrialService(SubService):
     def request(
         self,
         run_id: str,
-        command: str,
+        command: str | None,
         paths: Collection[str] | None = None,
         *,
         hunks: Mapping[str, Collection[int]] | None = None,
@@ -67,13 +71,14 @@ class TrialService(SubService):
         exact: bool = False,
         origin: Origin = Origin.COMMAND_LINE,
     ) -> Request:
-        """A trial of `command` on the project as `reviews.apply` would leave it. Raises what that would raise."""
+        """A trial of `command`, or the project's, on what `reviews.apply` would write. Raises as that does."""
         changes = self._parts.changes
         run = self._parts.history.get(run_id := changes.stand_in(run_id))
         if not run.review.is_open or run.project is None:
-            raise InputError(
-                f"Run {run_id} has no pending changes to test.", "`helse history --pending` lists those that do."
-            )
+            raise InputError(f"Run {run_id} has no pending changes to test.")
+        if not (command := command or self._command(run_id)):
+            fix = "Say how, as in `helse apply RUN --test-command 'make check'`."
+            raise InputError("Helse cannot tell how this project's tests are run.", fix)
         change_set, earlier = changes.load(run_id)
         ledger = changes.rehearse(run_id, Selection(paths, hunks or {}, {}, on_conflict, exact))
         whole = [n for n, outcome in ledger.settled.items() if outcome is Outcome.APPLIED and n not in earlier.settled]
@@ -94,6 +99,12 @@ class TrialService(SubService):
     @property
     def _chosen(self) -> KeyValues:
         return KeyValues(self._parts.database, "test-command/1")
+
+
+def require_pass(trial: RunResult) -> None:
+    if trial.status is not Status.OK:
+        problem = f"Nothing was applied, because the tests did not pass. {trial.message}"
+        raise RefusedError(problem, f"`helse show {trial.id}` has their output.")
 
 
 def _options(policy: Policy) -> dict[str, object]:

@@ -19,6 +19,7 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.service.branches import NewBranch
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.reviews import MergePage, Outcome, Resolution
+from helse_desktop.service.exports.runs import Ticked
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.commits_bar import CommitsBar
@@ -27,6 +28,7 @@ from helse_desktop.ui.review.image_view import decode_picture
 from helse_desktop.ui.review.nodes import Node, arrange
 from helse_desktop.ui.review.page_view import PageView
 from helse_desktop.ui.review.status import Standing, standing_of
+from helse_desktop.ui.review.trial import TrialButtons
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel, Label
@@ -64,7 +66,9 @@ class ReviewPanel(QWidget):
         self._empty = EmptyState("diff", "")
         self.tree.setMinimumSize(160, 40)
         panes = splitter({self.tree: 250, self.pages: 450}, grow=self.pages)
-        self._body = Panel(column(self._make_bar(), panes, spacing=0, grow=panes))
+        self.trial = TrialButtons(service)
+        body = splitter({panes: 300, self.trial.pane: 200}, grow=panes, vertical=True)
+        self._body = Panel(column(self._make_bar(), body, spacing=0, grow=body))
         self._stack = stack(self._empty, self._body)
         self.commits = CommitsBar(service)
         self.commits.branched.connect(self._note_branch)
@@ -87,7 +91,7 @@ class ReviewPanel(QWidget):
         self._discard = Button("Discard", self.discard, kind="ghost", tooltip="Give up the pending changes")
         self._undo = Button("Undo", self.undo, icon="undo")
         self._apply = Button("Apply selected", self.apply_selected, kind="primary", icon="check")
-        buttons = row(self._copy, self._discard, self._undo, self._apply, spacing=6)
+        buttons = row(self._copy, self._discard, self._undo, self.trial, self._apply, spacing=6)
         line = row(self._icon, self._title, self._detail, buttons, margins=(12, 0, 8, 0), grow=self._detail)
         self._bar = Panel(line, edge="bottom")
         self._bar.setFixedHeight(42)
@@ -109,6 +113,7 @@ class ReviewPanel(QWidget):
             self._choices, self._counts = Choices(), {}
             self._problem.hide()
             self.commits.show_review(None)
+            self.trial.show_ticks(None, None)
             if run_id is None:
                 self._show_empty(
                     "No changes to review", "What a run changes appears here before it reaches your project."
@@ -212,6 +217,8 @@ class ReviewPanel(QWidget):
         choices, root, leaves, standing = await asyncio.to_thread(
             _prepare, review, None if is_reopened else self._choices
         )
+        if self.review is not None and review.items != self.review.items:
+            self.trial.forget()
         self.review, self._choices = review, choices
         self.commits.show_review(review)
         if not review.items:
@@ -283,6 +290,8 @@ class ReviewPanel(QWidget):
 
     def _show_choices(self) -> None:
         self._apply.setEnabled(self.can_apply)
+        ticked = Ticked(frozenset(self._choices.whole), dict(self._choices.hunks)) if self._choices else None
+        self.trial.show_ticks(self.run_id if self.review and self.review.pending else None, ticked)
         self._undo.setEnabled(not self._busy)
         self._discard.setEnabled(not self._busy)
         self.tree.viewport().update()
@@ -300,6 +309,7 @@ class ReviewPanel(QWidget):
         is_open = review.state in (ReviewState.PENDING, ReviewState.PARTLY_APPLIED)
         self._apply.setVisible(is_open)
         self._discard.setVisible(is_open)
+        self.trial.setVisible(is_open)
         self._undo.setVisible(self.can_undo)
         self._undo.setText("Bring back" if review.state is ReviewState.DISCARDED else "Undo")
 

@@ -253,6 +253,47 @@ def test_the_commits_of_a_run_are_listed_and_put_on_a_branch(ui, review, project
     assert sh(project, "git ls-tree --name-only report; ls") == "r.py\n"
 
 
+def test_the_tests_run_on_just_what_is_ticked_and_their_ending_goes_with_the_ticks(ui, review, ui_service, project):
+    write(project, {"r.py": OLD_CODE})
+    panel = review(
+        {"r.py": OLD_CODE.replace("import csv", "import broken").replace("path.name", "path.stem"), "b": "1"}
+    )
+
+    def run_tests(ending):
+        ui.click(ui.dialog("Run the tests?"), "Run the tests")  # It is on Host.
+        ui.sees(panel, ending)
+
+    ui.click(panel, "Test")
+    ui.type(ui.field(panel, "Test command"), "ls; grep stem r.py && ! grep broken r.py; exit $?\n")
+    run_tests("Tests failed")
+    assert "import broken" in panel.trial.console.text() and unnamed_controls(panel) == []
+    ui.screenshot(panel, "review-test-failed")
+    go_to(ui, panel, "r.py")
+    panel.pages.diff.hunk_toggled.emit(1)
+    assert "Tests failed" not in ui.text(panel)
+    ui.click(panel, "Test")
+    run_tests("Tests passed")
+    panel.refresh()
+    ui.click(panel, "Hide the tests")
+    ui.screenshot(panel, "review-test-passed")
+    assert "Tests passed" in ui.text(panel) and os.listdir(project) == ["r.py"]
+    assert ui.wait(ui_service.trials.command(panel.run_id)).startswith("ls; grep")
+    ui.click(panel, "Apply selected")
+    ui.sees(panel, "Partly applied")
+    assert "Tests passed" not in ui.text(panel)
+
+
+def test_tests_that_are_going_stop_when_the_ticks_change(ui, review, ui_service):
+    panel = review({"a": "1", "b": "2"})
+    ui.wait(ui_service.trials.remember(panel.run_id, "echo begun; sleep 60"))
+    ui.click(panel, "Test")
+    ui.click(ui.dialog("Run the tests?"), "Run the tests")
+    ui.until(lambda: "begun" in panel.trial.console.text())
+    ui.press(panel.tree, "Space")
+    ui.until(lambda: ui.wait(ui_service.history.list())[0].status == "stopped")
+    assert "Testing" not in ui.text(panel)
+
+
 def test_applying_a_list_of_packages_says_to_install_them(ui, review):
     panel = review({"package.json": "{}"})
     ui.click(panel, "Apply selected")
