@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from helse_desktop.auditing.distributions import distribution_of, package_key
+from helse_desktop.base.text import normalise_newlines
 from helse_desktop.base.toml import read_toml, toml_text
 
 _SOURCE_FOLDERS = ("src", ".", "lib", "python")
 _MEMBERS = ("*", "packages/*", "libs/*", "apps/*")  # where a repository of several distributions usually has them
 _NAMED = {
-    "setup.cfg": re.compile(r"^\[metadata\][^\[]{0,5000}?^name[ \t]*[=:][ \t]*([\w.-]+)", re.MULTILINE),
+    "setup.cfg": re.compile(r"^\[metadata\][^\[]{0,5000}?^(?i:name)[ \t]*[=:][ \t]*([\w.-]+)", re.MULTILINE),
     "setup.py": re.compile(r"""\bsetup\([^()]{0,2000}?\bname\s*=\s*["']([\w.-]+)["']"""),
 }
 _MAX_SETUP_BYTES = 100_000
@@ -29,7 +30,8 @@ def distribution_name(folder: Path) -> str:
         with contextlib.suppress(OSError):
             if not name and (folder / file_name).is_file():
                 with (folder / file_name).open("rb") as file:
-                    found = pattern.search(file.read(_MAX_SETUP_BYTES).decode("utf-8-sig", "replace"))
+                    start = file.read(_MAX_SETUP_BYTES).decode("utf-8-sig", "replace")
+                found = pattern.search(normalise_newlines(start))
                 name = found[1] if found else ""
     return package_key(name)
 
