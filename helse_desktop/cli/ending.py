@@ -87,5 +87,5 @@ def flags_of(options: Mapping[str, object]) -> str:
     words = []
     for name, value in options.items():
         for item in value if isinstance(value, list | tuple) else [value]:
-            words += [f"--{name.replace('_', '-')}", str(item)]
+            words += [f"--{name.replace('_', '-')}", *([] if item is True else [str(item)])]
     return shlex.join(words)

@@ -9,8 +9,9 @@ from pathlib import Path
 from helse_desktop.boxes.base import Box, Command
 from helse_desktop.files.staged_copy import StagedCopy
 from helse_desktop.model.events import Emit
-from helse_desktop.model.results import Remedy
+from helse_desktop.model.results import Origin, Remedy
 from helse_desktop.runs.access import Access
+from helse_desktop.runs.bytecode import RunBytecode
 from helse_desktop.runs.git_setup import set_up_git
 from helse_desktop.runs.launch import BoxFiles, Placement, command_for
 from helse_desktop.runs.node_version import compare_node
@@ -18,6 +19,9 @@ from helse_desktop.runs.outputs import RunOutputs
 from helse_desktop.runs.packages import RunPackages
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.projects import whole_repository
+from helse_desktop.runs.python_path import keep_hooks_in_environment
+from helse_desktop.runs.sent_modules import offer_to_send_modules
 from helse_desktop.runs.tools import RunTools
 from helse_desktop.runs.variables import variables_for
 from helse_desktop.runs.working_files import WorkingFiles
@@ -30,6 +34,7 @@ class BoxSetup:
         self.outputs = RunOutputs(parts, plan, run_id, emit)
         self.tools = RunTools(parts, plan, emit)
         self.remedies: tuple[Remedy, ...] = ()  # for what the box lacks, however the run ends
+        self._bytecode = RunBytecode(parts, plan)
         self._parts = parts
         self._plan = plan
         self._run_id = run_id
@@ -46,9 +51,13 @@ class BoxSetup:
         """Put the script and its hooks into `box`, and return the command that runs it."""
         box_files = BoxFiles(box)
         self.packages.install(box_files)
+        await keep_hooks_in_environment(box_files, self._plan)
         self.outputs.install(box_files)
         if isinstance(files, StagedCopy):
             self.remedies = set_up_git(self._plan, files, box_files, self._emit)
+            self.remedies += self._rest_of_repository()
+            await self._bytecode.install(box_files, files)
+        self.remedies += await offer_to_send_modules(self._parts, self._plan, box, files)
         self.remedies += await compare_node(self._plan, box, self._parts.environ, self._emit)
         await self.access.connect(box_files)
         await self.tools.install(box_files, self.access)
@@ -63,3 +72,12 @@ class BoxSetup:
             await self.tools.close()
         finally:
             await self.access.close()
+            await self._bytecode.finish()
+
+    def _rest_of_repository(self) -> tuple[Remedy, ...]:
+        """Git has no history in a part of one."""
+        plan = self._plan
+        if "git" not in plan.audit.needs.programs or plan.request.origin is Origin.AGENT:
+            return ()
+        remedy = whole_repository(plan.staged_project, plan.policy.cwd, self._parts.environ)
+        return (remedy,) if remedy else ()

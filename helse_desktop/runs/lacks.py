@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from helse_desktop.base.text import printable
 from helse_desktop.model.findings import Want
 from helse_desktop.model.results import Lack, Origin
 from helse_desktop.runs.lacking_paths import LackingPaths
@@ -17,6 +18,7 @@ from helse_desktop.runs.lacking_variables import lacking_variables
 from helse_desktop.runs.missing_files import paths_not_found
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.projects import whole_repository
 
 _MOST_WANTS = 100
 _MOST_LACKS = 6
@@ -38,7 +40,19 @@ def lacks_after_failure(parts: Parts, plan: Plan, untrusted_errors: str) -> tupl
     complaints = (line for line in said.split("\n") if _UNSET.search(line))
     variables = (Want(name, is_variable=True) for line in complaints for name in _VARIABLE.findall(line))
     known = {subject for lack in plan.lacks for subject in lack.subjects}
-    return tuple(lack for lack in _lacks(parts, plan, (*paths, *variables)) if not known.issuperset(lack.subjects))
+    lacks = tuple(lack for lack in _lacks(parts, plan, (*paths, *variables)) if not known.issuperset(lack.subjects))
+    return lacks or _rest_of_repository(parts, plan)
+
+
+def _rest_of_repository(parts: Parts, plan: Plan) -> tuple[Lack, ...]:
+    """A package of a monorepo often needs what lies above it. Code that uses git is offered this however it ends."""
+    is_likely = plan.script.is_command or plan.request.project_is_default
+    if not is_likely or plan.lacks or plan.request.origin is Origin.AGENT or "git" in plan.audit.needs.programs:
+        return ()
+    if (remedy := whole_repository(plan.staged_project, plan.policy.cwd, parts.environ)) is None:
+        return ()
+    problem = f"The run saw only a part of the repository {printable(str(remedy.options['project']))}."
+    return (Lack(("..",), problem, "", (remedy,), frozenset()),)
 
 
 def _lacks(parts: Parts, plan: Plan, wants: Iterable[Want]) -> tuple[Lack, ...]:

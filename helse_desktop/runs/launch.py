@@ -125,8 +125,12 @@ def _top_for(plan: Plan, box: Box) -> str:
 
     So code that uses that name starts there, where its relative paths are on the same mount.
     """
-    has_two_mounts = plan.policy.level.traits.has_image and not box.transfers and not plan.workspace
-    return BOX_PATHS.project if has_two_mounts and _SECOND_NAME.search(plan.script.code) else box.paths.project
+    has_two_mounts = plan.policy.level.traits.has_image and not box.transfers
+    return BOX_PATHS.project if has_two_mounts and names_second_name(plan) else box.paths.project
+
+
+def names_second_name(plan: Plan) -> bool:
+    return not plan.workspace and _SECOND_NAME.search(plan.script.code) is not None
 
 
 @functools.cache

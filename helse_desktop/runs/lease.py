@@ -23,6 +23,7 @@ from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.runs.access import Access
 from helse_desktop.runs.controls import Controls
+from helse_desktop.runs.launch import names_second_name
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.working_files import WorkingFiles
 
@@ -125,4 +126,5 @@ def folder_of(files: WorkingFiles) -> Folder:
 
 def box_spec(run_id: str, plan: Plan, files: WorkingFiles, image: str, attachments: Mapping[str, Path]) -> BoxSpec:
     spec = BoxSpec(run_id, plan.policy, folder_of(files), plan.staged_project, image, attachments)
+    spec = replace(spec, needs_second_name=names_second_name(plan))
     return replace(spec, in_home=bool(plan.workspace), user_home=Path.home().resolve(), python=plan.python)

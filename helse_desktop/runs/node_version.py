@@ -13,11 +13,15 @@ from helse_desktop.boxes.base import Box
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.results import Origin, Remedy
 from helse_desktop.runs.missing_commands import level_with_own_tools
-from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.plan import Plan, Script
 
 _HEADER = "include/node/node_version.h"  # Reading it is far quicker than starting Node.
 _MAJOR = re.compile(r"#define NODE_MAJOR_VERSION (\d{1,3})\b")
 _STARTS_NODE = re.compile(r"\b(node|npm|npx|pnpm|yarn|node_modules)\b")
+
+
+def starts_node(script: Script) -> bool:
+    return "node" in script.language.traits.tools or _STARTS_NODE.search(script.code) is not None
 
 
 async def compare_node(plan: Plan, box: Box, environ: Mapping[str, str], emit: Emit) -> tuple[Remedy, ...]:
@@ -25,8 +29,8 @@ async def compare_node(plan: Plan, box: Box, environ: Mapping[str, str], emit: E
     request, script = plan.request, plan.script
     if not plan.policy.level.traits.has_image or request.origin is Origin.AGENT or request.keeps_box:
         return ()
-    uses_node = "node" in script.language.traits.tools or _STARTS_NODE.search(script.code)
-    if not (uses_node and plan.project and "node" in box.tools and os.path.isfile(plan.project / "package.json")):
+    is_node_project = starts_node(script) and plan.project and os.path.isfile(plan.project / "package.json")
+    if not (is_node_project and "node" in box.tools):
         return ()
     own = _own_version(environ)
     if not own:

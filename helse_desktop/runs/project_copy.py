@@ -66,7 +66,8 @@ class ProjectCopy:
         if not policy.level.traits.isolates:  # Live, such a run works among the real ones.
             filling = Filling.EMPTY if live else Filling.RELOCATED
         else:
-            filling = Filling.EMPTY if await backend.is_remote() else Filling.COPIED
+            elsewhere = Filling.SENT if policy.send_modules else Filling.EMPTY
+            filling = elsewhere if await backend.is_remote() else Filling.COPIED
         # A later run on a copy that adds up may be able to use the environment as it is.
         need = None if self._adds_up else plan.python
         unused = need.environment.in_project if need and need.way in (Way.BORROWED, Way.REBUILT) else None

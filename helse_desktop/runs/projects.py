@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.model.results import Remedy
 
 
 def is_too_broad(folder: Path, environ: Mapping[str, str]) -> bool:
@@ -36,6 +37,14 @@ def about_wider_project(project: Path, environ: Mapping[str, str]) -> list[str]:
         f"The project is the current folder, {project.name}, so the run does not see the rest of its repository. "
         f"To give it that too, add: {flags}"
     ]
+
+
+def whole_repository(project: Path | None, start: str | None, environ: Mapping[str, str]) -> Remedy | None:
+    """For a project that is only a part of a repository. The run then starts where it did."""
+    if project is None or (top := enclosing_repository(project, environ)) is None or top == project:
+        return None
+    folder = (project / (start or "")).relative_to(top).as_posix()
+    return Remedy("Use the whole repository", {"project": str(top), "cwd": folder})
 
 
 def checked_project(folder: Path, environ: Mapping[str, str]) -> Path:

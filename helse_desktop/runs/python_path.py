@@ -8,6 +8,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from helse_desktop.base.errors import HelseError
+from helse_desktop.files.exclusions import HOOKS_POINTER
+from helse_desktop.model.policy import Mount
 from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Plan
 
@@ -18,6 +21,11 @@ case ":$PYTHONPATH:" in *":$hooks:"*) ;; *) export PYTHONPATH="${{PYTHONPATH:+$P
 exec {program} "$@"
 """
 _MAX_COMMANDS = 300
+# The same for a Python that is named by its path. A line of a .pth file that starts with `import` is run.
+_FINDS_HOOKS = (
+    b"import os, sys; hooks = os.environ.get('HELSE_HOOKS_FOLDER'); "
+    b"sys.path[:0] = [hooks] if hooks and hooks not in sys.path else []\n"
+)
 
 
 def own_code_variables(plan: Plan) -> dict[str, str]:
@@ -50,6 +58,23 @@ def order_packages(
         box_files.set({"HELSE_REAL_PROJECT": str(plan.staged_project)})
     if first and "python3" in box.tools:
         _keep_hooks(box_files, plan)
+
+
+async def keep_hooks_in_environment(box_files: BoxFiles, plan: Plan) -> None:
+    """After `order_packages`. It writes to the box's own copy of the project's environment, if there is one."""
+    box, need = box_files.box, plan.python
+    is_the_real_one = plan.policy.mount is Mount.READ_WRITE and not plan.policy.level.traits.isolates
+    if not (need and box_files.env.get("HELSE_PACKAGES")) or is_the_real_one:
+        return
+    if prefix := box.environment.get("HELSE_ENVIRONMENT"):
+        library = f"{prefix}/lib/python{box.environment['HELSE_ENVIRONMENT_VERSION']}/site-packages"
+    elif need.environment.in_project and (real := need.environment.library):
+        library = f"{box.paths.project}/{real.relative_to(need.project).as_posix()}"
+    else:
+        return
+    box_files.set({"HELSE_HOOKS_FOLDER": box_files.hooks_folder})
+    with contextlib.suppress(HelseError):  # It may be read-only.
+        await box.put({f"{library}/{HOOKS_POINTER}": _FINDS_HOOKS})
 
 
 def _name_environment(box_files: BoxFiles, plan: Plan) -> None:

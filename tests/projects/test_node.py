@@ -1,4 +1,4 @@
-"""A Node monorepo gives the same exit code, output and files at each level that has its node_modules as outside."""
+"""A Node monorepo gives the same exit code, output and files at each level as outside."""
 
 from tests.projects import samples
 from tests.support.programs import needs
@@ -6,11 +6,11 @@ from tests.support.programs import needs
 pytestmark = needs("git", "node", "npm")
 
 
-def test_a_package_finds_its_sibling(sample, local_level):
+def test_a_package_finds_its_sibling(sample, level):
     project = sample(samples.node)
     outside = project.outside("npm", "test", folder="packages/app")
     assert outside.stdout.endswith("3\n")
-    assert project.inside("npm", "test", folder="packages/app", level=local_level) == outside
+    assert project.inside("npm", "test", folder="packages/app", level=level, options=["--send-modules"]) == outside
 
 
 def test_a_build_writes_to_node_modules_and_an_edit_reaches_the_sibling(sample, local_level):

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 
 import pytest
 
@@ -111,3 +112,17 @@ def test_the_command_line_prints_remedies_that_can_be_pasted(helse, tmp_path, ja
     assert f"add: --read {os.path.realpath(tmp_path)}/data" in first.stderr
     commands = [line.partition(": helse ")[2] for line in first.stderr.splitlines() if ": helse rerun" in line]
     assert [helse(*shlex.split(command), "--yes").stdout for command in commands] == ["['rows']\n"] * 2
+
+
+@pytest.mark.parametrize("command", ["make -s", "git log --format=%s -1"])
+async def test_a_command_in_a_part_of_a_repository_is_offered_the_whole(service, project, jail, command):
+    write(project, {"rules.mk": "all:\n\t@echo Start", "app/Makefile": "top := ..\n-include $(top)/rules.mk"})
+    commit = "git init -q && git add app rules.mk && git -c user.name=A -c user.email=a@a.test commit -qm Start"
+    subprocess.run(commit, shell=True, cwd=project, check=True)
+
+    part = await result_of(service, Request(command, project=project / "app", is_command=True, options={"level": jail}))
+    (remedy,) = part.remedies
+    whole = await result_of(service, service.request_again(part, remedy.options))
+
+    assert (remedy.label, part.stdout == "Start\n") == ("Use the whole repository", False)
+    assert (whole.stdout, whole.remedies) == ("Start\n", ())

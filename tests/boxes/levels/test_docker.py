@@ -10,6 +10,7 @@ from helse_desktop.boxes.engine import labels
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.service.core import Service
+from tests.support.folders import write
 from tests.support.processes import containers_of, docker_api
 from tests.support.relay import EngineRelay
 from tests.support.running import Runner, eventually, printed
@@ -154,3 +155,23 @@ async def test_a_remote_engine_does_read_only_and_refuses_read_write(remote, pro
 def test_under_a_rootless_engine_the_code_can_write_its_folder_whatever_its_mode(project, mount, user, binds):
     access = choose_access(BoxSpec("run", Policy(mount=mount), Folder(project)), "", is_local=True, is_rootless=True)
     assert (access.user, access.binds_project, access.binds_others) == (user, binds, True)
+
+
+async def test_code_that_names_project_finds_it_on_a_remote_engine(remote, project):
+    (project / "a.txt").write_text("old")
+    result = await remote("cat /project/a.txt; mv /project/a.txt b.txt", level="docker", language="bash")
+    assert (result.stdout, [change.path for change in result.changes]) == ("old", ["b.txt"])
+
+
+async def test_node_modules_are_sent_when_asked_and_without_left_out_files(run, remote, project):
+    private = (".npmrc", "tiny/.env", "tiny/id.pem", "@corp/a/index.js", "tiny/.ssh/config")
+    write(project / "node_modules", {"tiny/index.js": "module.exports = 7", **dict.fromkeys(private, "private")})
+    write(project, {".helseignore": "node_modules/@corp/", "venv/pyvenv.cfg": ""})
+    code = "node -p 'require(\"tiny\")' && find node_modules venv -type f"
+    await run(code, level="docker", language="bash")  # It leaves a whole copy, which the next run must not send.
+
+    without = await remote(code, level="docker", language="bash")
+    sent = await remote(code, level="docker", language="bash", **without.remedies[0].options)
+
+    assert (without.status, without.remedies[0].label) == (Status.FAILED, "Send node_modules")
+    assert (sent.stdout, sent.remedies, sent.changes) == ("7\nnode_modules/tiny/index.js\n", (), ())

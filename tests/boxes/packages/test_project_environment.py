@@ -24,6 +24,7 @@ from helse_desktop.boxes.python.need import Way
 from helse_desktop.model.events import Status
 from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
 from helse_desktop.runs.plan import Request
+from tests.support.folders import snapshot
 from tests.support.package_servers import wheel
 from tests.support.running import result_of
 
@@ -178,10 +179,22 @@ async def test_an_asked_for_package_never_shadows_the_project(run, project, inde
     index.add(wheel("framework", requires=["mine", "six>=0.6"]), wheel("mine", "1.0"), wheel("six", "0.6"))
     look = "import framework, mine, six, importlib.metadata as m; print(mine.VERSION, m.version('mine'), six.VERSION)"
     code = f'python -c "{look}"; PYTHONPATH=src python -c "{look}"; mine; PYTHONPATH=docs six'
+    code += "; env PYTHONPATH=docs .venv/bin/six; . .venv/bin/activate; PYTHONPATH=docs six"
+    before = snapshot(project / ".venv")
 
     result = await run(code, language="bash", level=level, **{"with": ["framework"]})
 
-    assert result.stdout == "own 3.0 0.6\n" * 2 + "mine own\nsix 0.6\n", result.message + result.stderr
+    assert result.stdout == "own 3.0 0.6\n" * 2 + "mine own\n" + "six 0.6\n" * 3, result.message + result.stderr
+    assert (snapshot(project / ".venv"), result.notices[1:]) == (before, ())
+
+
+async def test_the_images_pytest_does_not_stand_in_for_one_that_the_environment_lacks(service, project, docker):
+    make_environment(project / ".venv", project)
+    (project / "test_a.py").write_text("import mine, six\ndef test_a():\n    assert six.VERSION == '0.5'")
+    request = Request("pytest -q", project=project, options={"level": docker, "language": "bash"})
+
+    assert "No module named pytest" in (await result_of(service, request, is_command=True)).stderr
+    assert "1 passed" in (await result_of(service, request)).stdout
 
 
 async def test_the_image_does_not_stand_in_for_a_project_that_is_not_installed(run, project, docker):
@@ -289,6 +302,7 @@ def test_which_environment_is_the_projects(project, tmp_path):
         ("packages/a/pyproject.toml", '[tool.poetry]\nname = "my_tool"'),
         ("setup.py", "setup(\n    version='1',\n    name='my-tool',\n)"),
         ("setup.cfg", "[metadata]\r\nname = my-tool\r\n"),
+        ("setup.cfg", "[metadata]\rName = my-tool\r"),
     ],
 )
 def test_the_projects_own_names_are_known(project, path, text):
