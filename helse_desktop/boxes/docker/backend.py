@@ -87,9 +87,9 @@ class DockerBackend(Backend):
         is_local = engine.is_local and not self._binds_fail
         access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
         access = replace(access, in_use=in_use)
-        if spec.toolchains and access.binds_project and not engine.is_rootless:
-            access = replace(access, tools=await self._borrow(engine, spec, access, image["Id"]))
         try:
+            if spec.toolchains and access.binds_project and not engine.is_rootless:
+                return await self._open_with_tools(engine, spec, access, image["Id"], emit)
             return await self._open(engine, spec, access, emit)
         except _CannotBindError:
             if spec.policy.mount is Mount.READ_WRITE:
@@ -104,16 +104,24 @@ class DockerBackend(Backend):
     async def _connect(self) -> Engine:
         return await asyncio.to_thread(lambda: self._engines().connect())
 
-    async def _borrow(self, engine: Engine, spec: BoxSpec, access: Access, image_id: str) -> BorrowedTools:
+    async def _open_with_tools(self, engine: Engine, spec: BoxSpec, access: Access, image_id: str, emit: Emit) -> Box:
         from helse_desktop.boxes.docker.borrowing import Lender
+        from helse_desktop.boxes.docker.root_downloads import readable_by
 
         async def open_box(closed: BoxSpec, tools: BorrowedTools) -> Box:
             return await self._open(engine, closed, replace(access, tools=tools), lambda _: None)
 
         lender = Lender(spec, access.paths(spec).home, self._environ, self._home)
-        return await lender.tools_that_work(image_id, open_box)
+        tools, held = await lender.tools_that_work(image_id, open_box), contextlib.ExitStack()
+        async with on_failure(lambda: asyncio.to_thread(held.close)):
+            if user := await self.folder_owner(spec.policy):
+                tools = await readable_by(user, tools, lender.download_places, self._home, held, emit)
+            return await self._open(engine, spec, replace(access, tools=tools), emit, held)
 
-    async def _open(self, engine: Engine, spec: BoxSpec, access: Access, emit: Emit) -> Box:
+    async def _open(
+        self, engine: Engine, spec: BoxSpec, access: Access, emit: Emit, held: contextlib.ExitStack | None = None
+    ) -> Box:
+        """`held` is closed once the container has gone."""
         names = {labels.HOME: self._home.id, labels.OWNER: self._owner.id, labels.RUN: spec.run_id}
         names |= {labels.KEEP: "1"} if spec.policy.keep else {}
         covers, mounts = self._make_covers(spec, access, is_podman=engine.is_podman)
@@ -121,7 +129,9 @@ class DockerBackend(Backend):
         config = container_config(spec, access, names, mounts, has_memory_limit=has_memory_limit)
         if not spec.policy.network:
             config["HostConfig"] |= own_name_server(is_podman=engine.is_podman)
-        link = ContainerLink(engine, config, lambda: remove_tree(covers))
+        held = held or contextlib.ExitStack()
+        held.callback(remove_tree, covers)
+        link = ContainerLink(engine, config, held.close)
         try:
             await link.start(access.own_volumes(spec))
         except HelseError as error:

@@ -41,6 +41,10 @@ class Lender:
         self._user_home, self._private = own_places(spec, environ, home.folders)
         self._downloads = UserTools()
 
+    @property
+    def download_places(self) -> list[str]:
+        return [str(self._box_home / place) for place in self._downloads.downloads]
+
     async def tools_that_work(self, image_id: str, open_box: OpenBox) -> BorrowedTools:
         """Each is tried with those before it, as Maven needs Java."""
         spec, borrowed = self._spec, BorrowedTools()
