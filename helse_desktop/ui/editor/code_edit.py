@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip
 from helse_desktop.base.text import normalise_newlines
 from helse_desktop.model.findings import Finding, Severity
 from helse_desktop.model.languages import Language
+from helse_desktop.service.exports.cells import is_mark
 from helse_desktop.ui.editor import typing_aids
 from helse_desktop.ui.editor.highlighter import Highlighter
 from helse_desktop.ui.editor.stand_ins import StandIns
@@ -27,6 +28,7 @@ _Move = QTextCursor.MoveOperation
 _SELECT = QTextCursor.MoveMode.KeepAnchor
 _MAX_MARKS_ON_SCREEN = 500
 _MAX_TINTED_ROWS = 50
+_MAX_MARK_LENGTH = 200  # of the line that starts a cell
 
 
 class CodeEdit(GutteredText):
@@ -217,10 +219,12 @@ class CodeEdit(GutteredText):
             self._decoration.start()
 
     def _decorate_now(self) -> None:
-        """Tint the current line, and the findings, matches and stand-ins that are on screen."""
+        """Tint the current line, and the cell marks, findings, matches and stand-ins that are on screen."""
         lines = [*_tint_rows(self.textCursor().block(), Role.CURRENT_LINE)]
         marks: list[QTextEdit.ExtraSelection] = []
         for block, _ in self.visible_blocks():
+            if block.length() < _MAX_MARK_LENGTH and is_mark(block.text()):
+                lines += _tint_rows(block, Role.ACCENT_SOFT)
             if (severity := self.severity_at(block.blockNumber() + 1)) and severity is not Severity.INFO:
                 lines += _tint_rows(block, severity_tone(severity).soft_role)
             if self._search is None and not self._stand_ins:

@@ -15,6 +15,7 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.editor.files import TextFile
 from helse_desktop.ui.editor.find_bar import FindBar
+from helse_desktop.ui.editor.missing_glyphs import MissingGlyphs
 from helse_desktop.ui.theme.syntax import find_lexer
 from helse_desktop.ui.widgets.layout import column
 from helse_desktop.ui.widgets.notices import Banner
@@ -47,7 +48,10 @@ class Document(QWidget):
         self.banner = Banner()
         self.pending = Banner()  # says so when the pending changes have another version of its file
         self.own_save: Callable[[], Awaitable[bool]] | None = None  # for text that is not saved to a file
-        self.setLayout(column(self.banner, self.pending, self.find_bar, self.edit, spacing=0, grow=self.edit))
+        self._strips = column(MissingGlyphs(self.edit), spacing=0)
+        self.setLayout(
+            column(self.banner, self.pending, self._strips, self.find_bar, self.edit, spacing=0, grow=self.edit)
+        )
         self.setFocusProxy(self.edit)
         self.edit.set_code(file.decoded.text if file else text or "")
         if file is not None and text is not None:
@@ -79,6 +83,10 @@ class Document(QWidget):
         if self.is_scratch and not self.is_example:
             return not self.edit.isReadOnly() and not self.edit.document().isEmpty()
         return self.edit.document().isModified()
+
+    def add_strip(self, strip: QWidget) -> None:
+        """Above the text."""
+        self._strips.addWidget(strip)
 
     def shape_request(self, request: Request) -> Request:
         """What is audited and run for this tab. Another kind of tab may run something other than its whole text."""

@@ -70,6 +70,7 @@ class Controller(QObject):
         self.probes: dict[Level, Probe] = {}
         self.prompt = ""  # why pressing Run did not start the run
         self.runners: dict[QWidget, Runner] = {}  # of the tabs that have run anything
+        self.shapers: list[Callable[[Document, Request], Request]] = []  # each has a say in what a tab runs
         self._grants: dict[QWidget | None, Grants] = {}
         self._shared: dict[str, object] = {}  # the options that were chosen for every tab, in this project
         self._last_questions = last_questions
@@ -230,7 +231,10 @@ class Controller(QObject):
             is_command=document.is_command,
             after=self.base,
         )
-        return document.shape_request(request)
+        request = document.shape_request(request)
+        for shape in self.shapers:
+            request = shape(document, request)
+        return request
 
     def refresh(self, delay_s: float = 0) -> None:
         """Plan again. Whatever was waiting for approval no longer is."""
@@ -358,7 +362,7 @@ class Controller(QObject):
         except InputError as error:
             return RunPreview(plan.settings, problem=error)
         revision, last = None, document.last_run
-        if last is not None and last.code != plan.script.code:
+        if last is not None and last.code != plan.script.code and not (last.is_cell and plan.request.name):
             from helse_desktop.service.exports.audit import compare
 
             revision = await asyncio.to_thread(compare, last.code, last.findings, plan.script.code, plan.audit.findings)
