@@ -10,7 +10,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from helse_desktop.api import apply, audit, diff, history, rewind, run, undo
+    from helse_desktop.api import apply, audit, diff, history, rewind, run, run_command, undo
     from helse_desktop.base.errors import ConflictError, HelseError
     from helse_desktop.model.findings import Audit
     from helse_desktop.model.results import RunResult
@@ -26,6 +26,7 @@ __all__ = [
     "history",
     "rewind",
     "run",
+    "run_command",
     "undo",
 ]
 

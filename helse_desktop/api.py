@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import Any, TypeVar
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.agent_steps import Question
@@ -17,53 +17,18 @@ from helse_desktop.model.findings import Audit
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.history import RunFilter
-from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Unasked
+from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Unasked, command_line
 from helse_desktop.service.exports.settings import RUN_OPTIONS
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
+Options = dict[str, Any]  # Which there are, and what each takes, comes from the table of options.
 
+# `packages` and `with_` stand for `--with`, which Python keeps for itself.
 _KEYWORDS = {*RUN_OPTIONS, "workspace", "packages", "with_", "no_validation"} - {"with"}
 
 
-class Options(TypedDict, total=False):
-    """The options of `helse run`. `packages` and `with_` stand for `--with`, which Python keeps for itself.
-
-    This is for type checkers only. What a call accepts comes from the table of options, and a test compares the two.
-    """
-
-    level: str
-    language: str
-    mount: str
-    git: str
-    workspace: str
-    timeout: float
-    memory: int
-    processes: int
-    disk: int
-    max_output: int
-    max_code_length: int
-    allow_imports: str | Sequence[str]
-    validation: bool
-    no_validation: bool
-    network: bool
-    allow_host: str | Sequence[str]
-    secret: str | Sequence[str]
-    env_secret: str | Sequence[str]
-    database: str | Sequence[str]
-    tool: str | Sequence[str]
-    read: PathLike | Sequence[PathLike]
-    packages: str | Sequence[str]
-    with_: str | Sequence[str]
-    cwd: PathLike
-    env: str | Sequence[str] | Mapping[str, str | None]
-    preview: int | Sequence[int]
-    image: str
-    runtime: str
-    keep: bool
-
-
-def audit(code: str, *, project: PathLike | None = None, after: str | None = None, **options: Unpack[Options]) -> Audit:
+def audit(code: str, *, project: PathLike | None = None, after: str | None = None, **options: Any) -> Audit:
     """Say what `code` will do, without running it."""
     return _call(
         lambda service: service.audit(replace(_request(service, code, project, options), after=_reference(after)))
@@ -82,7 +47,7 @@ def run(
     artifacts: PathLike | None = None,
     apply: bool = False,
     ask: Callable[[Question], bool] | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> RunResult:
     """Run `code` on a copy of `project`, the current folder by default. Calling this is the approval.
 
@@ -94,30 +59,44 @@ def run(
     `apply` met a conflict.
     """
     arguments = tuple(map(_argument, [args] if isinstance(args, str | os.PathLike) else args))
-    if (folder := None if artifacts is None else Path(artifacts).expanduser()) is not None:
-        from helse_desktop.service.exports.outputs import check_destination
+    flags = {"after": _reference(after), "trust_project": trust_project, "requirements": requirements, "apply": apply}
 
-        check_destination(folder)
+    def request_of(service: Service) -> Request:
+        return replace(_request(service, code, project, options), args=arguments)
 
-    async def work(service: Service) -> RunResult:
-        request = replace(
-            _request(service, code, project, options),
-            args=arguments,
-            after=_reference(after),
-            trust_project=trust_project,
-            requirements=requirements,
-            artifacts=folder,
-            apply=apply,
-        )
-        live = await _start(service, request, ask)
-        await live.write(stdin.encode() if isinstance(stdin, str) else stdin)
-        live.close_stdin()
-        result = await live.wait()
-        if problem := live.finished.problem:
-            raise problem
-        return result
+    return _run_to_end(request_of, flags, stdin, artifacts, ask)
 
-    return _call(work)
+
+def run_command(
+    command: str | Iterable[PathLike | float],
+    *,
+    project: PathLike | None = None,
+    stdin: str | bytes = b"",
+    after: str | None = None,
+    trust_project: bool = False,
+    requirements: bool = False,
+    artifacts: PathLike | None = None,
+    apply: bool = False,
+    ask: Callable[[Question], bool] | None = None,
+    **options: Any,
+) -> RunResult:
+    """Run a command as `helse exec` does: a list of words, or one line for Bash. The rest is as for `run`.
+
+    It starts in the current folder, and its project is by default the repository that this is in.
+    """
+    if "language" in options:
+        raise TypeError("A command has no language")
+    line = command if isinstance(command, str) else command_line([_argument(word) for word in command])
+    if not line.strip():
+        raise InputError("The command is empty.", 'Give one, as in run_command(["pytest", "-q"]).')
+    flags = {"after": _reference(after), "trust_project": trust_project, "requirements": requirements, "apply": apply}
+
+    def request_of(service: Service) -> Request:
+        asked, here = _request(service, line, project, options), Path.cwd()
+        folder = service.enclosing_project(here) if project is None else asked.project
+        return replace(asked, project=folder, here=here, is_command=True, project_is_default=False)
+
+    return _run_to_end(request_of, flags, stdin, artifacts, ask)
 
 
 def history(
@@ -201,6 +180,30 @@ def rewind(run_id: str) -> RunResult:
 
     async def work(service: Service) -> RunResult:
         return await service.steps.rewind(await _identify(service, run_id))
+
+    return _call(work)
+
+
+def _run_to_end(
+    request_of: Callable[[Service], Request],
+    flags: Mapping[str, Any],
+    stdin: str | bytes,
+    artifacts: PathLike | None,
+    ask: Callable[[Question], bool] | None,
+) -> RunResult:
+    if (folder := None if artifacts is None else Path(artifacts).expanduser()) is not None:
+        from helse_desktop.service.exports.outputs import check_destination
+
+        check_destination(folder)
+
+    async def work(service: Service) -> RunResult:
+        live = await _start(service, replace(request_of(service), artifacts=folder, **flags), ask)
+        await live.write(stdin.encode() if isinstance(stdin, str) else stdin)
+        live.close_stdin()
+        result = await live.wait()
+        if problem := live.finished.problem:
+            raise problem
+        return result
 
     return _call(work)
 

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 import helse_desktop
+from tests.support.folders import write
 
 
 def test_a_program_can_audit_run_apply_undo_and_look_back(project, jail, monkeypatch):
@@ -58,3 +61,16 @@ def test_no_module_hides_a_public_name():
     import pkgutil
 
     assert {module.name for module in pkgutil.iter_modules(helse_desktop.__path__)}.isdisjoint(helse_desktop.__all__)
+
+
+def test_a_command_runs_on_the_whole_repository_from_the_current_folder(project, jail, monkeypatch):
+    write(project, {".git/HEAD": "ref: refs/heads/main\n", "a b.txt": "top", "app/c.txt": ""})
+    monkeypatch.chdir(project / "app")
+
+    words = helse_desktop.run_command(["cat", Path("../a b.txt"), "-", "$HOME"], level=jail, stdin="!")
+    line = helse_desktop.run_command("ls | wc -l > count", level=jail, cwd=".", apply=True)
+
+    assert (words.stdout, words.exit_code, "$HOME" in words.stderr, words.is_command) == ("top!", 1, True, True)
+    assert (line.project, (project / "count").exists()) == (str(project), True)
+    with pytest.raises(helse_desktop.HelseError, match="command is empty"):
+        helse_desktop.run_command([])
