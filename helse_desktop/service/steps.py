@@ -18,7 +18,7 @@ from helse_desktop.files.step_record import StepRecord, changes_between
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.history.listing import RunSummary
+from helse_desktop.runs.history.listing import RunFilter, RunSummary
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.steps import LAST, Steps
 from helse_desktop.service.recovery import recover_runs
@@ -37,10 +37,19 @@ class StepService(SubService):
         return self._parts.history.get(run.id) if run else None
 
     @in_thread
-    def timeline(self, run_id: str) -> Sequence[RunResult]:
-        """Every step that has the same first step as this one, oldest first. Trials are no steps."""
+    def timeline(self, run_id: str, known: Mapping[str, RunResult] | None = None) -> Sequence[RunResult]:
+        """Every step that has the same first step as this one, oldest first. Trials are no steps.
+
+        Those in `known`, from an earlier call, are read again only if they have changed.
+        """
+        run, steps = self._steps_of(run_id)
+        listed = self._parts.history.page(RunFilter(Path(run.project))) if known and run.project else ()
+        standing = {one.id: (one.status, one.review, one.pinned) for one in listed}
         results = []
-        for step in self._steps_of(run_id)[1].tree(run_id):
+        for step in steps.tree(run_id):
+            if known and (old := known.get(step)) and (old.status, old.review, old.pinned) == standing.get(step):
+                results.append(old)
+                continue
             with contextlib.suppress(InputError):  # It has been deleted.
                 results.append(self._parts.history.get(step))
         return [result for result in results if not result.is_trial]

@@ -30,7 +30,7 @@ def standing_of(review: Review) -> Standing:
         written = f"{count(len(review.items), 'file')} written"
         return Standing(Tone.NEUTRAL, "file", written, "The run had no project. Save them from Outputs")
     if review.state is ReviewState.CARRIED:
-        return Standing(Tone.NEUTRAL, "diff", "Carried on", "The agent's newest step has all its changes, to apply")
+        return Standing(Tone.NEUTRAL, "diff", "Carried on", "A later step has all these changes, to apply")
     if review.state is ReviewState.APPLIED:
         left_out = f", and {len(review.items) - applied:,} left out" if applied < len(review.items) else ""
         return Standing(Tone.SUCCESS, "success", "Applied", f"{count(applied, 'change')} in your project{left_out}")

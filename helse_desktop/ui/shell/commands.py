@@ -109,7 +109,7 @@ class Commands:
             "more_time": phase is Phase.RUNNING and document is not None,
             "review": step is not None or (result is not None and bool(result.changes)),
             "build_on": step is not None,
-            "go_back": step is not None,
+            "go_back": step is not None and not self._window.steps.is_attempt,
             "apply": review is not None and review.can_apply,
             "undo_apply": review is not None and review.can_undo,
             **dict.fromkeys(("copy_report", "save_output"), result is not None),

@@ -115,6 +115,7 @@ class FilesTree(QStackedWidget):
             return
         self._files, self._names = files, sorted(files)[:_MAX_PENDING]
         self._delegate.root, self._delegate.changed = f"{project.as_posix()}/", files
+        self._delegate.folders = {name[:at] for name in self._names for at, char in enumerate(name) if char == "/"}
         self.view.viewport().update()
         self.pending.clear()
         for name in self._names:
@@ -146,6 +147,7 @@ class _Delegate(QStyledItemDelegate):
         super().__init__(view)
         self.root = ""
         self.changed: Mapping[str, bool] = {}
+        self.folders: set[str] = set()  # that hold any of them
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> None:
         super().initStyleOption(option, index)
@@ -157,5 +159,7 @@ class _Delegate(QStyledItemDelegate):
         if path in self.changed:
             kind = ChangeKind.MODIFIED if self.changed[path] else ChangeKind.DELETED
             option.icon = icon(kind.value, _KIND_ROLES[kind])
+        elif self.changed and path in self.folders:
+            option.icon = icon("folder", Role.INFO)
         option.features |= QStyleOptionViewItem.ViewItemFeature.HasDecoration
         option.decorationSize = QSize(16, 16)

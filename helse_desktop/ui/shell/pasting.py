@@ -115,7 +115,7 @@ def _is_replaced(document: Document) -> bool:
 
 def _is_spent(document: Document) -> bool:
     """Whether a new script can take its place. Text that has run is safe in history."""
-    if document.file is not None:
+    if not document.is_scratch:
         return _is_replaced(document)
     has_run = document.last_run is not None and document.last_run.code == document.edit.code()
     return has_run or not document.is_unsaved or _is_replaced(document)

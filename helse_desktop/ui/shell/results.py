@@ -15,7 +15,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from helse_desktop.base.disk import replacing
-from helse_desktop.base.errors import InputError
+from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.events import Output
 from helse_desktop.model.results import Remedy, RunResult
@@ -147,6 +147,13 @@ class Results(QStackedWidget):
         self._review_page = self._review_page or self._watch_review(ReviewPanel(self._service))
         self._review_page.show_run(run_id)
         self._tabs.open(self._review_page, f"Review {run_id}", "diff")
+        self._tasks.start(self._name_reviewed_project(self._review_page, run_id), key="name")
+
+    async def _name_reviewed_project(self, page: QWidget, run_id: str) -> None:
+        with contextlib.suppress(HelseError):  # The review says what is wrong.
+            project = (await self._service.history.get(run_id)).project
+            if project and Path(project) != self._controller.project and page in self._tabs.pages:
+                self._tabs.label(page, f"Review in {Path(project).name}", "diff", tooltip=project)
 
     def forget(self, run_id: str) -> None:
         """That run has been deleted."""

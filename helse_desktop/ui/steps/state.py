@@ -39,6 +39,13 @@ class Timeline:
     def by_id(self) -> dict[str, RunResult]:
         return {run.id: run for run in (*self.steps, *self.others)}
 
+    @cached_property
+    def unseen(self) -> list[RunResult]:
+        """The other runs whose changes wait, which the current step does not hold."""
+        return [
+            run for run in self.by_id.values() if run.review.is_open and run.id != (self.current and self.current.id)
+        ]
+
     def name_of(self, run_id: str) -> str:
         return f"step {self.numbers[run_id]}" if run_id in self.numbers else f"run {run_id}"
 
@@ -159,7 +166,8 @@ class Steps(QObject):
             return
         current = await self._chosen_step(pending) or pending
         newest = next((run.id for run in recent if run.change_count and not run.workspace), None)
-        tree = await steps.timeline(anchor) if (anchor := current.id if current else newest) else ()
+        anchor = current.id if current else newest
+        tree = await steps.timeline(anchor, self.timeline.by_id) if anchor else ()
         others, listed = [], {step.id for step in tree}
         for run in await history.list(RunFilter(project, pending=True), limit=_RECENT):
             with contextlib.suppress(InputError):  # It has just been deleted.

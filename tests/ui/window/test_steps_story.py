@@ -29,8 +29,8 @@ from prices import total
 
 
 class TotalTest(unittest.TestCase):
-    def test_whole_cents(self):
-        self.assertEqual(repr(total([100, 207])), repr(384 if hasattr(__import__("prices"), "VAT") else 307))
+    def test_vat_is_added_in_whole_cents(self):
+        self.assertEqual(repr(total([100, 207])), "384")
 """
 TEST_COMMAND = "python3 -B -m unittest -q"
 
@@ -85,7 +85,7 @@ def test_edit_test_fix_go_back_fix_again_and_apply_what_passes_merged_with_an_ed
     prices.write_text(PRICES)
     (project / "test_prices.py").write_text(TESTS)
     original, strip = contents(project), desk.window.step_views.strip
-    assert (command(desk, TEST_COMMAND).status, strip.isVisible()) == (Status.OK, False)
+    assert ("'307' != '384'" in command(desk, TEST_COMMAND).stderr, strip.isVisible()) == (True, False)
 
     first = script(desk, ADD_VAT)
     desk.sees("Build on step 1", strip)
@@ -173,6 +173,7 @@ def test_another_attempt_keeps_the_first_and_rewinding_can_be_taken_back(ui, at_
     assert command(desk, "cat log").stdout == "one\n"
     assert command(desk, "echo other >> log; cat log").stdout == "one\nother\n"
     assert marks(desk) == ["1 change so far", "Pending", "1 change so far", "Next run"]
+    desk.sees("1 other attempt", desk.window.step_views.strip)
     click_step(desk, 1)
     desk.click("Rewind to here")
     ui.until(lambda: marks(desk) == ["Next run", "Discarded", "Discarded", "Discarded"])

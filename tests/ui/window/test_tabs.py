@@ -112,7 +112,7 @@ def test_a_pasted_revision_keeps_the_grants_and_an_unrelated_script_has_none(at_
 
 def test_changing_project_closes_the_review_and_a_run_that_goes_on_names_its_project(ui, at_jail, project, tmp_path):
     desk = at_jail
-    desk.run()
+    first = desk.run()
     live = start_in_new_tab(desk, WAITS.format("it"))
     desk.press("Ctrl+PgUp")
     desk.press("Ctrl+Shift+D")
@@ -122,6 +122,8 @@ def test_changing_project_closes_the_review_and_a_run_that_goes_on_names_its_pro
     assert (names(desk), live.ended) == (["Example", "Script 1, Running"], False)
     desk.window.tabs.select(desk.window.tabs.documents[1])
     desk.sees(f"This run belongs to the project {project}.")
+    desk.window.results.open_review(first.id)
+    ui.until(lambda: names(desk)[-1] == f"Review in {project.name}")
 
 
 def test_a_live_run_is_given_more_time_without_starting_again(at_jail):
