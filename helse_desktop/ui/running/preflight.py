@@ -144,8 +144,8 @@ class Preflight(Panel):
                 withdraw = partial(self._controller.set_options, dict([reach.without]), for_tab=True)
                 line.addWidget(remove := IconButton("close", f"Remove: {reach.words}", withdraw))
                 remove.setProperty("closes", True)
-                remove.setFixedSize(22, 18)
-                remove.setIconSize(QSize(13, 13))
+                remove.setFixedSize(24, 20)
+                remove.setIconSize(QSize(14, 14))
                 line.setAlignment(remove, Qt.AlignmentFlag.AlignTop)
 
     def _unavailable_card(self, plan: Plan) -> QWidget:
