@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.agent_steps import Question
+from helse_desktop.model.answers import Choices
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.service.core import Service
@@ -28,10 +29,20 @@ Options = dict[str, Any]  # Which there are, and what each takes, comes from the
 _KEYWORDS = {*RUN_OPTIONS, "workspace", "packages", "with_", "no_validation"} - {"with"}
 
 
-def audit(code: str, *, project: PathLike | None = None, after: str | None = None, **options: Any) -> Audit:
-    """Say what `code` will do, without running it."""
+def audit(
+    code: str,
+    *,
+    project: PathLike | None = None,
+    after: str | None = None,
+    save: Mapping[int, PathLike] | None = None,
+    skip: Iterable[int] = (),
+    then: str | None = None,
+    **options: Any,
+) -> Audit:
+    """Say what `code` will do, without running it. The arguments are as for `run`."""
+    start, choices = _reference(after), _choices(save, skip, then)
     return _call(
-        lambda service: service.audit(replace(_request(service, code, project, options), after=_reference(after)))
+        lambda service: service.audit(replace(_request(service, code, project, options), after=start, choices=choices))
     )
 
 
@@ -47,11 +58,17 @@ def run(
     artifacts: PathLike | None = None,
     apply: bool = False,
     ask: Callable[[Question], bool] | None = None,
+    save: Mapping[int, PathLike] | None = None,
+    skip: Iterable[int] = (),
+    then: str | None = None,
     **options: Any,
 ) -> RunResult:
     """Run `code` on a copy of `project`, the current folder by default. Calling this is the approval.
 
     With `after`, a run's id or "last", it starts from that run's pending changes.
+
+    `code` may be a chat answer, whose files and patches become a step first. `save` gives blocks their paths by
+    number, `skip` leaves blocks out, and `then` is the command to run on top.
 
     With `ask`, calling is no approval: `ask` gets what there is to weigh, and again if that changes before the start.
 
@@ -60,9 +77,10 @@ def run(
     """
     arguments = tuple(map(_argument, [args] if isinstance(args, str | os.PathLike) else args))
     flags = {"after": _reference(after), "trust_project": trust_project, "requirements": requirements, "apply": apply}
+    choices = _choices(save, skip, then)
 
     def request_of(service: Service) -> Request:
-        return replace(_request(service, code, project, options), args=arguments)
+        return replace(_request(service, code, project, options), args=arguments, choices=choices)
 
     return _run_to_end(request_of, flags, stdin, artifacts, ask)
 
@@ -216,6 +234,13 @@ async def _start(service: Service, request: Request, ask: Callable[[Question], b
         except ApprovalNeededError as needed:
             agrees = ask and ask(needed.plan.question)
             approval = approval.of(needed.plan) if agrees else approval.denied("The run was not approved.")
+
+
+def _choices(save: Mapping[int, PathLike] | None, skip: Iterable[int], then: str | None) -> Choices:
+    paths = dict.fromkeys(skip, "") | {number: os.fspath(path) for number, path in (save or {}).items()}
+    if not all(isinstance(number, int) for number in paths) or not isinstance(then, str | None):
+        raise TypeError("save and skip take the numbers of blocks, and then takes a command as a str")
+    return Choices(paths, then)
 
 
 def _argument(given: PathLike | float) -> str:

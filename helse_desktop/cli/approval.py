@@ -10,7 +10,7 @@ from typing import Protocol, TextIO, TypeVar
 
 import click
 
-from helse_desktop.base.text import format_size, printable
+from helse_desktop.base.text import format_size, normalise_newlines, printable
 from helse_desktop.cli.common import TERMINAL, aloud, heeding_ctrl_c, say, say_first, warn
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.cli.script_input import read_script
@@ -103,7 +103,9 @@ async def _show(service: Service, plan: Plan, *, asks: bool, can_ask: bool, is_s
     if plan.obstacle:
         return
     await suggest_packages(service, plan)
-    if asks and can_ask and not is_shell:
+    if asks and can_ask and plan.answer:
+        _show_code("The answer", normalise_newlines(plan.request.code), plan.shown_audit.findings)
+    elif asks and can_ask and not is_shell:
         _show_code(plan.script.name, plan.script.code, plan.audit.findings)
     _show_plan(plan, in_full=asks, is_shell=is_shell)
     for line in (*plan.batch.notices, plan.batch.summary) if plan.batch else ():
@@ -149,7 +151,7 @@ def _show_code(name: str, code: str, findings: tuple[Finding, ...]) -> None:
 
 def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
     policy = plan.policy
-    for finding in () if is_shell else plan.audit.findings:
+    for finding in () if is_shell else plan.shown_audit.findings:
         if in_full or finding.severity is not Severity.INFO:
             say(f"{finding.severity.label}, line {finding.line}: {finding.message}", colour=_COLOURS[finding.severity])
     question = plan.question

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 import click
 
 from helse_desktop.base.text import printable
+from helse_desktop.cli.answer_options import answer_options, take_answer_options
 from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say
-from helse_desktop.cli.options import code_option, given, run_options, trust_option
-from helse_desktop.cli.script_input import read_script
+from helse_desktop.cli.options import after_option, code_option, given, run_options, trust_option
+from helse_desktop.cli.script_input import read_script, script_of_step
 from helse_desktop.model.findings import Audit, Severity
 
 if TYPE_CHECKING:
     from helse_desktop.model.policy import Policy
     from helse_desktop.service.core import Service
-    from helse_desktop.service.exports.runs import Request
 
 _COLOURS = {Severity.INFO: "blue", Severity.WARNING: "yellow", Severity.DANGER: "red"}
 _MAX_NEEDS = 12
@@ -28,15 +28,9 @@ _MAX_NEEDS = 12
 @click.command()
 @click.argument("file", required=False)
 @code_option
-@click.option(
-    "--block",
-    "blocks",
-    type=click.IntRange(1),
-    multiple=True,
-    metavar="N",
-    help="A block of a chat answer. Repeatable.",
-)
+@answer_options
 @project_option
+@after_option
 @run_options()
 @trust_option
 @json_option
@@ -45,7 +39,7 @@ async def audit(
     service: Service,
     file: str | None,
     code: str | None,
-    blocks: tuple[int, ...],
+    after: str | None,
     project: Path | None,
     trust_project: bool,
     as_json: bool,
@@ -56,37 +50,22 @@ async def audit(
     Exits 1 when there is a danger, or when the policy would refuse the script.
     """
     from helse_desktop.service.exports.runs import Request
-    from helse_desktop.service.exports.runs import read_script as script_of
 
-    text, path, encoding = read_script(file, code)
+    with_choices = take_answer_options(options)
+    of_step = await script_of_step(service, file, project, after) if code is None else None
+    text, path, encoding = of_step or read_script(file, code)
     folder, chosen = project_of(service, project), given(options)
-    request = Request(
-        text, path=path, project=folder, options=chosen, trust_project=trust_project, blocks=blocks, encoding=encoding
-    )
-    result = await service.audit(request)
+    request = Request(text, path, project=folder, options=chosen, trust_project=trust_project, encoding=encoding)
+    result, notices = await (await service.door()).explain(with_choices(replace(request, after=after)))
     settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
-    _, notices = script_of(request, settings.language, settings.policy.max_code_length)
-    for notice in (*settings.notices, *notices):
+    for notice in notices:
         say(notice)
-    result = _with_suggestions(result, request)
     if as_json:
         print_json(result.to_json())
     else:
         for line in _report(result, settings.policy):
             click.echo(line)
     return int(result.has_danger or bool(result.refusal))
-
-
-def _with_suggestions(result: Audit, request: Request) -> Audit:
-    """What a chat answer says to install is among its needs."""
-    from helse_desktop.service.exports.answers import is_chat_answer, read_answer
-    from helse_desktop.service.exports.audit import package_key
-
-    if not is_chat_answer(request.code, request.path.name if request.path else None):
-        return result
-    names = result.needs.packages + read_answer(request.code, request.project).packages_for(result.language)
-    packages = tuple({package_key(name): name for name in names}.values())
-    return replace(result, needs=replace(result.needs, packages=packages))
 
 
 def _report(result: Audit, policy: Policy) -> Iterator[str]:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from helse_desktop.base.errors import HelseError
+from helse_desktop.cli.answer_options import answer_options, take_answer_options
 from helse_desktop.cli.approval import Start, as_saved_now, has_keyboard, once_approved
 from helse_desktop.cli.common import (
     is_quiet,
@@ -128,14 +129,7 @@ class CommandWithArguments(click.Command):
 @code_option
 @project_option
 @workspace_option
-@click.option(
-    "--block",
-    "blocks",
-    type=click.IntRange(1),
-    multiple=True,
-    metavar="N",
-    help="Run this block of a chat answer. Repeatable.",
-)
+@answer_options
 @click.option("--each", metavar="GLOB", help="Run once for each of the project's files that matches, as its argument.")
 @click.option("--jobs", "-j", type=click.IntRange(1, 100), metavar="N", help="How many of those runs go at once.")
 @run_options()
@@ -145,14 +139,13 @@ def run(
     code: str | None,
     project: Path | None,
     workspace: str | None,
-    blocks: tuple[int, ...],
     each: str | None,
     jobs: int | None,
     arguments: tuple[str, ...] | None,
     **options: Any,
 ) -> int:
     """Run a script on a copy of the project. FILE may be - for standard input, or a chat answer in a .md file."""
-    flags = take_flags(options)
+    flags, with_choices = take_flags(options), take_answer_options(options)
     if jobs is not None and each is None:
         raise click.UsageError("--jobs goes with --each.")
     check_workspace_alone(workspace, project, options)
@@ -164,8 +157,8 @@ def run(
         folder = project or project_of(service, None)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the run has no project. Name one with --project.")
-        asked = Request(text, path, project=folder, args=arguments or (), options=given(options), blocks=blocks or None)
-        asked = replace(asked, project_is_default=project is None)
+        asked = Request(text, path, project=folder, args=arguments or (), options=given(options))
+        asked = replace(with_choices(asked), project_is_default=project is None)
         return flags.added_to(replace(asked, workspace=workspace, encoding=encoding, each=each, jobs=jobs))
 
     async def start(service: Service, begin: Start[T]) -> T:

@@ -16,6 +16,7 @@ from helse_desktop.boxes.base import Probe
 from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.config.settings import Settings
 from helse_desktop.model.agent_steps import Question
+from helse_desktop.model.answers import Choices
 from helse_desktop.model.events import Status
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.languages import USUAL, Language
@@ -25,6 +26,7 @@ from helse_desktop.runs.commands import command_line
 
 if TYPE_CHECKING:
     from helse_desktop.access.tools.grants import Granted
+    from helse_desktop.auditing.answers.understanding import Understanding
     from helse_desktop.boxes.e2b.upload import Upload
     from helse_desktop.boxes.python.need import EnvironmentNeed
     from helse_desktop.files.workspaces.workspace import Workspace
@@ -74,11 +76,12 @@ class Request:
     after_is_optional: bool = False  # if that step can no longer be built on, it starts from the project
     ticked: Ticked | None = None  # only these of them. The run is then a trial, which keeps nothing
     edits: Mapping[str, bytes | None] = field(default_factory=dict)  # files to write first, or with None to remove
+    choices: Choices = field(default_factory=Choices)  # what to make of `code`, when it is a chat answer with files
 
     def stand_in(self) -> Request:
         """One that does nothing, on the same files and with no secret or package, to get a box ready for."""
         options = {**self.options, "language": USUAL, "secret": (), "env_secret": (), "with": ()}
-        return replace(self, code="pass", path=None, name="", options=options, is_command=False)
+        return replace(self, code="pass", path=None, name="", options=options, is_command=False, choices=Choices())
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,17 @@ class Plan:
     python: EnvironmentNeed | None = None  # the project's Python environment, if the run gets one
     base: Base | None = None  # what it starts from, if that is more than the project
     preset: Preset | None = None  # of the coding agent that it runs
+    answer: Understanding | None = None  # if the code is a chat answer with files. `script` then runs on top of them
+
+    @property
+    def only_writes(self) -> bool:
+        """Whether it is an answer's files, with nothing to run."""
+        return self.answer is not None and self.answer.entry is None
+
+    @property
+    def shown_audit(self) -> Audit:
+        """With its findings at the lines of the request's code."""
+        return self.answer.located(self.audit) if self.answer else self.audit
 
     @property
     def after(self) -> str | None:
@@ -212,11 +226,12 @@ class Plan:
         limits = f"{time}{policy.memory_mb:,} MB"
         remembered = [f"Can contact {host}, which you allowed for this project" for host in self.remembered_hosts]
         place = self.files_in_words + self.start_in_words
+        terms = f"{self.script.language.label} at the {policy.level.label} level, {place}, within {limits}."
         return Question(
             self.digest,
-            f"{self.script.language.label} at the {policy.level.label} level, {place}, within {limits}.",
+            f"It only writes files, {self.files_in_words}." if self.only_writes else terms,
             self.audit.summary,
-            self.audit.findings,
+            self.shown_audit.findings,
             (*self.access, *remembered),
             (*(f"Not enforced: {gap}" for gap in self.probe.not_enforced.values()), *self.probe.cautions),
             self.notices,
@@ -241,7 +256,7 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         policy=plan.policy,
         origin=plan.request.origin,
         agent=plan.request.agent,
-        is_command=plan.request.is_command,
+        is_command=plan.script.is_command,
         notices=plan.notices,
         after=plan.after,
         is_trial=plan.request.ticked is not None,

@@ -25,13 +25,14 @@ from helse_desktop.runs.plan import Plan, Request, Script
 from helse_desktop.runs.projects import about_wider_project, checked_project
 from helse_desktop.runs.python_environment import with_environment
 from helse_desktop.runs.read_paths import about_read_paths, real_places, with_read_paths
-from helse_desktop.runs.script import read_script
+from helse_desktop.runs.script import is_answer, read_script
 from helse_desktop.runs.start_folder import with_start_folder
 from helse_desktop.runs.starting_point import Base, base_of
 from helse_desktop.runs.tools import grants_of
 from helse_desktop.runs.variables import check_variables
 
 if TYPE_CHECKING:
+    from helse_desktop.auditing.answers.understanding import Understanding
     from helse_desktop.files.workspaces.workspace import Workspace
     from helse_desktop.runs.coding_agents.presets import Preset
 
@@ -48,6 +49,8 @@ class _Reading:
     files: Path | None
     base: Base | None
     preset: Preset | None
+    request: Request  # with an answer's files as its edits
+    answer: Understanding | None
 
 
 class Planner:
@@ -55,13 +58,33 @@ class Planner:
         self._parts = parts
 
     def audit(self, request: Request) -> Audit:
+        return self.explain(request)[0]
+
+    def explain(self, request: Request) -> tuple[Audit, tuple[str, ...]]:
+        """The audit, with its findings at the lines of the request's code, and how that code was read."""
         reading = self._read(request)
-        return self._audit(reading, reading.settings.policy, self._remembered_hosts(reading.project))
+        audit = self._audit(reading, reading.settings.policy, self._remembered_hosts(reading.project))
+        if reading.answer:
+            audit = reading.answer.located(audit)
+        elif is_answer(request):
+            from helse_desktop.runs.answers import with_suggestions
+
+            audit = with_suggestions(audit, request)
+        return audit, reading.notices
+
+    def understand(self, request: Request) -> Understanding:
+        """What the chat answer in the request would change. A refused block is among the items, and raises nothing."""
+        from helse_desktop.runs.answers import understanding_of
+
+        project = request.project and checked_project(request.project, self._parts.environ)
+        settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
+        return understanding_of(self._parts, request, project, replace(settings, workspace=request.workspace).policy)
 
     async def prepare(self, request: Request) -> Plan:
         reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
         probe = await levels.resolve(reading.settings.policy)
-        return await with_environment(self._parts, await asyncio.to_thread(self._plan, request, reading, probe))
+        plan = await asyncio.to_thread(self._plan, reading.request, reading, probe)
+        return plan if plan.only_writes else await with_environment(self._parts, plan)
 
     def _read(self, request: Request) -> _Reading:
         workspace = None if request.workspace is None else self._parts.workspaces.get(request.workspace)
@@ -78,7 +101,9 @@ class Planner:
         settings = with_start_folder(settings, request, workspace.root if workspace else project)
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
-        script, notices = read_script(request, settings.language, settings.policy.max_code_length)
+        request, script, notices, answer = self._script(request, project, settings)
+        if answer and script.is_command:
+            settings = with_time_for_a_command(settings)
         script = replace(script, folder=settings.policy.cwd or "")
         if request.project_is_default and project and settings.policy.mount is not Mount.NONE:
             notices += about_wider_project(project, self._parts.environ)
@@ -87,28 +112,46 @@ class Planner:
             notices += about_paths
         base, about_steps = base_of(self._parts, request, project, settings.policy)
         said = (*settings.notices, *notices, *about_steps, *about_agent)
-        return _Reading(project, settings, script, said, workspace, request.files, base, preset)
+        return _Reading(project, settings, script, said, workspace, request.files, base, preset, request, answer)
+
+    def _script(
+        self, request: Request, project: Path | None, settings: Settings
+    ) -> tuple[Request, Script, list[str], Understanding | None]:
+        if is_answer(request) and len(request.code) <= settings.policy.max_code_length:
+            from helse_desktop.runs.answers import take_answer
+
+            return take_answer(self._parts, request, project, settings)
+        script, notices = read_script(request, settings.language, settings.policy.max_code_length)
+        if request.choices and request.origin is not Origin.WINDOW:
+            raise InputError("This is a script, and only a chat answer has blocks to save or skip, or a command after.")
+        return request, script, notices, None
 
     def _plan(self, request: Request, reading: _Reading, probe: Probe) -> Plan:
         policy = reading.settings.policy
         policy = replace(policy, level=probe.level, allowed_hosts=tuple(map(normalise_entry, policy.allowed_hosts)))
+        listed = reading.answer.requirements if reading.answer and request.requirements else None
         policy, about_packages = with_declared_packages(
-            policy, reading.script, reading.project, self._parts.environ, requirements=request.requirements
+            replace(policy, packages=(*policy.packages, *(listed or ()))),
+            reading.script,
+            reading.project,
+            self._parts.environ,
+            requirements=request.requirements and listed is None,
         )
+        needs_box = not (reading.answer and reading.answer.entry is None)
         if policy.mount is Mount.READ_WRITE and reading.project is None:
             raise InputError("There is no project to write to.", "Name one, or use another mount.")
         self._check_secrets(policy)
         about_variables = check_variables(policy, reading.project, self._parts.environ)
         granted, about_tools = grants_of(self._parts, policy, reading.script)
         image = None
-        if probe.available:
+        if probe.available and needs_box:
             try:
                 image = self._image(request, reading, probe.level)
                 policy = replace(policy, image=image.name) if image else policy
             except UnavailableError as error:
                 probe = Probe.failed(probe.level, error)
         upload = None
-        if probe.available and probe.level.traits.is_remote:
+        if probe.available and needs_box and probe.level.traits.is_remote:
             if reading.workspace:
                 upload = self._parts.cloud.uploads.first_of(reading.workspace.root, reading.workspace.name)
             elif reading.project and policy.mount is not Mount.NONE:
@@ -131,6 +174,7 @@ class Planner:
             workspace=reading.workspace,
             base=reading.base,
             preset=reading.preset,
+            answer=reading.answer,
         )
         if audit.wants:
             from helse_desktop.runs.lacks import with_lacks
@@ -148,13 +192,22 @@ class Planner:
         reach = replace(policy, allowed_hosts=(*policy.allowed_hosts, *remembered_hosts, *hosts))
         project = None if policy.mount is Mount.NONE else reading.project
         project = reading.workspace.root if reading.workspace else reading.files or project
-        if project is None and policy.mount is Mount.REVIEW:
+        if project is None and policy.mount is Mount.REVIEW and not reading.base:
             reach = replace(reach, mount=Mount.NONE)
         real = real_places(policy, reading.project)
         changed = reading.base.changed if reading.base else None
-        return audit_code(
-            script.code, script.language, reach, project=project, path=script.path, real=real, changed=changed
+        written = reading.answer.lines if reading.answer else reading.request.edits
+        audit = audit_code(
+            script.code,
+            script.language,
+            reach,
+            project=project,
+            path=script.path,
+            real=real,
+            changed=changed,
+            written=written,
         )
+        return reading.answer.with_packages(audit) if reading.answer else audit
 
     def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
         return tuple(self._parts.grants.hosts(project))

@@ -13,12 +13,15 @@ from typing import TYPE_CHECKING
 from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.controls import Controls
+from helse_desktop.runs.log import EventLog
 from helse_desktop.runs.plan import Plan, Request
 from helse_desktop.runs.planning import Planner
 from helse_desktop.runs.run import Finished, Run
 from helse_desktop.service.recovery import recover_runs
 
 if TYPE_CHECKING:
+    from helse_desktop.auditing.answers.understanding import Understanding
     from helse_desktop.model.findings import Audit
     from helse_desktop.runs.batch import Batch
     from helse_desktop.runs.lease import Lease, Workdir
@@ -45,15 +48,24 @@ class Door:
     async def audit(self, request: Request) -> Audit:
         return await asyncio.to_thread(self._planner.audit, self._fit(request))
 
+    async def explain(self, request: Request) -> tuple[Audit, tuple[str, ...]]:
+        return await asyncio.to_thread(self._planner.explain, self._fit(request))
+
+    async def understand(self, request: Request) -> Understanding:
+        return await asyncio.to_thread(self._planner.understand, request)
+
     async def prepare(self, request: Request) -> Plan:
         return await self._planner.prepare(self._fit(request))
 
     def expect(self, plan: Plan | None) -> None:
         if self._service.stays_open:
-            self._pool.expect(plan)
+            self._pool.expect(None if plan and plan.only_writes else plan)
 
     async def admit(self, request: Request, approval: Approval, before: BeforeStart | None = None) -> Plan:
-        """Plan afresh, and hold the approval against that. A plan that cannot run is let through, to be recorded."""
+        """Plan afresh, and hold the approval against that. A plan that cannot run is let through, to be recorded.
+
+        The files of an approved answer become a step here, and the plan then starts from that step.
+        """
         await asyncio.to_thread(recover_runs, self._parts)  # Another Helse may have died half-way through an undo.
         if request.shares_copy:
             await self.shared_copy(request)
@@ -67,6 +79,10 @@ class Door:
                 raise ApprovalNeededError(plan, has_changed=bool(approval.shown))
             if before:
                 await before(plan)
+            if plan.answer and plan.obstacle is None:
+                from helse_desktop.runs.answers import with_answer_stored
+
+                return await with_answer_stored(self._parts, plan)
         return plan
 
     def launch(self, plan: Plan, approval: Approval, *, can_ask: bool = False, terminal: Terminal | None = None) -> Run:
@@ -74,6 +90,8 @@ class Door:
         from helse_desktop.runs.pipeline import Pipeline
 
         session, refusal = None, refusal_of(plan, approval)
+        if refusal is None and plan.only_writes:
+            return self._stored(plan)
         if refusal is None and plan.preset:
             from helse_desktop.runs.coding_agents.box import AgentBox, records_turns
             from helse_desktop.runs.coding_agents.copy import AgentCopy
@@ -99,6 +117,13 @@ class Door:
         if session:
             session.add(run)
         self._own(run)
+        return run
+
+    def _stored(self, plan: Plan) -> Run:
+        """The step that `admit` has written, as a run that has nothing left to do."""
+        step, log = plan.request.after or "", EventLog(self._parts.home.cache)
+        stored = self._finish(plan.request, self._service.history.get(step))
+        self._own(run := Run(step, plan, log, Controls(log.append, can_ask=False), stored))
         return run
 
     def launch_batch(self, plan: Plan, approval: Approval) -> Batch:

@@ -91,7 +91,7 @@ class Block:
         if self.language and self.label in _BY_LABEL:
             return False
         if is_script_name:
-            return stands_out and not self.text.strip()
+            return stands_out and not self.extensions and not start_in(self.code)
         if stands_out or extension in names.extensions_for(self.label):
             return True
         return not (self.extensions and extension) and names.extent_of(self.prose, Extent.UNSAID) is not Extent.UNSAID

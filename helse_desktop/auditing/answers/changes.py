@@ -11,7 +11,14 @@ from dataclasses import replace
 
 from helse_desktop.auditing.answers.blocks import Block, Role
 from helse_desktop.auditing.answers.draft import Draft
-from helse_desktop.auditing.answers.entry import Entry, brings_in, entry_for, entry_script, given_entry, unnamed_script
+from helse_desktop.auditing.answers.entry import (
+    Entry,
+    entry_for,
+    entry_script,
+    given_entry,
+    names_brought_in,
+    unnamed_script,
+)
 from helse_desktop.auditing.answers.names import Extent, Naming, in_comment
 from helse_desktop.auditing.answers.patches import read_patches
 from helse_desktop.auditing.answers.paths import ProjectFiles, names_of, top_folder
@@ -111,7 +118,8 @@ def _is_one_script(answer: ChatAnswer, items: Sequence[Item]) -> bool:
         return False
     if any(answer.blocks[number - 1].role is not Role.SCRIPT for number in numbers):
         return False
-    return not any(brings_in(block.code, path) for block in answer.scripts if block.number not in numbers)
+    stem = posixpath.splitext(path)[0]
+    return not any(stem in names_brought_in(block.code) for block in answer.scripts if block.number not in numbers)
 
 
 def _entry(

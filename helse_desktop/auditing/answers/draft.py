@@ -17,6 +17,8 @@ from helse_desktop.auditing.answers.understanding import Item, Use
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import Decoded, count, decode, printable, some_paths
 
+MAX_FILES = 500
+_TOO_MANY = f"An answer may change at most {MAX_FILES} files."
 _MOST_SEARCHED = 2000
 # The marks that start a comment, where one of the usual ones would be an error or would show.
 _MARKS = {
@@ -51,7 +53,11 @@ class Draft:
         return self.edits[path] if path in self.edits else self._files.read(path)
 
     def add_files(self, block: Block, name: Naming, *, is_chosen: bool) -> Iterator[Item]:
-        for line, naming, text in _sections(block, name, is_chosen=is_chosen):
+        sections = list(_sections(block, name, is_chosen=is_chosen))
+        if len(sections) > MAX_FILES:
+            yield Item(block.number, Use.REFUSED, name.path, _TOO_MANY)
+            return
+        for line, naming, text in sections:
             try:
                 yield self._add_file(block.number, line, naming, text)
             except InputError as error:
@@ -140,6 +146,8 @@ class Draft:
             return "more than one place" in error.problem
 
     def _set(self, path: str, data: bytes | None, lines: range) -> None:
+        if len(self.edits) >= MAX_FILES and path not in self.edits:
+            raise InputError(_TOO_MANY)
         for other, content in self.edits.items():
             if None not in (data, content) and (other.startswith(f"{path}/") or path.startswith(f"{other}/")):
                 raise InputError(f"{printable(min(path, other))} cannot be both a file and a folder.")

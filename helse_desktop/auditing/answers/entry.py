@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -62,9 +63,10 @@ def language_of(path: str) -> Language | None:
     return next((language for language in Language if extension_of(path) in language.extensions), None)
 
 
-def brings_in(code: str, path: str) -> bool:
-    stem = re.escape(posixpath.splitext(posixpath.basename(path))[0])
-    return bool(re.search(rf"(?m)(?:^[ \t]*(?:from|import|source|\.) |require\(|src=).{{0,200}}\b{stem}\b", code))
+def names_brought_in(code: str) -> set[str]:
+    """Every word of its import lines, and so the stem of each file that it imports."""
+    lines = re.findall(r"(?m)(?:^[ \t]*(?:from|import|source|\.) |require\(|src=).{0,200}", code)
+    return set(re.findall(r"[\w-]+", " ".join(lines)))
 
 
 def entry_for(command: str, exists: Callable[[str], bool]) -> Entry:
@@ -115,13 +117,14 @@ def _given_commands(
 
 def entry_script(sources: Mapping[str, str], among: Collection[str]) -> Entry | None:
     """Of the files `among` those in `sources`, the one that does something and that no other brings in."""
-    ranked = []
+    brought_in = {path: names_brought_in(code) for path, code in sources.items()}
+    uses, ranked = Counter(name for names in brought_in.values() for name in names), []
     for path in among:
         language, text = language_of(path), sources[path]
         stem = posixpath.splitext(posixpath.basename(path))[0]
         if not language or _NO_ENTRY.search(path) or is_for_a_browser(text, language):
             continue
-        is_used = any(other != path and brings_in(code, path) for other, code in sources.items())
+        is_used = uses[stem] > (stem in brought_in[path])
         has_a_main = bool(_HAS_A_MAIN.search(text))
         if has_a_main or (not is_used and (language is SHELL or _ACTS.search(text))):
             usual = _USUAL_NAMES.index(stem) if stem in _USUAL_NAMES else len(_USUAL_NAMES)

@@ -99,7 +99,11 @@ def in_label(info: str) -> str:
         r"""\b(?:title|file(?:name|path)?|name|path) ?[=:] ?(?:"([^"]+)"|'([^']+)'|([^\s}]+))""", info
     ):
         name = keyed[1] or keyed[2] or keyed[3]
-        return name if is_file_name(name) or not keyed[0].startswith(("title", "name")) else ""
+        return (
+            name
+            if is_file_name(name) or re.fullmatch(r"\S+/\S+", name) or not keyed[0].startswith(("title", "name"))
+            else ""
+        )
     return next((word for word in _WORD.findall(info.replace(":", " ")) if is_file_name(word)), "")
 
 

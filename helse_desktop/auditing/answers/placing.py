@@ -16,6 +16,7 @@ from helse_desktop.base.text import Decoded, decode, printable, shorten
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\n|\r|$)")
 _MOST_PLACES = 50
+_MOST_COMPARED = 5_000_000  # lines of the file, times hunks
 _ASK_AGAIN = "Ask for the whole file, or for a patch of the file as it is now."
 # From the strictest to the loosest. The first that finds any place decides.
 _COMPARISONS: tuple[tuple[Callable[[str], str], bool], ...] = (
@@ -44,6 +45,9 @@ def place(patch: Patch, data: bytes) -> Placed:
     name = printable(patch.path)
     file = decode(data, name) if data else Decoded("")
     rows = [_Row(*found) for found in _LINE.findall(file.original)[:-1]]
+    if len(rows) * len(patch.hunks) > _MOST_COMPARED:
+        problem = f"{len(patch.hunks):,} changes are too many to place in {name}, which has {len(rows):,} lines."
+        raise InputError(problem, "Divide the patch.")
     blob = hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
     is_exact = len(patch.blob) >= 7 and blob.startswith(patch.blob)  # Git made it from this very file.
     has_final_newline, size, already = not rows or bool(rows[-1].end), len(rows), 0
@@ -75,7 +79,7 @@ def encoded(file: Decoded, text: str, name: str) -> bytes:
 def _gap_in(hunk: Hunk, text: str) -> str:
     removes = any(sign == REMOVED for sign, _ in hunk.lines)
     added = [line for sign, line in hunk.lines if sign == ADDED and line.strip() != "..."]
-    return first_elision("\n".join(added), text) if removes else ""
+    return first_elision("\n".join(added), text) if removes and any(map(is_elision, added)) else ""
 
 
 def _without_gaps(hunk: Hunk, text: str) -> Iterator[Hunk]:
@@ -107,7 +111,6 @@ def _with_hunk(rows: list[_Row], hunk: Hunk, start: int | None, subject: str) ->
         return [*rows, *(_Row(text, "") for text in new)]
     for compared, skips_blanks in _COMPARISONS:
         places = _places(texts, hunk.lines, ADDED, compared, skips_blanks=skips_blanks)
-        done = _places(texts, hunk.lines, REMOVED, compared, skips_blanks=skips_blanks)
         if len(places) > 1 and hunk.heading:
             places = [each for each in places if _is_under(texts, _first(each), hunk.heading)] or places
         if len(places) > 1:
@@ -115,6 +118,7 @@ def _with_hunk(rows: list[_Row], hunk: Hunk, start: int | None, subject: str) ->
             problem = f"{subject} fits in more than one place: at lines {lines}."
             raise InputError(problem, "Ask for the whole file, or for a patch with more lines around the change.")
         if places:
+            done = _places(texts, hunk.lines, REMOVED, compared, skips_blanks=skips_blanks)
             if any({*places[0].values()} < {*each.values()} for each in done):
                 return None
             if (lines_to_use := _indented(hunk.lines, places[0], texts)) is None:

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
 from helse_desktop.service.exports.answers import AnswerScript, Block, ChatAnswer
+from helse_desktop.ui.audit.package_choices import PackageChoices
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.theme.syntax import find_lexer
 from helse_desktop.ui.widgets.dialogs import Dialog
-from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, Label, SectionLabel
+from helse_desktop.ui.widgets.labels import ElidedLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
-from helse_desktop.ui.widgets.plain import plain_caption, plain_tooltip
+from helse_desktop.ui.widgets.plain import plain_tooltip
 
-_MAX_PACKAGES = 40
+AS_FILES = "files"
 
 
 class AnswerPicker(Dialog):
@@ -44,23 +45,15 @@ class AnswerPicker(Dialog):
         listed.setFixedWidth(300)
         self.add(row(listed, shown, spacing=10, grow=shown), 1)
 
-        self.packages: dict[str, QCheckBox] = {}
-        boxes = QGridLayout()
-        for index, name in enumerate(dict.fromkeys((answer.python_packages + answer.npm_packages)[:_MAX_PACKAGES])):
-            self.packages[name] = QCheckBox(plain_caption(name))
-            self.packages[name].setAccessibleName(f"Install {printable(name)}")
-            self.packages[name].toggled.connect(self._update)
-            boxes.addWidget(self.packages[name], *divmod(index, 5))
-        boxes.setHorizontalSpacing(18)
-        boxes.setColumnStretch(5, 1)
-        advice = "Only those that you tick are installed. Models invent package names, so check each one."
-        self._suggestions = Panel(
-            column(SectionLabel("Suggested packages"), boxes, Label(advice, Role.MUTED, scale=SMALL), spacing=6)
-        )
+        self._suggestions = PackageChoices()
         self.add(self._suggestions)
+        self._suggestions.offer(answer.python_packages + answer.npm_packages)
+        self._suggestions.changed.connect(self._update)
+        self.packages = self._suggestions.boxes
 
         self.status = ElidedLabel(role=Role.MUTED)
         self.buttons.insertWidget(0, self.status, 100)
+        self.add_button("Save as files instead…", AS_FILES, kind="ghost")
         self.add_button("Cancel")
         self.use_button = self.add_button("Use this code", "use", kind="primary")
         self.blocks.currentRowChanged.connect(self._show_block)
@@ -78,7 +71,6 @@ class AnswerPicker(Dialog):
         items = (self.blocks.item(index) for index in range(self.blocks.count()))
         numbers = [number for number, item in enumerate(items, 1) if item.checkState() == Qt.CheckState.Checked]
         self.script = None
-        offered: tuple[str, ...] = ()
         try:
             if not numbers:
                 can_choose = any(block.language for block in self._answer.blocks)
@@ -86,16 +78,14 @@ class AnswerPicker(Dialog):
             script = self._answer.script(numbers)
         except InputError as error:
             self.status.setText(str(error))
+            self._suggestions.offer(())
         else:
-            offered = tuple(name for name in script.packages if name in self.packages)
-            self.script = script._replace(packages=tuple(name for name in offered if self.packages[name].isChecked()))
+            self._suggestions.offer(script.packages)
+            self.script = script._replace(packages=self._suggestions.ticked)
             lines = count(script.code.count("\n"), "line")
             self.status.setText(f"{script.language.label}, {lines} from {count(len(numbers), 'block')}")
         self.status.set_role(Role.MUTED if self.script else Role.WARNING)
         self.use_button.setEnabled(self.script is not None)
-        self._suggestions.setVisible(bool(self.packages))
-        for name, box in self.packages.items():
-            box.setEnabled(name in offered)
 
 
 def _item(block: Block, is_ticked: bool) -> QListWidgetItem:
