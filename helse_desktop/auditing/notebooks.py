@@ -28,6 +28,8 @@ def cells_text(text: str, name: str) -> str:
     """The text of a notebook's cells. One that is in that form already, as from the editor or history, stays."""
     if has_cells(text):
         return text
+    if f"\n{MARK}" in text and not text.lstrip("\ufeff \r\n").startswith(("{", "<")):
+        raise InputError(f"{printable(name)} has text above its first cell.", f"Start it with the line {MARK}")
     cells = [_cell_of(stored) for stored in read_notebook(text, name)["cells"]]
     return join_cells(cells) or f"{MARK}\n"
 

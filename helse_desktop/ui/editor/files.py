@@ -11,6 +11,7 @@ from pathlib import Path
 from helse_desktop.base.disk import replace_users_file
 from helse_desktop.base.errors import ConflictError, InputError
 from helse_desktop.base.text import Decoded, decode, format_size, read_text_file
+from helse_desktop.service.exports import cells
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_LINE_LENGTH = 100_000
@@ -39,17 +40,25 @@ def read_file(path: Path) -> TextFile:
     if path.exists() and not path.is_file() and not path.is_dir():
         raise InputError(f"{path} is not an ordinary file.")  # Opening a pipe would wait for ever.
     stamp = _stamp(path)
-    return _for_editor(path, read_text_file(path, MAX_FILE_BYTES), stamp)
+    return _for_editor(path, read_text_file(path, _limit_for(path)), stamp)
 
 
 def file_of_bytes(path: Path, data: bytes) -> TextFile:
     """A version of the file that is not on disk."""
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path.name} is too large: the limit is {format_size(MAX_FILE_BYTES)}.")
+    if len(data) > _limit_for(path):
+        raise InputError(f"{path.name} is too large: the limit is {format_size(_limit_for(path))}.")
     return _for_editor(path, decode(data, path.name), None)
 
 
+def _limit_for(path: Path) -> int:
+    return cells.MAX_NOTEBOOK_BYTES if cells.is_notebook(path.name) else MAX_FILE_BYTES
+
+
 def _for_editor(path: Path, decoded: Decoded, stamp: tuple[int, int] | None) -> TextFile:
+    if cells.is_notebook(path.name):
+        decoded = Decoded(cells.cells_text(decoded.original, path.name))
+        if len(decoded.text) > MAX_FILE_BYTES:
+            raise InputError(f"The cells of {path.name} are too long: the limit is {format_size(MAX_FILE_BYTES)}.")
     check_line_lengths(decoded.text, path.name)
     if "\r" in decoded.original or not decoded.encoding.startswith("utf"):
         from helse_desktop.service.exports.runs import as_source, detect_language
@@ -72,13 +81,24 @@ def save_file(file: TextFile, text: str, *, overwrite: bool = False) -> TextFile
     if not overwrite and file.is_changed_on_disk():
         raise ConflictError(f"{path.name} has changed on disk since it was opened.")
     try:
-        _write_whole(path.resolve(), encode_as_before(text, decoded, _old_bytes(file)))
+        _write_whole(path.resolve(), bytes_to_save(file, text, _old_bytes(file)))
     except UnicodeEncodeError as error:
         character = error.object[error.start]
         raise UnencodableError(f"{path.name} is saved as {decoded.encoding}, which has no {character!r}.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be saved: {error.strerror}.", "Your text is still in the editor.") from error
     return TextFile(path, replace(decoded, text=text), _stamp(path))
+
+
+def bytes_to_save(file: TextFile, text: str, old_bytes: bytes) -> bytes:
+    """A notebook keeps its metadata, and the outputs of each cell that has not changed."""
+    if not cells.is_notebook(file.path.name):
+        return encode_as_before(text, file.decoded, old_bytes)
+    original = None
+    with contextlib.suppress(InputError):
+        original = cells.read_notebook(decode(old_bytes, file.path.name).original, file.path.name)
+    notebook = cells.with_cells(text if cells.has_cells(text) else f"{cells.MARK}\n{text}", original)
+    return cells.notebook_json(notebook).encode(errors="backslashreplace")
 
 
 def _old_bytes(file: TextFile) -> bytes:

@@ -12,7 +12,7 @@ from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.model.results import Origin
 from helse_desktop.service.exports.runs import Request
 from helse_desktop.ui.editor.document import Document
-from helse_desktop.ui.editor.files import TextFile, encode_as_before, file_of_bytes
+from helse_desktop.ui.editor.files import TextFile, bytes_to_save, file_of_bytes
 from helse_desktop.ui.steps.state import Steps
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets import dialogs
@@ -72,7 +72,7 @@ class PendingFile(Document):
             ):
                 return False
         try:
-            data = await asyncio.to_thread(encode_as_before, text, self._source.decoded, self._data)
+            data = await asyncio.to_thread(bytes_to_save, self._source, text, self._data)
         except UnicodeEncodeError as error:
             problem = f"{self.name} is saved as {self.encoding}, which has no {error.object[error.start]!r}."
             raise InputError(problem, "Take that character out, or use Save as.") from error
