@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 HELSE = "helse-desktop"
-QT_DISTRIBUTIONS = ("pyside6-essentials", "shiboken6")
+QT_DISTRIBUTIONS = ("pyside6-essentials", "pyside6-addons", "pyside6-webengine", "shiboken6")
 # PyInstaller's own hooks know which parts of these an import needs.
 _LEFT_TO_HOOKS = (*QT_DISTRIBUTIONS, "pywin32")
 # These are handed to boxes, whose Python reads the files itself.
@@ -20,12 +20,16 @@ AS_SOURCE = ("helse_desktop/guest/", "helse_desktop/_bundled/", "pip/")
 # Readline and gdbm are under the GPL. The rest is large, and only reached by code that Helse never calls.
 EXCLUDED_MODULES = (
     *("readline", "_gdbm", "_dbm", "curses", "_curses", "tkinter", "test", "lib2to3", "pydoc_data"),
-    *("pip", "setuptools", "pkg_resources", "PyInstaller", "PySide6.QtNetwork"),
+    *("pip", "setuptools", "pkg_resources", "PyInstaller"),
     "mcp.cli",  # It exits when it is imported without its extra, and on Windows PyInstaller imports every package.
 )
 
 # Some of Qt's modules are under the GPL alone, so only what is named here is shipped.
-_QT_LIBRARIES = {"Core", "Gui", "Widgets", "Svg", "DBus", "OpenGL", "XcbQpa", "WaylandClient", "WlShellIntegration"}
+_QT_LIBRARIES = {
+    *("Core", "Gui", "Widgets", "Svg", "DBus", "OpenGL", "XcbQpa", "WaylandClient", "WlShellIntegration"),
+    *("WebEngineCore", "WebEngineWidgets", "WebEngineProcess", "WebChannel", "Network", "Positioning", "PrintSupport"),
+    *("Qml", "QmlMeta", "QmlModels", "QmlWorkerScript", "Quick", "QuickWidgets"),
+}
 _QT_LIBRARY = re.compile(r"(?:^|/)(?:lib)?Qt6?([A-Z]\w+)(?:\.|$)")
 _QT_PLUGINS = re.compile(
     r"platforms/(lib)?q(xcb|wayland|offscreen|cocoa|windows)|imageformats/(lib)?q(gif|ico|jpeg|svg|tiff|webp)"
@@ -86,10 +90,14 @@ def is_wanted_from_qt(path: str) -> bool:
     """True for whatever is not Qt's."""
     if "PySide6/" not in path:
         return True
+    if "/qml/" in path:
+        return False
     if "/plugins/" in path:
         return bool(_QT_PLUGINS.match(path.partition("/plugins/")[2]))
     if library := _QT_LIBRARY.search(path):
         return library[1] in _QT_LIBRARIES
+    if "/qtwebengine_locales/" in path:
+        return path.endswith("/en-US.pak")  # Chromium falls back on it.
     return "/translations/" not in path and not path.endswith("opengl32sw.dll")
 
 

@@ -32,6 +32,9 @@ to debug such a change. Their source is at
   https://download.qt.io/official_releases/QtForPython/pyside6/
 Qt holds code by others, ICU, HarfBuzz, libjpeg-turbo, libpng and PCRE2 among it. Their notices are at
   https://doc.qt.io/qt-6/licenses-used-in-qt.html
+Qt WebEngine holds Chromium, parts of which are under the GNU Lesser General Public License, version 2.1: see
+libiconv/LGPL-2.1.txt. The notices of its parts are at
+  https://doc.qt.io/qt-6/qtwebengine-licensing.html
 
 GNU libiconv
 The extension modules of lxml hold it, under the GNU Lesser General Public License, version 2.1: see

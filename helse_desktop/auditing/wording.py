@@ -73,7 +73,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
             return _on_network([HOLE] if rule.id == "destructive-remote" else subjects, policy)
         case Reach.PORT:
             is_open = on_host or policy.network
-            return "It can really be reached from outside the run." if is_open else "Only the script can reach it."
+            return "It can really be reached from outside the run." if is_open else "Only a preview can reach it."
         case Reach.INSTALL if on_host:
             return "Will really install on your machine."
         case Reach.INSTALL if _has_network(policy):

@@ -257,7 +257,8 @@ class Policy:
     ).field(())
     previews: tuple[str, ...] = Option(
         "preview", "Previewed ports", Ports(), "Make this port of the sandbox reachable from your own loopback.",
-        variables=(), metavar="PORT", section=None, **_NO_ACCESS, loosens=when_it_adds, fixed_at=FixedAt.RUN,
+        variables=(), metavar="PORT", hint="For your browser, such as 8000", section=Section.SCRIPT, **_NO_ACCESS,
+        loosens=when_it_adds, fixed_at=FixedAt.RUN,
     ).field(())
     image: str = Option(
         "image", "Image", IMAGE_NAME, "The Docker image. A project may have one of its own.",

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.network import NetworkService
     from helse_desktop.service.outputs import OutputService
     from helse_desktop.service.packages import PackageService
+    from helse_desktop.service.pages import PageService
     from helse_desktop.service.reviews import ReviewService
     from helse_desktop.service.secrets import SecretService
     from helse_desktop.service.sessions import SessionService
@@ -75,6 +76,7 @@ class Service:
     network: _OnFirstUse[NetworkService] = _OnFirstUse("NetworkService")
     outputs: _OnFirstUse[OutputService] = _OnFirstUse("OutputService")
     packages: _OnFirstUse[PackageService] = _OnFirstUse("PackageService")
+    pages: _OnFirstUse[PageService] = _OnFirstUse("PageService")
     reviews: _OnFirstUse[ReviewService] = _OnFirstUse("ReviewService")
     secrets: _OnFirstUse[SecretService] = _OnFirstUse("SecretService")
     sessions: _OnFirstUse[SessionService] = _OnFirstUse("SessionService")
@@ -223,6 +225,8 @@ class Service:
     async def _wind_down(self) -> None:
         async with contextlib.AsyncExitStack() as last:
             last.push_async_callback(self._recovery.wait)
+            if "pages" in vars(self):
+                last.push_async_callback(self.pages.close)
             if "sessions" in vars(self):
                 last.push_async_callback(self.sessions.close)
             if self._door:

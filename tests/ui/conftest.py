@@ -17,6 +17,9 @@ from tests.ui.driving import Driver
 # Without a window manager, test processes that share a display take the keyboard from each other.
 if sys.platform == "linux" and (not os.environ.get("DISPLAY") or os.environ.get("PYTEST_XDIST_WORKER")):
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# A web engine runs only where it has no way out, as tests/ui/pages/test_sealed.py arranges. Here it is not installed.
+if not os.environ.get("HELSE_TEST_SEALED"):
+    sys.modules["PySide6.QtWebEngineWidgets"] = None
 QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
 
 

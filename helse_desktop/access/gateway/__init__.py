@@ -3,5 +3,5 @@
 `gateway` is the door that a run uses. `admission` decides from the `allowlist`, the remembered `grants` and a person's
 answers; `upstream` connects; `proxy` and `exchange` carry the traffic; `ledger` lists each attempt. For a secret's
 hosts, `authority` lets the gateway read the requests, `injection` adds the header and `scrubbing` cleans the reply.
-Everything that arrives from a box is untrusted.
+A page in the window has a `page_gateway`. Everything that arrives from a box or a page is untrusted.
 """

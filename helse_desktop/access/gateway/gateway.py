@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from helse_desktop.access.credentials.certificates import trusted_certificates
 from helse_desktop.access.gateway.admission import Admission, Ask
@@ -16,6 +16,7 @@ from helse_desktop.access.gateway.allowlist import ANY_HOST, parse_entry
 from helse_desktop.access.gateway.box_setup import box_environment, box_files
 from helse_desktop.access.gateway.grants import Grants
 from helse_desktop.access.gateway.ledger import Ledger
+from helse_desktop.access.gateway.links import PlainLink, Prefixed
 from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.access.hosts import USER_LOOPBACK, Target
 from helse_desktop.model.events import Connection, Emit, Notice
@@ -103,17 +104,17 @@ class Gateway:
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
         refused: Callable[[RefusalError], None] | None = None,
+        taken: bytes = b"",
     ) -> None:
         """Carry one connection that the box made to the proxy port until it ends, then close `writer`.
 
         `refused` lets a client on the host tell the gateway's own refusal from a server's reply that looks like one.
+        `taken` is what has been read from it already.
         """
         try:
             if self._closed:
                 return
-            task = asyncio.create_task(self._proxy.serve(reader, writer, refused))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            task = self._start(self._proxy.serve(Prefixed(taken, PlainLink(reader, writer)), refused))
             try:
                 await asyncio.wait([task])
             finally:
@@ -136,6 +137,11 @@ class Gateway:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._admission.close()
         self._ledger.flush()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     @cached_property
     def _authority(self) -> Authority | None:

@@ -15,7 +15,7 @@ from helse_desktop.access.gateway.destinations import TOO_LARGE, Destination, ch
 from helse_desktop.access.gateway.exchange import BasicChallengeError, Exchange
 from helse_desktop.access.gateway.injection import Injected, Injector
 from helse_desktop.access.gateway.ledger import Ledger, Line
-from helse_desktop.access.gateway.links import Background, Link, PlainLink, Prefixed, TlsLink, splice
+from helse_desktop.access.gateway.links import Background, Link, Prefixed, TlsLink, splice
 from helse_desktop.access.gateway.peer import Peer, end_to_end, header, upgrade_headers, without
 from helse_desktop.access.gateway.refusals import DENIED, UNANSWERED, RefusalError
 from helse_desktop.access.gateway.scrubbing import ask_for_readable_reply
@@ -56,10 +56,7 @@ class Proxy:
         self._open = 0
         self._told: set[str] = set()
 
-    async def serve(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, refused: Refused | None = None
-    ) -> None:
-        link = PlainLink(reader, writer)
+    async def serve(self, link: Link, refused: Refused | None = None) -> None:
         self._open += 1
         try:
             # A box that hangs up, at whatever moment, has made its own ending.

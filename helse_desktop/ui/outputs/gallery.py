@@ -49,6 +49,7 @@ class OutputsGallery(QWidget):
         super().__init__()
         self._service = service
         self._artifacts: Sequence[Artifact] = ()
+        self._result: RunResult | None = None
         self._thumbnails: dict[int, QImage] = {}
         self.viewer = Viewer(service)
         self._tasks = Tasks(self, on_error=self.viewer.banner.show_error)
@@ -82,7 +83,8 @@ class OutputsGallery(QWidget):
         self._tasks.cancel("thumbnails")
         self._artifacts, self._thumbnails = (), {}
         self.list.clear()
-        self._artifacts = artifacts
+        self.viewer.clear()
+        self._artifacts, self._result = artifacts, result
         if result and result.project:
             self.viewer.folder = Path(result.project)
         for artifact in artifacts:
@@ -98,12 +100,12 @@ class OutputsGallery(QWidget):
             self._tasks.start(self._load_thumbnails(), key="thumbnails")
 
     def open_large(self) -> None:
-        if self._artifacts:
-            self._tasks.start(show_dialog(_LargeView(self, self._service, self._artifacts, self.list.currentRow())))
+        if self._result and self._artifacts:
+            self._tasks.start(show_dialog(_LargeView(self, self._service, self._result, self.list.currentRow())))
 
     def _choose(self, number: int) -> None:
-        if 0 <= number < len(self._artifacts):
-            self.viewer.show_output(self._artifacts[number], self._artifacts)
+        if self._result and 0 <= number < len(self._artifacts):
+            self.viewer.show_output(self._artifacts[number], self._result)
 
     async def _load_thumbnails(self) -> None:
         for number, artifact in enumerate(self._artifacts):
@@ -124,12 +126,12 @@ class OutputsGallery(QWidget):
 
 
 class _LargeView(QDialog):
-    def __init__(self, gallery: OutputsGallery, service: Service, artifacts: Sequence[Artifact], number: int) -> None:
+    def __init__(self, gallery: OutputsGallery, service: Service, result: RunResult, number: int) -> None:
         super().__init__(gallery)
-        self._artifacts, self._number = artifacts, number
+        self._result, self._number = result, number
         self.viewer = Viewer(service)
         self.viewer.folder = gallery.viewer.folder
-        if len(artifacts) > 1:
+        if len(result.artifacts) > 1:
             self.viewer.tools.addWidget(IconButton("chevron-left", "Previous output", lambda: self._step(-1)))
             self.viewer.tools.addWidget(IconButton("chevron-right", "Next output", lambda: self._step(1)))
         self.viewer.tools.addWidget(IconButton("close", "Close", self.reject))
@@ -140,8 +142,8 @@ class _LargeView(QDialog):
         self._step(0)
 
     def _step(self, by: int) -> None:
-        self._number = (self._number + by) % len(self._artifacts)
-        self.viewer.show_output(self._artifacts[self._number], self._artifacts)
+        self._number = (self._number + by) % len(self._result.artifacts)
+        self.viewer.show_output(self._result.artifacts[self._number], self._result)
 
 
 def _tile(artifact: Artifact, thumbnail: QImage | None) -> QIcon:

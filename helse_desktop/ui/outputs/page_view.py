@@ -1,4 +1,4 @@
-"""A Markdown or HTML output. It is given every picture beforehand, and can load nothing."""
+"""A Markdown output. It is given every picture beforehand, and can load nothing."""
 
 from __future__ import annotations
 

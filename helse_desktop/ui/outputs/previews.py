@@ -17,7 +17,6 @@ from helse_desktop.service.exports.outputs import (
     Kind,
     Table,
     kind_of,
-    page_of_html,
     page_of_markdown,
     picture_named,
     plain_svg,
@@ -32,7 +31,7 @@ THUMBNAIL = QSize(112, 80)
 _FULL = QSize(8000, 8000)
 _IN_PAGE = QSize(640, 1200)
 _DRAWING = QSize(1800, 1800)
-_READ_BYTES = {Kind.TABLE: 4 << 20, Kind.MARKDOWN: 1 << 20, Kind.HTML: 8 << 20, Kind.OTHER: 128 << 10}
+_READ_BYTES = {Kind.TABLE: 4 << 20, Kind.MARKDOWN: 1 << 20, Kind.HTML: 0, Kind.OTHER: 128 << 10}
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Preview:
     text: str | None = None
     problem: str = ""
     is_binary: bool = False
+    is_live: bool = False  # it is a page, which the web engine reads for itself
 
 
 def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
@@ -57,6 +57,8 @@ def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
             return Preview(picture.caption, picture.image, problem=picture.problem)
         data, size_bytes = read_start(artifact, _READ_BYTES[kind])
         size, is_cut = format_size(size_bytes), size_bytes > len(data)
+        if kind is Kind.HTML:
+            return Preview(size, is_live=True)
         try:
             text = text_of(data, is_cut=is_cut)
         except InputError:
@@ -67,13 +69,13 @@ def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
             return Preview(f"The first {shape}, {size}" if table.is_cut else f"{shape}, {size}", table=table)
         if kind is Kind.OTHER:
             return Preview(f"The start of {size}" if is_cut else size, text=text)
-        page = page_of_markdown(text) if kind is Kind.MARKDOWN else page_of_html(text)
+        page = page_of_markdown(text)
         pictures = [_in_page(picture_named(source, artifact, artifacts)) for source in page.untrusted_pictures]
     except HelseError as error:
         return Preview(problem=str(error))
     caption = f"The start of {size}" if is_cut or page.is_cut else size
-    if page.had_active_parts or any(picture is None for picture in pictures):
-        caption += ". Scripts and outside content are not loaded"
+    if any(picture is None for picture in pictures):
+        caption += ". Outside pictures are not loaded"
     return Preview(caption, page=page, pictures=pictures)
 
 

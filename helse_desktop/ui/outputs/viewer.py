@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
@@ -12,12 +11,14 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size, printable
 from helse_desktop.model.artifact import Artifact
+from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.outputs import Kind, for_spreadsheet, kind_of, read_start, rows_in, text_of
 from helse_desktop.ui.outputs.page_view import PageView
 from helse_desktop.ui.outputs.previews import Preview, preview_of
 from helse_desktop.ui.outputs.table_view import RowsView
 from helse_desktop.ui.outputs.zoom_view import ZoomView
+from helse_desktop.ui.pages.live_page import LivePage
 from helse_desktop.ui.theme.fonts import mono_font
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, IconButton
@@ -46,7 +47,8 @@ class Viewer(QWidget):
         self.text.setFont(mono_font())
         self.text.setAccessibleName("Text")
         self._message = EmptyState("file", "")
-        self._views = stack(self._message, self.picture, self.rows, self.page, self.text)
+        self.live = LivePage(service)
+        self._views = stack(self._message, self.live, self.picture, self.rows, self.page, self.text)
 
         self._name = ElidedLabel(bold=True, mode=Qt.TextElideMode.ElideMiddle)
         self._caption = ElidedLabel(role=Role.MUTED, scale=SMALL)
@@ -57,16 +59,23 @@ class Viewer(QWidget):
         fit = IconButton("fit", "Fit", self.picture.fit)
         self._zooming = Panel(row(zoom_out, self._zoom, zoom_in, fit, 4, divider(vertical=True), 4, spacing=0))
         self._copy = IconButton("copy", "Copy", self.copy)
-        self.tools = row(self._zooming, self._copy, IconButton("download", "Save as", self.save), spacing=2)
+        save = IconButton("download", "Save as", self.save)
+        self.live.tools.hide()
+        self.tools = row(self._zooming, self.live.tools, self._copy, save, spacing=2)
         bar = row(self._name, self._caption, self.tools, spacing=10, margins=(12, 3, 6, 3), grow=self._caption)
         self.setLayout(column(Panel(bar, edge="bottom"), self.banner, self._views, spacing=0, grow=self._views))
         self._confirming = QTimer(self, singleShot=True, interval=_CONFIRMATION_MS)
         self._confirming.timeout.connect(self._show_caption)
         self.picture.zoomed.connect(self._show_zoom)
 
-    def show_output(self, artifact: Artifact, artifacts: Sequence[Artifact]) -> None:
+    def show_output(self, artifact: Artifact, result: RunResult) -> None:
         async def load() -> None:
-            self._show(await asyncio.to_thread(preview_of, artifact, artifacts))
+            preview = await asyncio.to_thread(preview_of, artifact, result.artifacts)
+            if preview.is_live:
+                self.live.show_page(result, artifact.name)
+            else:
+                self.live.clear()
+            self._show(preview)
 
         self.artifact, self.preview = artifact, None
         self._name.setText(artifact.name)
@@ -75,6 +84,10 @@ class Viewer(QWidget):
         self._views.setCurrentWidget(self._message)
         self.banner.hide()
         self._tasks.start(load(), key="load")
+
+    def clear(self) -> None:
+        self._tasks.cancel("load")
+        self.live.clear()
 
     def copy(self) -> None:
         if self.preview and self.preview.image is not None:
@@ -113,6 +126,7 @@ class Viewer(QWidget):
         self.preview = preview
         self._show_caption()
         self._zooming.setVisible(preview.image is not None)
+        self.live.tools.setVisible(preview.is_live)
         self._copy.setEnabled(not preview.problem and not preview.is_binary)
         if preview.image is not None:
             self._views.setCurrentWidget(self.picture)
@@ -120,7 +134,9 @@ class Viewer(QWidget):
         elif preview.table:
             self.rows.show_table(preview.table)
             self._views.setCurrentWidget(self.rows)
-        elif preview.page and not preview.page.is_blank:
+        elif preview.is_live:
+            self._views.setCurrentWidget(self.live)
+        elif preview.page:
             self.page.show_page(preview.page, preview.pictures)
             self._views.setCurrentWidget(self.page)
         elif preview.text is not None:
@@ -136,8 +152,6 @@ class Viewer(QWidget):
     def _explain(self, preview: Preview) -> None:
         if preview.problem:
             self._message.show_message("warning", "It cannot be shown", preview.problem, role=Role.WARNING)
-        elif preview.page:
-            self._message.show_message("code", "This page has no text to show", "Helse never runs a page's scripts.")
         else:
             self._message.show_message("binary", "There is no preview for this kind of file")
         self._message.add_button("Save it", self.save, icon="download")

@@ -21,6 +21,7 @@ from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.editor.find_bar import FindBar
+from helse_desktop.ui.pages.following import PreviewFollower
 from helse_desktop.ui.running.remedy_buttons import add_remedies
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
 from helse_desktop.ui.theme.icons import status_icon_name
@@ -110,6 +111,7 @@ class RunPanel(Panel):
         self.add_page("Network", self._network)
         self.add_page("Outputs", self._outputs)
         self.add_page("Tools", self._calls)
+        self.preview = PreviewFollower(self, service).tab
         self.elsewhere = Banner()  # says so when the run belongs to another project
         header = Panel(
             row(self.tabs, STRETCH, self.more_time, self.meter, margins=(2, 0, 12, 0)), "window", edge="bottom"
@@ -214,8 +216,8 @@ class RunPanel(Panel):
             self.console.show_events(await self._service.history.events(result.id))
 
         self._open(result.policy)
-        self.show_result(result)
         self.show_page("Console")
+        self.show_result(result)
         self._tasks.start(load())
 
     def show_result(self, result: RunResult) -> None:
@@ -285,7 +287,9 @@ class RunPanel(Panel):
     def _show_outputs(self, result: RunResult) -> None:
         if result.artifacts or self._outputs.made:
             self.outputs.show_run(result)
-        has_figure = any(artifact.name.startswith("figure-") for artifact in result.artifacts)
+        has_figure = any(
+            artifact.name.startswith(("figure-", "chart-", "page-", "table-")) for artifact in result.artifacts
+        )
         if has_figure and result.status is Status.OK and self.run is not None and self.console.isVisibleTo(self):
             self.show_page("Outputs")
 

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import re
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -160,38 +161,61 @@ _PIECES = [
 ]
 
 
-@given(st.lists(st.sampled_from([*_PIECES, "<p style='x:url(y)'>", "<!--", "<![", "&lt;b", ">", "<"]) | st.text()))
+_MARKS = ["<p style='x:url(y)'>", "<!--", "<![", "&lt;b", ">", "<", "\n\n", '<img src="a>b">', "![a](b)", "[a](b)", "*"]
+
+
+@given(st.lists(st.sampled_from([*_PIECES, *_MARKS]) | st.text()))
 def test_a_page_holds_only_bare_tags_and_numbered_pictures(pieces):
-    for page in (pages.page_of_html("".join(pieces)), pages.page_of_markdown("".join(pieces))):
-        for tag in re.findall("<[^>]*>?", page.html):
-            assert re.fullmatch(r'</?(?!script|style|a\b)\w+( (colspan="\d+"|src="picture:\d+"))*>', tag)
+    for tag in re.findall("<[^>]*>?", pages.page_of_markdown("".join(pieces)).html):
+        assert re.fullmatch(r'</?(?!script|style|a\b)\w+( (start="\d+"|src="picture:\d+"|/))*>', tag)
 
 
-def test_a_huge_or_deep_page_is_cut():
-    page = pages.page_of_html("<table><tr><td>x" * 50_000)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<table><tr><td>x" * 50_000,
+        "<table><tr><td colspan=50 rowspan=50>x" * 60,
+        "<p>" + "".join(f"<b a={number}>" for number in range(1000)) + "<p>x" * 1000,
+        ("<p>" + "".join(f"<b a={number}>" for number in range(99)) + "<p>x" * 99 + "\n\n") * 20,
+        ("|a" * 200 + "\n" + "|-" * 200 + "\n" + "x\n" * 100 + "\n") * 200,
+        f"[a]: {'x' * 100_000}\n\n" + "[a] ![a] " * 2000,
+        "<b>x" * 5000 + "*a*" * 5000,
+    ],
+    ids=["nested tables", "spans", "unclosed tags", "many such pieces", "short rows", "one long link", "one word"],
+)
+def test_a_page_that_would_grow_stays_small(text):
+    tracemalloc.start()
+    try:
+        page = pages.page_of_markdown(text)
+        assert tracemalloc.get_traced_memory()[1] < 100 << 20
+    finally:
+        tracemalloc.stop()
+    assert page.html.count("<") <= pages.MAX_TAGS and len(page.html) < 1.01 * pages.MAX_TEXT_LENGTH
+    assert page.html.count("<table") <= 1 and ' colspan="' not in page.html
+    assert max(map(len, re.split("[\\s\N{ZERO WIDTH SPACE}]", re.sub(r"<[^>]*>|(?<=&)\w+;", "", page.html)))) <= 200
 
-    assert page.is_cut
-    assert page.html.count("<table>") == 2
-    assert pages.page_of_html("<table>" + "<tr><td colspan=20 rowspan=20>x" * 100).is_cut
-    assert max(map(len, pages.page_of_html(f"<p>{'x' * 5000}</p>").html.split("\N{ZERO WIDTH SPACE}"))) < 300
+
+def test_a_page_says_when_it_is_cut():
+    assert pages.page_of_markdown("a\n\n" * 3001).is_cut and pages.page_of_markdown("a " * 80_000).is_cut
+    assert not pages.page_of_markdown("a\n\n" * 3000).is_cut
 
 
-def test_what_the_cleaner_adds_to_broken_html_is_bounded_too():
-    reopened = "<p>" + "".join(f"<b a={number}>" for number in range(1000)) + "<p>x" * 1000
-    assert len(pages.page_of_html(reopened).html) < 50_000
-    assert pages.page_of_html("<table><tr>" + "<td>x" * 1000 + "</tr><td>x" * 500).is_cut
-    moved_out_of_table = pages.page_of_html("<table>" + f"{'x' * 150}<tr><td> </td></tr>" * 20).html
-    assert "x" * 201 not in moved_out_of_table
-
-
-def test_a_page_keeps_its_text_and_structure():
-    page = pages.page_of_html(
-        '<h1 onclick="a()">A &amp; B</h1><table><tr><td colspan=2 title=t>1 < 2</table><img src=a>'
-    )
-    assert (
-        page.html
-        == '<h1>A &amp; B</h1><table><tbody><tr><td colspan="2">1 &lt; 2</td></tr></tbody></table><img src="picture:0">'
-    )
+def test_html_in_markdown_keeps_its_words_lines_and_pictures():
+    text = '# A &amp; B<br>\n\n<table onclick="a()"><tr><td colspan=2>1 < 2<td>3</table><script>a()</script><img src=a>'
+    page = pages.page_of_markdown(text)
+    assert page.html.split() == [
+        "<h1>A",
+        "&amp;",
+        "B<br></h1>",
+        "<p>",
+        "1",
+        "&lt;",
+        "2",
+        "3",
+        "<br><img",
+        'src="picture:0"></p>',
+    ]
+    assert page.untrusted_pictures == ("a",)
 
 
 def test_a_page_gets_pictures_only_from_itself_and_its_run(tmp_path):

@@ -103,12 +103,12 @@ def test_a_page_shows_its_runs_pictures_and_loads_nothing_else(ui, gallery, show
     outside = f'<img src="{tmp_path}/private.png"><img src="private.png"><table background="private.png"></table>'
     page = f'<h1>Report</h1><script>document.write("ran")</script><img src="plot.png">{outside}'
 
-    viewer = show({"a.html": page, "plot.png": png(20, 10)})
+    viewer = show({"a.md": page, "plot.png": png(20, 10)})
 
     assert viewer.page.toPlainText().split() == ["Report", "\ufffc", "[picture]", "[picture]"]
     assert viewer.page.document().resource(2, "picture:0").size().toTuple() == (20, 10)
     assert viewer.page.loadResource(2, str(tmp_path / "private.png")).width() == 1
-    ui.sees(gallery, "Scripts and outside content are not loaded")
+    ui.sees(gallery, "Outside pictures are not loaded")
 
 
 def test_markdown_and_drawings_are_rendered(show, tmp_path):
@@ -130,7 +130,6 @@ def test_markdown_and_drawings_are_rendered(show, tmp_path):
         ("bad.svg", b"<svg", "damaged"),
         ("huge.png", png(60_000, 60_000, filled=False), "Too large to show"),
         ("model.bin", b"\0\1\2\0\0\0", "no preview"),
-        ("chart.html", b"<div></div><script>draw()</script>", "never runs a page's scripts"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
