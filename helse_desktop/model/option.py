@@ -26,6 +26,7 @@ class Section(StrEnum):
     CHECKS = "Before a run"
     LIMITS = "Limits"
     CONTAINERS = "Containers"
+    SERVERS = "Servers"
     BUILDING = "Building"
     APPEARANCE = "Appearance"
     HISTORY = "History"

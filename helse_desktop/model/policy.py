@@ -257,7 +257,7 @@ class Policy:
     ).field(())
     previews: tuple[str, ...] = Option(
         "preview", "Previewed ports", Ports(), "Make this port of the sandbox reachable from your own loopback.",
-        variables=(), metavar="PORT", hint="For your browser, such as 8000", section=Section.SCRIPT, **_NO_ACCESS,
+        variables=(), metavar="PORT", hint="For your browser, such as 8000", section=Section.SERVERS, **_NO_ACCESS,
         loosens=when_it_adds, fixed_at=FixedAt.RUN,
     ).field(())
     image: str = Option(

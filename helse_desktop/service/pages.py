@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
+import socket
 from collections.abc import Awaitable, Callable
 from functools import partial
 from urllib.parse import quote
@@ -26,7 +27,7 @@ class PageService(SubService):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         self._gateways: dict[str, Gateway] = {}
-        self._servers: dict[object, asyncio.Future[asyncio.Server]] = {}
+        self._servers: dict[str, asyncio.Future[asyncio.Server]] = {}
         self._tasks: set[asyncio.Future[None]] = set()
         self._prefix = secrets.token_urlsafe(12)  # Other users of this machine cannot guess a file's address.
 
@@ -38,10 +39,7 @@ class PageService(SubService):
     def open_site(self, source: Run | RunResult) -> Site:
         """The proxy takes its `key` as a password until `close_site`."""
         if "proxy" not in self._servers:
-            handler = partial(self._own, partial(entrance.let_in, self._gateways))
-            self._servers["proxy"] = asyncio.ensure_future(
-                asyncio.start_server(handler, sock=entrance.listener().dup())
-            )
+            self._serve("proxy", partial(entrance.let_in, self._gateways), entrance.listener().dup())
         site = Site(self._parts, source)
         self._gateways[site.key] = site.gateway
         return site
@@ -60,9 +58,7 @@ class PageService(SubService):
             return address.rstrip("/") + (source.servers.announced_path(int(page)) or "/")
         if source.id not in self._servers:
             serve = partial(PageFiles(self._parts, source, lambda _: None).serve, prefix=f"/{self._prefix}/")
-            self._servers[source.id] = asyncio.ensure_future(
-                asyncio.start_server(partial(self._own, serve), "127.0.0.1", 0)
-            )
+            self._serve(source.id, serve, socket.create_server(("127.0.0.1", 0)))
         server = await asyncio.shield(self._servers[source.id])
         return f"{preview_url(server.sockets[0].getsockname()[1])}{self._prefix}/{quote(str(page), errors='replace')}"
 
@@ -76,8 +72,11 @@ class PageService(SubService):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _own(self, handler: _Handler, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._keep(handler(reader, writer)).add_done_callback(lambda _: writer.close())
+    def _serve(self, name: str, handler: _Handler, listener: socket.socket) -> None:
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            self._keep(handler(reader, writer)).add_done_callback(lambda _: writer.close())
+
+        self._servers[name] = asyncio.ensure_future(asyncio.start_server(accept, sock=listener))
 
     def _keep(self, work: Awaitable[None]) -> asyncio.Future[None]:
         self._tasks.add(task := asyncio.ensure_future(work))

@@ -6,6 +6,7 @@ The engine has one proxy for all pages, but keeps a proxy's password for each pr
 from __future__ import annotations
 
 import asyncio
+import atexit
 import base64
 import contextlib
 import functools
@@ -27,7 +28,9 @@ _WHO_IS_THERE = (
 @functools.cache
 def listener() -> socket.socket:
     """The engine is told its port only once, so it stays open for good. No other program can then take the port."""
-    return socket.create_server(("127.0.0.1", 0))
+    opened = socket.create_server(("127.0.0.1", 0))
+    atexit.register(opened.close)
+    return opened
 
 
 async def let_in(gateways: Mapping[str, Gateway], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,4 +1,4 @@
-"""Loads Qt WebEngine, set so that its only way out is Helse's proxy. Chromium reads these switches once, as it starts."""
+"""Loads Qt WebEngine, set so that its only way out is Helse's proxy. Chromium reads its switches only once."""
 
 from __future__ import annotations
 
@@ -35,9 +35,7 @@ def require() -> None:
         fix = 'Install Helse with its "pages" extra, or open the page in your browser.'
         raise UnavailableError("Showing a page here needs Qt WebEngine", fix) from error
     except ImportError as error:
-        raise UnavailableError(
-            "Qt WebEngine cannot be loaded", f"Install the library that it names: {error}"
-        ) from error
+        raise UnavailableError("Qt WebEngine cannot be loaded", f"A library is missing: {error}.") from error
 
 
 @functools.cache

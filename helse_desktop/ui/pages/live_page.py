@@ -176,9 +176,9 @@ class LivePage(QWidget):
         if not (view := self.view):
             return
         self._back.setEnabled(view.history().canGoBack())
-        if isinstance(run := self._source, Run) and self.isVisible():
-            if time.monotonic() - view.used_at < run.plan.settings.idle_timeout_s:
-                run.servers.use()
+        run, idle_s = self._source, time.monotonic() - view.used_at
+        if isinstance(run, Run) and self.isVisible() and idle_s < run.plan.settings.idle_timeout_s:
+            run.servers.use()
         if len(view.site.missing) > self._missing:
             self._missing = len(view.site.missing)
             asked = f"The page asked for {some_paths(list(view.site.missing))}, which this run did not make or change."

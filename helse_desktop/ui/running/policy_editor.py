@@ -33,7 +33,7 @@ _ARGUMENTS = Option(
 _REQUIREMENTS = Option("requirements", "Install the project's requirements.txt", Switch(), section=Section.SCRIPT)
 _IN_THE_BARS = ("level", "language")  # The window has a control of its own for each.
 _ROWS = (_ARGUMENTS, *(option for name, option in RUN_OPTIONS.items() if name not in _IN_THE_BARS), _REQUIREMENTS)
-_RIGHT = (Section.LIMITS, Section.CHECKS, Section.CONTAINERS)
+_RIGHT = (Section.LIMITS, Section.CHECKS, Section.CONTAINERS, Section.SERVERS)
 # The options that are picked from a list, and what the list says when it is empty.
 _PICKED = {
     "secret": "Add secrets in Settings",

@@ -100,8 +100,8 @@ def test_the_keyboard_moves_through_outputs_and_opens_one_large(ui, gallery, sho
 
 def test_a_page_shows_its_runs_pictures_and_loads_nothing_else(ui, gallery, show, tmp_path):
     (tmp_path / "private.png").write_bytes(png(30, 30))
-    outside = f'<img src="{tmp_path}/private.png"><img src="private.png"><table background="private.png"></table>'
-    page = f'<h1>Report</h1><script>document.write("ran")</script><img src="plot.png">{outside}'
+    outside = f'<img src="{tmp_path}/private.png"> <img src="private.png"><table background="private.png"></table>'
+    page = f'<h1>Report</h1><script>document.write("ran")</script><img src="plot.png"> {outside}'
 
     viewer = show({"a.md": page, "plot.png": png(20, 10)})
 

@@ -100,7 +100,7 @@ def test_the_proxy_lets_in_only_an_open_site(ui, ui_service, project):
             % password
         )
         with contextlib.closing(writer):
-            return (await reader.read()).split()[1]
+            return (await reader.readline()).split()[1]
 
     pages = ui_service.pages
     site = pages.open_site(
