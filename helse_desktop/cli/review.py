@@ -15,8 +15,8 @@ import click
 from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say, warn
 from helse_desktop.model.changes import ReviewState
+from helse_desktop.model.events import Status
 from helse_desktop.model.install_advice import install_advice
-from helse_desktop.service.branches import BranchService
 from helse_desktop.service.exports.reviews import Outcome, Resolution
 
 if TYPE_CHECKING:
@@ -100,6 +100,9 @@ def _parse_hunks(_context: click.Context, _option: click.Parameter, values: tupl
     type=click.Choice([resolution.value for resolution in Resolution], case_sensitive=False),
     help="Settle conflicts this way. Without it, a conflict writes nothing.",
 )
+@click.option("--test", is_flag=True, help="First run the project's tests on just these changes. Apply if they pass.")
+@click.option("--test-command", metavar="COMMAND", help="As --test, with this command, which the project then keeps.")
+@click.option("--yes", "-y", is_flag=True, help="Approve the run of the tests.")
 @click.option("--branch", metavar="NAME", help="Put the run's commits on this new branch, and write no file.")
 @click.option("--commit", metavar="ID", help="With --branch: end at this commit of the run, not where the run ended.")
 @project_option
@@ -111,17 +114,22 @@ async def apply(
     paths: tuple[str, ...],
     hunks: Mapping[str, set[int]],
     on_conflict: str | None,
+    test: bool,
+    test_command: str | None,
+    yes: bool,
     branch: str | None,
     commit: str | None,
     project: Path | None,
     as_json: bool,
 ) -> None:
     """Write a run's changes to its project: all that are not held back, or just the PATHs."""
+    test = test or test_command is not None
     if branch is not None:
-        if paths or hunks or on_conflict:
+        if paths or hunks or on_conflict or test:
             raise click.UsageError("--branch takes whole commits and writes no file, so give it no paths or choices.")
-        result = await service.history.find(run, project_of(service, project))
-        await _make_branch(service, result, branch, commit, as_json)
+        await _make_branch(
+            service, await service.history.get(await _find(service, run, project)), branch, commit, as_json
+        )
         return
     if commit is not None:
         raise click.UsageError("--commit goes with --branch.")
@@ -131,9 +139,22 @@ async def apply(
         say(await service.steps.about_nothing(run_id))
         return
     resolution = Resolution(on_conflict) if on_conflict else None
+    tested = {}
+    if test:
+        from helse_desktop.cli.trial import run_tests
+        from helse_desktop.service.trials import require_pass
+
+        chosen = paths or None, hunks, resolution
+        trial = await run_tests(service, run_id, test_command, *chosen, yes=yes, shows_output=not as_json)
+        tested = {"test": trial.to_json()}
+        if as_json and trial.status is not Status.OK:
+            print_json((await service.history.get(run_id)).to_json() | tested)
+            raise click.exceptions.Exit(1)
+        require_pass(trial)
+        say("The tests passed.", colour="green")
     result = await service.reviews.apply(run_id, paths or None, hunks=hunks, on_conflict=resolution)
     if earlier is None:
-        print_json(result.to_json())
+        print_json(result.to_json() | tested)
     else:
         _report_apply(earlier, await service.reviews.review(run_id))
 
@@ -173,7 +194,7 @@ async def discard(service: Service, run: str, project: Path | None, as_json: boo
 
 
 async def _make_branch(service: Service, run: RunResult, name: str, commit: str | None, as_json: bool) -> None:
-    branch = await BranchService(service.parts).create(run.id, name, commit)
+    branch = await service.branches.create(run.id, name, commit)
     if as_json:
         print_json(run.to_json() | {"branch": branch.to_json()})
         return

@@ -1,5 +1,7 @@
 """Testing before applying: the guessed command, and that the tests see just what the apply then writes."""
 
+import json
+
 import pytest
 
 import helse_desktop
@@ -77,3 +79,15 @@ def test_the_api_applies_only_what_passes(project):
         helse_desktop.apply(result.id, test="test ! -e bad")
     assert helse_desktop.apply(result.id, ["good"], test="test ! -e bad").review == "partly_applied"
     assert list(snapshot(project)) == ["good"]
+
+
+def test_the_command_line_applies_only_what_passes_and_remembers_the_command(helse, project):
+    write(project, {"Makefile": "test:\n\t@echo checking; test ! -e bad\n"})
+    helse.json("run", "--yes", "--level", require_level("bwrap"), "--language", "bash", "-c", "touch good bad")
+    failed = helse("apply", "last", "--test")
+    assert (failed.returncode, failed.stdout, list(snapshot(project))) == (1, "checking\n", ["Makefile"])
+    assert "Testing with: make test" in failed.stderr and "Nothing was applied" in failed.stderr
+    refused = helse("apply", "last", "--json", "--test-command", "echo own; test ! -e bad")
+    assert (refused.returncode, json.loads(refused.stdout)["test"]["exit_code"]) == (1, 1)
+    passed = helse.json("apply", "last", "--test", "good")
+    assert (passed["review"], passed["test"]["stdout"]) == ("partly_applied", "own\n")
