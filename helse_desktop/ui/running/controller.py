@@ -357,6 +357,8 @@ class Controller(QObject):
         return await self._preview_of(plan, document)
 
     async def _preview_of(self, plan: Plan, document: Document) -> RunPreview:
+        if plan.answer:  # The tab shows all that it writes.
+            return RunPreview(plan.settings, plan, plan.shown_audit, open_hosts=plan.audit.allowed_hosts)
         try:
             check_runs_as_shown(plan.request, plan.script, _USE_ITS_CODE)
         except InputError as error:

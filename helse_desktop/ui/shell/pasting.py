@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import asyncio
+from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from PySide6.QtCore import QObject, Signal
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import normalise_newlines
+from helse_desktop.model.answers import Choices
+from helse_desktop.ui.editor.answer_document import AnswerDocument
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.files import MAX_FILE_BYTES, check_line_lengths
 from helse_desktop.ui.running.controller import Controller
+from helse_desktop.ui.shell.answer_tabs import AnswerTabs
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.dialogs import show_dialog
 from helse_desktop.ui.widgets.tasks import Tasks
 
-_PROSE = (".md", ".markdown", ".txt")
+if TYPE_CHECKING:
+    from helse_desktop.service.exports.answers import AnswerScript, ChatAnswer
+
+_PROSE = (".md", ".markdown", ".txt", ".diff", ".patch")
 _NO_GRANTS = "This is another script, so it has none of the access that you gave the last one."
 
 
@@ -27,6 +35,8 @@ class Pasting(QObject):
         super().__init__(documents)
         self._controller, self._documents = controller, documents
         self._tasks = Tasks(self)
+        self._answers = AnswerTabs(controller, documents, self._review)
+        self._labelled: WeakSet[Document] = WeakSet()  # those whose language an answer has set, and not the person
         documents.added.connect(self._watch)
 
     def paste(self, document: Document, text: str, *, exactly: bool = False) -> bool:
@@ -40,13 +50,19 @@ class Pasting(QObject):
             document.banner.add_button("Dismiss", document.banner.hide)
             return True
         is_plain = exactly or _is_prose(document)
-        if not is_plain and is_chat_answer(text):
-            self._tasks.start(self._take_script(document, text))
+        is_markup = text.lstrip().startswith("<") and "```" not in text and "<<<" not in text
+        if not is_plain and is_chat_answer(text) and (not is_markup or (document.is_scratch and _is_spent(document))):
+            self._tasks.start(self._take_answer(document, text))
             return True
         if not _is_replaced(document):
             return False
         text = normalise_newlines(text)
         code = text if is_plain else strip_prompts(text)
+        if document in self._labelled:
+            self._labelled.remove(document)
+            document.options.pop("language", None)
+        if isinstance(document, AnswerDocument):
+            document.choices, document.holds_answer = Choices(), False
         if self._controller.note_paste(document, code):
             self.said.emit(_NO_GRANTS)
         if code.strip() == text.strip():
@@ -67,33 +83,44 @@ class Pasting(QObject):
 
             if is_chat_answer(document.edit.code(), document.title):
                 document.banner.show_message(Tone.INFO, "This file has blocks of code.", icon="chat")
-                document.banner.add_button(
-                    "Make a script of them",
-                    lambda: self._tasks.start(self._take_script(document, document.edit.code())),
-                )
+                document.banner.add_button("Use them…", lambda: self._review(document))
 
-    async def _take_script(self, document: Document, text: str) -> None:
-        from helse_desktop.service.exports.answers import read_answer
-        from helse_desktop.service.exports.runs import detect_language
-        from helse_desktop.ui.audit.answer_picker import AnswerPicker
+    def _review(self, document: Document) -> None:
+        choices = document.choices if isinstance(document, AnswerDocument) else None
+        self._tasks.start(self._take_answer(document, document.edit.code(), choices))
 
-        answer = await asyncio.to_thread(read_answer, text, self._documents.project)
-        if answer.is_simple:
-            code, language, packages = answer.script()
-        else:
+    async def _take_answer(self, document: Document, text: str, choices: Choices | None = None) -> None:
+        """The person can go back and forth between its files and one script."""
+        from helse_desktop.ui.audit.answer_picker import AS_FILES, AnswerPicker
+
+        choices = choices or Choices()
+        understood = await self._answers.understand(document, text, choices)
+        answer, as_files = understood.answer, not understood.is_script
+        if not as_files and answer.is_simple:
+            await self._take_script(document, answer, answer.script())
+            return
+        while not (as_files and await self._answers.ask(document, text, understood, choices)):
             picker = AnswerPicker(answer, self._documents.tabs)
-            if not await show_dialog(picker) or picker.script is None:
+            await show_dialog(picker)
+            if not (as_files := picker.choice == AS_FILES):
+                if picker.choice and picker.script:
+                    await self._take_script(document, answer, picker.script)
                 return
-            code, language, packages = picker.script
+
+    async def _take_script(self, document: Document, answer: ChatAnswer, script: AnswerScript) -> None:
+        from helse_desktop.service.exports.runs import detect_language
+
+        code, language, packages = script
         detected = await asyncio.to_thread(detect_language, code)
         is_free = document is self._documents.current and not self._controller.is_busy(document)
-        if not is_free or _is_prose(document) or not _is_spent(document):
+        if not is_free or _is_prose(document) or isinstance(document, AnswerDocument) or not _is_spent(document):
             document = self._documents.new()
         lost_grants = self._controller.note_paste(document, code)
         document.options = {"with": tuple(packages)} if packages else {}
-        # A language that is fixed would outlive this script, so it is fixed only where detection would miss it.
-        if detected.language is not language and document.file is None:
+        is_labelled = any(block.description == language.label for block in answer.scripts)
+        if (detected.language is not language or (is_labelled and not detected.sure)) and document.file is None:
             document.options["language"] = language.value
+            self._labelled.add(document)
         document.edit.replace_code(code)
         self.said.emit(_NO_GRANTS if lost_grants else "The code was taken from the chat answer.")
 
@@ -117,5 +144,7 @@ def _is_spent(document: Document) -> bool:
     """Whether a new script can take its place. Text that has run is safe in history."""
     if not document.is_scratch:
         return _is_replaced(document)
+    if isinstance(document, AnswerDocument):
+        return True  # A paste gets a tab of its own, unless it follows this answer up.
     has_run = document.last_run is not None and document.last_run.code == document.edit.code()
     return has_run or not document.is_unsaved or _is_replaced(document)

@@ -317,6 +317,7 @@ class Results(QStackedWidget):
             return
         file = await asyncio.to_thread(find_in_project, project, untrusted_path) if project else None
         is_script = file == path if file else PurePosixPath(untrusted_path.replace("\\", "/")).name == name
+        is_script = is_script and not (panel.run and panel.run.plan.answer)  # That tab holds the answer.
         if is_script and (document := self._document_of(panel)) is not None:
             self._tabs.select(document)
             document.edit.go_to_line(line)
