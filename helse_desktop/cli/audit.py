@@ -56,7 +56,7 @@ async def audit(
     text, path, encoding = of_step or read_script(file, code)
     folder, chosen = project_of(service, project), given(options)
     request = Request(text, path, project=folder, options=chosen, trust_project=trust_project, encoding=encoding)
-    result, notices = await (await service.door()).explain(with_choices(replace(request, after=after)))
+    result, notices = await service.explain(with_choices(replace(request, after=after)))
     settings = await service.settings.resolve(folder, chosen, trust_project=trust_project)
     for notice in notices:
         say(notice)

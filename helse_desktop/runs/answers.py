@@ -171,7 +171,7 @@ def _refuse_problems(parts: Parts, request: Request, project: Path | None, under
         return
     said = " ".join(item.in_words for item in problems[:5]) or " ".join(understood.remarks)
     if request.origin is Origin.WINDOW:
-        fixes = ["Choose Review above the editor to name its file or leave it out."]
+        fixes = ["Choose Correct above the editor to name its file or leave it out."]
     else:
         number = (problems or understood.items)[0].number
         fixes = [f"--save {number}=PATH names its file{f', and --skip {number} leaves it out' * bool(problems)}."]

@@ -17,6 +17,7 @@ from helse_desktop.runs.parts import Parts
 from helse_desktop.service.recovery import Recovery
 
 if TYPE_CHECKING:
+    from helse_desktop.auditing.answers.understanding import Understanding
     from helse_desktop.boxes.base import Probe
     from helse_desktop.model.findings import Audit
     from helse_desktop.model.results import RunResult
@@ -135,6 +136,14 @@ class Service:
     async def audit(self, request: Request) -> Audit:
         """The findings alone, without asking any level whether it works."""
         return await (await self.door()).audit(request)
+
+    async def explain(self, request: Request) -> tuple[Audit, tuple[str, ...]]:
+        """As `audit`, with the notices about how the code was read."""
+        return await (await self.door()).explain(request)
+
+    async def understand(self, request: Request) -> Understanding:
+        """What a chat answer would change. A block that is refused is among the items, and raises nothing."""
+        return await (await self.door()).understand(request)
 
     async def prepare(self, request: Request) -> Plan:
         """Raises InputError for code or settings that cannot be used, and RefusedError for code that is too long."""

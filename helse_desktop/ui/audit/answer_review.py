@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from helse_desktop.base.errors import HelseError
@@ -15,7 +16,7 @@ from helse_desktop.model.answers import Choices
 from helse_desktop.service.exports.answers import Item, Understanding, Use
 from helse_desktop.ui.audit.package_choices import PackageChoices
 from helse_desktop.ui.editor.code_edit import CodeEdit
-from helse_desktop.ui.theme.current import color
+from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.theme.syntax import find_lexer
 from helse_desktop.ui.widgets.dialogs import Dialog
@@ -39,7 +40,7 @@ _WORDS = {
     Use.LEFT_OUT: "Left out",
     Use.REFUSED: "Refused",
 }
-_DETAIL = "Its changes become a step that you review. Nothing runs, and your project is untouched, until you say so."
+_DETAIL = "When you press Run, these changes become a step. Your project is untouched until you apply it."
 
 
 class AnswerReview(Dialog):
@@ -161,7 +162,7 @@ class AnswerReview(Dialog):
         listed.setText(f"{block.number}. {title}\u2028{words}, {count(block.text.count(chr(10)), 'line')}")
         listed.setToolTip(plain_tooltip(title))
         listed.setCheckState(Qt.CheckState.Unchecked if use is Use.LEFT_OUT else Qt.CheckState.Checked)
-        listed.setForeground(color({Use.REFUSED: Tone.DANGER.role, Use.LEFT_OUT: Role.MUTED}.get(use, Role.TEXT)))
+        listed.setIcon(icon(Tone.DANGER.icon_name, Tone.DANGER.role) if use is Use.REFUSED else QIcon())
 
     def _select(self, index: int) -> None:
         block, items = self.understood.answer.blocks[index], self._items(index)

@@ -31,7 +31,7 @@ class AnswerTabs(QObject):
     async def understand(self, document: Document, text: str, choices: Choices) -> Understanding:
         """On the files that the tab's next run would start from."""
         request = replace(self._controller.request(document), code=text, choices=choices)
-        return await (await self._controller.service.door()).understand(request)
+        return await self._controller.service.understand(request)
 
     async def ask(self, document: Document, text: str, understood: Understanding, choices: Choices) -> bool:
         """Show what was understood, and take the answer if the person agrees. False if they want one script instead."""
@@ -86,8 +86,7 @@ class AnswerTabs(QObject):
         if isinstance(preview.problem, AnswerError):
             tone, title = Tone.DANGER, "A block of this answer cannot be used as it is."
         elif answer:
-            changes = f"{count(len(answer.edits), 'file')} to change" if answer.edits else "Its files are in place"
-            tone, title = Tone.INFO, f"{changes}, and {answer.entry.in_words if answer.entry else 'nothing'} to run."
+            tone, title = Tone.INFO, _what_run_does(answer)
         else:
             if banner.property("answer"):
                 banner.setProperty("answer", "")
@@ -95,5 +94,12 @@ class AnswerTabs(QObject):
             return
         if banner.isHidden() or banner.property("answer") != title:
             banner.setProperty("answer", title)
-            banner.show_message(tone, title.replace("`", ""), icon="chat")
-            banner.add_button("Review…", partial(self._review, document))
+            banner.show_message(tone, title, icon="chat")
+            banner.add_button("Correct…", partial(self._review, document))
+
+
+def _what_run_does(answer: Understanding) -> str:
+    entry = answer.entry.in_words.strip("`") if answer.entry else ""
+    if answer.edits:
+        return f"Run changes {count(len(answer.edits), 'file')}" + (f", then starts {entry}." if entry else ".")
+    return "The answer's changes have been made." + (f" Run starts {entry}." if entry else "")

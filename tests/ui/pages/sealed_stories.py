@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 
 from helse_desktop.model.events import Status
+from tests.support.answers import fenced
 from tests.ui.driving import unnamed_controls
 from tests.ui.pages.browsing import WITHOUT_A_GPU, click, shows, value_of
 from tests.ui.window.conftest import at_jail, desk  # noqa: F401
@@ -114,3 +115,23 @@ def test_an_output_is_live_with_its_runs_files_and_names_those_that_it_lacks(her
     here.sees("The page asked for old.js, which this run did not make or change.")
     assert value_of(here.ui, live, "document.body.innerText") == "Größe 42"
     here.shot("live-output")
+
+
+def take_and_run(here, answer):
+    here.paste(answer)
+    here.ui.click(here.ui.dialog(), "Use these changes")
+    here.sees("Run changes")
+    here.finish()
+    here.start(lambda: here.click("Approve and run") if "Approve and run" in here.text() else here.press("Ctrl+Return"))
+
+
+def test_an_answers_page_is_shown_and_follows_a_patch(here):
+    take_and_run(
+        here,
+        fenced("<!DOCTYPE html>\n<h1>Old</h1>\n<script src='a.js'></script>", "html")
+        + fenced("document.body.append('words');", "js"),
+    )
+    shows(here.ui, preview_of(here).live, "Old\nwords")
+    here.finish()
+    take_and_run(here, fenced("-<h1>Old</h1>\n+<h1>New</h1>", "diff"))
+    shows(here.ui, preview_of(here).live, "New\nwords")

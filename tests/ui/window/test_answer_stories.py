@@ -30,7 +30,7 @@ def rows(dialog):
 def use(desk, dialog):
     desk.ui.until(dialog.use_button.isEnabled)
     desk.ui.click(dialog, "Use these changes")
-    desk.sees("to change, and")
+    desk.sees("Run changes")
     desk.settle()
 
 
@@ -90,7 +90,7 @@ def test_a_refused_block_is_explained_and_the_person_corrects_it(ui, at_jail, pr
     assert (result.status, [change.path for change in result.changes]) == (Status.OK, ["mine.txt"])
     desk.shot("answer-written")
 
-    desk.click("Review…")
+    desk.click("Correct…")
     dialog = ui.dialog()
     assert rows(dialog) == ["1. mine.txt: Already there, 1 line", "2. A patch: Left out, 4 lines"]
     ui.click(dialog, "Cancel")
