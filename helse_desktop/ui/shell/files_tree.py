@@ -73,7 +73,9 @@ class FilesTree(QStackedWidget):
         self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         for number in range(1, self.model.columnCount()):
             self.view.hideColumn(number)
-        self.pending = QListWidget(uniformItemSizes=True, textElideMode=Qt.TextElideMode.ElideMiddle)
+        self.pending = QListWidget()
+        self.pending.setUniformItemSizes(True)
+        self.pending.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.pending.setIconSize(QSize(16, 16))
         self.pending.setAccessibleName("Pending versions of files")
         self.pending.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

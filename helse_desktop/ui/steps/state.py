@@ -52,7 +52,7 @@ class Timeline:
     def earlier(self, step: RunResult) -> list[RunResult]:
         """The steps that it holds, nearest first."""
         found = []
-        while step.after in self.by_id:
+        while step.after is not None and step.after in self.by_id:
             found.append(step := self.by_id[step.after])
         return found
 
@@ -168,7 +168,8 @@ class Steps(QObject):
         newest = next((run.id for run in recent if run.change_count and not run.workspace), None)
         anchor = current.id if current else newest
         tree = await steps.timeline(anchor, self.timeline.by_id) if anchor else ()
-        others, listed = [], {step.id for step in tree}
+        others: list[RunResult] = []
+        listed = {step.id for step in tree}
         for run in await history.list(RunFilter(project, pending=True), limit=_RECENT):
             with contextlib.suppress(InputError):  # It has just been deleted.
                 if run.id not in listed and len(others) < _MAX_OTHERS:

@@ -59,7 +59,9 @@ class TimelinePane(QWidget):
         self._steps = steps
         self._tasks = Tasks(self)
         self.rows: list[RunResult] = []
-        self.view = QListWidget(uniformItemSizes=True, mouseTracking=True)
+        self.view = QListWidget()
+        self.view.setUniformItemSizes(True)
+        self.view.setMouseTracking(True)
         self.view.setAccessibleName("Steps")
         self.view.setItemDelegate(_Delegate(self, steps))
         self.view.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
@@ -76,7 +78,7 @@ class TimelinePane(QWidget):
         self.setLayout(column(self._pages, self._toolbar, spacing=0, grow=self._pages))
         self.setFocusProxy(self.view)
         self._menu = QMenu(self)
-        self.view.clicked.connect(lambda: QGuiApplication.keyboardModifiers() or self._open_selected())
+        self.view.clicked.connect(self._clicked)
         self.view.activated.connect(self._open_selected)
         self.view.itemSelectionChanged.connect(self._enable)
         self.view.customContextMenuRequested.connect(self._show_menu)
@@ -117,6 +119,10 @@ class TimelinePane(QWidget):
         for button in (self._rewind, self._attempt):
             button.setEnabled(len(chosen) == 1 and self._steps.timeline.can_return_to(chosen[0]))
         self._compare.setEnabled(len(chosen) == 2)
+
+    def _clicked(self) -> None:
+        if not QGuiApplication.keyboardModifiers():  # With Ctrl or Shift, a click only selects.
+            self._open_selected()
 
     def _open_selected(self) -> None:
         if len(chosen := self._selected()) == 1:
