@@ -1,10 +1,14 @@
 """The real command on a terminal of its own."""
 
 import contextlib
+import fcntl
 import os
+import re
 import select
+import struct
 import subprocess
 import sys
+import termios
 import time
 
 import psutil
@@ -50,3 +54,52 @@ def converse(helse, arguments, answers, *, piped=None):
         process.kill()
         process.wait()
         os.close(ours)
+
+
+class OnTerminal:
+    """A command that goes on while the test types and reads."""
+
+    def __init__(self, helse, arguments, env):
+        self.ours, self.theirs = os.openpty()
+        self._open = [self.ours, self.theirs]
+        self.resize(24, 200)
+        self.modes = termios.tcgetattr(self.theirs)
+        self.shown, self._read_to = "", 0
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", TAKE_TERMINAL, *helse.argv(*arguments)],
+            **dict.fromkeys(("stdin", "stdout", "stderr"), self.theirs),
+            cwd=helse.folder,
+            env={**os.environ, "NO_COLOR": "1", **env},
+            start_new_session=True,
+        )
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def type(self, keys):
+        os.write(self.ours, keys.encode())
+
+    def expect(self, pattern):
+        deadline = time.monotonic() + 60
+        while not (found := re.compile(pattern).search(self.shown, self._read_to)):
+            assert time.monotonic() < deadline, self.shown
+            if select.select([self.ours], [], [], 0.1)[0]:
+                self.shown += os.read(self.ours, 65536).decode(errors="replace")
+            else:
+                assert self.process.poll() is None or select.select([self.ours], [], [], 0)[0], self.shown
+        self._read_to = found.end()
+        return found
+
+    def wait(self):
+        code = self.process.wait(60)
+        assert termios.tcgetattr(self.theirs) == self.modes
+        return code
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        self.hang_up()
+
+    def hang_up(self):
+        while self._open:
+            os.close(self._open.pop())

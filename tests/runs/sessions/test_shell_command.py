@@ -1,15 +1,7 @@
 """`helse shell` on a real terminal, and `helse session` beside it."""
 
 import contextlib
-import fcntl
-import os
 import re
-import select
-import struct
-import subprocess
-import sys
-import termios
-import time
 
 import psutil
 import pytest
@@ -20,67 +12,24 @@ from helse_desktop.cli.terminal_codes import ScreenFilter
 from tests.support.processes import running, unique_sleep
 from tests.support.programs import needs
 from tests.support.running import wait_until
-from tests.support.terminal import TAKE_TERMINAL
+from tests.support.terminal import OnTerminal
 from tests.support.visiting import SERVE, get
 from tests.support.web import Web
 
 
-class Shell:
-    def __init__(self, helse, arguments, env):
-        self.ours, self.theirs = os.openpty()
-        self._open = [self.ours, self.theirs]
-        self.resize(24, 200)
-        self.modes = termios.tcgetattr(self.theirs)
-        self.shown, self._read_to = "", 0
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", TAKE_TERMINAL, *helse.argv("shell", *arguments)],
-            **dict.fromkeys(("stdin", "stdout", "stderr"), self.theirs),
-            cwd=helse.folder,
-            env={**os.environ, "NO_COLOR": "1", **env},
-            start_new_session=True,
-        )
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, keys):
-        os.write(self.ours, keys.encode())
-
-    def expect(self, pattern):
-        deadline = time.monotonic() + 60
-        while not (found := re.compile(pattern).search(self.shown, self._read_to)):
-            assert time.monotonic() < deadline, self.shown
-            if select.select([self.ours], [], [], 0.1)[0]:
-                self.shown += os.read(self.ours, 65536).decode(errors="replace")
-            else:
-                assert self.process.poll() is None or select.select([self.ours], [], [], 0)[0], self.shown
-        self._read_to = found.end()
-        return found
-
+class Shell(OnTerminal):
     def enter(self, line):
         """At the next prompt."""
         self.expect(r"\x1b\[0m [$#] ")
         self.type(f"{line}\r")
 
-    def wait(self):
-        code = self.process.wait(60)
-        assert termios.tcgetattr(self.theirs) == self.modes
-        return code
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        self.hang_up()
-
-    def hang_up(self):
-        while self._open:
-            os.close(self._open.pop())
-
 
 @pytest.fixture
 def open_shell(helse):
     with contextlib.ExitStack() as shells:
-        yield lambda *arguments, **env: shells.enter_context(contextlib.closing(Shell(helse, arguments, env)))
+        yield lambda *arguments, **env: shells.enter_context(
+            contextlib.closing(Shell(helse, ("shell", *arguments), env))
+        )
 
 
 @pytest.fixture
