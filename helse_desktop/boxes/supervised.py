@@ -80,6 +80,7 @@ class SupervisedBox:
         self._connections = Connections(self._channel)
         self.previews = Previews(self._connections.forward, lambda: self.survey(""))
         self._links: Mapping[str, str] = {}
+        self._keeps_home = False
         self._sent: archive.Snapshot = {}  # our folder as the box knows it
 
     @property
@@ -170,6 +171,7 @@ class SupervisedBox:
         if not isinstance(paths, list):
             return []
         sent = [f"{place}/" for shown in self._spec.shown for place in shown.places]
+        paths = [path for path in paths if not (self._keeps_home and str(path).startswith(f"{self.paths.home}/"))]
         return [path for path in map(str, paths) if not any(place.startswith(f"{path}/") for place in sent)]
 
     async def download(self, source: str, target: Path, max_bytes: int, skipped: Sequence[str] = ()) -> None:
@@ -186,7 +188,7 @@ class SupervisedBox:
         return folders, others
 
     async def fill_home(self, source: Path, skipped: Sequence[str], since: archive.Snapshot) -> None:
-        home = self.paths.home
+        home, self._keeps_home = self.paths.home, True
         await self._send(
             archive.pack(str(source), skipped, since), 0, lambda _: None, folder=home, read_only=False, links={}
         )

@@ -79,8 +79,12 @@ class OnTerminal:
     def type(self, keys):
         os.write(self.ours, keys.encode())
 
-    def expect(self, pattern):
-        deadline = time.monotonic() + 60
+    def drain(self):
+        while select.select([self.ours], [], [], 0)[0]:
+            self.shown += os.read(self.ours, 65536).decode(errors="replace")
+
+    def expect(self, pattern, patience_s=60):
+        deadline = time.monotonic() + patience_s
         while not (found := re.compile(pattern).search(self.shown, self._read_to)):
             assert time.monotonic() < deadline, self.shown
             if select.select([self.ours], [], [], 0.1)[0]:

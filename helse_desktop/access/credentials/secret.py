@@ -38,6 +38,7 @@ class BoundSecret:
         self.header = secret.header
         self.methods = secret.methods
         self.path_prefixes = secret.path_prefixes
+        self.is_minted = not isinstance(source, str)
         self.placeholder = f"helse-placeholder-for-{secret.name}"
         self.seen_values: tuple[str, ...] = (source,) if isinstance(source, str) else ()
         self._secret = secret

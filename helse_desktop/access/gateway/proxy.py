@@ -238,6 +238,11 @@ class _Conversation:
         if exchange.status == 401:
             for secret in injected.secrets:
                 secret.rejected()
+                if not secret.is_minted:
+                    refused = f"{origin.target} refused the secret {secret.name} (401)."
+                    self._proxy.tell(
+                        f"{refused} If it is wrong or has expired, `helse secret set {secret.name}` replaces it."
+                    )
         if not exchange.left_server_in_step() or not visit.server.start_next_cycle():
             visit.hang_up()
 
@@ -248,7 +253,8 @@ class _Conversation:
         if not injector.secrets_for(origin.target):
             return Injected(headers + upgrade_headers(given), (), "")
         if b"websocket" in header(given, b"upgrade").lower():
-            raise RefusalError(501, "A WebSocket to a secret's host is not carried, because it cannot be scrubbed.")
+            # This is the one status on which Codex goes on with plain requests at once.
+            raise RefusalError(426, "A WebSocket to a secret's host is not carried, because it cannot be scrubbed.")
         injected = await injector.inject(origin, request.method.decode(), path, ask_for_readable_reply(headers))
         if injected.secrets or not visit.line.reason:
             visit.line.note(injected.note)

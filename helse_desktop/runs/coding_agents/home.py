@@ -34,7 +34,7 @@ class KeptHomes:
     """One agent's. Every method blocks."""
 
     def __init__(self, parts: Parts, name: str) -> None:
-        self._name = name
+        self.name = name
         self._folder = parts.home.state / "coding-agents" / name
         self._locks = parts.home.state / "coding-agents" / ".locks"
         self._scratch = ScratchFolders(self._folder, "run-", parts.owner)
@@ -44,9 +44,9 @@ class KeptHomes:
 
     def reset(self) -> bool:
         """Returns whether there was one."""
-        with disk_errors(f"The home of {self._name} could not be deleted"):
-            if (lock := try_lock(self._locks / f"{self._name}.in-use")) is None:
-                raise InputError(f"{self._name} is running, so its home was not deleted.", "End it first.")
+        with disk_errors(f"The home of {self.name} could not be deleted"):
+            if (lock := try_lock(self._locks / f"{self.name}.in-use")) is None:
+                raise InputError(f"{self.name} is running, so its home was not deleted.", "End it first.")
             try:
                 existed = self.exist()
                 if self._folder.exists():
@@ -60,7 +60,7 @@ class KeptHomes:
         """The kept home, and a folder for this run's copy of it."""
         # What code in a sandbox has put into a home, such as a hook, must never run with no sandbox around it.
         kept = self._folder / ("home" if policy.level.traits.isolates else "home-unisolated")
-        with locked(self._locks / f"{self._name}.in-use", shared=True):
+        with locked(self._locks / f"{self.name}.in-use", shared=True):
             self._folder.mkdir(mode=0o700, exist_ok=True)
             kept.mkdir(mode=0o700, exist_ok=True)
             self._scratch.sweep()
@@ -72,7 +72,7 @@ class KeptHomes:
 
     def copy(self, source: Path, target: Path, since: archive.Snapshot | None, skipped: Sequence[str] = ()) -> None:
         """Between the kept home and a run's copy, either way, through no link."""
-        with locked(self._locks / f"{self._name}.copying"):
+        with locked(self._locks / f"{self.name}.copying"):
             unpacker = archive.Unpacker(str(target), sys.maxsize)
             try:
                 for chunk in archive.pack(str(source), skipped, since):
@@ -99,9 +99,16 @@ class HomeInBox:
         self._boxes_folders, others = await box.found_in_home()
         self._skipped = (*others, *_CACHES)
         await uncancellable(asyncio.to_thread(self._take))
-        await box.fill_home(self._own, self._skipped, {path: self._known[path] for path in self._boxes_folders})
+        try:
+            await box.fill_home(self._own, self._skipped, {path: self._known[path] for path in self._boxes_folders})
+        except HelseError as error:
+            fix = f"If that happens again, `helse agent reset {self._homes.name}` deletes it."
+            raise HelseError(f"The agent's home could not be put into the sandbox. {error}", fix) from error
         places = {f"{box.paths.home}/{path}": text.encode() for path, text in defaults.items()}
-        await box.put({place: data for place, data in places.items() if not await box.has(place)})
+        for place, data in places.items():
+            with contextlib.suppress(HelseError):  # The agent has put something else where its folder would be.
+                if not await box.has(place):
+                    await box.put({place: data})
 
     async def keep(self) -> None:
         """Raises HelseError. While the agent writes, that may be only for now."""

@@ -239,7 +239,7 @@ async def test_a_reply_that_cannot_be_checked_is_withheld(door, secure_web):
     secure_web.fallback = lambda request: request.reply(ECHO, headers={"Content-Encoding": "br"})
     reply = await door.fetch(secure_web.url)
     assert (reply.status, b"cannot be checked" in reply.body) == (502, True)
-    assert (await door.fetch(secure_web.url, headers={"Upgrade": "websocket"})).status == 501
+    assert (await door.fetch(secure_web.url, headers={"Upgrade": "websocket"})).status == 426
 
 
 async def test_damaged_compression_does_not_look_whole(door, secure_web):

@@ -54,3 +54,15 @@ async def test_install_scripts_run_but_never_see_the_registrys_token(run, index,
 
     assert "npm_lifecycle_event=postinstall" in result.stdout, result.message
     assert "token-for-reading" not in result.stdout
+
+
+async def test_an_optional_package_may_fail_to_build_as_it_may_outside(run, index, jail):
+    index.add_npm("native", {"index.js": ""}, scripts={"install": "exit 1"})
+    built = {"postinstall": "echo 'module.exports = 7' > index.js"}
+    index.add_npm("tolerant", {}, scripts=built, optionalDependencies={"native": "1"})
+
+    result = await run("console.log(require('tolerant'))", level=jail, language="javascript", **{"with": ["tolerant"]})
+    needed = await run("1", level=jail, language="javascript", **{"with": ["native"]})
+
+    assert result.stdout == "7\n", result.message
+    assert "native could not be installed" in needed.message

@@ -38,7 +38,7 @@ def test_the_first_start_asks_for_a_key_and_installs_with_one_approval(
     helse_home,
     open_agent,
     web,
-    passphrase,  # noqa: F811
+    passphrase,
 ):
     index.add(wheel("toy-agent", command=True))
     add_preset(helse_home, command=["toy-agent"], packages=["toy-agent"], secrets=["TOY_KEY"], hosts=[web.entry])
