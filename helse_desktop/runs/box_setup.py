@@ -12,6 +12,7 @@ from helse_desktop.model.events import Emit
 from helse_desktop.model.results import Origin, Remedy
 from helse_desktop.runs.access import Access
 from helse_desktop.runs.bytecode import RunBytecode
+from helse_desktop.runs.cells import lend_ipython
 from helse_desktop.runs.git_setup import set_up_git
 from helse_desktop.runs.launch import BoxFiles, Placement, command_for
 from helse_desktop.runs.node_version import compare_node
@@ -61,6 +62,7 @@ class BoxSetup:
         self.remedies += await compare_node(self._plan, box, self._parts.environ, self._emit)
         await self.access.connect(box_files)
         await self.tools.install(box_files, self.access)
+        await lend_ipython(self._parts.home, self._plan, box_files)
         command = await command_for(self._plan, placement, box_files)
         box_files.set_own(variables_for(self._plan.policy, self.access.passed, self._parts.environ))
         await box.put(box_files.files)

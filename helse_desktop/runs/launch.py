@@ -12,6 +12,7 @@ from pathlib import Path
 from helse_desktop.base.bundled import bundled
 from helse_desktop.boxes.base import Box, Command
 from helse_desktop.boxes.supervised import BOX_PATHS
+from helse_desktop.runs.cells import launcher_for
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.runtimes.base import Placement as Placement
 from helse_desktop.runs.runtimes.base import required_tool, runtime_of
@@ -109,6 +110,7 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
         box_files.set({"HELSE_ALLOWED_IMPORTS": allowed, "HELSE_USER_CODE": "\n".join(folders)})
 
     argv = await runtime_of(script.language).interpreter(script, placement, box_files)
+    argv += launcher_for(plan, box_files)
     if plan.request.joins_output:
         argv = (required_tool(box, "bash"), "-c", 'exec "$@" 2>&1', "bash", *argv)
     # With -c, Bash becomes the command, which then gets signals and the terminal as it does outside.
@@ -117,7 +119,12 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
     if plan.policy.cwd or top != box.paths.project:
         folder = f"{top}/{plan.policy.cwd}" if plan.policy.cwd else top
         box_files.set({"PWD": folder} | ({"HELSE_IMPORT_ROOT": folder} if "HELSE_IMPORT_ROOT" in box_files.env else {}))
-    return Command([*argv, *source, *plan.request.args], box_files.env, timeout_s=plan.policy.timeout_s)
+    return Command(
+        [*argv, *source, *plan.request.args],
+        box_files.env,
+        lingers=plan.keeps_interpreter,
+        timeout_s=plan.policy.timeout_s,
+    )
 
 
 def _top_for(plan: Plan, box: Box) -> str:

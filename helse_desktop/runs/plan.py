@@ -77,11 +77,16 @@ class Request:
     ticked: Ticked | None = None  # only these of them. The run is then a trial, which keeps nothing
     edits: Mapping[str, bytes | None] = field(default_factory=dict)  # files to write first, or with None to remove
     choices: Choices = field(default_factory=Choices)  # what to make of `code`, when it is a chat answer with files
+    keeps_variables: bool = False  # it runs as a cell, in an interpreter that stays for later ones
+    follows: str | None = None  # the run whose interpreter that is; without one it is a new interpreter
+    may_follow: tuple[str, ...] = ()  # it follows the first of these runs that has set a name which it uses
+    may_be_followed: bool = False  # if it is a pasted analysis, its interpreter stays in case a follow-up comes
 
     def stand_in(self) -> Request:
         """One that does nothing, on the same files and with no secret or package, to get a box ready for."""
         options = {**self.options, "language": USUAL, "secret": (), "env_secret": (), "with": ()}
-        return replace(self, code="pass", path=None, name="", options=options, is_command=False, choices=Choices())
+        plain = replace(self, keeps_variables=False, follows=None, may_follow=())
+        return replace(plain, code="pass", path=None, name="", options=options, is_command=False, choices=Choices())
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,12 @@ class Script:
     encoding: str = "utf-8"  # what turns `code` into the bytes that run
     is_command: bool = False
     folder: str = ""  # the one in the project that it starts in
+    is_cell: bool = False  # IPython runs it, as one cell or as those that it marks
+    notebook: str | None = None  # the text of the .ipynb file whose cells these are
+    is_analysis: bool = False  # it has no file, and works with data in a way that a follow-up could build on
+    follows: str | None = None  # the run whose variables it has
+    earlier_cells: str = ""  # the code of that run, and of those before it
+    names: tuple[str, ...] = ()  # those of theirs that made it a follow-up
 
 
 @dataclass(frozen=True)
@@ -140,6 +151,16 @@ class Plan:
         return self.base.record.installs if self.base else {}
 
     @property
+    def keeps_interpreter(self) -> bool:
+        """Unasked, only a closed, local box on a copy is kept, and only if it holds no secret."""
+        request, policy = self.request, self.policy
+        if request.keeps_variables or self.script.follows:
+            return True
+        is_plain = not (self.workspace or request.keeps_box or request.ticked or request.each or self.secret_names)
+        is_free = policy.is_closed and policy.mount is not Mount.READ_WRITE and not policy.level.traits.is_remote
+        return request.may_be_followed and self.script.is_analysis and is_plain and is_free
+
+    @property
     def staged_project(self) -> Path | None:
         return None if self.policy.mount is Mount.NONE else self.project
 
@@ -160,6 +181,7 @@ class Plan:
             self.script.code,
             self.script.encoding,
             self.script.language,
+            self.script.is_cell,
             str(self.project),
             self.request.args,
             self.policy.to_json(),
@@ -257,6 +279,8 @@ def draft_result(plan: Plan, run_id: str) -> RunResult:
         origin=plan.request.origin,
         agent=plan.request.agent,
         is_command=plan.script.is_command,
+        is_cell=plan.script.is_cell,
+        follows=plan.script.follows,
         notices=plan.notices,
         after=plan.after,
         is_trial=plan.request.ticked is not None,

@@ -19,6 +19,7 @@ from helse_desktop.model.findings import Audit
 from helse_desktop.model.policy import Level, Mount, Policy
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.runs.commands import with_time_for_a_command
+from helse_desktop.runs.earlier_cells import following, language_by_names
 from helse_desktop.runs.packages import with_declared_packages
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request, Script
@@ -102,6 +103,7 @@ class Planner:
         if any("\0" in argument or len(argument) > _MAX_ARGUMENT_BYTES for argument in request.args):
             raise InputError("An argument holds a zero byte, or is longer than 100,000 characters.")
         request, script, notices, answer = self._script(request, project, settings)
+        script, settings = following(self._parts.history, request, script, settings)
         if answer and script.is_command:
             settings = with_time_for_a_command(settings)
         script = replace(script, folder=settings.policy.cwd or "")
@@ -121,7 +123,8 @@ class Planner:
             from helse_desktop.runs.answers import take_answer
 
             return take_answer(self._parts, request, project, settings)
-        script, notices = read_script(request, settings.language, settings.policy.max_code_length)
+        language = settings.language or language_by_names(self._parts.history, request)
+        script, notices = read_script(request, language, settings.policy.max_code_length)
         if request.choices and request.origin is not Origin.WINDOW:
             raise InputError("This is a script, and only a chat answer has blocks to save or skip, or a command after.")
         return request, script, notices, None
@@ -206,6 +209,7 @@ class Planner:
             real=real,
             changed=changed,
             written=written,
+            earlier_cells=script.earlier_cells if script.is_cell else None,
         )
         return reading.answer.with_packages(audit) if reading.answer else audit
 

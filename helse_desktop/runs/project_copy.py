@@ -116,6 +116,10 @@ class ProjectCopy:
 
         await cancellable(work)
 
+    def add_up_from_now_on(self) -> None:
+        """The run that has begun on it turns out to keep its box."""
+        self._adds_up = True
+
     async def go_on_from(self, plan: Plan) -> list[str]:
         """Make a copy that nothing has run on what the plan starts from. Returns notices."""
         base = plan.base

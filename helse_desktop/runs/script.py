@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from helse_desktop.auditing.detection import detect_language
+from helse_desktop.auditing.notebooks import cells_text, is_notebook
 from helse_desktop.auditing.source import reads_the_same, with_declared_encoding, with_line_ends
 from helse_desktop.auditing.spaces import NO_BREAK, with_plain_spaces
 from helse_desktop.base.errors import InputError, RefusedError
 from helse_desktop.base.text import normalise_newlines
 from helse_desktop.model.languages import SHELL, Language
+from helse_desktop.runs.cells import as_cells_if_need_be
 from helse_desktop.runs.commands import COMMAND_NAME
 from helse_desktop.runs.plan import Request, Script
 
@@ -21,6 +24,9 @@ _ANSWER_SIGNS = re.compile(r"```|~~~|\+\+\+ |diff --git |<<<<<<< |\*\*\* Begin|<
 def read_script(request: Request, language: Language | None, max_length: int) -> tuple[Script, list[str]]:
     """The code as it will run, and anything that the person should know about how it was read."""
     name, path, notices = _name_of(request), request.path, []
+    given = request
+    if is_notebook(name) and not request.is_command:
+        request, language = replace(request, code=cells_text(request.code, name), encoding="utf-8"), None
     if len(request.code) > max_length:
         raise RefusedError(
             f"The code is {len(request.code):,} characters long, and the limit is {max_length:,}.",
@@ -64,7 +70,9 @@ def read_script(request: Request, language: Language | None, max_length: int) ->
         notices.append(f"{language.label} would not read the file's bytes as this text, so it runs as UTF-8.")
         encoding = "utf-8"
     name = name or f"script{language.extensions[0]}"
-    return Script(code, language, name, path, sure, encoding, request.is_command), notices
+    script = Script(code, language, name, path, sure, encoding, request.is_command)
+    script, about_cells = as_cells_if_need_be(given, script)
+    return script, notices + about_cells
 
 
 def check_runs_as_shown(request: Request, script: Script, about_answer: str) -> None:

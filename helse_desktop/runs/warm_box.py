@@ -43,7 +43,8 @@ def can_start_ahead(plan: Plan) -> bool:
     """Only a closed, local box whose making needs nobody's approval."""
     has_image = plan.image is None or (plan.image.action is ImageAction.NONE and not plan.image.untrusted)
     installs = plan.python and plan.python.may_install
-    return plan.probe.available and has_image and not installs and plan.policy.can_start_ahead
+    is_new = plan.script.follows is None
+    return is_new and plan.probe.available and has_image and not installs and plan.policy.can_start_ahead
 
 
 class WarmBox:

@@ -7,6 +7,7 @@ import contextlib
 import importlib
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from helse_desktop.runs.terminal import Terminal
     from helse_desktop.service.agents import AgentService
     from helse_desktop.service.branches import BranchService
+    from helse_desktop.service.cells import CellService
     from helse_desktop.service.door import BeforeStart, Door
     from helse_desktop.service.e2b import E2BService
     from helse_desktop.service.history import HistoryService
@@ -71,6 +73,7 @@ class Service:
 
     agents: _OnFirstUse[AgentService] = _OnFirstUse("AgentService")
     branches: _OnFirstUse[BranchService] = _OnFirstUse("BranchService")
+    cells: _OnFirstUse[CellService] = _OnFirstUse("CellService")
     e2b: _OnFirstUse[E2BService] = _OnFirstUse("E2BService")
     history: _OnFirstUse[HistoryService] = _OnFirstUse("HistoryService")
     images: _OnFirstUse[ImageService] = _OnFirstUse("ImageService")
@@ -199,7 +202,12 @@ class Service:
         """The request that repeats a past run, with `options` changed. A list adds to the one that it had."""
         from helse_desktop.runs.planning import request_again
 
-        return request_again(result, options or {})
+        request = request_again(result, options or {})
+        if not result.is_cell:
+            return request
+        from helse_desktop.runs.earlier_cells import by_itself
+
+        return replace(request, code=by_itself(self.parts.history, result))
 
     async def checked_project(self, folder: Path) -> Path:
         """Its real path. Raises InputError for a folder that cannot be a project."""
@@ -238,5 +246,7 @@ class Service:
                 last.push_async_callback(self.pages.close)
             if "sessions" in vars(self):
                 last.push_async_callback(self.sessions.close)
+            if "cells" in vars(self):
+                last.push_async_callback(self.cells.close)
             if self._door:
                 await self._door.close()

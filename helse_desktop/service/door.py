@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from helse_desktop.model.findings import Audit
     from helse_desktop.runs.batch import Batch
     from helse_desktop.runs.lease import Lease, Workdir
+    from helse_desktop.runs.sessions.session import Session
     from helse_desktop.runs.shared_copy import SharedCopy
     from helse_desktop.runs.terminal import Terminal
     from helse_desktop.runs.warm_pool import WarmPool
@@ -71,6 +72,8 @@ class Door:
             await self.shared_copy(request)
         plan = await self.prepare(request)
         if not approval.denial:
+            if plan.keeps_interpreter:
+                self._service.cells.check(plan)
             if plan.preset:
                 from helse_desktop.runs.coding_agents.planning import Agreed
 
@@ -99,6 +102,8 @@ class Door:
             workdir = AgentCopy(self._parts) if records_turns(plan) else self._workdir(plan, adds_up=True)
             session = self._service.sessions.session_apart(workdir)
             lease = AgentBox(self._parts, session, terminal).lease()
+        elif refusal is None and plan.keeps_interpreter:
+            session, lease = self._cell_lease(plan)
         elif refusal is None and self._keeps_box(plan):
             from helse_desktop.runs.sessions.turn import Turn
 
@@ -203,6 +208,15 @@ class Door:
         """A face that stays open keeps a workspace's box, except for a workflow, which always gets a fresh one."""
         is_at_work = self._service.stays_open and plan.request.origin is not Origin.WORKFLOW
         return plan.request.keeps_box or (is_at_work and plan.workspace is not None)
+
+    def _cell_lease(self, plan: Plan) -> tuple[Session, Lease]:
+        """A workspace and an agent's copy have one box for all that is kept. Elsewhere an interpreter has its own."""
+        sessions, shared = self._service.sessions, None
+        if plan.workspace or plan.request.shares_copy or plan.request.keeps_box:
+            shared = sessions.session_for(plan, lambda: self._kept_workdir(plan))
+        pool = self._pool if self._service.stays_open else None
+        session, turn = self._service.cells.turn_for(plan, shared, sessions.session_for_one_box, pool)
+        return session, turn.lease()
 
     def _lease(self, plan: Plan, *, will_run: bool) -> Lease:
         from helse_desktop.runs.fresh_box import FreshBox

@@ -49,6 +49,14 @@ class SessionService:
         session = self._sessions[workdir] = Session(self._registry, workdir)
         return session
 
+    def session_for_one_box(self, workdir: Workdir) -> Session:
+        """For the door: one that no other request finds, and that lasts as long as its first box."""
+        from helse_desktop.runs.sessions.session import Session
+
+        session = Session(self._registry, workdir, is_for_one_box=True)
+        self._sessions = {key: each for key, each in self._sessions.items() if not each.is_spent} | {session: session}
+        return session
+
     def own(self, plan: Plan) -> SessionInfo | None:
         """This service's live session on the plan's files."""
         session = self._sessions.get(_files_of(plan))

@@ -32,14 +32,12 @@ def start(main):
         colors="nocolor" if importlib.import_module("IPython").version_info >= (9,) else "NoColor",
         xmode="Plain",
         separate_out2="",
-        displayhook_class=_LastValue,
-        display_pub_class=_Publisher,
-        compiler_class=_Compiler,
     )
     folder = os.path.join(_SUPPORT, "ipython")  # The person's own profile has no say, on Host either.
     os.makedirs(folder, exist_ok=True)
     kept = dict(vars(main))
-    shell = _Shell.instance(config=config, user_module=main, ipython_dir=folder)
+    parts = {"displayhook_class": _LastValue, "display_pub_class": _Publisher, "compiler_class": _Compiler}
+    shell = _Shell.instance(config=config, user_module=main, ipython_dir=folder, **parts)
     vars(main).update(kept)  # A script may have a variable called `Out` or `exit`.
     return shell
 

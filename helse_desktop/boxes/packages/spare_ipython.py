@@ -46,10 +46,17 @@ def _packed(origins: list[Path]) -> bytes:
         for origin in origins:
             is_package = origin.stem == "__init__"
             top = origin.parents[1] if is_package else origin.parent
-            for path in sorted(origin.parent.rglob("*.py")) if is_package else [origin]:
+            for path in sorted(origin.parent.rglob("*")) if is_package else [origin]:
+                if path.suffix == ".pyc" or not path.is_file():
+                    continue
                 name, source = path.relative_to(top).as_posix(), path.read_bytes()
                 archive.writestr(name, source)
-                if not name.startswith("pygments/lexers/") or path.stem in ("__init__", "_mapping", "python"):
+                is_seldom_used = name.startswith("pygments/lexers/") and path.stem not in (
+                    "__init__",
+                    "_mapping",
+                    "python",
+                )
+                if path.suffix == ".py" and not is_seldom_used:
                     archive.writestr(f"{name}c", _compiled(source, name))
     return file.getvalue()
 

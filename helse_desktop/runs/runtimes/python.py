@@ -10,6 +10,7 @@ from pathlib import Path
 from helse_desktop.auditing.distributions import distribution_of, package_key
 from helse_desktop.base.text import printable
 from helse_desktop.model.policy import Policy
+from helse_desktop.runs.cells import order_of
 from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.runtimes.base import Placement, Runtime, required_tool
@@ -19,8 +20,11 @@ _MISSING_MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w.]+)'"
 
 
 class Python(Runtime):
+    def file_of(self, script: Script) -> Placement:
+        return Placement(f"{script.name}.cells", order_of(script)) if script.is_cell else super().file_of(script)
+
     def needs_project_folder(self, script: Script, copy: WorkingFiles) -> bool:
-        return "__file__" in script.code
+        return "__file__" in script.code and not script.is_cell
 
     async def interpreter(self, script: Script, placement: Placement, box_files: BoxFiles) -> tuple[str, ...]:
         if placement.in_project is None:

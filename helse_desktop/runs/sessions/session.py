@@ -71,6 +71,10 @@ class Session:
             is_own=True,
         )
 
+    @property
+    def is_spent(self) -> bool:
+        return self.is_for_one_box and not (self._live or self._runs or self._pollers)
+
     def add(self, run: Run) -> None:
         self._runs.add(run)
         run.when_ended(partial(self._runs.discard, run))
