@@ -126,5 +126,5 @@ def folder_of(files: WorkingFiles) -> Folder:
 
 def box_spec(run_id: str, plan: Plan, files: WorkingFiles, image: str, attachments: Mapping[str, Path]) -> BoxSpec:
     spec = BoxSpec(run_id, plan.policy, folder_of(files), plan.staged_project, image, attachments)
-    spec = replace(spec, needs_second_name=names_second_name(plan))
+    spec = replace(spec, needs_second_name=names_second_name(plan), toolchains=plan.toolchains)
     return replace(spec, in_home=bool(plan.workspace), user_home=Path.home().resolve(), python=plan.python)

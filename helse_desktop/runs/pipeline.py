@@ -118,9 +118,11 @@ class Pipeline:
             from helse_desktop.runs.lacks import lacks_after_failure
             from helse_desktop.runs.missing_commands import missing_command
             from helse_desktop.runs.missing_files import explain_missing_files
+            from helse_desktop.runs.own_tools import lacks_of_own_tools
 
             self._lacks = await asyncio.to_thread(lacks_after_failure, self._parts, self._plan, self._errors())
             self._lacks += await asyncio.to_thread(missing_command, self._plan, self._errors(), self._parts.environ)
+            self._lacks += lacks_of_own_tools(self._plan, self._transcript.text(Stream.STDOUT), self._errors())
             explained = {subject for lack in (*self._plan.lacks, *self._lacks) for subject in lack.subjects}
             reasons = await asyncio.to_thread(explain_missing_files, self._plan, self._errors(), explained)
             for reason in (*reasons, *(lack.notice for lack in self._lacks)):

@@ -127,6 +127,7 @@ class Plan:
     batch: Inputs | None = None  # the files that `request.each` names
     lacks: tuple[Lack, ...] = ()  # for the person's eyes only; their words are among the notices
     python: EnvironmentNeed | None = None  # the project's Python environment, if the run gets one
+    toolchains: tuple[str, ...] = ()  # the person's that a box with an image is to borrow, where they work
     base: Base | None = None  # what it starts from, if that is more than the project
     preset: Preset | None = None  # of the coding agent that it runs
     answer: Understanding | None = None  # if the code is a chat answer with files. `script` then runs on top of them

@@ -20,6 +20,7 @@ from helse_desktop.model.policy import Level, Mount, Policy
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.runs.commands import with_time_for_a_command
 from helse_desktop.runs.earlier_cells import following, language_by_names
+from helse_desktop.runs.own_tools import with_own_tools
 from helse_desktop.runs.packages import with_declared_packages
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Request, Script
@@ -179,6 +180,7 @@ class Planner:
             preset=reading.preset,
             answer=reading.answer,
         )
+        plan = with_own_tools(plan, self._parts.environ)
         if audit.wants:
             from helse_desktop.runs.lacks import with_lacks
 

@@ -80,6 +80,7 @@ class WarmBox:
         box, staged, spec = self._opened
         has_same_mounts = (spec.attachments, spec.folder.dependencies) == (wanted.attachments, files.dependencies)
         has_same_mounts &= spec.folder.copies.keys() == files.copies.keys()
+        has_same_mounts &= not box.as_box().transfers or spec.needs_second_name == wanted.needs_second_name
         if box.is_lost or files is not staged or not has_same_mounts:
             return None
         box.wanted_preloads = _preloads(plan)
@@ -207,7 +208,8 @@ def _made_of(plan: Plan) -> object:
     if plan.staged_project and plan.policy.level.traits.uses_host_tools:
         with contextlib.suppress(OSError):
             pinned = os.stat(plan.staged_project / ".python-version").st_ctime_ns
-    return plan.policy.made_of, plan.project, plan.image and plan.image.image_id, pinned, plan.python, plan.installs
+    image = plan.image and plan.image.image_id
+    return plan.policy.made_of, plan.project, image, pinned, plan.python, plan.installs, plan.toolchains
 
 
 def _preloads(plan: Plan) -> tuple[str, ...]:
