@@ -20,6 +20,7 @@ class AnswerDocument(Document):
         self.choices = Choices()
         self.paths: set[str] = set()  # of every answer that it has held
         self.command = ""  # what the last of them ran
+        self.step: str | None = None  # that has its files, when there is no project whose pending step would
         self.holds_answer = True  # until a script is pasted over it
 
     def take(self, text: str, understood: Understanding, choices: Choices) -> None:
@@ -32,7 +33,8 @@ class AnswerDocument(Document):
         self.changed.emit()
 
     def shape_request(self, request: Request) -> Request:
-        return replace(request, choices=self.choices)
+        has_no_files = request.project is None and request.workspace is None
+        return replace(request, choices=self.choices, after=self.step if has_no_files else request.after)
 
     def set_language(self, language: Language | None) -> None:
         super().set_language(None if self.holds_answer else language)

@@ -20,6 +20,7 @@ from helse_desktop.ui.widgets.dialogs import show_dialog
 
 if TYPE_CHECKING:
     from helse_desktop.service.exports.answers import Understanding
+    from helse_desktop.service.exports.runs import Run
 
 
 class AnswerTabs(QObject):
@@ -27,6 +28,7 @@ class AnswerTabs(QObject):
         super().__init__(documents)
         self._controller, self._documents, self._review = controller, documents, review
         controller.changed.connect(self._show_state)
+        controller.run_started.connect(self._note_step)
 
     async def understand(self, document: Document, text: str, choices: Choices) -> Understanding:
         """On the files that the tab's next run would start from."""
@@ -38,8 +40,9 @@ class AnswerTabs(QObject):
         from helse_desktop.ui.audit.answer_review import AS_SCRIPT, AnswerReview
 
         tab = self._tab_for(document, text, understood)
-        if tab and tab.command and understood.entry is None and choices.command is None:
-            choices = replace(choices, command=tab.command)  # Its earlier step has been applied since.
+        command = understood.entry.command if understood.entry else None
+        if tab and tab.command and command in (None, tab.command) and choices.command is None:
+            choices = replace(choices, command=tab.command)  # So that it outlasts the steps, once they are applied.
             understood = await self.understand(document, text, choices)
         added = tab.options.get("with", ()) if tab else ()
         assert isinstance(added, list | tuple)
@@ -72,6 +75,11 @@ class AnswerTabs(QObject):
         tabs = [each for each in (*self._documents.tabs.documents, document) if isinstance(each, AnswerDocument)]
         has_run = (tab for tab in reversed(tabs) if tab in self._controller.runners and tab.holds_answer)
         return next((tab for tab in has_run if tab.paths & paths and tab.file is None), None)
+
+    def _note_step(self, run: Run) -> None:
+        for tab, runner in self._controller.runners.items():
+            if isinstance(tab, AnswerDocument) and runner.run is run and run.plan.project is None:
+                tab.step = run.plan.after
 
     def _free_title(self) -> str:
         taken = {document.title for document in self._documents.tabs.documents}

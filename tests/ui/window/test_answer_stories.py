@@ -109,3 +109,14 @@ def test_a_page_that_is_pasted_into_a_file_is_just_text(ui, desk, project):
     (project / "a.html").write_text("old")
     desk.launch(project / "a.html").paste("<!DOCTYPE html>\n<p>")
     assert desk.edit.code() == "<!DOCTYPE html>\n<p>"
+
+
+def test_with_no_project_an_answer_runs_and_takes_a_follow_up(ui, desk, jail):
+    desk.environ["HELSE_SANDBOX_TYPE"] = jail
+    desk.launch().paste(ANSWER.replace("time.sleep(50)", ""))
+    use(desk, ui.dialog())
+    desk.sees("To keep them, open a folder.")
+    assert "HELLO" in desk.run().stdout
+    desk.paste(FOLLOW_UP)
+    use(desk, ui.dialog())
+    assert "AGAIN" in desk.run().stdout
