@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from helse_desktop.base.text import printable
 from helse_desktop.cli.approval import has_keyboard, once_approved
@@ -43,7 +44,17 @@ class _AgentGroup(click.Group):
         return super().parse_args(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return start if cmd_name == start.name else super().get_command(ctx, cmd_name)
+        if cmd_name != start.name:
+            return super().get_command(ctx, cmd_name)
+        if ctx.resilient_parsing:  # A shell is asking for completions.
+            from helse_desktop.cli.completion import teach
+
+            teach(start, "agent NAME")
+        return start
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        self.get_command(ctx, str(start.name))
+        return start.params[0].shell_complete(ctx, incomplete) + super().shell_complete(ctx, incomplete)
 
 
 @click.group(cls=_AgentGroup, subcommand_metavar="NAME [RUN OPTIONS] [-- ARGS] | COMMAND", options_metavar="")

@@ -21,7 +21,7 @@ from helse_desktop.cli.common import warn
 Source = Callable[[click.Context], Mapping[str, str]]
 
 # What `helse GROUP VERB NAME` takes, and the option `--GROUP` too.
-_GROUPS = ("config", "database", "image", "secret", "workflow", "workspace")
+_GROUPS = ("agent", "config", "database", "image", "secret", "workflow", "workspace")
 _PLAIN_WORD = re.compile(r"[\w.:/@+-]+")  # Bash puts a word on the line unquoted.
 _PATHS = ("file", "files", "paths")
 

@@ -41,6 +41,7 @@ class Execution:
     def __init__(
         self, process: Process, policy: Policy, controls: Controls, emit: Emit, secrets: Callable[[], Mapping[str, str]]
     ) -> None:
+        self.is_on_screen = False  # There, a key's echo or the last letter of a code must not wait for more output.
         self._process = process
         self._policy = policy
         self._controls = controls
@@ -113,6 +114,8 @@ class Execution:
             self._flooded.set()
         self._room_bytes -= len(untrusted_data)
         data = self._unfinished[stream] + self._redactors[stream].feed(untrusted_data)
+        if self.is_on_screen and not (self._policy.env_secrets or self._policy.passed_variables):
+            data += self._redactors[stream].show_start()
         whole, self._unfinished[stream] = split_at_character(data)
         if whole:
             self._emit(Output(stream, whole))

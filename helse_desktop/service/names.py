@@ -41,6 +41,12 @@ def _presets(_parts: Parts) -> dict[str, str]:
     return {preset.image: preset.description for preset in PRESETS}
 
 
+def _agents(parts: Parts) -> dict[str, str]:
+    from helse_desktop.runs.coding_agents.presets import Presets
+
+    return dict.fromkeys(Presets(parts.home).paths(), "")
+
+
 def _secrets(parts: Parts) -> dict[str, str]:
     return {entry.secret.name: ", ".join(entry.secret.hosts) for entry in parts.vault.entries()}
 
@@ -66,6 +72,7 @@ def _databases(parts: Parts) -> dict[str, str]:
 
 
 _LISTS: dict[str, Callable[[Parts], dict[str, str]]] = {
+    "agent": _agents,
     "config": _settings,
     "database": _databases,
     "image": _presets,

@@ -22,6 +22,7 @@ from helse_desktop.files.tree import is_plain_path
 from helse_desktop.guest import frames
 from helse_desktop.guest.names import Names
 from helse_desktop.model.events import Usage
+from helse_desktop.runs.coding_agents.presets import parse_preset
 from helse_desktop.ui.console.transcript import ROW_LENGTH, TextSource, Transcript
 from tests.support.answers import understood
 
@@ -121,6 +122,13 @@ def git_index(data):
         assert all(b"\0" not in path and len(path) <= len(data) for path in paths_in_index(data))
 
 
+def agent_presets(data):
+    with contextlib.suppress(InputError):
+        preset = parse_preset("name", data)
+        assert preset.command[0] and all(map(is_plain_path, preset.files))
+        assert "\0" not in "".join((*preset.command, *preset.env, *preset.env.values()))
+
+
 def name_queries(data):
     names = Names()
     reply = names.answer(data)
@@ -144,6 +152,9 @@ def _exited(**changed):
 
 # Each target, with the inputs that a fuzzer starts from.
 SEEDS = {
+    agent_presets: [
+        b'command = ["a"]\nhosts = ["a.test"]\nmemory = 99\nquiet = 1\n[env]\nA = "b"\n[files]\n"a/b" = "c"\n',
+    ],
     chat_answers: [
         b"<think>\n```py\n1\n```\n</think>\n### `a/b.py`\n```python\n# ... rest unchanged\n```\n```sh\npython a/b.py\n```",
         b"```diff\n--- a/app.py\n+++ b/app.py\n@@ -9,1 +9,1 @@ def f():\n-    return 1\n+    return 2\n\\ No newline\n```",

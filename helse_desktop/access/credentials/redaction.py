@@ -14,6 +14,7 @@ __all__ = ["Redactor", "redact_patterns"]
 
 # An encoded form shorter than this would turn up in ordinary output by chance.
 _MIN_ENCODED_BYTES = 6
+_HARMLESS_BYTES = 3
 _BASE64_LINE_LENGTHS = (64, 76)  # of OpenSSL, and of MIME and the `base64` command
 _URL_SAFE_BASE64 = bytes.maketrans(b"+/", b"-_")
 
@@ -35,6 +36,13 @@ class Redactor:
         forms = self._forms()
         data = self._held + chunk
         return self._release(data, forms, min((_start_of_partial(data, form) for form in forms), default=len(data)))
+
+    def show_start(self) -> bytes:
+        """What is held back, if it is only the first few bytes of a value. Should the rest follow, it is left out."""
+        if len(self._held) > _HARMLESS_BYTES:
+            return b""
+        shown, self._replaced = self._held[self._replaced :], max(self._replaced, len(self._held))
+        return shown
 
     def flush(self) -> bytes:
         """What was still held back when the stream ended."""

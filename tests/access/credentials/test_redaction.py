@@ -169,3 +169,12 @@ def test_a_flood_of_near_misses_is_got_through(unit):
 
 def test_keys_are_found_all_through_a_long_text():
     assert redact_patterns(f"line with ghp_{BODY}\n" * 2000) == "line with [redacted]\n" * 2000
+
+
+def test_on_a_screen_a_letter_is_shown_at_once_and_the_rest_of_a_value_never():
+    def typed(text):
+        redactor = Redactor(lambda: {"sk-made-up-0123": "KEY"})
+        return [redactor.feed(bytes([letter])) + redactor.show_start() for letter in text]
+
+    assert typed(b"ask") == [b"a", b"s", b"k"]
+    assert b"".join(typed(b"a sk-made-up-0123 b sk-mad!")) == b"a sk- b sk-mad!"

@@ -33,7 +33,7 @@ def screen_of(shown):
 
 
 def test_the_first_start_asks_for_a_key_and_installs_with_one_approval(
-    index,
+    index,  # noqa: F811
     helse,
     helse_home,
     open_agent,

@@ -138,7 +138,8 @@ async def test_a_streamed_reply_arrives_piece_by_piece(service, project, helse_h
 
     def stream(request):
         if not has_length:
-            return request.reply_in_chunks(pieces(), kind)
+            request.reply_in_chunks(pieces(), kind)
+            return
         request.reply(headers={**kind, "Content-Length": 39})
         request.wfile.writelines(pieces())
 
