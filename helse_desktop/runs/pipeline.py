@@ -105,6 +105,7 @@ class Pipeline:
             return STOPPED_EARLY
         with self._stage(Stage.EXECUTE):
             execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
+            execution.is_on_screen = self._terminal is not None
             async with self.controls.servers.watched(self._plan):
                 outcome = await execution.finish()
             with self._despite_faults("Its connections could not be closed"):

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.agents import AgentService
     from helse_desktop.service.branches import BranchService
     from helse_desktop.service.cells import CellService
+    from helse_desktop.service.coding_agents import CodingAgentService
     from helse_desktop.service.door import BeforeStart, Door
     from helse_desktop.service.e2b import E2BService
     from helse_desktop.service.history import HistoryService
@@ -74,6 +75,7 @@ class Service:
     agents: _OnFirstUse[AgentService] = _OnFirstUse("AgentService")
     branches: _OnFirstUse[BranchService] = _OnFirstUse("BranchService")
     cells: _OnFirstUse[CellService] = _OnFirstUse("CellService")
+    coding_agents: _OnFirstUse[CodingAgentService] = _OnFirstUse("CodingAgentService")
     e2b: _OnFirstUse[E2BService] = _OnFirstUse("E2BService")
     history: _OnFirstUse[HistoryService] = _OnFirstUse("HistoryService")
     images: _OnFirstUse[ImageService] = _OnFirstUse("ImageService")
