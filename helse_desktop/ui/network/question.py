@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QFrame
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QFrame
 
 from helse_desktop.model.events import Event, HostAnswered, HostAsked, HostDecision
 from helse_desktop.service.exports.network import USER_LOOPBACK, Target
@@ -19,6 +20,7 @@ Answer = Callable[[str, int, HostDecision], object]
 
 # The code decides when a question appears. A click that was meant for whatever stood here must not answer it.
 _SETTLE_MS = 500
+_ONE_LINE_WIDTH = 620
 
 
 class _Asker(NamedTuple):
@@ -52,7 +54,10 @@ class HostQuestion(QFrame):
         )
         words = column(self._host, self._detail, spacing=2)
         buttons = row(self._deny, self._always, self._once, spacing=6)
-        self.setLayout(row(IconLabel("globe", Role.WARNING), words, buttons, spacing=10, margins=(12, 8), grow=words))
+        said = row(IconLabel("globe", Role.WARNING), words, spacing=10, grow=words)
+        self._line = row(said, buttons, spacing=10, margins=(12, 8), grow=said)
+        self._line.setAlignment(buttons, Qt.AlignmentFlag.AlignRight)
+        self.setLayout(self._line)
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._enable_allowing)
         self.setFocusProxy(self._deny)
@@ -77,6 +82,11 @@ class HostQuestion(QFrame):
         self._askers.pop(source, None)
         self._waiting = [waiting for waiting in self._waiting if waiting[0] is not source]
         self._show_first()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a narrow place the buttons go below, so that the host's name can be read."""
+        is_narrow = self.width() < _ONE_LINE_WIDTH
+        self._line.setDirection(QBoxLayout.Direction.TopToBottom if is_narrow else QBoxLayout.Direction.LeftToRight)
 
     def _settle(self, question: tuple[object, Target]) -> None:
         self._waiting = [waiting for waiting in self._waiting if waiting != question]

@@ -93,4 +93,5 @@ class PreviewFollower(QObject):
         if pages and comes_forward and not self._came_forward:
             self._came_forward = True
             if panel.console.isVisibleTo(panel):
+                panel.tabs.adjustSize()  # In its old width, the bar would scroll the first tab out of sight.
                 panel.show_page(TITLE)

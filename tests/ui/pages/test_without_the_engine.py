@@ -50,6 +50,7 @@ def visit(ui, address, path=""):
 def test_a_server_is_offered_to_the_browser_with_a_warning_and_is_gone_when_it_dies(ui, panel, begin, browser):
     run = begin("echo hi > page; python3 -u -m http.server 8000 --bind 127.0.0.1 & read; kill $!; read")
     ui.sees(panel, "Your browser runs the page's scripts with its own network")
+    assert panel.tabs.tabRect(0).left() == 0
     assert run.servers.previews.local_ports == {} and unnamed_controls(panel) == []
     ui.screenshot(panel, "preview-without-the-engine")
     ui.click(panel.preview.get().live, "Open in browser")
