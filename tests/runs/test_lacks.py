@@ -114,10 +114,10 @@ def test_the_command_line_prints_remedies_that_can_be_pasted(helse, tmp_path, ja
     assert [helse(*shlex.split(command), "--yes").stdout for command in commands] == ["['rows']\n"] * 2
 
 
-@pytest.mark.parametrize("command", ["make -s", "git log --format=%s -1"])
+@pytest.mark.parametrize("command", ["sh test.sh", "git log --format=%s -1"])
 async def test_a_command_in_a_part_of_a_repository_is_offered_the_whole(service, project, jail, command):
-    write(project, {"rules.mk": "all:\n\t@echo Start", "app/Makefile": "top := ..\n-include $(top)/rules.mk"})
-    commit = "git init -q && git add app rules.mk && git -c user.name=A -c user.email=a@a.test commit -qm Start"
+    write(project, {"name": "Start\n", "app/test.sh": 'cat "${PWD%/*}/name" 2>/dev/null'})
+    commit = "git init -q && git add app name && git -c user.name=A -c user.email=a@a.test commit -qm Start"
     subprocess.run(commit, shell=True, cwd=project, check=True)
 
     part = await result_of(service, Request(command, project=project / "app", is_command=True, options={"level": jail}))

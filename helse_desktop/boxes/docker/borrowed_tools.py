@@ -37,9 +37,9 @@ class BorrowedTools:
         return sources
 
     def folders_above(self, *tops: str) -> list[str]:
-        """Those between a mount and one of `tops`. The engine would make them root's, and tools write in them."""
+        """Those from one of `tops` down to a mount. The engine would make them root's, and tools write in them."""
         above = {str(folder) for place in self.mounts for folder in PurePosixPath(place).parents}
-        return sorted(folder for folder in above if folder.startswith(tuple(f"{top}/" for top in tops)))
+        return sorted(folder for folder in above if f"{folder}/".startswith(tuple(f"{top}/" for top in tops)))
 
     async def set_up(self, box: Box) -> None:
         """Changes the box's `environment` and `tools`."""

@@ -102,7 +102,7 @@ def container_config(
         home = access.paths(spec).home
         in_memory_folders += [home, *_made_environments(spec, access)]
         taken = tuple(f"{place}/" for place in python_mounts(spec))
-        above = access.tools.folders_above(home, BOX_PATHS.support)
+        above = access.tools.folders_above(home, BOX_PATHS.support, "/root")  # Only root enters the image's.
         in_memory_folders += [folder for folder in above if not f"{folder}/".startswith(taken)]
     return {
         "Image": spec.image,

@@ -1,4 +1,4 @@
-"""A jail has the person's toolchains and their downloads, and none of their credentials."""
+"""A jail and a local container have the person's toolchains and their downloads, and none of their credentials."""
 
 import hashlib
 import io
@@ -29,6 +29,7 @@ from tests.support.running import Runner
 
 TOKEN = "planted-t0ken-5f3a9c1e7b2d"
 SEARCH = f'grep -rlsF {TOKEN[:8]}""{TOKEN[8:]} ~ /run/helse; env | grep -F {TOKEN[:8]}""{TOKEN[8:]}'
+BOTH = pytest.mark.parametrize("level", ["bwrap", "docker"])
 
 
 def write(top, files):
@@ -98,7 +99,8 @@ def crate_user(person):
 
 
 @needs("cargo", "cc")
-async def test_cargo_builds_offline_from_a_mirrors_downloads_without_its_token(person, crate_user, web):
+@BOTH
+async def test_cargo_builds_offline_from_a_mirrors_downloads_without_its_token(person, crate_user, web, level):
     url = f"http://127.0.0.1:{web.port}"
     crate, entry = crate_user
     served = {
@@ -115,15 +117,18 @@ env.DEPLOY_KEY = "{TOKEN}"
     write(person.home, {".cargo/config.toml": config, ".cargo/credentials.toml": f'registry.token = "{TOKEN}"'})
     person.environ |= {"no_proxy": "127.0.0.1", "CARGO_REGISTRY_TOKEN": TOKEN}
     person.outside("cargo fetch")
-    shutil.rmtree(person.home / ".cargo/registry/src")  # Cargo has to write there, to unpack it again.
+    if level == "bwrap":
+        shutil.rmtree(person.home / ".cargo/registry/src")  # Cargo has to write there, to unpack it again.
     before = contents(person.home)
-    result = await person.inside(f"cargo run -q --offline && cargo test -q --offline | grep -o '1 passed'; {SEARCH}")
+    command = f"cargo run -q --offline && cargo test -q --offline | grep -o '1 passed'; {SEARCH}"
+    result = await person.inside(command, level)
     assert result.stdout == "hi\n1 passed\n", result.stderr
     assert contents(person.home) == before
 
 
 @needs("go")
-async def test_go_builds_offline_from_its_module_cache_without_its_settings(person, tmp_path):
+@BOTH
+async def test_go_builds_offline_from_its_module_cache_without_its_settings(person, tmp_path, level):
     module = io.BytesIO()
     with zipfile.ZipFile(module, "w") as archive:
         archive.writestr("helse.test/greeting@v1.0.0/hi.go", 'package greeting\nconst Hi = "hi"')
@@ -141,7 +146,7 @@ async def test_go_builds_offline_from_its_module_cache_without_its_settings(pers
     )
     write(person.home, {"modules/cache/vcs/1f/config": f"url = https://me:{TOKEN}@helse.test"})
     before = contents(person.home / "modules"), contents(person.home / ".cache")
-    result = await person.inside(f"go build -v 2>&1; {SEARCH}")
+    result = await person.inside(f"go build -v 2>&1; {SEARCH}", level)
     assert (result.stdout, result.connections) == ("helse.test/greeting\napp\n", ()), result.stderr
     assert (contents(person.home / "modules"), contents(person.home / ".cache")) == before
 
@@ -158,18 +163,20 @@ async def test_gos_build_cache_is_used_only_when_it_is_named_and_never_changes(p
 
 
 @needs("javac", "mvn", "cc")
-async def test_c_java_and_maven_work_with_what_came_from_a_mirror(person):
+@BOTH
+async def test_c_java_and_maven_work_with_what_came_from_a_mirror(person, level):
     pom = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"
     parent = "<groupId>org.apache.maven</groupId><artifactId>company</artifactId><version>1</version>"
     stored = ".m2/repository/org/apache/maven/company/1"
     settings = f"<settings><servers><server><id>company</id><password>{TOKEN}</password></server></servers></settings>"
     write(person.home, {f"{stored}/company-1.pom": pom.format(parent), ".m2/settings.xml": settings})
     write(person.home, {f"{stored}/_remote.repositories": "company-1.pom>company=\n"})
+    (person.home / ".m2/repository").chmod(0o700)
     java = 'class A { public static void main(String[] a) throws Exception { System.out.println(java.security.MessageDigest.getInstance("MD5").getAlgorithm()); } }'
     files = {"A.java": java, "a.c": '#include <stdio.h>\nint main() { puts("c"); }'}
     write(person.project, {**files, "pom.xml": pom.format(f"<parent>{parent}</parent><artifactId>app</artifactId>")})
     command = f"cc a.c && ./a.out; javac A.java && java A; mvn -B -o validate | grep -o 'BUILD.*'; {SEARCH}"
-    result = await person.inside(command)
+    result = await person.inside(command, level)
     assert result.stdout == "c\nMD5\nBUILD SUCCESS\n", result.stderr
 
 
@@ -262,7 +269,8 @@ def test_cargos_settings_come_out_as_they_went_in_or_not_at_all(text, noise):
 
 async def test_a_command_that_an_image_lacks_is_found_in_jail(person):
     write(person.home, {".local/bin/cargo": Path(shutil.which("echo")).read_bytes()})
-    person.put_on_path(".local/bin")
+    person.environ["PATH"] = f"{person.home}/.local/bin:/usr/bin:/bin"
+    (person.home / ".local/bin/rustc").symlink_to("/bin/false")  # So it does not work in the image.
     result = await person.inside("cargo built", "docker")
     (notice,) = [notice for notice in result.notices if "no command cargo" in notice]
     assert "--level jail" in notice
@@ -298,3 +306,41 @@ async def test_a_node_project_is_told_when_the_image_has_another_version(person)
     result = await person.inside("node -p 'parseInt(process.versions.node)'", "docker")
     assert any(f"has Node {result.stdout.strip()} and you have Node 99" in notice for notice in result.notices)
     assert {"level": "jail"} in [remedy.options for remedy in result.remedies]
+
+
+async def test_a_container_borrows_only_the_tools_that_a_run_needs_and_nothing_beside_them(person):
+    home, echo, node = person.home, Path(shutil.which("echo")).read_bytes(), ".nvm/versions/node/v22"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", home / ".local/pipx/poetry"], check=True)
+    installed = {
+        **dict.fromkeys((f"{node}/bin/node", ".local/bin/just", ".local/bin/unused", ".local/bin/ls"), echo),
+        f"{node}/include/node/node.h": "",
+        f"{node}/lib/node_modules/npm/cli.js": "#!/bin/sh\necho npm\n",
+        f"{node}/lib/node_modules/npm/npmrc": f"//helse.test/:_authToken={TOKEN}\n",
+        ".local/pipx/poetry/bin/poetry": f"#!{home}/.local/pipx/poetry/bin/python\nprint('poetry')\n",
+        ".local/bin/deploy": f"#!/bin/sh\necho {TOKEN}\n",
+    }
+    write(home, installed | dict.fromkeys((".npmrc", f"{node}/etc/npmrc", ".config/pypoetry/auth.toml"), TOKEN))
+    (home / node / "bin/npm").symlink_to("../lib/node_modules/npm/cli.js")
+    (home / ".local/bin/poetry").symlink_to(home / ".local/pipx/poetry/bin/poetry")
+    (home / ".local/bin/just").chmod(0o777)
+    write(person.project, {"package.json": "{}", "poetry.lock": ""})
+    person.put_on_path(".local/bin", f"{node}/bin")
+    before = contents(home)
+
+    command = f"node mine; npm; poetry; just j; deploy; ls ~/.local/bin; {SEARCH}; mkdir ~/.local/share && echo made"
+    result = await person.inside(f"{command}; echo x >> ~/.local/bin/just", "docker")
+    plain = await person.inside("import os; print(os.listdir(os.environ['HOME']))", "docker", language="python")
+    chosen = await person.inside("just j", "docker", image="python:3.11-slim")
+
+    assert result.stdout == "mine\nnpm\npoetry\nj\njust\nmade\n", result.stderr
+    assert ("Read-only file system" in result.stderr, contents(home)) == (True, before)
+    assert (plain.stdout, chosen.exit_code) == ("[]\n", 127)
+
+
+@needs("go")
+async def test_a_build_that_must_add_a_download_in_a_container_is_offered_jail(person):
+    write(person.home, {"go/pkg/mod/cache/download/a": ""})
+    write(person.project, {"go.mod": "module app"})
+    result = await person.inside('touch "$(go env GOMODCACHE)/new"', "docker")
+    assert any("~/go/pkg/mod is read-only in a container" in notice for notice in result.notices), result.stderr
+    assert (await person.inside(result.code, **result.remedies[0].options)).status is Status.OK
