@@ -21,6 +21,7 @@ class ToolContext:
         self.limits = limits
         self.folder = folder_for(service, limits.request(""))
         self.edits = 0  # grows with each call that may have changed a file
+        self.last_cell: str | None = None  # the latest run in the connection's interpreter
         self._lock = asyncio.Lock()
 
     @contextlib.asynccontextmanager

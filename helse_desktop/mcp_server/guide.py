@@ -103,7 +103,8 @@ def _running(plan: Plan, chosen: Language | None, packages: Sequence[str]) -> It
         yield f"Installed already: {', '.join(packages)}."
     yield "For another package, name it in `packages` of `run_code`. The person is asked each time."
     yield f"You get {MAX_CHARACTERS:,} characters of each stream. Print summaries, and write long results to files."
-    yield "Variables do not last from run to run, and there is no input. `plt.show()` returns a figure as an image."
+    yield "Variables last from run to run only with `keep_variables`."
+    yield "There is no input. `plt.show()` returns a figure as an image."
 
 
 def _network(plan: Plan, secrets: Sequence[Secret], readable: Sequence[str]) -> Iterator[str]:

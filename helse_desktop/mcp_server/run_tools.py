@@ -14,13 +14,14 @@ from helse_desktop.mcp_server.context import Handler, ToolContext
 from helse_desktop.mcp_server.replies import MAX_LISTED, images_of, run_reply
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Output, Progress, SetupOutput, Stage, StageStarted, Status
-from helse_desktop.model.languages import SHELL, Language
+from helse_desktop.model.languages import SHELL, USUAL, Language
 from helse_desktop.model.results import blank_result, result_of_error
 from helse_desktop.service.exports.history import title_of
 from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan, Request, Run
 from helse_desktop.service.exports.tools import Arguments, Tool, ToolResult, takes, text_argument
 
 _MAX_NOTICES = 20
+_RUN_AGAIN = "This call started a new interpreter: send the earlier code again if you need them."
 _STAGE_WORDS = {
     Stage.PACKAGE: "Preparing",
     Stage.START: "Starting the sandbox",
@@ -41,12 +42,17 @@ _LANGUAGE = {"language": text_argument(f"{', '.join(_OTHERS)} or {_LAST}. Detect
 _TIMEOUT = {"timeout": {"type": "number", "exclusiveMinimum": 0, "description": "Seconds, up to the server's limit."}}
 _SECRETS = {"secrets": _names("Which of the server's secrets this run may use. None if left out.")}
 _PACKAGES = {"packages": _names("Packages to install for this run, such as pandas==2.2.3. The person is asked.")}
+_AS_A_CELL = (
+    "Run Python as a notebook cell, in one IPython that keeps its variables for later calls with this option. "
+    "The value of its last expression is printed. Magics, ! lines and top-level await work."
+)
+_KEEP_VARIABLES = {"keep_variables": {"type": "boolean", "description": _AS_A_CELL}}
 
 RUN_CODE = Tool(
     "run_code",
     "Run a program in a sandbox, among the files that the file tools see. Files last from call to call; variables do "
-    "not. Print what you need to know. Matplotlib figures and new image files come back as images.",
-    takes(_CODE, _LANGUAGE | _TIMEOUT | _PACKAGES | _SECRETS),
+    "only with keep_variables. Print what you need to know. Figures and new image files come back as images.",
+    takes(_CODE, _LANGUAGE | _TIMEOUT | _PACKAGES | _SECRETS | _KEEP_VARIABLES),
 )
 RUN_COMMAND = Tool(
     "run_command",
@@ -62,8 +68,10 @@ AUDIT_CODE = Tool(
 
 
 async def run_code(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
-    request = context.limits.request(arguments["code"], agent=call.client.name, language=arguments.get("language"))
-    return await _run(context, call, request, arguments)
+    is_cell = bool(arguments.get("keep_variables"))
+    language = arguments.get("language") or (USUAL if is_cell else None)
+    request = context.limits.request(arguments["code"], agent=call.client.name, language=language)
+    return await _run(context, call, replace(request, keeps_variables=is_cell), arguments)
 
 
 async def run_command(context: ToolContext, call: Call, arguments: Arguments) -> ToolResult:
@@ -96,9 +104,16 @@ async def _run(context: ToolContext, call: Call, request: Request, arguments: Ar
         request, approval = await context.limits.granting(context.service, request, *wishes)
         # The turn is held while the person reads, so that the files which the audit saw are the ones that run.
         async with context.alone(call):
+            if request.keeps_variables:
+                request, approval, gone = await _after_last_cell(context, request, approval)
+                notices += [f"{gone}, so earlier variables are gone. {_RUN_AGAIN}"] if gone else []
             run = await _start(context, call, request, approval)
             call.update(code=run.plan.script.code, language=run.plan.script.language)
-            await _see_through(run, call)
+            try:
+                await _see_through(run, call)
+            finally:
+                if request.keeps_variables and context.service.cells.has_run(run.id):
+                    context.last_cell = run.id
         result = await run.wait()
         if call.is_stopped:
             notices.append("The person stopped this run.")
@@ -108,6 +123,22 @@ async def _run(context: ToolContext, call: Call, request: Request, arguments: Ar
     call.end(result.status, result.message)
     images, about_images = await asyncio.to_thread(images_of, result.artifacts) if result.artifacts else ([], [])
     return run_reply(result, [*notices, *result.notices[:_MAX_NOTICES], *about_images], images)
+
+
+async def _after_last_cell(context: ToolContext, request: Request, approval: Approval) -> tuple[Request, Approval, str]:
+    """The request for the connection's interpreter, or else for a new one, with why the last one cannot serve."""
+    if context.last_cell is None:
+        return request, approval, ""
+    cells = context.service.cells
+    plan = await context.service.prepare(replace(request, follows=context.last_cell))
+    if gone := cells.why_gone(plan):
+        return request, approval, gone
+    installed = (await context.service.history.get(context.last_cell)).policy.packages  # The person has approved them.
+    return (
+        replace(request, follows=context.last_cell),
+        replace(approval, packages=(*(approval.packages or ()), *installed)),
+        "",
+    )
 
 
 async def _start(context: ToolContext, call: Call, request: Request, approval: Approval) -> Run:

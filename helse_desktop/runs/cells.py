@@ -74,7 +74,7 @@ def launcher_for(plan: Plan, box_files: BoxFiles) -> tuple[str, ...]:
     if script.path and plan.script_home and script.path.is_relative_to(plan.script_home):
         box_files.set({"HELSE_SCRIPT": f"{paths.project}/{script.path.relative_to(plan.script_home).as_posix()}"})
     launcher = f"{box_files.hooks_folder}/helse_cell.py"
-    if plan.request.follows:
+    if plan.script.follows:
         return "-I", "-S", launcher, "next"
     return launcher, "first" if plan.keeps_interpreter else "once"
 
@@ -87,7 +87,7 @@ async def lend_ipython(home: Home, plan: Plan, box_files: BoxFiles) -> None:
     box_files.set({"HELSE_SPARE_IPYTHON": spare})
     if is_wanted:
         box_files.add_python_hook("helse_spare_ipython")
-    if not plan.request.follows and not await box_files.box.has(spare):
+    if not plan.script.follows and not await box_files.box.has(spare):
         from helse_desktop.boxes.packages.spare_ipython import spare_ipython
 
         box_files.files[spare] = await asyncio.to_thread(spare_ipython, home)

@@ -12,8 +12,10 @@ from helse_desktop.auditing.python.magics import as_python, needs_ipython
 from helse_desktop.auditing.python.names import names_in
 from helse_desktop.auditing.python.parsing import is_valid
 from helse_desktop.base.errors import InputError
+from helse_desktop.config.options import options_of
 from helse_desktop.model.events import Status
 from helse_desktop.model.languages import USUAL, Language
+from helse_desktop.model.policy import Policy
 from helse_desktop.model.results import RunResult
 
 if TYPE_CHECKING:
@@ -22,13 +24,14 @@ if TYPE_CHECKING:
     from helse_desktop.runs.plan import Request, Script
 
 _MAX_FOLLOW_UP_LENGTH = 100_000
+_OF_THE_BOX = ("read", "network", "env_secret")  # Without them it would get another box.
 
 
 @dataclass(frozen=True)
 class _Followed:
     run_id: str
     cells: str  # its code, and that of the runs before it
-    packages: tuple[str, ...]
+    policy: Policy | None  # None once history has lost it
     names: frozenset[str] = frozenset()  # those of theirs that the new code uses
 
 
@@ -43,7 +46,7 @@ def language_by_names(history: History, request: Request) -> Language | None:
 
 
 def following(history: History, request: Request, script: Script, settings: Settings) -> tuple[Script, Settings]:
-    """A script that follows another is a cell, and has that one's packages."""
+    """A script that follows another is a cell, and asks for what that one's box was made with."""
     if not script.language.traits.has_cells:
         return script, settings
     if request.follows:
@@ -54,10 +57,15 @@ def following(history: History, request: Request, script: Script, settings: Sett
         return script, settings
     names = tuple(sorted(followed.names))
     script = replace(script, is_cell=True, follows=followed.run_id, earlier_cells=followed.cells, names=names)
-    packages = replace(
-        settings.values["with"], value=tuple(dict.fromkeys(followed.packages + settings.policy.packages))
-    )
-    return script, replace(settings, values={**settings.values, "with": packages})
+    earlier = options_of(followed.policy) if followed.policy else {}
+    values = {name: earlier[name] for name in _OF_THE_BOX if earlier.get(name) and name not in request.options}
+    values["with"] = tuple(dict.fromkeys((*(followed.policy or settings.policy).packages, *settings.policy.packages)))
+    changed = {name: replace(settings.values[name], value=value) for name, value in values.items()}
+    return script, replace(settings, values={**settings.values, **changed})
+
+
+def uses_names_of(code: str, earlier: str) -> bool:
+    return bool(names_in(as_python(code)).used & names_in(as_python(earlier)).bound)
 
 
 def _found(history: History, request: Request, code: str) -> _Followed | None:
@@ -73,7 +81,7 @@ def _found(history: History, request: Request, code: str) -> _Followed | None:
 
 def _followed(history: History, run_id: str) -> _Followed:
     steps = steps_up_to(history, run_id)
-    return _Followed(run_id, text_of(steps), steps[-1].policy.packages if steps else ())
+    return _Followed(run_id, text_of(steps), steps[-1].policy if steps else None)
 
 
 def by_itself(history: History, cell: RunResult) -> str:

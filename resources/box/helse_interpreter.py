@@ -17,6 +17,8 @@ class Interpreter:
         self._launcher = sys.modules["__main__"]  # Its functions are still running.
         self.main = sys.modules["__main__"] = type(sys)("__main__")
         self.main.__builtins__ = sys.modules["builtins"]
+        if sys.version_info < (3, 14):
+            self.main.__annotations__ = {}
         self._shell = None
         self._own_path = list(sys.path)
         script = os.environ.get("HELSE_SCRIPT")

@@ -81,7 +81,10 @@ class _LastValue(DisplayHook):
         """Only the value is printed."""
 
     def write_format_data(self, format_dict, md_dict=None):
+        count = len(self.shell.outputs)
         _show(format_dict)
+        for output in self.shell.outputs[count:]:
+            output.update(output_type="execute_result", execution_count=self.shell.cell_number)
 
     def log_output(self, format_dict):
         """A chart's page is too large to keep in memory."""
@@ -98,6 +101,8 @@ class _Recorded:
 
     def write(self, text):
         written, outputs = self.stream.write(text), self._shell.outputs
+        if not text:
+            return written
         if not outputs or outputs[-1].get("name") != self._name:
             outputs.append({"output_type": "stream", "name": self._name, "text": []})
         outputs[-1]["text"].append(text)
@@ -105,6 +110,7 @@ class _Recorded:
 
 
 class _Shell(InteractiveShell):
+    cell_number = 0
     outputs = ()  # of the cell that is running, as a notebook holds them
 
     def run_file(self, path):
@@ -115,9 +121,9 @@ class _Shell(InteractiveShell):
         cells, notebook = order["cells"], order["notebook"]
         with self._recording(notebook) if notebook else contextlib.nullcontext():
             for number, cell in enumerate(cells, 1):
-                self.outputs = []
+                self.outputs, self.cell_number = [], self.execution_count
                 if notebook:
-                    notebook["cells"][cell["index"]].update(outputs=self.outputs, execution_count=self.execution_count)
+                    notebook["cells"][cell["index"]].update(outputs=self.outputs, execution_count=self.cell_number)
                 error = self._run_one(cell["source"])
                 if error is None or (cell["may_fail"] and not isinstance(error, KeyboardInterrupt)):
                     continue
@@ -144,10 +150,7 @@ class _Shell(InteractiveShell):
     def _recording(self, notebook):
         def record(bundle):
             data = {kind: base64.b64encode(v).decode() if isinstance(v, bytes) else v for kind, v in bundle.items()}
-            output = {"output_type": "display_data", "data": data, "metadata": {}}
-            if self.displayhook.is_active:
-                output.update(output_type="execute_result", execution_count=self.displayhook.prompt_count)
-            self.outputs.append(output)
+            self.outputs.append({"output_type": "display_data", "data": data, "metadata": {}})
 
         streams = sys.stdout, sys.stderr
         sys.stdout, sys.stderr = _Recorded(sys.stdout, "stdout", self), _Recorded(sys.stderr, "stderr", self)

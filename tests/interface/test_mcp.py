@@ -24,6 +24,7 @@ async def test_mcp_server(seen, helse, project, tmp_path, web):
     assert helse("tool", "search", "searxng", web.url).returncode == 0
     calls = {
         "run_code": {"code": f"{samples.CHANGES}open('new.png', 'wb').write({PNG!r})", "language": "python"},
+        "run_code (cell)": {"code": "6 * 7", "keep_variables": True},
         "run_command": {"command": "exit 3", "timeout": 30},
         "audit_code": {"code": samples.CHANGES},
         "write_file": {"path": "a.txt", "content": "one\n"},

@@ -108,11 +108,14 @@ class Pasting(QObject):
                 return
 
     async def _take_script(self, document: Document, answer: ChatAnswer, script: AnswerScript) -> None:
+        from helse_desktop.service.exports.cells import uses_names_of
         from helse_desktop.service.exports.runs import detect_language
 
         code, language, packages = script
         detected = await asyncio.to_thread(detect_language, code)
-        is_free = document is self._documents.current and not self._controller.is_busy(document)
+        earlier = document.last_run.code if document.last_run and language.traits.has_cells else ""
+        is_follow_up = earlier and await asyncio.to_thread(uses_names_of, code, earlier)  # It replaces nothing.
+        is_free = document is self._documents.current and not self._controller.is_busy(document) and not is_follow_up
         if not is_free or _is_prose(document) or isinstance(document, AnswerDocument) or not _is_spent(document):
             document = self._documents.new()
         lost_grants = self._controller.note_paste(document, code)
