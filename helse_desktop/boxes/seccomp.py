@@ -6,10 +6,8 @@ The supervisor installs it before it starts anything, so both jail tools get the
 from __future__ import annotations
 
 import errno
-import struct
 
-# The kernel's name for each architecture, and its column in the tables below.
-_ARCHITECTURES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
+from helse_desktop.base import bpf
 
 _FORBIDDEN = {
     # New namespaces and mounts, which would undo the jail's view of the system.
@@ -67,35 +65,30 @@ _NAMESPACE_FLAGS = 0x7E020000
 _SOCKET_FAMILIES = (1, 2, 10, 16)  # Unix, IPv4, IPv6 and netlink. Others, such as vsock, ignore network namespaces.
 _X32_CALLS = 0x40000000  # The same calls again, under other numbers.
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-_CALL, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
-_ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
-
 
 def seccomp_program(machine: str) -> bytes | None:
     """The filter in BPF, or None for a processor whose call numbers we do not know."""
-    if machine not in _ARCHITECTURES:
+    if machine not in bpf.ARCHITECTURES:
         return None
-    architecture, column = _ARCHITECTURES[machine]
-    allow = _step(_RETURN, _ALLOW)
+    architecture, column = bpf.ARCHITECTURES[machine]
+    allow = bpf.step(bpf.RETURN, bpf.ALLOW)
     forbid, absent, no_family = (
-        _step(_RETURN, _FAIL_WITH | code) for code in (errno.EPERM, errno.ENOSYS, errno.EAFNOSUPPORT)
+        bpf.step(bpf.RETURN, bpf.FAIL_WITH | code) for code in (errno.EPERM, errno.ENOSYS, errno.EAFNOSUPPORT)
     )
-    steps = [_step(_LOAD, _ARCHITECTURE), _step(_IF_EQUAL, architecture, skip_if_so=1), absent, _step(_LOAD, _CALL)]
-    steps += _when(_IF_AT_LEAST, _X32_CALLS, [absent])
+    steps = [
+        bpf.step(bpf.LOAD, bpf.ARCHITECTURE),
+        bpf.step(bpf.IF_EQUAL, architecture, skip_if_so=1),
+        absent,
+        bpf.step(bpf.LOAD, bpf.CALL),
+    ]
+    steps += bpf.when(bpf.IF_AT_LEAST, _X32_CALLS, [absent])
     for calls, outcome in ((_FORBIDDEN, forbid), (_ABSENT, absent)):
         for numbers in calls.values():
-            steps += _when(_IF_EQUAL, numbers[column], [outcome])
-    argument = _step(_LOAD, _FIRST_ARGUMENT)
-    steps += _when(_IF_EQUAL, _CLONE[column], [argument, *_when(_IF_ANY_BIT, _NAMESPACE_FLAGS, [forbid]), allow])
-    families = [step for family in _SOCKET_FAMILIES for step in _when(_IF_EQUAL, family, [allow])]
-    steps += _when(_IF_EQUAL, _SOCKET[column], [argument, *families, no_family])
+            steps += bpf.when(bpf.IF_EQUAL, numbers[column], [outcome])
+    argument = bpf.step(bpf.LOAD, bpf.FIRST_ARGUMENT)
+    steps += bpf.when(
+        bpf.IF_EQUAL, _CLONE[column], [argument, *bpf.when(bpf.IF_ANY_BIT, _NAMESPACE_FLAGS, [forbid]), allow]
+    )
+    families = [step for family in _SOCKET_FAMILIES for step in bpf.when(bpf.IF_EQUAL, family, [allow])]
+    steps += bpf.when(bpf.IF_EQUAL, _SOCKET[column], [argument, *families, no_family])
     return b"".join([*steps, allow])
-
-
-def _when(test: int, value: int, steps: list[bytes]) -> list[bytes]:
-    return [_step(test, value, skip_if_not=len(steps)), *steps]
-
-
-def _step(code: int, value: int, *, skip_if_so: int = 0, skip_if_not: int = 0) -> bytes:
-    return struct.pack("HBBI", code, skip_if_so, skip_if_not, value)

@@ -10,7 +10,9 @@ from enum import StrEnum
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import decode, format_size
 from helse_desktop.files.change_set import Entry, EntryKind, FileChange, is_file, is_folder
+from helse_desktop.files.documents.reading import MAX_DOCUMENT_BYTES, TOO_LARGE
 from helse_desktop.files.line_diff import MAX_LINES, MAX_TEXT_BYTES, is_diffable
+from helse_desktop.files.outputs.media import Kind, kind_of, media_type_of
 from helse_desktop.files.table_page import TablePage, table_page
 from helse_desktop.files.text_page import TextPage, text_page
 
@@ -26,12 +28,17 @@ Reader = Callable[[Entry, bool, int], bytes | None]
 class PageKind(StrEnum):
     TEXT = "text"
     IMAGE = "image"
+    WORKBOOK = "workbook"
+    PDF = "pdf"
     BINARY = "binary"
     HUGE = "huge"
     LINK = "link"
     FOLDER = "folder"
     SAME_CONTENT = "same_content"  # only the mode, the metadata or the name changed, or the file is empty
     NOT_KEPT = "not_kept"
+
+
+_DOCUMENTS = {Kind.WORKBOOK: PageKind.WORKBOOK, Kind.PDF: PageKind.PDF}
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class DiffPage:
     has_hunks: bool = False  # whether the hunks of `text` can be applied one by one
     table: TablePage | None = None
     images: tuple[bytes | None, bytes | None] = (None, None)  # untrusted, and not yet decoded
+    documents: tuple[bytes | None, bytes | None] = (None, None)  # likewise, for a workbook or a PDF
 
 
 def page_of(change: FileChange, read: Reader) -> DiffPage:
@@ -61,7 +69,10 @@ def page_of(change: FileChange, read: Reader) -> DiffPage:
     if not (largest := max((entry.size for entry in sides), default=0)):
         return DiffPage(change, PageKind.SAME_CONTENT, "An empty file")
     is_image = change.path.lower().endswith(_IMAGE_ENDINGS)
-    is_whole = largest <= (MAX_IMAGE_BYTES if is_image else MAX_TEXT_BYTES)
+    document = _DOCUMENTS.get(kind_of(media_type_of(change.path)))
+    if document and largest > MAX_DOCUMENT_BYTES:
+        return DiffPage(change, PageKind.BINARY, "A very large file", f"{TOO_LARGE} It can be applied whole.")
+    is_whole = bool(document) or largest <= (MAX_IMAGE_BYTES if is_image else MAX_TEXT_BYTES)
     most = largest if is_whole else PREVIEW_BYTES
     old, new = (read(entry, is_new, most) if entry else b"" for is_new, entry in ((False, before), (True, after)))
     if new is None:
@@ -69,9 +80,16 @@ def page_of(change: FileChange, read: Reader) -> DiffPage:
     if old is None:
         detail = "The file changed in your project during the run. The run's version can still be applied."
         return DiffPage(change, PageKind.NOT_KEPT, "The earlier version was not kept", detail)
+    if document and not _is_only_named_so(document, old, new):
+        return DiffPage(change, document, documents=(old if before else None, new if after else None))
     if is_image and is_whole:
         return DiffPage(change, PageKind.IMAGE, images=(old if before else None, new if after else None))
     return _content_page(change, old, new, is_whole)
+
+
+def _is_only_named_so(kind: PageKind, *sides: bytes) -> bool:
+    """Scripts write CSV and HTML under a workbook's name. Those are better read as the text that they are."""
+    return kind is PageKind.WORKBOOK and not any(b"\0" in data for data in sides)
 
 
 def _what_changed(change: FileChange, whose: str) -> str:

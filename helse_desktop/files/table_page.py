@@ -1,4 +1,4 @@
-"""The rows and cells that differ between two versions of a CSV file."""
+"""The rows and cells that differ between two versions of a CSV file, or of a workbook's sheet."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 50
 
 _Column = tuple[str, int]  # a name, and which of the columns of that name it is
 _Cells = tuple[str, ...]
+_NumberedRow = tuple[int, _Cells]
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,25 @@ def table_page(old_data: bytes, new_data: bytes) -> TablePage | None:
         old, new = _read(old_data), _read(new_data)
     except (InputError, csv.Error):
         return None
+    return _compare(old, new) if old.columns or new.columns else None
+
+
+def page_of_rows(old: list[_NumberedRow], new: list[_NumberedRow], *, is_cut: bool) -> TablePage:
+    """With `is_cut`, a side is only the start of its table, so rows that the other has beyond it are no change."""
+    tables = (_under_header(rows, has_one_column=all(len(row) == 1 for _, row in rows)) for rows in (old, new))
+    return _compare(*tables, is_cut=is_cut)
+
+
+def _compare(old: _Table, new: _Table, *, is_cut: bool = False) -> TablePage:
     columns = list(dict.fromkeys(new.columns + old.columns))
-    if not columns:
-        return None
     shared = [column for column in new.columns if column in old.columns]
     before, after = old.laid_out(columns), new.laid_out(columns)
     shown: list[ChangedRow] = []
     totals: Counter[ChangeKind] = Counter()
-    for i, j in _align(old.laid_out(shared), new.laid_out(shared)):
+    pairs = list(_align(old.laid_out(shared), new.laid_out(shared)))
+    while is_cut and pairs and min(pairs[-1]) < 0:
+        pairs.pop()
+    for i, j in pairs:
         row = ChangedRow(
             new.numbers[j] if j >= 0 else old.numbers[i], before[i] if i >= 0 else None, after[j] if j >= 0 else None
         )
@@ -123,14 +135,17 @@ def _read(data: bytes) -> _Table:
 
     # Semicolons win a tie, because a file that has them in every row has its commas in numbers.
     delimiter = max("\t;,|", key=lambda candidate: shape(candidate)[:2])
-    usual_width = shape(delimiter)[2]
-    rows = list(numbered_rows(delimiter))
+    return _under_header(list(numbered_rows(delimiter)), has_one_column=shape(delimiter)[2] == 1)
+
+
+def _under_header(rows: list[_NumberedRow], *, has_one_column: bool) -> _Table:
+    rows = list(rows)
     if not rows:
         return _Table([], [], [])
     if (width := max(len(row) for _, row in rows)) > MAX_COLUMNS:
         raise InputError("The table has too many columns.")
     # A title above the header has one cell, perhaps padded with empty ones. It stays as a row.
-    candidates = (index for index, (_, row) in enumerate(rows[:5]) if sum(map(bool, row)) > 1 or usual_width == 1)
+    candidates = (index for index, (_, row) in enumerate(rows[:5]) if sum(map(bool, row)) > 1 or has_one_column)
     header = rows.pop(next(candidates, 0))[1]
     seen: Counter[str] = Counter()
     columns = []

@@ -22,7 +22,7 @@ class Blobs:
         self._folder = folder
 
     def has(self, digest: str) -> bool:
-        return os.path.isfile(self._path(digest))
+        return os.path.isfile(self.path_of(digest))
 
     def put(self, chunks: Iterable[bytes]) -> str:
         """Store the bytes and return their digest. A blob appears whole or not at all."""
@@ -32,7 +32,7 @@ class Blobs:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 digest = write_chunks(file, chunks)
             # Replacing a blob that is there already also mends one that a power cut damaged.
-            os.replace(draft, self._path(digest))
+            os.replace(draft, self.path_of(digest))
         except BaseException:
             with contextlib.suppress(OSError):
                 os.unlink(draft)
@@ -46,7 +46,7 @@ class Blobs:
         with path.open("rb") as file:
             digest = digest_of(read_chunks(file))
         try:
-            path.replace(self._path(digest))
+            path.replace(self.path_of(digest))
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
@@ -56,7 +56,7 @@ class Blobs:
     def chunks(self, digest: str) -> Iterator[bytes]:
         """The blob's bytes. Raises after the last chunk if they no longer match their digest."""
         hasher = hashlib.sha256()
-        with contextlib.suppress(FileNotFoundError), open(self._path(digest), "rb") as file:
+        with contextlib.suppress(FileNotFoundError), open(self.path_of(digest), "rb") as file:
             for chunk in read_chunks(file):
                 hasher.update(chunk)
                 yield chunk
@@ -67,12 +67,12 @@ class Blobs:
         return b"".join(self.chunks(digest))
 
     def read_start(self, digest: str, most_bytes: int) -> bytes:
-        with open(self._path(digest), "rb") as file:
+        with open(self.path_of(digest), "rb") as file:
             return file.read(most_bytes)
 
     def make_durable(self, digests: Iterable[str]) -> None:
         for digest in digests:
-            with open(self._path(digest), "r+b") as file:
+            with open(self.path_of(digest), "r+b") as file:
                 os.fsync(file.fileno())
         flush_folder(self._folder)
 
@@ -86,7 +86,7 @@ class Blobs:
                     path.unlink()
         return freed
 
-    def _path(self, digest: str) -> str:
+    def path_of(self, digest: str) -> str:
         return os.path.join(self._folder, digest)
 
 

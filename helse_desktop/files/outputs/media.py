@@ -5,6 +5,13 @@ from __future__ import annotations
 import posixpath
 from enum import StrEnum
 
+_WORKBOOKS = {
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "application/vnd.ms-excel.sheet.macroEnabled.12": "xlsm",
+    "application/vnd.ms-excel.sheet.binary.macroEnabled.12": "xlsb",
+    "application/vnd.ms-excel": "xls",
+    "application/vnd.oasis.opendocument.spreadsheet": "ods",
+}
 _TYPES = {
     "image/png": "png",
     "image/jpeg": "jpg jpeg",
@@ -22,7 +29,7 @@ _TYPES = {
     "application/xml": "xml",
     "application/pdf": "pdf",
     "application/zip": "zip",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    **_WORKBOOKS,
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
     "audio/wav": "wav",
     "audio/mpeg": "mp3",
@@ -36,6 +43,8 @@ class Kind(StrEnum):
     TABLE = "table"
     MARKDOWN = "markdown"
     HTML = "html"
+    WORKBOOK = "workbook"
+    PDF = "pdf"
     OTHER = "other"
 
 
@@ -44,6 +53,8 @@ _KINDS = {
     "text/tab-separated-values": Kind.TABLE,
     "text/markdown": Kind.MARKDOWN,
     "text/html": Kind.HTML,
+    "application/pdf": Kind.PDF,
+    **dict.fromkeys(_WORKBOOKS, Kind.WORKBOOK),
 }
 
 
@@ -53,3 +64,8 @@ def media_type_of(name: str) -> str:
 
 def kind_of(media_type: str) -> Kind:
     return Kind.IMAGE if media_type.startswith("image/") else _KINDS.get(media_type, Kind.OTHER)
+
+
+def is_for_viewing(name: str) -> bool:
+    """Whether a file is better shown as what it is than as text."""
+    return kind_of(media_type_of(name)) in (Kind.IMAGE, Kind.TABLE, Kind.WORKBOOK, Kind.PDF)

@@ -29,6 +29,7 @@ from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _ICONS = {Kind.IMAGE: "image", Kind.TABLE: "table", Kind.MARKDOWN: "file-text", Kind.HTML: "file-code"}
+_ICONS |= {Kind.WORKBOOK: "table", Kind.PDF: "file-text"}
 _TILE = QSize(42, 30)
 
 

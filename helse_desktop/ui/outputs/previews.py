@@ -12,6 +12,7 @@ from PySide6.QtSvg import QSvgRenderer
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import count, format_size
 from helse_desktop.model.artifact import Artifact
+from helse_desktop.service.exports.documents import MAX_DOCUMENT_BYTES, PdfPage
 from helse_desktop.service.exports.outputs import (
     HtmlPage,
     Kind,
@@ -47,6 +48,7 @@ class Preview:
     problem: str = ""
     is_binary: bool = False
     is_live: bool = False  # it is a page, which the web engine reads for itself
+    document: bytes | None = None  # a workbook or a PDF, which is yet to be parsed
 
 
 def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
@@ -55,6 +57,11 @@ def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
         if kind is Kind.IMAGE:
             picture = _picture(artifact, _FULL)
             return Preview(picture.caption, picture.image, problem=picture.problem)
+        if kind in (Kind.WORKBOOK, Kind.PDF):
+            data, size_bytes = read_start(artifact, MAX_DOCUMENT_BYTES + 1)
+            if kind is Kind.PDF or b"\0" in data or not data:
+                return Preview(format_size(size_bytes), document=data)
+            kind = Kind.OTHER  # Scripts write CSV and HTML under a workbook's name.
         data, size_bytes = read_start(artifact, _READ_BYTES[kind])
         size, is_cut = format_size(size_bytes), size_bytes > len(data)
         if kind is Kind.HTML:
@@ -65,8 +72,7 @@ def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
             return Preview(size, is_binary=True)
         if kind is Kind.TABLE:
             table = read_table(text, is_cut=is_cut)
-            shape = f"{count(len(table.rows), 'row')}, {count(len(table.header), 'column')}"
-            return Preview(f"The first {shape}, {size}" if table.is_cut else f"{shape}, {size}", table=table)
+            return preview_of_table(table, size)
         if kind is Kind.OTHER:
             return Preview(f"The start of {size}" if is_cut else size, text=text)
         page = page_of_markdown(text)
@@ -79,6 +85,16 @@ def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
     return Preview(caption, page=page, pictures=pictures)
 
 
+def preview_of_table(table: Table, size: str) -> Preview:
+    shape = f"{count(len(table.rows), 'row')}, {count(len(table.header), 'column')}"
+    return Preview(f"The first {shape}, {size}" if table.is_cut else f"{shape}, {size}", table=table)
+
+
+def preview_of_pdf_page(page: PdfPage, size: str) -> Preview:
+    picture = decode_picture(page.picture, _FULL) if page.picture else Picture(None, "", "This PDF has no pages.")
+    return Preview(f"{count(page.pages, 'page')}, {size}", picture.image, problem=picture.problem)
+
+
 def thumbnail_of(artifact: Artifact) -> QImage | None:
     try:
         return _picture(artifact, THUMBNAIL).image
@@ -87,7 +103,9 @@ def thumbnail_of(artifact: Artifact) -> QImage | None:
 
 
 def _picture(artifact: Artifact, largest: QSize) -> Picture:
-    data, _ = read_start(artifact)
+    data, size_bytes = read_start(artifact)
+    if size_bytes > len(data):
+        return Picture(None, format_size(size_bytes), f"Too large to show: the limit is {format_size(len(data))}.")
     return _drawing(data, largest) if artifact.media_type == "image/svg+xml" else decode_picture(data, largest)
 
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 
-from helse_desktop.base.errors import InputError
+from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import format_size, printable
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.documents import Sheet, read_pdf_page, read_workbook
 from helse_desktop.service.exports.outputs import Kind, for_spreadsheet, kind_of, read_start, rows_in, text_of
 from helse_desktop.ui.outputs.page_view import PageView
-from helse_desktop.ui.outputs.previews import Preview, preview_of
+from helse_desktop.ui.outputs.previews import Preview, preview_of, preview_of_pdf_page, preview_of_table
 from helse_desktop.ui.outputs.table_view import RowsView
 from helse_desktop.ui.outputs.zoom_view import ZoomView
 from helse_desktop.ui.pages.live_page import LivePage
@@ -26,6 +28,7 @@ from helse_desktop.ui.widgets.dialogs import pick_save_path
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import Panel, column, divider, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
+from helse_desktop.ui.widgets.part_chooser import PartChooser
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _MAX_COPIED_BYTES = 10 * 1024 * 1024
@@ -63,27 +66,70 @@ class Viewer(QWidget):
         self.live.tools.hide()
         self.tools = row(self._zooming, self.live.tools, self._copy, save, spacing=2)
         bar = row(self._name, self._caption, self.tools, spacing=10, margins=(12, 3, 6, 3), grow=self._caption)
-        self.setLayout(column(Panel(bar, edge="bottom"), self.banner, self._views, spacing=0, grow=self._views))
+        self.parts = PartChooser()
+        self._document, self._sheets = Preview(), list[Sheet]()
+        self._version: tuple[int, int] | None = None  # of the file, when it was read
+        parts = Panel(bar, edge="bottom"), self.banner, self._views, self.parts
+        self.setLayout(column(*parts, spacing=0, grow=self._views))
+        self.parts.chosen.connect(lambda number: self._tasks.start(self._show_part(number), key="load"))
         self._confirming = QTimer(self, singleShot=True, interval=_CONFIRMATION_MS)
         self._confirming.timeout.connect(self._show_caption)
         self.picture.zoomed.connect(self._show_zoom)
 
-    def show_output(self, artifact: Artifact, result: RunResult) -> None:
+    def show_output(self, artifact: Artifact, result: RunResult | None = None) -> None:
+        """Without its run, a page cannot be shown."""
+
         async def load() -> None:
-            preview = await asyncio.to_thread(preview_of, artifact, result.artifacts)
-            if preview.is_live:
+            self._version = await asyncio.to_thread(_version_of, artifact)
+            preview = await asyncio.to_thread(preview_of, artifact, result.artifacts if result else ())
+            if preview.is_live and result:
                 self.live.show_page(result, artifact.name)
             else:
                 self.live.clear()
-            self._show(preview)
+            if preview.document is None:
+                self._show(preview)
+            else:
+                self._document = preview
+                await self._show_part(0)
 
         self.artifact, self.preview = artifact, None
+        self._document, self._sheets = Preview(), []
+        self.parts.hide()
+        self.picture.setAccessibleDescription("")
         self._name.setText(artifact.name)
         self._caption.setText("")
         self._message.show_message("clock", "Opening")
         self._views.setCurrentWidget(self._message)
         self.banner.hide()
         self._tasks.start(load(), key="load")
+
+    def refresh(self) -> None:
+        """Read the file again, if it has changed."""
+
+        async def check(artifact: Artifact) -> None:
+            if await asyncio.to_thread(_version_of, artifact) != self._version:
+                self.show_output(artifact)
+
+        if self.artifact and self.preview:
+            self._tasks.start(check(self.artifact), key="check")
+
+    async def _show_part(self, number: int) -> None:
+        """One sheet of a workbook, or one page of a PDF."""
+        data, size = self._document.document or b"", self._document.caption
+        try:
+            if self.artifact and kind_of(self.artifact.media_type) is Kind.PDF:
+                page = await read_pdf_page(data, number)
+                preview = await asyncio.to_thread(preview_of_pdf_page, page, size)
+                self.parts.show_pages(page.pages, number)
+                self.picture.setAccessibleDescription(page.text)
+            else:
+                if not self._sheets:
+                    self._sheets = await read_workbook(data) or [Sheet("", [])]
+                    self.parts.show_sheets([sheet.name for sheet in self._sheets])
+                preview = preview_of_table(await asyncio.to_thread(self._sheets[number].as_table), size)
+        except HelseError as error:
+            preview = Preview(size, problem=str(error))
+        self._show(preview)
 
     def clear(self) -> None:
         self._tasks.cancel("load")
@@ -93,6 +139,9 @@ class Viewer(QWidget):
         if self.preview and self.preview.image is not None:
             QApplication.clipboard().setImage(self.preview.image)
             self.confirm("Copied")
+        elif self.preview and self.preview.table and self._sheets:
+            QApplication.clipboard().setText(for_spreadsheet(self.preview.table.rows))
+            self.confirm("Copied the rows that are shown" if self.preview.table.is_cut else "Copied")
         elif self.artifact and self._copy.isEnabled():
             self._tasks.start(self._copy_text(self.artifact), key="copy")
 
@@ -163,3 +212,11 @@ class Viewer(QWidget):
     def _show_zoom(self, zoom: float) -> None:
         self._zoom.setText(f"{zoom:.0%}")
         self._zoom.setAccessibleName("Actual size")
+
+
+def _version_of(artifact: Artifact) -> tuple[int, int] | None:
+    try:
+        status = os.stat(artifact.path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns

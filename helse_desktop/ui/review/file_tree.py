@@ -86,6 +86,8 @@ class _Model(QAbstractItemModel):
         node = self.node(index)
         if role == _Data.DisplayRole:
             return printable(node.label)
+        if role == _Data.DecorationRole and node.renames:
+            return icon("renamed", KIND_ROLES[ChangeKind.RENAMED])
         if role == _Data.DecorationRole:
             return icon(node.item.change.kind.value, KIND_ROLES[node.item.change.kind]) if node.item else icon("folder")
         if role == _Data.CheckStateRole and self._is_tickable(node):
@@ -163,6 +165,7 @@ class _Delegate(QStyledItemDelegate):
 
 class FileTree(QTreeView):
     item_chosen = Signal(object)  # a ReviewItem
+    renames_chosen = Signal(object)  # the Node of their group
     ticked = Signal()
 
     def __init__(self) -> None:
@@ -201,7 +204,9 @@ class FileTree(QTreeView):
 
     def select(self, name: str | None) -> None:
         """Go to the change of this name, or else to the first."""
-        if self._leaves:
+        if self._leaves and name not in self._places and (first := self._model.root.children[0].children[0]).renames:
+            self.setCurrentIndex(self._model.index_of(first))
+        elif self._leaves:
             self._go_to(self._places.get(name or "", 0))
 
     def step(self, name: str, offset: int) -> None:
@@ -209,11 +214,18 @@ class FileTree(QTreeView):
         if self._leaves:
             self._go_to((self._places.get(name, 0) + offset) % len(self._leaves))
 
+    def leave_renames(self, backwards: bool) -> None:
+        """From their table to the next change that is not in it, if there is one."""
+        if len(self._leaves) > (renames := len(self._model.node(self.currentIndex()).renames)):
+            self._go_to(-1 if backwards else renames)
+
     def _go_to(self, place: int) -> None:
         self.setCurrentIndex(index := self._model.index_of(self._leaves[place]))
         self.scrollTo(index)
 
     def currentChanged(self, current: _Index, previous: _Index) -> None:
         super().currentChanged(current, previous)
-        if (item := self._model.node(current).item) is not None:
-            self.item_chosen.emit(item)
+        if (node := self._model.node(current)).item is not None:
+            self.item_chosen.emit(node.item)
+        elif node.renames:
+            self.renames_chosen.emit(node)

@@ -9,6 +9,7 @@ from helse_desktop.service.reviews import ReviewItem
 
 # Qt lays out every row of an open folder at once, so a larger one is split into groups.
 _GROUP_SIZE = 200
+_MANY_RENAMES = 10
 
 
 @dataclass(eq=False, slots=True)
@@ -21,6 +22,7 @@ class Node:
     files: int = 1
     open_names: frozenset[str] = frozenset()  # of the changes below that can be ticked
     starts_closed: bool = False
+    renames: Sequence[ReviewItem] = ()  # of the group that is shown as one table
 
     def leaves(self) -> Iterator[Node]:
         if self.item is not None:
@@ -32,12 +34,25 @@ class Node:
 def arrange(items: Sequence[ReviewItem], open_items: Mapping[str, ReviewItem]) -> Node:
     """An unseen root with one child, "All changes", whose box ticks everything. What git ignores is its last group."""
     entries = [(item.change.path.split("/"), item) for item in items]
+    renames = [entry for entry in entries if _only_moves(entry[1])]
+    if has_many := len(renames) >= _MANY_RENAMES:
+        entries = [entry for entry in entries if not _only_moves(entry[1])]
     top = _folder("All changes", [entry for entry in entries if not entry[1].change.ignored], 0, open_items)
+    if has_many:
+        group = _folder("Renamed", renames, 0, open_items)
+        group.starts_closed, group.renames = True, [item for _, item in renames]
+        _adopt(top, [group, *top.children], open_items)
     if ignored := [entry for entry in entries if entry[1].change.ignored]:
         group = _folder("Ignored by git", ignored, 0, open_items)
         group.starts_closed = bool(top.children) and not any(_needs_a_look(item) for _, item in ignored)
         _adopt(top, [*top.children, group], open_items)
     return _adopt(Node(""), [top] if items else [], open_items)
+
+
+def _only_moves(item: ReviewItem) -> bool:
+    change = item.change
+    is_plain = change.before == change.after and not change.metadata_in_words and not _needs_a_look(item)
+    return change.old_path is not None and is_plain
 
 
 def _needs_a_look(item: ReviewItem) -> bool:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count
+from helse_desktop.service.exports.outputs import is_for_viewing
 from helse_desktop.service.exports.reviews import (
     DiffPage,
     FileChange,
@@ -19,10 +20,14 @@ from helse_desktop.service.exports.reviews import (
     is_file,
 )
 from helse_desktop.service.reviews import ReviewItem
+from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.diff_view import DiffView
+from helse_desktop.ui.review.document_view import DocumentView
 from helse_desktop.ui.review.file_tree import KIND_ROLES
 from helse_desktop.ui.review.image_view import ImageView, Picture
+from helse_desktop.ui.review.nodes import Node
 from helse_desktop.ui.review.overlap_view import OverlapView
+from helse_desktop.ui.review.renames_view import RenamesView
 from helse_desktop.ui.review.table_view import TableView, summary_of
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton, Kind, Segmented
@@ -46,6 +51,7 @@ class PageView(QWidget):
     resolved = Signal(object)  # a Resolution
     next_requested = Signal(bool)  # backwards
     open_requested = Signal()
+    view_requested = Signal()
     comparison_changed = Signal()
 
     def __init__(self) -> None:
@@ -57,8 +63,8 @@ class PageView(QWidget):
         self._table_summary = ElidedLabel(role=Role.MUTED, scale=SMALL)
         footer = Panel(row(self._table_summary, margins=(12, 4)), edge="top")
         self._table_page = Panel(column(self.table, footer, spacing=0, grow=self.table))
-        self.overlaps = OverlapView()
-        self._stack = stack(self._facts, self.diff, self._table_page, self.images, self.overlaps)
+        self.overlaps, self.document = OverlapView(), DocumentView()
+        self._stack = stack(self._facts, self.diff, self._table_page, self.images, self.overlaps, self.document)
         self._stack.setMinimumHeight(40)
         self._kind = IconLabel("modified")
         self._name = ElidedLabel(mode=Qt.TextElideMode.ElideMiddle, bold=True)
@@ -71,9 +77,10 @@ class PageView(QWidget):
         self._compare = IconButton("compare", "Compare with the file that the run started from", checkable=True)
         self._compare.clicked.connect(self.comparison_changed)
         self._open = IconButton("external", "Open the project's file", self.open_requested.emit)
+        self._view = IconButton("eye", "Open the run's version", self.view_requested.emit)
         previous = IconButton("arrow-up", "Previous hunk", lambda: self.next_requested.emit(True))
         following = IconButton("arrow-down", "Next hunk", lambda: self.next_requested.emit(False))
-        tools = row(self._layouts, 4, self._compare, previous, following, self._open, spacing=2)
+        tools = row(self._layouts, 4, self._compare, previous, following, self._view, self._open, spacing=2)
         header = Panel(
             row(self._kind, self._name, self._about, tools, margins=(12, 0, 6, 0), grow=self._about), edge="bottom"
         )
@@ -87,12 +94,22 @@ class PageView(QWidget):
         self._conflict = Panel(line)
         restyle(self._conflict, banner="square", tone=Tone.WARNING.value)
         self._conflict.hide()
-        self.setLayout(column(header, self._conflict, self._notice, self._stack, spacing=0, grow=self._stack))
+        self.renames = RenamesView()
+        self._one_change = Panel(column(header, self._conflict, self._notice, self._stack, spacing=0, grow=self._stack))
+        self.setLayout(column(self._one_change, self.renames, spacing=0))
+        self.renames.hide()
 
     @property
     def compares_with_project(self) -> bool:
         """Whether a conflict is shown against the file as it is now, which is what the person has to weigh."""
         return not self._compare.isChecked()
+
+    def show_renames(self, group: Node, choices: Choices) -> None:
+        self.page = None
+        self.document.show_page(None)
+        self._one_change.hide()
+        self.renames.show()
+        self.renames.show_group(group, choices)
 
     def show_loading(self, item: ReviewItem) -> None:
         self.page = None
@@ -120,6 +137,7 @@ class PageView(QWidget):
         self._show_notices(item, page)
         self.diff.show_page(page.text, keep_place=keep_place)
         self.images.show_pictures(self._sides, pictures)
+        self.document.show_page(page, self._sides)
         if page.table is not None:
             self.table.show_table(page.table)
         entries = page.change.before, page.change.after
@@ -147,7 +165,10 @@ class PageView(QWidget):
         return Button(label, lambda: self.resolved.emit(how), kind=kind, small=True, tooltip=tooltip)
 
     def _show_heading(self, item: ReviewItem) -> None:
+        self.renames.hide()
+        self._one_change.show()
         change = item.change
+        self._view.setVisible(is_file(change.after) and is_for_viewing(change.path))
         self._kind.set_icon(change.kind.value, KIND_ROLES[change.kind])
         self._name.setText(change.name if change.old_path is None else f"{change.old_path} → {change.name}")
         self._open.setEnabled(is_file(change.after if item.outcome is Outcome.APPLIED else change.before))
@@ -208,7 +229,8 @@ class PageView(QWidget):
         self._layouts.set_value("table" if table else self._text_layout if has_both_sides else "unified")
         # A file that was added or deleted has nothing to put on its other side.
         self.diff.set_side_by_side(self._text_layout == "split" and has_both_sides)
-        other = self.images if page.kind is PageKind.IMAGE else self._facts
+        views = {PageKind.IMAGE: self.images, PageKind.WORKBOOK: self.document, PageKind.PDF: self.document}
+        other = views.get(page.kind, self._facts)
         self._stack.setCurrentWidget(self._table_page if table else self.diff if has_lines else other)
         before, after = page.change.before, page.change.after
         self._table_summary.setText(summary_of(table) if table else "")

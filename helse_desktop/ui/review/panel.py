@@ -81,6 +81,9 @@ class ReviewPanel(QWidget):
         self.pages.next_requested.connect(self.next_hunk)
         self.pages.resolved.connect(self._resolve)
         self.pages.open_requested.connect(self._open_file)
+        self.pages.view_requested.connect(self._view_file)
+        self.tree.renames_chosen.connect(self._choose_renames)
+        self.pages.renames.ticked.connect(self._show_choices)
         self.pages.comparison_changed.connect(lambda: self._item and self._choose(self._item))
         _panels.add(self)
         self.show_run(None)
@@ -134,6 +137,9 @@ class ReviewPanel(QWidget):
 
     def next_hunk(self, backwards: bool = False) -> None:
         """Go to the next hunk, in the next file when this one has no more."""
+        if self._item is None and self.review is not None:
+            self.tree.leave_renames(backwards)
+            return
         if self._item is None or self.review is None or self.pages.next_hunk(backwards):
             return
         self._arriving = backwards
@@ -254,6 +260,11 @@ class ReviewPanel(QWidget):
             loading = self._load_page(self.review, item, is_same and arriving is None, arriving)
             self._page_task = self._tasks.start(loading, key="page")
 
+    def _choose_renames(self, group: Node) -> None:
+        self._tasks.cancel("page")
+        self._item = None
+        self.pages.show_renames(group, self._choices)
+
     async def _load_page(self, review: Review, item: ReviewItem, keep_place: bool, arriving: bool | None) -> None:
         # A page that comes quickly replaces the last one without a flash of "Comparing".
         loading = asyncio.get_running_loop().call_later(_LOADING_DELAY_S, self.pages.show_loading, item)
@@ -295,6 +306,7 @@ class ReviewPanel(QWidget):
         self._undo.setEnabled(not self._busy)
         self._discard.setEnabled(not self._busy)
         self.tree.viewport().update()
+        self.pages.renames.table.viewport().update()
         if (item := self._item) is not None and (total := self._hunk_count()):
             ticked = self._choices.ticked_hunks(item, total) if item.change.name in self._choices.open else None
             self.pages.diff.set_hunks(ticked, set(item.applied_hunks))
@@ -316,6 +328,12 @@ class ReviewPanel(QWidget):
     def _show_empty(self, title: str, detail: str) -> None:
         self._empty.show_message("diff", title, detail)
         self._stack.setCurrentWidget(self._empty)
+
+    def _view_file(self) -> None:
+        from helse_desktop.ui.outputs.file_view import show_runs_version
+
+        if self._item is not None and self.review is not None:
+            self._tasks.start(show_runs_version(self, self._service, self._item.change, self.review.project))
 
     def _open_file(self) -> None:
         if self._item is not None and self.review is not None and self.review.project is not None:

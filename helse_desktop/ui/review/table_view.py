@@ -1,4 +1,4 @@
-"""The changed rows of a CSV file."""
+"""The changed rows of a CSV file, or of a sheet."""
 
 from __future__ import annotations
 

@@ -16,11 +16,13 @@ from helse_desktop.base.errors import ConflictError, HelseError
 from helse_desktop.base.text import Decoded
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.results import RunResult
+from helse_desktop.service.core import Service
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.drafts import Draft, Drafts
 from helse_desktop.ui.editor.files import TextFile, UnencodableError, read_file, save_file
 from helse_desktop.ui.editor.tabs import Tabs
 from helse_desktop.ui.shell.files_tree import file_icon_name
+from helse_desktop.ui.shell.viewed_files import ViewedFiles
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.tasks import Tasks
@@ -32,7 +34,7 @@ class Documents(QObject):
     added = Signal(Document)
     edited = Signal(Document)
 
-    def __init__(self, tabs: Tabs, is_busy: Callable[[Document], bool]) -> None:
+    def __init__(self, tabs: Tabs, is_busy: Callable[[Document], bool], service: Service) -> None:
         """A tab that `is_busy` with a run is never closed or reused unasked."""
         super().__init__(tabs)
         self._is_busy = is_busy
@@ -41,6 +43,8 @@ class Documents(QObject):
         self.wraps = True  # By default, no code can hide beyond the right edge.
         self.tabs = tabs
         self._tasks = Tasks(self)
+        self.viewed = ViewedFiles(tabs, service)
+        self.viewed.edit_requested.connect(lambda path: self._tasks.start(self.open(path)))
         self._drafts: Drafts | None = None
         self._saving = asyncio.Lock()
         self._keeping = asyncio.Lock()
@@ -62,6 +66,13 @@ class Documents(QObject):
         document = self.new(bundled("resources/example.py").read_text(encoding="utf-8"), "Example")
         document.is_example = True
         return document
+
+    async def show(self, path: Path) -> None:
+        """A workbook, a PDF, a picture or a table as what it is, and any other file in the editor."""
+        if self.viewed.takes(path.name):
+            self.viewed.open(path.parent.resolve() / path.name)
+        else:
+            await self.open(path)
 
     async def open(self, path: Path, line: int = 0) -> Document:
         path = path.parent.resolve() / path.name
@@ -157,6 +168,8 @@ class Documents(QObject):
     def set_project(self, project: Path | None) -> None:
         """The last project's files close, unless that would lose text."""
         previous, self.project = self.project, project
+        if previous is not None:
+            self.viewed.close_all()
         for document in self._idle:
             path = document.path
             if document.is_command or (previous and path and path.is_relative_to(previous) and not document.is_unsaved):

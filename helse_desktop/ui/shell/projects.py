@@ -41,7 +41,7 @@ class Projects(QObject):
             if path.is_dir():
                 await self.open(path)
                 continue
-            await self._documents.open(path)
+            await self._documents.show(path)
             if self.current is None:
                 await self.open(self._service.default_project(path.parent))
 

@@ -227,7 +227,7 @@ class Results(QStackedWidget):
     def _watch_review(self, review: ReviewPanel) -> ReviewPanel:
         review.run_changed.connect(self._reviewed)
         review.state_changed.connect(self.changed)
-        review.file_requested.connect(lambda path: self._tasks.start(self._documents.open(Path(path))))
+        review.file_requested.connect(lambda path: self._tasks.start(self._documents.show(Path(path))))
         return review
 
     def _choose_panel(self) -> None:

@@ -79,9 +79,17 @@ class StepViews(QObject):
     def open_pending(self, name: str) -> None:
         """A file that the steps have deleted is shown in the review."""
         if self._steps.timeline.files.get(name):
-            self._tasks.start(self.show_pending(name), key="open")
+            is_viewed = self._window.documents.viewed.takes(name)
+            self._tasks.start(self._view_pending(name) if is_viewed else self.show_pending(name), key="open")
         elif self._steps.current is not None:
             self._window.results.open_review(self._steps.current.id)
+
+    async def _view_pending(self, name: str) -> None:
+        service, step = self._steps.service, self._steps.current
+        if step is not None and step.project is not None:
+            for item in (await service.reviews.review(step.id, [name])).items:
+                if item.change.path == name:
+                    self._window.documents.viewed.open(Path(step.project, name), service.outputs.of_change(item.change))
 
     async def show_pending(self, name: str) -> Document:
         project = self._window.controller.project
@@ -108,7 +116,7 @@ class StepViews(QObject):
         return [document for document in self._tabs.documents if isinstance(document, PendingFile)]
 
     def _open_file(self, path: Path) -> None:
-        self._tasks.start(self._window.documents.open(path))
+        self._tasks.start(self._window.documents.show(path))
 
     def _tab_changed(self) -> None:
         self._last_script = self._window.documents.current or self._last_script
@@ -120,6 +128,7 @@ class StepViews(QObject):
     def _changed(self) -> None:
         window, timeline = self._window, self._steps.timeline
         window.files.show_pending(timeline.files)
+        window.documents.viewed.note_pending(self._steps.current.id if timeline.files and self._steps.current else None)
         window.results.follow(timeline.by_id.values())
         window.show_state()
         for document in self._tabs.documents:

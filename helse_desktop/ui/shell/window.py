@@ -65,7 +65,7 @@ class MainWindow(QMainWindow):
         self.controller = Controller(service, self, lambda plan: ask_before_running(self, service, plan))
         self.steps = Steps(self.controller)
         self.tabs = Tabs()
-        self.documents = Documents(self.tabs, self.controller.is_busy)
+        self.documents = Documents(self.tabs, self.controller.is_busy, service)
         self.pasting = Pasting(self.controller, self.documents)
         self.pages = Pages(self.controller, self.documents)
         self.projects = Projects(service, self.documents)
@@ -171,7 +171,7 @@ class MainWindow(QMainWindow):
         self.projects.changed.connect(self._project_changed)
         self.top.project_requested.connect(lambda path: self.tasks.start(self.projects.open(path)))
         self.files.project_requested.connect(self.action["open_project"].trigger)
-        self.files.file_requested.connect(lambda path: self.tasks.start(self.documents.open(path)))
+        self.files.file_requested.connect(lambda path: self.tasks.start(self.documents.show(path)))
         self.pasting.said.connect(self.status.say)
 
     def _connect_running(self) -> None:

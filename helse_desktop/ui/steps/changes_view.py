@@ -17,7 +17,7 @@ from helse_desktop.service.reviews import Review, ReviewItem
 from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.file_tree import FileTree
 from helse_desktop.ui.review.image_view import decode_picture
-from helse_desktop.ui.review.nodes import arrange
+from helse_desktop.ui.review.nodes import Node, arrange
 from helse_desktop.ui.review.page_view import PageView
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.layout import splitter
@@ -46,6 +46,8 @@ class ChangesView(QStackedWidget):
         self.tree.item_chosen.connect(self._choose)
         self.pages.next_requested.connect(self.next_hunk)
         self.pages.open_requested.connect(self._open_file)
+        self.pages.view_requested.connect(self._view_file)
+        self.tree.renames_chosen.connect(self._choose_renames)
 
     def show_changes(self, read: Callable[[], Awaitable[Review]], if_none: str) -> None:
         self._tasks.cancel()
@@ -81,6 +83,11 @@ class ChangesView(QStackedWidget):
         if self.review is not None:
             self._tasks.start(self._load_page(self.review, item, arriving), key="page")
 
+    def _choose_renames(self, group: Node) -> None:
+        self._tasks.cancel("page")
+        self._item = None
+        self.pages.show_renames(group, Choices())
+
     async def _load_page(self, review: Review, item: ReviewItem, arriving: bool | None) -> None:
         try:
             page = await self._service.reviews.page(review, item)
@@ -92,6 +99,12 @@ class ChangesView(QStackedWidget):
         self.pages.show_page(item, page, pictures, MergePage(), keep_place=False)
         if arriving is not None:
             self.pages.next_hunk(arriving)
+
+    def _view_file(self) -> None:
+        from helse_desktop.ui.outputs.file_view import show_runs_version
+
+        if self._item is not None and self.review is not None:
+            self._tasks.start(show_runs_version(self, self._service, self._item.change, self.review.project))
 
     def _open_file(self) -> None:
         if self._item is not None and self.review is not None and self.review.project is not None:
