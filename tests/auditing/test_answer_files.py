@@ -120,6 +120,7 @@ def test_one_script_becomes_a_file_if_the_project_has_it_or_other_code_imports_i
     [
         "# ... rest of the file unchanged ...",
         "# The rest is unchanged",
+        "# Other functions stay as they were, so keep them",
         "// ... existing code ...",
         "<!-- rest of your HTML here -->",
         "/* other styles remain the same */",
@@ -153,6 +154,22 @@ def test_a_part_of_a_file_is_left_out_with_a_word_unless_the_person_says_that_it
     result = understood(text, {"a.py": LONG})
     assert list(result.edits) == ["helpers.py"] and "a part of a.py" in result.remarks[0]
     assert "a.py" in understood(text, {"a.py": LONG}, paths={1: "a.py"}).edits
+
+
+def test_words_after_a_block_can_say_that_it_is_a_part():
+    text = "### a.py\n" + fenced("x = 1", "python") + "\nThe rest of the file stays the same."
+    assert not understood(text, {"a.py": "x = 0\ny = 0\n"}).edits
+
+
+def test_no_break_spaces_count_as_spaces_in_the_code_of_every_file():
+    files = {"a.py": "x = 0\n"}
+    for text in ("### a.py\n" + fenced("x\xa0= '\xa0'"), fenced("--- a.py\n+++ a.py\n-x = 0\n+x\xa0= '\xa0'")):
+        assert understood(text, files).edits == {"a.py": "x = '\xa0'\n".encode()}
+
+
+def test_a_file_that_is_written_afresh_is_no_follow_up():
+    for new, is_afresh in ((LONG + "f0()", False), (LONG.replace("f", "g").replace("return", "yield"), True)):
+        assert understood("### a.py\n" + fenced(new), {"a.py": LONG}).items[0].starts_afresh is is_afresh
 
 
 def test_every_block_is_accounted_for_and_the_person_can_correct_each():

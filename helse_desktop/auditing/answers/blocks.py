@@ -155,6 +155,8 @@ def _named(block: Block, fenced: Fenced) -> Block:
     if path := names.in_label(fenced.info) or commented:
         path = told.path if told and told.path.endswith(f"/{path}") else path
         told = Naming(path, names.extent_of(f"{block.prose} {first if commented else ''}", Extent.FILE))
+    if told and told.extent is not Extent.ALL and names.says_the_rest_stays(f"{block.prose} {fenced.following}"):
+        told = told._replace(extent=Extent.PART)
     return replace(block, name=told)
 
 

@@ -9,11 +9,13 @@ from dataclasses import replace
 
 from helse_desktop.auditing.answers.blocks import Block
 from helse_desktop.auditing.answers.elisions import first_elision
+from helse_desktop.auditing.answers.entry import language_of
 from helse_desktop.auditing.answers.names import Extent, Naming, extension_of, in_comment
 from helse_desktop.auditing.answers.patches import ADDED, Patch
 from helse_desktop.auditing.answers.paths import ProjectFiles, shared_lines
 from helse_desktop.auditing.answers.placing import encoded, place
 from helse_desktop.auditing.answers.understanding import Item, Use
+from helse_desktop.auditing.spaces import NO_BREAK, with_plain_spaces
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import Decoded, count, decode, printable, some_paths
 
@@ -81,14 +83,15 @@ class Draft:
             return Item(number, Use.LEFT_OUT, path, f"It looks like a part of {shown}, and not the whole file.")
         if text.lstrip("\n")[:1] in (" ", "\t") and name.extent is not Extent.PART:
             text = textwrap.dedent(text)
-        data = encoded(file, text.replace("\n", file.newline), shown)
+        data = encoded(file, _with_plain_spaces(text, path).replace("\n", file.newline), shown)
         remark = f'{shown} is not complete: it has the line "{printable(gap)}".' if gap else ""
         if old is None and not gap and name.extent is Extent.PART:
             remark = f"The project has no {shown} to add this to, so it becomes the whole file."
         if path in self.edits and data != old:
             remark = f"It takes the place of the answer's earlier version of {shown}."
         self._set(path, data, range(line, line + max(1, text.count("\n"))))
-        return Item(number, Use.NEW if old is None else Use.SAME if old == data else Use.REPLACED, path, remark)
+        use = Use.NEW if old is None else Use.SAME if old == data else Use.REPLACED
+        return Item(number, use, path, remark, starts_afresh=shared_lines(old or b"", text) < 0.5)
 
     def _add_patch(self, block: Block, patch: Patch) -> Item:
         if patch.unsupported:
@@ -102,6 +105,9 @@ class Draft:
         if old is None and (source != path or not only_adds):
             raise InputError(f"The patch changes {printable(source)}, and the project has no such file.")
         data, already = place(patch, b"" if patch.creates else old or b"") if patch.hunks else (old or b"", 0)
+        if NO_BREAK in block.text and data and (old is None or NO_BREAK not in decode(old or b" ", shown).text):
+            file = decode(data, shown)
+            data = encoded(file, _with_plain_spaces(file.original, path), shown)
         if (patch.creates and old and old != data) or (source != path and self.read(path) is not None):
             raise InputError(f"The patch creates {shown}, and the project has that file already.")
         at = range(block.line, block.line + 1)
@@ -153,6 +159,11 @@ class Draft:
                 raise InputError(f"{printable(min(path, other))} cannot be both a file and a folder.")
         self.lines[path] = lines
         self.edits[path] = data
+
+
+def _with_plain_spaces(text: str, path: str) -> str:
+    language = language_of(path)
+    return with_plain_spaces(text, language) if language else text
 
 
 def _is_a_part(text: str, extent: Extent, old: str) -> bool:

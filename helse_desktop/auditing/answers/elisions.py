@@ -18,6 +18,8 @@ _SAYS_SO = re.compile(
     r"(?: (?:goes |go )?here| above| below| as is)?\W*$"
     rf"|.*\b(?:rest|remainder|everything else|other|others|remaining|existing|above|below|{_CODE})\b.{{0,60}}"
     r"\b(?:unchanged|unmodified|(?:remains?|stays?|is|are) the same|as before|omitted|not shown)\W*$"
+    r"|(?:the |all )?(?:rest|remainder|everything else|others?)\b.{0,60}"
+    r"\b(?:unchanged|the same|as (?:they were|it was))"
     r"|(?:unchanged|no changes?(?: here| below| above| needed)?|same as (?:before|above)|as before|snip)\W*$"
     r"|.*\bfor brevity\b|keep (?:the |all |your )*(?:rest|existing)\b.*\b(?:as is|same|code)\b"
     r"|.*(?:其余|其他|其它|原有|现有).{0,20}(?:不变|省略)",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from helse_desktop.auditing.answers.patches import REPLACE, SEARCH, starts_diff
 
@@ -23,6 +23,7 @@ class Fenced:
     content: str
     prose: tuple[str, ...] = ()  # the paragraphs since the block before; a heading starts with `# `
     is_thinking: bool = False
+    following: str = ""  # the paragraph after it
 
 
 @dataclass
@@ -53,6 +54,8 @@ def cut(text: str) -> tuple[list[Fenced], list[str]]:
     blocks, paragraphs, since = list[Fenced](), list[str](), 0
     for line, item in sorted(found, key=lambda entry: entry[0]):
         if isinstance(item, str):
+            if blocks and since == len(paragraphs):
+                blocks[-1] = replace(blocks[-1], following=item[:600])
             paragraphs.append(item)
         else:
             prose, since = tuple(paragraphs[since:]), len(paragraphs)

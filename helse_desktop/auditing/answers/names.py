@@ -50,6 +50,10 @@ _SAYS_PART = re.compile(
     r"(?i)\b(?:add|append|insert|prepend)\b|\b(?:snippet|excerpt|(?:relevant|this) (?:part|section))\b"
     r"|\b(?:replace|change|modify|updated?|edit|find)\b.{0,60}\b(?:function|method|lines?|section|block|route|part)\b"
 )
+_REST_STAYS = re.compile(
+    r"(?i)\b(?:rest of (?:the |your )?(?:file|code|script)|everything else|the rest)\b"
+    r"[^.]{0,40}\b(?:unchanged|the same|as is)"
+)
 _SAVE_THE_ABOVE = re.compile(r"(?i)\bsave (?:it|this|that|the (?:above|script|code|program|file))\b(?! below)(.{0,80})")
 _NOT_ITS_TEXT = re.compile(r"(?i)\b(?:outputs?|prints?|results?|errors?|traceback|usage|run(?:ning)?|execute)\b")
 
@@ -145,6 +149,10 @@ def for_the_block_before(prose: str) -> str:
     """As in "Save the script as report.py, and run it"."""
     found = _SAVE_THE_ABOVE.search(prose)
     return next(_names_in(found[1], ""), "") if found else ""
+
+
+def says_the_rest_stays(prose: str) -> bool:
+    return bool(_REST_STAYS.search(prose))
 
 
 def extent_of(prose: str, otherwise: Extent) -> Extent:

@@ -49,6 +49,7 @@ class Item:
     use: Use
     path: str = ""
     remark: str = ""  # in sentences; for what is refused, why
+    starts_afresh: bool = False  # the file shares little with the one that it replaces
 
     @property
     def in_words(self) -> str:

@@ -71,7 +71,7 @@ class AnswerTabs(QObject):
         """A follow-up goes where the answer before it is, if that one has run. It keeps that tab's access."""
         if isinstance(document, AnswerDocument) and document.edit.code() == text:
             return document
-        paths = {item.path for item in understood.items}
+        paths = {item.path for item in understood.items if not item.starts_afresh}
         tabs = [each for each in (*self._documents.tabs.documents, document) if isinstance(each, AnswerDocument)]
         has_run = (tab for tab in reversed(tabs) if tab in self._controller.runners and tab.holds_answer)
         return next((tab for tab in has_run if tab.paths & paths and tab.file is None), None)
