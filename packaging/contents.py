@@ -20,7 +20,7 @@ AS_SOURCE = ("helse_desktop/guest/", "helse_desktop/_bundled/", "pip/")
 # Readline and gdbm are under the GPL. The rest is large, and only reached by code that Helse never calls.
 EXCLUDED_MODULES = (
     *("readline", "_gdbm", "_dbm", "curses", "_curses", "tkinter", "test", "lib2to3", "pydoc_data"),
-    *("pip", "setuptools", "pkg_resources", "PyInstaller"),
+    *("pip", "setuptools", "pkg_resources", "PyInstaller", "jedi", "parso", "prompt_toolkit"),
     "mcp.cli",  # It exits when it is imported without its extra, and on Windows PyInstaller imports every package.
 )
 

@@ -13,17 +13,21 @@ import contents
 import icons
 import notices
 
+from helse_desktop.boxes.packages import spare_ipython
+
 work = Path(workpath)
 version = metadata.version(contents.HELSE)
 icon = {"darwin": "icns", "win32": "ico"}.get(sys.platform)
 icon = icon and str(icons.draw(work / f"helse.{icon}"))
 modules, data = contents.modules_and_data()
 licences = notices.write(work / "licences", Path(os.environ["LICENCE_TEXTS"]), metadata.distribution("pyinstaller"))
+spare = work / spare_ipython.BUNDLED  # A box needs IPython's source, which the bundle does not otherwise hold.
+spare.write_bytes(spare_ipython.packed())
 
 found = Analysis(
     [os.path.join(SPECPATH, name) for name in ("start_helse.py", "start_window.py")],
     hiddenimports=modules,
-    datas=[*data, (str(licences), "licences")],
+    datas=[*data, (str(licences), "licences"), (str(spare), "helse_desktop/_bundled")],
     excludes=list(contents.EXCLUDED_MODULES),
     module_collection_mode={"helse_desktop.guest": "py"},
     # Modules stay files, which the two programs share and which let a person replace PySide6.

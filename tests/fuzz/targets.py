@@ -11,8 +11,11 @@ import h11
 from helse_desktop.access.gateway.destinations import Destination, check_head, destination, tunnel_target
 from helse_desktop.access.gateway.refusals import RefusalError
 from helse_desktop.access.hosts import Target, parse_target
+from helse_desktop.auditing.cells import split_cells
+from helse_desktop.auditing.notebooks import cells_text, with_cells
+from helse_desktop.auditing.python.magics import as_python
 from helse_desktop.base.errors import InputError
-from helse_desktop.base.text import printable
+from helse_desktop.base.text import normalise_newlines, printable
 from helse_desktop.boxes.base import BoxLostError
 from helse_desktop.boxes.channel import Channel
 from helse_desktop.boxes.process import SupervisedProcess
@@ -146,12 +149,24 @@ def chat_answers(data):
         assert all(printable(said) == said for said in (result.summary, *result.remarks))
 
 
+def notebooks(data):
+    with contextlib.suppress(InputError):
+        text = cells_text(normalise_newlines(data.decode(errors="replace")), "a.ipynb")
+        assert as_python(text).count("\n") == text.count("\n")
+        assert len(with_cells(text, None)["cells"]) == len(split_cells(text))
+
+
 def _exited(**changed):
     return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
 
 
 # Each target, with the inputs that a fuzzer starts from.
 SEEDS = {
+    notebooks: [
+        b'{"cells": [{"cell_type": "code", "source": ["%%time\\n", "x = !ls {y} $z"], "metadata": {"tags": []}}]}',
+        b'{"worksheets": [{"cells": [{"cell_type": "code", "input": "%cd a", "outputs": []}]}], "nbformat": 3}',
+        b"# %% [markdown]\n# a\n\n# %% [may fail]\n%%writefile -a b\nc\n# %%\n!a \\\n b\n%env A=$b\nlen?",
+    ],
     agent_presets: [
         b'command = ["a"]\nhosts = ["a.test"]\nmemory = 99\nquiet = 1\n[env]\nA = "b"\n[files]\n"a/b" = "c"\n',
     ],

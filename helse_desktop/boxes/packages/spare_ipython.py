@@ -11,6 +11,7 @@ import os
 import zipfile
 from pathlib import Path
 
+from helse_desktop.base.bundled import bundled
 from helse_desktop.base.home import Home
 
 # All that its shell imports without a terminal. They are pure Python, so they serve any system.
@@ -18,18 +19,19 @@ MODULES = (
     *("IPython", "asttokens", "executing", "ipython_pygments_lexers", "matplotlib_inline", "pexpect", "ptyprocess"),
     *("pure_eval", "pygments", "stack_data", "traitlets", "typing_extensions"),
 )
+BUNDLED = "ipython.zip"  # The frozen app has it ready.
 _UNCHECKED = (1).to_bytes(4, "little") + bytes(8)  # in a .pyc file: do not compare it with its source
 
 
 def spare_ipython(home: Home) -> bytes:
     """Blocks. It is made once, and kept until one of the packages changes."""
-    specs = filter(None, map(importlib.util.find_spec, MODULES))
-    origins = [Path(spec.origin) for spec in specs if spec.origin]
-    made_of = [importlib.util.MAGIC_NUMBER, *((str(path), path.stat().st_mtime_ns) for path in origins)]
+    if bundled(BUNDLED).exists():
+        return bundled(BUNDLED).read_bytes()
+    made_of = [importlib.util.MAGIC_NUMBER, *((str(path), path.stat().st_mtime_ns) for path in _origins())]
     kept = home.cache / "ipython" / f"{hashlib.sha256(ascii(made_of).encode()).hexdigest()[:16]}.zip"
     with contextlib.suppress(OSError):
         return kept.read_bytes()
-    data = _packed(origins)
+    data = packed()
     with contextlib.suppress(OSError):  # The next run makes it again.
         kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for earlier in kept.parent.glob("*.zip"):
@@ -40,10 +42,14 @@ def spare_ipython(home: Home) -> bytes:
     return data
 
 
-def _packed(origins: list[Path]) -> bytes:
+def _origins() -> list[Path]:
+    return [Path(spec.origin) for spec in map(importlib.util.find_spec, MODULES) if spec and spec.origin]
+
+
+def packed() -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for origin in origins:
+        for origin in _origins():
             is_package = origin.stem == "__init__"
             top = origin.parents[1] if is_package else origin.parent
             for path in sorted(origin.parent.rglob("*")) if is_package else [origin]:
