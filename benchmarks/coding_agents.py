@@ -15,7 +15,6 @@ from pathlib import Path
 
 from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.plan import Request
-from helse_desktop.service.coding_agents import CodingAgentService
 from helse_desktop.service.core import Service
 
 FILES, ROUNDS = 2000, 7
@@ -32,7 +31,7 @@ async def main(levels: list[str]) -> None:
             print(f"{'level':8}{'a turn':>10}{'a run':>12}{'ratio':>8}")
             for level in levels:
                 command = Request("echo 0 > a.txt", project=Path(folder), options={"level": level}, is_command=True)
-                request = await CodingAgentService(service.parts).request("bench", [TURNS], command)
+                request = await service.coding_agents.request("bench", [TURNS], command)
                 result = await (await service.start(request, APPROVED_AHEAD)).wait()
                 assert result.after, result.message
                 turn_ms, runs_ms = statistics.median(map(float, result.stderr.split())) * 1000, []

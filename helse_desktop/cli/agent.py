@@ -29,7 +29,6 @@ from helse_desktop.cli.options import OPTION_NAMES, check_workspace_alone, given
 from helse_desktop.cli.run import CommandWithArguments, flag_options, run_to_end, screen_for, take_flags
 from helse_desktop.cli.secret_prompts import read_hidden, with_key
 from helse_desktop.model.changes import ReviewState
-from helse_desktop.service.coding_agents import CodingAgentService
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.coding_agents import MissingKey
 from helse_desktop.service.exports.runs import Request, Run
@@ -92,7 +91,7 @@ def start(
     screen, started = screen_for(flags), list[Run]()
 
     async def begin(service: Service) -> Run:
-        here, agents = current_folder(), CodingAgentService(service.parts)
+        here, agents = current_folder(), service.coding_agents
         folder = project or service.enclosing_project(here)
         if folder is None and workspace is None:
             say("This is your home or root folder, so the agent has no project. Name one with --project.")
@@ -125,7 +124,7 @@ def _say_what_next(run: Run) -> None:
 @pass_service
 async def list_(service: Service, as_json: bool) -> None:
     """Show the presets: those that come with Helse, and your own."""
-    presets = await CodingAgentService(service.parts).list()
+    presets = await service.coding_agents.list()
     if as_json:
         print_json([preset.to_json() for preset in presets])
         return
@@ -152,7 +151,7 @@ async def list_(service: Service, as_json: bool) -> None:
 async def reset(service: Service, name: str, yes: bool, as_json: bool) -> None:
     """Delete an agent's kept home, with its sign-in and its conversations. On a terminal, this asks first."""
     confirm(f"Delete the home of {printable(name)}, with its sign-in and conversations?", yes=yes or not has_terminal())
-    had_home = await CodingAgentService(service.parts).reset(name)
+    had_home = await service.coding_agents.reset(name)
     words = f"Deleted the home of {name}." if had_home else f"{name} has no kept home."
     report(as_json, {"status": "ok", "name": name, "deleted": had_home}, words)
 

@@ -6,7 +6,6 @@ import json
 from helse_desktop.model.events import StepRecorded
 from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.plan import Request
-from helse_desktop.service.coding_agents import CodingAgentService
 from tests.support.running import printed
 
 LOOP = 'while read -r line; do eval "$line"; %s; echo "turn $((++n)) is over"; done'
@@ -27,7 +26,7 @@ class Toy:
     @classmethod
     async def start(cls, service, project, name="toy", after=None, **options):
         place = Request("", project=project, options=options, after=after)
-        request = await CodingAgentService(service.parts).request(name, (), place)
+        request = await service.coding_agents.request(name, (), place)
         return cls(await service.start(request, APPROVED_AHEAD))
 
     async def turn(self, line):

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from helse_desktop.base.errors import InputError
-from helse_desktop.service.coding_agents import CodingAgentService
 from tests.support.coding_agents import Toy, add_preset
 
 FILES = '[files]\n".toy/settings" = "shipped"\n'
@@ -48,7 +47,7 @@ async def test_the_home_lasts_and_is_that_agents_alone(service, project, helse_h
 
 
 async def test_reset_deletes_it_unless_the_agent_runs(service, project, jail):
-    agents, toy = CodingAgentService(service.parts), await Toy.start(service, project, level=jail)
+    agents, toy = service.coding_agents, await Toy.start(service, project, level=jail)
     await toy.turn("echo edited > ~/.toy/settings")
     with pytest.raises(InputError, match="is running"):
         await agents.reset("toy")

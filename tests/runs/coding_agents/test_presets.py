@@ -8,7 +8,6 @@ from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.base.errors import InputError
 from helse_desktop.runs.coding_agents.presets import Presets, parse_preset
 from helse_desktop.runs.plan import Request
-from helse_desktop.service.coding_agents import CodingAgentService
 from tests.support.coding_agents import Toy, add_preset
 from tests.support.running import printed
 
@@ -23,7 +22,7 @@ def _unlocked(passphrase):
 
 async def plan_of(service, project, name, **options):
     place = Request("", project=project, options={"level": "host", **options})
-    return await service.prepare(await CodingAgentService(service.parts).request(name, (), place))
+    return await service.prepare(await service.coding_agents.request(name, (), place))
 
 
 def test_five_presets_are_shipped_and_none_opens_a_host_beside_its_key(service):
@@ -81,7 +80,7 @@ async def test_a_broken_preset_is_explained_and_hides_no_other(service, project,
         await plan_of(service, project, "toy")
 
     assert str(path) in str(raised.value)
-    listed = await CodingAgentService(service.parts).list()
+    listed = await service.coding_agents.list()
     assert [each.name for each in listed if each.problem] == ["toy"]
 
 
