@@ -15,6 +15,7 @@ from helse_desktop.model.events import Emit, HostAnswered, HostAsked, HostDecisi
 from helse_desktop.runs.servers import Servers
 
 _STDIN_BACKLOG = 16
+_LONGEST_WAIT_S = 86400  # The window's timers count milliseconds in 32 bits, which is less than a shell's limit.
 
 
 class Clock:
@@ -74,7 +75,7 @@ class Clock:
             if elapsed_s >= self.limit_s:
                 return
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(None if stands_still else self.limit_s - elapsed_s):
+                async with asyncio.timeout(None if stands_still else min(self.limit_s - elapsed_s, _LONGEST_WAIT_S)):
                     await self._changed.wait()
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QTabBar, QWidget
+from shiboken6 import isValid
 
 from helse_desktop.base.text import count
 from helse_desktop.model.changes import ReviewState
@@ -16,14 +17,14 @@ from helse_desktop.model.events import Event, Progress, Stage, StageFinished, St
 from helse_desktop.model.policy import Policy
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.runs import Run
+from helse_desktop.service.exports.runs import Run, Terminal
 from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import TextSource
-from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.editor.find_bar import FindBar
 from helse_desktop.ui.pages.following import PreviewFollower
 from helse_desktop.ui.running.remedy_buttons import add_remedies
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
+from helse_desktop.ui.terminal.console import RunConsole
 from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.buttons import Button
@@ -79,7 +80,8 @@ class RunPanel(Panel):
         self._policy = Policy()
         self.run: Run | None = None
         self.result: RunResult | None = None
-        self.console = Console()
+        self.console = RunConsole()
+        self._lender: QWidget | None = None  # what had the keyboard before the program
         self.console.cut_row.addWidget(Button("Save output…", self.save_requested.emit, kind="link", small=True))
         self.find_bar = FindBar(self.console.display)
         self.stdin = StdinLine()
@@ -95,12 +97,12 @@ class RunPanel(Panel):
         self._progress.setFixedWidth(140)
         self._progress.setAccessibleName("Progress")
         self._working = Panel(row(self._activity, self._progress, margins=(14, 7), grow=self._activity), edge="top")
-        self._nothing = EmptyState(
+        self.nothing = EmptyState(
             "terminal", "Output appears here", f"Paste or write some code, then press {run_keys}."
         )
-        above, below = (self.find_bar, self._nothing, self.console), (self._working, self.stdin, self.ending)
+        above, below = (self.find_bar, self.nothing, self.console), (self._working, self.stdin, self.ending)
         output = column(*above, *below, spacing=0, grow=self.console)
-        output.setStretchFactor(self._nothing, 1)
+        output.setStretchFactor(self.nothing, 1)
         console = Panel(output)
         console.setFocusProxy(self.console)
         self._pages: dict[str, QWidget] = {}
@@ -120,6 +122,7 @@ class RunPanel(Panel):
         self.setFocusProxy(self.tabs)
         self.setMinimumHeight(170)
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
+        self.console.input_ended.connect(self._return_keyboard)
         self.stdin.sent.connect(self._send)
         self.stdin.ended.connect(self._end_input)
         self.clear()
@@ -164,7 +167,7 @@ class RunPanel(Panel):
         for part in (self.console, self.find_bar, self._working, self.stdin, self.ending, self.meter, self.elsewhere):
             part.hide()
         self.more_time.hide()
-        self._nothing.show()
+        self.nothing.show()
         self.cleared.emit()
 
     def add_page(self, title: str, page: QWidget) -> None:
@@ -179,7 +182,25 @@ class RunPanel(Panel):
         self.tabs.setCurrentIndex(list(self._pages).index(title))
 
     def focus_target(self) -> QWidget:
+        if self.console.takes_input and self.console.isVisible():
+            return self.console
         return self.stdin if self.stdin.isVisible() else self.tabs
+
+    def attach(self, terminal: Terminal) -> None:
+        """The run that has just begun has this terminal."""
+        assert self.run
+        self.console.attach(self.run, terminal)
+
+    def take_keyboard(self) -> None:
+        """Until the program ends. What is typed before it has started waits for it."""
+        self._offer_input(True)
+        if self.console.isVisible() and not self.isAncestorOf(lender := self.window().focusWidget() or self):
+            self._lender = lender
+            self.focus_target().setFocus()
+
+    def open_find(self) -> None:
+        self.console.show_as_text()
+        self.find_bar.open()
 
     def begin(self, run: Run) -> None:
         self._open(run.plan.policy)
@@ -196,9 +217,11 @@ class RunPanel(Panel):
         for event in events:
             if isinstance(event, StageStarted):
                 self.stages.begin(event.stage)
-                self._offer_input(event.stage is Stage.EXECUTE)
+                if event.stage not in (Stage.PACKAGE, Stage.START):
+                    self._offer_input(event.stage is Stage.EXECUTE)
                 self.more_time.setVisible(event.stage is Stage.EXECUTE)
-                self._show_progress(Progress(_STAGE_WORDS.get(event.stage, "")))
+                # A line that came and went would resize a terminal just as its program starts.
+                self._show_progress(Progress("" if self.console.terminal else _STAGE_WORDS.get(event.stage, "")))
             elif isinstance(event, StageFinished):
                 self.stages.finish(event.stage, event.duration_ms)
             elif isinstance(event, Progress):
@@ -213,7 +236,7 @@ class RunPanel(Panel):
 
     def replay(self, result: RunResult) -> None:
         async def load() -> None:
-            self.console.show_events(await self._service.history.events(result.id))
+            await self.console.replay(await self._service.history.events(result.id))
 
         self._open(result.policy)
         self.show_page("Console")
@@ -226,6 +249,7 @@ class RunPanel(Panel):
             self._show_outputs(result)
         self.result = result
         self._offer_input(False)
+        self.console.detach()
         self._working.hide()
         self.stages.show_timings(result.timings_ms)
         if Stage.EXECUTE in result.timings_ms:
@@ -239,6 +263,8 @@ class RunPanel(Panel):
         self._count("Changes", len(result.changes))
         self._show_ending(result)
         is_silent = Stage.EXECUTE in result.timings_ms and not result.stdout and not result.stderr
+        if is_silent:
+            self.console.show_as_text()
         self.console.display.setPlaceholderText("It printed nothing." if is_silent else "")
         self.result_shown.emit(result)
 
@@ -281,7 +307,7 @@ class RunPanel(Panel):
         self.clear()
         self.offer_page("Tools", bool(policy.databases or policy.tools))
         self._policy = policy
-        self._nothing.hide()
+        self.nothing.hide()
         self.console.show()
 
     def _show_outputs(self, result: RunResult) -> None:
@@ -325,8 +351,15 @@ class RunPanel(Panel):
 
     def _offer_input(self, is_open: bool) -> None:
         if not is_open and self.stdin.field.hasFocus():
+            self._return_keyboard()
+        self.stdin.setVisible(is_open and self.console.terminal is None)
+
+    def _return_keyboard(self) -> None:
+        lender, self._lender = self._lender, None
+        if lender is not None and isValid(lender) and lender.isVisible():
+            lender.setFocus()
+        else:
             self.input_closed.emit()
-        self.stdin.setVisible(is_open)
 
     def _send(self, text: str) -> None:
         async def write(run: Run) -> None:

@@ -31,6 +31,9 @@ class Figure(QWidget):
         self.setLayout(row(self.icon, self.label, spacing=4))
 
 
+_AS_GOOD_AS_NO_LIMIT_S = 30 * 86400  # of a shell or an agent
+
+
 class StageStrip(Panel):
     def __init__(self) -> None:
         self._stages = {stage: Figure("circle", f"The {stage} stage") for stage in Stage}
@@ -70,7 +73,9 @@ class Meter(QWidget):
         """`limit_s` is the time limit, if that is no longer the policy's."""
         limit_s = limit_s or policy.timeout_s
         elapsed = format_duration(usage.elapsed_s) if ended else f"{usage.elapsed_s:.1f} s"
-        self._time.label.setText(elapsed if ended else f"{elapsed} of {format_duration(limit_s)}")
+        self._time.label.setText(
+            elapsed if ended or limit_s >= _AS_GOOD_AS_NO_LIMIT_S else f"{elapsed} of {format_duration(limit_s)}"
+        )
         self._time.label.set_role(Role.WARNING if usage.elapsed_s > 0.8 * limit_s else Role.MUTED)
         self._cpu.label.setText(f"CPU {format_duration(usage.cpu_s)}")
         memory_mb = usage.peak_memory_mb if ended else usage.memory_mb

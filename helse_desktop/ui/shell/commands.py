@@ -20,6 +20,7 @@ from helse_desktop.ui.shell.actions import MENUS, key_text
 from helse_desktop.ui.shell.files_tree import file_icon_name, list_files
 from helse_desktop.ui.shell.palette import PaletteEntry, offer
 from helse_desktop.ui.shell.top_bar import short_path
+from helse_desktop.ui.terminal import HAS_TERMINAL
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets import dialogs
@@ -79,6 +80,9 @@ class Commands:
             "run": controller.start,
             "approve": controller.approve,
             "command": window.command_bar.setFocus,
+            "shell": window.terminals.open_shell,
+            "coding_agent": later(window.terminals.start_agent),
+            "other_way": window.terminals.run_the_other_way,
             "run_each": later(window.pages.run_for_each),
             "stop": controller.stop,
             "more_time": lambda: results.panel.give_more_time(),
@@ -104,6 +108,7 @@ class Commands:
         is_editable = document is not None and not document.edit.isReadOnly()
         enabled = {
             "run": document is not None and not phase.is_busy,
+            "other_way": document is not None and not phase.is_busy and HAS_TERMINAL,
             "approve": phase is Phase.NEEDS_APPROVAL,
             "stop": phase.is_busy,
             "more_time": phase is Phase.RUNNING and document is not None,
@@ -119,6 +124,7 @@ class Commands:
         }
         for name, is_enabled in enabled.items():
             self._window.action[name].setEnabled(is_enabled)
+        self._window.action["other_way"].setText(self._window.terminals.describe_other_way())
 
     def close_page(self, page: QWidget | None) -> None:
         if page is not None and self._controller.is_busy(page):
@@ -177,7 +183,7 @@ class Commands:
         if focused is not None and self._window.runs.isAncestorOf(focused):
             self._window.runs.focus_search()
         elif focused is not None and panel.isAncestorOf(focused) and panel.console.isVisible():
-            panel.find_bar.open()
+            panel.open_find()
         elif self._documents.current is not None:
             self._documents.current.find_bar.open()
 
@@ -280,5 +286,6 @@ class Commands:
 def _edit_focused_text(method: str) -> None:
     window = QApplication.activeWindow()
     focused = window.focusWidget() if window else None
-    if isinstance(focused, QLineEdit | QPlainTextEdit) and (method == "copy" or not focused.isReadOnly()):
+    is_text = isinstance(focused, QLineEdit | QPlainTextEdit) and (method == "copy" or not focused.isReadOnly())
+    if is_text or (focused is not None and focused.inherits("TerminalView") and method in ("copy", "paste")):
         getattr(focused, method)()

@@ -24,6 +24,7 @@ class TerminalView(Canvas):
         """With `has_locations`, the places in a traceback can be clicked."""
         super().__init__()
         self.has_locations = has_locations
+        self.takes_line_feed = False  # Ctrl+J, which otherwise goes to the command bar
         self.keyboard, self._pointer = Keyboard(), Pointer(self)
         self.setAccessibleName(name)
         self.setAccessibleDescription("Keys go to the program. F6 leaves, and Ctrl+Shift+C copies.")
@@ -112,6 +113,8 @@ class TerminalView(Canvas):
         menu.popup(event.globalPos())
 
     def _takes(self, event: QKeyEvent) -> bool:
+        if (modifiers_of(event.modifiers()), event.key()) == (CONTROL, Key.Key_J):
+            return self.is_live and self.takes_line_feed
         return bool(own_action(event, is_live=self.is_live)) or (self.is_live and not is_the_windows(event))
 
     def _press(self, event: QKeyEvent) -> None:

@@ -25,6 +25,7 @@ _SETTLE_MS = 150
 class WorkspaceActions(QObject):
     changed = Signal()  # in this window, or by a run in any process
     run_requested = Signal(str)  # to be shown, by its id
+    shell_requested = Signal(str)  # in the workspace of this name
 
     def __init__(self, controller: Controller, documents: Documents) -> None:
         super().__init__(documents)

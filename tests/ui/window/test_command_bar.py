@@ -14,7 +14,7 @@ def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart
     desk.shot("command-idle")
     script, height = desk.window.documents.current, desk.window.tabs.height()
     result = desk.run(lambda: enter(desk, command))
-    assert (result.status, result.policy.timeout_s, desk.console) == (Status.OK, 1800, "2 passed\n")
+    assert (result.status, result.policy.timeout_s, desk.console) == (Status.OK, 1800, "2 passed")
     assert (desk.window.command_bar.field.hasFocus(), unnamed_controls(desk.window)) == (True, [])
     desk.shot("command-done")
     assert desk.window.tabs.height() < height
@@ -26,7 +26,7 @@ def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart
     desk.click("Apply selected")
     ui.until((project / "report.txt").exists)
     desk.shot("command-review")
-    assert desk.run(lambda: enter(desk, "cat report.txt")).stdout == "2 passed\n"
+    assert desk.run(lambda: enter(desk, "cat report.txt")).stdout == "2 passed\r\n"
     assert [document.title for document in desk.window.tabs.documents].count("Command") == 1
 
     field = desk.restart(project).window.command_bar.field
@@ -50,14 +50,14 @@ def test_a_danger_or_a_variable_of_yours_waits_for_approval(at_jail, project):
     for words in ("This run needs your approval.", "Can read your variable MINE", "Starts in tests", "Sets SET=a b,"):
         desk.sees(words)
     desk.shot("command-approval")
-    assert desk.run("Ctrl+Shift+Return").stdout == "tests mine a b,\n"
+    assert desk.run("Ctrl+Shift+Return").stdout == "tests mine a b,\r\n"
 
 
 def test_while_one_runs_the_next_gets_a_tab_of_its_own_and_ctrl_c_stops_the_one_in_front(at_jail):
     desk = at_jail
     first = desk.start(lambda: enter(desk, "echo going; sleep 60"))
     desk.printed("going")
-    assert desk.run(lambda: enter(desk, "echo beside")).stdout == "beside\n"
+    assert desk.run(lambda: enter(desk, "echo beside")).stdout == "beside\r\n"
     assert ([document.title for document in desk.window.tabs.documents][1:], first.ended) == (
         ["Command", "Command 2"],
         False,
@@ -66,4 +66,4 @@ def test_while_one_runs_the_next_gets_a_tab_of_its_own_and_ctrl_c_stops_the_one_
     desk.press("Ctrl+PgUp")
     desk.press("Ctrl+J")
     desk.press("Ctrl+C")
-    assert (desk.finish().status, desk.console) == (Status.STOPPED, "going\n")
+    assert (desk.finish().status, desk.console) == (Status.STOPPED, "going")

@@ -148,19 +148,19 @@ def test_edit_test_fix_go_back_fix_again_and_apply_what_passes_merged_with_an_ed
 def test_one_click_runs_on_the_project_itself_and_the_status_bar_still_shows_what_is_pending(ui, at_jail):
     desk, strip = at_jail, at_jail.window.step_views.strip
     command(desk, "echo one > a.txt")
-    assert command(desk, "ls").stdout == "a.txt\n"
+    assert command(desk, "ls -1").stdout == "a.txt\r\n"
     ui.qtbot.mouseClick(strip.builds_on, Qt.MouseButton.LeftButton)
     desk.sees("1 pending change, which the next run will not see", strip)
     desk.shot("steps-off")
-    assert command(desk, "ls").stdout == ""
+    assert command(desk, "ls -1").stdout == ""
     desk.sees("your project is unchanged  ·  1 change to review", desk.window.status)
     desk.press("Ctrl+Shift+B")
     desk.window.controller.set_options({"mount": "none"})
     desk.sees("which only a run on a copy of the project can see", strip)
-    assert command(desk, "ls").status is Status.OK
+    assert command(desk, "ls -1").status is Status.OK
     desk.window.controller.set_options({"mount": None})
     desk.settle()
-    assert command(desk, "ls").stdout == "a.txt\n"
+    assert command(desk, "ls -1").stdout == "a.txt\r\n"
 
 
 def test_another_attempt_keeps_the_first_and_rewinding_can_be_taken_back(ui, at_jail):
@@ -170,8 +170,8 @@ def test_another_attempt_keeps_the_first_and_rewinding_can_be_taken_back(ui, at_
     desk.click("Another attempt")
     desk.sees("Build on step 1")
     desk.shot("steps-attempt")
-    assert command(desk, "cat log").stdout == "one\n"
-    assert command(desk, "echo other >> log; cat log").stdout == "one\nother\n"
+    assert command(desk, "cat log").stdout == "one\r\n"
+    assert command(desk, "echo other >> log; cat log").stdout == "one\r\nother\r\n"
     assert marks(desk) == ["1 change so far", "Pending", "1 change so far", "Next run"]
     desk.sees("1 other attempt", desk.window.step_views.strip)
     click_step(desk, 1)
@@ -180,7 +180,7 @@ def test_another_attempt_keeps_the_first_and_rewinding_can_be_taken_back(ui, at_
     click_step(desk, 2)
     desk.click("Bring back")
     desk.sees("Build on step 2")
-    assert command(desk, "cat log").stdout == "one\ntwo\n"
+    assert command(desk, "cat log").stdout == "one\r\ntwo\r\n"
     ui.wait(desk.window.service.steps.rewind(first.id))  # as another Helse would
     desk.sees("Build on step 1")
     desk.click("Go back")
@@ -196,7 +196,7 @@ def test_stopping_a_run_that_changed_nothing_does_not_hide_an_edit_made_meanwhil
     command(desk, "touch b")
     server.stop()
     desk.ui.wait(server.wait())
-    assert command(desk, "ls").stdout == "a\nb\n"
+    assert command(desk, "ls -1").stdout == "a\r\nb\r\n"
 
 
 def test_changes_that_a_later_apply_left_behind_are_shown_but_not_built_on(ui, at_jail):
@@ -208,7 +208,7 @@ def test_changes_that_a_later_apply_left_behind_are_shown_but_not_built_on(ui, a
     desk.click("Review changes")
     desk.click("Apply selected")
     desk.sees("changes applied  ·  1 change to review", desk.window.status)
-    assert command(desk, "ls").stdout == "wanted\n"
+    assert command(desk, "ls -1").stdout == "wanted\r\n"
 
 
 def test_the_pending_version_of_a_file_is_shown_edited_as_a_step_and_reached_from_a_traceback(ui, at_jail, project):
@@ -237,7 +237,7 @@ def test_the_pending_version_of_a_file_is_shown_edited_as_a_step_and_reached_fro
         command(
             desk, 'python3 -B -c \'import calc; print(calc.half(4), open("calc.py", "rb").read().count(13))\''
         ).stdout
-        == "2 2\n"
+        == "2 2\r\n"
     )
     assert contents(project) == original
 
