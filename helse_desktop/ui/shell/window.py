@@ -15,6 +15,7 @@ from helse_desktop.base.text import printable
 from helse_desktop.model.results import Remedy, RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import Plan, Run
+from helse_desktop.ui.cells.continuing import Continuing
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.tabs import Tabs
 from helse_desktop.ui.network.question import HostQuestion
@@ -67,6 +68,7 @@ class MainWindow(QMainWindow):
         self.tabs = Tabs()
         self.documents = Documents(self.tabs, self.controller.is_busy, service)
         self.pasting = Pasting(self.controller, self.documents)
+        Continuing(self.controller, self.documents)
         self.pages = Pages(self.controller, self.documents)
         self.projects = Projects(service, self.documents)
         self.results = Results(self.controller, self.documents)
