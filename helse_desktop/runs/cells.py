@@ -38,7 +38,7 @@ def as_cells_if_need_be(request: Request, script: Script) -> tuple[Script, list[
         return script, []
     if is_notebook(script.name):
         original = None if has_cells(request.code) else request.code
-        return replace(script, is_cell=True, notebook=original), []
+        return replace(script, is_cell=True, is_analysis=True, notebook=original), []
     if is_asked_for:
         return replace(script, is_cell=True), []
     if needs_ipython(script.code) or (script.path is None and has_cells(script.code)):

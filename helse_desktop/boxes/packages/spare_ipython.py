@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import importlib.machinery
 import importlib.util
 import io
 import marshal
@@ -63,10 +64,11 @@ def packed() -> bytes:
                     "python",
                 )
                 if path.suffix == ".py" and not is_seldom_used:
-                    archive.writestr(f"{name}c", _compiled(source, name))
+                    archive.writestr(f"{name}c", _compiled(path))
     return file.getvalue()
 
 
-def _compiled(source: bytes, name: str) -> bytes:
+def _compiled(path: Path) -> bytes:
     """A Python of another version passes over it, and reads the source."""
-    return importlib.util.MAGIC_NUMBER + _UNCHECKED + marshal.dumps(compile(source, name, "exec", dont_inherit=True))
+    code = importlib.machinery.SourceFileLoader(path.stem, str(path)).get_code(path.stem)
+    return importlib.util.MAGIC_NUMBER + _UNCHECKED + marshal.dumps(code)

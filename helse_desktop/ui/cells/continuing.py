@@ -142,7 +142,7 @@ class Continuing(QObject):
         if plan and gone:
             self._offer_again(document, plan, gone)
         elif plan and plan.script.names:
-            detail = "It runs in the same interpreter, and its last expression is shown."
+            detail = "It runs in the same interpreter."
             tab.banner.show_message(Tone.INFO, f"This uses {_named(plan)} from the earlier code.", detail, icon="link")
             alone = tab.banner.add_button("Run by itself", partial(self._run_alone, document), kind="ghost")
             go_on = tab.banner.add_button("Continue", controller.start, kind="primary", icon="play")
@@ -158,7 +158,7 @@ class Continuing(QObject):
             again = partial(self._run_cells, document, follows=False)
             tab.banner.add_button("Run the earlier cells again", again, kind="primary")
             return
-        tab.banner.show_message(Tone.WARNING, f"This uses {_named(plan)}, but those variables are gone.", f"{reason}.")
+        tab.banner.show_message(Tone.WARNING, "The earlier variables are gone.", f"{reason}. This uses {_named(plan)}.")
         tab.banner.add_button("Run by itself", partial(self._run_alone, document), kind="ghost")
         tab.banner.add_button(
             "Run the earlier steps again", lambda: self._tasks.start(self._run_again(document)), kind="primary"

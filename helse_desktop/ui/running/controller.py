@@ -364,7 +364,9 @@ class Controller(QObject):
         except InputError as error:
             return RunPreview(plan.settings, problem=error)
         revision, last = None, document.last_run
-        if last is not None and last.code != plan.script.code and not (last.is_cell and plan.request.name):
+        is_same_script = last and (last.name, bool(last.follows)) == (plan.script.name, bool(plan.script.follows))
+        is_comparable = is_same_script and not plan.request.keeps_variables if plan.script.is_cell else True
+        if last is not None and last.code != plan.script.code and is_comparable:
             from helse_desktop.service.exports.audit import compare
 
             revision = await asyncio.to_thread(compare, last.code, last.findings, plan.script.code, plan.audit.findings)
