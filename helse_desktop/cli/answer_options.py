@@ -24,7 +24,7 @@ def answer_options(command: F) -> F:
         ("--save", {"multiple": True, "metavar": "N=PATH"}, "Make this file of a chat answer's block. Repeatable."),
         ("--block", number, "Take this block of a chat answer as the script. Repeatable."),
     ):
-        command = click.option(name, help=words, **settings)(command)  # type: ignore[arg-type]
+        command = click.option(name, help=words, **settings)(command)
     return command
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from helse_desktop.base.errors import HelseError
+from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.cli.answer_options import answer_options, take_answer_options
 from helse_desktop.cli.approval import Start, as_saved_now, has_keyboard, once_approved
 from helse_desktop.cli.common import (
@@ -190,6 +190,9 @@ def rerun(
 
     async def start(service: Service) -> Run:
         earlier = await service.history.find(reference, project_of(service, project))
+        if not earlier.code:
+            problem = f"Step {earlier.id} only wrote files, so it has no code to run again."
+            raise InputError(problem, f"To run something on those files, give `helse exec` --after {earlier.id}.")
         again = service.request_again(earlier, given(options))
         if workspace is not None or project or options["mount"]:
             again = replace(again, workspace=workspace)

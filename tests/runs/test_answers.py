@@ -158,7 +158,8 @@ def test_the_command_line_audits_corrects_runs_and_points_at_the_pending_step(he
     )
 
 
-def test_the_python_api_takes_an_answer_and_its_corrections(project, jail):
+def test_the_python_api_takes_an_answer_and_its_corrections(helse, project, jail):
     assert not helse_desktop.audit(ANSWER, project=project, skip=[2]).findings
     result = helse_desktop.run(ANSWER, project=project, level=jail, save={3: "a.txt"}, then="", apply=True)
     assert result.applied and {"a.txt", "main.py"} <= set(os.listdir(project))
+    assert "only wrote files" in helse("rerun", result.id, "--yes").stderr

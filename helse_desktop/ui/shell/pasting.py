@@ -114,7 +114,7 @@ class Pasting(QObject):
         code, language, packages = script
         detected = await asyncio.to_thread(detect_language, code)
         earlier = document.last_run.code if document.last_run and language.traits.has_cells else ""
-        is_follow_up = earlier and await asyncio.to_thread(uses_names_of, code, earlier)  # It replaces nothing.
+        is_follow_up = bool(earlier) and await asyncio.to_thread(uses_names_of, code, earlier)  # Replaces nothing.
         is_free = document is self._documents.current and not self._controller.is_busy(document) and not is_follow_up
         if not is_free or _is_prose(document) or isinstance(document, AnswerDocument) or not _is_spent(document):
             document = self._documents.new()
