@@ -90,9 +90,10 @@ class AgentCopy(ProjectCopy):
         plan = self._run[0]
         base = Steps(self._parts, plan.project).base(step, None, {})
         drop_unsaved_note(self.staged.root.parent)  # Half of this is nobody's work.
-        notices = self._move_to(plan, base, threading.Event())
-        self._settle()
-        return notices
+        try:
+            return self._move_to(plan, base, threading.Event())
+        finally:
+            self._settle()
 
     def _settle(self) -> None:
         """The agent goes on from the step that the copy is at, and all that it does from here on is unsaved."""

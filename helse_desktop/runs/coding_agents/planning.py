@@ -70,7 +70,7 @@ def with_preset(parts: Parts, name: str, settings: Settings) -> tuple[Settings, 
     lists = {
         "with": preset.packages,
         "secret": [key for key in keys_of(parts, preset, ()) if key not in readable],
-        "allow_host": (*preset.hosts, *(preset.sign_in_hosts if missing else ())),
+        "allow_host": (*preset.hosts, *(preset.sign_in_hosts if missing or not preset.secrets else ())),
     }
     values = dict(settings.values)
     for option, added in lists.items():

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import FilesRewound, Status
+from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.coding_agents import pacing
 from helse_desktop.runs.history.listing import RunFilter
+from helse_desktop.runs.plan import Request
 from tests.support.coding_agents import Toy, add_preset
 from tests.support.git import make_repository
 
@@ -215,3 +217,28 @@ async def test_on_the_project_itself_the_run_is_one_change_that_can_be_undone(se
     assert any("turns are not recorded" in notice for notice in result.notices)
     await service.reviews.undo(result.id)
     assert not (project / "one.txt").exists()
+
+
+async def test_in_a_workspace_or_with_no_project_its_files_are_kept_too(service, jail):
+    await service.workspaces.create("notes")
+    place = Request("", workspace="notes", options={"level": jail})
+    in_workspace = Toy(await service.start(await service.coding_agents.request("toy", (), place), APPROVED_AHEAD))
+
+    for toy in (in_workspace, await Toy.start(service, None, level=jail)):
+        await toy.turn("echo 1 > one.txt")
+        await toy.turn("echo 2 > two.txt")
+        assert paths(await toy.end()) == ["one.txt", "two.txt"]
+
+    assert ((await service.workspaces.get("notes")).root / "one.txt").exists()
+
+
+async def test_a_rewind_takes_back_what_later_turns_did_to_a_dependency_folder(service, project, jail):
+    (project / "node_modules/old").mkdir(parents=True)
+    (project / "node_modules/old/index.js").write_text("1\n")
+    toy = await Toy.start(service, project, level=jail)
+    await toy.turn("mkdir node_modules/good; touch node_modules/good/index.js one.txt")
+    await toy.turn("mv node_modules/{old,bad}; rm -r node_modules/good; touch two.txt")
+
+    await service.steps.rewind((await toy.events())[0].run_id)
+
+    assert await toy.turn("ls node_modules") == "good\nold\n"
