@@ -29,17 +29,17 @@ class Contents(Blobs):
     def has_whole(self, digest: str, size: int) -> bool:
         """A power cut can leave a blob that was never flushed shorter than it should be."""
         try:
-            return os.stat(self._path(digest)).st_size == size
+            return os.stat(self.path_of(digest)).st_size == size
         except FileNotFoundError:
             return False
 
     def file(self, digest: str) -> Path:
-        return Path(self._path(digest))
+        return Path(self.path_of(digest))
 
     def share(self, digest: str, other: Blobs) -> None:
         """Let `other` have a blob too, with no copy where the file system has hard links."""
         if self.has(digest) and not other.has(digest):
             try:
-                os.link(self._path(digest), other._path(digest))
+                os.link(self.path_of(digest), other.path_of(digest))
             except OSError:
                 other.put(self.chunks(digest))
