@@ -20,6 +20,7 @@ MAX_PICTURES = 20
 # nh3 reopens unclosed tags in each paragraph, which grows with the square. A longer piece is shown as it was written.
 _MAX_TAGS_IN_A_PIECE = 200
 _MAX_WORD_LENGTH = 200  # The time that Qt takes to wrap a word grows with the square of its length.
+_MAX_STYLE_DEPTH = 8  # So does the time for emphasis within emphasis.
 _LINES = {"p", "div", "li", "tr", "h1", "h2", "h3", "h4", "h5", "h6", "summary"}
 _START = re.compile(rf"(?:[^<]*+<[^>]*+>){{0,{MAX_TAGS}}}[^<]*")
 _TAGS = "(?:<[^>]*>)*+"  # A word can go on across them.
@@ -31,6 +32,10 @@ class HtmlPage:
     html: str  # each picture in it is `picture:N`
     untrusted_pictures: tuple[str, ...]  # what each one named
     is_cut: bool
+
+
+def _style(token: Any) -> str:
+    return f"<{'/' * (token.nesting < 0)}{token.tag}>" if token.level < _MAX_STYLE_DEPTH else ""
 
 
 def page_of_markdown(untrusted_text: str) -> HtmlPage:
@@ -68,6 +73,7 @@ def page_of_markdown(untrusted_text: str) -> HtmlPage:
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     parser.block.ruler.before("table", "stop_when_full", stop_when_full)
     rules = {
+        **{f"{name}_{side}": _style for name in ("em", "strong", "s") for side in ("open", "close")},
         "link_open": lambda _: "<u>",
         "link_close": lambda _: "</u>",
         "image": lambda token: picture(token.attrs["src"]),

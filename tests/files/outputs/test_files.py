@@ -195,6 +195,11 @@ def test_a_page_that_would_grow_stays_small(text):
     assert max(map(len, re.split("[\\s\N{ZERO WIDTH SPACE}]", re.sub(r"<[^>]*>|(?<=&)\w+;", "", page.html)))) <= 200
 
 
+def test_emphasis_is_not_nested_deeply():
+    page = pages.page_of_markdown("*a " * 100 + "b" + " c*" * 100).html
+    assert (page.count("<em>"), page.count("</em>"), page.count("c")) == (8, 8, 100)
+
+
 def test_a_page_says_when_it_is_cut():
     assert pages.page_of_markdown("a\n\n" * 3001).is_cut and pages.page_of_markdown("a " * 80_000).is_cut
     assert not pages.page_of_markdown("a\n\n" * 3000).is_cut

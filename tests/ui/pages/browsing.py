@@ -9,8 +9,8 @@ from PySide6.QtCore import QPoint, Qt
 
 assert os.environ.get("HELSE_TEST_SEALED") and len(socket.if_nameindex()) == 1, "Run test_sealed.py, which runs these."
 
-# Off screen there is no GPU and no window mask, and Qt says so in many ways.
-WITHOUT_A_GPU = pytest.mark.qt_log_ignore("(?i)rhi|vulkan|GBM|GPU|OpenGL|shader|window masks", extend=True)
+# Off screen there is no GPU and no window manager, and Qt says so in many ways.
+WITHOUT_A_GPU = pytest.mark.qt_log_ignore("(?i)rhi|vulkan|GBM|GPU|OpenGL|shader|window masks|lower", extend=True)
 
 
 def value_of(ui, live, expression):

@@ -2,6 +2,7 @@
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QApplication
 
 from helse_desktop.model.events import Status
 from tests.support.answers import fenced
@@ -10,13 +11,12 @@ from tests.ui.pages.browsing import WITHOUT_A_GPU, click, shows, value_of
 from tests.ui.window.conftest import at_jail, desk  # noqa: F401
 
 pytestmark = WITHOUT_A_GPU
-APP = '''
+APP = """
 from base64 import b64encode
 from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-PAGE = b"""<h1>First app</h1><form method=post><input name=word value=hello><button id=send>Send</button></form>
-<script>new WebSocket(`ws://${location.host}/`).onmessage = event => document.body.append(event.data)</script>"""
+PAGE = open("templates/index.html", "rb").read()
 
 class App(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -36,7 +36,12 @@ class App(BaseHTTPRequestHandler):
 server = ThreadingHTTPServer(("127.0.0.1", 5000), App)
 print("Running on http://127.0.0.1:5000", flush=True)
 server.serve_forever()
-'''
+"""
+PAGE = """<h1>First app</h1>
+<form method=post><input name=word value=hello><button id=send>Send</button></form>
+<script>new WebSocket(`ws://${location.host}/`).onmessage = event => document.body.append(event.data)</script>"""
+ANSWER = f"### app.py\n{fenced(APP, 'python')}\n### templates/index.html\n{fenced(PAGE, 'html')}"
+PATCH = fenced("--- a/index.html\n+++ b/index.html\n-<h1>First app</h1>\n+<h1>Second app</h1>", "diff")
 
 
 @pytest.fixture
@@ -56,9 +61,20 @@ def start(here, code):
     )
 
 
-def test_an_app_comes_forward_works_and_is_replaced_by_its_next_version(here):
+def take_and_run(here, answer):
+    QApplication.clipboard().setText(answer)
+    here.press("Ctrl+Shift+N")
+    here.ui.click(here.ui.dialog(), "Use these changes")
+    here.sees("Run changes")
+    here.finish()
+    return here.start(
+        lambda: here.click("Approve and run") if "Approve and run" in here.text() else here.press("Ctrl+Return")
+    )
+
+
+def test_an_answers_app_comes_forward_works_and_shows_the_follow_up_patch(here):
     ui = here.ui
-    start(here, APP)
+    take_and_run(here, ANSWER)
     preview = preview_of(here)
     shows(ui, preview.live, "Pushed")
     assert unnamed_controls(here.panel) == []
@@ -69,36 +85,41 @@ def test_an_app_comes_forward_works_and_is_replaced_by_its_next_version(here):
     ui.type(preview.address, "docs?a=1\n")
     shows(ui, preview.live, "At /docs?a=1")
 
+    take_and_run(here, PATCH)
+    shows(ui, preview_of(here).live, "Second app")
     here.click("Open large", preview)
     large = ui.dialog("Preview")
-    shows(ui, large.findChild(type(preview)).live, "First app")
+    shows(ui, large.findChild(type(preview)).live, "Second app")
     here.panel.run.stop()
     here.finish()
     ui.until(lambda: not here.panel.preview.isVisible() and not preview.findChildren(type(large)))
     assert here.panel.console.isVisible() and preview.live.view is None
 
-    start(here, APP.replace("First", "Second"))
-    shows(ui, preview_of(here).live, "Second app")
 
-
-def test_a_run_lives_while_its_preview_is_on_screen_and_no_longer(here):
-    here.window.controller.set_options({"timeout": 4})
+def test_a_page_that_keeps_itself_busy_does_not_count_as_used(here, project):
+    """A person's use does, and keeps the run alive past its limit."""
+    (project / "templates").mkdir()
+    (project / "templates/index.html").write_text(PAGE)
+    here.window.controller.set_options({"timeout": 5})
     run = start(here, APP)
-    shows(here.ui, preview_of(here).live, "First app")
-    here.ui.until(lambda: run.time_limit_s > 9 or run.ended)
+    shows(here.ui, live := preview_of(here).live, "First app")
+    live.view.used_at = -1000
+    here.ui.qtbot.mouseClick(live.view.focusProxy(), Qt.MouseButton.LeftButton, pos=QPoint(5, 5))
+    here.ui.until(lambda: run.time_limit_s > 10 or run.ended)
     assert not run.ended
-    here.panel.show_page("Console")
+
+    live.view.used_at = -1000
+    value_of(here.ui, live, "setInterval(() => [fetch('/a'), dispatchEvent(new MouseEvent('mousemove'))], 200)")
     assert here.finish().status is Status.TIMED_OUT
 
 
-def test_a_page_that_keeps_itself_busy_does_not_count_as_used(here):
-    live = (start(here, APP) and preview_of(here)).live
-    shows(here.ui, live, "First app")
-    live.view.used_at = 0
-    value_of(here.ui, live, "[fetch('/a'), dispatchEvent(new MouseEvent('mousemove'))]")
-    assert live.view.used_at == 0
-    here.ui.qtbot.mouseClick(live.view.focusProxy(), Qt.MouseButton.LeftButton, pos=QPoint(5, 5))
-    assert live.view.used_at > 0
+def test_a_bare_page_is_shown_with_no_project(desk, jail):  # noqa: F811
+    desk.environ["HELSE_SANDBOX_TYPE"] = jail
+    here = desk.launch()
+    take_and_run(
+        here, "<!DOCTYPE html>\n<body>\n<h1>First app</h1>\n<script>document.body.append(6 * 7)</script>\n</body>"
+    )
+    shows(here.ui, preview_of(here).live, "42")
 
 
 def test_an_output_is_live_with_its_runs_files_and_names_those_that_it_lacks(here, project):
@@ -115,14 +136,6 @@ def test_an_output_is_live_with_its_runs_files_and_names_those_that_it_lacks(her
     here.sees("The page asked for old.js, which this run did not make or change.")
     assert value_of(here.ui, live, "document.body.innerText") == "Größe 42"
     here.shot("live-output")
-
-
-def take_and_run(here, answer):
-    here.paste(answer)
-    here.ui.click(here.ui.dialog(), "Use these changes")
-    here.sees("Run changes")
-    here.finish()
-    here.start(lambda: here.click("Approve and run") if "Approve and run" in here.text() else here.press("Ctrl+Return"))
 
 
 def test_an_answers_page_is_shown_and_follows_a_patch(here):
