@@ -272,9 +272,6 @@ def _report_apply(earlier: Review, review: Review) -> None:
     elif not moved:
         done = "Nothing was applied." if review.pending else "These changes are applied already."
         say(done if review.items else "This run changed no files.")
-    if review.commits and not review.branches:
-        made = count(len(review.commits), "commit")
-        say(f"The run also made {made}. `helse apply {review.run_id} --branch NAME` puts commits on a new branch.")
     if merged := [item.change.name for item in applied if item.is_merged]:
         say(f"Merged with your own edits: {some_paths(merged)}.")
     if kept := [item.change.name for item in moved if item.outcome is Outcome.KEPT_MINE]:
@@ -287,6 +284,9 @@ def _report_apply(earlier: Review, review: Review) -> None:
         say(f"To apply a held-back change, name it: helse apply {review.run_id} PATH")
     if others := len(review.pending) - len(held_back):
         say(f"Still pending: {count(others, 'change')}.")
+    if review.commits and not review.branches:
+        made = count(len(review.commits), "commit")
+        say(f"The run also made {made}. `helse apply {review.run_id} --branch NAME` puts commits on a new branch.")
 
 
 class _TerminalPatch:

@@ -88,7 +88,7 @@ def claiming_two_gigabytes(data):
     [
         (lambda: workbook(A=PRICES)[:-200], "damaged, or is not a workbook"),
         (lambda: altered(workbook(A=PRICES), b"</row>", b"<row"), "damaged, or is not a workbook"),
-        (lambda: b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(900), "damaged"),
+        (lambda: b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(900), "damaged, needs a password"),
         (lambda: claiming_two_gigabytes(workbook(A=PRICES)), "unpacks to over 1 GB"),
         (lambda: bytes(reading.MAX_DOCUMENT_BYTES + 1), "the limit is 64 MB"),
         (lambda: pdf("One")[:60], "damaged, or is not a PDF"),

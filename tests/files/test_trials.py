@@ -91,3 +91,4 @@ def test_the_command_line_applies_only_what_passes_and_remembers_the_command(hel
     assert (refused.returncode, json.loads(refused.stdout)["test"]["exit_code"]) == (1, 1)
     passed = helse.json("apply", "last", "--test", "good")
     assert (passed["review"], passed["test"]["stdout"]) == ("partly_applied", "own\n")
+    assert (helse.json("undo", "last")["review"], list(snapshot(project))) == ("pending", ["Makefile"])

@@ -69,9 +69,10 @@ def _others(data: bytes, most_rows: int) -> list[tuple[str, _Rows]]:
 
     try:
         book = python_calamine.load_workbook(io.BytesIO(data))
-    except python_calamine.PasswordError as error:
-        raise InputError("This workbook needs a password, so it cannot be shown.") from error
-    return [(name, rows_of(name)) for name in book.sheet_names]
+    except python_calamine.CalamineError as error:  # It does not say which.
+        raise InputError("This file is damaged, needs a password, or is not a workbook.") from error
+    with_cells = (each.name for each in book.sheets_metadata if each.typ == python_calamine.SheetTypeEnum.WorkSheet)
+    return [(name, rows_of(name)) for name in with_cells]
 
 
 def _as_text(sheets: list[tuple[str, _Rows]], most_rows: int, columns: int, room: int) -> list[dict[str, Any]]:
@@ -86,7 +87,8 @@ def _as_text(sheets: list[tuple[str, _Rows]], most_rows: int, columns: int, room
             while texts and not texts[-1]:
                 texts.pop()
             is_cut |= any(value not in (None, "") for value in row[columns:])
-            if texts and (number > most_rows or room <= reserved):
+            # Formatting a whole column makes a million empty rows, which take long to go through.
+            if (texts and (number > most_rows or room <= reserved)) or number > 4 * most_rows:
                 is_cut = True
                 break
             rows += [(number, texts)] * bool(texts)

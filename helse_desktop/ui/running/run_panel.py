@@ -255,7 +255,7 @@ class RunPanel(Panel):
         if Stage.EXECUTE in result.timings_ms:
             usage = Usage(result.timings_ms[Stage.EXECUTE] / 1000, result.cpu_s, 0, result.peak_memory_mb)
             self.meter.show_usage(usage, result.policy, ended=True)
-        if result.changes and self.review.run_id != result.id:
+        if (result.changes or result.commits) and self.review.run_id != result.id:
             self.review.show_run(result.id)
         self.network.show_run(result)
         if result.tool_calls:
@@ -333,7 +333,7 @@ class RunPanel(Panel):
             self.ending.add_button("Copy report for the AI", self.report_requested.emit, icon="chat")
         if result.review is ReviewState.OUTPUTS and result.artifacts:
             self.ending.add_button("Show outputs", partial(self.show_page, "Outputs"), icon="file")
-        elif result.changes:
+        elif result.changes or result.commits:
             is_next_step = result.review is ReviewState.PENDING and result.status is Status.OK
             self.ending.add_button(
                 "Review", self.review_requested.emit, kind="primary" if is_next_step else "default", icon="diff"
