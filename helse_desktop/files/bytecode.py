@@ -63,7 +63,8 @@ def pack_bytecode(project: Path, staged: Iterable[str], since_ns: int, max_bytes
             header = struct.pack("<3I", 0, int(written.st_mtime) & 0xFFFFFFFF, len(text))
             is_later = made.st_mtime_ns > written.st_mtime_ns and made.st_ctime_ns > written.st_ctime_ns
             if data[4:8] == _CHECKED_BY_HASH or (is_later and data[4:16] == header):
-                index[f"{project}/{path}"] = f"{project}/{source}", hashlib.blake2b(text).digest(), len(body), len(data)
+                digest = hashlib.blake2b(text + data).digest()
+                index[f"{project}/{path}"] = f"{project}/{source}", digest, len(body), len(data)
                 body += data
     listing = marshal.dumps(index, 2)
     return b"%08d%b%b" % (len(listing), listing, body) if index else b""

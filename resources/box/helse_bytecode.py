@@ -19,14 +19,14 @@ def _kept(path):
             start = 8 + int(bundle.read(8))
             _index = _index or marshal.loads(bundle.read(start - 8))
             source, digest, offset, size = _index[path]
-            with open(source, "rb") as file:
-                if blake2b(file.read()).digest() != digest:
-                    return None
             bundle.seek(start + offset)
             data = bundle.read(size)
+        with open(source, "rb") as file:
+            # The digest covers both, since a session's next command writes the bundle anew under a running server.
+            is_same = blake2b(file.read() + data).digest() == digest
     except (ImportError, OSError, ValueError, EOFError, KeyError):
         return None
-    return data if data[:4] == MAGIC_NUMBER else None
+    return data if is_same and data[:4] == MAGIC_NUMBER else None
 
 
 def _serve_pytest():

@@ -39,7 +39,7 @@ def printed(run, project, jail):
 
 async def test_it_is_used_until_the_source_differs_even_in_the_same_second(printed, project):
     same_size_and_date = "cp -p mod.py /tmp; sed -i s/one/two/ mod.py; touch -r /tmp/mod.py mod.py"
-    assert await printed() == ["one"]
+    assert await printed() == await printed(allow_imports="sys") == ["one"]
     assert await printed(f"{same_size_and_date}; {IMPORT}") == ["compiled", "two"]
     before = (project / "mod.py").stat()
     write(project, {"mod.py": "print('six')\n"})

@@ -99,7 +99,7 @@ def crate_user(person):
 
 
 @needs("cargo", "cc")
-@BOTH
+@pytest.mark.parametrize("level", ["bwrap", pytest.param("docker", marks=needs("rustup"))])
 async def test_cargo_builds_offline_from_a_mirrors_downloads_without_its_token(person, crate_user, web, level):
     url = f"http://127.0.0.1:{web.port}"
     crate, entry = crate_user
