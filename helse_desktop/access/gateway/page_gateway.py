@@ -26,6 +26,9 @@ from helse_desktop.model.policy import Policy
 class OwnServers(Protocol):
     """What a page finds on its localhost."""
 
+    def address_of(self, page: str | int) -> str:
+        """Of a file by its name, or of a server by its port."""
+
     async def check(self, target: Target) -> None:
         """Raises RefusalError if nothing of the page's own is there."""
 

@@ -27,10 +27,10 @@ _ASKED_FOR_BY_BROWSERS = ("favicon.ico", ".map")
 
 
 class PageFiles:
-    def __init__(self, parts: Parts, result: RunResult, on_missing: Callable[[str], None]) -> None:
+    def __init__(self, parts: Parts, result: RunResult) -> None:
+        self.missing: list[str] = []  # the first few that were asked for in vain
         self._parts = parts
         self._result = result
-        self._on_missing = on_missing
         self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, prefix: str = "/") -> None:
@@ -55,8 +55,8 @@ class PageFiles:
         name = path.removeprefix(prefix) + "index.html" * path.endswith("/")
         if path.startswith(prefix) and (found := await asyncio.to_thread(self._read, name)):
             return 200, *found
-        if not name.endswith(_ASKED_FOR_BY_BROWSERS):
-            self._on_missing(name)
+        if len(self.missing) < 20 and not name.endswith(_ASKED_FOR_BY_BROWSERS) and name[:200] not in self.missing:
+            self.missing.append(name[:200])
         return 404, "text/plain", b"Helse: a page can load only the files that its run made or changed.\n"
 
     def _read(self, untrusted_name: str) -> tuple[str, bytes] | None:
@@ -71,13 +71,13 @@ class PageFiles:
 
     @cached_property
     def _changed(self) -> dict[str, Callable[[], bytes]]:
-        """What is held back may hold a secret, and a renamed or hidden file is the person's own."""
+        """Unlike outputs, these are not redacted. A renamed or hidden one is the person's own."""
         store = self._parts.changes
         return {
             change.path: partial(store.blobs.read, change.after.content)
             for change in (store.load(self._result.id)[0].changes if self._result.changes else ())
             if change.after and is_file(change.after) and change.after.size <= MAX_FILE_BYTES
-            if not (change.held_back or change.old_path or "/." in f"/{change.path}")
+            if not (change.secrets or change.held_back or change.old_path or "/." in f"/{change.path}")
         }
 
 

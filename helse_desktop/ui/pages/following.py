@@ -70,8 +70,9 @@ class PreviewFollower(QObject):
         web = [port for port in servers.ports if servers.announced_path(port) and port < _FIRST_PASSING_PORT]
         ports = [*web, *(port for port in servers.ports if port not in web)]
         self._had_server |= bool(ports)
+        is_typed_in = run.plan.request.keeps_box and self._panel.console.takes_input  # a shell, or a coding agent
         if ports or isinstance(self._source, Run):
-            self._offer(run, ports, comes_forward=bool(web))
+            self._offer(run, ports, comes_forward=bool(web) and not is_typed_in)
         if run.ended and not servers.can_change:
             self._looking.stop()
 

@@ -33,6 +33,7 @@ from helse_desktop.ui.widgets.tasks import Tasks
 if TYPE_CHECKING:
     from PySide6.QtWebEngineCore import QWebEngineLoadingInfo
 
+    from helse_desktop.service.pages import Source
     from helse_desktop.ui.pages.web_view import WebView
 
 BROWSER_WARNING = "Your browser runs the page's scripts with its own network, so Helse cannot stop what they send."
@@ -48,7 +49,7 @@ class LivePage(QWidget):
     def __init__(self, service: Service) -> None:
         super().__init__()
         self._service = service
-        self._source: Run | RunResult | None = None
+        self._source: Source | None = None
         self._page: str | int = ""
         self._is_due = False
         self._hosts: dict[Target, Connection] = {}
@@ -59,7 +60,7 @@ class LivePage(QWidget):
         self.host_question, self.page_question = HostQuestion(), PageQuestion()
         self._message, self._frame = EmptyState("globe", ""), Panel(column())
         self._views = stack(self._message, self._frame)
-        self._back = IconButton("chevron-left", "Back", lambda: self.view and self.view.back())
+        self._back = IconButton("chevron-left", "Back", lambda: self.view.back() if self.view else None)
         self._reload = IconButton("refresh", "Reload", self.reload)
         self._reach = Button("Hosts", self._list_hosts, kind="ghost", small=True)
         self.menu = QMenu(self)
@@ -71,8 +72,8 @@ class LivePage(QWidget):
         self._watching.timeout.connect(self._watch)
         self.clear()
 
-    def show_page(self, source: Run | RunResult, page: str | int) -> None:
-        """A result's file by its name, or a live run's port. The pages of one run share their cookies and answers."""
+    def show_page(self, source: Source, page: str | int) -> None:
+        """A result's file by its name, or a server's port. The pages of one run share their cookies and answers."""
         if self._source is None or (source.id, type(source)) != (self._source.id, type(self._source)):
             self.clear()
         self._source, self._page, self._is_due = source, page, True
@@ -117,7 +118,7 @@ class LivePage(QWidget):
         self._views.setCurrentWidget(self._frame)
         view.load(QUrl(view.site.address_of(self._page)))
 
-    def _open_view(self, source: Run | RunResult) -> WebView:
+    def _open_view(self, source: Source) -> WebView:
         engine.require()
         pages = self._service.pages
         engine.start(pages.proxy_port)
@@ -139,7 +140,7 @@ class LivePage(QWidget):
             layout.addWidget(view)
         self.setFocusProxy(view)
         self._reload.show()
-        self._back.setVisible(isinstance(source, Run))
+        self._back.setVisible(not isinstance(source, RunResult))
         self._watching.start()
         _make_room(self)
         return view
@@ -181,7 +182,7 @@ class LivePage(QWidget):
             run.servers.use()
         if len(view.site.missing) > self._missing:
             self._missing = len(view.site.missing)
-            asked = f"The page asked for {some_paths(list(view.site.missing))}, which this run did not make or change."
+            asked = f"The page asked for {some_paths(view.site.missing)}, which this run did not make or change."
             self.banner.show_message(Tone.WARNING, asked, "To show more of the project, run a server in it.")
         limit_mb = max(view.site.policy.memory_mb, _LEAST_MEMORY_MB)
         with contextlib.suppress(psutil.Error):
@@ -205,7 +206,7 @@ class LivePage(QWidget):
         self.menu.popup(self._reach.mapToGlobal(self._reach.rect().bottomLeft()))
 
     def _offer_link(self, untrusted_url: QUrl) -> None:
-        address = untrusted_url.toString(QUrl.ComponentFormattingOption.FullyEncoded)  # type: ignore[arg-type]
+        address = untrusted_url.toString(QUrl.ComponentFormattingOption.FullyEncoded)
         shown = printable(address[:200]) + "…" * (len(address) > 200)
         self.banner.show_message(Tone.NEUTRAL, "Only this run's pages are shown here.", shown, icon="link")
         if untrusted_url.scheme() in ("http", "https"):

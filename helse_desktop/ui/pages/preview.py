@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, QUrl
 from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QWidget
 
 from helse_desktop.base.text import printable
-from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.runs import Run
 from helse_desktop.ui.pages.live_page import LivePage
 from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.dialogs import show_dialog
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.tasks import Tasks
+
+if TYPE_CHECKING:
+    from helse_desktop.service.pages import Source
 
 
 class Preview(QWidget):
@@ -23,10 +25,10 @@ class Preview(QWidget):
         super().__init__()
         self._service = service
         self._tasks = Tasks(self)
-        self._source: Run | RunResult | None = None
+        self._source: Source | None = None
         self._pages: Sequence[str | int] = ()
         self._shown: str | int | None = None
-        self._large: Preview | None = None
+        self._large: LargePreview | None = None
         self.live = LivePage(service)
         self.chooser = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.chooser.setAccessibleName("What to preview")
@@ -46,7 +48,7 @@ class Preview(QWidget):
         self.address.returnPressed.connect(lambda: self.live.go_to(self.address.text()))
         self.live.address_changed.connect(self._show_address)
 
-    def offer(self, source: Run | RunResult | None, pages: Sequence[str | int]) -> None:
+    def offer(self, source: Source | None, pages: Sequence[str | int]) -> None:
         """The best of `pages` comes first. The one on screen stays, if it is still among them."""
         is_same = source is not None and self._source is not None and source.id == self._source.id
         self._source, self._pages = source, pages
@@ -57,7 +59,7 @@ class Preview(QWidget):
         else:
             self._show(pages[0] if pages else None)
         if self._large:
-            self._large.offer(source, pages)
+            self._large.preview.offer(source, pages)
             if not pages:
                 self._tasks.cancel("large")
 
@@ -79,14 +81,19 @@ class Preview(QWidget):
         self._tasks.start(self._show_large(), key="large")
 
     async def _show_large(self) -> None:
-        dialog = QDialog(self)
-        self._large = Preview(self._service, dialog)
-        self._large.offer(self._source, sorted(self._pages, key=lambda page: page != self._shown))
-        dialog.setWindowTitle("Preview")
-        dialog.setAccessibleName("Preview")
-        dialog.setLayout(column(Panel(column(self._large), "surface")))
-        dialog.resize((self.window().size() * 0.9).expandedTo(QSize(800, 600)))
+        self._large = LargePreview(self, self._service)
+        self._large.preview.offer(self._source, sorted(self._pages, key=lambda page: page != self._shown))
         try:
-            await show_dialog(dialog)
+            await show_dialog(self._large)
         finally:
             self._large = None
+
+
+class LargePreview(QDialog):
+    def __init__(self, parent: QWidget, service: Service) -> None:
+        super().__init__(parent)
+        self.preview = Preview(service, self)
+        self.setWindowTitle("Preview")
+        self.setAccessibleName("Preview")
+        self.setLayout(column(Panel(column(self.preview), "surface")))
+        self.resize((parent.window().size() * 0.9).expandedTo(QSize(800, 600)))

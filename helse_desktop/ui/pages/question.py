@@ -5,6 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QEventLoop
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QFrame, QLineEdit
+from shiboken6 import isValid
 
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.buttons import Button
@@ -44,14 +45,13 @@ class PageQuestion(QFrame):
         self._waiting = waiting = QEventLoop()
         is_agreed = waiting.exec() == 1
         self._waiting = None
+        if isValid(self):  # Its tab may have been closed meanwhile.
+            self.hide()
         return self._field.text() if is_agreed else None
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self._waiting and self._waiting.isRunning():
-            self._waiting.exit(0)
+        self._finish(0)
 
     def _finish(self, code: int) -> None:
-        waiting, self._waiting = self._waiting, None
-        self.hide()
-        if waiting:
-            waiting.exit(code)
+        if self._waiting:
+            self._waiting.exit(code)

@@ -117,7 +117,7 @@ class _Page(QWebEnginePage):
     def javaScriptConfirm(self, _origin: QUrl | str, message: str) -> bool:
         return self._view.question.ask(f"The page asks: {message}", "OK") is not None
 
-    def javaScriptPrompt(self, _origin: QUrl | str, message: str, text: str) -> tuple[bool, str]:  # type: ignore[override]
+    def javaScriptPrompt(self, _origin: QUrl | str, message: str, text: str) -> tuple[bool, str]:
         answer = self._view.question.ask(f"The page asks: {message}", "OK", text=text)
         return answer is not None, answer or ""
 

@@ -18,7 +18,7 @@ from helse_desktop.service.exports.sessions import SessionInfo, preview_url
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
-from helse_desktop.ui.widgets.dialogs import ask_text, confirm
+from helse_desktop.ui.widgets.dialogs import ask_text, confirm, show_dialog
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.plain import set_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
@@ -40,7 +40,7 @@ class SessionControls(QObject):
         self.stop = Button("Stop", lambda: self._act(self._stop()), small=True, icon="stop")
         set_tooltip(self.stop, "End the sandbox, with its processes and installs. The files are kept.")
         self.ports = Button("Preview", self._offer_ports, kind="ghost", small=True, icon="external")
-        set_tooltip(self.ports, "Open a server of the sandbox in your browser")
+        set_tooltip(self.ports, "Show a server of the sandbox")
         self.menu = QMenu(view)
 
     def show_info(self, info: SessionInfo | None) -> None:
@@ -85,7 +85,8 @@ class SessionControls(QObject):
             local = info.previews.get(port)
             if port in info.ports:
                 label = f"Open port {port}, at {preview_url(local)}" if local else f"Preview port {port} in the browser"
-                choices.append(("external", label, partial(self._preview, info, port)))
+                choices.append(("globe", label, partial(self._preview, info, port)))
+                choices.append(("eye", f"Show port {port} here", partial(self._show_here, info, port)))
             if local:
                 choices.append(("close", f"Close the preview of port {port}", partial(self._end_preview, info, port)))
         choices.append(("plus", "Preview another port…" if info.ports else "Preview a port…", partial(self._ask, info)))
@@ -99,6 +100,13 @@ class SessionControls(QObject):
             if not ((text := text.strip().removeprefix(":")).isdecimal() and len(text) < 6):
                 raise InputError("A port is a number from 1 to 65535.")
             await self._preview(info, int(text))
+
+    async def _show_here(self, info: SessionInfo, port: int) -> None:
+        from helse_desktop.ui.pages.preview import LargePreview
+
+        large = LargePreview(self._view.window(), self._service)
+        large.preview.offer(info, [port])
+        await show_dialog(large)
 
     async def _preview(self, info: SessionInfo, port: int) -> None:
         if not QDesktopServices.openUrl(QUrl(url := await self._service.sessions.preview(info.id, port))):

@@ -2,10 +2,15 @@
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 from helse_desktop.model.events import Status
+from helse_desktop.runs.plan import Request
+from helse_desktop.service.core import Service
+from helse_desktop.ui.pages.live_page import LivePage
+from helse_desktop.ui.sessions.controls import SessionControls
 from tests.support.answers import fenced
+from tests.support.running import result_of
 from tests.ui.driving import unnamed_controls
 from tests.ui.pages.browsing import WITHOUT_A_GPU, click, shows, value_of
 from tests.ui.window.conftest import at_jail, desk  # noqa: F401
@@ -148,3 +153,22 @@ def test_an_answers_page_is_shown_and_follows_a_patch(here):
     here.finish()
     take_and_run(here, fenced("-<h1>Old</h1>\n+<h1>New</h1>", "diff"))
     shows(here.ui, preview_of(here).live, "New\nwords")
+
+
+def test_a_server_in_another_processs_session_is_shown(ui, ui_service, project, jail):
+    (project / "index.html").write_text("Served")
+    other = Service(ui_service.environ)
+    try:
+        code, options = "python3 -m http.server 8000 &> /dev/null &", {"language": "bash", "level": jail}
+        ui.wait(result_of(other, Request(code, project=project, options=options, keeps_box=True)))
+        controls = SessionControls(ui.show(QWidget()), ui_service)
+        ui.until(lambda: ui.wait(ui_service.sessions.list())[0].ports)
+        controls.show_info(ui.wait(ui_service.sessions.list())[0])
+        controls.ports.click()
+        next(action for action in controls.menu.actions() if action.text() == "Show port 8000 here").trigger()
+        controls.menu.hide()
+        shows(ui, live := ui.dialog("Preview").findChild(LivePage), "Served")
+        live.view.load("http://localhost:8001/")
+        shows(ui, live, "Nothing in the sandbox listens on port 8001.")
+    finally:
+        ui.wait(other.close())

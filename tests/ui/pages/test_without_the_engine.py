@@ -13,6 +13,7 @@ from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.plan import Request
 from helse_desktop.ui.pages.engine import switches
 from helse_desktop.ui.running.run_panel import RunPanel
+from tests.support.running import result_of
 from tests.support.visiting import get
 from tests.ui.driving import unnamed_controls
 
@@ -81,6 +82,19 @@ def test_a_written_page_comes_forward_with_only_the_files_of_its_steps(ui, ui_se
     for path in ("private.txt", ".hidden", "../index.html", f"../../../../../../..{project}/private.txt", "%00", "%ff"):
         assert visit(ui, address, path)[0] == 404
     assert ui.wait(asyncio.to_thread(get, address, "/index.html"))[0] == 404
+
+
+def test_a_changed_file_that_holds_a_secret_is_not_served(ui, ui_service, project, jail):
+    (project / "old.js").write_text("old")
+    ui_service.environ["MY_API_KEY"] = "sk-a-value-that-no-page-may-see"
+    options = {"level": jail, "language": "bash", "env": ["MY_API_KEY"]}
+    result = ui.wait(
+        result_of(ui_service, Request("echo $MY_API_KEY | tee old.js new.js", project=project, options=options))
+    )
+    address = ui.wait(ui_service.pages.address_for_browser(result, "new.js"))
+    assert visit(ui, address, "old.js")[0] == 404
+    status, body = visit(ui, address, "new.js")
+    assert status == 200 and b"no-page" not in body
 
 
 def test_chromiums_sandbox_is_off_only_for_root():
