@@ -205,6 +205,9 @@ class ReviewService(SubService):
                 Steps(self._parts, Path(run.project or "")).carry_earlier(run_id)
             return state
 
+        named = await asyncio.to_thread(self._parts.history.get, run_id)
+        if named.is_trial and named.after:
+            run_id = named.after  # After a tested apply, the last run is that of the tests.
         return await self._change(run_id, work)
 
     async def left_by_undo(self, result: RunResult) -> str:

@@ -81,6 +81,9 @@ class Viewer(QWidget):
 
         async def load() -> None:
             self._version = await asyncio.to_thread(_version_of, artifact)
+            if self._version is None and result is None:
+                self._show(Preview(problem="This file is no longer there."))
+                return
             preview = await asyncio.to_thread(preview_of, artifact, result.artifacts if result else ())
             if preview.is_live and result:
                 self.live.show_page(result, artifact.name)

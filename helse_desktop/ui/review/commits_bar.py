@@ -67,11 +67,12 @@ class CommitsBar(Panel):
         """The first branch ends where the run did. A further one is for what that left out."""
         left = [commit for commit in review.commits if commit.id not in review.branches]
         tip = left[-1] if left and review.branches else None
+        commit = tip.id if tip else None
         name, complaint = _suggestion(tip or review.commits[-1]), ""
         while name := await _ask_name(self, name, complaint):
             self._create.setEnabled(False)
             try:
-                self.branched.emit(await self._service.branches.create(review.run_id, name, tip and tip.id))
+                self.branched.emit(await self._service.branches.create(review.run_id, name, commit))
                 return
             except InputError as error:
                 complaint = str(error)

@@ -95,7 +95,7 @@ class DocumentView(QWidget):
                 continue
             most = max(most, page.pages if page else 0)
             if page is None or page.picture is None:
-                pictures.append(page and Picture(None, "", "It has no such page."))
+                pictures.append(Picture(None, "", "It has no such page.") if page else None)
             else:
                 picture = await asyncio.to_thread(decode_picture, page.picture)
                 pictures.append(replace(picture, caption=f"Page {number + 1:,} of {page.pages:,}"))

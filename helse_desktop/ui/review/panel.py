@@ -301,8 +301,8 @@ class ReviewPanel(QWidget):
 
     def _show_choices(self) -> None:
         self._apply.setEnabled(self.can_apply)
-        ticked = Ticked(frozenset(self._choices.whole), dict(self._choices.hunks)) if self._choices else None
-        self.trial.show_ticks(self.run_id if self.review and self.review.pending else None, ticked)
+        chosen = Ticked(frozenset(self._choices.whole), dict(self._choices.hunks)) if self._choices else None
+        self.trial.show_ticks(self.run_id if self.review and self.review.pending else None, chosen)
         self._undo.setEnabled(not self._busy)
         self._discard.setEnabled(not self._busy)
         self.tree.viewport().update()

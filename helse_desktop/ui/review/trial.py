@@ -85,7 +85,11 @@ class TrialButtons(QWidget):
             self._attempt = attempt = object()
             self._show("Testing…", "clock")
             task = self._tasks.start(self._test_ticked(self._run_id, self._ticked), key="test")
-            task.add_done_callback(lambda done: done.cancelled() or self._attempt is not attempt or self.forget())
+            task.add_done_callback(partial(self._note_end, attempt))
+
+    def _note_end(self, attempt: object, _task: object) -> None:
+        if self._attempt is attempt:  # It was called off, so it has no ending to show.
+            self.forget()
 
     def _start_or_stop(self) -> None:
         (self.forget if self._attempt else self.start)()

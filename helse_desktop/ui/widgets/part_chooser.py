@@ -21,7 +21,9 @@ class PartChooser(Panel):
     def __init__(self) -> None:
         self.sheets = QTabBar(expanding=False, drawBase=False)
         self.sheets.setAccessibleName("Sheets")
-        self.page = QSpinBox(minimum=1, keyboardTracking=False, buttonSymbols=QSpinBox.ButtonSymbols.NoButtons)
+        self.page = QSpinBox(minimum=1)
+        self.page.setKeyboardTracking(False)
+        self.page.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.page.setAccessibleName("Page")
         self._total, self.note = Label(role=Role.MUTED, scale=SMALL), ElidedLabel(role=Role.MUTED, scale=SMALL)
         previous = IconButton("chevron-left", "Previous page", self.page.stepDown)
