@@ -67,7 +67,7 @@ def pack_bytecode(project: Path, staged: Iterable[str], since_ns: int, max_bytes
                 index[f"{project}/{path}"] = f"{project}/{source}", digest, len(body), len(data)
                 body += data
     listing = marshal.dumps(index, 2)
-    return b"%08d%b%b" % (len(listing), listing, body) if index else b""
+    return b"%08d%b%b" % (len(listing), listing, bytes(body)) if index else b""
 
 
 def _candidates(project: Path, sources: set[str]) -> Iterator[tuple[str, str]]:
