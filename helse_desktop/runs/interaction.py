@@ -35,6 +35,8 @@ _NO_TERMINAL = re.compile(
 
 
 def interaction_of(request: Request) -> Interaction:
+    if request.keeps_variables:  # Its interpreter outlives the run, and so would lose its terminal.
+        return Interaction.NONE
     if request.is_command:
         # When a terminal closes, what was started on it ends, and a workspace keeps what is left in the background.
         return Interaction.NONE if request.workspace else Interaction.TERMINAL

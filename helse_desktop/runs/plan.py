@@ -64,7 +64,6 @@ class Request:
     each: str | None = None  # for a batch: a pattern of the project's files, each of which gets a run
     jobs: int | None = None  # how many of those go at once
     keeps_box: bool = False  # it runs in the box that is kept for its files, where commands take turns
-    continues: bool = False  # there, Bash gets the variables that the last such command exported, and notes its folder
     shares_copy: bool = False  # it runs on the copy that an agent's runs and edits share
     artifacts: Path | None = None  # the folder to save its outputs in
     apply: bool = False  # apply its changes if it ends well, held-back paths aside

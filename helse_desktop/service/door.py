@@ -108,7 +108,7 @@ class Door:
             from helse_desktop.runs.sessions.turn import Turn
 
             session = self._service.sessions.session_for(plan, lambda: self._kept_workdir(plan))
-            lease = Turn(self._parts, session, terminal, continues=plan.request.continues).lease()
+            lease = Turn(self._parts, session, terminal).lease()
         else:
             lease = self._lease(plan, will_run=refusal is None)
         pipeline = Pipeline(

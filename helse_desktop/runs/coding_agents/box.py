@@ -39,7 +39,7 @@ class AgentBox(Turn):
     """The agent is its session's one command."""
 
     def __init__(self, parts: Parts, session: Session, terminal: Terminal | None) -> None:
-        super().__init__(parts, session, terminal, continues=False)
+        super().__init__(parts, session, terminal)
         self._emit: Emit = lambda _: None
         self._hook = Hook()
         self._home: HomeInBox | None = None

@@ -28,7 +28,6 @@ class SessionInfo:
     processes: int = 0
     ports: tuple[int, ...] = ()  # those that something in the box listens on
     previews: Mapping[int, int] = field(default_factory=dict)  # a port of the box, and the port here that leads to it
-    untrusted_folder: str = ""  # where the last command that `continues` ended, with ~ for the home
     is_own: bool = False  # this process opened it
 
     @property
@@ -72,7 +71,8 @@ class SessionInfo:
     @classmethod
     def from_record(cls, record: Mapping[str, Any], *, is_own: bool) -> SessionInfo:
         kinds = {"level": Level, "origin": Origin, "ports": tuple, "previews": dict}
-        return cls(**{**record, **{name: kind(record[name]) for name, kind in kinds.items()}, "is_own": is_own})
+        known = {name: value for name, value in record.items() if name in cls.__dataclass_fields__}  # of any version
+        return cls(**{**known, **{name: kind(record[name]) for name, kind in kinds.items()}, "is_own": is_own})
 
 
 def _iso(seconds: float) -> str:

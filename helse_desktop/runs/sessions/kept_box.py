@@ -25,17 +25,11 @@ class KeptBox:
         self.gateway = KeptGateway()
         box.previews.on_use.append(on_visit)
         self.leftovers = Leftovers()
-        self.notes = f"{box.paths.support}/continue"  # where a command leaves its variables, and the name of its folder
         self.on_close = contextlib.ExitStack()
         self.on_close.callback(read.release)
         self._spec = spec
         self._read = read
         self._moving = asyncio.Lock()
-
-    @property
-    def untrusted_folder(self) -> str:
-        folder, home = self.leftovers.untrusted_note, self.box.paths.home
-        return f"~{folder[len(home) :]}" if f"{folder}/".startswith(f"{home}/") else folder
 
     async def why_not_made_of(self, spec: BoxSpec) -> str:
         if spec.image != self._spec.image:
@@ -45,7 +39,7 @@ class KeptBox:
         return await self._read.why_stale(spec)
 
     async def survey(self, discard: Sequence[str] = ()) -> None:
-        self.leftovers = await _promptly(self.box.survey(f"{self.notes}/folder", discard))
+        self.leftovers = await _promptly(self.box.survey("", discard))
 
     async def send(self, folder: Folder, emit: Emit) -> None:
         async with self._moving:

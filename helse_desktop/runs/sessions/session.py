@@ -67,7 +67,6 @@ class Session:
             processes=kept.leftovers.processes if kept else 0,
             ports=kept.leftovers.ports if kept else (),
             previews=dict(kept.box.previews.local_ports) if kept else {},
-            untrusted_folder=kept.untrusted_folder if kept else "",
             is_own=True,
         )
 

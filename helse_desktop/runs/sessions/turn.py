@@ -34,14 +34,11 @@ _LAST_COMMAND = "the session's last command"
 
 
 class Turn:
-    """With `continues`, a Bash command gets the variables that the last such one exported, and notes its folder."""
-
-    def __init__(self, parts: Parts, session: Session, terminal: Terminal | None, *, continues: bool = False) -> None:
+    def __init__(self, parts: Parts, session: Session, terminal: Terminal | None) -> None:
         self.run_id = new_run_id()
         self._parts = parts
         self._session = session
         self._terminal = terminal
-        self._continues = continues
         self._access: SessionAccess | None = None
         self._files: WorkingFiles | None = None
         self._process: WatchedProcess | None = None
@@ -151,9 +148,6 @@ class Turn:
         if terminal:
             await box.put({f"{box.paths.home}/.bashrc": hook_file("helse_shell.bash")})
             env["HELSE_SHELL_LEVEL"] = plan.policy.level.value
-        elif self._continues:
-            env["BASH_ENV"] = f"{kept.notes}/start.bash"
-            await box.put({env["BASH_ENV"]: hook_file("helse_continue.bash")})
         self._is_box_in_doubt = True
         lingers = not terminal and plan.policy.mount is not Mount.READ_WRITE  # Later live writes could not be undone.
         process = await box.spawn(replace(command, env=env, lingers=lingers, own_scratch=True))

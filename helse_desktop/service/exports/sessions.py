@@ -1,5 +1,4 @@
 """For the faces: sessions."""
 
 from helse_desktop.boxes.previews import preview_url
-from helse_desktop.runs.sessions.folders import TOP, in_folder, is_plain
 from helse_desktop.runs.sessions.info import SessionInfo

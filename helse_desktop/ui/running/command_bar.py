@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
 
 from helse_desktop.base.text import printable
-from helse_desktop.ui.console.stdin_line import CONTROL
+from helse_desktop.ui.running.command_field import CommandField
 from helse_desktop.ui.running.controller import Controller, Phase
-from helse_desktop.ui.sessions.field import CommandField
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label
 from helse_desktop.ui.widgets.layout import Panel, row
 from helse_desktop.ui.widgets.tasks import Tasks
-
-
-class _Field(CommandField):
-    def meaning_of(self, event: QKeyEvent) -> str:
-        """The keys that have no job here stay the window's, as Ctrl+Enter does while nothing is typed."""
-        meaning = super().meaning_of(event)
-        is_run_key = meaning == "entered" and event.modifiers() & CONTROL and not self.text().strip()
-        return "" if is_run_key or meaning in ("input_ended", "cleared") else meaning
 
 
 class CommandBar(Panel):
@@ -34,7 +24,7 @@ class CommandBar(Panel):
         self._tasks = Tasks(self)
         self._prompt = ElidedLabel(role=Role.ACCENT, mode=Qt.TextElideMode.ElideLeft, mono=True)
         self._prompt.setMaximumWidth(200)
-        self.field = _Field()
+        self.field = CommandField()
         self.field.setAccessibleName("Command for the project")
         self.field.setPlaceholderText("Run a command, such as pytest")
         self.field.setAccessibleDescription("Enter runs it in the sandbox. Up and Down recall earlier commands.")

@@ -68,6 +68,7 @@ class WorkspaceActions(QObject):
             page = self.pages[name] = WorkspacePage(self._controller, name)
             page.changed.connect(self.changed)
             page.deleted.connect(partial(self._forget, name))
+            page.shell_requested.connect(partial(self.shell_requested.emit, name))
             page.run_requested.connect(self.run_requested)
             page.files.editor.script_requested.connect(partial(self._open_script, name))
             self._follow(page)

@@ -14,13 +14,12 @@ from helse_desktop.base.text import count, format_size, some_paths
 from helse_desktop.service.exports.workspaces import LOCAL, Save, Synced, WorkspaceInfo
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.secrets.unlocking import ensure_unlocked
-from helse_desktop.ui.sessions.panel import CommandPanel
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import Badge, ElidedLabel
-from helse_desktop.ui.widgets.layout import Panel, column, splitter, tab_widget
+from helse_desktop.ui.widgets.layout import Panel, column, tab_widget
 from helse_desktop.ui.widgets.pages import LivePage, title_bar
 from helse_desktop.ui.widgets.plain import set_tooltip
 from helse_desktop.ui.workspaces.browser import FileBrowser
@@ -33,6 +32,7 @@ _KEPT_SAVES = 10
 
 class WorkspacePage(LivePage):
     deleted = Signal()
+    shell_requested = Signal()
     run_requested = Signal(str)
 
     def __init__(self, controller: Controller, name: str) -> None:
@@ -46,10 +46,7 @@ class WorkspacePage(LivePage):
         self.saves.run_requested.connect(self.run_requested)
         self.saves.rollback_requested.connect(lambda save: self._act(partial(self._roll_back, save)))
         self.tabs = tab_widget("Workspace", {"Files": self.files, "Saves": self.saves})
-        self.commands = CommandPanel(controller, name)
-        self.commands.run_requested.connect(self.run_requested)
-        self.rows = splitter({self.tabs: 330, self.commands: 260}, vertical=True)
-        self.setLayout(column(self._header(), self.banner, self.rows, spacing=0, grow=self.rows))
+        self.setLayout(column(self._header(), self.banner, self.tabs, spacing=0, grow=self.tabs))
         self.setFocusProxy(self.files.tree)
         accept_files(self, lambda paths, _: self.upload(paths))
         controller.changed.connect(self._show_choice)
@@ -72,6 +69,7 @@ class WorkspacePage(LivePage):
         self._in_use = Badge("Scripts run here", Tone.ACCENT)
         self._use = Button("Run scripts here", lambda: self._controller.set_workspace(self.name), icon="play")
         self._sync = Button("Sync", lambda: self._act(self._synchronise), icon="refresh")
+        shell = Button("Open shell", self.shell_requested.emit, icon="terminal")
         upload = Button("Upload…", lambda: self._act(self._choose_uploads), icon="upload")
         more, self.menu = IconButton("more", "More"), QMenu(self)
         for mark, label, work in (
@@ -86,7 +84,7 @@ class WorkspacePage(LivePage):
         for unknown in (self._storage, self._sync):
             unknown.hide()
         facts = (self._in_use, self._storage, self._summary)
-        return title_bar(self.name, *facts, self._use, self._sync, upload, more, grow=self._summary)
+        return title_bar(self.name, *facts, self._use, self._sync, shell, upload, more, grow=self._summary)
 
     def _show_choice(self) -> None:
         self._in_use.setVisible(is_chosen := self._controller.workspace == self.name)

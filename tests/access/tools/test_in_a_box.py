@@ -176,7 +176,7 @@ async def test_in_a_session_a_grant_lasts_for_its_own_command(service, jail, sql
         plan = await service.prepare(
             Request(code, workspace="notes", options={"language": "bash", "level": jail, **options})
         )
-        return await result_of(service, plan.request, keeps_box=True, continues=True)
+        return await result_of(service, plan.request, keeps_box=True)
 
     ask = "helse database query shop 'SELECT 7 AS n'"
     first = await command(

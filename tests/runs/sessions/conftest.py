@@ -16,9 +16,9 @@ class Desk:
         self.options = {}
         self.notices = []
 
-    async def start(self, code, *, can_ask=False, continues=False, terminal=None, workspace="notes", **options):
+    async def start(self, code, *, can_ask=False, terminal=None, workspace="notes", **options):
         request = Request(code, workspace=workspace, options={"language": "bash", **self.options, **options})
-        request = replace(request, keeps_box=True, continues=continues)
+        request = replace(request, keeps_box=True)
         return await self.service.start(request, APPROVED_AHEAD, can_ask=can_ask, terminal=terminal)
 
     async def __call__(self, code, **options):

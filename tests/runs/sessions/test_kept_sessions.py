@@ -1,20 +1,16 @@
 """What a session keeps between commands, and when it lets go."""
 
 import asyncio
-import shlex
 import time
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.boxes.supervised import SupervisedBox
 from helse_desktop.model.events import Status
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.sessions import turn
-from helse_desktop.runs.sessions.folders import TOP, in_folder
 from helse_desktop.runs.terminal import Terminal
 from helse_desktop.service.core import Service
 from tests.support.processes import running, unique_sleep
@@ -159,30 +155,6 @@ async def test_an_upload_that_comes_while_files_are_being_fetched_still_reaches_
     monkeypatch.setattr(SupervisedBox, "_fetch", fetch_and_upload)
     await do.says("true", level="e2b")
     assert await do.says("cat in.txt", level="e2b") == "hello"
-
-
-async def test_a_command_can_continue_in_the_folder_and_variables_of_the_last(do, jail):
-    folder = TOP
-
-    async def next_command(command):
-        nonlocal folder
-        result = await do(in_folder(folder, command), level=jail, continues=True)
-        folder = (await do.sessions.find("notes")).untrusted_folder
-        return result.exit_code, result.stdout, folder
-
-    odd = f"{TOP}/-a $(b)'"
-    assert await next_command(r"""set -eu; mkdir ./"-a \$(b)'"; cd ./-a*; export X=$'1\n"2'; exit 4""") == (4, "", odd)
-    assert await next_command("if") == (2, "", odd)
-    assert await next_command('echo "$X"; unset X; rmdir "$PWD"') == (0, '1\n"2\n', odd)
-    assert await next_command("echo in the wrong folder") == (1, "", TOP)
-    assert await next_command('echo "[$X]"; cd') == (0, "[]\n", "~")
-    assert await next_command("ls") == (0, "workspace\n", "~")
-
-
-@given(st.sampled_from(["/", "~", "~/", f"{TOP}/"]), st.text("a ;'\"$`~-/\\&"))
-def test_a_folders_name_never_becomes_a_command(start, rest):
-    words = shlex.split(in_folder(start + rest, "ls"))
-    assert (words[0], words[1][0] in "/~.", words[2:]) == ("cd", True, ["||", "exit;", "ls"])
 
 
 async def test_sessions_of_two_workspaces_share_nothing(do, jail):

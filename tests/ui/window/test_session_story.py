@@ -1,4 +1,4 @@
-"""A workspace, its command line and its session, through the real window."""
+"""A workspace, its commands, its shell and its session, through the real window."""
 
 import asyncio
 import re
@@ -17,6 +17,7 @@ from tests.support.processes import running, unique_sleep
 from tests.support.running import result_of
 from tests.support.visiting import get
 from tests.ui.driving import unnamed_controls
+from tests.ui.window.shells import Shell
 
 TOTAL = """\
 import csv
@@ -37,12 +38,8 @@ class Bench:
         self.ui.type(self.ui.field(dialog, "Name"), name)
         self.ui.click(dialog, "Create")
         self.page = self.ui.until(lambda: desk.window.workspaces.pages.get(name))
-        self.panel, self.sessions = self.page.commands, desk.window.findChild(SessionList)
+        self.sessions = desk.window.findChild(SessionList)
         desk.focus()
-
-    @property
-    def console(self):
-        return self.panel.console.text()
 
     def drop(self, path):
         data = QMimeData()
@@ -52,23 +49,17 @@ class Bench:
         QApplication.sendEvent(self.page, QDropEvent(QPointF(5, 5), *common))
 
     def type(self, line):
-        self.ui.type(self.panel.field, f"{line}\n")
-
-    def finish(self, act):
-        earlier = self.panel.last
-        act()
-        self.ui.until(lambda: not self.panel.is_busy)
-        assert self.panel.last is not earlier, self.panel.banner.text()
-        return self.panel.last
+        self.desk.press("Ctrl+J")
+        self.ui.type(self.desk.window.focusWidget(), f"{line}\n")
 
     def run(self, command):
-        return self.finish(lambda: self.type(command))
+        return self.desk.run(lambda: self.type(command))
 
     def approve(self, command, concern, then=lambda: None):
         self.type(command)
-        self.desk.sees(concern, self.panel.banner)
-        self.ui.until(lambda: not self.panel.is_busy)
-        return self.finish(lambda: (self.desk.press("Ctrl+Shift+Return"), then()))
+        self.desk.sees("This run needs your approval.")
+        self.desk.sees(concern)
+        return self.desk.run(lambda: (self.desk.press("Ctrl+Shift+Return"), then()))
 
 
 def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, e2b, at_jail, tmp_path):
@@ -78,15 +69,15 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
     bench.drop(tmp_path / "q1.csv")
     desk.sees("Uploaded 1 file", bench.page)
 
-    bench.run(f"cd uploads; {sleep} &")
-    bench.run("(head -1 q1.csv; tail -n +2 q1.csv | sort) | tee ../sorted.csv")
-    assert bench.console.endswith(
-        "~/workspace/uploads $ (head -1 q1.csv; tail -n +2 q1.csv | sort) | tee ../sorted.csv\n"
-        "city,amount\nBergen,12\nTromso,30\nSaved 1 change: sorted.csv.\n"
+    bench.run(f"{sleep} &")
+    sort = bench.run("cd uploads; (head -1 q1.csv; tail -n +2 q1.csv | sort) | tee ../sorted.csv")
+    assert (desk.console, [change.path for change in sort.changes]) == (
+        "city,amount\nBergen,12\nTromso,30\n",
+        ["sorted.csv"],
     )
     desk.sees("Jail, opened by this window", bench.sessions)
     desk.ui.until(lambda: re.search(r"Shuts down in 14:\d\d", desk.text(bench.sessions)))
-    assert unnamed_controls(bench.panel) + unnamed_controls(bench.sessions) == []
+    assert unnamed_controls(bench.page) + unnamed_controls(bench.sessions) == []
     desk.shot("session")
 
     desk.press("Ctrl+N")
@@ -96,7 +87,7 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
 
     desk.click_row(*_first_row(window))
     window.service.parts.environ["HELSE_IDLE_TIMEOUT"] = "0.3"
-    bench.run("cd ..")
+    bench.run("true")
     desk.sees("No sandbox is being kept alive", bench.sessions)
     desk.ui.until(lambda: not running(sleep))
     del window.service.parts.environ["HELSE_IDLE_TIMEOUT"]
@@ -104,7 +95,7 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
     desk.choose_level("Docker")
     look = "cat total.txt; ls . uploads"
     results = [bench.run(look)]
-    assert "The sandbox was shut down after 300 ms idle. This is a fresh sandbox" in bench.console
+    assert "The sandbox was shut down after 300 ms idle. This is a fresh sandbox" in desk.console
 
     def agree_to_the_files():
         desk.sees("3 files", question := desk.ui.dialog())
@@ -118,7 +109,6 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
     results.append(bench.approve(look, "No isolation"))
     assert [result.level for result in results] == ["docker", "e2b", "host"]
     assert {result.stdout for result in results} == {"42.:\nsorted.csv\ntotal.txt\nuploads\n\nuploads:\nq1.csv\n"}
-    assert bench.run("echo asked only once").stdout == "asked only once\n"
 
     desk.click("Stop the session of sales", bench.sessions)
     desk.sees("No sandbox is being kept alive", bench.sessions)
@@ -145,28 +135,23 @@ def _first_row(window):
     return names, names.model().index(0, 0)
 
 
-def test_the_command_line_takes_input_stops_recalls_and_asks_before_a_danger(at_jail):
+def test_a_shell_shares_the_workspaces_sandbox_and_its_files_are_saved_when_it_ends(at_jail):
     desk, bench = at_jail, Bench(at_jail, "notes")
-    bench.type("read name; echo hello $name; sleep 100")
-    desk.ui.until(lambda: bench.panel.run)
-    bench.type("<b>Ada</b>")
-    desk.ui.until(lambda: "hello <b>Ada</b>" in bench.console)
-    assert bench.finish(lambda: desk.press("Ctrl+C")).status is Status.STOPPED
-    desk.press("Up")
-    assert bench.panel.field.text().startswith("read name")
-    desk.press("Ctrl+C")
+    bench.run("echo kept > ~/outside")
+    desk.click_row(*_first_row(desk.window))
+    desk.shot("workspace-page")
+    desk.click("Open shell", bench.page)
+    shell = Shell(desk)
+    assert shell.run("mkdir data; cd data; cp ~/outside .; cat outside") == "kept"
+    desk.press("Ctrl+`")
+    run = desk.start(lambda: desk.ui.type(desk.window.focusWidget(), "cat data/outside\n"))
+    desk.sees("Waiting for the open shell to end")
 
-    bench.run("mkdir data; echo 'print(6 * 7)' > data/a.py")
-    assert bench.run("python3 data/a.py").stdout == "42\n"
-    bench.type("rm -rf data")
-    desk.sees("needs your approval", bench.panel)
-    desk.shot("session-approval")
-    desk.ui.type(bench.panel.field, "2")  # Editing takes the offer away.
-    assert not bench.panel.banner.isVisible()
-    desk.press("Ctrl+C")
-    assert [change.kind for change in bench.approve("rm -rf data", "Deletes").changes] == ["deleted"]
-    desk.click("Show the last run")
-    desk.ui.until(lambda: desk.window.results.review and desk.window.results.review.isVisible())
+    desk.window.tabs.select(shell.page)
+    result = shell.leave()
+
+    assert (result.status, [change.path for change in result.changes]) == (Status.OK, ["data/outside"])
+    assert desk.ui.wait(run.wait()).stdout == "kept\n"
 
 
 @pytest.fixture

@@ -16,8 +16,6 @@ class CommandField(TerminalField):
     entered = Signal()
     approved = Signal()
     interrupted = Signal()
-    input_ended = Signal()
-    cleared = Signal()
 
     def __init__(self) -> None:
         super().__init__("Command")
@@ -53,11 +51,12 @@ class CommandField(TerminalField):
         key, has_control = Qt.Key(event.key()), bool(event.modifiers() & CONTROL)
         has_shift = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if key in _ENTER:
-            return "approved" if has_control and has_shift else "entered"
+            if has_control and has_shift:
+                return "approved"
+            return "" if has_control and not self.text().strip() else "entered"  # With no command, it is Run's key.
         if not has_control or has_shift or (key == Qt.Key.Key_C and self.hasSelectedText()):
             return ""
-        stops = dict.fromkeys((Qt.Key.Key_C, Qt.Key.Key_Period), "interrupted")
-        return {**stops, Qt.Key.Key_D: "input_ended", Qt.Key.Key_L: "cleared"}.get(key, "")
+        return "interrupted" if key in (Qt.Key.Key_C, Qt.Key.Key_Period) else ""
 
     def _recall(self, step: int) -> None:
         if self._place == len(self._past):
