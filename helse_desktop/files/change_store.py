@@ -23,6 +23,7 @@ from helse_desktop.files.change_set import ChangeSet, Entry, Ledger, is_alike, i
 from helse_desktop.files.errors import disk_errors
 from helse_desktop.files.held_back import release_deletions
 from helse_desktop.files.installs import Installs
+from helse_desktop.files.shared_rows import load_rows, store_rows
 from helse_desktop.files.tree import Tree, remove_tree
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.store.blobs import Blobs
@@ -34,6 +35,9 @@ if TYPE_CHECKING:  # Every run stores its changes, and only an apply or an undo 
     from helse_desktop.files.selection import Selection
     from helse_desktop.files.undoing import UndoPlanner
 
+_FEW_CHANGES = 16
+_DIGEST = re.compile(r'"([0-9a-f]{64})"')
+_PARTS = re.compile(r'"parts": \[([^]]*)')
 _RUN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
 
@@ -54,14 +58,15 @@ class ChangeStore:
         with locked(self._blobs_lock, shared=True):
             yield self.blobs
 
-    def save(self, run_id: str, change_set: ChangeSet, ledger: Ledger) -> None:
+    def save(self, run_id: str, change_set: ChangeSet, ledger: Ledger, *, is_step: bool = False) -> None:
         if ledger.written:  # After a live run, these are the only copies of what it replaced.
             self.blobs.make_durable(
                 {e.content for e in change_set.before.values() if is_file(e) and self.blobs.has(e.content)}
             )
-        records.write_record(
-            self._run(run_id) / "changes.json", records.pack_change_set(change_set), durable=bool(ledger.written)
-        )
+        record = records.pack_change_set(change_set)
+        if is_step and len(change_set.changes) > _FEW_CHANGES:
+            record |= {"changes": [], "parts": store_rows(record["changes"], self.blobs)}
+        records.write_record(self._run(run_id) / "changes.json", record, durable=bool(ledger.written))
         self._save_ledger(run_id, change_set, ledger, durable=bool(ledger.written))
 
     def load(self, run_id: str) -> tuple[ChangeSet, Ledger]:
@@ -70,6 +75,7 @@ class ChangeStore:
         if changes is None or ledger is None:
             return ChangeSet(None, ()), Ledger()
         progress = records.unpack_ledger(ledger)
+        changes["changes"] += load_rows(changes.get("parts", ()), self.blobs)
         return release_deletions(records.unpack_change_set(changes), progress), progress
 
     def ledger(self, run_id: str) -> Ledger | None:
@@ -251,10 +257,13 @@ class ChangeStore:
     def collect_garbage(self) -> int:
         """Delete the blobs that no run needs, and return the bytes freed."""
         with locked(self._blobs_lock):
-            needed = set()
+            needed, parts = set(), set()
             # Reading digests as text keeps the blobs of a damaged record, and of a newer version's.
             for path in (*self._folder.glob("runs/*/*.json"), *self._journals.glob("*.json")):
-                needed.update(re.findall(r'"([0-9a-f]{64})"', path.read_text("latin-1")))
+                needed.update(_DIGEST.findall(text := path.read_text("latin-1")))
+                parts.update(_DIGEST.findall(" ".join(_PARTS.findall(text))))
+            for part in filter(self.blobs.has, parts):
+                needed.update(_DIGEST.findall(self.blobs.read_start(part, -1).decode("latin-1")))
             return self.blobs.keep_only(needed) + self.installs.keep_only(needed)
 
     @contextlib.contextmanager

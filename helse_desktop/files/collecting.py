@@ -114,6 +114,7 @@ class Collector:
             self._join_database(database, unit, pairs, comparison)
         self._keep_earlier_versions(pairs)
         self._keep_bases(pairs)
+        self._keep_identities(pairs, touched)
         self._name_stranded(missing)
         changed_databases = {path: self.kept.checkpointed.get(path, "") for path in units.keys() & pairs.keys()}
         change_set = replace(self._assemble(pairs, comparison, git), databases=changed_databases)
@@ -402,6 +403,13 @@ class Collector:
             pairs[path] = self.laid.bases[path], pairs[path][1]
             if pairs[path][0] == pairs[path][1]:
                 del pairs[path]
+
+    def _keep_identities(self, pairs: Pairs, touched: dict[str, Signature]) -> None:
+        """A file that is just as it was laid keeps the name of its identity, so that its row is the same again."""
+        for path in self.laid.entries.keys() & pairs.keys() & touched.keys() & self.seen.keys():
+            (before, after), (signature, entry, _) = pairs[path], self.seen[path]
+            if after and entry is self.laid.entries[path] and signature == touched[path] and entry.metadata.identity:
+                pairs[path] = before, after.having(identity=f"laid:{entry.metadata.identity.removeprefix('laid:')}")
 
     def _secrets_in(self, change: FileChange) -> tuple[str, ...]:
         earlier = self.laid.secrets.get(change.after.content, ()) if change.after else ()

@@ -37,8 +37,9 @@ class Layer:
         wanted: dict[str, Entry | None] = {}
         unstored: dict[str, bytes] = {}
         left = [c for c in change_set.changes if c.name not in ledger.settled and (chosen is None or c.name in chosen)]
-        # A rename happens with its first hunk.
-        wanted |= dict.fromkeys(change.source for change in left if change.before and change.name not in ledger.hunks)
+        # A rename happens with its first hunk, and what another change has put in its place stays.
+        vacated = (change.source for change in left if change.before and change.name not in ledger.hunks)
+        wanted |= dict.fromkeys(path for path in vacated if not ledger.written.get(path))
         for change in (change for change in left if change.after):
             wanted[change.path] = change.after
             if chosen and (hunks := chosen[change.name]) and change.after:

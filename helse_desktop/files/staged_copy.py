@@ -329,7 +329,8 @@ class StagedCopy:
                     if self._live:
                         ledger = Ledger.of_live_run(change_set)
                     if change_set.changes:
-                        changes.save(run_id, change_set, ledger)
+                        is_step = not self._live and (bool(self.laid.entries) or not final)
+                        changes.save(run_id, change_set, ledger, is_step=is_step)
             except OSError as error:
                 changes.collect_garbage()  # What was stored so far may have taken the last of the room.
                 if not self._live:

@@ -140,6 +140,8 @@ def test_review_and_history(seen, project):
     first = seen.command("run", *HOST, "-c", samples.CHANGES)["id"]
     seen.command("diff", "last")
     seen.command("diff (hunks)", "last", "--hunks")
+    seen.command("steps", first)
+    seen.command("rewind", first)
     seen.command("apply", "last")
     seen.command("undo", "last")
     (project / "edited.txt").write_text("Edited meanwhile\n")

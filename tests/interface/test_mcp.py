@@ -34,6 +34,7 @@ async def test_mcp_server(seen, helse, project, tmp_path, web):
         "read_file (absent)": {"path": "absent.txt"},
         "list_files": {"glob": "a.*"},
         "search_files": {"pattern": "two", "glob": "a.*"},
+        "show_changes": {"path": "a.txt"},
         "fetch_url": {"url": f"{web.url}/page"},
         "http_request": {"method": "GET", "url": f"{web.url}/page"},
         "web_search": {"query": "tea"},

@@ -32,6 +32,7 @@ ARGUMENTS = {
     "edit_file": (["path", "old", "new"], []),
     "list_files": ([], ["path", "glob"]),
     "search_files": (["pattern"], ["glob"]),
+    "show_changes": ([], ["path"]),
     "fetch_url": (["url"], []),
     "web_search": (["query"], ["limit"]),
     "http_request": (["method", "url"], ["headers", "body"]),

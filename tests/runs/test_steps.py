@@ -278,3 +278,20 @@ async def test_retention_keeps_the_steps_that_lead_to_a_pending_one(step, servic
         await strict.steps.rewind(third.id)
         await strict.reviews.apply(third.id)
     assert (project / "a").read_text() == "3\n"
+
+
+async def test_a_late_step_stores_little_and_outlasts_the_earlier_ones(step, service, project):
+    def stored():
+        return sum(
+            path.stat().st_size
+            for path in service.parts.home.state.rglob("*")
+            if path.is_file() and "sqlite" not in path.name
+        )
+
+    first = await step("for n in $(seq 300); do echo $n > f$n; done")
+    second = await step("true", first)
+    before, third = stored(), await step("echo x > f7", second)
+    assert stored() - before < (service.parts.changes.folder_of(first.id) / "changes.json").stat().st_size / 4
+    await service.history.delete([await service.history.summary(run.id, project) for run in (first, second)])
+    await service.reviews.apply(third.id)
+    assert sh(project, "cat f6 f7 f300").split() == ["6", "x", "300"]

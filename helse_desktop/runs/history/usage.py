@@ -153,7 +153,7 @@ def measure(
 
     shared = {
         "workspaces": folder_size(home.state / "workspaces"),
-        "packages": folder_size(home.cache / "packages"),
+        "packages": folder_size(home.cache / "packages") + folder_size(home.cache / "installs"),
         "database": sum(map(folder_size, home.state.glob("helse.*sqlite3*"))),
     }
     counted = sum(shared.values()) + sum(usage.total_bytes for usage in projects.values())
