@@ -20,6 +20,8 @@ from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
 
+_TURN_HEIGHT = 190
+
 
 class AgentPage(TerminalPage):
     def __init__(
@@ -34,6 +36,7 @@ class AgentPage(TerminalPage):
         line = row(SectionLabel("Last turn"), self._title, self._back, margins=(14, 3, 8, 3), grow=self._title)
         self._turn = Panel(column(Panel(line, "window", edge="bottom"), self.changes, spacing=0, grow=self.changes))
         self._turn.hide()
+        self._turn.setMinimumHeight(_TURN_HEIGHT // 2)
         self.rows.addWidget(self._turn)
         self.runner.run_started.connect(self._turn.hide)
         self.runner.run_ended.connect(self._turn.hide)  # The review then has the sum.
@@ -61,7 +64,7 @@ class AgentPage(TerminalPage):
         self.changes.show_changes(lambda: self._service.steps.own_changes(step), "This turn changed no file.")
         if self._turn.isHidden():
             self._turn.show()
-            self.rows.setSizes([3 * self.height(), 2 * self.height()])
+            self.rows.setSizes([self.rows.height() - _TURN_HEIGHT, _TURN_HEIGHT])
 
     def _take_back(self) -> None:
         async def take_back(step: str) -> None:

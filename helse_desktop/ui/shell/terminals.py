@@ -17,8 +17,10 @@ from helse_desktop.service.exports.runs import Request, Run
 from helse_desktop.service.exports.terminals import Interaction, interaction_of, missed_a_terminal
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.runner import Runner
+from helse_desktop.ui.shell.actions import COMMANDS, keys_of
 from helse_desktop.ui.terminal import HAS_TERMINAL
 from helse_desktop.ui.terminal.choice import gets_terminal
+from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -37,6 +39,10 @@ class Terminals(QObject):
         window.tabs.removed.connect(self._forget)
         window.controller.runner_added.connect(self._watch)
         window.workspaces.shell_requested.connect(self.open_shell)
+        if HAS_TERMINAL and (bar := window.command_bar.layout()):
+            for name in ("shell", "coding_agent"):
+                label = f"{COMMANDS[name].label.rstrip('…')} ({keys_of(name)})"
+                bar.addWidget(IconButton(COMMANDS[name].icon, label, partial(self._trigger, name)))
 
     @property
     def fills_screen(self) -> bool:
@@ -70,6 +76,9 @@ class Terminals(QObject):
         document = self._controller.document
         has_one = document and (plan := self._controller.preview.plan) and gets_terminal(document, plan.request)
         return "Run without a terminal" if has_one else "Run in a terminal"
+
+    def _trigger(self, name: str) -> None:
+        self._window.action[name].trigger()
 
     async def _open_shell(self, workspace: str | None) -> None:
         from helse_desktop.ui.terminal.page import ShellPage

@@ -35,6 +35,7 @@ class RunConsole(Console):
     def __init__(self) -> None:
         super().__init__()
         self.terminal: TerminalView | None = None  # while it shows a run that has one
+        self._notices: list[tuple[str, bool]] = []  # those above the terminal
         self._holder: Panel | None = None
         self._size: Terminal | None = None  # of a live run
         self._unsent, self._typed = bytearray(), asyncio.Event()
@@ -72,8 +73,17 @@ class RunConsole(Console):
                 self.terminal.write(event.untrusted_data)
             elif isinstance(event, StageFinished) and event.stage is Stage.EXECUTE:
                 self.detach()
+            elif isinstance(event, ScreenSize):
+                self._drop_setup_log()
             else:
                 super().show_events([event])
+
+    def notice(self, text: str, *, warning: bool = False) -> None:
+        super().notice(text, warning=warning)
+        if self.terminal:  # It takes its room at once, so that a program which is about to start is not resized.
+            self._notices.append((text, warning))
+            self.display.transcript.advance()
+            self._fit_notices()
 
     async def replay(self, events: Sequence[Event]) -> None:
         if not (HAS_TERMINAL and any(isinstance(event, ScreenSize) for event in events)):
@@ -125,9 +135,19 @@ class RunConsole(Console):
             self._holder.deleteLater()
         self.terminal = self._holder = None
         self._unsent.clear()
+        self._notices = []
         self.display.setMinimumHeight(0)
         self.display.setMaximumHeight(_ANY_HEIGHT)
         self.display.show()
+
+    def _drop_setup_log(self) -> None:
+        """Once the program has started, the install went well, and its log would only take room."""
+        if self._size and not all(line.source.is_helse for line in self.display.transcript.lines):
+            notices, self._notices = self._notices, []
+            super().clear()
+            for text, warning in notices:
+                self.notice(text, warning=warning)
+            self._fit_notices()
 
     def _fit_notices(self) -> None:
         if self.terminal:

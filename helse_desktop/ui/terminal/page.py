@@ -52,6 +52,8 @@ class TerminalPage(Panel):
         self.runner.run_started.connect(self._began)
         self.runner.events_arrived.connect(panel.add_events)
         self.runner.run_ended.connect(panel.show_result)
+        panel.stages.hide()  # The terminal needs the room.
+        panel.events_added.connect(self._hide_more_time)
         panel.remedy_chosen.connect(self._take)
         panel.nothing.show_message("terminal", f"{subject[0].upper()}{subject[1:]} has not started")
 
@@ -87,12 +89,15 @@ class TerminalPage(Panel):
     def _ask(self, plan: Plan, concerns: list[str]) -> None:
         self._waiting = plan
         self._describe(plan)
+        gaps = [f"Not enforced: {gap}" for gap in plan.probe.not_enforced.values()]
         title = f"Starting {self._subject} needs your approval (Ctrl+Shift+Enter)."
-        self.banner.show_message(Tone.WARNING, title, "\n".join(map(printable, concerns)))
+        self.banner.show_message(Tone.WARNING, title, "\n".join(map(printable, [*concerns, *gaps])))
         self.banner.add_button("Approve and start", self.approve, kind="primary", icon="shield-check")
 
     def _describe(self, plan: Plan) -> None:
-        self._standing.setText(printable(f"{plan.policy.level.label} level, {plan.files_in_words}"))
+        """The top bar shows the options for the next run, which need not be this one's."""
+        words = [f"{plan.policy.level.label} level, {plan.files_in_words}.", *(f"{line}." for line in plan.access)]
+        self._standing.setText(printable(" ".join(words)))
 
     def _began(self, run: Run) -> None:
         self._describe(run.plan)
@@ -101,11 +106,17 @@ class TerminalPage(Panel):
             self.panel.attach(self.runner.terminal)
         if view := self.panel.console.terminal:
             view.takes_line_feed = True
+        for notice in run.plan.notices:
+            self.panel.console.notice(notice)
         if self.isVisible():
             self.panel.console.setFocus()
 
     def _show_state(self) -> None:
         self._again.setVisible(not self.runner.busy and not self._waiting)
+
+    def _hide_more_time(self) -> None:
+        if self.panel.run and "timeout" not in self._controller.options_of(self):
+            self.panel.more_time.hide()
 
     def _take(self, remedy: Remedy) -> None:
         self._controller.add_options(remedy.options)
