@@ -55,7 +55,7 @@ class Entry:
         return cls(EntryKind.FOLDER, mode, metadata=metadata)
 
     def having(self, **metadata: Any) -> Entry:
-        return replace(self, metadata=self.metadata._replace(**metadata))
+        return Entry(self.kind, self.mode, self.size, self.content, self.metadata._replace(**metadata))
 
     @property
     def file(self) -> tuple[str, str] | None:

@@ -65,6 +65,7 @@ class _Laying:
     def __init__(self, layer: Layer, kept: KeptCopy, user: User | None, entries: dict[str, Entry | None]) -> None:
         self._layer, self._kept, self._user, self._entries = layer, kept, user, entries
         self._copy, self._slot = kept.tree, Tree(kept.tree.root.parent)
+        self._folders: set[str] = set()  # those that are known to be there
 
     def carry_out(self, tick: Callable[[int], None]) -> None:
         remove_tree(ready := self._slot.root / _READY)
@@ -131,7 +132,8 @@ class _Laying:
                     self._copy.remove_empty_folder(path)
 
     def _place(self, path: str, entry: Entry, file: str | None) -> None:
-        for folder in parents_of(path):
+        for folder in (folder for folder in parents_of(path) if folder not in self._folders):
+            self._folders.add(folder)
             if (status := self._copy.status(folder)) is None:
                 self._copy.make_folder(folder, 0o755, user=self._user)
             elif not is_real_folder(status):

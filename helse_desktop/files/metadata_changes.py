@@ -87,7 +87,8 @@ class Comparison:
     def _as_shown(self, path: str) -> Entry | None:
         """What the run found at `path`."""
         entry = self._kept.entry(path, in_copy=not self._live)
-        return entry and entry.having(attributes=users_own(entry.metadata.attributes))
+        attributes = entry.metadata.attributes if entry else ()
+        return entry.having(attributes=users_own(attributes)) if entry and attributes else entry
 
     def _file_shown(self, path: str) -> str:
         entry = self._before.get(path) or self._as_shown(path)

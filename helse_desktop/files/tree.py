@@ -24,6 +24,8 @@ READ_FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(o
 CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _UNREAD = "unread-"
+_NO_NAMES = frozenset(("", ".", ".."))
+_FORBIDDEN = frozenset("\0\\:" if sys.platform == "win32" else "\0")
 _OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
 
 User = tuple[int, int]
@@ -31,8 +33,7 @@ User = tuple[int, int]
 
 def is_plain_path(path: str) -> bool:
     """Whether `path` is relative and can only mean something below the folder that it is joined to."""
-    forbidden = "\0\\:" if sys.platform == "win32" else "\0"
-    return not any(part in ("", ".", "..") for part in path.split("/")) and not any(c in path for c in forbidden)
+    return _NO_NAMES.isdisjoint(path.split("/")) and _FORBIDDEN.isdisjoint(path)
 
 
 def is_real_folder(status: os.stat_result) -> bool:
