@@ -21,6 +21,7 @@ AS_SOURCE = ("helse_desktop/guest/", "helse_desktop/_bundled/", "pip/")
 EXCLUDED_MODULES = (
     *("readline", "_gdbm", "_dbm", "curses", "_curses", "tkinter", "test", "lib2to3", "pydoc_data"),
     *("pip", "setuptools", "pkg_resources", "PyInstaller", "jedi", "parso", "prompt_toolkit"),
+    *("PySide6.QtQml", "PySide6.QtQuick", "PySide6.QtQuickWidgets"),  # The web engine needs only their libraries.
     "mcp.cli",  # It exits when it is imported without its extra, and on Windows PyInstaller imports every package.
 )
 
@@ -30,11 +31,12 @@ _QT_LIBRARIES = {
     *("WebEngineCore", "WebEngineWidgets", "WebEngineProcess", "WebChannel", "Network", "Positioning", "PrintSupport"),
     *("Qml", "QmlMeta", "QmlModels", "QmlWorkerScript", "Quick", "QuickWidgets"),
 }
-_QT_LIBRARY = re.compile(r"(?:^|/)(?:lib)?Qt6?([A-Z]\w+)(?:\.|$)")
+_QT_LIBRARY = re.compile(r"(?:^|/)(?:lib)?Qt6?(3?[A-Z]\w+)(?:\.|$)")
 _QT_PLUGINS = re.compile(
     r"platforms/(lib)?q(xcb|wayland|offscreen|cocoa|windows)|imageformats/(lib)?q(gif|ico|jpeg|svg|tiff|webp)"
     r"|iconengines/|styles/|platformthemes/libqxdg|platforminputcontexts/lib(compose|ibus)"
     r"|wayland-decoration-client/|wayland-shell-integration/libxdg"
+    r"|xcbglintegrations/|wayland-graphics-integration-client/libqt-plugin-wayland-egl"  # for pages
 )
 _NOT_NEEDED_FOLDERS = {"..", "__pycache__", "__pyinstaller", "tests", "includes", "sboms"}
 _NOT_NEEDED_SUFFIXES = {".pyi", ".pyx", ".pxd", ".pxi", ".c", ".h", ".cpp", ".pth", ".typed"}

@@ -54,6 +54,7 @@ def test_only_qts_lgpl_parts_are_shipped_on_each_platform(packaging_module):
         "PySide6/Qt/translations/qtwebengine_locales/en-US.pak": True,
         "PySide6/Qt/qml/QtQuick3D/qmldir": False,
         "PySide6/Qt/lib/libQt6Quick3D.so.6": False,
+        "PySide6/Qt/lib/libQt63DLogic.so.6": False,
         "PySide6/Qt6VirtualKeyboard.dll": False,
         "PySide6/Qt/lib/libQt6WaylandCompositor.so.6": False,
         "PySide6/Qt/lib/QtVirtualKeyboard.framework/Versions/A/QtVirtualKeyboard": False,

@@ -40,10 +40,13 @@ def require() -> None:
 
 @functools.cache
 def start(proxy_port: int) -> None:
+    from PySide6.QtGui import QOpenGLContext
     from PySide6.QtWebEngineCore import QWebEngineProfile
 
     is_root = sys.platform == "linux" and os.geteuid() == 0
     for name in _WEAKENING:
         os.environ.pop(name, None)
     os.environ[_FLAGS] = " ".join(switches(proxy_port, os.environ.get(_FLAGS, ""), is_root=is_root))
+    if sys.platform == "linux" and not QOpenGLContext().create():
+        os.environ["QT_QUICK_BACKEND"] = "software"  # Qt would draw nothing where the page is.
     QWebEngineProfile.defaultProfile()

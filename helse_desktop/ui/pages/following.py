@@ -89,10 +89,11 @@ class PreviewFollower(QObject):
             self._source, self._pages = source if pages else None, pages
             self._came_forward &= bool(pages)
             panel.offer_page(TITLE, bool(pages))
+            panel.tabs.updateGeometry()  # In its old width, the bar would scroll its first tab out of sight.
+            panel.tabs.adjustSize()
             if self.tab.made:
                 self.tab.made.offer(self._source, pages)
         if pages and comes_forward and not self._came_forward:
             self._came_forward = True
             if panel.console.isVisibleTo(panel):
-                panel.tabs.adjustSize()  # In its old width, the bar would scroll the first tab out of sight.
                 panel.show_page(TITLE)
