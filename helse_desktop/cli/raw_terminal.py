@@ -179,6 +179,8 @@ class RawTerminal:
                 if self._owns_screen and self._aside is None:
                     self._aside = Aside(is_on_other_screen=self._filter.is_on_other_screen)
                     self._write(self._aside.opening)
+                    preset = self._run.plan.preset if self._run else None
+                    self.say(f"{preset.label if preset else 'The program'} wants to reach a host.")
                 self._answer, self._question = bytearray(), event
                 always = ", [a]lways for this project" if self._run and self._run.plan.project else ""
                 asking = f"Allow {event.host}:{event.port} [o]nce{always}, or [d]eny? Type a letter, then Enter."

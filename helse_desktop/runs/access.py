@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.access.gateway.admission import Ask
 from helse_desktop.access.gateway.gateway import Gateway
 from helse_desktop.base.threads import cancellable
-from helse_desktop.model.events import Connection, Emit, Notice
+from helse_desktop.model.events import Connection, Emit, HostDecision, Notice
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.launch import BoxFiles
@@ -85,7 +85,12 @@ class Access:
 
     @property
     def _ask(self) -> Ask | None:
-        return self._controls.questions.ask if self._controls.can_ask else None
+        async def ask(host: str, port: int) -> HostDecision:
+            if self._plan.preset and host in self._plan.preset.unasked_hosts:
+                return HostDecision.DENY
+            return await self._controls.questions.ask(host, port)
+
+        return ask if self._controls.can_ask else None
 
     async def _open_gateway(self) -> Gateway | None:
         self._gateway = self._make_gateway(self._emit)

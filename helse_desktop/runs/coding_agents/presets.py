@@ -33,6 +33,7 @@ class Preset:
     hosts: tuple[str, ...] = ()
     sign_in: str = ""  # how to do without a key. If this is empty, it needs one of its secrets
     sign_in_hosts: tuple[str, ...] = ()  # opened only when it gets no key
+    unasked_hosts: tuple[str, ...] = ()  # it tries them at every start, and does without
     memory: int = 4096
     quiet: float = 2  # after so many seconds with no change to a file, its turn counts as over
     env: Mapping[str, str] = field(default_factory=dict)
@@ -131,6 +132,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "hosts": lambda value: parse_option("allow_host", _words(value)),
     "sign_in": lambda value: printable(" ".join(_text(value).split())),
     "sign_in_hosts": lambda value: parse_option("allow_host", _words(value)),
+    "unasked_hosts": lambda value: parse_option("allow_host", _words(value)),
     "memory": lambda value: parse_option("memory", str(value)),
     "quiet": _seconds,
     "env": lambda value: _table(value, _VARIABLE.fullmatch, "the name of a variable that a preset may set"),

@@ -6,6 +6,7 @@ import pytest
 
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.base.errors import InputError
+from helse_desktop.runs.approval import APPROVED_AHEAD
 from helse_desktop.runs.coding_agents.presets import Presets, parse_preset
 from helse_desktop.runs.plan import Request
 from tests.support.coding_agents import Toy, add_preset
@@ -149,3 +150,13 @@ async def test_a_streamed_reply_arrives_piece_by_piece(service, project, helse_h
     for number in range(3):
         assert f"data: {number}" in await printed(toy.run, f"data: {number}")
         arrived.release()
+
+
+async def test_a_host_that_it_tries_at_every_start_is_refused_with_no_question(service, project, helse_home, web, jail):
+    add_preset(helse_home, unasked_hosts=["host.helse.internal"])
+    request = await service.coding_agents.request("toy", (), Request("", project=project, options={"level": jail}))
+    toy = Toy(await service.start(request, APPROVED_AHEAD, can_ask=True))
+
+    await toy.turn(f"{FETCH} {web.url}")
+
+    assert ([each.allowed for each in (await toy.end()).connections], web.seen) == ([False], [])

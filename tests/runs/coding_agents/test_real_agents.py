@@ -95,7 +95,7 @@ def test_codex_on_a_terminal_has_one_turn_rewound_and_the_rest_applied(helse, mo
         return steps[0]["id"]
 
     with contextlib.closing(OnTerminal(helse, arguments, {})) as codex:
-        codex.expect("Ask Codex", patience_s=300)
+        codex.expect("YOLO mode", patience_s=300)
         first = turn("echo good > one.txt; git add .; git commit -qm Good", 1)
         turn("rm -r src; echo bad > one.txt; touch stray", 2)
         assert "memory is not rewound" in helse("rewind", first).stderr
