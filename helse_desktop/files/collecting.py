@@ -270,7 +270,7 @@ class Collector:
         for paths, words in (
             (set(listing.special) - unseen, "Pipes, sockets and devices are not part of the changes"),
             (listing.unreadable, "These folders could not be read, so their changes are missing"),
-            (set(new_dependencies) - self.laid.dependencies, "New dependency folders are not part of the changes"),
+            (set(new_dependencies) - self.laid.installs.keys(), "New dependency folders are not part of the changes"),
             (moved, "The run moved left-out files along with their folder, and undo will not move them back"),
         ):
             if paths:

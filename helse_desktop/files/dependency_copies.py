@@ -9,7 +9,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -138,9 +138,11 @@ class DependencyCopies:
             return is_sendable(path)
         return self._filling is not Filling.EMPTY and path != self._unused
 
-    def not_kept(self) -> list[str]:
-        """What to say when the last run on this copy has installed something."""
-        if changed := [path for path in self.copies if self._copy_of(path).has_other_packages()]:
+    def not_kept(self, unchanged: Container[str] = ()) -> list[str]:
+        """What to say when the last run on this copy has installed something, outside the `unchanged` folders."""
+        if changed := [
+            path for path in self.copies if path not in unchanged and self._copy_of(path).has_other_packages()
+        ]:
             return [f"The run changed what is installed in {some_paths(changed)}. {_NEVER_APPLIED}"]
         return []
 

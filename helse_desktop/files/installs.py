@@ -25,6 +25,7 @@ from helse_desktop.store.blobs import digest_of, read_chunks
 MAX_KEPT_BYTES = 4 << 30  # of all of them together; the longest unused go first
 _NEW_S = 600
 _NOTE, _FILES = "note.json", "files"
+_PACKAGE = re.compile(r"/site-packages/(\w+)|(?:^|/)node_modules/((?:@[^/]+/)?[^/]+)")
 _CACHE = re.compile(r"(?:^|/)(?:__pycache__|\.cache|\.vite|\.vite-temp|\.vitest|\.tmp)(?:/|$)")
 
 
@@ -70,6 +71,9 @@ class Installs:
                 else:
                     _copy(copy, Tree(root), path, mode, mtime_ns, None)
             note = {"names": written.names, "removed": written.removed, "size_bytes": written.size_bytes}
+            note["packages"] = sorted(
+                {found[1] or found[2] for path in written.entries if (found := _PACKAGE.search(path))}
+            )
             (root.parent / _NOTE).write_text(json.dumps(note), encoding="ascii")
             on_failure.pop_all()
         self._thin(key)
@@ -81,6 +85,10 @@ class Installs:
             return None
         os.utime(self._folder / key)
         return int(note["size_bytes"])
+
+    def packages(self, key: str) -> list[str]:
+        """The names of the packages and modules in it."""
+        return list(self._note(key).get("packages", ()))
 
     def lay(self, key: str, copy: Tree, user: User | None, tick: Callable[[int], None]) -> None:
         """Raises OSError."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
 from helse_desktop.base.errors import ConflictError
@@ -29,7 +29,7 @@ class Laid:
     # Where the project has been edited since: what the step found there, which stays the change's "before".
     bases: dict[str, Entry | None] = field(default_factory=dict)
     written_dates: frozenset[int] = frozenset()
-    dependencies: frozenset[str] = frozenset()  # the folders that hold what earlier steps installed
+    installs: Mapping[str, str] = field(default_factory=dict)  # as in `StepRecord`
     secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by the digest of what holds them
 
     @property

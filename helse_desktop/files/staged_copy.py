@@ -207,7 +207,7 @@ class StagedCopy:
         self._scan_cache, tick = None, ticker(cancel, None)
         with disk_errors("The earlier step's changes could not be put into the project's copy"):
             self.laid = lay(layer, self._kept, self._user, tick)
-            self.laid.dependencies = frozenset(record.installs)
+            self.laid.installs = record.installs
             notices = self._installed.lay(record.installs, tick)
             notices += self.repositories.lay(record.git, self._changes.blobs) if self.repositories else []
             for path, entry in self.laid.entries.items():  # Unless the run touches them, they need not be read.
@@ -343,7 +343,8 @@ class StagedCopy:
             installs = {} if self._live else self._save_installs(collector.new_dependencies, notices)
         if unreachable := self._survey.unreachable:
             notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
-        notices += self._dependencies.not_kept() if final else []
+        unchanged = {folder for folder, key in installs.items() if self.laid.installs.get(folder) == key}
+        notices += self._dependencies.not_kept(unchanged) if final else []
         summaries = tuple(change.summary() for change in in_review_order(change_set.changes))
         collected = Collected(summaries, ledger.state(len(summaries)), tuple(notices), change_set=change_set)
         return replace(collected, caches=frozenset(collector.caches), record=StepRecord(installs=installs))

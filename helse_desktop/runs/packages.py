@@ -14,7 +14,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.boxes.python.in_box import other_version
 from helse_desktop.boxes.python.need import LIBRARY, Way, environ_with
 from helse_desktop.model.events import Emit, Notice
-from helse_desktop.model.languages import Installer
+from helse_desktop.model.languages import NPM_PREFIX, Installer
 from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.runs import python_environment
 from helse_desktop.runs.launch import BoxFiles
@@ -22,6 +22,7 @@ from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.python_path import order_packages, own_code_variables
 from helse_desktop.runs.runtimes.base import runtime_of
+from helse_desktop.runs.steps import Base
 
 if TYPE_CHECKING:
     from helse_desktop.boxes.packages.manager import Packages, Supply
@@ -31,7 +32,13 @@ _NODE_HOOKS = ("helse_packages.cjs", "helse_packages.mjs")
 
 
 def with_declared_packages(
-    policy: Policy, script: Script, project: Path | None, environ: Mapping[str, str], *, requirements: bool
+    policy: Policy,
+    script: Script,
+    project: Path | None,
+    environ: Mapping[str, str],
+    *,
+    requirements: bool,
+    base: Base | None = None,
 ) -> tuple[Policy, list[str]]:
     """Adds what the script declares, and the project's requirements.txt if asked, so that a person approves them."""
     seen = None if policy.mount is Mount.NONE else project
@@ -45,7 +52,7 @@ def with_declared_packages(
             raise InputError("There is no project to take a requirements.txt from.", "Name one with --project.")
         if script.language.traits.installer is not Installer.PIP:
             raise InputError(f"requirements.txt is for Python, and this is {script.language.label}.", "Use --with.")
-        found = read_requirements(project, addresses_in(pip_settings(environ)))
+        found = read_requirements(project, addresses_in(pip_settings(environ)), base.changed if base else None)
         packages, notices = packages + found.packages, notices + found.notices
     if packages:
         from helse_desktop.boxes.packages.requirements import by_installer
@@ -55,11 +62,14 @@ def with_declared_packages(
 
 
 def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
+    from helse_desktop.auditing.distributions import package_key
     from helse_desktop.boxes.packages.cache import PackageCache
     from helse_desktop.boxes.packages.suggestions import suggest
 
     language = plan.script.language
     needed = [package for package in plan.audit.needs.packages if not runtime_of(language).is_own_module(plan, package)]
+    installed = {package_key(name) for key in plan.installs.values() for name in parts.changes.installs.packages(key)}
+    needed = [package for package in needed if package_key(package.removeprefix(NPM_PREFIX)) not in installed]
     environ = environ_with(plan.python, parts.environ)
     cache, is_current = PackageCache(parts.home), bool(plan.image and plan.image.is_current)
     return suggest(needed, language, plan.policy, plan.staged_project, cache, environ, image_is_current=is_current)

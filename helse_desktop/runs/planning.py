@@ -140,6 +140,7 @@ class Planner:
             reading.project,
             self._parts.environ,
             requirements=request.requirements and listed is None,
+            base=reading.base,
         )
         needs_box = not (reading.answer and reading.answer.entry is None)
         if policy.mount is Mount.READ_WRITE and reading.project is None:

@@ -250,6 +250,18 @@ async def test_installs_and_commits_go_on_to_the_next_step_only(step, service, p
     assert sorted(os.listdir(project / "node_modules")) == ["kept", "old"]
 
 
+async def test_packages_are_named_as_the_step_has_them(step, service, project, jail):
+    sh(project, "echo six > requirements.txt; mkdir -p node_modules/old")
+    first = await step("echo '-r more.txt' >> requirements.txt; echo idna > more.txt; mkdir node_modules/left-pad")
+    request = Request("pass", project=project, options={"level": jail, "language": "python"}, after=first.id)
+    assert (await service.prepare(replace(request, requirements=True))).policy.packages == ("six", "idna")
+    script = replace(
+        request, code="require('left-pad'); require('chalk')", options={"level": jail, "language": "javascript"}
+    )
+    assert (await service.packages.suggestions(await service.prepare(script))).missing == ("chalk",)
+    assert "installed in node_modules" in first.notices[0] and not (await step("true", first)).notices
+
+
 async def test_commits_that_cannot_go_on_are_named_and_hooks_never_do(step, project):
     make_repository(project)
     first = await step(

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from helse_desktop.auditing.project_view import Changed
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, decode, format_size, printable
 from helse_desktop.boxes.packages.requirements import MAX_PACKAGES, is_local_path, python_requirement, quoted
@@ -38,12 +39,17 @@ def find_requirements_file(project: Path) -> str | None:
         return None
 
 
-def read_requirements(project: Path, own_sources: Collection[str] = ()) -> Requirements:
-    """`own_sources` are the indexes in the person's own settings, which the file is free to repeat."""
-    name = find_requirements_file(project)
+def read_requirements(
+    project: Path, own_sources: Collection[str] = (), changed: Mapping[str, Changed] | None = None
+) -> Requirements:
+    """`own_sources` are the indexes in the person's own settings, which the file is free to repeat.
+
+    `changed` is what earlier steps have made of the project's files.
+    """
+    name = find_requirements_file(project) or (FILE_NAME if changed and changed.get(FILE_NAME) else None)
     if name is None:
         raise InputError(f"The project {printable(str(project))} has no {FILE_NAME}.", "Name packages with --with.")
-    reader = _Reader(project.resolve(), {source.rstrip("/") for source in own_sources})
+    reader = _Reader(project.resolve(), {source.rstrip("/") for source in own_sources}, changed or {})
     reader.read(name, "The project")
     found = reader.found
     if len(found.notices) > _MAX_NOTICES:
@@ -56,7 +62,8 @@ def read_requirements(project: Path, own_sources: Collection[str] = ()) -> Requi
 
 
 class _Reader:
-    def __init__(self, project: Path, own_sources: Collection[str]) -> None:
+    def __init__(self, project: Path, own_sources: Collection[str], changed: Mapping[str, Changed]) -> None:
+        self._changed = changed
         self.found = Requirements()
         self.has_hashes = False
         self._project = project
@@ -73,8 +80,11 @@ class _Reader:
             raise InputError(f"{FILE_NAME} includes more than {_MAX_FILES} files.")
         name = printable(untrusted_path)
         try:
-            with path.open("rb") as file:
-                data = file.read(_MAX_BYTES + 1)
+            if callable(of_a_step := self._changed.get(path.relative_to(self._project).as_posix())):
+                data = of_a_step(_MAX_BYTES + 1)
+            else:
+                with path.open("rb") as file:
+                    data = file.read(_MAX_BYTES + 1)
         except OSError as error:
             raise InputError(f"{name} cannot be read: {error.strerror}.") from error
         if len(data) > _MAX_BYTES:
@@ -93,7 +103,8 @@ class _Reader:
             raise InputError(f"{named}, which leads out of the project.", "Name those packages with --with.")
         if path != self._project and self._exclusions.covers(path.relative_to(self._project).as_posix()):
             raise InputError(f"{named}, which is one of the files that runs never see.")
-        if not os.path.isfile(path):
+        inside = path.relative_to(self._project).as_posix()
+        if not (callable(self._changed[inside]) if inside in self._changed else os.path.isfile(path)):
             raise InputError(f"{named}, which is not a file.")
         return path
 
