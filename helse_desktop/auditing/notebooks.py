@@ -11,13 +11,14 @@ from typing import Any
 from helse_desktop.auditing.cells import CODE, MARK, Cell, has_cells, join_cells, split_cells
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size, normalise_newlines, printable
+from helse_desktop.model.languages import USUAL
 
 MAX_NOTEBOOK_BYTES = 64 * 1024 * 1024
 MAX_CELLS = 10_000
 
 Notebook = dict[str, Any]
 _MAY_FAIL_TAG = "raises-exception"
-_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": USUAL.value}
 
 
 def is_notebook(name: str) -> bool:

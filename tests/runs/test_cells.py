@@ -1,10 +1,12 @@
 """Cells in real boxes: IPython's syntax, notebooks, and an interpreter that keeps its variables."""
 
 import json
+import venv
 from dataclasses import replace
 from pathlib import Path
 
 import nbformat
+import psutil
 import pytest
 
 from helse_desktop.base.errors import InputError
@@ -14,6 +16,7 @@ from helse_desktop.runs.plan import Request
 from helse_desktop.runs.sessions import interpreter
 from helse_desktop.service.core import Service
 from tests.support.notebooks import notebook
+from tests.support.package_servers import index, wheel  # noqa: F401
 from tests.support.running import eventually, printed, result_of
 
 ANALYSIS = "import csv, os\nrows = [os.getpid(), os.urandom(8).hex()]\nprint(rows)\n"
@@ -61,16 +64,28 @@ async def test_cells_share_one_real_ipython_and_their_changes_add_up(service, pr
     assert list(project.iterdir()) == []
 
 
-async def test_a_python_that_has_no_ipython_is_lent_one(run, project, jail, monkeypatch):
-    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+async def test_a_python_that_has_no_ipython_is_lent_one(run, service, project, jail):
+    venv.create(project / ".venv", symlinks=True)
     (project / "code.py").write_text("raise SystemExit('This is not the standard module.')")
-    async with Service() as service:
-        request = Request("%time x = 1\nimport IPython\nIPython.__file__", project=project, options={"level": jail})
-        result = await result_of(service, request)
 
-    assert (result.status, result.stderr) == (Status.OK, "")
-    assert "Wall time" in result.stdout and "ipython.zip/IPython/" in result.stdout
-    assert await service.sessions.list() == []
+    cell = await run("%time x = 1\n!true\nimport IPython\nprint(IPython.__file__)\n1 / 0", level=jail)
+    plain = await run("from IPython.display import HTML, display\ndisplay(HTML('<p>hi'))", level=jail)
+
+    assert "Wall time" in cell.stdout and "ipython.zip/IPython/" in cell.stdout
+    assert cell.stderr.endswith("    1 / 0\nZeroDivisionError: division by zero\n")
+    assert ([artifact.name for artifact in plain.artifacts], await service.sessions.list()) == (["page-1.html"], [])
+
+
+async def test_what_a_cell_installs_goes_into_the_box_and_can_be_imported(cells, index):  # noqa: F811
+    host = f"host.helse.internal:{index.port}"
+    index.origin = f"http://{host}"
+    index.add(wheel("tiny-tool", "1.2"))
+    pip = f"%env PIP_CONFIG_FILE=/dev/null\n%pip install --trusted-host {host} -i {index.origin}/simple/ tiny-tool"
+
+    installed = await cells(pip, allow_host=[host])
+
+    assert installed.changes == ()
+    assert (await cells("import tiny_tool; tiny_tool.VERSION")).stdout == "'1.2'\n", installed.stdout
 
 
 async def test_a_failed_cell_keeps_the_variables_and_input_reaches_the_next(cells, service):
@@ -156,11 +171,12 @@ async def test_a_follow_up_continues_in_the_interpreter_of_a_pasted_analysis(pro
     pasted = Request(ANALYSIS, project=project, options={"level": local_isolated_level}, may_be_followed=True)
     async with Service(stays_open=True) as service:
         service.expect(await service.prepare(pasted))
+        ahead = (await service.door())._pool._warm
         first = await result_of(service, pasted)
         unrelated = await service.prepare(replace(pasted, code="rows = 1\nrows", may_follow=(first.id,)))
         second = await result_of(service, pasted, code="rows", may_follow=(first.id,))
 
-    assert (first.is_cell, unrelated.script.follows) == (False, None)
+    assert (first.id, first.is_cell, unrelated.script.follows) == (ahead.run_id, False, None)
     assert (second.stdout, second.follows) == (first.stdout, first.id)
 
 
@@ -185,8 +201,6 @@ async def test_a_script_whose_interpreter_may_stay_does_what_any_script_does(ser
 
 
 async def test_a_script_that_is_kept_unasked_is_paused_and_gives_way_to_the_next(service, pasted, monkeypatch):
-    import psutil
-
     monkeypatch.setattr(interpreter, "PAUSE_AFTER_S", 0)
     first = await result_of(service, pasted, code=ANALYSIS)
     await eventually(
