@@ -32,7 +32,8 @@ class Canvas(QAbstractScrollArea):
     answered = Signal(bytes)  # what the emulator says to the program
 
     def __init__(self) -> None:
-        super().__init__(frameShape=QFrame.Shape.NoFrame)
+        super().__init__()
+        self.setFrameShape(QFrame.Shape.NoFrame)
         self.is_live = False
         self.composing = ""  # what an input method has not committed yet
         self.grid = Grid(mono_font(0.95))

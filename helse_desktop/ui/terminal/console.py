@@ -53,7 +53,7 @@ class RunConsole(Console):
         view, self._size = self._open(), size
         view.set_live(True)
         view.sent.connect(self._send)
-        view.answered.connect(lambda data: len(self._unsent) < _MAX_UNSENT_ANSWERS and self._send(data))
+        view.answered.connect(lambda data: self._send(data) if len(self._unsent) < _MAX_UNSENT_ANSWERS else None)
         view.resized.connect(lambda: self._resizing.start() if size.process else self._tell_size())
         self._tell_size()
         self._tasks.start(self._keep_sending(run))

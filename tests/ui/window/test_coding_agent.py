@@ -1,7 +1,16 @@
 """A coding agent, started and followed in the real window."""
 
+import os
+import re
+import shlex
+
+import pytest
+
+from helse_desktop.base.bundled import bundled
 from helse_desktop.model.changes import ReviewState
+from tests.runs.coding_agents.test_real_agents import CODEX, OPENAI, add_key, model  # noqa: F401
 from tests.support.coding_agents import add_preset
+from tests.support.models import DONE
 from tests.ui.driving import unnamed_controls
 from tests.ui.window.shells import Shell
 
@@ -71,3 +80,31 @@ def test_a_broken_preset_and_broken_arguments_are_explained(at_jail, helse_home)
     ui.sees(dialog, "a quote or a backslash that nothing closes")
     ui.click(dialog, "Cancel")
     assert at_jail.window.terminals.pages == []
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_real_codex_is_installed_and_takes_a_turn(model, helse, helse_home, project, jail, desk):  # noqa: F811
+    """Its one open host is the stand-in model."""
+    preset = re.sub(r"(?m)^\w*hosts = .*$", "", bundled("resources/agents/codex.toml").read_text())
+    add_preset(helse_home, "codex").write_text(preset)
+    add_key(helse, model, *OPENAI)
+    desk.environ.update(os.environ, HELSE_SANDBOX_TYPE=jail)
+    ui, dialog = desk.launch(project).ui, choose(desk, "codex")
+    own = "-c", CODEX[1].replace("@model", model.url), "-c", f'projects={{"{project}"={{trust_level="trusted"}}}}'
+    ui.type(ui.field(dialog, "Arguments"), f"{shlex.join(own)}\n")
+    desk.sees("Installs the package")
+    desk.click("Approve and start")
+    page = desk.window.tabs.current
+    ui.qtbot.waitUntil(lambda: "Ask Codex" in page.panel.console.text(), timeout=600_000)
+    desk.focus()
+    view = page.panel.console.terminal
+    view.paste_text("RUN[echo good > one.txt]")
+    ui.until(lambda: "one.txt]" in view.text())
+    desk.press("Return")
+    desk.sees("turn 1 changed one.txt", page)
+    ui.until(lambda: page.changes.review and DONE in view.text())
+    desk.shot("agent-codex")
+    desk.click("Stop")
+    ui.until(lambda: not page.runner.busy)
+    assert [change.path for change in page.panel.result.changes] == ["one.txt"]
