@@ -57,9 +57,10 @@ def following(history: History, request: Request, script: Script, settings: Sett
         return script, settings
     names = tuple(sorted(followed.names))
     script = replace(script, is_cell=True, follows=followed.run_id, earlier_cells=followed.cells, names=names)
+    script = replace(script, earlier_packages=followed.policy.packages if followed.policy else ())
     earlier = options_of(followed.policy) if followed.policy else {}
     values = {name: earlier[name] for name in _OF_THE_BOX if earlier.get(name) and name not in request.options}
-    values["with"] = tuple(dict.fromkeys((*(followed.policy or settings.policy).packages, *settings.policy.packages)))
+    values["with"] = tuple(dict.fromkeys((*script.earlier_packages, *settings.policy.packages)))
     changed = {name: replace(settings.values[name], value=value) for name, value in values.items()}
     return script, replace(settings, values={**settings.values, **changed})
 

@@ -105,6 +105,7 @@ class Script:
     is_analysis: bool = False  # it has no file, and works with data in a way that a follow-up could build on
     follows: str | None = None  # the run whose variables it has
     earlier_cells: str = ""  # the code of that run, and of those before it
+    earlier_packages: tuple[str, ...] = ()  # which its box has already
     names: tuple[str, ...] = ()  # those of theirs that made it a follow-up
 
 
@@ -202,7 +203,12 @@ class Plan:
         """What approving it allows, beyond running in a closed box."""
         build = [self.image.summary] if self.image and self.image.action is not ImageAction.NONE else []
         build += [self.python.summary] if self.python and self.python.may_install else []
-        return [*self.policy.widened_access(), *([self.upload.summary] if self.upload else []), *build]
+        packages = tuple(name for name in self.policy.packages if name not in self.script.earlier_packages)
+        return [
+            *replace(self.policy, packages=packages).widened_access(),
+            *([self.upload.summary] if self.upload else []),
+            *build,
+        ]
 
     @property
     def hosts_to_offer(self) -> list[str]:

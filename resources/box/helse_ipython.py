@@ -10,6 +10,7 @@ import re
 import site
 import subprocess
 import sys
+import warnings
 
 import helse_figures
 import helse_shown
@@ -35,6 +36,7 @@ def start(main):
     )
     folder = os.path.join(_SUPPORT, "ipython")  # The person's own profile has no say, on Host either.
     os.makedirs(folder, exist_ok=True)
+    warnings.filterwarnings("ignore", "To exit: use")
     kept = dict(vars(main))
     parts = {"displayhook_class": _LastValue, "display_pub_class": _Publisher, "compiler_class": _Compiler}
     shell = _Shell.instance(config=config, user_module=main, ipython_dir=folder, **parts)

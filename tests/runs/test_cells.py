@@ -258,3 +258,14 @@ def test_a_damaged_notebook_is_refused_in_plain_words(helse, project):
     done = helse("run", "a.ipynb", "--yes")
 
     assert done.returncode and "a.ipynb is damaged: line" in done.stderr and "Traceback" not in done.stderr
+
+
+async def test_a_first_cell_that_is_stopped_at_once_gives_up_the_box_that_was_started_ahead(pasted):
+    async with Service(stays_open=True) as service:
+        request = replace(pasted, code=ANALYSIS)
+        service.expect(await service.prepare(request))
+        run = await service.start(request, APPROVED_AHEAD)
+        run.stop()
+
+        assert (await run.wait()).status is Status.STOPPED
+    assert psutil.Process().children() == []

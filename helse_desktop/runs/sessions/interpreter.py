@@ -76,19 +76,13 @@ class CellTurn(Turn):
 
     @contextlib.asynccontextmanager
     async def turn(self, plan: Plan, emit: Emit) -> AsyncIterator[None]:
-        try:
-            if self._warm:
-                await self._warm.ready()
-            elif self._leaving:
-                await asyncio.wait(self._leaving)
-            async with super().turn(plan, emit):
-                await self._take_up(plan)
-                yield
-        finally:
-            if self._warm:  # The run never got as far as its box.
-                await self._warm.discard()
-            if self._ahead:
-                self._ahead.done()
+        if self._warm:
+            await self._warm.ready()
+        elif self._leaving:
+            await asyncio.wait(self._leaving)
+        async with super().turn(plan, emit):
+            await self._take_up(plan)
+            yield
 
     async def open(self, plan: Plan, files: WorkingFiles, spec: BoxSpec, emit: Emit) -> Box:
         session, interpreter = self._session, self._interpreter
@@ -99,7 +93,16 @@ class CellTurn(Turn):
         return await super().open(plan, files, spec, emit)
 
     async def give_back(self, then: Callable[[], None]) -> None:
-        await super().give_back(then)
+        try:
+            await super().give_back(then)
+            await self._see_what_stays()
+        finally:
+            if self._ahead:
+                self._ahead.done()
+            if self._warm:  # The run never got as far as its box.
+                await self._warm.discard()
+
+    async def _see_what_stays(self) -> None:
         session, interpreter, process = self._session, self._interpreter, self._process
         if not self._has_turn or (kept := session.kept) is None:
             return
