@@ -101,6 +101,9 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
     box_files.set({"TERM": "xterm-256color"})  # Without one, `clear` and `tput` fail, and end a script under `set -e`.
     # With an empty home, npm would ask its registry about a newer npm on every run, for no reason of the person's.
     box_files.set({"npm_config_update_notifier": "false"})
+    if "yarn" in plan.audit.needs.programs and not (plan.request.keeps_box or plan.workspace):
+        # Yarn 1 would warn before every script that it finds no network device. A kept home may have its own file.
+        box_files.files[f"{box.paths.home}/.yarnrc"] = b"--run.offline true\n"
     box_files.add_hook_file("sitecustomize.py")
     box_files.set({"PYTHONPATH": box_files.hooks_folder})
     if plan.policy.allowed_imports:
