@@ -31,7 +31,7 @@ from helse_desktop.ui.review.status import Standing, standing_of
 from helse_desktop.ui.review.trial import TrialButtons
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
-from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel, Label
+from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row, splitter, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import restyle
@@ -64,7 +64,7 @@ class ReviewPanel(QWidget):
         self._tasks = Tasks(self, self._problem.show_error)
         self.tree, self.pages = FileTree(), PageView()
         self._empty = EmptyState("diff", "")
-        self.tree.setMinimumSize(160, 40)
+        self.tree.setMinimumSize(140, 40)
         panes = splitter({self.tree: 250, self.pages: 450}, grow=self.pages)
         self.trial = TrialButtons(service)
         body = splitter({panes: 300, self.trial.pane: 200}, grow=panes, vertical=True)
@@ -89,7 +89,7 @@ class ReviewPanel(QWidget):
         self.show_run(None)
 
     def _make_bar(self) -> QWidget:
-        self._icon, self._title, self._detail = IconLabel("diff"), Label(bold=True), ElidedLabel(role=Role.MUTED)
+        self._icon, self._title, self._detail = IconLabel("diff"), ElidedLabel(bold=True), ElidedLabel(role=Role.MUTED)
         self._copy = IconButton("copy", "Copy as a patch", lambda: self._tasks.start(self._copy_patch(), key="copy"))
         self._discard = Button("Discard", self.discard, kind="ghost", tooltip="Give up the pending changes")
         self._undo = Button("Undo", self.undo, icon="undo")

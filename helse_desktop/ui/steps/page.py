@@ -12,11 +12,11 @@ from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.history import title_of
-from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.steps.changes_view import ChangesView
 from helse_desktop.ui.steps.state import Steps
 from helse_desktop.ui.steps.timeline import mark_of, rewind_words
+from helse_desktop.ui.terminal.console import RunConsole
 from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, status_tone
 from helse_desktop.ui.theme.syntax import find_lexer
@@ -59,7 +59,7 @@ class StepPage(Panel):
         self.step: RunResult | None = None
         self._tasks = Tasks(self)
         self._heading = _Heading()
-        self.changes, self.code, self.console = ChangesView(self._service), CodeEdit(), Console("The step's output")
+        self.changes, self.code, self.console = ChangesView(self._service), CodeEdit(), RunConsole()
         self.code.setReadOnly(True)
         self.code.setAccessibleName("The step's code")
         self._stack = stack(self.changes, self.code, self.console)
@@ -126,8 +126,8 @@ class StepPage(Panel):
         else:
             events = await self._service.history.events(step.id)
             self.console.clear()
-            self.console.display.setPlaceholderText("It printed nothing.")
-            self.console.show_events(events)
+            self.console.display.setPlaceholderText("" if step.stdout or step.stderr else "It printed nothing.")
+            await self.console.replay(events)
 
     def _comparable(self) -> list[RunResult]:
         runs = self._steps.timeline.by_id.values()

@@ -85,7 +85,7 @@ def test_edit_test_fix_go_back_fix_again_and_apply_what_passes_merged_with_an_ed
     prices.write_text(PRICES)
     (project / "test_prices.py").write_text(TESTS)
     original, strip = contents(project), desk.window.step_views.strip
-    assert ("'307' != '384'" in command(desk, TEST_COMMAND).stderr, strip.isVisible()) == (True, False)
+    assert ("'307' != '384'" in command(desk, TEST_COMMAND).stdout, strip.isVisible()) == (True, False)
 
     first = script(desk, ADD_VAT)
     desk.sees("Build on step 1", strip)
@@ -98,7 +98,7 @@ def test_edit_test_fix_go_back_fix_again_and_apply_what_passes_merged_with_an_ed
     desk.sees(f"The pending changes of step 2: {TEST_COMMAND}", desk.window.preflight)
     desk.shot("steps-approval")
     desk.approve_and_run()
-    assert "'383' != '384'" in command(desk, TEST_COMMAND).stderr
+    assert "'383' != '384'" in command(desk, TEST_COMMAND).stdout
     for number in (3, 2):
         desk.click("Go back", strip)
         desk.sees(f"Build on step {number}", strip)
