@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from helse_desktop.auditing.cells import CODE, Cell, has_cells, join_cells, split_cells
 from helse_desktop.auditing.python.magics import as_python, needs_ipython
@@ -59,7 +59,9 @@ def following(history: History, request: Request, script: Script, settings: Sett
     script = replace(script, is_cell=True, follows=followed.run_id, earlier_cells=followed.cells, names=names)
     script = replace(script, earlier_packages=followed.policy.packages if followed.policy else ())
     earlier = options_of(followed.policy) if followed.policy else {}
-    values = {name: earlier[name] for name in _OF_THE_BOX if earlier.get(name) and name not in request.options}
+    values: dict[str, Any] = {
+        name: earlier[name] for name in _OF_THE_BOX if earlier.get(name) and name not in request.options
+    }
     values["with"] = tuple(dict.fromkeys((*script.earlier_packages, *settings.policy.packages)))
     changed = {name: replace(settings.values[name], value=value) for name, value in values.items()}
     return script, replace(settings, values={**settings.values, **changed})
