@@ -52,8 +52,9 @@ class Timeline:
     def earlier(self, step: RunResult) -> list[RunResult]:
         """The steps that it holds, nearest first."""
         found = []
-        while step.after is not None and step.after in self.by_id:
-            found.append(step := self.by_id[step.after])
+        while (before := self.by_id.get(step.after or "")) is not None:
+            found.append(before)
+            step = before
         return found
 
     def can_return_to(self, step: RunResult) -> bool:
