@@ -6,15 +6,21 @@ Each case is set against parsing and drawing one batch at once, in the same run.
 """
 
 import asyncio
+import os
 import random
 import sys
+import tempfile
+from pathlib import Path
 
 import qasync
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QApplication
-from window_stalls import BATCH, Stalls
+from window_stalls import BATCH, Stalls, until
 
+from helse_desktop.service.core import Service
 from helse_desktop.ui.app import SWITCH_INTERVAL_S
+from helse_desktop.ui.running.runner import Phase
+from helse_desktop.ui.shell.lifecycle import close_window, open_window, warm_up
 from helse_desktop.ui.terminal import load_terminal
 from helse_desktop.ui.theme.current import theme
 from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
@@ -69,10 +75,31 @@ async def main():
             view.resize(width, 720)
             await asyncio.sleep(0.03)
     stalls.report("terminal: resizing a full scroll-back", plain)
+    view.close()
+    with tempfile.TemporaryDirectory() as folder:
+        await in_the_window(Path(folder), plain)
+
+
+async def in_the_window(folder, plain):
+    (folder / "project").mkdir()
+    service = Service({**os.environ, "HELSE_HOME": str(folder / "home")}, stays_open=True)
+    window = await open_window(service, folder / "project", folder)
+    await warm_up(window)
+    window.terminals.open_shell()
+    await until(lambda: window.terminals.pages and window.terminals.pages[0].runner.busy is Phase.RUNNING)
+    view = window.terminals.pages[0].panel.console.terminal
+    await asyncio.sleep(2)
+    with Stalls() as stalls:
+        view.paste_text("seq 1000000; printf '\\e[?1049h'")  # The other screen marks the end.
+        view.send(b"\r")
+        await until(lambda: view.emulator.is_on_other_screen and view.is_drawn)
+    stalls.report("window: a shell prints 1,000,000 lines", plain)
+    await close_window(window)
 
 
 if __name__ == "__main__":
     app = QApplication([])
+    app.setQuitOnLastWindowClosed(False)
     theme().install(app)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     with collecting_on_this_thread(), qasync.QEventLoop(app) as loop:

@@ -54,7 +54,7 @@ class RunConsole(Console):
         view.set_live(True)
         view.sent.connect(self._send)
         view.answered.connect(lambda data: self._send(data) if len(self._unsent) < _MAX_UNSENT_ANSWERS else None)
-        view.resized.connect(lambda: self._resizing.start() if size.process else self._tell_size())
+        view.resized.connect(lambda: None if size.process and self._resizing.isActive() else self._tell_size())
         self._tell_size()
         self._tasks.start(self._keep_sending(run))
 
@@ -163,8 +163,10 @@ class RunConsole(Console):
             self.show_cut("Showing the end of the output.")
 
     def _tell_size(self) -> None:
-        if self.terminal and self._size:
+        """At once, but only now and then while the window's edge is dragged."""
+        if self.terminal and self._size and self._size.size != self.terminal.screen_size:
             self._size.resize(*self.terminal.screen_size)
+            self._resizing.start()
 
     def _send(self, data: bytes) -> None:
         self._unsent += data

@@ -104,6 +104,8 @@ def test_the_real_codex_is_installed_and_takes_a_turn(model, helse, helse_home, 
     desk.press("Return")
     desk.sees("turn 1 changed one.txt", page)
     ui.until(lambda: page.changes.review and DONE in view.text())
+    ui.until(lambda: desk.window.steps.timeline.steps and "Working" not in view.text() and view.is_drawn)
+    assert "Ask Codex to do anything" in view.text()
     desk.shot("agent-codex")
     desk.click("Stop")
     ui.until(lambda: not page.runner.busy)

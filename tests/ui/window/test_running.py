@@ -183,7 +183,6 @@ def test_output_is_live_in_order_and_a_traceback_leads_to_its_line(ui, at_jail, 
     script = desk.window.documents.current
     desk.start()
     desk.printed("blå\nn? ")
-    desk.press("F6")
     ui.type(desk.window.focusWidget(), "21\n")
     assert desk.finish().exit_code == 1
     assert desk.console.startswith("blå\nn? 21\n42\nTraceback")
