@@ -69,7 +69,7 @@ def test_an_idle_shell_on_a_project_comes_back_and_leaves_one_change_set(open_sh
     shell.expect("Press Enter for a new shell")
     shell.type("\r")
     shell.enter(r"cp a.txt b.txt; printf '\e]52;c;aGk=\a\e[?1049h'; exit")
-    shell.expect("2 files changed in the copy. Your project is unchanged.")
+    shell.expect("2 files changed in the copy, with those of the steps before. Your project is unchanged.")
     assert (shell.wait(), (project / "a.txt").read_text()) == (0, "old\n")
     assert ("\x1b]52" in shell.shown, "\x1b[?1049l" in shell.shown) == (False, True)
 
