@@ -176,14 +176,15 @@ def undo(run_id: str) -> RunResult:
     """Put back, byte for byte, what applying a run replaced."""
 
     async def work(service: Service) -> RunResult:
-        return await service.reviews.undo(await _identify(service, run_id))
+        return await service.reviews.undo(await service.steps.to_undo(run_id, await _identify(service, run_id)))
 
     return _call(work)
 
 
 def diff(run_id: str, paths: Iterable[PathLike] | None = None) -> str:
     """A run's changes, or those under `paths`, as a patch that `git apply` accepts."""
-    chosen = None if paths is None else list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    chosen = None if listed is None else [os.fspath(path) for path in listed]
 
     async def work(service: Service) -> bytes:
         return await service.reviews.patch(

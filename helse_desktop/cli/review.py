@@ -168,7 +168,7 @@ async def apply(
 async def undo(service: Service, run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
     """Put back what applying a run replaced, with its dates and attributes. Also brings back discarded changes."""
     found = await service.history.find(run, project_of(service, project))
-    result = await service.reviews.undo(found.id, keep_edited=keep_mine)
+    result = await service.reviews.undo(await service.steps.to_undo(run, found.id), keep_edited=keep_mine)
     if as_json:
         print_json(result.to_json())
     elif left := await service.reviews.left_by_undo(result):

@@ -116,7 +116,11 @@ class Collector:
         self._keep_bases(pairs)
         self._keep_identities(pairs, touched)
         self._name_stranded(missing)
-        changed_databases = {path: self.kept.checkpointed.get(path, "") for path in units.keys() & pairs.keys()}
+        changed_databases = {
+            # The log of a database that was edited between two steps is no part of the change's "before".
+            path: self.kept.checkpointed.get(path, "") if self.laid.bases.keys().isdisjoint(units[path]) else ""
+            for path in units.keys() & pairs.keys()
+        }
         change_set = replace(self._assemble(pairs, comparison, git), databases=changed_databases)
         self._name_what_apply_cannot_keep(change_set)
         dates = {
@@ -399,10 +403,12 @@ class Collector:
 
     def _keep_bases(self, pairs: Pairs) -> None:
         """Where the project was edited between two steps, that edit must still show as a conflict."""
+        taken_back = {p: (e, self.kept.entry(p)) for p, e in self.laid.applied.items() if p not in pairs}
         for path in self.laid.bases.keys() & pairs.keys():
             pairs[path] = self.laid.bases[path], pairs[path][1]
             if pairs[path][0] == pairs[path][1]:
                 del pairs[path]
+        pairs |= {path: pair for path, pair in taken_back.items() if pair[0] != pair[1]}
 
     def _keep_identities(self, pairs: Pairs, touched: dict[str, Signature]) -> None:
         """A file that is just as it was laid keeps the name of its identity, so that its row is the same again."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from helse_desktop.base.errors import ConflictError
 from helse_desktop.base.text import some_paths
+from helse_desktop.files import databases
 from helse_desktop.files.change_set import Entry, EntryKind, Metadata, is_file, is_folder, parents_of
 from helse_desktop.files.kept_copy import KeptCopy
 from helse_desktop.files.layer import Layer
@@ -28,6 +29,8 @@ class Laid:
     entries: dict[str, Entry | None] = field(default_factory=dict)
     # Where the project has been edited since: what the step found there, which stays the change's "before".
     bases: dict[str, Entry | None] = field(default_factory=dict)
+    # What has been applied from under the run. If the run takes one of these back, that is a change.
+    applied: dict[str, Entry | None] = field(default_factory=dict)
     written_dates: frozenset[int] = frozenset()
     installs: Mapping[str, str] = field(default_factory=dict)  # as in `StepRecord`
     secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by the digest of what holds them
@@ -39,6 +42,7 @@ class Laid:
     def keep_only(self, paths: Container[str]) -> None:
         self.entries = {path: entry for path, entry in self.entries.items() if path in paths}
         self.bases = {path: base for path, base in self.bases.items() if path in paths}
+        self.applied = {path: entry for path, entry in self.applied.items() if path in paths}
 
     @property
     def edited_since(self) -> list[str]:
@@ -56,9 +60,21 @@ def lay(layer: Layer, kept: KeptCopy, user: User | None, tick: Callable[[int], N
         laid.entries[path] = entry
         if staged != expected:
             laid.bases[path] = expected
+    strays = dict.fromkeys(_newer_logs(layer, kept))
+    laid.entries |= strays
+    laid.bases |= strays
     if laid.entries:
         _Laying(layer, kept, user, laid.entries).carry_out(tick)
     return laid
+
+
+def _newer_logs(layer: Layer, kept: KeptCopy) -> Iterator[str]:
+    """SQLite would play a log that the project has gained into the step's version of its database."""
+    for path, entry in layer.wanted.items():
+        beside = [name for name in databases.files_of(path)[1:] if name in kept.source and name not in layer.wanted]
+        has_log = any(kept.source[name][1] for name in beside if not name.endswith(databases.INDEX))
+        if has_log and entry != kept.entry(path) and databases.is_database(kept.tree, path):
+            yield from beside
 
 
 class _Laying:

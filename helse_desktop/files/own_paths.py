@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from helse_desktop.files.change_set import ChangeSet, Ledger, is_file, parents_of
-from helse_desktop.files.databases import files_of
+from helse_desktop.files.databases import files_of, is_database
 from helse_desktop.files.exclusions import is_dependency_folder
 from helse_desktop.files.scanning import Signature
 from helse_desktop.files.tree import Tree, is_real_folder
@@ -65,6 +65,8 @@ def own_paths(
         return is_folder_in_both(path) or project.entry(path) == pending.change_set.after.get(path)
 
     own = {path for path in pending.paths if not has_arrived(path)}
+    # One that had no log when the run changed it is not among the change set's databases.
+    own |= {log for path in own for log in files_of(path)[1:] if log in now and is_database(copy, path)}
     above = {parent for path in (*own, *pending.half_applied) for parent in parents_of(path)}
     return own | {folder for folder in above if not is_folder_in_both(folder)}
 

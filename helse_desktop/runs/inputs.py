@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.globs import matches
 from helse_desktop.base.home import Home
 from helse_desktop.base.text import count, format_size, printable, some_paths
+from helse_desktop.files.change_set import Entry, EntryKind, is_file
 from helse_desktop.files.exclusions import Exclusions
 from helse_desktop.files.survey import ProjectLimits, survey_project
 from helse_desktop.model.policy import Mount
@@ -45,7 +47,7 @@ def as_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> Plan:
             "Runs that write the project live cannot go at once: nobody could tell whose change was whose.",
             "Use one job, or the review mount.",
         )
-    inputs = find_inputs(pattern, plan.staged_project, home)
+    inputs = find_inputs(pattern, plan.staged_project, home, plan.base.layer.wanted if plan.base else None)
     usual = 1 if is_live else _CLOUD_JOBS if is_remote else min(os.cpu_count() or 1, _LOCAL_JOBS)
     at_once = min(jobs or usual, len(inputs.files))
     summary = f"{count(len(inputs.files), 'run')}, {at_once} at a time: {some_paths(inputs.files)}."
@@ -55,13 +57,17 @@ def as_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> Plan:
     return replace(plan, request=request, batch=replace(inputs, jobs=at_once, summary=summary))
 
 
-def find_inputs(pattern: str, project: Path, home: Home) -> Inputs:
-    """Blocks. The pattern is matched against what a run gets of the project, so it never walks anywhere else."""
+def find_inputs(pattern: str, project: Path, home: Home, of_step: Mapping[str, Entry | None] | None = None) -> Inputs:
+    """Blocks. The pattern is matched against what a run gets of the project, so it never walks anywhere else.
+
+    `of_step` is what an earlier step lays over that.
+    """
     parts = _inside(pattern, project).split("/")
     survey = survey_project(project, Exclusions(project, home.folders), ProjectLimits(), lambda _: None)
     exact = "/".join(parts)  # A name may hold brackets.
-    named = [exact] if exact in survey.files else [path for path in survey.files if matches(parts, path.split("/"))]
-    files = [path for path in named if _is_file_inside(project, path, survey.exclusions)]
+    paths = {*survey.files, *(of_step or ())}
+    named = [exact] if exact in paths else [path for path in paths if matches(parts, path.split("/"))]
+    files = [path for path in named if _is_file_inside(project, path, survey.exclusions, of_step or {})]
     withheld = sum(matches(parts, path.split("/")) for path in survey.left_out)
     why = "Keys, .env files and what .helseignore names are left out of every run."
     if not files:
@@ -93,12 +99,17 @@ def _inside(pattern: str, project: Path) -> str:
     return path.as_posix()
 
 
-def _is_file_inside(project: Path, path: str, exclusions: Exclusions) -> bool:
+def _is_file_inside(project: Path, path: str, exclusions: Exclusions, of_step: Mapping[str, Entry | None]) -> bool:
     """A link counts if the run also gets what it leads to."""
-    real = Path(os.path.realpath(project / path))
-    return (
-        real.is_relative_to(project) and real.is_file() and not exclusions.covers(real.relative_to(project).as_posix())
-    )
+    entry = of_step.get(path)
+    if entry and entry.kind is EntryKind.LINK:
+        path = os.path.join(os.path.dirname(path), entry.content)
+    elif path in of_step:
+        return is_file(entry)
+    if not (real := Path(os.path.realpath(project / path))).is_relative_to(project):
+        return False
+    target = real.relative_to(project).as_posix()
+    return is_file(of_step[target]) if target in of_step else real.is_file() and not exclusions.covers(target)
 
 
 def _natural(path: str) -> tuple[list[str], str]:

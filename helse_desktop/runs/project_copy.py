@@ -25,6 +25,7 @@ from helse_desktop.files.own_paths import Pending
 from helse_desktop.files.staged_copy import Collected, StagedCopy
 from helse_desktop.files.step_record import StepRecord, changes_between
 from helse_desktop.files.tool_caches import cache_notices
+from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Emit, Notice, Progress
 from helse_desktop.model.policy import Git, Mount
 from helse_desktop.model.results import Origin
@@ -183,15 +184,20 @@ class ProjectCopy:
         self._record = record
         before = self._pending.change_set.by_name
         earlier = frozenset(name for name, change in change_set.by_name.items() if before.get(name) == change)
+        about_step = []
         if after and before and plan.policy.mount is Mount.REVIEW:
-            self._parts.history.set_review(after, changes.carry(after, run_id))
+            self._parts.history.set_review(after, state := changes.carry(after, run_id))
+            if state is ReviewState.DISCARDED and earlier:
+                about_step = [f"Run {after} was discarded while this one ran, which still has its changes."]
         if self._adds_up:
             is_step = plan.policy.mount is Mount.REVIEW and (change_set.changes or record.git or record.installs)
             self._step, self.is_accounted_for = run_id if is_step else None, True
             self._ledger = Ledger(without_project=plan.staged_project is None)
             self._pending = Pending.of(change_set, self._ledger)
         about_caches = cache_notices(collected.caches, " ".join((plan.script.code, *plan.request.args)))
-        return replace(collected, notices=(*collected.notices, *about_caches), earlier=earlier, after=after)
+        return replace(
+            collected, notices=(*collected.notices, *about_caches, *about_step), earlier=earlier, after=after
+        )
 
     def _own_changes(self, change_set: ChangeSet) -> ChangeSet:
         assert self.staged
@@ -206,6 +212,8 @@ class ProjectCopy:
         if self._step and (ledger := self._parts.changes.ledger(self._step)) and ledger.written != self._ledger.written:
             wanted = Layer.of(self._pending.change_set, self._ledger, self._parts.changes.blobs).wanted
             self.staged.laid.bases |= {p: e for p, e in ledger.written.items() if p in wanted and e == wanted[p]}
+            written = ledger.written.keys() - self._ledger.written.keys()
+            self.staged.laid.applied |= {p: wanted[p] for p in written if p in wanted}
 
     def _was_reviewed(self) -> bool:
         if self._step is None or not self._pending.change_set.changes:

@@ -35,7 +35,7 @@ def base_of(
 def _base_of(
     parts: Parts, request: Request, project: Path | None, policy: Policy
 ) -> tuple[Base | None, tuple[str, ...]]:
-    steps, base = Steps(parts, project), None
+    steps, base = Steps(parts, project, request.here), None
     is_on_a_copy = not policy.workspace and policy.mount in (Mount.REVIEW, Mount.READ_ONLY)
     if request.after is not None or request.edits:
         if policy.workspace:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,8 +21,11 @@ from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.runs.history.listing import RunFilter, RunSummary
 from helse_desktop.runs.parts import Parts
+from helse_desktop.runs.projects import enclosing_repository
+from helse_desktop.store.keyvalue import KeyValues
 
 LAST = "last"
+_RECENT = 500
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,24 @@ class Base:
         return f", after step {self.step.id} ({printable(self.step.title)})" if self.step else ""
 
 
+def newest_from(parts: Parts, folder: Path | None) -> RunSummary | None:
+    """Blocks. A run of the enclosing repository counts if it started in `folder`, as `helse exec` does."""
+    runs = list(parts.history.page(RunFilter.of_project(folder), limit=1))
+    if folder and (top := enclosing_repository(folder, parts.environ)) not in (None, folder):
+        recent = parts.history.page(RunFilter.of_project(top), limit=_RECENT)
+        runs += [run for run in recent if run.project and run.cwd and Path(run.project, run.cwd) == folder]
+    return max(runs, key=lambda run: run.number, default=None)
+
+
 class Steps:
     """The steps of one project, as history has them now. Every method blocks."""
 
-    def __init__(self, parts: Parts, project: Path | None) -> None:
+    def __init__(self, parts: Parts, project: Path | None, here: Path | None = None) -> None:
+        """`here` is the folder that the person is in."""
         self._parts = parts
         self._project = project
+        self._here = here
+        self._chosen = KeyValues(parts.database, "rewinds/1")  # by project: its newest run then, and the step
 
     def base(self, after: str | None, ticked: Ticked | None, edits: Mapping[str, bytes | None]) -> Base:
         """Raises InputError for a run that cannot be built on."""
@@ -120,6 +136,21 @@ class Steps:
         """For a discarded step: the earlier one that is pending in its place."""
         return next((one for one in self.earlier(run_id) if self._parts.changes.state(one).is_open), None)
 
+    def meant_by_last(self, newest: RunSummary) -> RunSummary:
+        """The step that the person has gone back to since the newest run began, or else what that run stands for."""
+        then, step = self._chosen.get(str(self._project), ("", ""))
+        if then == newest.id and self._parts.changes.state(step) is not ReviewState.CARRIED:
+            with contextlib.suppress(InputError):  # It has been deleted.
+                return self._parts.history.summary(step)
+        run = newest if newest.status is Status.RUNNING else self.holder(newest)
+        rewound = run.review is ReviewState.DISCARDED and self.rewound_to(run.id)
+        return self._parts.history.summary(rewound) if rewound else run
+
+    def choose(self, run_id: str) -> None:
+        """Until there is another run, `last` means this one."""
+        for newest in self._parts.history.page(RunFilter.of_project(self._project), limit=1):
+            self._chosen.set(str(self._project), (newest.id, run_id))
+
     def holder(self, run: RunSummary) -> RunSummary:
         """A trial, or a run that never came to store its files, stands for the step that it started from."""
         while run.after and not self._parts.changes.ledger(run.id) and self._record(run.id) is None:
@@ -139,6 +170,8 @@ class Steps:
                 raise InputError(f"Run {step.id} has not ended, so nothing was rewound.", "Wait for it, or stop it.")
         self._require_none_applied_after(run_id)
         self._make_pending(run_id, {*later, self._parts.changes.carrier(run_id)})
+        if not live:
+            self.choose(run_id)
 
     def carry_earlier(self, run_id: str) -> None:
         """For a step that has come back, perhaps after a rewind to one before it."""
@@ -158,18 +191,19 @@ class Steps:
 
     def _to_build_on(self, after: str) -> RunSummary:
         history, changes = self._parts.history, self._parts.changes
-        run = history.summary(history.identify(after, self._project))
+        is_last = after.strip().lower() == LAST
+        run = (is_last and self._newest()) or history.summary(history.identify(after, self._project))
+        run = self.meant_by_last(run) if is_last and run.project == (self._project and str(self._project)) else run
         if run.status is Status.RUNNING:
             raise InputError(f"Run {run.id} has not ended, so nothing can build on it yet.", "Wait for it, or stop it.")
         if run.workspace or run.project != (self._project and str(self._project)):
             where = f"in {printable(run.project)}" if run.project else "with no project"
             where = f"in the workspace {run.workspace}" if run.workspace else where
-            raise InputError(f"Run {run.id} was made {where}, so this run cannot build on it.", "Choose another run.")
+            fix = "Choose another run" + ", or name that project" * bool(run.project and not run.workspace)
+            raise InputError(f"Run {run.id} was made {where}, so this run cannot build on it.", f"{fix}.")
         run = self.holder(run)
         ledger = changes.ledger(run.id) or Ledger()
         if ledger.discarded:
-            if after.strip().lower() == LAST and (rewound := self.rewound_to(run.id)):
-                return history.summary(rewound)
             problem = f"The changes of run {run.id} were discarded, so nothing can build on them."
             raise InputError(problem, f"`helse rewind {run.id}` brings them back.")
         if ledger.carried_to:
@@ -177,6 +211,11 @@ class Steps:
                 return history.summary(stand_in)
             self._require_none_applied_after(run.id)
         return run
+
+    def _newest(self) -> RunSummary | None:
+        """In a folder of a repository, scripts and commands have different projects. The newer of the two counts."""
+        runs = (newest_from(self._parts, folder) for folder in {self._project, self._here or self._project})
+        return max(filter(None, runs), key=lambda run: run.number, default=None)
 
     def _was_applied(self, run_id: str) -> bool:
         ledger = self._parts.changes.ledger(run_id) or Ledger()

@@ -25,6 +25,7 @@ from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSumm
 from helse_desktop.runs.history.only_commits import with_the_only_commits
 from helse_desktop.runs.history.retention import Pruned, PrunePlan, Scope, plan_prune
 from helse_desktop.runs.projects import enclosing_repository
+from helse_desktop.runs.steps import newest_from
 from helse_desktop.service.recovery import recover_runs
 from helse_desktop.service.subservice import SubService, in_thread
 from helse_desktop.store.keyvalue import KeyValues
@@ -48,7 +49,7 @@ class HistoryService(SubService):
     @in_thread
     def project_to_list(self, folder: Path) -> Path:
         """Whose runs someone in `folder` is thinking of: its own, or those of the repository that it is in."""
-        top, newest = enclosing_repository(folder, self._parts.environ), self._newest_from(folder)
+        top, newest = enclosing_repository(folder, self._parts.environ), newest_from(self._parts, folder)
         return top if top and (newest is None or newest.project == str(top)) else folder
 
     @in_thread
@@ -201,18 +202,9 @@ class HistoryService(SubService):
 
     def _identify(self, ref: str, project: Path | None) -> str:
         recover_runs(self._parts)
-        if ref.strip().lower() == "last" and (newest := self._newest_from(project)):
+        if ref.strip().lower() == "last" and (newest := newest_from(self._parts, project)):
             return newest.id
         return self._parts.history.identify(ref, project)
-
-    def _newest_from(self, folder: Path | None) -> RunSummary | None:
-        """A run of the enclosing repository counts if it started in `folder`, as `helse exec` does."""
-        history = self._parts.history
-        runs = list(history.page(RunFilter.of_project(folder), limit=1))
-        if folder and (top := enclosing_repository(folder, self._parts.environ)) not in (None, folder):
-            recent = history.page(RunFilter.of_project(top), limit=_BATCH)
-            runs += [run for run in recent if run.project and run.cwd and Path(run.project, run.cwd) == folder]
-        return max(runs, key=lambda run: run.number, default=None)
 
     def _report(self, run_id: str, *, for_ai: bool) -> str:
         from helse_desktop.access.credentials.patterns import likely_secrets

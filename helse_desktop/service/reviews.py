@@ -200,9 +200,12 @@ class ReviewService(SubService):
         """Raises ConflictError when a file was edited since, unless `keep_edited` says to leave those alone."""
 
         def work(run_id: str) -> ReviewState:
+            was_discarded = self._parts.changes.state(run_id) is ReviewState.DISCARDED
             state = self._parts.changes.undo(run_id, keep_edited=keep_edited)
             if state is ReviewState.PENDING and (run := self._parts.history.summary(run_id)).after:
-                Steps(self._parts, Path(run.project or "")).carry_earlier(run_id)
+                (steps := Steps(self._parts, Path(run.project or ""))).carry_earlier(run_id)
+                if was_discarded:
+                    steps.choose(run_id)
             return state
 
         named = await asyncio.to_thread(self._parts.history.get, run_id)

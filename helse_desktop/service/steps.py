@@ -124,8 +124,12 @@ class StepService(SubService):
         if reference.strip().lower() != LAST:
             return run_id
         run, steps = self._steps_of(run_id)
-        run = run if run.status is Status.RUNNING else steps.holder(run)
-        return (run.review is ReviewState.DISCARDED and steps.rewound_to(run.id)) or run.id
+        return steps.meant_by_last(run).id
+
+    async def to_undo(self, reference: str, run_id: str) -> str:
+        """As `to_review`. While that step has nothing to undo, `last` means the run that the rewind discarded."""
+        step = await asyncio.to_thread(self._parts.history.summary, await self.to_review(reference, run_id))
+        return step.id if step.applied or step.review is ReviewState.DISCARDED else run_id
 
     @in_thread
     def about_nothing(self, run_id: str) -> str:

@@ -54,3 +54,13 @@ def test_the_python_api_has_steps(project, jail):
     assert (project / "a").read_text() == "1\n"
     with pytest.raises(TypeError, match="such as a result's id"):
         helse_desktop.run("true", after=first, **options)
+
+
+def test_last_is_the_attempt_that_was_rewound_to(helse, sh, project):
+    first = sh("echo 1 > a")
+    one = sh("echo 2 >> a", "--after", first["id"])
+    sh("echo 3 >> a", "--after", first["id"])
+    helse("rewind", one["id"])
+    assert helse.json("apply", "last")["id"] == one["id"] and (project / "a").read_text() == "1\n2\n"
+    assert helse.json("undo", "last")["id"] == one["id"] and not (project / "a").exists()
+    assert sh("cat a", "--after", "last")["stdout"] == "1\n2\n"

@@ -307,3 +307,55 @@ async def test_a_late_step_stores_little_and_outlasts_the_earlier_ones(step, ser
     await service.history.delete([await service.history.summary(run.id, project) for run in (first, second)])
     await service.reviews.apply(third.id)
     assert sh(project, "cat f6 f7 f300").split() == ["6", "x", "300"]
+
+
+async def test_last_never_skips_a_run_in_the_same_folder(step, service, project, jail):
+    make_repository(project)
+    (inner := project / "inner").mkdir()
+    await step("echo old > old")
+    script = Request("echo 1 > a", project=inner, options={"level": jail, "language": "bash"})
+    edit = await result_of(service, script)
+    with pytest.raises(InputError, match=f"Run {edit.id} was made in"):
+        await step("true", "last", here=inner)
+    command = await step("echo 2 > a", options={"cwd": "inner"})
+    with pytest.raises(InputError, match=f"Run {command.id} was made in"):
+        await result_of(service, replace(script, after="last"))
+
+
+async def test_a_batch_has_the_files_of_its_step(step, service, project, jail):
+    sh(project, "touch gone.txt kept.txt")
+    first = await step("rm gone.txt; touch new.txt; ln -s new.txt link.txt; mkdir folder.txt")
+    plan = await service.prepare(Request("1", project=project, options={"level": jail}, after=first.id, each="*.txt"))
+    assert plan.batch.files == ("kept.txt", "link.txt", "new.txt")
+
+
+async def test_a_log_that_the_project_gains_stays_out_of_the_steps_database(step, service, project):
+    def sql(statements, end="c.close()"):
+        code = f"c = sqlite3.connect('d.db'); c.executescript('{statements}'); print(*c.execute('select * from t'))"
+        return f'python3 -u -c "import os, sqlite3; {code}; {end}"'
+
+    sh(project, sql("pragma journal_mode = wal; create table t(x)"))
+    first = await step(sql("insert into t values (1)"))
+    sh(project, sql("insert into t values (99)", "os._exit(0)"))
+    second = await step(sql(""), first)
+    assert (second.stdout, paths(second)) == ("(1,)\n", ["d.db"]) and "You have changed" in second.notices[0]
+    for _ in ("with the log", "with the log folded in"):
+        with pytest.raises(ConflictError):
+            await service.reviews.apply(second.id)
+        assert sh(project, sql("")).strip() == "(99,)"
+
+
+@pytest.mark.parametrize("action", ["apply", "discard"])
+async def test_a_step_that_is_reviewed_while_the_next_takes_it_back(step, service, project, jail, action):
+    sh(project, "echo 0 > a; echo 0 > gone")
+    first = await step("echo 1 > a; rm gone; mkdir d; echo 1 > d/new; echo 1 > stays")
+    code = "echo go; read; echo 0 > a; echo 0 > gone; rm -r d"
+    request = Request(code, project=project, options={"level": jail, "language": "bash"}, after=first.id)
+    live = await service.start(request, Approval(Unasked.ALL))
+    await printed(live, "go")
+    await getattr(service.reviews, action)(first.id)
+    live.close_stdin()
+    second = await live.wait()
+    assert any("was discarded while" in notice for notice in second.notices) == (action == "discard")
+    await service.reviews.apply(second.id)
+    assert sh(project, "ls; cat a gone").split() == ["a", "gone", "stays", "0", "0"]
