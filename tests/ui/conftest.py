@@ -6,10 +6,10 @@ import os
 import sys
 
 import pytest
-import qasync
 import shiboken6
 from PySide6.QtCore import QCoreApplication, Qt
 
+from helse_desktop.ui.event_loop import EventLoop
 from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
 from tests.ui.driving import Driver
@@ -41,7 +41,7 @@ def ui(qapp, qtbot, caplog, collector):
     qapp.setQuitOnLastWindowClosed(False)
     theme().install(qapp)
     theme().set_appearance(Appearance.LIGHT)
-    loop = qasync.QEventLoop(qapp, already_running=True)
+    loop = EventLoop(qapp, already_running=True)
     asyncio.set_event_loop(loop)
     driver = Driver(qtbot)
     try:
