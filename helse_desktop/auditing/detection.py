@@ -107,8 +107,9 @@ def _valid_as_python(code: str, tree: ast.Module) -> Detection | None:
     """`ls -la` and `console.log(1)` are valid Python too, so look at the names that nothing defines."""
     if not tree.body and _scores(code):  # To Python, `#include` is a comment.
         return None
-    if any(not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign) for statement in tree.body):
-        return Detection(Language.PYTHON, sure=True)
+    if telling := [each for each in tree.body if not isinstance(each, ast.Expr | ast.Assign | ast.AnnAssign)]:
+        only_aliases = all(_is_typescript_alias(statement, code) for statement in telling)
+        return Detection(Language.TYPESCRIPT if only_aliases else Language.PYTHON, sure=True)
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     defined = {node.id for node in names if isinstance(node.ctx, ast.Store)}
     used = {node.id for node in names} - defined
@@ -131,6 +132,17 @@ def _valid_as_python(code: str, tree: ast.Module) -> Detection | None:
     if any(isinstance(node, ast.Call | ast.BinOp | ast.Assign) for node in ast.walk(tree)):
         return _guess(Language.PYTHON)
     return None
+
+
+def _is_typescript_alias(statement: ast.stmt, code: str) -> bool:
+    """From Python 3.12, `type A = { b: 1 };` is valid Python too."""
+    if type(statement).__name__ != "TypeAlias":
+        return False
+    value = vars(statement)["value"]
+    names = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+    if isinstance(value, ast.Dict | ast.Set) or names & {"string", "number", "boolean", "null", "undefined"}:
+        return True
+    return code.split("\n")[(statement.end_lineno or 1) - 1].rstrip().endswith(";")
 
 
 def _scores(code: str) -> Counter[str]:
