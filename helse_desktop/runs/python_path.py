@@ -10,6 +10,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.files.exclusions import HOOKS_POINTER
+from helse_desktop.model.languages import NPM_PREFIX
 from helse_desktop.model.policy import Mount
 from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Plan
@@ -52,6 +53,8 @@ def order_packages(
         return
     box_files.add_python_hook("helse_packages")
     box_files.set({"HELSE_PACKAGES": "\n".join(first), "HELSE_SPARE_PACKAGES": "\n".join(spare), **own_code})
+    if plan.preset and any(not name.startswith(NPM_PREFIX) for name in plan.preset.packages):
+        box_files.set({"HELSE_PACKAGES_FOR_ONE": "1"})
     if plan.staged_project:
         box_files.set({"HELSE_OWN_CODE": box.paths.project, **({"HELSE_HAS_IMAGE": "1"} if has_image else {})})
     if is_moved:

@@ -99,6 +99,9 @@ def _follow_the_copy(real, project):
 
 def install():
     first, spare = _listed("HELSE_PACKAGES"), _listed("HELSE_SPARE_PACKAGES")
+    if first and os.environ.pop("HELSE_PACKAGES_FOR_ONE", ""):
+        # They are an agent's own. In the commands that it runs, the project's versions come first.
+        os.environ.update(HELSE_PACKAGES="", HELSE_SPARE_PACKAGES="\n".join(first + spare))
     project, real = os.environ.get("HELSE_OWN_CODE"), os.environ.get("HELSE_REAL_PROJECT")
     if project and real:
         _follow_the_copy(real, project)

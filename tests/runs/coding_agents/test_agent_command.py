@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import venv
 
 import pytest
 
@@ -58,6 +59,18 @@ def test_the_first_start_asks_for_a_key_and_installs_with_one_approval(
     assert helse("agent", "toy", "--level", "bwrap", "--allow-host", "more.test").returncode == 126
     assert helse.json("agent reset", "toy")["deleted"]
     assert helse("agent", "toy", "--level", "bwrap").returncode == 126
+
+
+def test_its_packages_do_not_shadow_the_projects_in_the_commands_that_it_runs(index, helse, helse_home, project, jail):  # noqa: F811
+    show = "import pinned; print(pinned.VERSION, flush=True)"
+    code = f"def main():\n    {show}\n    import subprocess; subprocess.run(['python', '-c', {show!r}])\n"
+    index.add(wheel("pinned", "2.0"))
+    index.add(wheel("toy-agent", code=code, requires=["pinned"], command=True))
+    venv.create(project / ".venv", symlinks=True)
+    (next(project.glob(".venv/lib/*/site-packages")) / "pinned.py").write_text("VERSION = '1.0'")
+    add_preset(helse_home, command=["toy-agent"], packages=["toy-agent"])
+
+    assert helse("agent", "toy", "--yes", "--level", jail).stdout.split() == ["2.0", "1.0"]
 
 
 def test_a_failed_install_says_why_and_leaves_pending_work_alone(index, helse, helse_home, jail):  # noqa: F811
