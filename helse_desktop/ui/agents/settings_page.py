@@ -18,8 +18,8 @@ from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolli
 from helse_desktop.ui.widgets.pages import LivePage, page_heading
 
 _QUIET_MS = 600
-_ABOUT = "Let an agent run code and edit files by MCP. Only you can apply its changes."
-_MORE = "Add options such as --allow-host or --secret. They are the most that it may have."
+_ABOUT = "Let an agent run code and edit files through MCP. Only you can apply its changes."
+_MORE = "Add options such as --allow-host or --secret. The agent cannot get more than they allow."
 _EXAMPLE = "For example: The sales data is in data/. Use pandas, and save charts as PNG files in reports/."
 
 
@@ -55,7 +55,7 @@ class AgentSettingsPage(LivePage):
             self._snippet,
             Label(_MORE, Role.MUTED, wrap=True, scale=SMALL),
             4,
-            SectionLabel("Your notes in its guide"),
+            SectionLabel("Your notes for the agent"),
             self._notes,
             STRETCH,
             margins=20,
@@ -71,7 +71,7 @@ class AgentSettingsPage(LivePage):
         self._place.clear()
         if self._project:
             self._place.addItem(printable(f"A copy of {self._project.name}"), ["--project", str(self._project)])
-        self._place.addItem("A copy of the folder that it starts in", [])
+        self._place.addItem("A copy of the folder that the agent starts in", [])
         for name in workspaces:
             self._place.addItem(f"The workspace {name}", ["--workspace", name])
         self._place.setCurrentIndex(max(0, self._place.findText(chosen)))

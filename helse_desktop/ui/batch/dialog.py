@@ -80,7 +80,7 @@ async def start_batch(parent: QWidget, controller: Controller) -> Batch | None:
     """Of the script that is on screen. None if the person cancels."""
     service, shown = controller.service, controller.preview.plan
     if shown is None or controller.phase_of(shown) not in (Phase.READY, Phase.NEEDS_APPROVAL):
-        raise InputError("This script cannot run as things stand.", "The column beside it says why.")
+        raise InputError("This script cannot run yet.", "The audit, to the right of the script, says why.")
     if shown.staged_project is None:
         raise InputError("A batch takes its files from the project, and this script runs without one.")
     dialog = BatchDialog(parent, service, shown)

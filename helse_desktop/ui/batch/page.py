@@ -93,7 +93,7 @@ class BatchPage(Panel):
                 self._show_state()
         self._show_state()
         if contested := contested_paths(batch.items):
-            detail = "Each had a copy of its own, so only one version can be kept."
+            detail = "Each run had its own copy, so only one version can be kept."
             self._banner.show_message(Tone.WARNING, f"Several runs changed {some_paths(contested)}.", detail)
 
     def _show_item(self, item: Item) -> None:
@@ -135,7 +135,7 @@ class BatchPage(Panel):
     async def _apply_all(self) -> None:
         batch, pending = self.batch, self._pending()
         title = f"Apply the changes of {count(len(pending), 'run')}?"
-        detail = "Those that ended well, in the files' order. Held-back paths stay out, and each run can be undone."
+        detail = "Helse applies the runs that succeeded, without their held-back files. You can undo each run."
         if batch is None or not await confirm(self, title, detail, "Apply"):
             return
         refused = await batch.apply()
@@ -143,6 +143,6 @@ class BatchPage(Panel):
             self._show_item(item)
         self._show_state()
         done = f"Applied the changes of {count(len(pending) - len(refused), 'run')}."
-        left = f"Left whole, with the reason in its row: {some_paths([item.file for item in refused])}."
+        left = f"Not applied, for the reason that each row gives: {some_paths([item.file for item in refused])}."
         self._banner.show_message(Tone.WARNING if refused else Tone.SUCCESS, done, left if refused else "")
         self.applied.emit()

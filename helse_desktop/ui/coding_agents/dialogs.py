@@ -18,7 +18,7 @@ from helse_desktop.ui.widgets.forms import WorkingDialog, choice_box, text_field
 from helse_desktop.ui.widgets.labels import SMALL, Label
 from helse_desktop.ui.widgets.tasks import Tasks
 
-_ABOUT = "It works on a copy of your project, in a sandbox. Each turn is a step that you can review and rewind."
+_ABOUT = "The agent works in a sandbox, on a copy of your project. Each turn is a step that you can review and rewind."
 
 
 class Choice(NamedTuple):
@@ -60,7 +60,7 @@ async def choose_agent(parent: QWidget, service: Service) -> Choice | None:
         try:
             chosen.append(Choice(preset, tuple(shlex.split(args.text()))))
         except ValueError as error:
-            raise InputError("The arguments have a quote or a backslash that nothing closes.") from error
+            raise InputError("The arguments have an unclosed quote, or end with a backslash.") from error
         return True
 
     agents.currentIndexChanged.connect(describe)

@@ -38,7 +38,7 @@ class StdinLine(Panel):
             self._end,
             kind="ghost",
             small=True,
-            tooltip="Tell the program that no more input comes (Ctrl+D)",
+            tooltip="Tell the program that there is no more input (Ctrl+D)",
         )
         prompt = IconLabel("chevron-right", Role.ACCENT, 14)
         self.setLayout(row(prompt, self.field, end, spacing=0, margins=(11, 2, 8, 2)))

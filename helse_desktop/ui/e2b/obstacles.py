@@ -28,7 +28,7 @@ def show_obstacle(
             again()
 
     if isinstance(error, NoKeyError):
-        state.show_message("cloud", "E2B needs a key", "With one, this lists what is on your account.")
+        state.show_message("cloud", "E2B needs a key", "Enter a key to see what is on your account.")
     elif isinstance(error, LockedError):
         state.show_message("lock", "The E2B key is locked", error.problem)
         state.add_button("Unlock", lambda: tasks.start(unlock()), icon="unlock")

@@ -40,7 +40,7 @@ class LiveSandboxes(QStackedWidget):
         self._tasks = Tasks(self, self._show_error)
         self._empty = EmptyState("cloud", "Looking for sandboxes…")
         self.table = Table("Live sandboxes", ("Sandbox", "Run", "State", "Age", ""))
-        hint = ElidedLabel("One that no Helse renews expires within two minutes.", Role.MUTED, scale=SMALL)
+        hint = ElidedLabel("A sandbox expires within two minutes after Helse stops using it.", Role.MUTED, scale=SMALL)
         kill_all = Button("Kill all", lambda: self._tasks.start(self._kill(self._live)), small=True)
         bar = row(hint, kill_all, margins=(10, 6), grow=hint)
         self._listing = Panel(column(self.table, bar, spacing=0, grow=self.table))
@@ -90,7 +90,7 @@ class LiveSandboxes(QStackedWidget):
 
     async def _kill(self, chosen: Sequence[LiveSandbox]) -> None:
         title = "Kill this sandbox?" if len(chosen) == 1 else f"Kill {count(len(chosen), 'sandbox', 'sandboxes')}?"
-        detail = "A run in it ends, and loses the files that it has written."
+        detail = "Any run in the sandbox ends, and loses the files that it has written."
         if all(one.use is SandboxUse.ORPHANED for one in chosen) or await confirm(
             self, title, detail, "Kill", danger=True
         ):

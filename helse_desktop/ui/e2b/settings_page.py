@@ -64,7 +64,9 @@ class E2BPage(LivePage):
         status = self._status
         self._source.setText(f"Key in use: {status.source}" if status.source else "There is no key yet")
         usual = "A key that you save is kept in the system's keyring, and never goes into a sandbox."
-        self._hint.setText("It outranks the key that you saved here." if status.is_outranked else usual)
+        self._hint.setText(
+            "Helse uses that key instead of the one that you saved here." if status.is_outranked else usual
+        )
         self._check.setVisible(bool(status.source))
         self._remove.setVisible(status.is_saved)
         self._in_file.hide()
@@ -111,7 +113,7 @@ class E2BPage(LivePage):
         return "E2B accepts the key." if is_good else ""
 
     async def _remove_key(self) -> str:
-        if not await confirm(self, "Remove the saved key?", "It stays valid at E2B.", "Remove", danger=True):
+        if not await confirm(self, "Remove the saved key?", "The key stays valid at E2B.", "Remove", danger=True):
             return ""
         await self._e2b.delete_key()
         return "Removed the key."

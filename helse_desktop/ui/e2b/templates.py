@@ -66,7 +66,7 @@ class TemplatesView(LivePage):
 
     def _header(self) -> Panel:
         self._in_use = ElidedLabel(role=Role.MUTED)
-        choice = "At the Docker level too, since a project has one image"
+        choice = "A project has one image, so Docker will use it too"
         self._use = Button("Use for this project", self._on_selected(self._choose), icon="check", tooltip=choice)
         self._build = Button("Build", self._on_selected(self._build_template), icon="build", kind="primary")
         self._rebuild = Button("Rebuild", self._on_selected(self._build_template), icon="build")

@@ -39,5 +39,5 @@ class MissingGlyphs(Banner):
             self.show_message(
                 Tone.INFO,
                 f"Line {line} has a character that no installed font can draw, so it shows as a box.",
-                f"The code is unharmed. To see it, install a font such as {font}, and restart Helse.",
+                f"The code is not affected. To see it, install a font such as {font}, and restart Helse.",
             )

@@ -210,7 +210,7 @@ class RunList(QWidget):
 
     def _explain_emptiness(self) -> None:
         if self._filters.narrows:
-            self._empty.show_message("search", "No run matches", "A run has to hold every word that you type.")
+            self._empty.show_message("search", "No run matches", "The search finds only runs that contain every word.")
             self._empty.add_button("Clear", self._filters.clear)
         else:
             self._empty.show_message("history", "No runs yet", "Each run is kept here, with its output and changes.")

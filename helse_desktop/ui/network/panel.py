@@ -60,7 +60,7 @@ class NetworkPanel(QWidget):
         if self._caveat:
             self._empty.show_message("warning", "Connections are not listed", self._caveat, role=Role.WARNING)
         else:
-            self._empty.show_message("globe", "No connections", "Nothing has gone through the gateway in this run.")
+            self._empty.show_message("globe", "No connections", "This run has not tried to contact any host.")
 
     def add_events(self, events: Iterable[Event]) -> None:
         """Takes any batch of a run's events."""

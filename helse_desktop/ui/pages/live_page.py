@@ -213,7 +213,7 @@ class LivePage(QWidget):
             self.banner.add_button("Open the link…", lambda: self._tasks.start(self._open_link(address, shown)))
 
     async def _open_link(self, untrusted_address: str, shown: str) -> None:
-        detail = f"The page chose this address, and all that is in it goes to that site.\n\n{shown}"
+        detail = f"The page chose this address, and that site will receive all of it.\n\n{shown}"
         if await confirm(self, "Open this link in your browser?", detail, "Open"):
             open_in_browser(untrusted_address)
 

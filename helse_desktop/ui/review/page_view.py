@@ -42,7 +42,7 @@ _RESOLUTIONS = {
     Resolution.MERGE: ("Merge", "Write one file with your edits and the run's. Undo brings yours back"),
     Resolution.KEEP_MINE: ("Keep mine", "Leave your file as it is, and drop this change"),
     Resolution.USE_RUN: ("Use the run's", "Replace your file. Undo brings it back"),
-    Resolution.SAVE_COPY: ("Save a copy", "Leave your file, and write the run's beside it"),
+    Resolution.SAVE_COPY: ("Save a copy", "Keep your file, and save the run's version beside it"),
 }
 _ROOMY_WIDTH = 640
 
@@ -194,7 +194,7 @@ class PageView(QWidget):
             how = "" if item.conflict else " Tick its box to apply it."
             notes.append((Tone.WARNING, "lock", f"Held back. {item.change.held_back}.{how}"))
         if item.outcome in (Outcome.KEPT_MINE, Outcome.SAVED_COPY):
-            saved = f" The run's is saved as {item.saved_as}." if item.saved_as else ""
+            saved = f" The run's version is saved as {item.saved_as}." if item.saved_as else ""
             notes.append((Tone.INFO, "info", f"You kept your version.{saved}"))
         if item.is_merged:
             notes.append((Tone.INFO, "info", "This change was merged with your own edits."))
@@ -234,7 +234,7 @@ class PageView(QWidget):
         self._stack.setCurrentWidget(self._table_page if table else self.diff if has_lines else other)
         before, after = page.change.before, page.change.after
         self._table_summary.setText(summary_of(table) if table else "")
-        about = ["From your file to the run's"] if self._sides[0] == "Yours" else []
+        about = ["From your file to the run's version"] if self._sides[0] == "Yours" else []
         if before and after and before.kind is after.kind and before.mode != after.mode:
             about.append(f"Permissions {before.mode:03o} → {after.mode:03o}")
         elif after and not before and is_file(after) and after.mode & 0o111:

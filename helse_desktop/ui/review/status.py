@@ -25,12 +25,14 @@ def standing_of(review: Review) -> Standing:
         return Standing(Tone.NEUTRAL, "trash", "Discarded", "Nothing was written to your project")
     if review.state is ReviewState.SAVED:
         saved = f"{count(len(review.items), 'change')} saved"
-        return Standing(Tone.NEUTRAL, "database", saved, "In the workspace, whose Saves can roll them back")
+        return Standing(
+            Tone.NEUTRAL, "database", saved, "They are saved in the workspace. To roll them back, open its Saves"
+        )
     if review.state is ReviewState.OUTPUTS:
         written = f"{count(len(review.items), 'file')} written"
         return Standing(Tone.NEUTRAL, "file", written, "The run had no project. Save them from Outputs")
     if review.state is ReviewState.CARRIED:
-        return Standing(Tone.NEUTRAL, "diff", "Carried on", "A later step has all these changes, to apply")
+        return Standing(Tone.NEUTRAL, "diff", "Carried on", "A later step includes these changes, so apply that step")
     if review.state is ReviewState.APPLIED:
         left_out = f", and {len(review.items) - applied:,} left out" if applied < len(review.items) else ""
         return Standing(Tone.SUCCESS, "success", "Applied", f"{count(applied, 'change')} in your project{left_out}")

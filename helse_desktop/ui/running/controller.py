@@ -40,8 +40,8 @@ _AUDITED_PER_S = 500_000  # characters
 _SCRIPT_OPTIONS = ("language", "with")
 _USE_ITS_CODE = "Copy it, then choose Paste as a new script."
 _OBSTACLES = {
-    Phase.UNAVAILABLE: "It did not run: this level is not available.",
-    Phase.REFUSED: "It did not run: the policy forbids this code.",
+    Phase.UNAVAILABLE: "The code did not run, because this level is not available.",
+    Phase.REFUSED: "The code did not run, because your run options forbid it.",
 }
 
 

@@ -49,7 +49,7 @@ class PolicyEditor(Dialog):
     def __init__(
         self, parent: QWidget, settings: Settings, document: Document | None, names: Mapping[str, Sequence[str]]
     ) -> None:
-        detail = "Access is for this tab. The rest is for this project, until you quit. Defaults are in Settings."
+        detail = "Access applies to this tab, and the other options to this project until you quit."
         super().__init__(parent, "Run options", detail, width=820)
         self.changes: dict[str, object] = {}
         self.args = document.args if document else ()

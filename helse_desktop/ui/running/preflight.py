@@ -178,7 +178,10 @@ class Preflight(Panel):
         lines = "\n".join(f"•  {line}" for line in settings.untrusted)
         button = Button("Trust these settings", lambda: self._tasks.start(trust()))
         return _card(
-            Tone.INFO, "This project asks for more", f"Its .env is ignored where it loosens a run:\n{lines}", button
+            Tone.INFO,
+            "This project asks for more access",
+            f"Helse ignores these lines of its .env until you trust them:\n{lines}",
+            button,
         )
 
 

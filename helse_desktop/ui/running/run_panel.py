@@ -322,11 +322,13 @@ class RunPanel(Panel):
     def _show_ending(self, result: RunResult) -> None:
         changes = _REVIEW_WORDS.get(result.review, "").format(count(len(result.changes), "change"))
         if result.review is ReviewState.OUTPUTS:
-            changes = f"It wrote {count(len(result.changes), 'file')}, with no project to apply to."
+            changes = (
+                f"It wrote {count(len(result.changes), 'file')}. No project is open, so there is nothing to apply."
+            )
         message = result.message or result.status.label
         tone, icon, doubt = status_tone(result.status), status_icon_name(result.status), ""
         if result.status is Status.OK and any(remedy.options.keys() & {"read", "env"} for remedy in result.remedies):
-            tone, icon, doubt = Tone.WARNING, "warning", "It did not get all that it reads."
+            tone, icon, doubt = Tone.WARNING, "warning", "The code reads a file or a variable that the run did not get."
         self.ending.show_message(tone, f"{message} {changes}".strip(), doubt, icon=icon)
         add_remedies(self.ending, result.remedies, self.remedy_chosen.emit)
         if result.status not in (Status.OK, Status.STOPPED, Status.RUNNING) and not result.remedies:

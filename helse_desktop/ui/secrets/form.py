@@ -67,7 +67,7 @@ class SecretForm(WorkingDialog):
         self._kind.chosen.connect(self._use_kind)
         self._value = text_field("Value", hidden=True)
         self._command = text_field("Command", "gh auth token")
-        self._command_hint = _hint("Runs on this machine with your rights, outside the project, for each run.")
+        self._command_hint = _hint("Helse runs this before each run, outside the sandbox, with your rights.")
         self._token_url = text_field("Token URL", "https://login.example.org/oauth/token")
         self._client_id = text_field("Client id")
         self._client_secret = text_field("Client secret", hidden=True)
@@ -77,9 +77,9 @@ class SecretForm(WorkingDialog):
         self._hosts_hint = _hint()
         self._hosts.textChanged.connect(self._show_rows)
         self._header = text_field("Header", _BLANK.header_line)
-        self._methods = text_field("Methods", "All, or such as GET, HEAD")
-        self._paths = text_field("Paths", "All, or prefixes such as /v1/models")
-        self._git_user = text_field("Git user", "Sends it to git servers as this user's password")
+        self._methods = text_field("Methods", "Empty for all, or a list such as GET, HEAD")
+        self._paths = text_field("Paths", "Empty for all, or prefixes such as /v1/models")
+        self._git_user = text_field("Git user", "The user name to send to git servers with the secret")
         self._lifetime = text_field("Lifetime", "Seconds, for a token that does not state its own")
         self._more = Button("More options", self._show_rows, kind="ghost", small=True)
         self._more.setCheckable(True)
@@ -118,9 +118,9 @@ class SecretForm(WorkingDialog):
         for field in (self._value, self._client_secret):
             field.setPlaceholderText("Leave empty to keep it" if self._has_value() else "Paste it here")
         self._hosts_hint.setText(
-            "Helse adds it to requests for these hosts only. The code never sees it."
+            "Helse adds the secret to requests for these hosts only. The code never sees it."
             if self._hosts.text().strip()
-            else "With no hosts, it can only be a variable that the code can read."
+            else "Without a host, the code gets the secret as a variable, and can read it."
         )
 
     def _fill(self, secret: Secret) -> None:

@@ -23,7 +23,7 @@ from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.plain import set_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
 
-_PREVIEW = "Its pages are made by the code in the sandbox, and your browser runs them with its own network."
+_PREVIEW = "The sandbox's code makes these pages, and Helse cannot limit what they do in your browser."
 
 
 class SessionControls(QObject):

@@ -39,7 +39,7 @@ class SessionList(QWidget):
         self._service = service
         self._watch = SessionWatch(self, service)
         self._watch.seen.connect(self._show)
-        self._hint = Label("No sandbox is being kept alive.", Role.MUTED, wrap=True, scale=SMALL)
+        self._hint = Label("No sandbox is running.", Role.MUTED, wrap=True, scale=SMALL)
         self._hint.setContentsMargins(12, 0, 12, 4)
         self._cards = column(spacing=6, margins=(8, 0))
         self._area = scrolling(Panel(self._cards), "Live sessions")

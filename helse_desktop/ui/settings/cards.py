@@ -34,7 +34,7 @@ class PruneRow(_ActionRow):
     def __init__(self, service: Service) -> None:
         super().__init__(
             "Free space",
-            "Pinned runs, changes that wait for review and the means to undo always stay.",
+            "Helse always keeps pinned runs, pending changes and what it needs for undo.",
             Button("Free space now", lambda: self._tasks.start(self._prune())),
         )
         self._service = service
@@ -62,15 +62,18 @@ class TrustRow(_ActionRow):
     def show_settings(self, project: Path | None, settings: Settings) -> None:
         self._project, self._settings = project, settings
         if settings.untrusted:
-            title = "Its .env loosens your settings. These lines are ignored:"
+            title = "This project's .env asks for more than you allow, so Helse ignores these lines:"
         elif settings.trusted:
-            title = "You trust its .env, until that file changes:"
+            title = "You trust these lines of the project's .env, until that file changes:"
         else:
-            title = "Its .env loosens nothing" if project else "No project is open"
+            title = "This project asks for no extra access" if project else "No project is open"
         lines = settings.untrusted or settings.trusted
         self._title.setText(title)
         self._title.set_role(Role.WARNING if settings.untrusted else Role.TEXT)
-        self._detail.setText("\n".join(lines) or "A project may tighten your settings. To loosen them, it has to ask.")
+        self._detail.setText(
+            "\n".join(lines)
+            or "A project's .env can make your settings stricter. To allow more, it needs your approval."
+        )
         self._button.setText("Trust project" if settings.untrusted else "Stop trusting")
         self._button.setVisible(bool(lines))
 

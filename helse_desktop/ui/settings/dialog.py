@@ -119,7 +119,7 @@ class SettingsDialog(QDialog):
     async def _load(self) -> None:
         settings, project = self._service.settings, self._project
         own, in_force = await settings.own(), await settings.inspect(project)
-        self._file.setText(f"Saved as you go, in {settings.path}")
+        self._file.setText(f"Changes are saved at once, in {settings.path}")
         for name, setting_row in self._rows.items():
             if name in self._rejected:
                 setting_row.show_rejection(self._rejected[name])

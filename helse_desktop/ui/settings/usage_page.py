@@ -58,7 +58,7 @@ class UsagePage(LivePage):
         self._total = Label(bold=True, scale=1.5)
         self._free = Label(role=Role.MUTED, scale=SMALL)
         self._shared = Label(role=Role.MUTED, wrap=True, scale=SMALL)
-        self._tidy = Button("Free what can be spared", lambda: self._start_freeing(None), kind="primary")
+        self._tidy = Button("Free up space", lambda: self._start_freeing(None), kind="primary")
         figures = column(self._total, self._free, spacing=0)
         summary = column(row(figures, self._tidy, grow=figures), divider(), self._shared, margins=(14, 12))
         self._lines = column(spacing=0)
@@ -70,7 +70,7 @@ class UsagePage(LivePage):
         self._busy = QProgressBar(textVisible=False, maximum=0)
         self._busy.setAccessibleName("Working")
 
-        about = "Pending changes and the means to undo stay until you give them up."
+        about = "Helse keeps pending changes, and what it needs for undo, until you give them up."
         title = row(Heading("Disk usage"), STRETCH, IconButton("refresh", "Measure again", self.refresh))
         heading = column(title, Label(about, Role.MUTED, wrap=True), spacing=2)
         body = column(self._content, self._waiting)
@@ -175,7 +175,7 @@ class _Bar(QWidget):
 
 async def _ask_what_to_free(parent: QWidget, usage: ProjectUsage) -> PrunePlan | None:
     size = format_size(usage.sizes[StorageUse.COPIES])
-    copies = f"Helse's idle copies of it go ({size}), and the next run makes a new one."
+    copies = f"Helse deletes its idle copies of the project ({size}), and the next run makes a new one."
     detail = (
         f"{copies if usage.sizes[StorageUse.COPIES] else ''} Pinned runs stay, and the project's files are not touched."
     )

@@ -90,7 +90,7 @@ class FilesTree(QStackedWidget):
         self._tree = Panel(column(self.view, self._pending_part, spacing=0, grow=self.view))
         self._tree.setFocusProxy(self.view)
         self._empty = EmptyState(
-            "folder", "No project", "Open the folder that a script should work on. It gets a copy."
+            "folder", "No project", "Open the folder that a script should work on. The script gets a copy of it."
         )
         self._empty.add_button("Open project…", self.project_requested.emit)
         self.setContentsMargins(6, 0, 6, 0)

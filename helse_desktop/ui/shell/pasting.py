@@ -68,7 +68,7 @@ class Pasting(QObject):
         if code.strip() == text.strip():
             return False
         document.edit.insert_code(code)
-        self.said.emit("The prompts were dropped.")
+        self.said.emit("Helse removed the $ or >>> prompts from the pasted text.")
         return True
 
     def paste_as_new(self, text: str) -> None:

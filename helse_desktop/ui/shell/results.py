@@ -325,7 +325,7 @@ class Results(QStackedWidget):
         is_here = project == self._controller.project
         opened = await self.open_pending(untrusted_path) if self.open_pending and is_here else None
         if (opened := opened or (await self._documents.open(file) if file else None)) is None:
-            self.said.emit("That file was only in the box.")
+            self.said.emit("That file existed only in the sandbox.")
             return
         opened.edit.go_to_line(line)
         if panel in self._panels.values():  # The traceback stays in view beside the line that it names.

@@ -195,4 +195,4 @@ class AttemptsPage(Panel):
             heading.show_step(timeline.by_id.get(step.id, step), self._steps)
         if self._pair:
             one, other = (timeline.name_of(step.id) for step in self._pair)
-            self._words.setText(f"From the files as {one} left them to the files as {other} did")
+            self._words.setText(f"What differs between the files after {one} and after {other}")

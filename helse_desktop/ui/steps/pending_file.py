@@ -87,7 +87,7 @@ class PendingFile(Document):
     def _explain(self) -> None:
         current = self._steps.current
         holder = self._steps.timeline.name_of(current.id) if current else "a step"
-        words = f"{self.name} as {holder} has it. Saving makes a new step."
+        words = f"This is {self.name} as {holder} left it. Saving makes a new step."
         self.banner.show_message(Tone.NEUTRAL, words, icon="steps")
         if self._source.path.is_file():
             self.banner.add_button("Show yours", lambda: self.original_requested.emit(self._source.path))

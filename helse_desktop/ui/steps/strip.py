@@ -34,7 +34,7 @@ class StepStrip(QFrame):
         set_tooltip(self.builds_on, "Whether scripts and commands start from the pending changes, or from your project")
         self._words = ElidedLabel(role=Role.MUTED)
         self._back = Button("Go back", self._go_back, kind="ghost", icon="undo", small=True)
-        set_tooltip(self._back, "Discard this step. The timeline can bring it back")
+        set_tooltip(self._back, "Discard this step. You can bring it back under Steps")
         self._cancel = Button("Cancel the attempt", lambda: steps.choose(None), kind="ghost", small=True)
         self._timeline = Button("Timeline", self.timeline_requested.emit, kind="ghost", icon="steps", small=True)
         self._review = Button("Review changes", self._request_review, icon="diff", small=True)
@@ -64,7 +64,9 @@ class StepStrip(QFrame):
         self._words.setText(words)
         unseen = len(steps.timeline.unseen)
         self._timeline.setText(count(unseen, "other attempt") if unseen else "Timeline")
-        set_tooltip(self._timeline, "Other runs have pending changes too, which this step does not hold" * bool(unseen))
+        set_tooltip(
+            self._timeline, "Other runs have pending changes too, which are not part of this step" * bool(unseen)
+        )
         self._cancel.setVisible(steps.is_attempt)
         for button in (self._back, self._review):
             button.setVisible(not steps.is_attempt)

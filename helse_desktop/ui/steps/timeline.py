@@ -68,7 +68,9 @@ class TimelinePane(QWidget):
         self.view.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self._empty = EmptyState("steps", "No steps yet", "A run that changes files is a step. The next builds on it.")
+        self._empty = EmptyState(
+            "steps", "No steps yet", "A run that changes files is a step. The next run starts from those changes."
+        )
         self._pages = stack(self._empty, self.view)
         self._rewind = IconButton("undo", "Rewind to this step", self._rewind_to_selected)
         self._attempt = IconButton("attempt", "Start another attempt from this step", self._attempt_from_selected)

@@ -26,7 +26,9 @@ from helse_desktop.ui.widgets.pages import card
 
 class DatabasesPage(CardsPage):
     def __init__(self, service: Service) -> None:
-        about = "Agents can read these, and so can a run that you grant one. Passwords stay on this machine."
+        about = (
+            "Agents can read these databases, and so can a run that you give one to. Passwords stay on this machine."
+        )
         empty = EmptyState("database", "No databases yet", "Add a SQLite file, or a PostgreSQL or MySQL server.")
         super().__init__(service, "Databases", about, empty, "Add database")
 
@@ -59,7 +61,7 @@ class DatabasesPage(CardsPage):
 
 class DatabaseForm(WorkingDialog):
     def __init__(self, parent: QWidget, service: Service, source: DatabaseSource | None) -> None:
-        detail = "Helse only reads. Give it an account that can see no more than agents should."
+        detail = "Helse only reads. Use an account that can see only what agents may see."
         super().__init__(parent, f"Edit {source.name}" if source else "Add a database", detail, width=560)
         self.caution = ""
         self._service = service

@@ -20,7 +20,7 @@ class LogPage(LivePage):
         self.calls = CallList(
             "What agents ask of the web, databases and attached servers is listed here.", first_column="When, by"
         )
-        about = f"The last {_SHOWN_CALLS} calls by agents and by you. A run lists its own."
+        about = f"The last {_SHOWN_CALLS} calls by agents and by you. A run's calls are in its Tools tab."
         refresh = IconButton("refresh", "Read the log again", self.refresh)
         clear = Button("Clear log", lambda: self._tasks.start(self._clear()), icon="trash")
         body = Panel(column(self.calls, margins=1), "card")

@@ -57,7 +57,7 @@ class SearchPage(CardsPage):
 
 class ProviderForm(WorkingDialog):
     def __init__(self, parent: QWidget, service: Service, provider: Provider | None) -> None:
-        super().__init__(parent, "Choose a search provider", "It sees every query that is made.", width=520)
+        super().__init__(parent, "Choose a search provider", "The provider sees every query.", width=520)
         self._service = service
         self._provider = provider
         self._kind = Segmented("Provider", LABELS.items())

@@ -21,9 +21,7 @@ from helse_desktop.ui.widgets.plain import plain_caption
 
 class ServersPage(CardsPage):
     def __init__(self, service: Service) -> None:
-        about = (
-            "The tools that you choose are offered on to agents, and to a run that you grant them. Calls are logged."
-        )
+        about = "The tools that you choose are offered to agents, and to runs that you give them to. Calls are logged."
         empty = EmptyState("link", "No servers attached", "Attach another MCP server, by its command or its URL.")
         super().__init__(service, "Attached servers", about, empty, "Attach server")
 
@@ -73,7 +71,7 @@ class ToolChooser(Dialog):
             box.setChecked(tool.name in server.chosen)
             words = row(Label(tool.description.strip() or "No description.", Role.MUTED, wrap=True, scale=SMALL))
             words.setContentsMargins(24, 0, 0, 0)
-            badge = [Badge("Says it only reads")] if tool.read_only else []
+            badge = [Badge("Read-only, according to its server")] if tool.read_only else []
             listed.addLayout(column(row(box, *badge, STRETCH), words, spacing=1))
         if not server.tools:
             listed.addWidget(Label("This server has no tools.", Role.MUTED))

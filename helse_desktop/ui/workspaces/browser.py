@@ -88,7 +88,7 @@ class FileBrowser(QSplitter):
             target = (folder := await dialogs.pick_folder(self, f"Download {name} into", Path.home())) and folder / name
         if target:
             left = await self._workspaces.download(self._workspace, path, target, replace=is_file)
-            notices = [f"Left behind, as links or special files: {some_paths(left)}."] if left else []
+            notices = [f"These links or special files were not copied: {some_paths(left)}."] if left else []
             self.changed.emit(f"Downloaded to {target}.", notices)
 
     def _list(self, name: str) -> QTreeWidget:
@@ -184,4 +184,4 @@ class FileBrowser(QSplitter):
         if path in (self.editor.path, *parents_of(self.editor.path)) and not self.editor.is_unsaved:
             self.editor.close_file()
         self.search.clear()
-        self.changed.emit(f"Deleted {path}. Saves can bring it back.", done.notices)
+        self.changed.emit(f"Deleted {path}. You can bring it back under Saves.", done.notices)

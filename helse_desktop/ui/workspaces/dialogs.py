@@ -40,7 +40,7 @@ async def end_own_session(parent: QWidget, service: Service, workspace: str, *, 
     """This window's idle session would count as a use of the workspace. Returns whether to go on."""
     for info in await service.sessions.list():
         if info.workspace == workspace and info.is_own and not info.busy:
-            detail = "Its files are saved. Background processes, and what was installed outside them, go with the box."
+            detail = "Its files are saved. Its processes end, and packages installed elsewhere in the sandbox are lost."
             if asks and not await confirm(parent, f"End the session in {workspace} first?", detail, "End session"):
                 return False
             await service.sessions.stop_in(workspace)

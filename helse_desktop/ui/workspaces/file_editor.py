@@ -64,7 +64,9 @@ class FileEditor(QWidget):
         return self.document is not None and self.document.edit.document().isModified()
 
     def close_file(self) -> None:
-        self._message.show_message("upload", "Choose a file, or drop some here", "They land in ~/workspace/uploads.")
+        self._message.show_message(
+            "upload", "Choose a file, or drop some here", "Dropped files are copied to ~/workspace/uploads."
+        )
         self._show("", None, self._message)
 
     async def open(self, path: str, line: int = 0) -> None:

@@ -161,7 +161,7 @@ class WorkspacePage(LivePage):
             self.banner.add_button("Undo", lambda: self._act(partial(self._roll_back, made)), icon="undo")
 
     async def _trim(self) -> None:
-        detail = f"The newest {_KEPT_SAVES} stay, and the files are not touched. It cannot be rolled back further then."
+        detail = f"The newest {_KEPT_SAVES} stay, and the files are not touched. You can then roll back no further."
         if await dialogs.confirm(self, "Forget older saves?", detail, "Forget", danger=True):
             self._report(f"Freed {format_size(await self._workspaces.trim(self.name, _KEPT_SAVES))}.")
 

@@ -65,7 +65,9 @@ class WorkspacesPane(QWidget):
         self._service = controller.service
         self._tasks = Tasks(self)
         self.workspaces = _Names("Workspaces", "A workspace keeps its files from one run to the next, at any level.")
-        self.workflows = _Names("Workflows", "A workflow is a script that you approve once, and then run unasked.")
+        self.workflows = _Names(
+            "Workflows", "A workflow is a script that you approve once, and then run without being asked."
+        )
         self.workspaces.opened.connect(self.workspace_opened)
         self.workflows.opened.connect(self.workflow_opened)
         accept_files(self.workspaces.viewport(), self._dropped)

@@ -35,7 +35,7 @@ async def ask_new_workflow(parent: QWidget, controller: Controller) -> str | Non
     detail = "It runs in a fresh sandbox each time, on the files that its last run left."
     dialog, saved = WorkingDialog(parent, "Save as a workflow", detail, width=500), []
     name = text_field("Name", "nightly-report", text=Path(document.title).stem if document.file else "")
-    choices = [("A new one of the same name", None), *((each, each) for each in free)]
+    choices = [("A new workspace with the same name", None), *((each, each) for each in free)]
     workspace = choice_box("Workspace", choices, request.workspace)
     minutes = QSpinBox(minimum=1, maximum=TIME_LIMIT_S // 60, value=TIME_LIMIT_S // 60, suffix=" min")
 

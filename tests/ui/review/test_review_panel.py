@@ -196,7 +196,7 @@ def test_a_conflict_shows_both_versions_and_four_ways_out(ui, review, project, b
     write(project, {"r.py": versions["mine"]})
     ui.click(panel, "Apply selected")
     ui.sees(panel, "Nothing was written")
-    ui.sees(panel, "From your file to the run's")
+    ui.sees(panel, "From your file to the run's version")
     assert b"RATE = 0.15\n" in panel.pages.page.text.diff.old
     ui.screenshot(panel, "review-conflict")
     ui.click(panel, button)

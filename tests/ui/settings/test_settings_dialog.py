@@ -21,7 +21,7 @@ def dialog(ui, ui_service, project):
     widget = SettingsDialog(ui_service)
     widget.set_project(project)
     ui.show(widget, 860, 620)
-    ui.sees(widget, "Saved as you go")
+    ui.sees(widget, "Changes are saved at once")
     return widget
 
 
@@ -103,10 +103,10 @@ def test_a_project_is_trusted_and_distrusted(ui, ui_service, dialog, project):
     ui.sees(dialog, "HELSE_NETWORK=on")
     ui.screenshot(dialog, "settings-trust")
     ui.click(dialog, "Trust project")
-    ui.sees(dialog, "You trust its .env")
+    ui.sees(dialog, "You trust these lines")
     assert ui.wait(ui_service.settings.resolve(project)).policy.network
     ui.click(dialog, "Stop trusting")
-    ui.sees(dialog, "These lines are ignored")
+    ui.sees(dialog, "Helse ignores these lines")
     assert not ui.wait(ui_service.settings.resolve(project)).policy.network
 
 

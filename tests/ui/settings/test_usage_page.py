@@ -31,7 +31,7 @@ def test_pending_changes_and_undo_go_only_when_ticked(ui, ui_service, project, s
     ui.screenshot(page, "usage")
     assert unnamed_controls(page) == []
 
-    ui.click(page, "Free what can be spared")
+    ui.click(page, "Free up space")
     ui.sees(page, "Deleted 0 runs and freed 2")
     assert remaining() == everything
 

@@ -77,7 +77,7 @@ def test_a_broken_preset_and_broken_arguments_are_explained(at_jail, helse_home)
     ui.sees(dialog, "broken.toml cannot be used")
     (agents := ui.field(dialog, "Agent")).setCurrentIndex(agents.findData("toy"))
     ui.type(ui.field(dialog, "Arguments"), "--task 'fix it\n")
-    ui.sees(dialog, "a quote or a backslash that nothing closes")
+    ui.sees(dialog, "an unclosed quote")
     ui.click(dialog, "Cancel")
     assert at_jail.window.terminals.pages == []
 

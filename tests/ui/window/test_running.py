@@ -33,7 +33,7 @@ def test_with_no_project_what_a_run_writes_is_an_output_and_nothing_waits_for_re
     desk.launch().paste("open('totals.csv', 'w').write('a,b')")
     desk.sees("Affects only an empty folder", desk.window.preflight)
     result = desk.run()
-    desk.sees("It wrote 1 file, with no project to apply to.")
+    desk.sees("It wrote 1 file. No project is open, so there is nothing to apply.")
     assert desk.panel.console.display.placeholderText() == "It printed nothing."
     desk.shot("no-project")
     desk.click("Show outputs")
@@ -350,7 +350,7 @@ def test_a_finding_and_an_ending_offer_the_folder_and_the_variable_that_the_run_
     desk.press("Ctrl+Return")
     assert desk.approve_and_run().stdout == "\n"
     desk.shot("lacks-after")
-    desk.sees("It did not get all that it reads.", desk.panel.ending)
+    desk.sees("The code reads a file or a variable that the run did not get.", desk.panel.ending)
     desk.click("More remedies", desk.panel.ending)
     menu = desk.ui.until(QApplication.activePopupWidget)
     assert [action.text()[:4] for action in menu.actions()] == ["Use ", "Pass"]

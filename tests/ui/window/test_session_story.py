@@ -88,7 +88,7 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
     desk.click_row(*_first_row(window))
     window.service.parts.environ["HELSE_IDLE_TIMEOUT"] = "0.3"
     bench.run("true")
-    desk.sees("No sandbox is being kept alive", bench.sessions)
+    desk.sees("No sandbox is running", bench.sessions)
     desk.ui.until(lambda: not running(sleep))
     del window.service.parts.environ["HELSE_IDLE_TIMEOUT"]
 
@@ -111,7 +111,7 @@ def test_files_outlive_their_sandbox_and_are_found_at_every_other_level(docker, 
     assert {result.stdout for result in results} == {"42.:\nsorted.csv\ntotal.txt\nuploads\n\nuploads:\nq1.csv\n"}
 
     desk.click("Stop the session of sales", bench.sessions)
-    desk.sees("No sandbox is being kept alive", bench.sessions)
+    desk.sees("No sandbox is running", bench.sessions)
 
 
 def test_stop_on_a_card_that_is_behind_a_change_of_level_stops_the_session_that_followed(at_jail):
@@ -127,7 +127,7 @@ def test_stop_on_a_card_that_is_behind_a_change_of_level_stops_the_session_that_
     card.controls.stop.click()
     card.controls.show_info = lambda _: None  # so that the next look does not bring it up to date first
 
-    desk.sees("No sandbox is being kept alive", bench.sessions)
+    desk.sees("No sandbox is running", bench.sessions)
 
 
 def _first_row(window):
@@ -187,7 +187,7 @@ def test_an_agents_session_is_listed_previewed_and_stopped(at_jail, browser):
 
         desk.click("Stop the session of site", bench.sessions)
         ui.click(ui.dialog(), "Stop")
-        desk.sees("No sandbox is being kept alive", bench.sessions)
+        desk.sees("No sandbox is running", bench.sessions)
         assert bench.run("ls").stdout == "page\n"
     finally:
         ui.wait(agent.close())

@@ -126,7 +126,7 @@ def test_edit_test_fix_go_back_fix_again_and_apply_what_passes_merged_with_an_ed
     ui.until(lambda: "'383' != '384'" in page.console.text())
     click_step(desk, 6, Qt.KeyboardModifier.ControlModifier)
     desk.click("Compare the two selected steps")
-    desk.sees("From the files as step 4 left them to the files as step 6 did")
+    desk.sees("between the files after step 4 and after step 6")
     assert changed_lines(desk, window.step_views.attempts.changes) == (1, 1)
     desk.shot("steps-compared")
     assert (contents(project), unnamed_controls(window), window.size().toTuple()) == (original, [], (1280, 720))
