@@ -144,7 +144,7 @@ class Database:
             # SQLite gives its log files the mode of this one.
             with self._setup_lock(), contextlib.suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        connection = sqlite3.connect(self.path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
         try:
             version = migrations.version_of(connection)
             self._refuse_newer(version)
