@@ -76,6 +76,16 @@ class SetupOutput:
 
 
 @dataclass(frozen=True, slots=True)
+class InstallStarted:
+    """The `SetupOutput` from here to `InstallFinished` is an installer's log, which folds away if all goes well."""
+
+
+@dataclass(frozen=True, slots=True)
+class InstallFinished:
+    succeeded: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Progress:
     """How far the current piece of work is. `total` is 0 when it is not known."""
 
@@ -175,6 +185,8 @@ Event = (
     | Output
     | Notice
     | SetupOutput
+    | InstallStarted
+    | InstallFinished
     | Progress
     | Usage
     | ScreenSize

@@ -23,6 +23,8 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "output": events.Output,
     "notice": events.Notice,
     "setup_output": events.SetupOutput,
+    "install_started": events.InstallStarted,
+    "install_finished": events.InstallFinished,
     "progress": events.Progress,
     "usage": events.Usage,
     "screen_size": events.ScreenSize,
