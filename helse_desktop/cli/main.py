@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from helse_desktop.base.dataclass_cache import cache_dataclass_methods
+from helse_desktop.base.compile_cache import keep_what_imports_compile
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.version import __version__
 from helse_desktop.cli.common import print_json, say
@@ -96,7 +96,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         # Most commands do little more than import modules, which makes no garbage worth looking for.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
-        cache_dataclass_methods()
+        keep_what_imports_compile()
         _fill_closed_streams()
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
