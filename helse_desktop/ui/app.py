@@ -31,8 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     share_one_heap()
     gc.disable()  # Starting makes many objects and little garbage.
     try:
-        from PySide6.QtWidgets import QApplication  # noqa: I001 - first, or qasync would take any PyQt that it finds
-        import qasync
+        from PySide6.QtWidgets import QApplication
+
+        from helse_desktop.ui.event_loop import EventLoop
     except ImportError as error:
         parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
     from helse_desktop.ui.theme.current import theme
@@ -46,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app.setQuitOnLastWindowClosed(False)  # The loop has to outlive the window, to stop runs and builds.
     theme().install(app, styled=False)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    with collecting_on_this_thread(), qasync.QEventLoop(app) as loop:
+    with collecting_on_this_thread(), EventLoop(app) as loop:
         asyncio.set_event_loop(loop)
         loop.run_until_complete(_live(target))
     return 0
