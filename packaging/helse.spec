@@ -12,6 +12,7 @@ sys.path.insert(0, SPECPATH)
 import contents
 import icons
 import notices
+import uv
 
 from helse_desktop.boxes.packages import spare_ipython
 
@@ -27,6 +28,7 @@ spare.write_bytes(spare_ipython.packed())
 found = Analysis(
     [os.path.join(SPECPATH, name) for name in ("start_helse.py", "start_window.py")],
     hiddenimports=modules,
+    binaries=[(uv.find_uv_bin(), "helse_desktop/_bundled/uv")],
     datas=[*data, (str(licences), "licences"), (str(spare), "helse_desktop/_bundled")],
     excludes=list(contents.EXCLUDED_MODULES),
     module_collection_mode={"helse_desktop.guest": "py"},

@@ -1,4 +1,4 @@
-"""The files that ship with Helse: `resources/` and `sandbox.Dockerfile`."""
+"""The files that ship with Helse: `resources/`, `sandbox.Dockerfile` and the manual."""
 
 from __future__ import annotations
 
