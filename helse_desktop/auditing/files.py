@@ -12,6 +12,7 @@ from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Taint, Value, concatenate, literal, merge, sequence
 from helse_desktop.base.env_files import is_env_template
 
+_EVERY_FILE = re.compile(r"([^*]+/)?(?:\*/)*\*")  # A bare star is a riddle in a sentence.
 _EVERYTHING = re.compile(r"\.|\*+|\*\*/\*")
 _LOOSE_MODE = re.compile(r"[0-7]?[0-7]{2}[2367]|[2-7][0-7]{3}|(.*,)?([ugo]*[ao][ugo]*[+=][rx]*w|[ugoa]*[+=][rwx]*s).*")
 
@@ -173,4 +174,6 @@ def _shown(path: str) -> str:
         return HOLE + as_pattern(path[1:]) if path.strip(HOLE + "/*") else HOLE
     if path.isalpha():  # or "Deletes out" would not read as a name
         return f"“{path}”"
+    if place_of(path) is Place.PROJECT and (every := _EVERY_FILE.fullmatch(as_pattern(path))):
+        return f"files in {every[1] or 'the project'}"
     return "any file in the project" if path == "**/*" else as_pattern(path)

@@ -14,7 +14,7 @@ from helse_desktop.model.policy import Mount, Policy
 
 _MAX_SUBJECTS, _MAX_SUBJECT_LENGTH = 4, 90
 
-_OWN_FILES_ONLY = "Will be blocked from your files: it sees only the sandbox's own."
+_OWN_FILES_ONLY = "Will be blocked: the code sees only the sandbox's files, not yours."
 # In a sandbox, then on Host.
 _BY_ISOLATION = {
     Reach.OUTSIDE_READ: (_OWN_FILES_ONLY, "Will really read it."),
@@ -62,7 +62,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
         case Reach.TEXT:
             return rule.reason
         case Reach.PROJECT_READ:
-            return "It starts in an empty folder, so that is not there." if policy.mount is Mount.NONE else ""
+            return "The run starts in an empty folder, so that file is not there." if policy.mount is Mount.NONE else ""
         case Reach.PROJECT_WRITE | Reach.PROJECT_DELETE:
             return _in_project("delete" if rule.reach is Reach.PROJECT_DELETE else "write", policy)
         case Reach.OUTSIDE_DELETE if not on_host and (rule.id == "delete-unset" or {"/", "/*"} & set(subjects)):
@@ -73,7 +73,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
             return _on_network([HOLE] if rule.id == "destructive-remote" else subjects, policy)
         case Reach.PORT:
             is_open = on_host or policy.network
-            return "It can really be reached from outside the run." if is_open else "Only a preview can reach it."
+            return "It can really be reached from outside the run." if is_open else "Only Helse's preview can reach it."
         case Reach.INSTALL if on_host:
             return "Will really install on your machine."
         case Reach.INSTALL if _has_network(policy):
@@ -121,7 +121,7 @@ def _in_environment(rule: Rule, names: Sequence[str], policy: Policy) -> str:
     readable = (*policy.env_secrets, *policy.passed_variables)
     if rule.id == "read-environment":
         given = printable(listing(readable))
-        return f"It will really see {given}." if given else "It gets a clean environment, with none of yours."
+        return f"It will really see {given}." if given else "None of your variables is passed to the script."
     if all(name in readable for name in names):
         return "It will really see the value."
     if all(name in readable + policy.secrets for name in names):
