@@ -83,6 +83,7 @@ class RunResult:
     notices: tuple[str, ...] = ()  # Helse's own remarks: the plan's, then those made during the run
     review: ReviewState = ReviewState.NONE
     pinned: bool = False
+    given_title: str = ""  # what a person has named it
     after: str | None = None  # the step that it went on from
     is_trial: bool = False  # it ran on some of that step's changes, and kept nothing
     started_in: str | None = None  # for a run in a workspace: the project whose history lists it

@@ -158,6 +158,18 @@ class History:
             if not connection.execute("UPDATE runs SET pinned = ? WHERE id = ?", (pinned, run_id)).rowcount:
                 raise no_such_run(run_id)
 
+    def set_title(self, run_id: str, title: str) -> None:
+        """For a run that has ended. An empty title gives it back the one that Helse chose."""
+        result = replace(self.get(run_id), given_title=title)
+        summary, record, text = _pack_summary(result), records.pack_result(result), search.searchable_text(result)
+        number = "(SELECT number FROM runs WHERE id = ?)"
+        with self._changing() as connection:
+            if not connection.execute("UPDATE runs SET summary = ? WHERE id = ?", (summary, run_id)).rowcount:
+                raise no_such_run(run_id)
+            connection.execute(f"UPDATE run_records SET result = ? WHERE number = {number}", (record, run_id))
+            connection.execute(f"DELETE FROM run_texts WHERE number = {number}", (run_id,))
+            connection.execute(f"INSERT INTO run_texts VALUES ({number}, ?)", (run_id, text))
+
     def delete(self, runs: Sequence[RunSummary]) -> list[str]:
         """Delete those whose pin, review and status are still as seen. Returns their ids."""
         statement = "DELETE FROM runs WHERE id = ? AND pinned = ? AND review = ? AND status = ?"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,10 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.languages import Language
 from helse_desktop.model.policy import Level
 from helse_desktop.model.results import Origin, RunResult
+from helse_desktop.model.titles import MAX_TITLE_LENGTH, title_of_code
 
 WAITING_FOR_REVIEW = (ReviewState.PENDING, ReviewState.PARTLY_APPLIED)
 WORTH_KEEPING = frozenset({*WAITING_FOR_REVIEW, ReviewState.APPLIED})  # there is something to apply or to undo
-_TITLE_LENGTH = 80
-_TITLE_SEARCH_LENGTH = 4000
-_SAYS_LITTLE = re.compile(r"#!|#.*coding[:=]|import\b|from \S+ import\b|set -|.*\brequire\(|['\"]use strict|\W*$")
-_COMMENT = re.compile(r"""(?:#+|//+|/?\*+|"{3}|'{3}) *(\w.*?)(?: ?\*/|"{3}|'{3})?""")
 
 
 @dataclass(frozen=True)
@@ -82,13 +78,11 @@ class RunSummary:
 
 
 def title_of(result: RunResult) -> str:
-    """A script with a file goes by its name. Pasted scripts all have the same name, so they go by a telling line."""
+    """A script with a file goes by its name. Pasted scripts all have the same name, so they go by what they do."""
+    if result.given_title:
+        return result.given_title
     if result.path and result.name:
         return result.name
     if result.is_command:
-        return shorten(" ".join(result.code.split("\n")), _TITLE_LENGTH)
-    lines = [line.strip() for line in result.code[:_TITLE_SEARCH_LENGTH].split("\n") if line.strip()]
-    telling = next((line for line in lines if not _SAYS_LITTLE.match(line)), lines[0] if lines else result.name)
-    if comment := _COMMENT.fullmatch(telling):
-        telling = comment[1]
-    return telling if len(telling) <= _TITLE_LENGTH else telling[: _TITLE_LENGTH - 1] + "…"
+        return shorten(" ".join(result.code.split("\n")), MAX_TITLE_LENGTH)
+    return title_of_code(result.code, result.findings) or result.name

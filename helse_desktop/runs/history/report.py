@@ -24,6 +24,7 @@ from helse_desktop.runs.history.facts import (
     facts_of,
     plain_output,
 )
+from helse_desktop.runs.history.listing import title_of
 
 # A chat has little room, and the end of the output is where the error is.
 _BRIEF_CODE_LENGTH = 24_000
@@ -41,7 +42,7 @@ def write_report(result: RunResult, secrets: Mapping[str, str], *, for_ai: bool 
     if for_ai:
         page.add("I ran this script with Helse. " + _request(result))
     else:
-        page.add(f"# Helse run {page.inline(result.id)}")
+        page.add(f"# Helse run {page.inline(result.id)}: {page.inline(title_of(result))}")
     page.add(f"**{result.status.label}.** {page.inline(result.message)}".rstrip())
 
     facts = {"Script": result.name} | facts_of(result)

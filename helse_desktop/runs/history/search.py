@@ -24,7 +24,7 @@ _TERM = re.compile(r'"([^"\n]+)"(?!\S)|(\S+)')
 def searchable_text(result: RunResult) -> str:
     output = without_escapes(f"{result.stdout}\n{result.stderr}")
     paths = (change.path for change in result.changes)
-    text = _fold("\n".join([result.id, result.name, result.message, result.code, output, *paths]))
+    text = _fold("\n".join([result.id, result.given_title, result.name, result.message, result.code, output, *paths]))
     # No term reaches over a line end, so a repeated line adds nothing. Going line by line lets the window's thread
     # have its turn, which one call of `dict.fromkeys` on a flood would not.
     return "".join({line: None for line in io.StringIO(text, newline="\n")})  # noqa: C420
