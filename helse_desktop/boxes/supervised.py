@@ -27,6 +27,7 @@ from helse_desktop.boxes.base import (
 )
 from helse_desktop.boxes.bootstrap import bundle
 from helse_desktop.boxes.channel import BoxLink, Channel, garbled
+from helse_desktop.boxes.confinement import gaps_in
 from helse_desktop.boxes.connections import Connections
 from helse_desktop.boxes.previews import Previews
 from helse_desktop.boxes.process import SupervisedProcess
@@ -57,6 +58,7 @@ class Traits:
     environment: Mapping[str, str] = field(default_factory=dict)  # added to what the supervisor was started with
     attached: Mapping[str, str] = field(default_factory=dict)
     seccomp: bytes = b""
+    confinement: Mapping[str, int] = field(default_factory=dict)  # from `confinement.orders_for`
     own_user: bool = False  # no process outside the box counts against its user's limit
     own_cgroup: bool = False  # the kernel holds it to the memory limit, and counts its kills
     transfers: bool = False  # it works on a transferred folder, not on ours
@@ -288,6 +290,7 @@ class SupervisedBox:
         reply = await self._channel.request(
             "prepare",
             data=self._traits.seccomp,
+            confinement=self._traits.confinement,
             folders=[paths.project, paths.home, paths.support],
             project=paths.project,
             tools=(*TOOLS, "git"),
@@ -299,6 +302,7 @@ class SupervisedBox:
             inherited.setdefault("PYTHONUSERBASE", f"{user_home}/.local")  # for `pip install --user` in the image
         self.environment = {**inherited, **own, **self._traits.environment}
         self.tools = _strings(reply, "tools")
+        self.not_enforced = {**gaps_in(reply.get("found_open")), **self.not_enforced}
         self.can_write_project = bool(reply.get("writable"))
 
 

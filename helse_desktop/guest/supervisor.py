@@ -12,6 +12,7 @@ from typing import Any, Callable, Container
 
 from . import frames, kernel
 from .beside import Beside
+from .confinement import confine
 from .job import Job, take_on_limits
 from .ports import Ports
 from .relay import Relay
@@ -97,10 +98,9 @@ class Supervisor:
         self._relay.send(frames.REPLY, number, json.dumps(reply).encode())
 
     def _do_prepare(
-        self, _: int, seccomp: bytes, folders: list[str], project: str, tools: list[str], user: str
+        self, _: int, seccomp: bytes, folders: list[str], project: str, tools: list[str], user: str, confinement: Any
     ) -> dict[str, Any]:
-        if seccomp:
-            kernel.install_filter(seccomp)
+        found_open = confine(seccomp, confinement)
         for folder in folders:
             os.makedirs(folder, exist_ok=True)
         self._beside = Beside(project)
@@ -110,6 +110,7 @@ class Supervisor:
         found = {name: _which(name) for name in tools}
         return {
             "environment": dict(os.environ),
+            "found_open": found_open,
             "tools": {name: path for name, path in found.items() if path},
             "writable": os.access(project, os.W_OK | os.X_OK),
             "user_home": os.path.expanduser("~" + user) if user else "",

@@ -152,8 +152,9 @@ class Pipeline:
         with self._stage(Stage.START):
             image, attachments = await self._setup.provide(copy.dependencies)
             box = await self._lease.open_box(plan, image, attachments, self._emit)
-            self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *box.not_enforced))
-            for gap in box.not_enforced.values():
+            gaps = {name: gap for name, gap in box.not_enforced.items() if name not in self.result.not_enforced}
+            self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *gaps))
+            for gap in gaps.values():
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
             command = await self._setup.install(box, placement, copy)
             await self.controls.servers.open_previews(box, plan)
