@@ -36,6 +36,10 @@ _PUBLIC_SETTINGS = (
     "/etc/crypto-policies",
     "/etc/pki/ca-trust",
     "/etc/pki/tls/certs",
+    "/etc/pki/tls/cert.pem",
+    "/etc/pki/tls/openssl.cnf",  # /etc/pki/tls itself holds private keys.
+    "/etc/pki/tls/openssl.d",
+    "/etc/pki/tls/ct_log_list.cnf",
     "/sys/devices/system/cpu",
 )
 _NETWORK_SETTINGS = ("/etc/resolv.conf", "/etc/hosts")
