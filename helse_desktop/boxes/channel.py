@@ -101,6 +101,11 @@ class Channel:
         self._replies: dict[int, asyncio.Future[bytes | None]] = {0: asyncio.get_running_loop().create_future()}
         self._reading = asyncio.create_task(self._read())
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether the box still answers, and has reported the end of every job."""
+        return not self.lost and not self._jobs
+
     async def greet(self, bundle: bytes) -> None:
         self._link.writer.write(bundle)
         await self._reply(0)

@@ -6,7 +6,7 @@ from helse_desktop.model.policy import Policy
 
 GAPS = {
     "non_root": "The code runs as the sandbox's root.",
-    "seccomp": "Helse could not keep the code from making namespaces and using the kernel's keyring here.",
+    "seccomp": "Helse could not make sure that the code cannot make namespaces or use the kernel's keyring.",
     "filesystem": "The sandbox's own system folders are not read-only.",
     "network": "The sandbox was given a network, although Helse asked for none.",
     "processes": "The kernel sets no process limit here, so it is only watched and a burst can pass it.",

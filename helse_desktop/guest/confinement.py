@@ -31,7 +31,7 @@ def confine(seccomp: bytes, orders: dict[str, int]) -> list[str]:
     if not orders:
         return []
     found = {
-        "non_root": os.getuid() != orders.get("uid", os.getuid() or -1) or _has_capabilities(),
+        "non_root": os.getuid() != orders.get("uid", os.getuid() or -1) or _hands_on_capabilities(),
         "seccomp": _reaches_kernel(),
         "filesystem": not os.statvfs("/").f_flag & os.ST_RDONLY,
         "network": bool(orders["is_offline"]) and _has_route(),
@@ -56,8 +56,8 @@ def _stop_being_root(uid: int, gid: int) -> None:
         kernel.take_charge()
 
 
-def _has_capabilities() -> bool:
-    return bool(read("/proc/self/status").partition(b"CapEff:")[2].partition(b"\n")[0].strip(b"\t 0"))
+def _hands_on_capabilities() -> bool:
+    return bool(read("/proc/self/status").partition(b"CapAmb:")[2].partition(b"\n")[0].strip(b"\t 0"))
 
 
 def _reaches_kernel() -> bool:
@@ -83,7 +83,11 @@ def _limit_processes(most: int, own_user: int) -> bool:
     """Where no cgroup holds the box to `most`, the user's limit does, if it works and counts nothing outside."""
     if any(limit.strip().isdigit() and int(limit) <= most for limit in map(read, _PROCESS_LIMITS)):
         return True
-    if _forks_under(1) or not (own_user or _forks_under(2)):
+    if _forks_under(1):
+        return False
+    if own_user:
+        return True  # Each command sets it.
+    if not _forks_under(2):
         return False
     hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
     most = min(most, 1 << 22 if hard == resource.RLIM_INFINITY else hard)

@@ -62,4 +62,4 @@ async def test_a_kill_at_any_stage_leaves_no_box_and_the_next_run_starts_clean(p
     assert list(helse_home.glob("cache/boxes/*")) == []
     if level == "docker":
         with docker_api() as api:
-            assert api.containers(all=True, filters=mine) == []
+            await eventually(lambda: not api.containers(all=True, filters=mine))

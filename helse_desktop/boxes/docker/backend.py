@@ -16,8 +16,10 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.text import some_paths
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.boxes.base import Backend, Box, BoxSpec, Probe, on_failure
+from helse_desktop.boxes.base import Backend, Box, BoxSpec, Folder, Probe, on_failure
+from helse_desktop.boxes.confinement import orders_for
 from helse_desktop.boxes.docker.borrowed_tools import BorrowedTools
+from helse_desktop.boxes.docker.box import ContainerBox
 from helse_desktop.boxes.docker.container import (
     TRANSFER_VOLUME,
     UNPRIVILEGED,
@@ -27,8 +29,8 @@ from helse_desktop.boxes.docker.container import (
     container_mounts,
     linked_dependencies,
     own_ids,
-    own_name_server,
 )
+from helse_desktop.boxes.docker.findings import Findings
 from helse_desktop.boxes.docker.link import ContainerLink, end_container
 from helse_desktop.boxes.docker.mount_paths import Mounts, with_plain_paths
 from helse_desktop.boxes.engine import labels
@@ -37,15 +39,24 @@ from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.places import check_shown, named_by, say_if_moved
 from helse_desktop.boxes.python.in_box import python_links, replaced_folder, set_up_python
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
+from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
 from helse_desktop.boxes.supervised import SupervisedBox, Traits, say_what_stays
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import Level, Mount, Policy
 
+_PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}
+_CANNOT_BIND = ("bind source path", "mounts denied", "statfs ")
+_COPY_IS_WRITABLE = "The code can make its copy writable. What it writes there is dropped."
+
 
 class _CannotBindError(HelseError):
-    """The engine seemed to share our disk, and does not: it runs in a virtual machine, or under SELinux."""
+    """The engine seemed to share our disk, and does not: it runs in a virtual machine, or as someone else."""
+
+
+class _StaysRootError(HelseError):
+    """A rootless engine's container may not make a user namespace."""
 
 
 class DockerBackend(Backend):
@@ -57,20 +68,23 @@ class DockerBackend(Backend):
         self._owner = owner
         self._engines = engines
         self._scratch = ScratchFolders(home.cache / "boxes", "docker-", owner)
-        self._binds_fail = False
+        self._binds_fail = self._stays_root = False
 
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
         engine = await self._connect()
         _check(engine, policy)
-        gaps = {}
-        if not engine.info.get("PidsLimit", True):
-            gaps["processes"] = "This engine has no process limit, so it is only watched and a burst can pass it."
-        if policy.mount is Mount.READ_ONLY and (engine.is_rootless or not engine.is_local):
-            gaps["read_only"] = "The code can make its copy writable. What it writes there is dropped."
-        if policy.mount is Mount.READ_WRITE and (engine.is_rootless or own_ids() == UNPRIVILEGED):
+        if refresh and await asyncio.to_thread(engine.find_image, policy.image):
+            await self._try_a_container(policy)
+        gaps = Findings(self._home.cache, engine, policy).read()
+        if policy.mount is Mount.READ_ONLY and (self._stays_root or not self._can_bind(engine)):
+            gaps["read_only"] = _COPY_IS_WRITABLE
+        if policy.mount is Mount.READ_WRITE and own_ids() == UNPRIVILEGED:
             gaps["non_root"] = "To write your project, the code runs as its owner, who may be the container's root."
+        if policy.mount is Mount.READ_WRITE and engine.has_selinux:
+            gaps["selinux"] = "To write your project live, the container runs without SELinux's confinement."
         exposed = "The code can also reach your LAN, and services of this machine that listen beyond its loopback."
         summary = f"{'Podman' if engine.is_podman else 'Docker'} {engine.version} at {engine.url}"
+        summary += ", with files transferred because of SELinux" if engine.has_selinux and engine.is_local else ""
         return Probe(self.level, summary, not_enforced=gaps, cautions=(exposed,) if policy.network else ())
 
     async def folder_owner(self, policy: Policy) -> tuple[int, int] | None:
@@ -82,27 +96,46 @@ class DockerBackend(Backend):
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:
         engine = await self._connect()
         image = await asyncio.to_thread(engine.image, spec.image)
-        image_user, in_use = user_of(image), _places_of(image)
-        check_shown(spec, in_use)
-        is_local = engine.is_local and not self._binds_fail
-        access = choose_access(spec, image_user, is_local=is_local, is_rootless=engine.is_rootless)
-        access = replace(access, in_use=in_use)
-        try:
-            if spec.toolchains and access.binds_project and not engine.is_rootless:
-                return await self._open_with_tools(engine, spec, access, image["Id"], emit)
-            return await self._open(engine, spec, access, emit)
-        except _CannotBindError:
-            if spec.policy.mount is Mount.READ_WRITE:
-                raise
-        self._binds_fail = True
-        access = choose_access(spec, image_user, is_local=False, is_rootless=False)
-        return await self._open(engine, spec, replace(access, in_use=in_use), emit)
+        check_shown(spec, _places_of(image))
+        while True:
+            access = self._access(engine, spec, image)
+            try:
+                if spec.toolchains and access.binds_project:
+                    return await self._open_with_tools(engine, spec, access, image["Id"], emit)
+                return await self._open(engine, spec, access, emit)
+            except _StaysRootError:
+                self._stays_root = True
+            except _CannotBindError:
+                if spec.policy.mount is Mount.READ_WRITE or not access.binds_others:
+                    raise
+                self._binds_fail = True
 
     async def sweep(self) -> None:
         await uncancellable(asyncio.to_thread(self._sweep))
 
     async def _connect(self) -> Engine:
         return await asyncio.to_thread(lambda: self._engines().connect())
+
+    def _can_bind(self, engine: Engine) -> bool:
+        """SELinux keeps a container out of every folder that has not been relabelled for it."""
+        return engine.is_local and not (engine.has_selinux or self._binds_fail)
+
+    def _access(self, engine: Engine, spec: BoxSpec, image: dict[str, Any]) -> Access:
+        can_bind, is_rootless = self._can_bind(engine), engine.is_rootless
+        access = choose_access(
+            spec, user_of(image), can_bind=can_bind, is_rootless=is_rootless, stays_root=self._stays_root
+        )
+        return replace(access, in_use=_places_of(image), processor=_PROCESSORS.get(image.get("Architecture", ""), ""))
+
+    async def _try_a_container(self, policy: Policy) -> None:
+        """Every container tries its confinement as it starts, so this one has nothing else to do."""
+        scratch = self._scratch.make("empty")
+        try:
+            (scratch / "empty").chmod(0o777)  # A container's user is not ours. The folder above keeps others out.
+            spec = BoxSpec("probe", replace(policy, keep=False), Folder(scratch / "empty"), image=policy.image)
+            await uncancellable((await self.open(spec, lambda _: None)).close())
+        finally:
+            remove_tree(scratch)
 
     async def _open_with_tools(self, engine: Engine, spec: BoxSpec, access: Access, image_id: str, emit: Emit) -> Box:
         from helse_desktop.boxes.docker.borrowing import Lender
@@ -125,21 +158,21 @@ class DockerBackend(Backend):
         names = {labels.HOME: self._home.id, labels.OWNER: self._owner.id, labels.RUN: spec.run_id}
         names |= {labels.KEEP: "1"} if spec.policy.keep else {}
         covers, mounts = self._make_covers(spec, access, is_podman=engine.is_podman)
-        has_memory_limit = bool(engine.info.get("MemoryLimit", True))
-        config = container_config(spec, access, names, mounts, has_memory_limit=has_memory_limit)
-        if not spec.policy.network:
-            config["HostConfig"] |= own_name_server(is_podman=engine.is_podman)
+        config = container_config(spec, access, names, mounts, engine)
         held = held or contextlib.ExitStack()
         held.callback(remove_tree, covers)
         link = ContainerLink(engine, config, held.close)
         try:
             await link.start(access.own_volumes(spec))
         except HelseError as error:
-            if any(sign in error.problem.lower() for sign in ("bind source path", "mounts denied")):
+            if any(sign in error.problem.lower() for sign in _CANNOT_BIND):
                 raise _CannotBindError(error.problem, "Use the review mount, which can transfer files.") from error
             raise
-        box = await SupervisedBox.open(link, spec, _traits(spec, access))
+        box = await ContainerBox.open(link, spec, _traits(spec, access))
         async with on_failure(box.close):
+            if access.starts_as_root and "non_root" in box.not_enforced and spec.policy.mount is not Mount.READ_WRITE:
+                raise _StaysRootError("The container's supervisor could not stop being root.")
+            Findings(self._home.cache, engine, spec.policy).note(box.not_enforced)
             await _furnish(box, spec, access, emit)
             await access.tools.set_up(box)
             await set_up_python(box, spec)
@@ -157,9 +190,9 @@ class DockerBackend(Backend):
             (covers / name).chmod(0o755)
         uid, _, gid = access.user.partition(":")
         accounts = account_files(int(uid), int(gid), access.paths(spec).home) if access.binds_project else {}
-        for name, text in {**accounts, "blank": ""}.items():
+        for name, text in {**accounts, "blank": "", **({"closed": ""} if access.starts_as_root else {})}.items():
             (covers / name).write_bytes(text.encode())
-            (covers / name).chmod(0o644)
+            (covers / name).chmod(0 if name == "closed" else 0o644)
         try:
             mounts, links = with_plain_paths(container_mounts(spec, access, covers), covers, is_podman=is_podman)
             for link, target in links.items():
@@ -187,6 +220,11 @@ def _check(engine: Engine, policy: Policy) -> None:
         raise UnavailableError(
             f"This engine has no runtime named {policy.runtime}.", f"It has: {', '.join(sorted(engine.runtimes))}."
         )
+    if policy.runtime and engine.is_podman and policy.runtime != engine.info.get("DefaultRuntime"):
+        raise UnavailableError(  # It accepts the field, and passes over it.
+            f"Podman would run this with its usual runtime, and not with {policy.runtime}.",
+            f'Set runtime = "{policy.runtime}" under [engine] in containers.conf, and restart its service.',
+        )
     if policy.mount is Mount.READ_WRITE and not engine.is_local:
         raise UnavailableError(
             f"The engine at {engine.url} is remote, so it cannot write your project live.", "Use the review mount."
@@ -208,12 +246,15 @@ def _traits(spec: BoxSpec, access: Access) -> Traits:
         paths=access.paths(spec),
         environment=environment,
         attached={name: f"{access.attached}/{name}" for name in spec.attachments},
+        seccomp=seccomp_program(access.processor, allows_debuggers=True) or b"",
+        confinement=orders_for(spec.policy, has_filter=True, ids=own_ids() if access.starts_as_root else None),
         own_cgroup=True,
         made_folders=() if access.binds_project else (TRANSFER_VOLUME, *access.own_volumes(spec)),
     )
     if access.binds_project:
         return traits
     gaps = {"read": CAN_WRITE_WHAT_IS_READ} if spec.shown else {}
+    gaps |= {"read_only": _COPY_IS_WRITABLE} if spec.policy.mount is Mount.READ_ONLY else {}
     return replace(traits, transfers=True, image_user=access.user.partition(":")[0], not_enforced=gaps)
 
 

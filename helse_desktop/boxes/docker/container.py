@@ -13,15 +13,18 @@ from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.docker.borrowed_tools import BorrowedTools
 from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
+from helse_desktop.boxes.engine.discovery import Engine
 from helse_desktop.boxes.places import cannot_show, folders_to_make, has_second_name, real_paths_in_image
 from helse_desktop.boxes.python.in_box import python_mounts, replaced_folder
+from helse_desktop.boxes.seccomp import profile_with_user_namespaces
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS
 from helse_desktop.guest.frames import NAME_SERVER
-from helse_desktop.model.policy import Mount
+from helse_desktop.model.policy import Mount, Policy
 
 UNPRIVILEGED = (10001, 10001)  # an id that no account on the engine's machine is likely to have
 
 _MB = 1024 * 1024
+_GVISOR_TASKS = 512
 MAX_SENT_BYTES = 256 * _MB  # of a dependency folder that could be attached instead. Each new box needs it again
 # A fresh volume takes the mode of the image's folder under it, and /var/tmp is one that any user can write.
 TRANSFER_VOLUME = "/var/tmp"
@@ -36,6 +39,9 @@ class Access:
     binds_others: bool  # dependency folders and attachments
     in_use: tuple[str, ...] = ()  # the image's own places, which no mount may hide
     tools: BorrowedTools = field(default_factory=BorrowedTools)
+    # Under a rootless engine, our files are root's. So it starts as root, and its supervisor then becomes `user`.
+    starts_as_root: bool = False
+    processor: str = ""  # of the image, by Linux's name for it
 
     def paths(self, spec: BoxSpec) -> BoxPaths:
         on_volume = replace(BOX_PATHS, project=f"{TRANSFER_VOLUME}/project", home=f"{TRANSFER_VOLUME}/home")
@@ -69,36 +75,33 @@ def own_ids() -> tuple[int, int]:
     return os.geteuid(), os.getegid()
 
 
-def live_ids(project: Path, *, is_rootless: bool) -> tuple[int, int]:
-    """Who can write the real project. Under a rootless engine, the container's root is the person."""
-    if is_rootless:
-        return 0, 0
-    if sys.platform != "win32" and os.geteuid() == 0:
-        return project.stat().st_uid, project.stat().st_gid
-    return own_ids()
-
-
-def choose_access(spec: BoxSpec, image_user: str, *, is_local: bool, is_rootless: bool) -> Access:
+def choose_access(spec: BoxSpec, image_user: str, *, can_bind: bool, is_rootless: bool, stays_root: bool) -> Access:
+    """`stays_root` is for a rootless engine on which the supervisor has failed to become another user."""
+    ours = Access(_user(own_ids()), True, True, starts_as_root=is_rootless)
     if spec.policy.mount is Mount.READ_WRITE:
-        return Access(_user(live_ids(spec.folder.root, is_rootless=is_rootless)), True, True)
+        if own_ids() != UNPRIVILEGED or sys.platform == "win32":
+            return ours
+        owner = spec.folder.root.stat()
+        return Access(_user((0, 0) if is_rootless else (owner.st_uid, owner.st_gid)), True, True)
     if image_user.partition(":")[0] not in ("", "root", "0"):
         # What the image installed may be readable only by its own user, who cannot write our copy.
-        return Access(image_user, False, is_local)
-    if is_local and not is_rootless:
-        return Access(_user(own_ids()), True, True)
-    return Access(_user(UNPRIVILEGED), False, is_local)
+        return Access(image_user, False, can_bind)
+    if can_bind and not (is_rootless and (stays_root or own_ids() == UNPRIVILEGED)):
+        return ours
+    return Access(_user(UNPRIVILEGED), False, can_bind)
 
 
 def container_config(
-    spec: BoxSpec, access: Access, labels: dict[str, str], mounts: Mounts, *, has_memory_limit: bool
+    spec: BoxSpec, access: Access, labels: dict[str, str], mounts: Mounts, engine: Engine
 ) -> dict[str, Any]:
     """The body of the engine's "create a container" call."""
     policy = spec.policy
     memory_bytes = max(policy.memory_mb, 6) * _MB
     in_memory = f"rw,exec,nosuid,nodev,mode=1777,size={memory_bytes}"
     in_memory_folders = [BOX_PATHS.support]
+    user = "0:0" if access.starts_as_root else access.user
     if access.binds_project:  # Older runtimes give a tmpfs the mode of the image's folder, which for /root is 700.
-        in_memory += ",uid={},gid={}".format(*access.user.split(":"))
+        in_memory += ",uid={},gid={}".format(*user.split(":"))
         home = access.paths(spec).home
         in_memory_folders += [home, *_made_environments(spec, access)]
         taken = tuple(f"{place}/" for place in python_mounts(spec))
@@ -108,7 +111,7 @@ def container_config(
         "Image": spec.image,
         "Entrypoint": ["python3"],
         "Cmd": list(PYTHON_ARGUMENTS),
-        "User": access.user,
+        "User": user,
         "WorkingDir": "/",
         "Hostname": "helse",
         "Labels": labels,
@@ -119,14 +122,14 @@ def container_config(
         "HostConfig": {
             "AutoRemove": not policy.keep,
             "Init": False,  # The supervisor must be process 1, which the code cannot signal.
-            "CapDrop": ["ALL"],
-            "SecurityOpt": ["no-new-privileges"],
+            **_security(access, engine),
             "ReadonlyRootfs": True,
             "IpcMode": "private",
             "NetworkMode": (spec.docker_network or "bridge") if policy.network else "none",
             "ExtraHosts": [] if policy.network else ["helse:127.0.0.1"],
-            **({"Memory": memory_bytes, "MemorySwap": memory_bytes} if has_memory_limit else {}),
-            "PidsLimit": max(policy.processes, 2),
+            **({} if policy.network else _own_name_server(engine)),
+            **({"Memory": memory_bytes, "MemorySwap": memory_bytes} if engine.info.get("MemoryLimit", True) else {}),
+            "PidsLimit": _host_tasks(policy, engine),
             "ShmSize": memory_bytes,
             "LogConfig": {"Type": "none"},  # A log would be slow, and would keep secrets that pass through.
             **({"Runtime": policy.runtime} if policy.runtime else {}),
@@ -136,21 +139,38 @@ def container_config(
     }
 
 
-def own_name_server(*, is_podman: bool) -> dict[str, Any]:
+def _security(access: Access, engine: Engine) -> dict[str, Any]:
+    options = ["no-new-privileges"]
+    if engine.has_selinux and access.binds_project:  # The other way would relabel the person's own files for good.
+        options.append("label=disable")
+    if access.starts_as_root and engine.has_stock_filter and not engine.is_podman:
+        options.append(f"seccomp={profile_with_user_namespaces()}")
+    # Linux asks for this of whoever maps root into a user namespace. The supervisor drops it before any code runs.
+    return {"CapDrop": ["ALL"], "SecurityOpt": options, **({"CapAdd": ["SETFCAP"]} if access.starts_as_root else {})}
+
+
+def _own_name_server(engine: Engine) -> dict[str, Any]:
     """Lets the supervisor answer look-ups, and stand in for any port of an allowed host."""
     low_ports = {"Sysctls": {"net.ipv4.ip_unprivileged_port_start": "0"}}
     # Podman refuses a name server for a container with no network, and writes no resolv.conf, which comes to the same.
-    return low_ports if is_podman else {**low_ports, "Dns": [NAME_SERVER], "DnsSearch": ["."]}
+    return low_ports if engine.is_podman else {**low_ports, "Dns": [NAME_SERVER], "DnsSearch": ["."]}
+
+
+def _host_tasks(policy: Policy, engine: Engine) -> int:
+    """gVisor's own threads count too, and it crashes at the limit. So there the supervisor sets the real one."""
+    processes = max(policy.processes, 2)
+    return min(4 * processes + _GVISOR_TASKS, 1 << 22) if engine.is_gvisor(policy.runtime) else processes
 
 
 def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
-    """`covers` holds `empty`, `blank`, `passwd` and `group`. What the borrowed tools need is made there."""
+    """`covers` holds `empty`, `blank`, `closed`, `passwd` and `group`. What the borrowed tools need is made there."""
     project = access.paths(spec).project
     # On disk, so that temporary files do not count as memory. A nameless volume goes with its container.
     mounts: Mounts = [{"Type": "volume", "Target": BOX_PATHS.tmp}]
     if access.binds_project:
         mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
         mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]
+        mounts += [_bind(covers / "closed", "/etc/shadow")] if access.starts_as_root else []
         mounts += [_bind(shown.copy, place) for shown in spec.shown for place in shown.places]
         for source, path, _ in spec.folder.repositories:
             mounts.append(_bind(source, posixpath.join(project, path), read_only=False))

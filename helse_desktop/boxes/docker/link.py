@@ -26,6 +26,7 @@ class ContainerLink:
     def __init__(self, engine: Engine, config: dict[str, Any], clean_up: Callable[[], object]) -> None:
         self.id = ""
         self.keep = False  # set once the box is up: a container that never worked is not worth keeping
+        self.removes_itself = False  # nothing runs in it but the supervisor, which exits when we hang up
         self._engine = engine
         self._config = config
         self._clean_up = clean_up
@@ -83,7 +84,7 @@ class ContainerLink:
                 return any(events)
 
     def _end(self) -> None:
-        if self.id:
+        if self.id and not self.removes_itself:
             end_container(self._engine, self.id, keep=self.keep)
         self._clean_up()
 

@@ -83,7 +83,24 @@ class Engine:
 
     @property
     def is_rootless(self) -> bool:
-        return any("rootless" in option for option in self.info.get("SecurityOptions") or ())
+        return "name=rootless" in self._security or self.info.get("Rootless") is True  # Podman 4.3 has only the second.
+
+    @property
+    def has_selinux(self) -> bool:
+        return "name=selinux" in self._security
+
+    @property
+    def has_stock_filter(self) -> bool:
+        """Whether it filters system calls as it does out of the box, and not as someone has chosen."""
+        return any(f"name=seccomp,profile={name}" in self._security for name in ("builtin", "default"))
+
+    def is_gvisor(self, runtime: str | None) -> bool:
+        name = runtime or str(self.info.get("DefaultRuntime"))
+        return "runsc" in f"{name} {(self.info.get('Runtimes') or {}).get(name, {}).get('path')}"
+
+    @property
+    def _security(self) -> Sequence[str]:
+        return self.info.get("SecurityOptions") or ()
 
     @property
     def runtimes(self) -> tuple[str, ...]:

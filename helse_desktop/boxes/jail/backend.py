@@ -19,6 +19,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Folder, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
+from helse_desktop.boxes.confinement import orders_for
 from helse_desktop.boxes.jail import root_limit
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
 from helse_desktop.boxes.jail.tool_mounts import WRITTEN, make_folders, say_if_read_only
@@ -121,6 +122,7 @@ class JailBackend(Backend):
             made_folders=(WRITTEN,) if toolchain.others.downloads else (),
             attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
             seccomp=seccomp_program(_MACHINE) or b"",
+            confinement=orders_for(spec.policy, own_user=True, has_hidden_limit=bool(group)),
             own_user=True,
         )
         return await SupervisedBox.open(link, spec, traits)

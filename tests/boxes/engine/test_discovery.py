@@ -101,6 +101,21 @@ def test_missing_and_stale_sockets_are_passed_over(machine):
     assert (found.source, found.is_podman, found.is_rootless) == ("podman", True, True)
 
 
+@pytest.mark.parametrize(
+    ("info", "expected"),
+    [
+        ({"Rootless": True, "SecurityOptions": ["name=seccomp,profile=default"]}, (True, False, True, False)),
+        ({"SecurityOptions": ["name=seccomp,profile=/etc/rootless.json", "name=selinux"]}, (False, True, False, False)),
+        ({"DefaultRuntime": "safe", "Runtimes": {"safe": {"path": "/opt/runsc"}}}, (False, False, False, True)),
+    ],
+    ids=["Podman 4.3", "SELinux", "gVisor"],
+)
+def test_an_engine_is_known_by_what_it_says_of_itself(machine, info, expected):
+    machine.serve("engine", **info)
+    found = machine.engines("engine").connect()
+    assert (found.is_rootless, found.has_selinux, found.has_stock_filter, found.is_gvisor(None)) == expected
+
+
 def test_not_installed_and_not_running_each_have_their_own_fix(machine):
     absent = machine.failure("missing")
     assert absent.problem == "Docker is not installed."

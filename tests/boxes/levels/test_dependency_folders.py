@@ -25,11 +25,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not inst
 
 @pytest.fixture
 def transferring(monkeypatch):
-    """Containers get their files as those of a rootless engine do."""
-    choose = backend.choose_access
-    monkeypatch.setattr(
-        backend, "choose_access", lambda spec, user, **_: choose(spec, user, is_local=True, is_rootless=True)
-    )
+    """Containers get their files as those of an image with a USER of its own do."""
+    monkeypatch.setattr(backend, "user_of", lambda _: "10001:10001")
 
 
 async def test_what_a_run_writes_there_reaches_neither_the_project_nor_the_next_run(run, local_level, project):

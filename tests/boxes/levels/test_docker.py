@@ -4,11 +4,8 @@ import os
 
 import pytest
 
-from helse_desktop.boxes.base import BoxSpec, Folder
-from helse_desktop.boxes.docker.container import choose_access
 from helse_desktop.boxes.engine import labels
 from helse_desktop.model.events import Status
-from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.service.core import Service
 from tests.support.folders import write
 from tests.support.processes import containers_of, docker_api
@@ -147,14 +144,6 @@ async def test_a_remote_engine_does_read_only_and_refuses_read_write(remote, pro
     result = await remote("print(1)", level="docker", mount="read-write")
     assert result.status is Status.ERROR
     assert "remote" in result.message
-
-
-@pytest.mark.parametrize(
-    ("mount", "user", "binds"), [(Mount.REVIEW, "10001:10001", False), (Mount.READ_WRITE, "0:0", True)]
-)
-def test_under_a_rootless_engine_the_code_can_write_its_folder_whatever_its_mode(project, mount, user, binds):
-    access = choose_access(BoxSpec("run", Policy(mount=mount), Folder(project)), "", is_local=True, is_rootless=True)
-    assert (access.user, access.binds_project, access.binds_others) == (user, binds, True)
 
 
 async def test_code_that_names_project_finds_it_on_a_remote_engine(remote, project):
