@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import uv
 
 from helse_desktop.base.bundled import bundled
 
@@ -38,17 +39,24 @@ def test_headless_keeps_the_folder_stdin_stdout_and_exit_code_and_sets_up_once(t
     (checkout / "pyproject.toml").write_text(PYPROJECT)
     (checkout / "backend.py").write_text(BACKEND)
 
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    (tools / "bwrap").symlink_to(shutil.which("bwrap"))
+
     def headless():
         command = [sys.executable, checkout / "dev", "run", "--headless", "run", "a b"]
-        environment = {**os.environ, "PIP_NO_INDEX": "1"}
+        environment = {**os.environ, "PATH": str(tools), "PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
         done = subprocess.run(command, cwd=project, input="typed", capture_output=True, text=True, env=environment)
         assert (done.returncode, done.stdout) == (7, f"{project} ['run', 'a b'] typed\n"), done.stderr
         return done.stderr
 
-    assert "Setting up" in headless()
+    first = headless()
+    assert "with pip" in first and "0 s  Working out" in first
     assert headless() == ""
+    (tools / "uv").symlink_to(uv.find_uv_bin())
     (checkout / "pyproject.toml").write_text(PYPROJECT + "# changed\n")
-    assert "Setting up" in headless()
+    again = headless()
+    assert "with uv" in again and "pip" not in again
 
 
 def test_an_unknown_command_gets_the_usage():
