@@ -1,6 +1,7 @@
 """Fixtures for every test: a private Helse home, a project, a service, and the real levels."""
 
 import os
+import socket
 
 import hypothesis
 import pytest
@@ -45,6 +46,25 @@ def pytest_runtest_makereport(call):
         report.outcome = "failed"
         report.longrepr = f"Every backend is required here, but this test was skipped: {call.excinfo.value}"
     return report
+
+
+@pytest.fixture(scope="session")
+def nowhere():
+    """An address of ours that accepts nothing."""
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{dead.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def no_package_index(request, monkeypatch, nowhere):
+    """An approval asks the index about its packages. The `index` fixture gives a test one that answers."""
+    if "slow" not in request.keywords:
+        monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
+        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        monkeypatch.setenv("PIP_INDEX_URL", f"{nowhere}/simple/")
+        monkeypatch.setenv("PIP_RETRIES", "0")
+        monkeypatch.setenv("npm_config_registry", nowhere)
 
 
 @pytest.fixture(autouse=True)
