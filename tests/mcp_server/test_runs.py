@@ -98,7 +98,8 @@ async def test_figures_come_back_as_images_once_and_the_next_box_is_started_ahea
     assert len(images) == 2 and all(image.startswith(b"\x89PNG") for image in images)
     assert [block.type for block in later.content] == ["text"]
     assert changed(later.structured_content) == {"b.png": "added"} and later.structured_content["unforeseen"] == []
-    assert ahead == {later.structured_content["id"]} and not helse_containers(helse_home)
+    assert ahead == {later.structured_content["id"]}
+    await eventually(lambda: not helse_containers(helse_home))
 
 
 async def test_too_many_images_and_false_ones_are_left_out_and_that_is_said(agent):
