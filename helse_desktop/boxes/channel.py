@@ -40,7 +40,7 @@ class Stream:
         self.number = number
         self.inbox = inbox
         self._channel = channel
-        self._credit = self._allowance = frames.WINDOW_BYTES
+        self._window = self._credit = self._allowance = frames.WINDOW_BYTES
         self._owed = 0
         self._has_credit = asyncio.Event()
         self._dead = False
@@ -60,6 +60,13 @@ class Stream:
             await self._channel.drain()
         return not self._dead
 
+    def widen(self, extra_bytes: int) -> None:
+        """Let this much more be on its way, in either direction."""
+        self._window += extra_bytes
+        self._credit += extra_bytes
+        self._allowance += extra_bytes
+        self._channel.send(frames.CREDIT, self.number, frames.COUNT.pack(extra_bytes))
+
     def end(self) -> None:
         self._channel.send(frames.END, self.number)
 
@@ -74,7 +81,7 @@ class Stream:
         if kind == frames.CREDIT:
             if len(untrusted_payload) != frames.COUNT.size:
                 raise frames.FrameError("malformed credit")
-            self._credit = min(self._credit + frames.COUNT.unpack(untrusted_payload)[0], frames.WINDOW_BYTES)
+            self._credit = min(self._credit + frames.COUNT.unpack(untrusted_payload)[0], self._window)
             self._has_credit.set()
             return
         self._allowance -= max(len(untrusted_payload), 1)
