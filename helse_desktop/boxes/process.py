@@ -11,6 +11,7 @@ from helse_desktop.guest import frames
 from helse_desktop.model.events import Stream, Usage
 
 _MB = 1024 * 1024
+_TRANSFER_BYTES = 8 * _MB  # A transfer moves no more than its window in one round trip.
 
 
 class SupervisedProcess:
@@ -26,6 +27,8 @@ class SupervisedProcess:
 
     async def start(self, do: str, **fields: Any) -> SupervisedProcess:
         await self._channel.request(do, number=self._number, **fields)
+        if transfer := {"unpack": self._stdin, "pack": self._stdout}.get(do):
+            transfer.widen(_TRANSFER_BYTES)
         return self
 
     async def output(self) -> AsyncIterator[tuple[Stream, bytes] | Usage]:

@@ -3,7 +3,8 @@
 A stock template gives its user sudo and runs services as root, so limits set there would bind nobody. This starts
 the supervisor as process 1 of new namespaces, as a user with no way back to root. Where it may not, and the sandbox is
 closed to the network, it starts it as a plain process and says why. It then carries the supervisor's stdio, which is
-binary, over the SDK's, which is text: each line is a piece of one zlib stream, in base64.
+binary, over the SDK's, which is text: each line is a piece of one zlib stream, in base64. A line that starts with
+`#` is a heartbeat, and says how many lines have come in.
 """
 
 import base64
@@ -103,6 +104,7 @@ def _arrange_files(order):
     with open("/proc/self/mounts") as table:
         mounted = [line.split()[1] for line in table]
     os.umask(0o022)
+    _empty_run()
     os.makedirs("/var/lib", exist_ok=True)
     scratch = tempfile.mkdtemp(prefix="helse-", dir="/var/lib")
     for number, folder in enumerate(order["folders"]):
@@ -124,7 +126,7 @@ def _arrange_files(order):
     _mount("proc", "/proc", _NO_SUID | _NO_DEVICES | _NO_EXEC, "proc")
     _mount("shm", "/dev/shm", _NO_SUID | _NO_DEVICES, "tmpfs", f"mode=1777,size={order['memory_mb']}m")
     writable = [*order["folders"], *order["second_names"]]
-    for place in mounted:
+    for place in (*mounted, "/run"):
         if not f"{place}/".startswith(("/proc/", "/dev/", *(f"{folder}/" for folder in writable))):
             try:
                 kept = os.statvfs(place).f_flag & (_NO_SUID | _NO_DEVICES | _NO_EXEC)
@@ -132,6 +134,20 @@ def _arrange_files(order):
             except OSError:
                 if place == "/":  # Another may be hidden under a later mount, where it does no harm.
                     raise
+
+
+def _empty_run():
+    """A socket takes connections even on a read-only mount, and E2B's sshd lets root in with no password."""
+    resolver, settings = os.path.realpath("/etc/resolv.conf"), None
+    if resolver.startswith("/run/") and os.path.isfile(resolver):
+        with open(resolver) as file:
+            settings = file.read()
+    for folder in filter(os.path.isdir, {"/run", os.path.realpath("/var/run")}):
+        _mount("run", folder, _NO_SUID | _NO_DEVICES, "tmpfs", "mode=755")
+    if settings is not None:
+        os.makedirs(os.path.dirname(resolver), exist_ok=True)
+        with open(resolver, "w") as file:
+            file.write(settings)
 
 
 def _name_again(folder, name, user):
@@ -146,6 +162,7 @@ def _name_again(folder, name, user):
 
 def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):
     turn = threading.Lock()
+    received = 0
 
     def say(line):
         with turn:
@@ -153,13 +170,16 @@ def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):
             sys.stdout.buffer.flush()
 
     def listen():
-        unpacker, due = zlib.decompressobj(), 1
+        nonlocal received
+        unpacker = zlib.decompressobj()
         try:
-            for line in sys.stdin.buffer:
+            for line in open(0, "rb", buffering=chunk_bytes):  # noqa: SIM115
                 number, packed = line.split()
-                if int(number) == due:  # Any other is a repeat.
-                    due += 1
+                if int(number) == received + 1:  # Any other is a repeat.
+                    received += 1
                     supervisor.sendall(unpacker.decompress(base64.b64decode(packed)))
+                if len(line) > 4096:  # Helse keeps each line until it is counted.
+                    say(b"#%d" % received)
             supervisor.shutdown(socket.SHUT_WR)
         except OSError:
             pass  # The supervisor has ended, which the main thread sees too.
@@ -167,7 +187,7 @@ def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):
     def beat():
         while True:
             time.sleep(heartbeat_s)
-            say(b"")
+            say(b"#%d" % received)
 
     say(greeting)
     for work in (listen, beat):

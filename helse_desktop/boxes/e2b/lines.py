@@ -38,6 +38,7 @@ class Encoder:
 class Decoder:
     def __init__(self) -> None:
         self.machine: Machine | None = None  # known once the shim has greeted
+        self.received = 0  # how many of our lines the shim says it has
         self._unpacker = zlib.decompressobj()
         self._unfinished = ""
 
@@ -48,7 +49,9 @@ class Decoder:
             raise garbled("an endless line")
         for line in filter(None, lines):
             try:
-                if self.machine:
+                if self.machine and line.startswith("#"):
+                    self.received = int(line[1:])
+                elif self.machine:
                     yield self._unpack(line)
                 elif line.startswith(GREETING):  # Whatever comes before it is the template's login scripts.
                     facts = json.loads(line.removeprefix(GREETING))

@@ -18,6 +18,7 @@ from helse_desktop.boxes.e2b import lines
 from helse_desktop.boxes.e2b.cloud_sandbox import CloudSandbox
 from helse_desktop.boxes.e2b.faults import heeding_cancellation, quote, sandbox_gone, stream_lost, why_cut_off
 from helse_desktop.boxes.e2b.layout import folders_of, paths_of
+from helse_desktop.boxes.e2b.sender import Sender
 from helse_desktop.boxes.places import has_second_name
 from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
 
 HEARTBEAT_S = 5.0
 _MISSED_HEARTBEATS = 8
-_SEND_TRIES = 4
-_SEND_PATIENCE_S = 120
 _BOX_USER = 10001  # No template's own user, who may have sudo and other processes.
 _CANNOT_CONFINE = "Helse cannot confine code in this template"
 _BATCH_BYTES = 1024 * 1024
@@ -44,6 +43,7 @@ class CloudLink:
         self._cloud_sandbox = cloud_sandbox
         self._give_back: Callable[[], Awaitable[None]] | None = give_back
         self._decoder = lines.Decoder()
+        self._sender = Sender()
         self._far_writer: asyncio.StreamWriter | None = None
         self._command: e2b.AsyncCommandHandle[None] | None = None
         self._tasks: list[asyncio.Task[None]] = []
@@ -62,7 +62,12 @@ class CloudLink:
             self._command = await self._run_shim(sandbox, _shim_command(spec), "root")
         except Exception as error:
             raise why_cut_off(error) from error
-        work = (self._follow(self._command), self._send(self._command, far_reader), self._watch())
+        work = (
+            self._follow(self._command),
+            self._gather(far_reader),
+            self._send(sandbox, self._command.pid),
+            self._watch(),
+        )
         self._tasks += map(asyncio.create_task, work)
         await self._greeted.wait()
         if self._decoder.machine is None:
@@ -126,6 +131,7 @@ class CloudLink:
                     await self._far_writer.drain()
         except BoxLostError as error:
             self._lose(error)
+        self._sender.confirm(self._decoder.received)
         if self._decoder.machine:
             self._missed = 0
             self._greeted.set()
@@ -145,16 +151,16 @@ class CloudLink:
         else:
             self._lose(_why_ended(0, self._complaint))
 
-    async def _send(self, command: e2b.AsyncCommandHandle[None], source: asyncio.StreamReader) -> None:
-        """Each write is an HTTP call, so it takes all that has gathered during the one before."""
+    async def _gather(self, source: asyncio.StreamReader) -> None:
         encode = lines.Encoder().encode
         while data := await source.read(_BATCH_BYTES):
-            line = encode(data) if len(data) < _INLINE_BYTES else await asyncio.to_thread(encode, data)
-            try:
-                await _deliver(command, line)
-            except Exception as error:
-                self._lose(why_cut_off(error))
-                return
+            self._sender.send(encode(data) if len(data) < _INLINE_BYTES else await asyncio.to_thread(encode, data))
+
+    async def _send(self, sandbox: e2b.AsyncSandbox, pid: int) -> None:
+        try:
+            await self._sender.carry(sandbox, pid, HEARTBEAT_S / 5)
+        except Exception as error:
+            self._lose(why_cut_off(error))
 
     async def _watch(self) -> None:
         """A dead network is silent. This counts turns rather than time, so a busy or sleeping Helse blames nobody."""
@@ -166,21 +172,6 @@ class CloudLink:
     async def _renew(self) -> None:
         await self._cloud_sandbox.renew_until_gone()
         self._lose(sandbox_gone())
-
-
-async def _deliver(command: e2b.AsyncCommandHandle[None], line: bytes) -> None:
-    """A call that fails may have arrived all the same. Lines are numbered, so the shim drops a repeat."""
-    import e2b
-
-    for tries_left in reversed(range(_SEND_TRIES)):
-        try:
-            with heeding_cancellation():
-                await command.send_stdin(line, request_timeout=_SEND_PATIENCE_S)
-            return
-        except Exception as error:
-            if not tries_left or isinstance(error, e2b.SandboxNotRunningException):
-                raise
-        await asyncio.sleep(HEARTBEAT_S / 5)  # If the shim has ended, its last words arrive meanwhile and say more.
 
 
 def _shim_command(spec: BoxSpec) -> str:

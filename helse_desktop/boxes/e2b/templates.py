@@ -11,7 +11,7 @@ import tarfile
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -45,6 +45,7 @@ MEMORY_MB = 4096
 BUILD_LIMIT_S = 3600
 POLL_S = 0.5
 _POLL_TRIES = 10
+_UPLOAD_PATIENCE = timedelta(minutes=2)  # A build that has waited longer for its files counts as abandoned.
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,10 @@ class Templates:
             there = {template.name: template.state for template in await self._list(account)}
             must_build = fresh or there.get(need.source) != "ready"
             if must_build:
-                await self._build(account, need, emit, fresh)
+                build = await _under_way(account, need.source) if need.source in there and not fresh else None
+                if build:
+                    emit(Progress(f"Following the build of {need.source} that is under way at E2B"))
+                await _see_through(account, build or await self._begin(account, need, emit, fresh), need, emit)
             await asyncio.to_thread(self._built.set, need.source, True)
         return must_build
 
@@ -149,7 +153,7 @@ class Templates:
         return [
             Template(
                 found.template_id,
-                found.names[0].rpartition("/")[2] if found.names else found.template_id,  # less the team's name
+                _short(found.names[0]) if found.names else found.template_id,
                 found.build_status.value,
                 found.memory_mb,
                 found.disk_size_mb << 20,
@@ -159,7 +163,7 @@ class Templates:
             for found in await account.templates()
         ]
 
-    async def _build(self, account: Account, need: ImageNeed, emit: Emit, fresh: bool) -> None:
+    async def _begin(self, account: Account, need: ImageNeed, emit: Emit, fresh: bool) -> e2b.BuildInfo:
         emit(Progress(f"Building the template {need.source} at E2B"))
         loop = asyncio.get_running_loop()
 
@@ -176,15 +180,7 @@ class Templates:
                         steps, need.source, cpu_count=CPUS, memory_mb=MEMORY_MB, skip_cache=fresh, on_build_logs=log
                     )
 
-        build = await cancellable(begin)
-        try:
-            async with asyncio.timeout(BUILD_LIMIT_S):
-                await _follow(account, build, need, emit)
-        except TimeoutError as error:
-            raise HelseError(f"E2B had not finished the build after {format_duration(BUILD_LIMIT_S)}.") from error
-        except asyncio.CancelledError:
-            emit(Notice("E2B cannot cancel a build, so it goes on there. If it succeeds, the next run will use it."))
-            raise
+        return await cancellable(begin)
 
     def _lay_out(self, need: ImageNeed, folder: Path, cancel: Event) -> e2b.TemplateClass:
         """The SDK gets a folder of only the approved files, since it would also pack `.env` and the like."""
@@ -211,6 +207,44 @@ def _parse(recipe: Recipe, path: Path, folder: Path) -> e2b.TemplateClass:
         problem = f"E2B cannot build this ({quote(re.sub(r'^Dockerfile parse error[^:]*: ', '', str(error)))})."
         line = recipe.original_line(getattr(error, "line", None) or 0)
         raise DockerfileError(path, line, problem, "Change it, or use Docker.") from error
+
+
+async def _under_way(account: Account, name: str) -> e2b.BuildInfo | None:
+    """The newest build of a template, unless it has failed. To begin another would cancel it."""
+    import e2b
+
+    with contextlib.suppress(HelseError), e2b_errors("list the builds"):
+        while builds := await account.sdk.AsyncTemplate.list_builds(name, limit=1).next_items():
+            state = builds[0].status.value
+            if state in ("building", "ready"):
+                template = next(one for one in await account.templates() if name in map(_short, one.names))
+                return e2b.BuildInfo(template.template_id, builds[0].build_id, name, name)
+            if state != "waiting" or abs(datetime.now(UTC) - builds[0].created_at) > _UPLOAD_PATIENCE:
+                break
+            await asyncio.sleep(POLL_S)
+    return None
+
+
+def _short(name: str) -> str:
+    return name.rpartition("/")[2]  # less the team's name
+
+
+async def _see_through(account: Account, build: e2b.BuildInfo, need: ImageNeed, emit: Emit) -> None:
+    try:
+        async with asyncio.timeout(BUILD_LIMIT_S):
+            while True:
+                try:
+                    return await _follow(account, build, need, emit)
+                except DockerfileError:  # E2B also fails a build when someone else begins a newer one.
+                    newer = await _under_way(account, need.source)
+                    if newer is None or newer.build_id == build.build_id:
+                        raise
+                    build = newer
+    except TimeoutError as error:
+        raise HelseError(f"E2B had not finished the build after {format_duration(BUILD_LIMIT_S)}.") from error
+    except asyncio.CancelledError:
+        emit(Notice("E2B cannot cancel a build, so it goes on there. The next run follows it, or uses what it made."))
+        raise
 
 
 async def _follow(account: Account, build: e2b.BuildInfo, need: ImageNeed, emit: Emit) -> None:

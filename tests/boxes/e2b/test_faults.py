@@ -14,7 +14,7 @@ from helse_desktop.service.core import Service
 from tests.support.running import Runner, printed
 
 CREATE = "POST /v2/sandboxes"
-SEND = "POST /process.Process/SendInput"
+SEND = "POST /process.Process/StreamInput"
 WAITING = "#!/bin/bash\necho so far; read"
 
 
@@ -133,16 +133,17 @@ async def test_nor_is_a_stream_that_goes_silent_then(run, e2b, monkeypatch):
     assert "had stopped answering" in await ending_after(run, lambda: e2b.silence(e2b.live[0]), timeout=2)
 
 
-async def test_input_whose_answer_was_lost_is_sent_again_and_arrives_once(run, e2b, monkeypatch):
+async def test_input_on_a_stream_that_fails_is_sent_again_and_arrives_once(run, e2b, monkeypatch):
     monkeypatch.setattr(link, "HEARTBEAT_S", 1)
     live = await run.start("import sys; print('up'); print(sys.stdin.read())")
     await printed(live, "up")
-    e2b.fail(SEND, 503, times=1, is_late=True)
-    e2b.fail(SEND, 502, times=1)
-    await live.write(b"once")
+    await live.write(b"on")
+    e2b.fail(SEND, 502, times=2)
+    e2b.cut_inputs(e2b.live[0])
+    await live.write(b"ce")
     live.close_stdin()
     assert (await live.wait()).stdout == "up\nonce\n"
-    assert [fault.times for fault in e2b.faults] == [0, 0]
+    assert [fault.times for fault in e2b.faults] == [0]
 
 
 async def test_a_kill_that_fails_is_said_and_the_result_is_kept(run, e2b):

@@ -99,6 +99,21 @@ async def test_a_template_with_no_python_says_so(run, project):
     assert "has no Python 3.8 or later" in (await run("echo 1", language="bash", trust_project=True)).message
 
 
+async def test_a_build_that_is_under_way_is_followed_and_not_cancelled(e2b, service, project):
+    e2b.begins_builds = False
+    write_dockerfile(project, f"{BASE}\nRUN true\n")
+    first = asyncio.create_task(build(service, project))
+    template = await eventually(lambda: next((one for one in list(e2b.builds) if one.steps), None))
+    first.cancel()
+    await asyncio.wait([first])
+    e2b.requests.clear()
+    second = asyncio.create_task(build(service, project))
+    await eventually(lambda: any(route.endswith("/status") for route in e2b.requests))
+    template.say("the first build")
+    template.status = "ready"
+    assert (len(e2b.builds), await asyncio.wait_for(second, 20)) == (1, "the first build\n")
+
+
 @pytest.mark.parametrize("preset", PRESETS, ids=lambda preset: preset.name)
 async def test_every_step_of_a_preset_reaches_e2b_also_under_a_from_that_names_it(e2b, service, project, preset):
     """They download a great deal, so the stand-in is not let to begin them."""

@@ -49,6 +49,7 @@ async def test_left_out_files_dependency_folders_and_keys_are_nowhere_in_the_mac
         + str(e2b.live[0].order).encode()
     )
     assert (b"goes-there" in sent, b"stays-here" in sent, e2b.key.encode() in sent) == (True, False, False)
+    assert e2b.live[0].log and not any("input" in entry for entry in e2b.live[0].log)  # E2B keeps that for days.
     live.stop()
     events = [event async for batch in live.follow() for event in batch]
     assert any(isinstance(event, Notice) and "node_modules stays on this machine" in event.text for event in events)
@@ -89,13 +90,13 @@ async def test_links_and_special_files_that_come_back_are_not_followed(run, proj
     assert (list((tmp_path / "outside").iterdir()), (project / "out/a").read_text()) == ([], "old")
 
 
-async def test_the_templates_sudo_gives_the_code_nothing(run, e2b):
-    live = await run.start("sudo id -u; read", language="bash")
+async def test_the_templates_sudo_and_sockets_give_the_code_nothing(run, e2b):
+    live = await run.start("echo $(ls -A /run /var/run/ | grep -v :) $(sudo id -u); read", language="bash")
     assert await printed(live, "\n") == "10001\n"
     import e2b as sdk
 
     sandbox = await sdk.AsyncSandbox.connect(e2b.live[0].id)
-    assert (await sandbox.commands.run("sudo id -u")).stdout == "0\n"
+    assert (await sandbox.commands.run("test -S /run/ssh-unix-local/socket && sudo id -u")).stdout == "0\n"
 
 
 async def test_a_template_that_allows_no_confinement_runs_code_and_says_so_but_never_with_the_network(

@@ -56,6 +56,8 @@ class Sandbox:
     end: str = ""  # "killed" or "expired", once it has ended
     renewals: int = 0
     stdin: bytearray = field(default_factory=bytearray)  # all that its commands were sent
+    log: list = field(default_factory=list)  # what envd sends to E2B's log store
+    inputs: set = field(default_factory=set)  # the transports of its input streams
     streamed_bytes: int = 0
     deadlines: list = field(default_factory=list)  # of its commands, in seconds
     streams: set = field(default_factory=set)  # the transports of the commands that are being followed
@@ -93,6 +95,7 @@ class Account:
         self.templates = {}
         self.requests = []  # each as "METHOD /path"
         self.faults = []
+        self.builds = []  # all that it ever asked for
         self.begins_builds = True
         self.has_root = True  # If not, commands can run only as `user`, who can make no namespace.
         self.answers_creates = threading.Event()  # While it is clear, a sandbox is made and its answer held back.
@@ -123,6 +126,10 @@ class Account:
 
     def cut_streams(self, sandbox):
         for transport in list(sandbox.streams):
+            self._server.loop.call_soon_threadsafe(transport.abort)
+
+    def cut_inputs(self, sandbox):
+        for transport in list(sandbox.inputs):
             self._server.loop.call_soon_threadsafe(transport.abort)
 
     def silence(self, sandbox):

@@ -7,6 +7,7 @@ import json
 import posixpath
 import re
 import tarfile
+import uuid
 from dataclasses import dataclass, field
 
 import docker
@@ -24,16 +25,19 @@ class StepFailed(Exception):
 
 @dataclass
 class Template:
+    """A template as one of its builds made it."""
+
     name: str
     order: dict
     id: str = field(default_factory=new_id)
-    build_id: str = field(default_factory=new_id)
+    build_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     created_at: str = field(default_factory=lambda: now().isoformat())
     status: str = "waiting"
     image: str = ""
     steps: list = field(default_factory=list)
     log: list = field(default_factory=list)
     reason: str = ""
+    task: object = None
 
     def to_json(self):
         return {
@@ -68,6 +72,7 @@ class Builds:
         return [
             web.post("/v3/templates", self._request),
             web.get("/v2/templates", self._list),
+            web.get("/templates/{template}/builds", self._list_builds),
             web.get("/templates/{template}/files/{hash}", self._offer_upload),
             web.put("/uploads/{hash}", self._take_upload),
             web.post("/v2/templates/{template}/builds/{build}", self._begin),
@@ -81,13 +86,33 @@ class Builds:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _request(self, request):
-        order = await request.json()
-        template = request[ACCOUNT].templates[order["name"]] = Template(order["name"], order)
+        account, order = request[ACCOUNT], await request.json()
+        template = Template(order["name"], order)
+        if earlier := account.templates.get(template.name):
+            template.id = earlier.id
+            if earlier.status in ("waiting", "building"):
+                earlier.status, earlier.reason = (
+                    "error",
+                    "The build was canceled because it was superseded by a newer one.",
+                )
+                if earlier.task:
+                    earlier.task.cancel()
+        account.templates[template.name] = template
+        account.builds.append(template)
         return web.json_response(template.to_json(), status=202)
 
     async def _list(self, request):
         account = request[ACCOUNT]
-        return page_of(request, [template.to_json() for template in account.templates.values()], account.page_size)
+        ready = {build.id: build.build_id for build in account.builds if build.status == "ready"}
+        listed = [
+            one.to_json() | {"buildID": ready.get(one.id, str(uuid.UUID(int=0)))} for one in account.templates.values()
+        ]
+        return page_of(request, listed, account.page_size)
+
+    async def _list_builds(self, request):
+        account, wanted = request[ACCOUNT], request.match_info["template"]
+        builds = [one.to_json() | {"status": one.status} for one in account.builds if wanted in (one.id, one.name)]
+        return page_of(request, builds[::-1], account.page_size) if builds else refusal(404, "template not found")
 
     async def _offer_upload(self, request):
         name = request.match_info["hash"]
@@ -102,7 +127,8 @@ class Builds:
         template, recipe = _named(request), await request.json()
         template.status, template.image, template.steps = "building", recipe["fromImage"], recipe["steps"]
         if request[ACCOUNT].begins_builds:
-            self._tasks.append(asyncio.create_task(self._build(template)))
+            template.task = asyncio.create_task(self._build(template))
+            self._tasks.append(template.task)
         return web.Response(status=202)
 
     async def _report(self, request):
@@ -172,6 +198,8 @@ class Builds:
 
 
 def _named(request):
+    if build_id := request.match_info.get("build"):
+        return next(build for build in request[ACCOUNT].builds if build.build_id == build_id)
     templates = request[ACCOUNT].templates.values()
     return next((template for template in templates if template.id == request.match_info["template"]), None)
 

@@ -25,6 +25,7 @@ async def health(request):
 
 async def unary(request):
     order = await request.json()
+    request[SANDBOX].log.append(order)  # envd logs each unary call whole, and only the opening of a stream.
     request[SANDBOX].stdin += base64.b64decode(order.get("input", {}).get("stdin", ""))
     answer = await _ask(request, request.match_info["method"], order)
     if error := answer.get("error"):
@@ -35,6 +36,7 @@ async def unary(request):
 async def stream(request):
     sandbox, method = request[SANDBOX], request.match_info["method"]
     order = json.loads((await request.read())[5:])
+    sandbox.log.append(order)
     timeout_s = int(request.headers.get("Connect-Timeout-Ms", 0)) / 1000 or None
     sandbox.deadlines.append(timeout_s)
     response = web.StreamResponse(headers={"Content-Type": "application/connect+json"})
@@ -75,6 +77,26 @@ async def stream(request):
     return response
 
 
+async def stream_input(request):
+    sandbox, process, last = request[SANDBOX], None, {}
+    sandbox.inputs.add(transport := request.transport)
+    try:
+        while not last:
+            _, size = struct.unpack(">BI", await request.content.readexactly(5))
+            event = json.loads(await request.content.readexactly(size))
+            process = event.get("start", {}).get("process", process)
+            if "data" in event:
+                sandbox.stdin += base64.b64decode(event["data"]["input"].get("stdin", ""))
+                last = await _ask(request, "SendInput", {"process": process, **event["data"]})
+    except asyncio.IncompleteReadError:
+        pass
+    finally:
+        sandbox.inputs.discard(transport)
+    frames = [(_LAST, json.dumps(last).encode())] if last else [(_MESSAGE, b"{}"), (_LAST, b"{}")]
+    body = b"".join(struct.pack(">BI", flag, len(message)) + message for flag, message in frames)
+    return web.Response(body=body, content_type="application/connect+json")
+
+
 async def read(request):
     answer = await _ask(request, "Read", {"path": request.query["path"]})
     if error := answer.get("error"):
@@ -112,6 +134,7 @@ ROUTES = [
     web.get("/files", read),
     web.post("/files", write),
     web.post("/process.Process/{method:Start|Connect}", stream),
+    web.post("/process.Process/StreamInput", stream_input),
     web.post("/process.Process/{method:List|SendInput|CloseStdin|SendSignal|Update}", unary),
     web.post("/filesystem.Filesystem/{method:Stat|ListDir|MakeDir|Move|Remove}", unary),
 ]

@@ -61,6 +61,8 @@ def init(order, layer, lifeline):
     if not order["layer"]:
         provision()
     if not order["is_build"]:
+        os.makedirs("/run/ssh-unix-local", exist_ok=True)  # where systemd listens for the template's sshd
+        sshd = listen("socket", "/run/ssh-unix-local")  # noqa: F841 - open as long as the machine
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, 0x8914, struct.pack("16sH22x", b"lo", 1))
     ours, theirs = socket.socketpair()
@@ -112,10 +114,10 @@ def provision():
     os.chmod("/usr/bin/sudo", 0o4755)
 
 
-def listen(name):
+def listen(name, folder="/doors"):
     door = socket.socket(socket.AF_UNIX)
-    door.bind(f"/doors/{name}")
-    os.chmod(f"/doors/{name}", 0o666)
+    door.bind(f"{folder}/{name}")
+    os.chmod(f"{folder}/{name}", 0o666)
     door.listen(128)
     return door
 
