@@ -174,10 +174,11 @@ def _carry(supervisor, greeting, heartbeat_s, chunk_bytes):
         unpacker = zlib.decompressobj()
         try:
             for line in open(0, "rb", buffering=chunk_bytes):  # noqa: SIM115
-                number, packed = line.split()
+                number, text, *is_plain = line.split()
                 if int(number) == received + 1:  # Any other is a repeat.
                     received += 1
-                    supervisor.sendall(unpacker.decompress(base64.b64decode(packed)))
+                    data = base64.b64decode(text)
+                    supervisor.sendall(data if is_plain else unpacker.decompress(data))
                 if len(line) > 4096:  # Helse keeps each line until it is counted.
                     say(b"#%d" % received)
             supervisor.shutdown(socket.SHUT_WR)

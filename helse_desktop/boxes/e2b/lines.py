@@ -13,6 +13,7 @@ from helse_desktop.boxes.channel import garbled
 GREETING = "helse-shim "
 CHUNK_BYTES = 256 * 1024
 _MAX_LINE_LENGTH = 2 * CHUNK_BYTES
+_SAMPLE_BYTES = 16 * 1024
 _IF_UNCONFINED = ("unconfined", "top")
 
 
@@ -31,6 +32,9 @@ class Encoder:
 
     def encode(self, data: bytes) -> bytes:
         self._sent += 1
+        sample = data[:: len(data) // _SAMPLE_BYTES + 1]
+        if len(data) > _SAMPLE_BYTES and len(zlib.compress(sample, 1)) > 0.98 * len(sample):
+            return b"%d %b plain\n" % (self._sent, base64.b64encode(data))  # Packing it would only take time.
         packed = self._packer.compress(data) + self._packer.flush(zlib.Z_SYNC_FLUSH)
         return b"%d %b\n" % (self._sent, base64.b64encode(packed))
 

@@ -88,8 +88,8 @@ async def stream_input(request):
             if "data" in event:
                 sandbox.stdin += base64.b64decode(event["data"]["input"].get("stdin", ""))
                 last = await _ask(request, "SendInput", {"process": process, **event["data"]})
-    except asyncio.IncompleteReadError:
-        pass
+    except (asyncio.IncompleteReadError, ConnectionError):
+        request.content.feed_eof()  # Or the server would wait for the rest of the body.
     finally:
         sandbox.inputs.discard(transport)
     frames = [(_LAST, json.dumps(last).encode())] if last else [(_MESSAGE, b"{}"), (_LAST, b"{}")]
