@@ -14,6 +14,7 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.previews import Previews
 from helse_desktop.boxes.python.need import EnvironmentNeed
+from helse_desktop.boxes.sightings import Sightings
 from helse_desktop.files.dependency_copies import DependencyCopy
 from helse_desktop.guest.archive import Snapshot
 from helse_desktop.model.events import Emit, Stream, Usage
@@ -117,6 +118,7 @@ class Command:
     lingers: bool = False  # what it leaves in the background goes on after it, under the same limits
     held: bool = False  # it runs nothing of the person's until `Box.start_watching`, so it needs no watching yet
     own_scratch: bool = False  # it gets a $TMPDIR of its own, which `Box.survey` removes once nothing uses it
+    observed: bool = False  # `Box.sightings` tells what is done in the box from its start on
     # Holds from its first moment until `Process.set_clock` is called, unless it is `held`.
     timeout_s: float | None = field(default=None, compare=False)
 
@@ -216,6 +218,12 @@ class Box(Protocol):
 
     async def has(self, path: str) -> bool:
         """Whether anything is there. Asking is much quicker than downloading nothing."""
+
+    async def sightings(self, *, last: bool) -> Sightings:
+        """The next of what has been seen. With `last`, it goes on to what the command has left behind."""
+
+    async def download_files(self, paths: Sequence[str], target: Path, max_file_bytes: int, max_bytes: int) -> None:
+        """Copy out those that fit, each named by its place in `paths`. Look at what arrives without following links."""
 
     async def written_beside_project(self) -> list[str]:
         """What has appeared in the folders above the project since the last call. The code chose these paths."""

@@ -32,6 +32,7 @@ from helse_desktop.boxes.connections import Connections
 from helse_desktop.boxes.previews import Previews
 from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.boxes.sent_files import archives_of, with_sizes_of
+from helse_desktop.boxes.sightings import Sightings, read_sightings
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.dependency_copies import is_sendable
 from helse_desktop.files.tree import is_plain_path
@@ -120,6 +121,7 @@ class SupervisedBox:
             held=command.held,
             own_scratch=command.own_scratch,
             timeout_s=None if command.held else command.timeout_s,
+            observe=self._observed_places() if command.observed else None,
         )
 
     def start_watching(self) -> None:
@@ -164,6 +166,13 @@ class SupervisedBox:
     async def has(self, path: str) -> bool:
         return bool((await self._channel.request("look", path=path)).get("found"))
 
+    async def sightings(self, *, last: bool) -> Sightings:
+        return read_sightings(await self._channel.request("take_sightings", last=last))
+
+    async def download_files(self, paths: Sequence[str], target: Path, max_file_bytes: int, max_bytes: int) -> None:
+        order = {"paths": list(paths), "max_file_bytes": max_file_bytes, "max_bytes": max_bytes}
+        await _unpack(await SupervisedProcess(self._channel).start("pack_files", **order), target, max_bytes)
+
     async def written_beside_project(self) -> list[str]:
         if Path(self.paths.project) != self._spec.project or self._spec.in_home:
             return []
@@ -200,20 +209,7 @@ class SupervisedBox:
         """Returns the paths that came or went."""
         process = SupervisedProcess(self._channel)
         await process.start("pack", folder=source, skipped=list(skipped), max_bytes=max_bytes)
-        unpacker = archive.Unpacker(str(target), max_bytes, by_own_clock=True)
-        try:
-            await _drain(process, unpacker, "The files could not be fetched from the sandbox")
-        except archive.TooLargeError as error:
-            raise LimitError(f"What the run wrote could not be fetched: {error}.") from error
-        except archive.ArchiveError as error:
-            raise garbled(str(error)) from error
-        except OSError as error:
-            raise HelseError(f"What the run wrote could not be saved: {error.strerror}.") from error
-        finally:
-            whole = await uncancellable(asyncio.to_thread(unpacker.close))
-        if not whole:
-            raise garbled("half of an archive")
-        return unpacker.named
+        return await _unpack(process, target, max_bytes)
 
     async def collect(self) -> None:
         if self.transfers and self._spec.policy.mount is not Mount.READ_ONLY:
@@ -237,6 +233,16 @@ class SupervisedBox:
         await self.previews.close()
         await self._connections.close()
         await self._channel.close()
+
+    def _observed_places(self) -> dict[str, object]:
+        paths, spec = self.paths, self._spec
+        libraries = [f"{paths.project}/{path}" for path in spec.folder.dependencies]
+        return {
+            "project": paths.project,
+            "home": paths.home,
+            "shown": [place for shown in spec.shown for place in shown.places],
+            "skipped": [paths.support, f"{paths.tmp}/.helse", *self.attached.values(), *libraries],
+        }
 
     def _limits(self) -> dict[str, object]:
         policy, folder, paths = self._spec.policy, self._spec.folder, self.paths
@@ -332,6 +338,23 @@ def _take(chunks: Iterator[bytes], size_bytes: int) -> bytes:
         if len(batch) >= size_bytes:
             break
     return bytes(batch)
+
+
+async def _unpack(process: SupervisedProcess, target: Path, max_bytes: int) -> set[str]:
+    unpacker = archive.Unpacker(str(target), max_bytes, by_own_clock=True)
+    try:
+        await _drain(process, unpacker, "The files could not be fetched from the sandbox")
+    except archive.TooLargeError as error:
+        raise LimitError(f"What the run wrote could not be fetched: {error}.") from error
+    except archive.ArchiveError as error:
+        raise garbled(str(error)) from error
+    except OSError as error:
+        raise HelseError(f"What the run wrote could not be saved: {error.strerror}.") from error
+    finally:
+        whole = await uncancellable(asyncio.to_thread(unpacker.close))
+    if not whole:
+        raise garbled("half of an archive")
+    return unpacker.named
 
 
 async def _drain(process: SupervisedProcess, unpacker: archive.Unpacker | None, failure: str) -> None:

@@ -68,6 +68,26 @@ def snapshot(root: str, skipped: Collection[str] = ()) -> Snapshot:
     return {path: _signature(info) for path, info in walk(root, skipped)}
 
 
+def pack_files(paths: list[str], max_file_bytes: int, max_bytes: int) -> Generator[bytes, None, None]:
+    """Each is named by its place in `paths`. One that does not fit, or is no longer a plain file, is left out."""
+    for number, path in enumerate(paths):
+        try:
+            fd = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
+        except OSError:
+            continue
+        info = os.fstat(fd)
+        size = info.st_size
+        if stat.S_ISREG(info.st_mode) and max(size, _BLOCK_BYTES) <= min(max_file_bytes, max_bytes):
+            max_bytes -= max(size, _BLOCK_BYTES)
+            fields = {"path": str(number), "mode": 0o600, "mtime": info.st_mtime_ns}
+            yield _line(kind="file", size=size, attributes={}, touched=False, **fields)
+            for start in range(0, size, _CHUNK_BYTES):
+                wanted = min(_CHUNK_BYTES, size - start)
+                yield os.read(fd, wanted).ljust(wanted, b"\0")
+        os.close(fd)
+    yield _line(kind="end")
+
+
 def pack(
     root: str, skipped: Collection[str] = (), since: Snapshot | None = None, max_bytes: int = sys.maxsize
 ) -> Generator[bytes, None, None]:

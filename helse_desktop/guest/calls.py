@@ -1,32 +1,57 @@
-"""Has the kernel hold each `connect` in the box until the supervisor has answered it.
+"""Has the kernel hold some of a command's system calls until the supervisor has answered them.
 
-This enforces nothing. A call that slips past it finds no network device.
+This enforces nothing. A `connect` that slips past it finds no network device, and any other call is only watched.
 """
 
 from __future__ import annotations
 
-import _socket
+import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import struct
-from typing import Any
+from typing import IO, Iterable
 
 from . import kernel
 
-# For each processor: the kernel's name for it, and the numbers of `seccomp` and `connect`.
-_MACHINES = {"x86_64": (0xC000003E, 317, 42), "aarch64": (0xC00000B7, 277, 203)}
+# For each processor: the kernel's name for it, the number of `seccomp`, and its column in `_CALLS`.
+_MACHINES = {"x86_64": (0xC000003E, 317, 0), "aarch64": (0xC00000B7, 277, 1)}
+CONNECT, OPEN, OPEN_HOW, LOOK, WRITE, RUN = range(6)
+# Each call's numbers, what it does, and which arguments are its folder and its path. Flags or arguments follow those.
+_CALLS = {
+    "connect": ((42, 203), CONNECT, None, 1),
+    "open": ((2, None), OPEN, None, 0),
+    "openat": ((257, 56), OPEN, 0, 1),
+    "openat2": ((437, 437), OPEN_HOW, 0, 1),
+    "stat": ((4, None), LOOK, None, 0),
+    "lstat": ((6, None), LOOK, None, 0),
+    "access": ((21, None), LOOK, None, 0),
+    "chdir": ((80, 49), LOOK, None, 0),
+    "newfstatat": ((262, 79), LOOK, 0, 1),
+    "statx": ((332, 291), LOOK, 0, 1),
+    "faccessat": ((269, 48), LOOK, 0, 1),
+    "faccessat2": ((439, 439), LOOK, 0, 1),
+    "creat": ((85, None), WRITE, None, 0),
+    "rename": ((82, None), WRITE, None, 1),
+    "renameat": ((264, 38), WRITE, 2, 3),
+    "renameat2": ((316, 276), WRITE, 2, 3),
+    "execve": ((59, 221), RUN, None, 0),
+    "execveat": ((322, 281), RUN, 0, 1),
+}
+CURRENT_FOLDER = -100 & 0xFFFFFFFF
+POINTER_BITS = (1 << 56) - 1
 _OLDEST_KERNEL = (5, 9)
 # Those of an IPv4 address, an IPv6 address, and the structure that holds either. Others pass, a Unix socket's too.
 _HELD_SIZES = (16, 28, 128)
-_OWN_SIZE = 32
 _LOAD, _IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
-_CALL, _ARCHITECTURE, _THIRD_ARGUMENT = 0, 4, 32
-_ALLOW, _HOLD = 0x7FFF0000, 0x7FC00000
+_CALL, _ARCHITECTURE, _FIRST_ARGUMENT, _THIRD_ARGUMENT = 0, 4, 16, 32
+_ALLOW, _HOLD = (_RETURN, 0, 0, 0x7FFF0000), (_RETURN, 0, 0, 0x7FC00000)
 _SET_FILTER, _NEW_LISTENER, _IGNORE_SIGNALS = 1, 8, 32
-_RECEIVE, _SEND, _GIVE_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
-_CONTINUE = _REPLACE = 1
-_NOTIFICATION = struct.Struct("=QI20x6Q")
+RECEIVE, SEND, _GIVE_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
+_CONTINUE = _REPLACE = _SAME_PROCESSOR = 1
+NOTIFICATION = struct.Struct("=QI4xi12x6Q")  # its id, the thread, the call's number, and its arguments
+GO_ON = struct.pack("=qiI", 0, 0, _CONTINUE)  # an answer, after the id
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -34,30 +59,28 @@ _libc = ctypes.CDLL(None, use_errno=True)
 class Call:
     """One `connect` that waits. Looking at it raises OSError if its process has gone, or keeps others out."""
 
-    def __init__(self, listener: int) -> None:
+    def __init__(self, listener: IO[bytes], notification: bytes) -> None:
         self._listener = listener
-        notification = _control(listener, _RECEIVE, bytes(_NOTIFICATION.size))
-        self._id, self._pid, fd, self._pointer, size = _NOTIFICATION.unpack(notification)[:5]
+        self._id, self.thread, _, fd, self._pointer, size = NOTIFICATION.unpack(notification)[:6]
         self._fd, self._size = fd & 0x7FFFFFFF, size & 0xFF
 
     def address(self) -> bytes:
-        memory = os.open(f"/proc/{self._pid}/mem", os.O_RDONLY)
+        memory = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
         try:
-            return os.pread(memory, self._size, self._pointer & (1 << 63) - 1)
+            return os.pread(memory, self._size, self._pointer & POINTER_BITS)
         finally:
             os.close(memory)
 
     def socket(self) -> tuple[int, bool]:
         """Its inode, and whether it is for TCP."""
-        path = f"/proc/{self._pid}/fd/{self._fd}"
+        path = f"/proc/{self.thread}/fd/{self._fd}"
         return os.stat(path).st_ino, b"TCP" in kernel.protocol_of(path)
 
     def replace_socket(self, fd: int) -> None:
-        with open(f"/proc/{self._pid}/fdinfo/{self._fd}", "rb") as info:
+        with open(f"/proc/{self.thread}/fdinfo/{self._fd}", "rb") as info:
             flags = int(info.read().partition(b"flags:")[2].split()[0], 8)
         os.set_blocking(fd, not flags & os.O_NONBLOCK)
-        order = struct.pack("=QIIII", self._id, _REPLACE, fd, self._fd, flags & os.O_CLOEXEC)
-        _control(self._listener, _GIVE_DESCRIPTOR, order)
+        self._control(_GIVE_DESCRIPTOR, struct.pack("=QIIII", self._id, _REPLACE, fd, self._fd, flags & os.O_CLOEXEC))
 
     def go_on(self) -> bool:
         """Let the kernel carry it out. False if nobody waits any more."""
@@ -68,59 +91,72 @@ class Call:
 
     def _answer(self, error: int, flags: int) -> bool:
         try:
-            _control(self._listener, _SEND, struct.pack("=QqiI", self._id, 0, error, flags))
+            self._control(SEND, struct.pack("=QqiI", self._id, 0, error, flags))
         except OSError:
             return False
         return True
 
+    def _control(self, request: int, data: bytes) -> None:
+        while True:
+            with contextlib.suppress(InterruptedError):
+                fcntl.ioctl(self._listener, request, data)
+                return
 
-def hold_connects() -> int:
-    """From now on, for all that this process starts. Returns a descriptor that is readable while a `Call` waits."""
+
+def known_calls() -> dict[int, tuple[int, int | None, int]]:
+    """By its number on this machine: what a call does, and which arguments are its folder and its path."""
+    column = _MACHINES[os.uname().machine][2]
+    rows = ((numbers[column], kind, folder, path) for numbers, kind, folder, path in _CALLS.values())
+    return {number: (kind, folder, path) for number, kind, folder, path in rows if number is not None}
+
+
+def check_support() -> None:
+    """Raises OSError, with the reason, unless `hold` will work in a child."""
     system = os.uname()
     version = tuple(int(part) for part in system.release.replace("-", ".").split(".")[:2] if part.isdigit())
-    if system.machine not in _MACHINES or version < _OLDEST_KERNEL or not kernel.lets_parents_look():
-        raise OSError("this kernel does not show a process what its children connect to")
-    architecture, seccomp, connect = _MACHINES[system.machine]
-    count = len(_HELD_SIZES)
-    steps = [
-        (_LOAD, 0, 0, _ARCHITECTURE),
-        (_IF_EQUAL, 0, count + 3, architecture),
-        (_LOAD, 0, 0, _CALL),
-        (_IF_EQUAL, 0, count + 1, connect),
-        (_LOAD, 0, 0, _THIRD_ARGUMENT),
-        *((_IF_EQUAL, count - place, 0, size) for place, size in enumerate(_HELD_SIZES)),
-        (_RETURN, 0, 0, _ALLOW),
-        (_RETURN, 0, 0, _HOLD),
-    ]
+    if system.machine not in _MACHINES:
+        raise OSError(f"Helse does not know the system calls of this processor ({system.machine})")
+    if not kernel.lets_parents_look():
+        raise OSError("kernel.yama.ptrace_scope keeps a process from looking at its children")
+    try:
+        if version < _OLDEST_KERNEL:
+            raise OSError(errno.ENOSYS, "it needs Linux 5.9")
+        os.close(_install([_ALLOW]))  # A process may have one listener, and a closed one does not count.
+    except OSError as error:
+        raise OSError(f"its kernel does not offer seccomp notifications ({error.strerror})") from error
+
+
+def hold(*, files_too: bool) -> int:
+    """From now on, for this process and all that it starts. Returns a descriptor that is readable while one waits."""
+    steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, _MACHINES[os.uname().machine][0]), _ALLOW]
+    steps.append((_LOAD, 0, 0, _CALL))
+    for number, (kind, folder, _) in known_calls().items():
+        if kind == CONNECT:
+            then = _hold_if(_THIRD_ARGUMENT, _HELD_SIZES)
+        elif not files_too:
+            continue
+        elif kind == LOOK and folder is not None:  # With a descriptor it is `fstat`, or a walk through what is there.
+            then = _hold_if(_FIRST_ARGUMENT, [CURRENT_FOLDER])
+        else:
+            then = [_HOLD]
+        steps += [(_IF_EQUAL, 0, len(then), number), *then]
+    listener = _install([*steps, _ALLOW])
+    with contextlib.suppress(OSError):  # From Linux 6.6, this makes a held call several times cheaper.
+        fcntl.ioctl(listener, _SET_FLAGS, _SAME_PROCESSOR)
+    return listener
+
+
+def _hold_if(argument: int, values: Iterable[int]) -> list[tuple[int, int, int, int]]:
+    tests = [step for value in values for step in ((_IF_EQUAL, 0, 1, value), _HOLD)]
+    return [(_LOAD, 0, 0, argument), *tests, _ALLOW]
+
+
+def _install(steps: list[tuple[int, int, int, int]]) -> int:
     program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     header = struct.pack("HP", len(steps), ctypes.addressof(program))
+    seccomp = _MACHINES[os.uname().machine][1]
     for flags in (_NEW_LISTENER | _IGNORE_SIGNALS, _NEW_LISTENER):  # The first needs Linux 5.19.
         listener = _libc.syscall(*map(ctypes.c_long, (seccomp, _SET_FILTER, flags)), header)
         if listener >= 0:
             return int(listener)
-    raise _last_error()
-
-
-def connect_unheld(connection: Any, address: str, port: int) -> None:
-    """The supervisor's own way to connect, since it cannot answer a call that it waits in."""
-    if connection.family == _socket.AF_INET:
-        host = _socket.inet_pton(_socket.AF_INET, address)
-    else:
-        host = bytes(4) + _socket.inet_pton(_socket.AF_INET6, address)
-    packed = (struct.pack("=H", connection.family) + struct.pack(">H", port) + host).ljust(_OWN_SIZE, b"\0")
-    connection.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDTIMEO, struct.pack("ll", 1, 0))
-    if _libc.connect(connection.fileno(), packed, _OWN_SIZE):
-        raise _last_error()
-    connection.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDTIMEO, struct.pack("ll", 0, 0))
-
-
-def _control(listener: int, request: int, data: bytes) -> bytes:
-    buffer = ctypes.create_string_buffer(data, len(data))
-    while _libc.ioctl(listener, ctypes.c_ulong(request), buffer) < 0:
-        if ctypes.get_errno() != errno.EINTR:
-            raise _last_error()
-    return buffer.raw
-
-
-def _last_error() -> OSError:
-    return OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any, Callable
 
 from . import frames
-from .calls import Call, connect_unheld, hold_connects
+from .calls import Call
 from .names import STAND_INS, Names
 from .relay import Relay
 
@@ -35,12 +35,14 @@ class _Dial:
 
 
 class Dialling:
-    def __init__(self, relay: Relay, new_number: Callable[[], int], carry: Callable[[int, int], None]) -> None:
-        """Raises OSError where the kernel does not allow it. `carry` relays a connected socket as a stream."""
+    def __init__(
+        self, relay: Relay, names: Names, new_number: Callable[[], int], carry: Callable[[int, int], None]
+    ) -> None:
+        """Raises OSError where the box may not answer look-ups. `carry` relays a connected socket as a stream."""
         self._relay = relay
         self._new_number = new_number
         self._carry = carry
-        self._names = Names()
+        self._names = names
         self._asked: dict[int, _Dial] = {}
         # For each open port: its listener, and the tunnels that wait for a connection there, with their deadlines.
         self._expected: dict[tuple[bytes, int], tuple[Any, list[tuple[int, float]]]] = {}
@@ -48,9 +50,7 @@ class Dialling:
         self._name_server = _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)
         self._name_server.bind((frames.NAME_SERVER, 53))
         self._name_server.setblocking(False)
-        self._calls = hold_connects()
         relay.watch(self._name_server.fileno(), self._answer_query)
-        relay.watch(self._calls, self._take_call)
 
     def answered(self, number: int, error: str) -> None:
         """The gateway has opened the tunnel `number`, unless there is the name of an `error`."""
@@ -78,22 +78,8 @@ class Dialling:
             if reply:
                 self._name_server.sendto(reply, asker)
 
-    def _take_call(self) -> None:
-        try:
-            call = Call(self._calls)
-        except OSError:
-            return
-        with contextlib.suppress(OSError):
-            if self._ask_gateway(call):
-                return
-        call.go_on()
-
-    def _ask_gateway(self, call: Call) -> bool:
-        """False leaves the call to the kernel."""
-        family, address, port = _unpack(call.address())
-        name = self._names.name_of(address)
-        if not port or not (name or _is_elsewhere(address)):
-            return False
+    def take(self, call: Call, family: int, address: bytes, port: int) -> bool:
+        """For a call to another machine. False leaves it to the kernel."""
         inode, is_tcp = call.socket()
         if inode in self._connected:
             return False
@@ -104,7 +90,9 @@ class Dialling:
         else:
             number = self._new_number()
             self._asked[number] = _Dial(call, inode, family, address, port)
-            self._relay.send(frames.DIALLED, number, f"{name or _spelled(address)}:{port}".encode())
+            self._relay.send(
+                frames.DIALLED, number, f"{self._names.name_of(address) or spelled(address)}:{port}".encode()
+            )
         return True
 
     def _expect(self, number: int, dial: _Dial) -> bool:
@@ -114,7 +102,7 @@ class Dialling:
             if len(dial.address) != 4 or not dial.address.startswith(STAND_INS):
                 return False
             try:
-                listener = _listen(_spelled(dial.address), dial.port)
+                listener = _listen(spelled(dial.address), dial.port)
             except OSError:
                 return False
             self._expected[place] = listener, []
@@ -147,7 +135,7 @@ class Dialling:
             given = sockets.enter_context(contextlib.closing(_socket.socket(dial.family)))
             given.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
             loopback = "127.0.0.1" if dial.family == _socket.AF_INET else "::ffff:127.0.0.1"
-            connect_unheld(given, loopback, listener.getsockname()[1])
+            given.connect((loopback, listener.getsockname()[1]))
             dial.call.replace_socket(given.fileno())
             self._remember(os.fstat(given.fileno()).st_ino)
             listener.setblocking(True)
@@ -164,7 +152,7 @@ class Dialling:
             del self._connected[next(iter(self._connected))]
 
 
-def _unpack(untrusted_address: bytes) -> tuple[int, bytes, int]:
+def unpack(untrusted_address: bytes) -> tuple[int, bytes, int]:
     """Its family, host and port. The port is 0 if it is not an internet address."""
     family, port = int.from_bytes(untrusted_address[:2], sys.byteorder), int.from_bytes(untrusted_address[2:4], "big")
     if family == _socket.AF_INET and len(untrusted_address) >= 16:
@@ -175,11 +163,11 @@ def _unpack(untrusted_address: bytes) -> tuple[int, bytes, int]:
     return family, b"", 0
 
 
-def _is_elsewhere(address: bytes) -> bool:
+def is_elsewhere(address: bytes) -> bool:
     return address[0] not in (0, 127) if len(address) == 4 else int.from_bytes(address, "big") > 1
 
 
-def _spelled(address: bytes) -> str:
+def spelled(address: bytes) -> str:
     return _socket.inet_ntoa(address) if len(address) == 4 else f"[{_socket.inet_ntop(_socket.AF_INET6, address)}]"
 
 

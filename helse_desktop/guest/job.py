@@ -163,7 +163,7 @@ def take_on_limits(limits: dict[str, Any]) -> None:
     # A little more than the disk limit, so that a file which reaches it is seen to be over.
     _lower(resource.RLIMIT_FSIZE, limits["disk_bytes"] + sum(limits["folders"].values()) + 1024 * 1024)
     if limits["own_user"]:  # Otherwise the kernel would count the person's other processes too.
-        _lower(resource.RLIMIT_NPROC, limits["processes"])
+        _lower(resource.RLIMIT_NPROC, limits["processes"] + 1)  # for the supervisor's second thread
 
 
 def _lower(which: int, value: int) -> None:

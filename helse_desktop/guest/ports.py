@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import _socket  # `socket` takes ten times as long to import, and every run listens.
+import contextlib
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import frames
+from .names import Names
 from .relay import Relay
 
 if TYPE_CHECKING:
+    from .calls import Call
+    from .contacts import Contacts
     from .dialling import Dialling
 
 
@@ -18,7 +22,9 @@ class Ports:
         self._relay = relay
         self._listeners: list[Any] = []
         self._last_number = frames.FIRST_CONNECTION - 1
+        self._names = Names()
         self.dialling: Dialling | None = None
+        self.contacts: Contacts | None = None
 
     def listen(self) -> int:
         listener = _socket.socket()
@@ -31,13 +37,30 @@ class Ports:
     def take_direct_connections(self) -> None:
         from .dialling import Dialling
 
-        self.dialling = Dialling(self._relay, self._new_number, self._carry)
+        self.dialling = Dialling(self._relay, self._names, self._new_number, self._carry)
+
+    def take_call(self, call: Call) -> None:
+        """Answer a `connect` of the code's, now or when the gateway has."""
+        from .dialling import is_elsewhere, spelled, unpack
+
+        with contextlib.suppress(OSError):
+            family, address, port = unpack(call.address())
+            name = self._names.name_of(address)
+            if port and (name or is_elsewhere(address)):
+                if self.contacts and call.socket()[1]:
+                    self.contacts.dialled(call.thread, f"{name or spelled(address)}:{port}")
+                if self.dialling and self.dialling.take(call, family, address, port):
+                    return
+            elif self.contacts and any(listener.getsockname()[1] == port for listener in self._listeners):
+                self.contacts.connecting(call.thread, call.socket()[0])
+        call.go_on()
 
     def connect(self, number: int, port: int) -> None:
         for family, address in ((_socket.AF_INET, "127.0.0.1"), (_socket.AF_INET6, "::1")):
             try:
                 connection = _socket.socket(family)
-                self._connect(connection, address, port)
+                connection.settimeout(1)
+                connection.connect((address, port))
             except OSError:
                 continue
             self._carry(number, connection.detach())
@@ -52,15 +75,6 @@ class Ports:
         if self.dialling:
             self.dialling.tend()
 
-    def _connect(self, connection: Any, address: str, port: int) -> None:
-        if self.dialling:
-            from .calls import connect_unheld
-
-            connect_unheld(connection, address, port)
-        else:
-            connection.settimeout(1)
-            connection.connect((address, port))
-
     def _new_number(self) -> int:
         self._last_number += 1
         return self._last_number
@@ -70,15 +84,15 @@ class Ports:
 
     def _accept(self, listener: Any) -> None:
         try:
-            fd = listener._accept()[0]
+            fd, peer = listener._accept()
         except (BlockingIOError, ConnectionError):
             return
         self._relay.make_room()
         number = self._new_number()
         self._relay.send(frames.ACCEPTED, number, frames.COUNT.pack(listener.getsockname()[1]))
-        self._carry(number, fd)
+        self._carry(number, fd, self.contacts.accepted(peer[1]) if self.contacts else None)
 
-    def _carry(self, number: int, fd: int) -> None:
+    def _carry(self, number: int, fd: int, on_read: Callable[[bytes], None] | None = None) -> None:
         def with_socket(act: Callable[[Any], None]) -> None:
             connection = _socket.socket(fileno=fd)
             try:
@@ -91,3 +105,4 @@ class Ports:
 
         with_socket(lambda connection: connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1))
         self._relay.add(number, fd, reads=True, writes=True, half_close=half_close)
+        self._relay.on_read(number, on_read)

@@ -26,6 +26,7 @@ class _Stream:
         self.credit = frames.WINDOW_BYTES
         self.pending = bytearray()
         self.ending = False
+        self.on_read: Callable[[bytes], None] | None = None
         self.owed_bytes: int | None = None  # what is still to be sent before it is abandoned
 
 
@@ -68,6 +69,9 @@ class Relay:
         """Relay `fd` as stream `number`, and close it when both directions have ended."""
         os.set_blocking(fd, False)
         self._streams[number] = _Stream(fd, reads, writes, half_close)
+
+    def on_read(self, number: int, look: Callable[[bytes], None] | None) -> None:
+        self._streams[number].on_read = look
 
     def is_open(self, number: int) -> bool:
         return number in self._streams
@@ -195,6 +199,8 @@ class Relay:
         data = os.read(stream.fd, min(stream.credit, frames.CHUNK_BYTES))
         stream.credit -= len(data)
         stream.reads = bool(data)
+        if stream.on_read:
+            stream.on_read(data)
         if stream.owed_bytes is not None:
             stream.owed_bytes -= len(data)
         self.send(frames.DATA if data else frames.END, number, data)

@@ -8,7 +8,7 @@ import os
 import resource
 import signal
 import sys
-from typing import Any, Callable, Container
+from typing import TYPE_CHECKING, Any, Callable, Container
 
 from . import frames, kernel
 from .beside import Beside
@@ -18,6 +18,9 @@ from .ports import Ports
 from .relay import Relay
 from .tree import Tree
 from .watch import Watch
+
+if TYPE_CHECKING:
+    from .listener import Listener
 
 _TEND_EVERY_S = 0.015
 
@@ -37,6 +40,8 @@ class Supervisor:
         self._relay = Relay(self._answer)
         self._tree = Tree(self._reaped)
         self._ports = Ports(self._relay)
+        self._listener: Listener | None = None
+        self._unobserved = ""
         self._job: Job | None = None
         self._errand: Job | None = None  # files on the move while a command runs
         self._if_errand_fails: dict[str, dict[str, tuple[int, ...]]] = {}
@@ -138,7 +143,10 @@ class Supervisor:
         held: bool,
         own_scratch: bool = False,
         timeout_s: float | None = None,
+        observe: dict[str, Any] | None = None,
     ) -> None:
+        if observe and not self._job:
+            self._unobserved = self._observe(observe, argv, env)
         if own_scratch:
             from .leftovers import Scratch
 
@@ -150,6 +158,8 @@ class Supervisor:
             if limits["own_cgroup"]:
                 kernel.offer_to_oom_killer()
             os.chdir(cwd)
+            if self._listener:
+                self._listener.join(files_too=bool(observe))
             try:
                 os.execvpe(argv[0], argv, env)
             except OSError as error:
@@ -159,6 +169,25 @@ class Supervisor:
         job = self._start(number, execute, terminal, lingers)
         job.set_clock(0, timeout_s)
         self._group, self._watch, self._held = job.pid, watch, held
+        if self._listener:
+            self._listener.start()
+
+    def _do_take_sightings(self, _: int, __: bytes, last: bool) -> dict[str, Any]:
+        observer = self._listener and self._listener.observer
+        if not observer:
+            return {"unobserved": self._unobserved}
+        if last:
+            observer.finish()
+        return observer.record.take()
+
+    def _do_pack_files(self, number: int, _: bytes, paths: list[str], max_file_bytes: int, max_bytes: int) -> None:
+        from . import archive
+
+        def pack() -> None:
+            with open(1, "wb", frames.CHUNK_BYTES) as stdout:
+                stdout.writelines(archive.pack_files(paths, max_file_bytes, max_bytes))
+
+        self._move_files(number, pack)
 
     def _do_release(self, _: int, __: bytes, limits: dict[str, Any]) -> None:
         self._watch, self._held = Watch(self._tree, limits), False
@@ -251,6 +280,7 @@ class Supervisor:
     def _do_listen(self, _: int, __: bytes, takes_direct: bool = False) -> dict[str, int]:
         if takes_direct:
             with contextlib.suppress(OSError, ImportError):
+                self._listening()
                 self._ports.take_direct_connections()
         return {"port": self._ports.listen(), "takes_direct": bool(self._ports.dialling)}
 
@@ -260,6 +290,29 @@ class Supervisor:
 
     def _do_connect(self, number: int, _: bytes, port: int) -> None:
         self._ports.connect(number, port)
+
+    def _listening(self) -> Listener:
+        from .listener import Listener
+
+        self._listener = self._listener or Listener(self._relay, self._ports.take_call)
+        return self._listener
+
+    def _observe(self, places: dict[str, Any], argv: list[str], env: dict[str, str]) -> str:
+        """Returns why the command cannot be observed, if it cannot."""
+        try:
+            listener = self._listening()
+        except ImportError as error:
+            return f"its Python has no module {error.name}"
+        except OSError as error:
+            return str(error)
+        if listener.observer is None:
+            from .contacts import Contacts
+            from .observing import Observer
+
+            listener.observer = Observer(**places)
+            self._ports.contacts = Contacts(listener.observer)
+        listener.observer.expect(argv, env.get("PATH", ""))
+        return ""
 
     def _move_files(self, number: int, work: Callable[[], None]) -> None:
         """As a job that lingers, it ends none of the processes that appear while it runs."""

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from helse_desktop.model.observed import Observed
+
 
 class Stage(StrEnum):
     PACKAGE = "package"
@@ -124,6 +126,13 @@ class Connection:
     received_bytes: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """What has been seen since the last of these. History does not replay them, since the result has their sum."""
+
+    news: Observed
+
+
 class HostDecision(StrEnum):
     ONCE = "once"
     ALWAYS = "always"
@@ -191,6 +200,7 @@ Event = (
     | Usage
     | ScreenSize
     | Connection
+    | Activity
     | HostAsked
     | HostAnswered
     | ToolCall

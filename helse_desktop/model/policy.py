@@ -204,6 +204,10 @@ class Policy:
         "validation", "Audit warnings", Switch(), "Show the audit's warnings. Limits and allowed imports always hold.",
         section=Section.CHECKS, **_NO_ACCESS, loosens=when_off, fixed_at=FixedAt.COMMAND,
     ).field(True)
+    observe: bool = Option(
+        "observe", "Record activity", Switch(), "Record what the run opens and starts, and say what it lacked.",
+        section=Section.CHECKS, noun="choice to record activity", **_NO_ACCESS, loosens=when_off,
+    ).field(True)
     network: bool = Option(
         "network", "Direct network", Switch(), "Let the code use any host and protocol. Nothing is logged.",
         hint="any host, not logged", access="A direct network, which is not logged", icon="globe", loosens=when_on,
@@ -288,6 +292,11 @@ class Policy:
     def has_default_image(self) -> bool:
         """Whether a box is made from Helse's own image, whose contents are known."""
         return self.level.traits.has_local_image and self.image == DEFAULT_IMAGE
+
+    @property
+    def is_observed(self) -> bool:
+        """Outside a box, the filter would forbid `sudo`, and break whatever outlived the run."""
+        return self.observe and self.level.traits.isolates
 
     @property
     def set_variables(self) -> dict[str, str]:

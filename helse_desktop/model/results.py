@@ -16,6 +16,7 @@ from helse_desktop.model.commit import Commit
 from helse_desktop.model.events import Connection, Status, ToolCall
 from helse_desktop.model.findings import Finding
 from helse_desktop.model.languages import Language
+from helse_desktop.model.observed import Observed
 from helse_desktop.model.policy import Level, Policy
 
 TIMING_KEYS = ("package", "start", "execute", "collect", "report", "total")
@@ -79,6 +80,7 @@ class RunResult:
     cpu_s: float = 0
     timings_ms: Mapping[str, int] = field(default_factory=dict)
     unforeseen: tuple[str, ...] = ()  # what it did that the audit did not expect
+    observed: Observed = field(default_factory=Observed)
     remedies: tuple[Remedy, ...] = ()
     notices: tuple[str, ...] = ()  # Helse's own remarks: the plan's, then those made during the run
     review: ReviewState = ReviewState.NONE
@@ -156,6 +158,7 @@ class RunResult:
             "cpu_s": self.cpu_s,
             "timings_ms": {key: self.timings_ms.get(key, 0) for key in TIMING_KEYS},
             "unforeseen": list(self.unforeseen),
+            "observed": self.observed.to_json(),
             "remedies": [asdict(remedy) for remedy in self.remedies],
             "notices": list(self.notices),
             "review": self.review,

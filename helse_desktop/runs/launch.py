@@ -21,6 +21,7 @@ from helse_desktop.runs.working_files import WorkingFiles
 _SECOND_NAME = re.compile(rf"(?<![\w/.~}})-]){BOX_PATHS.project}(?![\w.-])")
 # Variables that hold a list, with what separates its items.
 _LISTS = {"PYTHONPATH": ":", "NODE_PATH": ":", "PATH": ":", "HELSE_HOOKS": " ", "NODE_OPTIONS": " "}
+JOINING = ("-c", 'exec "$@" 2>&1', "bash")  # what makes Bash run a command with one stream for output
 _MAX_WORD_BYTES = 128 * 1024  # of one argument, on Linux
 
 
@@ -115,7 +116,7 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
     argv = await runtime_of(script.language).interpreter(script, placement, box_files)
     argv += launcher_for(plan, box_files)
     if plan.request.joins_output:
-        argv = (required_tool(box, "bash"), "-c", 'exec "$@" 2>&1', "bash", *argv)
+        argv = (required_tool(box, "bash"), *JOINING, *argv)
     # With -c, Bash becomes the command, which then gets signals and the terminal as it does outside.
     source = ("-c", script.code, "bash") if script.is_command and len(placement.data) < _MAX_WORD_BYTES else (file,)
     top = _top_for(plan, box)
@@ -126,6 +127,7 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
         [*argv, *source, *plan.request.args],
         box_files.env,
         lingers=plan.keeps_interpreter,
+        observed=plan.policy.is_observed,
         timeout_s=plan.policy.timeout_s,
     )
 

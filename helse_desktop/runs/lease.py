@@ -99,11 +99,11 @@ class Lease:
         return self._box
 
     async def collect(
-        self, scan: SecretScan | None, stop: asyncio.Event, emit: Emit, *, box_answers: bool
+        self, scan: SecretScan | None, stop: asyncio.Event, emit: Emit, *, box_answers: bool, is_observed: bool
     ) -> Collected:
         """Store what the run changed. When the box does not answer, that is whatever can be had without it."""
         assert self._box
-        if box_answers and (lost := await self._box.written_beside_project()):
+        if box_answers and not is_observed and (lost := await self._box.written_beside_project()):
             emit(Notice(_NOT_KEPT.format(some_paths(lost)), warning=True))
         async with self._boxes.holding_still(emit, box_answers=box_answers):
             collected = await self._workdir.save(scan, stop)

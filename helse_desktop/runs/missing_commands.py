@@ -38,15 +38,20 @@ _PACKAGES = {
 
 
 def missing_command(plan: Plan, untrusted_stderr: str, environ: Mapping[str, str]) -> tuple[Lack, ...]:
-    """The first that the program complained of, if there is something to say about it."""
-    policy, said = plan.policy, untrusted_stderr[-8000:]
+    """The first that the program complained of, for when no search for one was seen."""
+    said = untrusted_stderr[-8000:]
     names = ["".join(groups) for groups in _NOT_FOUND.findall(said)]
     names += [
         name for groups in _NOT_STARTED.findall(said) if (name := "".join(groups)) in {*_PACKAGES, *IN_DEFAULT_IMAGE}
     ]
-    if not names or not policy.level.traits.isolates:
+    return lack_of_command(plan, names[0], environ) if names else ()
+
+
+def lack_of_command(plan: Plan, name: str, environ: Mapping[str, str]) -> tuple[Lack, ...]:
+    """Empty if there is nothing to say about it."""
+    policy = plan.policy
+    if not policy.level.traits.isolates or not re.fullmatch(_NAME, name):
         return ()
-    name = names[0]
     # What this machine has is for the person to know, and not for an agent.
     found = None if plan.request.origin is Origin.AGENT else shutil.which(name, path=environ.get("PATH", ""))
     program = Path(found) if found else None

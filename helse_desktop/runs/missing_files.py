@@ -10,7 +10,7 @@ import contextlib
 import os
 import posixpath
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
@@ -31,11 +31,16 @@ _NOT_FOUND = re.compile(
 )
 
 
-def explain_missing_files(plan: Plan, untrusted_stderr: str, explained: Container[str] = ()) -> list[str]:
-    """The person has already been told more about the `explained` paths."""
+def explain_missing_files(
+    plan: Plan, untrusted_stderr: str, explained: Container[str] = (), absent: Sequence[str] | None = None
+) -> list[str]:
+    """The person has been told more about the `explained` paths. `absent` are those that it was seen not to find."""
     said = untrusted_stderr[-_TAIL:]
+    named = paths_not_found(said) if absent is None else [path for path in absent if posixpath.basename(path) in said]
     with contextlib.suppress(OSError, ValueError, InputError):
-        return list(dict.fromkeys((*_about_modules(plan, said), *_about_paths(plan, said, explained))))
+        return list(
+            dict.fromkeys((*_about_modules(plan, said), *_about_paths(plan, said, named[-_MOST_PATHS:], explained)))
+        )
     return []
 
 
@@ -52,10 +57,9 @@ def _about_modules(plan: Plan, said: str) -> Iterator[str]:
             yield f"The module {module} is in {folder}, which the run does not get. {fix}"
 
 
-def _about_paths(plan: Plan, said: str, explained: Container[str]) -> Iterator[str]:
+def _about_paths(plan: Plan, said: str, named: Sequence[str], explained: Container[str]) -> Iterator[str]:
     if (project := plan.project) is None:
         return
-    named = paths_not_found(said)
     if plan.staged_project is None:
         if named:
             yield "With --mount none, a run starts in an empty folder and gets none of the project's files."

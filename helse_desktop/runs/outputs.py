@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import posixpath
+import stat
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import some_paths
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Box
 from helse_desktop.boxes.scratch import ScratchFolders
@@ -28,6 +32,8 @@ if TYPE_CHECKING:
     from helse_desktop.files.outputs.keeping import Candidate
 
 _MAX_FIGURES_BYTES = 512 * 1024 * 1024
+_KEPT = "The run wrote {} outside the project, where nothing outlasts the sandbox. Helse kept a copy among its outputs."
+_TOO_MUCH = "The run wrote {} outside the project, and that is more than Helse can keep. Write inside the project."
 
 
 def figure_scratch(parts: Parts) -> ScratchFolders:
@@ -45,6 +51,7 @@ class RunOutputs:
         self._box: Box | None = None
         self._figures = ""
         self._fetched: Path | None = None
+        self._left: tuple[Path, list[str]] | None = None  # where they are now, and their names
         self._rewrites_count = plan.request.origin is Origin.WORKFLOW  # It writes the same files each time.
         policy = plan.policy
         image = plan.image.image_id or plan.image.digest if plan.image else ""
@@ -71,8 +78,18 @@ class RunOutputs:
         except HelseError as error:
             self._emit(Notice(f"Some figures may be missing. {error.problem}", warning=True))
 
+    async def fetch_left(self, untrusted_left: Mapping[str, str]) -> None:
+        """Files that would go with the box: their paths there, each with its name for the person."""
+        from helse_desktop.files.outputs.keeping import MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES
+
+        assert self._box
+        self._left = figure_scratch(self._parts).make(), list(untrusted_left.values())
+        with contextlib.suppress(HelseError):  # `keep` names those that did not arrive.
+            paths = list(untrusted_left)[:MAX_FILES]
+            await self._box.download_files(paths, self._left[0], MAX_FILE_BYTES, MAX_TOTAL_BYTES)
+
     async def keep(self, changes: Sequence[Change], secrets: Callable[[], Mapping[str, str]]) -> tuple[Artifact, ...]:
-        if not changes and not self._fetched:
+        if not changes and not self._fetched and not self._left:
             return ()
         artifacts, notices = await uncancellable(asyncio.to_thread(self._keep, changes, Redactor(secrets)))
         for notice in notices:
@@ -89,15 +106,18 @@ class RunOutputs:
             drawn = read_figures(self._fetched, self._script_name) if self._fetched else Drawn()
             self._fonts.write({name: data for name, data in drawn.font_lists.items() if not redactor.holds(data)})
             folder = self._parts.home.state / "artifacts" / self._run_id
-            kept = keep(
-                folder, drawn.figures, self._new_files({change.path for change in changes}) if changes else (), redactor
-            )
+            left, about_left = _left_files(*self._left) if self._left else ([], [])
+            new_files = self._new_files({change.path for change in changes}) if changes else ()
+            kept = keep(folder, (*drawn.figures, *left), new_files, redactor)
         except (HelseError, OSError) as error:
             return [], [f"The outputs could not be kept. {error}"]
         finally:
             if self._fetched:
                 remove_tree(self._fetched)
-        return kept.artifacts, [*(as_one_line(redactor.text(notice)) for notice in drawn.notices), *kept.notices]
+            if self._left:
+                remove_tree(self._left[0])
+        about_figures = (as_one_line(redactor.text(notice)) for notice in drawn.notices)
+        return kept.artifacts, [*about_figures, *about_left, *kept.notices]
 
     def _new_files(self, paths: set[str]) -> list[Candidate]:
         from helse_desktop.files.outputs.keeping import Candidate, is_output
@@ -113,3 +133,19 @@ class RunOutputs:
             and is_output(change.path, is_new=change.kind is ChangeKind.ADDED or self._rewrites_count)
             and store.blobs.has(change.after.content)
         ]
+
+
+def _left_files(untrusted_folder: Path, names: Sequence[str]) -> tuple[list[Candidate], list[str]]:
+    """Those that have arrived, and what to say of them all."""
+    from helse_desktop.files.outputs.keeping import Candidate
+
+    untrusted_folder.chmod(0o700)
+    arrived = {}
+    for number, name in enumerate(names):
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG((status := (file := untrusted_folder / str(number)).lstat()).st_mode):
+                arrived[name] = Candidate(posixpath.basename(name), status.st_size, file.read_bytes)
+    notices = [_KEPT.format(some_paths(list(arrived)))] if arrived else []
+    if gone := [name for name in names if name not in arrived]:
+        notices.append(_TOO_MUCH.format(some_paths(gone)))
+    return list(arrived.values()), notices

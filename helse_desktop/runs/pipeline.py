@@ -38,6 +38,7 @@ from helse_desktop.runs.git_setup import about_commits
 from helse_desktop.runs.launch import place_script
 from helse_desktop.runs.lease import NOTHING_COLLECTED, Lease
 from helse_desktop.runs.log import EventLog
+from helse_desktop.runs.observation.recorder import Recorder
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan, draft_result
 from helse_desktop.runs.start_folder import check_start_folder
@@ -68,7 +69,8 @@ class Pipeline:
         self._outputs = self._setup.outputs
         self._redactor = Redactor(self._access.secret_values)
         self._transcript = Transcript()
-        self._lacks: tuple[Lack, ...] = ()  # those that only its failure told of
+        self._recorder = Recorder(plan, self._emit, self._access.secret_values)
+        self._lacks: tuple[Lack, ...] = ()  # those that only the run itself told of
         self._timings_ms: dict[str, int] = {}
         self._collected = NOTHING_COLLECTED
         self._began = time.monotonic()
@@ -106,27 +108,23 @@ class Pipeline:
         with self._stage(Stage.EXECUTE):
             execution = Execution(process, self._plan.policy, self.controls, self._emit, self._access.secret_values)
             execution.is_on_screen = self._terminal is not None
-            async with self.controls.servers.watched(self._plan):
+            async with self.controls.servers.watched(self._plan), self._recorder.follow():
                 outcome = await execution.finish()
             with self._despite_faults("Its connections could not be closed"):
                 await self._setup.disconnect()
+            with self._despite_faults("What it did could not be worked out"):
+                await self._recorder.finish(self._parts.environ, box_answers=outcome.exit is not None)
         self.result = replace(self.result, peak_memory_mb=outcome.usage.peak_memory_mb, cpu_s=outcome.usage.cpu_s)
         ending = ending_of(outcome, self._plan.policy)
         if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
             left = count(outcome.exit.left_running, "background process", "background processes")
             self._emit(Notice(f"Ended {left} that the script left running."))
-        if ending.status is Status.FAILED:
-            from helse_desktop.runs.lacks import lacks_after_failure
-            from helse_desktop.runs.missing_commands import missing_command
-            from helse_desktop.runs.missing_files import explain_missing_files
-            from helse_desktop.runs.own_tools import lacks_of_own_tools
+        if ending.status is Status.FAILED or self._recorder.missed:
+            from helse_desktop.runs.explaining import explain
 
-            self._lacks = await asyncio.to_thread(lacks_after_failure, self._parts, self._plan, self._errors())
-            self._lacks += await asyncio.to_thread(missing_command, self._plan, self._errors(), self._parts.environ)
-            self._lacks += lacks_of_own_tools(self._plan, self._transcript.text(Stream.STDOUT), self._errors())
-            explained = {subject for lack in (*self._plan.lacks, *self._lacks) for subject in lack.subjects}
-            reasons = await asyncio.to_thread(explain_missing_files, self._plan, self._errors(), explained)
-            for reason in (*reasons, *(lack.notice for lack in self._lacks)):
+            said = (self._transcript.text(Stream.STDOUT), self._errors()) if ending.status is Status.FAILED else None
+            self._lacks, reasons = await asyncio.to_thread(explain, self._parts, self._plan, self._recorder, said)
+            for reason in reasons:
                 self._emit(Notice(reason))
         try:
             with self._stage(Stage.COLLECT):
@@ -157,6 +155,7 @@ class Pipeline:
             for gap in gaps.values():
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
             command = await self._setup.install(box, placement, copy)
+            self._recorder.attach(box, placement)
             await self.controls.servers.open_previews(box, plan)
             return await (self._terminal.spawn(box, command, self._emit) if self._terminal else box.spawn(command))
 
@@ -165,8 +164,12 @@ class Pipeline:
         answers = outcome.exit is not None
         if answers:
             await self._outputs.fetch()
+        if answers and self._recorder.left:
+            await self._outputs.fetch_left(self._recorder.left)
         try:
-            self._collected = await self._lease.collect(scan, self.controls.stop, self._emit, box_answers=answers)
+            self._collected = await self._lease.collect(
+                scan, self.controls.stop, self._emit, box_answers=answers, is_observed=self._recorder.observed.available
+            )
         finally:
             artifacts = await self._outputs.keep(self._collected.fresh, self._access.secret_values)
             self.result = replace(self.result, artifacts=artifacts)
@@ -238,6 +241,7 @@ class Pipeline:
             connections=connections,
             tool_calls=self._setup.tools.calls,
             unforeseen=tuple(surprises),
+            observed=self._recorder.observed,
             remedies=remedies,
             notices=tuple(map(redact, self._notices)),
         )

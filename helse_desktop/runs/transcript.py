@@ -8,11 +8,12 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from helse_desktop.base.text import format_size
-from helse_desktop.model.events import Event, Notice, Output, Progress, SetupOutput, Stream, ToolCall, Usage
+from helse_desktop.model.events import Activity, Event, Notice, Output, Progress, SetupOutput, Stream, ToolCall, Usage
 
 KEPT_BYTES = 512 * 1024  # of the head, and as much again of the tail, for each stream
 _SETUP_KEPT_BYTES = 32 * 1024
 _MAX_OTHER_EVENTS = 5000
+_NOT_REPLAYED = (Progress, Usage, ToolCall, Activity)
 
 
 def split_at_character(data: bytes) -> tuple[bytes, bytes]:
@@ -61,7 +62,7 @@ class Transcript:
             self._streams[event.stream].add(place, event.untrusted_data)
         elif isinstance(event, SetupOutput):
             self._setup.add(place, event.untrusted_text.encode(errors="replace"))
-        elif not isinstance(event, Progress | Usage | ToolCall) and len(self._others) < _MAX_OTHER_EVENTS:
+        elif not isinstance(event, _NOT_REPLAYED) and len(self._others) < _MAX_OTHER_EVENTS:
             self._others.append((place, event))
 
     @property

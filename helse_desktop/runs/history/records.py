@@ -29,6 +29,7 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "usage": events.Usage,
     "screen_size": events.ScreenSize,
     "connection": events.Connection,
+    "activity": events.Activity,
     "host_asked": events.HostAsked,
     "host_answered": events.HostAnswered,
     "tool_call": events.ToolCall,
