@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
 
 from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import is_quiet, say, warn
+from helse_desktop.model.activity import summary_of
 from helse_desktop.model.changes import Change, ChangeKind, ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.install_advice import install_advice
@@ -40,6 +42,9 @@ def describe(result: RunResult) -> None:
         warn("The audit did not foresee this:")
         for surprise in result.unforeseen:
             warn(f"  {surprise}")
+    # A command that a person has typed starts programs as a matter of course.
+    if result.observed.ran and not result.is_command and not is_quiet() and sys.stderr.isatty():
+        say(f"{summary_of(result.observed)} `helse show {result.id}` lists them.")
     for remedy in result.remedies:
         say(f"{remedy.label}: helse rerun {result.id} {flags_of(remedy.options)}")
 

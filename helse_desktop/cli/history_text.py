@@ -17,6 +17,7 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.history import (
     REVIEW_WORDS,
     RunSummary,
+    describe_activity,
     describe_change,
     describe_connections,
     describe_findings,
@@ -71,6 +72,8 @@ def print_run(result: RunResult) -> None:
     _section(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
     _section("Commits", [commit.line for commit in result.commits])
     _section("Connections", describe_connections(result))
+    for title, lines in describe_activity(result).items():
+        _section(title, lines)
     _section("Tool calls", describe_tool_calls(result))
     _section("Figures and other outputs", [artifact.path for artifact in result.artifacts])
     _section("Not foreseen by the audit", result.unforeseen)

@@ -17,6 +17,7 @@ from helse_desktop.service.exports.tools import ToolResult
 
 MAX_CHARACTERS = 30_000  # of each stream, and of a file tool's answer
 MAX_LISTED = 200
+MAX_OBSERVED = 25  # of each list. Every reply has them, and a build starts hundreds of programs.
 MAX_IMAGES = 8
 MAX_IMAGE_BYTES = 3 << 20
 _MAX_ALL_IMAGES_BYTES = 8 << 20
@@ -70,6 +71,7 @@ def run_reply(result: RunResult, notices: Sequence[str] = (), images: Sequence[M
     if blocked := sorted({each.host for each in result.connections if not each.allowed}):
         notices.append(f"Blocked: {', '.join(blocked[:10])}. Only the person can allow a host, with --allow-host.")
     shortened: dict[str, Any] = {name: listed[:MAX_LISTED] for name, listed in lists.items()}
+    shortened["observed"] = result.observed.first(MAX_OBSERVED)
     text = result.to_text()
     if result.status is Status.OK and stderr:
         text += ("" if text[-1:] in ("", "\n") else "\n") + f"[stderr]\n{stderr}"

@@ -53,6 +53,10 @@ def lacks_of_run(
     """Blocks. Those that the plan did not foresee. `untrusted_errors` is None unless the run has failed."""
     said, start = (untrusted_errors or "")[-_TAIL:], plan.policy.cwd or "."
     told = [each for each in missed if each.is_telling or untrusted_errors is not None]
+    rest = () if untrusted_errors is None else _rest_of_repository(parts, plan)
+    tops = tuple(f"{remedy.options['project']}/" for lack in rest for remedy in lack.remedies)
+    in_rest = [each for each in told if each.miss.reason == OUTSIDE and each.sought.in_box.startswith(tops)]
+    told = [each for each in told if each not in in_rest or each.sought.climbed]
     wants = [Want(each.sought.climbed or each.sought.name) for each in told if each.miss.reason in _HAS_REMEDY]
     if guesses_paths:
         wants += [Want(path if path.startswith("/") else f"{start}/{path}") for path in paths_not_found(said)]
@@ -64,7 +68,7 @@ def lacks_of_run(
     known = {subject for lack in plan.lacks for subject in lack.subjects}
     found = (*_lacks(parts, plan, wants), *list(_others(plan, told))[:_MOST_LACKS])
     lacks = tuple(lack for lack in found if not all(_is_known(subject, known) for subject in lack.subjects))
-    return lacks or (() if untrusted_errors is None else _rest_of_repository(parts, plan))
+    return lacks or rest
 
 
 def _is_known(subject: str, known: Set[str]) -> bool:

@@ -6,6 +6,7 @@ import re
 
 from helse_desktop.base.terminal.codes import without_escapes
 from helse_desktop.base.text import format_duration
+from helse_desktop.model.activity import PROGRAMS, sections_of, summary_of
 from helse_desktop.model.changes import Change, ReviewState
 from helse_desktop.model.option_kinds import format_value
 from helse_desktop.model.policy import Policy
@@ -67,6 +68,18 @@ def describe_connections(result: RunResult) -> list[str]:
     """One line for each host and verdict."""
     attempts = (f"{'allowed' if each.allowed else 'blocked'} {each.host}:{each.port}" for each in result.connections)
     return list(dict.fromkeys(attempts))
+
+
+def describe_activity(result: RunResult) -> dict[str, list[str]]:
+    """Sections by their titles. There are none for a run that never started, or is older than observing."""
+    observed = result.observed
+    if not observed.available:
+        return {"Activity": [observed.reason]} if observed.reason and result.level.traits.isolates else {}
+    sections = sections_of(observed, result.connections)
+    lines = {title: [line.plain for line in section] for title, section in sections.items()}
+    if not observed.ran:
+        del lines[PROGRAMS]
+    return {"Activity": [summary_of(observed)], **lines}
 
 
 def describe_tool_calls(result: RunResult) -> list[str]:

@@ -17,6 +17,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.history.facts import (
     REVIEW_WORDS,
+    describe_activity,
     describe_change,
     describe_connections,
     describe_findings,
@@ -61,6 +62,9 @@ def write_report(result: RunResult, secrets: Mapping[str, str], *, for_ai: bool 
     page.lines(f"Changes ({state})" if state else "Changes", [describe_change(change) for change in result.changes])
     page.lines("Commits", [commit.line for commit in result.commits])
     page.lines("Connections", describe_connections(result))
+    if not for_ai:  # A chat has little room, and what this machine has is for the person alone.
+        for title, lines in describe_activity(result).items():
+            page.lines(title, lines)
     page.lines("Tool calls", describe_tool_calls(result))
     page.lines("Figures and other outputs", [artifact.name for artifact in result.artifacts])
     page.lines("Not foreseen by the audit", list(result.unforeseen))

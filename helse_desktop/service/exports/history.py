@@ -3,6 +3,7 @@
 from helse_desktop.runs.history.comparison import ComparedText, Comparison
 from helse_desktop.runs.history.facts import (
     REVIEW_WORDS,
+    describe_activity,
     describe_change,
     describe_connections,
     describe_findings,
