@@ -42,6 +42,7 @@ from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
 from helse_desktop.boxes.supervised import SupervisedBox, Traits, say_what_stays
+from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import Level, Mount, Policy
@@ -71,7 +72,7 @@ class DockerBackend(Backend):
         self._binds_fail = self._stays_root = False
 
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
-        engine = await self._connect()
+        engine = await self._connect(check=True)
         _check(engine, policy)
         if refresh and await asyncio.to_thread(engine.find_image, policy.image):
             await self._try_a_container(policy)
@@ -113,8 +114,9 @@ class DockerBackend(Backend):
     async def sweep(self) -> None:
         await uncancellable(asyncio.to_thread(self._sweep))
 
-    async def _connect(self) -> Engine:
-        return await asyncio.to_thread(lambda: self._engines().connect())
+    async def _connect(self, *, check: bool = False) -> Engine:
+        """A run probes first, and only then is the engine asked whether it is still there."""
+        return await asyncio.to_thread(lambda: self._engines().connect(check=check))
 
     def _can_bind(self, engine: Engine) -> bool:
         """SELinux keeps a container out of every folder that has not been relabelled for it."""
@@ -185,16 +187,20 @@ class DockerBackend(Backend):
         return box
 
     def _make_covers(self, spec: BoxSpec, access: Access, *, is_podman: bool) -> tuple[Path, Mounts]:
-        covers = self._scratch.make("empty", "targets")
-        for name in ("empty", "targets"):
-            (covers / name).chmod(0o755)
+        folders = {"empty": 0o755, "targets": 0o755, **({"tmp": 0o1777} if is_podman else {})}
+        covers = self._scratch.make(*folders)
+        for name, mode in folders.items():
+            (covers / name).chmod(mode)
         uid, _, gid = access.user.partition(":")
-        accounts = account_files(int(uid), int(gid), access.paths(spec).home) if access.binds_project else {}
-        for name, text in {**accounts, "blank": "", **({"closed": ""} if access.starts_as_root else {})}.items():
+        files = account_files(int(uid), int(gid), access.paths(spec).home) if access.binds_project else {}
+        files |= {"resolv.conf": RESOLVER_SETTINGS} if is_podman else {}
+        files |= {"closed": ""} if access.starts_as_root else {}
+        for name, text in {**files, "blank": ""}.items():
             (covers / name).write_bytes(text.encode())
             (covers / name).chmod(0 if name == "closed" else 0o644)
         try:
-            mounts, links = with_plain_paths(container_mounts(spec, access, covers), covers, is_podman=is_podman)
+            wanted = container_mounts(spec, access, covers, is_podman=is_podman)
+            mounts, links = with_plain_paths(wanted, covers, is_podman=is_podman)
             for link, target in links.items():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(target)

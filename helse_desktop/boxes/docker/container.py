@@ -101,7 +101,8 @@ def container_config(
     in_memory_folders = [BOX_PATHS.support]
     user = "0:0" if access.starts_as_root else access.user
     if access.binds_project:  # Older runtimes give a tmpfs the mode of the image's folder, which for /root is 700.
-        in_memory += ",uid={},gid={}".format(*user.split(":"))
+        # Podman has its own word for "the user's", and would fill each with what the image has there.
+        in_memory += ",U,notmpcopyup" if engine.is_podman else ",uid={},gid={}".format(*user.split(":"))
         home = access.paths(spec).home
         in_memory_folders += [home, *_made_environments(spec, access)]
         taken = tuple(f"{place}/" for place in python_mounts(spec))
@@ -133,7 +134,8 @@ def container_config(
             "ShmSize": memory_bytes,
             "LogConfig": {"Type": "none"},  # A log would be slow, and would keep secrets that pass through.
             **({"Runtime": policy.runtime} if policy.runtime else {}),
-            "Tmpfs": dict.fromkeys(in_memory_folders, in_memory),
+            "Tmpfs": (_closed_folders(mounts) if engine.is_podman else {})
+            | dict.fromkeys(in_memory_folders, in_memory),
             "Mounts": mounts,
         },
     }
@@ -152,8 +154,14 @@ def _security(access: Access, engine: Engine) -> dict[str, Any]:
 def _own_name_server(engine: Engine) -> dict[str, Any]:
     """Lets the supervisor answer look-ups, and stand in for any port of an allowed host."""
     low_ports = {"Sysctls": {"net.ipv4.ip_unprivileged_port_start": "0"}}
-    # Podman refuses a name server for a container with no network, and writes no resolv.conf, which comes to the same.
+    # Podman refuses a name server for a container with no network, so there a resolv.conf is mounted.
     return low_ports if engine.is_podman else {**low_ports, "Dns": [NAME_SERVER], "DnsSearch": ["."]}
+
+
+def _closed_folders(mounts: Mounts) -> dict[str, str]:
+    """In a read-only root, Podman would make these writable and in memory, with no limit."""
+    taken = {mount["Target"] for mount in mounts}
+    return {folder: "mode=555,size=1m" for folder in ("/run", "/var/tmp") if folder not in taken}
 
 
 def _host_tasks(policy: Policy, engine: Engine) -> int:
@@ -162,11 +170,15 @@ def _host_tasks(policy: Policy, engine: Engine) -> int:
     return min(4 * processes + _GVISOR_TASKS, 1 << 22) if engine.is_gvisor(policy.runtime) else processes
 
 
-def container_mounts(spec: BoxSpec, access: Access, covers: Path) -> Mounts:
-    """`covers` holds `empty`, `blank`, `closed`, `passwd` and `group`. What the borrowed tools need is made there."""
+def container_mounts(spec: BoxSpec, access: Access, covers: Path, *, is_podman: bool) -> Mounts:
+    """`covers` holds what `DockerBackend._make_covers` puts there. What the borrowed tools need is made there."""
     project = access.paths(spec).project
     # On disk, so that temporary files do not count as memory. A nameless volume goes with its container.
     mounts: Mounts = [{"Type": "volume", "Target": BOX_PATHS.tmp}]
+    if access.binds_project and is_podman:  # It would cover a volume there with a tmpfs of its own.
+        mounts = [_bind(covers / "tmp", BOX_PATHS.tmp, read_only=False)]
+    if access.binds_others and is_podman and not spec.policy.network:
+        mounts.append(_bind(covers / "resolv.conf", "/etc/resolv.conf"))
     if access.binds_project:
         mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
         mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]
