@@ -13,6 +13,11 @@ GAPS = {
 }
 
 
+def most_tasks(policy: Policy) -> int:
+    """The kernel's limit for a box. The supervisor's second thread is not counted against the code."""
+    return max(policy.processes, 2) + 1
+
+
 def orders_for(
     policy: Policy,
     *,
@@ -29,7 +34,7 @@ def orders_for(
     """
     orders: dict[str, int] = {"has_filter": has_filter, "is_offline": not policy.network}
     if not has_hidden_limit:
-        orders |= {"processes": max(policy.processes, 2), "own_user": own_user}
+        orders |= {"processes": most_tasks(policy), "own_user": own_user}
     return orders | ({"uid": ids[0], "gid": ids[1]} if ids else {})
 
 

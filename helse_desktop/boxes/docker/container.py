@@ -11,6 +11,7 @@ from typing import Any
 
 from helse_desktop.boxes.base import BoxPaths, BoxSpec
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
+from helse_desktop.boxes.confinement import most_tasks
 from helse_desktop.boxes.docker.borrowed_tools import BorrowedTools
 from helse_desktop.boxes.docker.mount_paths import Mounts, is_plain
 from helse_desktop.boxes.engine.discovery import Engine
@@ -166,7 +167,7 @@ def _closed_folders(mounts: Mounts) -> dict[str, str]:
 
 def _host_tasks(policy: Policy, engine: Engine) -> int:
     """gVisor's own threads count too, and it crashes at the limit. So there the supervisor sets the real one."""
-    processes = max(policy.processes, 2)
+    processes = most_tasks(policy)
     return min(4 * processes + _GVISOR_TASKS, 1 << 22) if engine.is_gvisor(policy.runtime) else processes
 
 

@@ -39,7 +39,7 @@ class ContainerLink:
             await uncancellable(asyncio.to_thread(self._create, own_volumes))
             self._attached = await attach(self._engine, self.id)
             self.reader, self.writer = self._attached.reader, self._attached.writer
-            await uncancellable(asyncio.to_thread(self._start))
+            await uncancellable(asyncio.to_thread(self._start, own_volumes))
 
     async def why_lost(self) -> BoxLostError:
         complaint = self._attached.stderr_tail.decode(errors="replace").strip()[-500:] if self._attached else ""
@@ -62,18 +62,24 @@ class ContainerLink:
 
     def _create(self, own_volumes: Sequence[str]) -> None:
         self.id = self._engine.ask("create the container", "POST", "/containers/create", self._config)["Id"]
-        if own_volumes:
+        if not self._engine.is_podman:
+            self._hand_over(own_volumes)
+
+    def _hand_over(self, volumes: Sequence[str]) -> None:
+        if volumes:
             from helse_desktop.boxes.docker.volumes import give_to_user
 
-            give_to_user(self._engine, self.id, self._config["User"], own_volumes)
+            give_to_user(self._engine, self.id, self._config["User"], volumes)
 
-    def _start(self) -> None:
+    def _start(self, own_volumes: Sequence[str]) -> None:
         try:
             self._engine.ask("start the container", "POST", f"/containers/{self.id}/start")
         except HelseError as error:
             if "python3" in error.problem and "not found" in error.problem:
                 raise InputError(f"The image {self._config['Image']} has no Python.", _ADD_PYTHON) from error
             raise
+        if self._engine.is_podman:  # As it starts a container, it sets each volume's owner anew.
+            self._hand_over(own_volumes)
 
     def _ran_out_of_memory(self) -> bool:
         # The container may already be gone, but the engine remembers its events.

@@ -19,7 +19,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Folder, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
-from helse_desktop.boxes.confinement import orders_for
+from helse_desktop.boxes.confinement import most_tasks, orders_for
 from helse_desktop.boxes.jail import root_limit
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
 from helse_desktop.boxes.jail.tool_mounts import WRITTEN, make_folders, say_if_read_only
@@ -111,7 +111,7 @@ class JailBackend(Backend):
             scratch = self._make_scratch(toolchain, paths.home, clean_up)
             fds = _descriptors(tool, spec.policy, clean_up)
             argv = self._command(tool, spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS], fds)
-            if group := self._root_limit.make(spec.policy.processes):
+            if group := self._root_limit.make(most_tasks(spec.policy)):
                 clean_up.callback(root_limit.remove, group)
                 argv = [*root_limit.joining(group), *argv]
             on_failure.pop_all()

@@ -24,12 +24,12 @@ class RootLimit:
     def is_missing(self) -> bool:
         return self._is_root and self._parent is None
 
-    def make(self, processes: int) -> Path | None:
+    def make(self, tasks: int) -> Path | None:
         if self._parent is None:
             return None
         group = self._parent / f"{self._prefix}{self._owner.id}-{os.urandom(4).hex()}"
         group.mkdir()
-        (group / "pids.max").write_text(str(min(max(processes, 2) + 1, 1 << 22)))  # The jail tool is in it too.
+        (group / "pids.max").write_text(str(min(tasks + 1, 1 << 22)))  # The jail tool is in it too.
         return group
 
     def sweep(self) -> None:

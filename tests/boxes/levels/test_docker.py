@@ -37,19 +37,21 @@ async def test_the_container_is_locked_down_and_removed(run, docker):
         assert (config["CapAdd"] or [], config["SecurityOpt"]) == ([], ["no-new-privileges"])
     assert config["CapDrop"] == ["ALL"] or engine.is_podman  # It lists them one by one.
     assert (config["ReadonlyRootfs"], config["NetworkMode"], config["Privileged"]) == (True, "none", False)
-    assert (config["Memory"], config["MemorySwap"], config["PidsLimit"]) == (256 << 20, 256 << 20, 64)
+    if not (engine.is_rootless and engine.info["CgroupVersion"] == "1"):  # It has no cgroup to set them in.
+        assert (config["Memory"], config["MemorySwap"], config["PidsLimit"]) == (256 << 20, 256 << 20, 65)
     live.stop()
     await live.wait()
     await eventually(lambda: not containers_of(live.id))
 
 
-async def test_keep_leaves_the_container_stopped(run, docker):
-    result = await run("print(1)", level=docker, keep=True, network=True)
+@pytest.mark.parametrize("network", ["none", "bridge"])
+async def test_keep_leaves_the_container_stopped(run, docker, network):
+    result = await run("print(1)", level=docker, keep=True, network=network == "bridge")
     (kept,) = containers_of(result.id)
     with docker_api() as api:
         api.remove_container(kept["Id"], v=True, force=True)
     assert (result.status, kept["State"]) == (Status.OK, "exited")
-    assert kept["HostConfig"]["NetworkMode"] == "bridge"
+    assert kept["HostConfig"]["NetworkMode"] == network
 
 
 async def test_the_images_own_packages_import_quietly(run, docker):
