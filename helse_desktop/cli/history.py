@@ -1,18 +1,17 @@
-"""`helse history`, and the commands on past runs: show, compare, export, pin, unpin, delete and prune."""
+"""`helse history`, and the commands on past runs: show, compare, export, rename, pin, unpin, delete and prune."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from helse_desktop.base.errors import HelseError
-from helse_desktop.base.text import count
+from helse_desktop.base.text import count, printable
 from helse_desktop.cli import history_text
 from helse_desktop.cli.common import (
     confirm,
@@ -164,19 +163,34 @@ async def compare(service: Service, old: str, new: str, project: Path | None, as
 async def export(
     service: Service, run: str, for_ai: bool, output: Path | None, project: Path | None, as_json: bool
 ) -> None:
-    """Write a run as Markdown, with secrets redacted."""
+    """Write a run as Markdown, with secrets redacted.
+
+    With --output, its figures are saved in a folder beside the file, and the report shows them.
+    """
     run_id = (await service.history.summary(run, project_of(service, project))).id
-    markdown = await (service.history.report_for_ai if for_ai else service.history.export)(run_id)
+    figures: Sequence[Path] = ()
     if output:
-        try:
-            output.write_text(markdown, encoding="utf-8")
-        except OSError as error:
-            raise HelseError(f"The report cannot be written to {output}: {error.strerror}.") from error
-        say(f"Wrote {output}.")
+        markdown, figures = await service.history.export_to(run_id, output, for_ai=for_ai)
+        say(f"Wrote {output}" + (f", with {count(len(figures), 'figure')} beside it." if figures else "."))
+    else:
+        markdown = await (service.history.report_for_ai if for_ai else service.history.export)(run_id)
     if as_json:
-        print_json({"id": run_id, "markdown": markdown})
+        print_json({"id": run_id, "markdown": markdown, "figures": [str(path) for path in figures]})
     elif not output:
         click.echo(markdown.encode(), nl=False)
+
+
+@click.command()
+@click.argument("run")
+@click.argument("title")
+@project_option
+@json_option
+@_pass_service
+async def rename(service: Service, run: str, title: str, project: Path | None, as_json: bool) -> None:
+    """Give a run a name. With an empty TITLE, Helse names it again."""
+    found = await service.history.summary(run, project_of(service, project))
+    summary = await service.history.rename(found.id, title)
+    report(as_json, summary.to_json(), f'Run {summary.id} is now called "{printable(summary.title)}".')
 
 
 @click.command()

@@ -20,6 +20,7 @@ from helse_desktop.files.live_note import drop_note, live_notes
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Event, Status
 from helse_desktop.model.results import RunResult
+from helse_desktop.model.titles import checked_title
 from helse_desktop.runs.commands import COMMAND_NAME
 from helse_desktop.runs.history.listing import WORTH_KEEPING, RunFilter, RunSummary
 from helse_desktop.runs.history.only_commits import with_the_only_commits
@@ -95,6 +96,14 @@ class HistoryService(SubService):
     async def set_pinned(self, run_id: str, pinned: bool) -> None:
         await asyncio.to_thread(lambda: self._parts.history.set_pinned(run_id, pinned))
 
+    @in_thread
+    def rename(self, run_id: str, title: str) -> RunSummary:
+        """With an empty title, Helse names the run again."""
+        if self._parts.history.summary(run_id).status is Status.RUNNING:
+            raise RefusedError(f"Run {run_id} is still going.", "Rename it when it has ended.")
+        self._parts.history.set_title(run_id, checked_title(title))
+        return self._parts.history.summary(run_id)
+
     async def compare(self, old: RunResult, new: RunResult) -> Comparison:
         from helse_desktop.runs.history.comparison import compare_runs
 
@@ -103,6 +112,14 @@ class HistoryService(SubService):
     async def export(self, run_id: str) -> str:
         """The whole run as Markdown, with secrets redacted."""
         return await asyncio.to_thread(self._report, run_id, for_ai=False)
+
+    @in_thread
+    def export_to(self, run_id: str, path: Path, *, for_ai: bool = False) -> tuple[str, Sequence[Path]]:
+        """Write that to a file, and the run's figures to a folder beside it. Returns the text and the figures."""
+        from helse_desktop.service.reports import save_report
+
+        artifacts = () if for_ai else self._parts.history.get(run_id).artifacts
+        return save_report(self._report(run_id, for_ai=for_ai), artifacts, path)
 
     async def report_for_ai(self, run_id: str) -> str:
         """As `export`, but short enough to paste into a chat."""

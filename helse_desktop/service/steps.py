@@ -18,7 +18,7 @@ from helse_desktop.files.step_record import StepRecord, changes_between
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
-from helse_desktop.runs.history.listing import RunFilter, RunSummary
+from helse_desktop.runs.history.listing import RunFilter, RunSummary, title_of
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.steps import LAST, Steps
 from helse_desktop.service.recovery import recover_runs
@@ -44,10 +44,11 @@ class StepService(SubService):
         """
         run, steps = self._steps_of(run_id)
         listed = self._parts.history.page(RunFilter(Path(run.project))) if known and run.project else ()
-        standing = {one.id: (one.status, one.review, one.pinned) for one in listed}
+        standing = {one.id: (one.status, one.review, one.pinned, one.title) for one in listed}
         results = []
         for step in steps.tree(run_id):
-            if known and (old := known.get(step)) and (old.status, old.review, old.pinned) == standing.get(step):
+            old = known.get(step) if known else None
+            if old and (old.status, old.review, old.pinned, title_of(old)) == standing.get(step):
                 results.append(old)
                 continue
             with contextlib.suppress(InputError):  # It has been deleted.

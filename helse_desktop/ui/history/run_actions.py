@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,13 +10,13 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QWidget
 
-from helse_desktop.base.disk import replace_users_file
-from helse_desktop.base.errors import HelseError, InputError
+from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count
 from helse_desktop.model.events import Status
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.history import RunFilter, RunSummary, loss_of
+from helse_desktop.ui.history.naming import ask_for_title
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets.dialogs import confirm, pick_save_path
 from helse_desktop.ui.widgets.tasks import Tasks
@@ -53,6 +52,7 @@ class RunActions(QObject):
             for level in _LEVELS:
                 _add(levels, level.traits.icon, level.caption, partial(self.rerun, run, level.value))
             menu.addSeparator()
+            _add(menu, "edit", "Rename…", lambda: self.rename(run), enabled=run.status is not Status.RUNNING)
             _add(menu, "compare", "Compare with the run before", lambda: self.compare(runs))
             _add(menu, "chat", "Copy report for the AI", lambda: self.copy_report(run))
             _add(menu, "download", "Export as Markdown…", lambda: self.export(run))
@@ -100,12 +100,16 @@ class RunActions(QObject):
         async def work() -> None:
             suggestion = Path(run.project or Path.home(), f"helse-run-{run.id}.md")
             if path := await pick_save_path(self._owner, "Export the run", suggestion):
-                markdown = await self._service.history.export(run.id)
-                try:
-                    await asyncio.to_thread(replace_users_file, path.resolve(), markdown.encode())
-                except OSError as error:
-                    raise HelseError(f"The report cannot be written to {path}: {error.strerror}.") from error
-                self.done.emit(f"Saved {path.name}.")
+                _, figures = await self._service.history.export_to(run.id, path)
+                self.done.emit(f"Saved {path.name}" + (f" and {count(len(figures), 'figure')}." if figures else "."))
+
+        self._tasks.start(work())
+
+    def rename(self, run: RunSummary) -> None:
+        async def work() -> None:
+            if (title := await ask_for_title(self._owner, "run", run.title)) is not None:
+                await self._service.history.rename(run.id, title)
+                self.changed.emit()
 
         self._tasks.start(work())
 
