@@ -14,6 +14,7 @@ class LevelTraits:
 
     label: str
     icon: str  # a drawing in resources/icons
+    about: str = ""  # one line for a newcomer
     aliases: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()  # names that choose this level, and force one of the tools that can build its box
     is_remote: bool  # the code and the files are uploaded, and each box is billed
@@ -64,6 +65,7 @@ _TRAITS = {
     Level.HOST: LevelTraits(
         label="Host",
         icon="shield-off",
+        about="No isolation. The code starts in a copy, but can do anything that you can.",
         aliases=("local",),
         is_remote=False,
         uses_host_tools=True,
@@ -71,6 +73,7 @@ _TRAITS = {
     Level.JAIL: LevelTraits(
         label="Jail",
         icon="jail",
+        about="A light sandbox on Linux. It starts fastest, and uses the tools that you have installed.",
         variants=("nsjail", "bwrap"),
         box_user=JAIL_USER,
         is_remote=False,
@@ -83,6 +86,7 @@ _TRAITS = {
     Level.DOCKER: LevelTraits(
         label="Docker",
         icon="container",
+        about="A container with Python, Node.js and the usual data libraries. It needs Docker or Podman.",
         is_remote=False,
         isolates=True,
         has_image=True,
@@ -90,7 +94,14 @@ _TRAITS = {
         ends_all_processes=True,
         auto_rank=1,
     ),
-    Level.E2B: LevelTraits(label="E2B", icon="cloud", is_remote=True, isolates=True, has_image=True),
+    Level.E2B: LevelTraits(
+        label="E2B",
+        icon="cloud",
+        about="A sandbox in E2B's cloud. It needs a key, and your files are uploaded.",
+        is_remote=True,
+        isolates=True,
+        has_image=True,
+    ),
 }
 
 LEVELS = tuple(level for level in Level if level is not Level.AUTO)  # those that a box can be opened at

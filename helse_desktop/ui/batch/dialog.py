@@ -22,6 +22,7 @@ from helse_desktop.ui.widgets.labels import Label
 from helse_desktop.ui.widgets.layout import row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 _TYPING_PAUSE_S = 0.2
 
@@ -66,12 +67,12 @@ class BatchDialog(Dialog):
         try:
             batch = await self._service.prepare_batch(self._plan, self._pattern.text(), self._jobs.value() or None)
         except HelseError as error:
-            self._found.setText(str(error))
+            self._found.setText(for_window(str(error)))
             self._found.set_role(Role.MUTED)
             return
         assert batch.batch
         self.batch = batch
-        self._found.setText("\n".join([batch.batch.summary, *batch.batch.notices]))
+        self._found.setText(for_window("\n".join([batch.batch.summary, *batch.batch.notices])))
         self._found.set_role(Role.TEXT)
         self._go.setEnabled(True)
 

@@ -35,7 +35,7 @@ class Screen(GutteredText):
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
         self.setTextInteractionFlags(self.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard)
-        self.setWordWrapMode(QTextOption.WrapMode.WrapAnywhere)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.setFont(mono_font(0.95))
         self.setTabStopDistance(self.fontMetrics().horizontalAdvance(" " * 8))
         self.document().setDocumentMargin(6)

@@ -13,6 +13,7 @@ from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
+from helse_desktop.ui.widgets.wording import for_window
 
 
 class Console(QWidget):
@@ -34,7 +35,7 @@ class Console(QWidget):
 
     def notice(self, text: str, *, warning: bool = False) -> None:
         """Helse's own words. They get a mark in the gutter and a typeface that no program can ask for."""
-        self.display.write(TextSource.WARNING if warning else TextSource.NOTICE, text + "\n")
+        self.display.write(TextSource.WARNING if warning else TextSource.NOTICE, for_window(text) + "\n")
 
     def show_events(self, events: Iterable[Event]) -> None:
         for event in events:

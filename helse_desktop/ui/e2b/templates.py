@@ -64,6 +64,11 @@ class TemplatesView(LivePage):
         self.sandboxes.set_project(project)
         super().set_project(project)
 
+    def build(self) -> None:
+        """The project's own."""
+        if self._job is None:
+            self._start(partial(self._build_template, None))
+
     def _header(self) -> Panel:
         self._in_use = ElidedLabel(role=Role.MUTED)
         choice = "A project has one image, so Docker will use it too"
@@ -120,13 +125,13 @@ class TemplatesView(LivePage):
             self._job = None
             self._activity.hide()
             if job.cancelled():
-                self.banner.show_message(Tone.NEUTRAL, "No longer followed.", "E2B cannot cancel a build once begun.")
+                self.banner.show_message(Tone.NEUTRAL, "Helse stopped waiting.", "E2B cannot cancel a build.")
             self._show_actions()
             self.refresh()
             self.changed.emit()
 
-    async def _build_template(self, one: TemplateRow) -> None:
-        need = await self._e2b.need_to_build(self._project, one.image)
+    async def _build_template(self, one: TemplateRow | None) -> None:
+        need = await self._e2b.need_to_build(self._project, one and one.image)
         if need.untrusted:
             if not await ask_consent(self, need):
                 return
@@ -134,7 +139,7 @@ class TemplatesView(LivePage):
         self.log.clear()
         self.tabs.setCurrentWidget(self.log)
         self._activity.begin("Building")
-        await self._e2b.build(need, self._project, self._show_event, fresh=one.is_ready)
+        await self._e2b.build(need, self._project, self._show_event, fresh=bool(one and one.is_ready))
         self.banner.show_message(Tone.SUCCESS, f"{need.source} is ready.")
 
     def _show_event(self, event: Event) -> None:

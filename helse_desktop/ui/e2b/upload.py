@@ -16,6 +16,7 @@ from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
 from helse_desktop.ui.widgets.labels import SMALL, Label
 from helse_desktop.ui.widgets.layout import Panel, column, tab_widget
+from helse_desktop.ui.widgets.wording import for_window
 
 _MAX_ROWS = 2000
 
@@ -59,5 +60,5 @@ def _dialog(parent: QWidget, title: str, upload: Upload, note: str) -> Dialog:
     cut = (
         f"These are the {_MAX_ROWS:,} largest; `{upload.command}` lists all. " if len(upload.files) > _MAX_ROWS else ""
     )
-    dialog.add(Label(f"{cut}{upload.advice}", Role.MUTED, wrap=True, scale=SMALL))
+    dialog.add(Label(f"{cut}{for_window(upload.advice)}", Role.MUTED, wrap=True, scale=SMALL))
     return dialog

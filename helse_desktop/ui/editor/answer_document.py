@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from helse_desktop.base.text import some_paths
 from helse_desktop.model.answers import Choices
+from helse_desktop.model.findings import Finding
 from helse_desktop.model.languages import Language
 from helse_desktop.ui.editor.document import Document
 
@@ -31,6 +34,9 @@ class AnswerDocument(Document):
             self.edit.replace_code(text)
             self.edit.go_to_line(1)
         self.changed.emit()
+
+    def describe(self, findings: Sequence[Finding]) -> str:
+        return f"Answer: {some_paths(sorted(self.paths))}" if self.holds_answer else super().describe(findings)
 
     def shape_request(self, request: Request) -> Request:
         has_no_files = request.project is None and request.workspace is None

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from helse_desktop.model.findings import Finding
 from helse_desktop.model.languages import Language
 from helse_desktop.model.results import RunResult
+from helse_desktop.model.titles import title_of_code
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.editor.files import TextFile
 from helse_desktop.ui.editor.find_bar import FindBar
@@ -32,6 +34,8 @@ class Document(QWidget):
         """With both, `text` is an unsaved edit of `file`."""
         super().__init__()
         self.scratch_title = title
+        self.given_title = ""  # by the person
+        self.own_title = ""  # from what its code does
         self._tasks = Tasks(self)
         self.file = file
         self.args: tuple[str, ...] = ()
@@ -40,7 +44,6 @@ class Document(QWidget):
         self.last_run: RunResult | None = None
         self.started_code = ""  # as it was at its latest run, so history has it
         self.past_run: RunResult | None = None  # set when the tab shows history, read-only
-        self.is_example = False
         self.wants_terminal: bool | None = None  # None leaves it to what the code seems to need
         self.is_command = False  # it shows, read-only, what was last typed into the command bar
         self.edit = CodeEdit()
@@ -70,7 +73,20 @@ class Document(QWidget):
 
     @property
     def title(self) -> str:
-        return self.file.path.name if self.file else self.scratch_title
+        return self.file.path.name if self.file else self.given_title or self.own_title or self.scratch_title
+
+    @property
+    def can_be_named(self) -> bool:
+        return self.is_scratch and not self.is_command
+
+    @property
+    def is_blank(self) -> bool:
+        return self.can_be_named and self.edit.document().isEmpty() and not (self.last_run or self.past_run)
+
+    @property
+    def would_lose_text(self) -> bool:
+        """Text that has run is safe in history."""
+        return self.is_unsaved and not (self.is_scratch and self.started_code == self.edit.code())
 
     @property
     def is_scratch(self) -> bool:
@@ -79,8 +95,8 @@ class Document(QWidget):
 
     @property
     def is_unsaved(self) -> bool:
-        """Whether closing it would lose text."""
-        if self.is_scratch and not self.is_example:
+        """Whether it has text that no file has."""
+        if self.is_scratch:
             return not self.edit.isReadOnly() and not self.edit.document().isEmpty()
         return self.edit.document().isModified()
 
@@ -91,6 +107,10 @@ class Document(QWidget):
     def shape_request(self, request: Request) -> Request:
         """What is audited and run for this tab. Another kind of tab may run something other than its whole text."""
         return request
+
+    def describe(self, findings: Sequence[Finding]) -> str:
+        """A name for its text, for as long as it has no file."""
+        return self.edit.code() if self.is_command else title_of_code(self.edit.code(), findings)
 
     def set_language(self, language: Language | None) -> None:
         if language is not self.edit.language:
@@ -112,6 +132,7 @@ class Document(QWidget):
 
     def _colour(self) -> None:
         async def choose_lexer() -> None:
-            self.edit.highlighter.set_lexer(await asyncio.to_thread(find_lexer, self.title, self.edit.language))
+            name = self.file.path.name if self.file else self.scratch_title
+            self.edit.highlighter.set_lexer(await asyncio.to_thread(find_lexer, name, self.edit.language))
 
         self._tasks.start(choose_lexer(), key="lexer")

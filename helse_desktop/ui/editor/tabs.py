@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
 
@@ -15,7 +15,7 @@ from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.plain import plain_caption, plain_tooltip
 
-_MAX_TITLE_WIDTH = 220
+_MAX_TITLE_WIDTH = 200
 
 
 class Mark(NamedTuple):
@@ -38,6 +38,9 @@ class Tabs(Panel):
     close_requested = Signal(QWidget)
     removed = Signal(QWidget)
     new_requested = Signal()
+    list_requested = Signal()
+    rename_requested = Signal(QWidget)
+    menu_requested = Signal(QWidget, QPoint)
 
     def __init__(self) -> None:
         super().__init__(kind="surface")
@@ -52,9 +55,14 @@ class Tabs(Panel):
         self.bar.installEventFilter(self)
         self._stack = QStackedWidget()
         new = IconButton("plus", "New script", self.new_requested.emit)
-        strip = Panel(row(self.bar, new, STRETCH, spacing=4), "window", edge="bottom")
+        listing = IconButton("chevron-down", "List the tabs", self.list_requested.emit)
+        self.corner = row(self.bar, new, listing, STRETCH, spacing=2, margins=(0, 0, 6, 0))
+        strip = Panel(self.corner, "window", edge="bottom")
         self.setLayout(column(strip, self._stack, spacing=0, grow=self._stack))
         self.bar.currentChanged.connect(self._show_current)
+        self.bar.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.bar.customContextMenuRequested.connect(self._ask_for_menu)
+        self.bar.tabBarDoubleClicked.connect(lambda index: index >= 0 and self.rename_requested.emit(self.pages[index]))
         self.bar.tabMoved.connect(self._moved)
 
     @property
@@ -90,6 +98,10 @@ class Tabs(Panel):
     def title_of(self, page: QWidget) -> str:
         return self._captions[page].title
 
+    def state_of(self, page: QWidget) -> str:
+        mark = self._marks.get(page)
+        return mark.words if mark else "Unsaved" * self._captions[page].unsaved
+
     def select(self, page: QWidget) -> None:
         self.bar.setCurrentIndex(self.pages.index(page))
         page.setFocus()
@@ -117,9 +129,13 @@ class Tabs(Panel):
                 self.close_requested.emit(self.pages[index])
         return False
 
+    def _ask_for_menu(self, point: QPoint) -> None:
+        if (index := self.bar.tabAt(point)) >= 0:
+            self.menu_requested.emit(self.pages[index], self.bar.mapToGlobal(point))
+
     def _draw(self, page: QWidget) -> None:
         index, caption, mark = self.pages.index(page), self._captions[page], self._marks.get(page)
-        short = self.fontMetrics().elidedText(caption.title, Qt.TextElideMode.ElideMiddle, _MAX_TITLE_WIDTH)
+        short = self.fontMetrics().elidedText(caption.title, Qt.TextElideMode.ElideRight, _MAX_TITLE_WIDTH)
         self.bar.setTabText(index, plain_caption(short) + (" •" if caption.unsaved else ""))
         self.bar.setTabIcon(index, icon(mark.icon, mark.role) if mark else icon(caption.icon))
         self.bar.setTabToolTip(index, plain_tooltip(mark.words if mark else caption.tooltip))

@@ -20,6 +20,7 @@ from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 _ROWS_IN_VIEW = 5
 
@@ -75,7 +76,7 @@ class CommitsBar(Panel):
                 self.branched.emit(await self._service.branches.create(review.run_id, name, commit))
                 return
             except InputError as error:
-                complaint = str(error)
+                complaint = for_window(str(error))
             finally:
                 self._create.setEnabled(True)
 

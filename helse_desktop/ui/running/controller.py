@@ -68,6 +68,7 @@ class Controller(QObject):
         self.preview = RunPreview()
         self.is_current = True  # whether the preview has caught up with the last change
         self.probes: dict[Level, Probe] = {}
+        self.is_plan_in_view = True
         self.prompt = ""  # why pressing Run did not start the run
         self.runners: dict[QWidget, Runner] = {}  # of the tabs that have run anything
         self.shapers: list[Callable[[Document, Request], Request]] = []  # each has a say in what a tab runs
@@ -263,9 +264,9 @@ class Controller(QObject):
         self._begin(None)
 
     def approve(self) -> None:
-        """Approve the plan that is on screen, and no other."""
+        """Approve the plan that is on screen, and no other. One that is out of view is shown first."""
         if self.preview.plan is not None:
-            self._begin(self.preview.plan)
+            self._begin(self.preview.plan if self.is_plan_in_view else None)
 
     def stop(self) -> None:
         if self.runner is not None:

@@ -10,6 +10,7 @@ from helse_desktop.service.exports.runs import Probe
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Segmented
 from helse_desktop.ui.widgets.plain import set_tooltip
+from helse_desktop.ui.widgets.wording import for_window
 
 
 def level_in_force(level: Level, probes: Mapping[Level, Probe]) -> Level:
@@ -33,13 +34,13 @@ class LevelSelector(Segmented):
             button = self.buttons.get(level) or self.add(level, level.label)
             if not probe.available:
                 button.set_icon("blocked", Role.FAINT)
-                words = f"Not available. {probe.summary} {probe.fix}"
+                words = f"Not available. {probe.summary} {for_window(probe.fix)}"
             elif not level.traits.isolates:
                 button.set_icon(level.traits.icon, Role.DANGER if level is chosen else Role.MUTED)
                 words = "No isolation: the code can do anything that you can."
             else:
                 button.set_icon(level.traits.icon, Role.ACCENT if level is chosen else Role.MUTED)
-                words = probe.summary
+                words = f"{level.traits.about}\n{probe.summary}"
             set_tooltip(button, words)
             button.setAccessibleDescription(words)
         self.set_value("" if chosen is Level.AUTO else chosen)

@@ -24,6 +24,7 @@ from helse_desktop.ui.widgets.labels import SMALL, IconLabel, Label, SectionLabe
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
 from helse_desktop.ui.widgets.plain import restyle
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 _SAID = ("filesystem", "network")  # by the rows that Host always gets
 
@@ -38,6 +39,8 @@ class Preflight(Panel):
         self._tasks = Tasks(self)
         self._preview: RunPreview | None = None
         self._drawn: object = None
+        self.has_warning = False  # that should stay in view, such as access that has been granted
+        self.has_news = False  # to read before a run
         self.audit = AuditPanel()
         self.audit.setMinimumHeight(150)
         self._rows = column(spacing=7, margins=(14, 12))
@@ -63,9 +66,17 @@ class Preflight(Panel):
             self._show_audit(preview)
         document = controller.document
         ran = (document.last_run or document.past_run) if document and not controller.phase.is_busy else None
-        self.audit.show_unforeseen(
-            ran.unforeseen if ran and preview.plan and ran.code == preview.plan.script.code else ()
+        unforeseen = ran.unforeseen if ran and preview.plan and ran.code == preview.plan.script.code else ()
+        self.audit.show_unforeseen(unforeseen)
+        audit, plan = preview.audit, preview.plan
+        is_elsewhere = plan is not None and plan.project not in (None, controller.project)
+        is_surprise = bool(unforeseen) and not (document and document.is_command)  # Nobody can foresee `make`.
+        self.has_warning = any(
+            (is_surprise, is_elsewhere, preview.problem, preview.settings.untrusted, preview.policy.widened_access())
         )
+        has_findings = audit is not None and bool(audit.findings or audit.needs.packages or not audit.analysed)
+        has_caveats = plan is not None and any((*_caveats(plan), *plan.probe.not_enforced))
+        self.has_news = has_findings or has_caveats or preview.revision is not None
         self._show_access(preview)
         self._prompt.setText(controller.prompt)
         self._prompt.setVisible(bool(controller.prompt))
@@ -165,7 +176,7 @@ class Preflight(Panel):
                 reasons.addSpacing(4)
                 reasons.addWidget(Label(probe.level.label, bold=True, scale=SMALL))
             reasons.addWidget(Label(probe.summary, wrap=True, selectable=True, scale=SMALL))
-            reasons.addWidget(Label(probe.fix, Role.MUTED, wrap=True, selectable=True, scale=SMALL))
+            reasons.addWidget(Label(for_window(probe.fix), Role.MUTED, wrap=True, selectable=True, scale=SMALL))
         return _card(Tone.WARNING, title, reasons, *buttons)
 
     def _trust_card(self, project: Path, settings: Settings) -> QWidget:
@@ -192,10 +203,12 @@ def _caveats(plan: Plan) -> Iterable[Reach]:
         yield Reach("build", plan.image.summary, Role.WARNING)
     if not plan.policy.level.traits.isolates:
         yield from (Reach("shield-off", words) for key, words in plan.probe.not_enforced.items() if key not in _SAID)
-    yield from (Reach("warning", caution, Role.WARNING) for caution in plan.probe.cautions)
+    yield from (Reach("warning", for_window(caution), Role.WARNING) for caution in plan.probe.cautions)
     on_trust_card = plan.settings.notices if plan.settings.untrusted else ()
     shorter = {lack.notice: lack.problem for lack in plan.lacks if lack.remedies}  # Buttons stand for their flags.
-    yield from (Reach("info", shorter.get(notice, notice)) for notice in plan.notices if notice not in on_trust_card)
+    yield from (
+        Reach("info", for_window(shorter.get(notice, notice))) for notice in plan.notices if notice not in on_trust_card
+    )
 
 
 def reach_line(reach: Reach) -> QLayout:

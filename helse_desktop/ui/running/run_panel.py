@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
@@ -22,6 +23,7 @@ from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.editor.find_bar import FindBar
 from helse_desktop.ui.pages.following import PreviewFollower
+from helse_desktop.ui.running.failure import failure_of
 from helse_desktop.ui.running.remedy_buttons import add_remedies
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
 from helse_desktop.ui.terminal.console import RunConsole
@@ -34,6 +36,7 @@ from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import set_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 if TYPE_CHECKING:
     from helse_desktop.ui.network.panel import NetworkPanel
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
     from helse_desktop.ui.tools.calls import CallList
 
 _MORE_TIME_S, _MOST_MORE_TIME_S = 300, 86400
+_FEW_PICTURES = 6  # More are a converted folder, not charts.
 _STAGE_WORDS = {
     Stage.PACKAGE: "Getting the files ready",
     Stage.START: "Starting",
@@ -64,6 +68,7 @@ class RunPanel(Panel):
     save_requested = Signal()
     input_closed = Signal()  # while it had the keyboard
     remedy_chosen = Signal(object)  # Remedy
+    line_requested = Signal(str, int)  # a path as the box knew it
     review_made = Signal(object)  # ReviewPanel
     network_made = Signal(object)  # NetworkPanel
     # For the pages that follow the run:
@@ -97,9 +102,7 @@ class RunPanel(Panel):
         self._progress.setFixedWidth(140)
         self._progress.setAccessibleName("Progress")
         self._working = Panel(row(self._activity, self._progress, margins=(14, 7), grow=self._activity), edge="top")
-        self.nothing = EmptyState(
-            "terminal", "Output appears here", f"Paste or write some code, then press {run_keys}."
-        )
+        self.nothing = EmptyState("terminal", "Output appears here", f"Choose Run, or press {run_keys}.")
         above, below = (self.find_bar, self.nothing, self.console), (self._working, self.stdin, self.ending)
         output = column(*above, *below, spacing=0, grow=self.console)
         output.setStretchFactor(self.nothing, 1)
@@ -115,14 +118,14 @@ class RunPanel(Panel):
         self.add_page("Tools", self._calls)
         self.preview = PreviewFollower(self, service).tab
         self.elsewhere = Banner()  # says so when the run belongs to another project
-        header = Panel(
-            row(self.tabs, STRETCH, self.more_time, self.meter, margins=(2, 0, 12, 0)), "window", edge="bottom"
-        )
+        self.header = row(self.tabs, STRETCH, self.more_time, self.meter, margins=(2, 0, 8, 0))
+        header = Panel(self.header, "window", edge="bottom")
         self.setLayout(column(header, self.elsewhere, self._stack, self.stages, spacing=0, grow=self._stack))
         self.setFocusProxy(self.tabs)
         self.setMinimumHeight(170)
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self.console.input_ended.connect(self._return_keyboard)
+        self.console.display.location_activated.connect(self.line_requested)
         self.stdin.sent.connect(self._send)
         self.stdin.ended.connect(self._end_input)
         self.clear()
@@ -313,8 +316,9 @@ class RunPanel(Panel):
     def _show_outputs(self, result: RunResult) -> None:
         if result.artifacts or self._outputs.made:
             self.outputs.show_run(result)
-        has_figure = any(
-            artifact.name.startswith(("figure-", "chart-", "page-", "table-")) for artifact in result.artifacts
+        has_figure = (
+            any(artifact.name.startswith(("figure-", "chart-", "page-", "table-")) for artifact in result.artifacts)
+            or 0 < sum(artifact.media_type.startswith("image/") for artifact in result.artifacts) <= _FEW_PICTURES
         )
         if has_figure and result.status is Status.OK and self.run is not None and self.console.isVisibleTo(self):
             self.show_page("Outputs")
@@ -329,7 +333,19 @@ class RunPanel(Panel):
         tone, icon, doubt = status_tone(result.status), status_icon_name(result.status), ""
         if result.status is Status.OK and any(remedy.options.keys() & {"read", "env"} for remedy in result.remedies):
             tone, icon, doubt = Tone.WARNING, "warning", "The code reads a file or a variable that the run did not get."
-        self.ending.show_message(tone, f"{message} {changes}".strip(), doubt, icon=icon)
+        words = f"{for_window(message)} {changes}".strip()
+        if result.status is Status.FAILED and (failure := failure_of(result)) is not None:
+            place = failure.place
+            name = PurePosixPath(place.untrusted_path).name if place else ""
+            where = f"line {place.line}" + f" of {name}" * (name != result.name or bool(result.path)) if place else ""
+            title = f"Failed at {where}: " if where else "Failed: "
+            self.ending.show_message(tone, title + failure.untrusted_error, words, icon=icon)
+            if place is not None:
+                self.ending.add_button(
+                    "Go to line", partial(self.line_requested.emit, place.untrusted_path, place.line)
+                )
+        else:
+            self.ending.show_message(tone, words, doubt, icon=icon)
         add_remedies(self.ending, result.remedies, self.remedy_chosen.emit)
         if result.status not in (Status.OK, Status.STOPPED, Status.RUNNING) and not result.remedies:
             self.ending.add_button("Copy report for the AI", self.report_requested.emit, icon="chat")
@@ -342,7 +358,7 @@ class RunPanel(Panel):
             )
 
     def _show_progress(self, progress: Progress) -> None:
-        self._activity.setText(progress.label)
+        self._activity.setText(for_window(progress.label))
         # Byte counts overflow Qt's 32 bits. With no total, the bar only shows that something is going on.
         self._progress.setRange(0, 1000 if progress.total else 0)
         self._progress.setValue(min(1000, 1000 * progress.done // progress.total) if progress.total else 0)

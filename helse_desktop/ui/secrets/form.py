@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,6 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QWidget
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.base.text import some_paths
 from helse_desktop.service.exports.secrets import (
     PRESETS,
     OAuthClient,
@@ -34,9 +37,10 @@ _BLANK = Secret("")
 _LABEL_WIDTH = 92
 
 
-async def add_secret(parent: QWidget, service: Service, name: str = "") -> Secret | None:
-    """Ask for a new secret and save it. A `name` that a preset uses chooses that preset."""
+async def add_secret(parent: QWidget, service: Service, name: str = "", hosts: Sequence[str] = ()) -> Secret | None:
+    """Ask for a new secret and save it. A `name` that a preset uses chooses that preset. `hosts` are a script's."""
     form = SecretForm(parent, service, name=name)
+    form.suggest_hosts(hosts)
     return form.saved if await show_dialog(form) else None
 
 
@@ -46,6 +50,7 @@ class SecretForm(WorkingDialog):
         self.saved: Secret | None = None
         self._service = service
         self._editing = editing
+        self._suggested, self._about_hosts = "", ""
         self._build_fields()
         self._lay_out()
         self.add_action("Save", self._save)
@@ -58,6 +63,20 @@ class SecretForm(WorkingDialog):
             self._fill(from_preset(known) if known else Secret(name))
         self._show_rows()
         (self._hosts if editing else self._value if name else self._name).setFocus()
+
+    def suggest_hosts(self, hosts: Sequence[str]) -> None:
+        """A preset's hosts stay, since a script could name any. Of several, the one that fits the name is taken."""
+        if self._hosts.text() or not (hosts := [host for host in hosts if "*" not in host]):
+            return
+        words = set(re.findall(r"[a-z0-9]{3,}", self._name.text().lower())) - {"api", "key", "token", "secret"}
+        fitting = hosts if len(hosts) == 1 else [host for host in hosts if any(word in host for word in words)]
+        if len(fitting) == 1:
+            self._suggested = fitting[0]
+            self._about_hosts = "This host comes from the script. Check that the secret belongs to it."
+        else:
+            self._about_hosts = f"The script contacts {some_paths(hosts)}. Enter the one that the secret is for."
+        _put(self._hosts, self._suggested)
+        self._show_rows()
 
     def _build_fields(self) -> None:
         self._preset = choice_box("Service", [("Other", ""), *((preset.label, key) for key, preset in PRESETS.items())])
@@ -122,6 +141,8 @@ class SecretForm(WorkingDialog):
             if self._hosts.text().strip()
             else "Without a host, the code gets the secret as a variable, and can read it."
         )
+        if self._about_hosts and self._hosts.text() == self._suggested:
+            self._hosts_hint.setText(f"{self._about_hosts}\n{self._hosts_hint.text()}")
 
     def _fill(self, secret: Secret) -> None:
         self._fill_from_preset(secret)

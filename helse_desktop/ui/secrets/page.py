@@ -19,6 +19,7 @@ from helse_desktop.ui.widgets.labels import SMALL, Badge, IconLabel, Label
 from helse_desktop.ui.widgets.layout import divider, row
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.pages import CardList, LivePage, card, page_heading
+from helse_desktop.ui.widgets.wording import for_window
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -73,7 +74,7 @@ class SecretsPage(LivePage):
             self._obstacle.show_message(Tone.WARNING, health.message, icon="lock")
             self._obstacle.add_button("Unlock", self._action(self._unlock), icon="unlock")
         else:
-            self._obstacle.show_message(Tone.DANGER, health.message, health.fix)
+            self._obstacle.show_message(Tone.DANGER, health.message, for_window(health.fix))
         if health.obstacle in (Obstacle.PASSPHRASE, Obstacle.KEY_LOST, Obstacle.DAMAGED):
             self._obstacle.add_button("Start again", self._action(self._reset), kind="ghost")
 

@@ -12,6 +12,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.service.exports.secrets import LockedError, Obstacle
 from helse_desktop.ui.widgets.dialogs import choose
 from helse_desktop.ui.widgets.forms import WorkingDialog, text_field
+from helse_desktop.ui.widgets.wording import for_window
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -93,7 +94,9 @@ async def _offer_ways_round(parent: QWidget, error: LockedError, *, can_keep_for
         )
         choices = {_AGAIN: "Try again", **choices, _PASSPHRASE: "Use a passphrase"}
         return await choose(parent, "The keyring cannot be used", detail, choices)
-    return await choose(parent, "Your secrets cannot be unlocked", str(error), choices | {_AGAIN: "Try again"})
+    return await choose(
+        parent, "Your secrets cannot be unlocked", for_window(str(error)), choices | {_AGAIN: "Try again"}
+    )
 
 
 async def _ask_for_value(parent: QWidget, service: Service, name: str) -> bool:

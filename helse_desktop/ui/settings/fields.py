@@ -15,6 +15,7 @@ from helse_desktop.ui.widgets.labels import SMALL, Badge, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.option_controls import Control, make_control, show_value
 from helse_desktop.ui.widgets.plain import restyle, set_tooltip
+from helse_desktop.ui.widgets.wording import for_window
 
 _CONTROL_WIDTH = 200
 _SOURCES = {
@@ -62,7 +63,7 @@ class SettingRow(QWidget):
         self._source.set_tone(tone)
         set_tooltip(self._source, setting.where)
         if problem := own.problems.get(name) or in_force.problems.get(name):
-            self._show_note(str(problem), Role.DANGER)
+            self._show_note(for_window(str(problem)), Role.DANGER)
         elif setting.source in (SettingSource.PROJECT, SettingSource.ENVIRONMENT):
             self._show_note(f"In force: {format_value(setting.value) or 'none'}, by {setting.where}.", Role.WARNING)
         else:

@@ -33,7 +33,7 @@ class Activity(QObject):
     def _started(self, runner: Runner, run: Run) -> None:
         if runner.tab is not None:
             self._tabs.mark(runner.tab, _RUNNING)
-            name = self._tabs.title_of(runner.tab)
+            name = f"“{self._tabs.title_of(runner.tab)}”"
             self._question.begin(run.answer, has_project=run.plan.project is not None, name=name, source=runner)
 
     def _ended(self, runner: Runner, result: RunResult) -> None:

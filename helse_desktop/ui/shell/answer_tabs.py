@@ -54,7 +54,7 @@ class AnswerTabs(QObject):
         if dialog.choice == AS_SCRIPT:
             return False
         if tab not in self._documents.tabs.pages or tab is None:
-            tab = AnswerDocument(self._free_title())
+            tab = AnswerDocument("answer.md")
             self._documents.add(tab)
         elif self._controller.is_busy(tab) and text != tab.edit.code():
             self._controller.runner_for(tab).stop()
@@ -80,11 +80,6 @@ class AnswerTabs(QObject):
         for tab, runner in self._controller.runners.items():
             if isinstance(tab, AnswerDocument) and runner.run is run and run.plan.project is None:
                 tab.step = run.plan.after
-
-    def _free_title(self) -> str:
-        taken = {document.title for document in self._documents.tabs.documents}
-        titles = ("answer.md", *(f"answer-{number}.md" for number in range(2, len(taken) + 3)))
-        return next(title for title in titles if title not in taken)
 
     def _show_state(self) -> None:
         document, preview = self._controller.document, self._controller.preview

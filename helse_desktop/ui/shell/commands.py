@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from helse_desktop.ui.shell.window import MainWindow
 
 _ZOOM_STEP = 0.1
-_TEXT_METHODS = {"undo_edit": "undo", "redo_edit": "redo", "cut": "cut", "copy": "copy", "paste": "paste"}
+_TEXT_METHODS = {"undo_edit": "undo", "redo_edit": "redo", "cut": "cut", "copy": "copy"}
 
 
 class Commands:
@@ -48,9 +48,16 @@ class Commands:
             "save": here(lambda document: window.tasks.start(documents.save(document))),
             "save_as": here(lambda document: window.tasks.start(documents.save(document, rename=True))),
             "close_tab": lambda: self.close_page(window.tabs.current),
+            "rename_tab": lambda: window.tab_menu.rename(window.tabs.current),
+            "close_other_tabs": lambda: window.tab_menu.close_others(window.tabs.current),
+            "close_all_tabs": window.tab_menu.close_all,
+            "list_tabs": window.tab_menu.list_tabs,
+            "audit": window.room.toggle_audit,
+            "enlarge": window.room.toggle_results,
             "settings": window.pages.open_settings,
             "quit": window.close,
             **{name: partial(_edit_focused_text, method) for name, method in _TEXT_METHODS.items()},
+            "paste": self._paste,
             "paste_plain": here(self._paste_exactly),
             "paste_new": lambda: window.pasting.paste_as_new(QGuiApplication.clipboard().text()),
             "find": self._find,
@@ -97,7 +104,10 @@ class Commands:
             "undo_apply": lambda: results.review.undo() if results.review else None,
             "copy_report": later(results.copy_report),
             "save_output": later(results.save_output),
-            "example": documents.new_example,
+            "manual": window.help.open_manual,
+            "keys": window.help.open_keys,
+            "welcome": window.help.open_welcome,
+            "example": later(window.help.open_example),
             "about": later(self._about),
         }
 
@@ -110,6 +120,7 @@ class Commands:
             "run": document is not None and not phase.is_busy,
             "other_way": document is not None and not phase.is_busy and HAS_TERMINAL,
             "approve": phase is Phase.NEEDS_APPROVAL,
+            "rename_tab": document is not None and document.can_be_named,
             "stop": phase.is_busy,
             "more_time": phase is Phase.RUNNING and document is not None,
             "review": step is not None or (result is not None and bool(result.changes)),
@@ -119,7 +130,9 @@ class Commands:
             "undo_apply": review is not None and review.can_undo,
             **dict.fromkeys(("copy_report", "save_output"), result is not None),
             **dict.fromkeys(("close_project", "quick_open"), self._controller.project is not None),
-            **dict.fromkeys(("save_as", "save_workflow", "find", "go_to_line"), document is not None),
+            **dict.fromkeys(
+                ("save_as", "save_workflow", "find", "go_to_line", "audit", "enlarge"), document is not None
+            ),
             **dict.fromkeys(("save", "replace", "comment", "paste_plain"), is_editable),
         }
         for name, is_enabled in enabled.items():
@@ -135,7 +148,7 @@ class Commands:
     async def _stop_and_close(self, page: QWidget) -> None:
         tabs = self._window.tabs
         tabs.select(page)
-        question = f"{tabs.title_of(page)} is still running. Stop it?"
+        question = f"“{tabs.title_of(page)}” is still running. Stop it?"
         detail = "What it has printed and changed so far is kept under Runs."
         if await dialogs.confirm(tabs, question, detail, "Stop and close", danger=True) and page in tabs.pages:
             self._close(page)
@@ -149,9 +162,10 @@ class Commands:
     async def grant_secret(self, name: str) -> None:
         from helse_desktop.ui.secrets.form import add_secret
 
-        service = self._window.service
+        service, audit = self._window.service, self._controller.preview.audit
+        hosts = audit.needs.hosts if audit else ()
         known = (entry.secret for entry in await service.secrets.entries() if entry.secret.name == name)
-        if (secret := next(known, None) or await add_secret(self._window, service, name)) is not None:
+        if (secret := next(known, None) or await add_secret(self._window, service, name, hosts)) is not None:
             self._controller.add_options({"secret" if secret.hosts else "env_secret": [secret.name]})
 
     def _later(self, work: Callable[..., Coroutine[Any, Any, object]], *arguments: object) -> Callable[[], object]:
@@ -167,6 +181,12 @@ class Commands:
     async def _open_project(self) -> None:
         if folder := await dialogs.pick_folder(self._window, "Open project", self._controller.project):
             await self._window.projects.open(folder)
+
+    def _paste(self) -> None:
+        if self._window.help.is_welcoming and not isinstance(self._window.focusWidget(), QLineEdit):
+            self._window.action["paste_new"].trigger()
+        else:
+            _edit_focused_text("paste")
 
     def _paste_exactly(self, document: Document) -> None:
         text = QGuiApplication.clipboard().text()
@@ -256,6 +276,8 @@ class Commands:
         elif (page := self._window.tabs.current) is not None and hasattr(page, "next_hunk"):
             page.next_hunk(backwards)
         else:
+            if self._window.preflight.isHidden():
+                self._window.room.toggle_audit()
             self._window.preflight.audit.next_finding(backwards)
 
     async def _set_theme(self, appearance: Appearance) -> None:

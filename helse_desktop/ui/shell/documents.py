@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,12 +12,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from helse_desktop.base.bundled import bundled
 from helse_desktop.base.errors import ConflictError, HelseError
 from helse_desktop.base.text import Decoded
 from helse_desktop.base.threads import uncancellable
+from helse_desktop.model.findings import Finding
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.history import title_of
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.drafts import Draft, Drafts
 from helse_desktop.ui.editor.files import TextFile, UnencodableError, read_file, save_file
@@ -28,6 +30,8 @@ from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _DRAFT_DELAY_MS = 500
+_NEW = "New script"
+_NOT_GIVEN = re.compile(rf"{_NEW}|Script \d+|Example|answer(-\d+)?\.md|Pending: .*")  # in drafts, old ones too
 
 
 class Documents(QObject):
@@ -60,12 +64,21 @@ class Documents(QObject):
         return [document for document in self.tabs.documents if not self._is_busy(document)]
 
     def new(self, text: str = "", title: str = "") -> Document:
-        return self.add(Document(title or self._free_title(), text))
+        document = Document(_NEW, text)
+        document.given_title = title
+        document.edit.setPlaceholderText("Paste code or a whole chat answer here, or write your own.")
+        return self.add(document)
 
-    def new_example(self) -> Document:
-        document = self.new(bundled("resources/example.py").read_text(encoding="utf-8"), "Example")
-        document.is_example = True
-        return document
+    def name(self, document: Document, findings: Sequence[Finding] = ()) -> None:
+        """After what its code does, with a number if another tab has that name."""
+        if not document.is_scratch or document.past_run is not None:
+            return
+        wanted = document.describe(findings) or _NEW
+        taken = {other.title for other in self.tabs.documents if other is not document}
+        titles = itertools.chain([wanted], (f"{wanted} ({number})" for number in itertools.count(2)))
+        if (title := next(title for title in titles if title not in taken)) != document.own_title:
+            document.own_title = title
+            self._label(document)
 
     async def show(self, path: Path) -> None:
         """A workbook, a PDF, a picture or a table as what it is, and any other file in the editor."""
@@ -78,9 +91,9 @@ class Documents(QObject):
         path = path.parent.resolve() / path.name
         file = None if self._find(path) else await asyncio.to_thread(read_file, path)
         if (document := self._find(path)) is None:  # Asked again, since a double click opens it twice at once.
-            blank = [d for d in self._idle if d.is_scratch and d.past_run is None and not d.is_unsaved]
+            blank = [each for each in self._idle if each.is_blank]
             document = self.add(Document(path.name, file=file))
-            if len(self.tabs.pages) == 2 and blank and blank[0].last_run is None:
+            if len(self.tabs.pages) == 2 and blank:
                 self.discard(blank[0])
         self.tabs.select(document)
         if line:
@@ -90,8 +103,8 @@ class Documents(QObject):
     def open_past(self, result: RunResult) -> Document:
         """One tab serves for every past run, so that walking down the list does not open dozens."""
         earlier = [document for document in self._idle if document.past_run is not None]
-        document = Document(f"Run {result.id}", result.code)
-        document.past_run, document.args = result, result.args
+        document = Document(title_of(result), result.code)
+        document.past_run, document.args, document.given_title = result, result.args, result.given_title
         document.edit.setReadOnly(True)
         document.set_language(result.language)
         self.add(document)
@@ -103,13 +116,13 @@ class Documents(QObject):
         """One tab serves for every command, unless its last is still running."""
         free = [each for each in self._idle if each.is_command]
         if (document := self.current if self.current in free else next(iter(free), None)) is None:
-            is_first = all(each.title != "Command" for each in self.tabs.documents)
-            document = Document("Command" if is_first else self._free_title("Command", 2), command)
+            document = Document("Command", command)
             document.is_command = True
             document.edit.setReadOnly(True)
             self.add(document)
         document.last_run = None  # A command is no revision of the one before.
         document.edit.set_code(command)
+        self.name(document)
         self.tabs.select(document)
 
     async def save(self, document: Document, *, rename: bool = False) -> bool:
@@ -147,11 +160,10 @@ class Documents(QObject):
         return True
 
     async def close(self, document: Document) -> None:
-        in_history = document.is_scratch and document.started_code == document.edit.code()
-        if document.is_unsaved and not in_history:
+        if document.would_lose_text:
             self.tabs.select(document)
             choices = {"discard": "Don't save", "save": "Save"}
-            choice = await dialogs.choose(self.tabs, f"Save {document.title}?", "It has unsaved text.", choices)
+            choice = await dialogs.choose(self.tabs, f"Save “{document.title}”?", "It has unsaved text.", choices)
             if choice is None or (choice == "save" and not await self.save(document)):
                 return
         self.discard(document)
@@ -204,7 +216,8 @@ class Documents(QObject):
         for draft, file in await asyncio.to_thread(lambda: [(d, _file_of(d)) for d in drafts.recover()]):
             if draft.text is None and (file is None or self._find(file.path)):
                 continue
-            document = Document(draft.title, draft.text, file)
+            document = Document(draft.title if draft.title.endswith(".md") else _NEW, draft.text, file)
+            document.given_title = "" if file or _NOT_GIVEN.fullmatch(draft.title) else draft.title
             document.args, document.requirements = tuple(draft.args), draft.requirements
             document.options = draft.options
             self.add(document)
@@ -219,7 +232,7 @@ class Documents(QObject):
     def _open_drafts(self) -> Sequence[Draft]:
         return [
             Draft(
-                document.title,
+                document.given_title or document.scratch_title,
                 str(document.path) if document.path else None,
                 document.edit.code() if document.is_unsaved else None,
                 document.file.stamp if document.file else None,
@@ -238,12 +251,11 @@ class Documents(QObject):
         self.added.emit(document)
         self.tabs.open(document, document.title, "file")
         self._label(document)
+        self.name(document)
         self._schedule_drafts()
         return document
 
     def _changed(self, document: Document) -> None:
-        if document.is_example and document.is_unsaved:
-            document.is_example, document.scratch_title = False, self._free_title()
         if document in self.tabs.pages:
             self._label(document)
             self._schedule_drafts()
@@ -253,22 +265,19 @@ class Documents(QObject):
         icon = "history" if document.past_run else file_icon_name(document.title) if not document.is_scratch else "code"
         icon = "terminal" if document.is_command else icon
         unsaved = document.is_unsaved and not document.is_scratch
-        self.tabs.label(document, document.title, icon, tooltip=str(document.path or ""), unsaved=unsaved)
+        self.tabs.label(document, document.title, icon, tooltip=str(document.path or document.title), unsaved=unsaved)
 
     def _schedule_drafts(self) -> None:
         if not self._draft_timer.isActive():  # Not restarted, or steady typing would put it off for ever.
             self._draft_timer.start()
-
-    def _free_title(self, kind: str = "Script", first: int = 1) -> str:
-        taken = {document.title for document in self.tabs.documents}
-        return next(title for number in itertools.count(first) if (title := f"{kind} {number}") not in taken)
 
     def _find(self, path: Path) -> Document | None:
         return next((document for document in self.tabs.documents if document.path == path), None)
 
     def _suggest_path(self, document: Document) -> Path:
         extension = document.edit.language.extensions[0] if document.edit.language else ""
-        return document.path or (self.project or Path.home()) / f"script{extension}"
+        stem = "-".join(re.findall(r"\w+", document.given_title.lower())) or "script"
+        return document.path or (self.project or Path.home()) / f"{stem}{extension}"
 
 
 def _read_if_changed(file: TextFile) -> TextFile | None:

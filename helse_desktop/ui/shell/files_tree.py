@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from PySide6.QtCore import QDir, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
+from PySide6.QtCore import QDir, QModelIndex, QPersistentModelIndex, QPoint, QSize, Qt, Signal
 from PySide6.QtWidgets import (
     QFileSystemModel,
     QListWidget,
@@ -59,6 +59,7 @@ class FilesTree(QStackedWidget):
     file_requested = Signal(Path)
     pending_requested = Signal(str)  # a path in the project
     project_requested = Signal()
+    menu_requested = Signal(Path, QPoint)
 
     def __init__(self) -> None:
         super().__init__()
@@ -98,6 +99,8 @@ class FilesTree(QStackedWidget):
         self.addWidget(self._tree)
         for chosen in (self.pending.itemClicked, self.pending.itemActivated):
             chosen.connect(lambda item: self.pending_requested.emit(self._names[self.pending.row(item)]))
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.view.customContextMenuRequested.connect(self._ask_for_menu)
         self.view.clicked.connect(self._clicked)
         self.view.activated.connect(self._open)
         self.model.directoryLoaded.connect(self._hide_git)
@@ -130,6 +133,12 @@ class FilesTree(QStackedWidget):
         self._pending_title.setText(f"Pending versions  {shown}{len(files):,}")
         self.pending.setFixedHeight(min(len(files), _PENDING_IN_VIEW) * max(0, self.pending.sizeHintForRow(0)) + 8)
         self._pending_part.setVisible(bool(files))
+
+    def _ask_for_menu(self, point: QPoint) -> None:
+        """Below the last file, it is for the project's folder."""
+        index = self.view.indexAt(point)
+        path = self.model.filePath(index if index.isValid() else self.view.rootIndex())
+        self.menu_requested.emit(Path(path), self.view.viewport().mapToGlobal(point))
 
     def _clicked(self, index: QModelIndex) -> None:
         self.view.setExpanded(index, not self.view.isExpanded(index))

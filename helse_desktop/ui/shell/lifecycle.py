@@ -47,10 +47,10 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
         await window.documents.restore(await asyncio.to_thread(_drafts, service))
     with _noting(errors):
         await window.projects.open_at_start(target, current_folder)
-    if not window.tabs.documents and layout:
+    if not window.tabs.documents:
         window.documents.new()
-    elif not window.tabs.documents:
-        window.documents.new_example()
+    if not layout and window.tabs.documents[0].is_blank:
+        window.help.greet(has_target=target is not None)
     if errors:
         window.banner.show_error(errors[0])
     elif notices := service.history.take_notices():
@@ -119,10 +119,11 @@ def _noting(errors: list[HelseError]) -> Iterator[None]:
 
 
 def _layout_of(window: MainWindow) -> dict[str, Any]:
-    states = {"geometry": window.saveGeometry(), "rows": window.rows.saveState(), "columns": window.columns.saveState()}
+    states = {"geometry": window.saveGeometry(), "columns": window.columns.saveState()}
     encoded = {name: bytes(state.data()).hex() for name, state in states.items()}
     documents = window.documents
-    return {**encoded, "zoom": documents.zoom, "wraps": documents.wraps, "sidebar": window.sidebar.current}
+    room = {"shares": window.room.shares, "keeps_audit": window.room.keeps_audit}
+    return {**encoded, **room, "zoom": documents.zoom, "wraps": documents.wraps, "sidebar": window.sidebar.current}
 
 
 def _restore_layout(window: MainWindow, layout: dict[str, Any]) -> None:
@@ -131,7 +132,8 @@ def _restore_layout(window: MainWindow, layout: dict[str, Any]) -> None:
 
     if not window.restoreGeometry(state("geometry")):
         window.resize(_FIRST_SIZE.boundedTo(window.screen().availableSize()))
-    window.rows.restoreState(state("rows"))
+    window.room.shares |= layout.get("shares", {})
+    window.room.keeps_audit = layout.get("keeps_audit", False)
     window.columns.restoreState(state("columns"))
     window.documents.set_zoom(layout.get("zoom", 1))
     window.documents.set_wrapping(layout.get("wraps", True))

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
-from helse_desktop.base.errors import HelseError
+from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.model.levels import AUTO_LEVELS
 from helse_desktop.model.policy import Level
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.runs import ImageAction
+from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from helse_desktop.ui.images.sides import ImageSides
     from helse_desktop.ui.packages.page import PackagesPage
     from helse_desktop.ui.settings.dialog import SettingsDialog
+
+_DOCKERFILE = "sandbox.Dockerfile"
 
 
 class Pages(QObject):
@@ -43,6 +46,7 @@ class Pages(QObject):
         self._packages: PackagesPage | None = None
         self.comparison: CompareView | None = None
         self._project_setters: list[Callable[[Path | None], None]] = []  # of the pages that have been made
+        documents.added.connect(self._offer_build)
 
     def set_project(self, project: Path | None) -> None:
         for set_project in self._project_setters:
@@ -66,6 +70,26 @@ class Pages(QObject):
         self.images.show_side(self._controller.preview.policy.level)
         self._tabs.open(self.images, "Images", "layers")
         return self.images
+
+    def _offer_build(self, document: Document) -> None:
+        if document.path is None or document.path.name != _DOCKERFILE:
+            return
+        strip = Banner()
+        strip.show_message(Tone.NEUTRAL, "This file describes the image that this project's runs use.", icon="layers")
+        strip.add_button("Build", partial(self.build, document), kind="primary", icon="build")
+        document.add_strip(strip)
+
+    def build(self, document: Document) -> None:
+        """Its unsaved edits are saved first, since the build reads the file."""
+
+        async def work() -> None:
+            if document.path is None or document.path.parent != self._controller.project:
+                raise InputError(f"Helse builds only the {_DOCKERFILE} at the top of the open project.")
+            if not document.is_unsaved or await self._documents.save(document):
+                images = self.open_images()
+                (images.e2b if self._controller.preview.policy.level.traits.is_remote else images.docker).build()
+
+        self._tasks.start(work())
 
     def open_e2b(self) -> None:
         self.open_settings("E2B")

@@ -15,6 +15,7 @@ from helse_desktop.ui.editor.answer_document import AnswerDocument
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.files import MAX_FILE_BYTES, check_line_lengths
 from helse_desktop.ui.running.controller import Controller
+from helse_desktop.ui.running.grants import is_revision
 from helse_desktop.ui.shell.answer_tabs import AnswerTabs
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone
@@ -63,7 +64,7 @@ class Pasting(QObject):
             document.options.pop("language", None)
         if isinstance(document, AnswerDocument):
             document.choices, document.holds_answer = Choices(), False
-        if self._controller.note_paste(document, code):
+        if self._note_paste(document, code):
             self.said.emit(_NO_GRANTS)
         if code.strip() == text.strip():
             return False
@@ -72,9 +73,18 @@ class Pasting(QObject):
         return True
 
     def paste_as_new(self, text: str) -> None:
-        document = self._documents.new()
+        documents = self._documents.tabs.documents
+        is_spare = len(documents) == 1 and documents[0].is_blank
+        document = documents[0] if is_spare else self._documents.new()
+        self._documents.tabs.select(document)
         if not self.paste(document, text):
             document.edit.insert_code(text)
+
+    def _note_paste(self, document: Document, code: str) -> bool:
+        """Another script gets neither the name of the last one nor its grants. Returns whether there were any."""
+        if document.edit.code().strip() and not is_revision(document.edit.code(), code):
+            document.given_title = ""
+        return self._controller.note_paste(document, code)
 
     def _watch(self, document: Document) -> None:
         document.edit.on_paste = lambda text: self.paste(document, text)
@@ -118,7 +128,7 @@ class Pasting(QObject):
         is_free = document is self._documents.current and not self._controller.is_busy(document) and not is_follow_up
         if not is_free or _is_prose(document) or isinstance(document, AnswerDocument) or not _is_spent(document):
             document = self._documents.new()
-        lost_grants = self._controller.note_paste(document, code)
+        lost_grants = self._note_paste(document, code)
         document.options = {"with": tuple(packages)} if packages else {}
         is_labelled = any(block.description == language.label for block in answer.scripts)
         if (detected.language is not language or (is_labelled and not detected.sure)) and document.file is None:

@@ -19,6 +19,7 @@ from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.events import Output
 from helse_desktop.model.results import Remedy, RunResult
+from helse_desktop.service.exports.history import title_of
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.run_panel import RunPanel
@@ -26,6 +27,7 @@ from helse_desktop.ui.running.runner import Runner
 from helse_desktop.ui.shell.actions import keys_of
 from helse_desktop.ui.shell.documents import Documents
 from helse_desktop.ui.theme.roles import Tone
+from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.dialogs import pick_save_path
 from helse_desktop.ui.widgets.tasks import Tasks
 
@@ -55,6 +57,7 @@ class Results(QStackedWidget):
     changed = Signal()
     noted = Signal(object)  # the RunResult of a run that has ended, or been applied, undone or discarded
     said = Signal(str)
+    enlarge_requested = Signal()
     remedy_chosen = Signal(object)  # a Remedy, for the script that is now in front
 
     def __init__(self, controller: Controller, documents: Documents) -> None:
@@ -128,8 +131,8 @@ class Results(QStackedWidget):
         document = self._documents.open_past(result)
         self.panel_for(document).replay(result)
         started = datetime.fromisoformat(result.started_at).astimezone().strftime("%d %b %Y, %H:%M").lstrip("0")
-        what = "This command" if result.is_command else result.name or "This code"
-        words = f"{what} as it ran at the {result.level.label} level on {started}. Read-only."
+        what = "This command" if result.is_command else result.name if result.path else "This code"
+        words = f"{what} ran at the {result.level.label} level on {started}. You cannot edit it here."
         document.banner.show_message(Tone.NEUTRAL, words, icon="history")
         document.banner.add_button("Edit a copy", lambda: self._edit_copy(result), icon="edit")
 
@@ -146,14 +149,18 @@ class Results(QStackedWidget):
             return
         self._review_page = self._review_page or self._watch_review(ReviewPanel(self._service))
         self._review_page.show_run(run_id)
-        self._tabs.open(self._review_page, f"Review {run_id}", "diff")
-        self._tasks.start(self._name_reviewed_project(self._review_page, run_id), key="name")
+        self._tabs.open(self._review_page, "Review", "diff")
+        self._tasks.start(self._name_review(self._review_page, run_id), key="name")
 
-    async def _name_reviewed_project(self, page: QWidget, run_id: str) -> None:
+    async def _name_review(self, page: QWidget, run_id: str) -> None:
         with contextlib.suppress(HelseError):  # The review says what is wrong.
-            project = (await self._service.history.get(run_id)).project
-            if project and Path(project) != self._controller.project and page in self._tabs.pages:
-                self._tabs.label(page, f"Review in {Path(project).name}", "diff", tooltip=project)
+            run = await self._service.history.get(run_id)
+            place = (
+                f" in {Path(run.project).name}" if run.project and Path(run.project) != self._controller.project else ""
+            )
+            if page in self._tabs.pages:
+                title = f"Review{place}: {title_of(run)}"
+                self._tabs.label(page, title, "diff", tooltip=f"{title}\nRun {run_id}")
 
     def forget(self, run_id: str) -> None:
         """That run has been deleted."""
@@ -199,9 +206,7 @@ class Results(QStackedWidget):
         panel.report_requested.connect(lambda: self._tasks.start(self.copy_report()))
         panel.save_requested.connect(lambda: self._tasks.start(self.save_output()))
         panel.tabs.currentChanged.connect(self.changed)
-        panel.console.display.location_activated.connect(
-            lambda path, line: self._tasks.start(self._go_to(panel, path, line))
-        )
+        panel.line_requested.connect(lambda path, line: self._tasks.start(self._go_to(panel, path, line)))
         panel.result_shown.connect(lambda: self._name_project(panel))
         return panel
 
@@ -212,6 +217,8 @@ class Results(QStackedWidget):
     def _add_panel(self) -> RunPanel:
         self.addWidget(panel := self.new_panel())
         panel.remedy_chosen.connect(self._try_remedy)
+        label = f"Enlarge or shrink the results ({keys_of('enlarge')})"
+        panel.header.addWidget(IconButton("fit", label, self.enlarge_requested.emit))
         panel.input_closed.connect(lambda: self._tabs.current.setFocus() if self._tabs.current else None)
         return panel
 

@@ -30,14 +30,18 @@ from helse_desktop.ui.shell.activity import Activity
 from helse_desktop.ui.shell.agents import Agents
 from helse_desktop.ui.shell.commands import Commands
 from helse_desktop.ui.shell.documents import Documents
+from helse_desktop.ui.shell.file_menu import FileMenu
 from helse_desktop.ui.shell.files_tree import FilesTree
+from helse_desktop.ui.shell.help import Help
 from helse_desktop.ui.shell.pages import Pages
 from helse_desktop.ui.shell.pasting import Pasting
 from helse_desktop.ui.shell.projects import Projects
 from helse_desktop.ui.shell.results import Results
+from helse_desktop.ui.shell.room import Room
 from helse_desktop.ui.shell.sidebar import Sidebar
 from helse_desktop.ui.shell.status_bar import StatusBar, project_state
 from helse_desktop.ui.shell.steps import StepViews
+from helse_desktop.ui.shell.tab_menu import TabMenu
 from helse_desktop.ui.shell.terminals import Terminals
 from helse_desktop.ui.shell.top_bar import TopBar
 from helse_desktop.ui.steps.state import Steps
@@ -50,9 +54,6 @@ from helse_desktop.ui.workspaces.desk import WorkspaceActions
 
 if TYPE_CHECKING:
     from helse_desktop.ui.history.run_list import RunList
-
-_COMMAND_TAB_HEIGHT = 130
-_ANY_HEIGHT = (1 << 24) - 1  # Qt's QWIDGETSIZE_MAX
 
 
 class MainWindow(QMainWindow):
@@ -82,7 +83,10 @@ class MainWindow(QMainWindow):
         self.workspaces = WorkspaceActions(self.controller, self.documents)
         self.step_views = StepViews(self)
         self.status = StatusBar()
+        self.room = Room(self)  # before the terminals, which measure the room that it gives them
         self.terminals = Terminals(self)
+        self.help, self.tab_menu = Help(self), TabMenu(self)
+        FileMenu(self)
         self.commands = Commands(self)
         self.action = build_actions(self, self.commands.handlers())
         self.top = TopBar(self.action, self.workspaces.chooser)
@@ -108,9 +112,7 @@ class MainWindow(QMainWindow):
         controller, document = self.controller, self.controller.document
         preview, plan = controller.preview, controller.preview.plan
         self.commands.enable()
-        # A command is a line or two, so its output gets the room. So does a script that draws a whole screen.
-        is_short = document is not None and (document.is_command or self.terminals.fills_screen)
-        self._upper.setMaximumHeight(_COMMAND_TAB_HEIGHT if is_short else _ANY_HEIGHT)
+        self.room.arrange()
         self.top.show_state(controller)
         if plan is not self._offered_for:
             self._offered_for = plan
@@ -123,6 +125,8 @@ class MainWindow(QMainWindow):
         if document is not None and (preview.audit or controller.is_current):
             language = preview.audit.language if preview.audit else preview.settings.language
             document.set_language(language)
+            if not self.room.has_run(document):  # Afterwards, "Writes a.csv" would turn into "Overwrites a.csv".
+                self.documents.name(document, preview.audit.findings if preview.audit else ())
             document.edit.set_findings(preview.audit.findings if preview.audit else ())
             self.status.show_language(
                 language, chosen="language" in document.options, sure=not plan or plan.script.sure
@@ -156,8 +160,10 @@ class MainWindow(QMainWindow):
             self.pasting.paste_as_new(event.mimeData().text())
 
     def _arrange(self) -> None:
-        upper = self._upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
+        upper = self.upper = Panel(column(self.tabs, self.packages, spacing=0, grow=self.tabs))
         self.rows = splitter({upper: 360, self.results: 270}, grow=upper, vertical=True)
+        self.rows.splitterMoved.connect(self.room.note_drag)
+        self.tabs.corner.addWidget(self.room.audit_button)
         strips = self.banner, self.step_views.strip, self.agents, self.question
         middle = Panel(column(*strips, self.rows, self.command_bar, spacing=0, grow=self.rows))
         self.columns = splitter({self.sidebar: 230, middle: 700, self.preflight: 310}, grow=middle)
@@ -184,6 +190,7 @@ class MainWindow(QMainWindow):
         controller.declined.connect(self.status.say)
         self.results.changed.connect(self.show_state)
         self.workspaces.run_requested.connect(self.results.open_review)
+        self.results.enlarge_requested.connect(self.room.toggle_results)
         self.results.said.connect(self.status.say)
         self.top.levels.chosen.connect(lambda level: controller.set_options({"level": level}))
         self.status.language_chosen.connect(lambda language: controller.set_options({"language": language}))
@@ -216,9 +223,6 @@ class MainWindow(QMainWindow):
 
     def _tab_changed(self) -> None:
         document = self.documents.current
-        # A page, such as a review, gets the whole width. Run is then off, because the audit is out of sight.
-        for pane in (self.results, self.preflight):
-            pane.setVisible(document is not None)
         self.controller.set_tab(self.tabs.current)
         self.status.show_document(document)
         self.show_state()

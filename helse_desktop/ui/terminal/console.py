@@ -17,6 +17,7 @@ from helse_desktop.ui.terminal import HAS_TERMINAL, load_terminal
 from helse_desktop.ui.terminal.recording import for_reading
 from helse_desktop.ui.widgets.layout import Panel, column
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 if TYPE_CHECKING:
     from helse_desktop.ui.terminal.view import TerminalView
@@ -81,7 +82,7 @@ class RunConsole(Console):
     def notice(self, text: str, *, warning: bool = False) -> None:
         super().notice(text, warning=warning)
         if self.terminal:  # It takes its room at once, so that a program which is about to start is not resized.
-            self._notices.append((text, warning))
+            self._notices.append((for_window(text), warning))
             self.display.transcript.advance()
             self._fit_notices()
 

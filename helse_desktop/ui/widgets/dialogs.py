@@ -14,6 +14,7 @@ from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, Kind
 from helse_desktop.ui.widgets.labels import Label
 from helse_desktop.ui.widgets.layout import STRETCH, column, row
+from helse_desktop.ui.widgets.wording import for_window
 
 
 class Dialog(QDialog):
@@ -101,11 +102,12 @@ async def ask_text(
     dialog.add_button("Cancel")
     dialog.add_button(action, "yes", kind="primary")
     field.setFocus()
+    field.selectAll()
     return field.text() if await show_dialog(dialog) else None
 
 
 async def show_error(parent: QWidget | None, error: HelseError) -> None:
-    dialog = Dialog(parent, error.problem, error.fix)
+    dialog = Dialog(parent, for_window(error.problem), for_window(error.fix))
     dialog.add_button("Close", "close", kind="primary")
     await show_dialog(dialog)
 

@@ -14,6 +14,7 @@ from helse_desktop.ui.widgets.buttons import Button, IconButton, Kind
 from helse_desktop.ui.widgets.labels import IconLabel, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
 from helse_desktop.ui.widgets.plain import restyle
+from helse_desktop.ui.widgets.wording import for_window
 
 
 class Banner(QFrame):
@@ -45,7 +46,7 @@ class Banner(QFrame):
         self.show()
 
     def show_error(self, error: HelseError) -> None:
-        self.show_message(Tone.DANGER, error.problem, error.fix)
+        self.show_message(Tone.DANGER, for_window(error.problem), for_window(error.fix))
 
     def add_button(
         self, text: str, on_click: Callable[[], object], *, kind: Kind = "default", icon: str = ""
@@ -76,7 +77,7 @@ class EmptyState(QWidget):
         """Say something else, and drop the buttons."""
         self._icon.set_icon(icon, role)
         self.title.setText(title)
-        self.detail.setText(detail)
+        self.detail.setText(for_window(detail))
         clear_layout(self._buttons)
 
     def add_button(

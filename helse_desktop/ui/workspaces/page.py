@@ -22,6 +22,7 @@ from helse_desktop.ui.widgets.labels import Badge, ElidedLabel
 from helse_desktop.ui.widgets.layout import Panel, column, tab_widget
 from helse_desktop.ui.widgets.pages import LivePage, title_bar
 from helse_desktop.ui.widgets.plain import set_tooltip
+from helse_desktop.ui.widgets.wording import for_window
 from helse_desktop.ui.workspaces.browser import FileBrowser
 from helse_desktop.ui.workspaces.dialogs import ask_to_move, end_own_session
 from helse_desktop.ui.workspaces.dropping import accept_files
@@ -118,7 +119,7 @@ class WorkspacePage(LivePage):
         return await ensure_unlocked(self, self._service, await self._workspaces.secrets_of(self.name))
 
     def _report(self, words: str, notices: Sequence[str] = ()) -> None:
-        if notices:
+        if notices := [for_window(notice) for notice in notices]:
             self.banner.show_message(Tone.WARNING, words or notices[0], " ".join(notices[0 if words else 1 :]))
         elif words:
             self.banner.show_message(Tone.SUCCESS, words)

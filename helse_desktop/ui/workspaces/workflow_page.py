@@ -28,6 +28,7 @@ from helse_desktop.ui.widgets.buttons import Button, IconButton
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row, splitter, tab_widget
 from helse_desktop.ui.widgets.pages import LivePage, title_bar
+from helse_desktop.ui.widgets.wording import for_window
 from helse_desktop.ui.workspaces.chooser import ICON
 from helse_desktop.ui.workspaces.dialogs import end_own_session
 from helse_desktop.ui.workspaces.page import ask_to_delete
@@ -135,7 +136,7 @@ class WorkflowPage(LivePage):
     async def _before(self, plan: Plan) -> None:
         await ask_before_running(self, self._service, plan)  # Only to unlock the secrets.
         if plan.notices:
-            self.banner.show_message(Tone.INFO, " ".join(plan.notices))
+            self.banner.show_message(Tone.INFO, for_window(" ".join(plan.notices)))
         if not await end_own_session(self, self._service, plan.policy.workspace or ""):
             raise CalledOffError
 

@@ -18,9 +18,11 @@ class Desk:
         self.environ = environ
         self.window = None
 
-    def launch(self, target=None, current_folder=Path("/")):
+    def launch(self, target=None, current_folder=Path("/"), *, welcome=False):
         self.window = self.ui.wait(open_window(Service(self.environ, stays_open=True), target, current_folder))
         self.window.resize(1280, 720)
+        if self.window.help.is_welcoming and not welcome:
+            self.window.tabs.remove(self.window.tabs.current)
         self.focus()
         self.ui.until(lambda: self.window.controller.probes)
         self.settle()
@@ -121,7 +123,14 @@ class Desk:
         self.start(act)
         return self.finish()
 
+    def show_audit(self):
+        """It gives way once the text has run."""
+        self.settle()
+        if self.window.preflight.isHidden():
+            self.click(self.window.room.audit_button.text())
+
     def approve_and_run(self):
+        self.show_audit()
         return self.run(lambda: self.click("Approve and run"))
 
     def printed(self, words):

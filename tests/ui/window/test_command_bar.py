@@ -27,7 +27,7 @@ def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart
     ui.until((project / "report.txt").exists)
     desk.shot("command-review")
     assert desk.run(lambda: enter(desk, "cat report.txt")).stdout == "2 passed\r\n"
-    assert [document.title for document in desk.window.tabs.documents].count("Command") == 1
+    assert [document.title for document in desk.window.tabs.documents if document.is_command] == ["cat report.txt"]
 
     field = desk.restart(project).window.command_bar.field
     ui.until(lambda: desk.window.tabs.height() == height)
@@ -59,7 +59,7 @@ def test_while_one_runs_the_next_gets_a_tab_of_its_own_and_ctrl_c_stops_the_one_
     desk.printed("going")
     assert desk.run(lambda: enter(desk, "echo beside")).stdout == "beside\r\n"
     assert ([document.title for document in desk.window.tabs.documents][1:], first.ended) == (
-        ["Command", "Command 2"],
+        ["echo going; sleep 60", "echo beside"],
         False,
     )
     desk.shot("command-busy")

@@ -67,6 +67,12 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
     assert workshop.name in desk.window.status.where.text()
     desk.shot("image-built")
 
+    ui.wait(desk.window.documents.open(project / "sandbox.Dockerfile")).edit.appendPlainText("RUN echo edited")
+    desk.click("Build")
+    consent = ui.dialog()
+    assert "RUN echo edited" in ui.field(consent, "Dockerfile").code()
+    ui.click(consent, "Cancel")
+
 
 def test_a_missing_package_is_offered_before_the_run_and_never_installed_unasked(at_jail, docker, index, project):
     desk = at_jail

@@ -17,17 +17,6 @@ from tests.support.processes import running, unique_sleep
 DELETES = "import shutil\nshutil.rmtree('out', ignore_errors=True)\n"
 
 
-def test_the_first_start_has_an_example_that_runs_with_one_key(at_jail, project):
-    desk = at_jail
-    desk.shot("first-start")
-    result = desk.run()
-    assert (result.status, [change.path for change in result.changes]) == (Status.OK, ["file-counts.md"])
-    assert desk.console.startswith(f"Counting {'#' * 20} 100%\nDone.")
-    assert list(project.iterdir()) == []
-    desk.restart()
-    assert desk.edit.code() == ""
-
-
 def test_with_no_project_what_a_run_writes_is_an_output_and_nothing_waits_for_review(ui, desk, jail):
     desk.environ["HELSE_SANDBOX_TYPE"] = jail
     desk.launch().paste("open('totals.csv', 'w').write('a,b')")
@@ -105,7 +94,8 @@ def test_with_no_isolated_level_nothing_runs_until_host_is_chosen_or_one_is_put_
         (tmp_path / name).write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n")
         (tmp_path / name).chmod(0o755)
     desk.environ |= {"PATH": f"{tmp_path}:{desk.environ['PATH']}", "DOCKER_HOST": f"unix://{tmp_path}/no-engine"}
-    desk.launch().press("Ctrl+Return")
+    desk.launch().paste("print(1)")
+    desk.press("Ctrl+Return")
     desk.finish()
     desk.sees("No isolated level works here")
     ui.button(desk.window, "Use Host")
@@ -122,6 +112,7 @@ def test_with_no_isolated_level_nothing_runs_until_host_is_chosen_or_one_is_put_
 
 def test_what_a_level_cannot_enforce_is_shown_before_the_run(at_jail):
     desk = at_jail
+    desk.paste("print(1)")
     desk.set_options({"Allowed hosts": "api.example.org"})
     desk.window.controller.set_options({"network": True})
     desk.settle()
@@ -135,6 +126,7 @@ def test_what_a_level_cannot_enforce_is_shown_before_the_run(at_jail):
 def test_a_projects_settings_loosen_nothing_until_they_are_trusted(ui, at_jail, project):
     desk, controller = at_jail, at_jail.window.controller
     (project / ".env").write_text("HELSE_NETWORK=on\nHELSE_MEMORY_MB=256\n")
+    desk.paste("print(1)")
     assert desk.run().policy.network is False
     assert "Network off  ·  256 MB" in desk.window.top.policy.text()
     desk.shot("project-settings")

@@ -52,12 +52,14 @@ def test_no_dialog_or_menu_runs_a_nested_event_loop():
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
     ]
     assert len(calls) > 1000
-    found = [(name, f.lineno) for name, f in calls if f.attr in nesting or getattr(f.value, "id", "") in static_dialogs]
-    assert found == []
+    found = [(name, f.attr) for name, f in calls if f.attr in nesting or getattr(f.value, "id", "") in static_dialogs]
+    # Qt WebEngine wants these two answers as return values. Its own loop calls them, so no task is running then.
+    assert sorted(found) == [("question.py", "exec"), ("web_view.py", "getSaveFileName")]
 
 
 def test_every_control_has_a_name_and_every_label_is_plain(ui, at_jail):
     desk, window = at_jail, at_jail.window
+    desk.paste("open('a.txt', 'w')")
     result = desk.run()
     window.results.open_past(result)
     desk.finish()
@@ -100,6 +102,7 @@ def test_an_idle_window_has_no_timer_going(ui, at_jail):
         ui.qtbot.wait(600)
         return ticks.seen == 0
 
+    at_jail.paste("open('a.txt', 'w')")
     at_jail.run()
     at_jail.window.top.project.setFocus()  # The editor's cursor would blink.
     QApplication.instance().installEventFilter(ticks := Ticks())
@@ -133,7 +136,7 @@ def test_a_bad_target_is_explained_in_a_window_that_works(desk, tmp_path, name, 
     desk.environ["HOME"] = str(tmp_path / "home")
     desk.launch(tmp_path / name).sees(words)
     assert desk.window.projects.current is None
-    assert titles(desk) == ["Example"]
+    assert titles(desk) == ["New script"]
 
 
 def test_a_home_that_cannot_be_made_is_explained(desk, tmp_path):
@@ -157,7 +160,7 @@ def test_a_file_is_opened_from_the_tree_edited_and_saved(ui, desk, project):
     assert desk.window.tabs.bar.tabText(0) == "<b>a&&b.py •"
     desk.press("Ctrl+W")
     desk.click("Save", ui.dialog())
-    ui.until(lambda: titles(desk) == ["Script 1"])
+    ui.until(lambda: titles(desk) == ["New script"])
     assert path.read_bytes() == b"x = 1\r\nprint(1)\r\n"
 
 
@@ -296,6 +299,7 @@ def test_f8_walks_the_findings_and_f6_reaches_every_pane(desk, project):
 
 def test_tab_goes_through_the_controls_in_the_order_that_they_stand_in(at_jail):
     desk = at_jail
+    desk.paste("open('a.txt', 'w')")
     desk.run()
     desk.paste("import shutil\nshutil.rmtree('out')")
     desk.panel.tabs.setFocus()

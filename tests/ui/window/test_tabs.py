@@ -4,7 +4,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Mount
 from tests.support.processes import running, unique_sleep
 
-WAITS = "print('{0} waits'); print('{0} got', input())"
+WAITS = "# Wait for {0}\nprint('{0} waits'); print('{0} got', input())"
 FETCHES = "import json\nreport = {'rows': 3}\nprint(json.dumps(report))\n"
 
 
@@ -25,15 +25,15 @@ def test_two_tabs_run_at_once_each_with_its_own_console_input_and_stop(ui, at_ja
     desk.printed("one waits")
     two = start_in_new_tab(desk, WAITS.format("two"))
     desk.printed("two waits\n")
-    assert names(desk) == ["Example", "Script 1, Running", "Script 2, Running"]
+    assert names(desk) == ["New script", "Wait for one, Running", "Wait for two, Running"]
     desk.shot("two-runs")
     ui.type(ui.field(desk.window, "Input for the program"), "2\n")
     assert (desk.finish().id, desk.console, one.ended) == (two.id, "two waits\n2\ntwo got 2\n", False)
 
     ui.wait(one.write(b"1\n"))
-    ui.until(lambda: names(desk) == ["Example", f"Script 1, {Status.OK.label}", "Script 2"])
+    ui.until(lambda: names(desk) == ["New script", f"Wait for one, {Status.OK.label}", "Wait for two"])
     desk.press("Ctrl+PgUp")
-    assert (desk.finish().id, desk.console, names(desk)[1]) == (one.id, "one waits\none got 1\n", "Script 1")
+    assert (desk.finish().id, desk.console, names(desk)[1]) == (one.id, "one waits\none got 1\n", "Wait for one")
     desk.press("Ctrl+PgUp")
     assert (desk.panel.result, desk.console) == (None, "")
 
@@ -43,7 +43,7 @@ def test_closing_a_tab_asks_and_stops_only_its_run_and_quitting_stops_the_rest(u
     runs = [start_in_new_tab(desk, f"#!/bin/bash\necho begun\n{sleep}") for sleep in sleeps]
     ui.until(lambda: all(map(running, sleeps)))
     desk.press("Ctrl+W")
-    desk.click("Cancel", ui.dialog("Script 3 is still running"))
+    desk.click("Cancel", ui.dialog("“echo begun (3)” is still running"))
     desk.press("Ctrl+W")
     desk.click("Stop and close", ui.dialog())
     assert ui.wait(runs[2].wait()).status is Status.STOPPED
@@ -57,9 +57,11 @@ def test_closing_a_tab_asks_and_stops_only_its_run_and_quitting_stops_the_rest(u
 
 def test_a_held_connection_names_its_tab_and_the_answer_goes_to_that_run(ui, at_jail):
     desk = at_jail
-    code = "import urllib.request as r\ntry: r.urlopen('http://{}.test/')\nexcept OSError: print('refused')"
+    code = (
+        "# Fetch {0}\nimport urllib.request as r\ntry: r.urlopen('http://{0}.test/')\nexcept OSError: print('refused')"
+    )
     one = start_in_new_tab(desk, code.format("one"))
-    desk.sees("Script 1 is waiting", desk.window.question)
+    desk.sees("“Fetch one” is waiting", desk.window.question)
     two = start_in_new_tab(desk, code.format("two"))
     desk.click("Deny", desk.window.question)
     assert (ui.wait(one.wait()).stdout, two.ended) == ("refused\n", False)
@@ -112,6 +114,7 @@ def test_a_pasted_revision_keeps_the_grants_and_an_unrelated_script_has_none(at_
 
 def test_changing_project_closes_the_review_and_a_run_that_goes_on_names_its_project(ui, at_jail, project, tmp_path):
     desk = at_jail
+    desk.paste("open('a.txt', 'w')")
     first = desk.run()
     live = start_in_new_tab(desk, WAITS.format("it"))
     desk.press("Ctrl+PgUp")
@@ -119,11 +122,11 @@ def test_changing_project_closes_the_review_and_a_run_that_goes_on_names_its_pro
     ui.until(lambda: desk.window.results.review)
     (tmp_path / "other").mkdir()
     ui.wait(desk.window.projects.open(tmp_path / "other"))
-    assert (names(desk), live.ended) == (["Example", "Script 1, Running"], False)
+    assert (names(desk), live.ended) == (["Writes a.txt", "Wait for it, Running"], False)
     desk.window.tabs.select(desk.window.tabs.documents[1])
     desk.sees(f"This run belongs to the project {project}.")
     desk.window.results.open_review(first.id)
-    ui.until(lambda: names(desk)[-1] == f"Review in {project.name}")
+    ui.until(lambda: names(desk)[-1] == f"Review in {project.name}: Writes a.txt")
 
 
 def test_a_live_run_is_given_more_time_without_starting_again(at_jail):

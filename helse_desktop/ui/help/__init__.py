@@ -1,0 +1,1 @@
+"""What a newcomer needs: the welcome page, the example and the manual."""
