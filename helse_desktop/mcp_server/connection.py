@@ -60,6 +60,7 @@ class Connection:
         return await self._apart(self._carry_out(client, name, arguments))
 
     async def close(self) -> None:
+        self._context.is_closing = True
         for task in self._work:
             task.cancel()
         while tasks := self._work | self._chores:

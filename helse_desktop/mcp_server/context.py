@@ -22,6 +22,7 @@ class ToolContext:
         self.folder = folder_for(service, limits.request(""))
         self.edits = 0  # grows with each call that may have changed a file
         self.last_cell: str | None = None  # the latest run in the connection's interpreter
+        self.is_closing = False
         self._lock = asyncio.Lock()
 
     @contextlib.asynccontextmanager

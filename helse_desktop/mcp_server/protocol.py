@@ -17,6 +17,7 @@ from helse_desktop.base.text import printable
 from helse_desktop.base.version import __version__
 from helse_desktop.mcp_server import guide
 from helse_desktop.mcp_server.call import AskAgainError
+from helse_desktop.mcp_server.clients import fitted
 from helse_desktop.mcp_server.connection import Connection
 from helse_desktop.service.exports.tools import Tool, ToolResult
 
@@ -74,11 +75,13 @@ def make_server(connection: Connection) -> Server[Any]:
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
-            return _reply(await connection.call(_Client(context, params, asked), params.name, params.arguments or {}))
+            result = await connection.call(_Client(context, params, asked), params.name, params.arguments or {})
         except AskAgainError as question:
             form = types.ElicitRequestFormParams(message=question.message, requested_schema=_FORM)
             requests: types.InputRequests = {"approval": types.ElicitRequest(params=form)}
             return types.InputRequiredResult(input_requests=requests, request_state=question.token)
+        identity = context.session.client_params
+        return _reply(result, identity.client_info.name if identity else "")
 
     async def list_prompts(_context: Context, _params: object) -> types.ListPromptsResult:
         prompt = types.Prompt(name=guide.NAME, title="Working in Helse", description=guide.DESCRIPTION)
@@ -138,10 +141,10 @@ def _described(tool: Tool) -> types.Tool:
     return types.Tool(name=tool.name, description=_encodable(tool.description), input_schema=schema, annotations=hints)
 
 
-def _reply(result: ToolResult) -> types.CallToolResult:
+def _reply(result: ToolResult, client: str) -> types.CallToolResult:
     reply = {"content": result.content or [{"type": "text", "text": result.text}], "isError": result.is_error}
     structured = {} if result.structured is None else {"structuredContent": dict(result.structured)}
-    return types.CallToolResult.model_validate(_encodable(reply | structured))
+    return types.CallToolResult.model_validate(fitted(_encodable(reply | structured), client))
 
 
 def _is_yes(answer: object) -> bool:

@@ -110,7 +110,7 @@ async def _run(context: ToolContext, call: Call, request: Request, arguments: Ar
             run = await _start(context, call, request, approval)
             call.update(code=run.plan.script.code, language=run.plan.script.language)
             try:
-                await _see_through(run, call)
+                await _see_through(context, run, call)
             finally:
                 if request.keeps_variables and context.service.cells.has_run(run.id):
                     context.last_cell = run.id
@@ -161,7 +161,7 @@ async def _ask(context: ToolContext, call: Call, plan: Plan, approval: Approval)
     return approval.of(plan)
 
 
-async def _see_through(run: Run, call: Call) -> None:
+async def _see_through(context: ToolContext, run: Run, call: Call) -> None:
     """On cancellation, the run is stopped, and what it has changed is stored before the next call begins."""
     call.on_stop = run.stop
     call.update(run_id=run.id)
@@ -177,6 +177,12 @@ async def _see_through(run: Run, call: Call) -> None:
                     call.update(message=_STAGE_WORDS[event.stage])
                 elif isinstance(event, Progress):
                     call.update(message=event.label)
+    except asyncio.CancelledError:
+        if not context.is_closing:  # Some clients give up on any call after a minute, and then repeat it.
+            run.stop_after_set_up()
+            call.update(message="Finishing the set-up of a call that the agent has cancelled")
+            await _note_changes(run, call)
+        raise
     finally:
         if not run.ended:
             run.stop()

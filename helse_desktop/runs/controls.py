@@ -150,6 +150,26 @@ class Controls:
         self.patience_s = 0.0  # how long a program may wait for one input without using up its limit
         self.can_ask = can_ask  # whether anyone is there to answer
         self._emit = emit
+        self._is_setting_up = False
+        self._ends_after_set_up = False
+
+    @contextlib.contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Around the builds and installs, which later runs can use too."""
+        self._is_setting_up = True
+        try:
+            yield
+        finally:
+            self._is_setting_up = False
+        if self._ends_after_set_up:
+            self.stop.set()
+            raise asyncio.CancelledError
+
+    def stop_after_set_up(self) -> None:
+        if self._is_setting_up:
+            self._ends_after_set_up = True
+        else:
+            self.stop.set()
 
     def raise_limit(self, limit_s: float) -> None:
         """History keeps the policy that was approved, so the run's notices say what became of its limit."""

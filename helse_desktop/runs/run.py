@@ -67,6 +67,10 @@ class Run:
         """End it at any stage. What it has printed and changed so far is kept."""
         self._controls.stop.set()
 
+    def stop_after_set_up(self) -> None:
+        """Like `stop`, but a build or an install that is under way goes on to its end. The code then never starts."""
+        self._controls.stop_after_set_up()
+
     @property
     def time_limit_s(self) -> float:
         return self._controls.clock.limit_s or self.plan.policy.timeout_s

@@ -80,7 +80,7 @@ async def in_process(service, project, options, *, yes, workspace=None, elicitat
         its_own.parts.vault = service.parts.vault  # With no keyring, a secret lasts only as long as its vault.
         connection = Connection(its_own, await limits.checked(its_own))
         try:
-            async with mcp.Client(make_server(connection), client_info=INFO, **client) as opened:
+            async with mcp.Client(make_server(connection), **{"client_info": INFO, **client}) as opened:
                 yield opened
         finally:
             await connection.close()
