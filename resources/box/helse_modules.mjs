@@ -1,29 +1,24 @@
 // Loads a script that is a module as one, whatever its name and package.json say, and TypeScript through esbuild.
-// Node imports this twice: first to register it, and then, with a query, as the hooks themselves.
 import { readFileSync } from "node:fs";
 import Module from "node:module";
 import { fileURLToPath } from "node:url";
 
-if (!import.meta.url.includes("?")) Module.register(`${import.meta.url}?hooks`);
+const require = Module.createRequire(import.meta.url);
+const { attempt, install } = require("./helse_hooks.cjs");
 
-export async function resolve(specifier, context, next) {
+// An older Node imports this twice: first to register it, and then, with a query, as the hooks themselves.
+if (!import.meta.url.includes("?")) install({ resolve, load }, `${import.meta.url}?hooks`);
+
+export function resolve(specifier, context, next) {
   const fromTypeScript = /\.[cm]?tsx?$/.test(context.parentURL ?? "") && specifier.startsWith(".");
   const guesses = fromTypeScript ? [specifier.replace(/js$/, "ts"), `${specifier}.ts`, `${specifier}/index.ts`] : [];
-  let failure;
-  for (const guess of [specifier, ...guesses]) {
-    try {
-      const found = await next(guess, context);
-      return context.parentURL ? found : { ...found, format: "module" };
-    } catch (error) {
-      failure ??= error;
-    }
-  }
-  throw failure;
+  const tries = [specifier, ...guesses].map((guess) => () => next(guess, context));
+  return attempt(tries, (found) => (context.parentURL ? found : { ...found, format: "module" }));
 }
 
-export async function load(url, context, next) {
+export function load(url, context, next) {
   if (url.startsWith("file:") && /\.m?tsx?$/.test(url)) {
-    const { translate } = Module.createRequire(import.meta.url)("./helse_typescript.cjs");
+    const { translate } = require("./helse_typescript.cjs");
     return { format: "module", source: translate(fileURLToPath(url), "esm"), shortCircuit: true };
   }
   if (url.startsWith("file:") && context.format === "module") {

@@ -13,7 +13,7 @@ from helse_desktop.runs.plan import Script
 from helse_desktop.runs.runtimes.base import Placement, Runtime
 from helse_desktop.runs.working_files import WorkingFiles
 
-MODULE_HOOK = "helse_modules.mjs"
+MODULE_HOOK, HOOK_HELPERS = "helse_modules.mjs", "helse_hooks.cjs"
 
 _ASKS_WHERE_IT_IS = re.compile(
     r"""__dirname|__filename|import\.meta|(?:from|require|import)\s*\(?\s*['"`]\.\.?[/'"`]"""
@@ -46,6 +46,7 @@ class JavaScript(Runtime):
             )
         if not placement.as_module or placement.name.lower().endswith(".mjs"):
             return (node,)
+        box_files.add_hook_file(HOOK_HELPERS)
         box_files.add_hook_file(MODULE_HOOK)
         return node, "--import", f"file://{box_files.hooks_folder}/{MODULE_HOOK}"
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
+
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.boxes.base import Box, Command
 from helse_desktop.model.events import Stream
 from helse_desktop.runs.launch import BoxFiles
 from helse_desktop.runs.plan import Script
 from helse_desktop.runs.runtimes.base import Placement
-from helse_desktop.runs.runtimes.javascript import MODULE_HOOK, JavaScript
+from helse_desktop.runs.runtimes.javascript import HOOK_HELPERS, MODULE_HOOK, JavaScript
 
 _TYPESCRIPT_HOOK = "helse_typescript.cjs"
 _TYPE_FLAGS = ("--experimental-transform-types", "--experimental-strip-types")
+_NOT_ERASABLE = re.compile(r"\b(?:enum|namespace)\s+\w+\s*\{|[(,]\s*(?:public|private|protected|readonly)\s+\w")
 _OTHER_RUNNERS = {"tsx": (), "bun": (), "deno": ("run", "--allow-all", "--quiet"), "ts-node": ("--transpile-only",)}
 
 
@@ -23,16 +26,19 @@ class TypeScript(JavaScript):
         tools = box_files.box.tools
         node = tools.get("node")
         if node and "esbuild" in tools:
-            box_files.add_hook_file(MODULE_HOOK)
-            box_files.add_hook_file(_TYPESCRIPT_HOOK)
+            for name in (HOOK_HELPERS, MODULE_HOOK, _TYPESCRIPT_HOOK):
+                box_files.add_hook_file(name)
             if placement.as_module:
                 return node, "--enable-source-maps", "--import", f"file://{box_files.hooks_folder}/{MODULE_HOOK}"
             return node, "--enable-source-maps", "--require", f"{box_files.hooks_folder}/{_TYPESCRIPT_HOOK}"
+        other = next((name for name in _OTHER_RUNNERS if name in tools), None)
         if node and (flag := await _type_flag(box_files.box, node)):
-            return node, flag, "--disable-warning=ExperimentalWarning"
-        for name, arguments in _OTHER_RUNNERS.items():
-            if name in tools:
-                return tools[name], *arguments
+            # Node 26 only strips types, which fails on an enum. tsx is Node with a translator.
+            is_enough = flag == _TYPE_FLAGS[0] or (other != "tsx" and not _NOT_ERASABLE.search(script.code))
+            if is_enough or not other:
+                return node, flag, "--disable-warning=ExperimentalWarning"
+        if other:
+            return tools[other], *_OTHER_RUNNERS[other]
         raise UnavailableError(
             "TypeScript needs Node.js 22.6 or later, esbuild, tsx, bun, deno or ts-node, and this level has none.",
             "Run `npm install -g esbuild`, or choose Docker with the helse-sandbox image. "
