@@ -44,6 +44,9 @@ class Admission:
                 return self._entries
         return [*self._entries, *map(parse_entry, remembered)]
 
+    def allow(self, entries: Iterable[AllowedHost]) -> None:
+        self._entries += entries
+
     async def admit(self, target: Target) -> None:
         """Return when `target` is allowed, holding the caller while a person is asked. Raises RefusalError."""
         if is_allowed(self._entries, target) or is_allowed(await self.entries(), target):

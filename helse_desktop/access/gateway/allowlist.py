@@ -27,6 +27,7 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/?#]*@)?([^/?#]*).*", re.IGNORECASE
 class AllowedHost:
     host: str  # a name, an address, "*.domain" or "*"
     port: int | None = None  # None is every port
+    may_be_private: bool = False  # the name is in the person's own settings, so it may lead into their network
 
     def __str__(self) -> str:
         return bracketed(self.host) + (f":{self.port}" if self.port else "")

@@ -40,7 +40,13 @@ class Route:
 
 def permitted_addresses(target: Target, found: Sequence[str], entries: Sequence[AllowedHost]) -> list[str]:
     """Those of an allowed name's addresses that may be dialled. Raises RefusalError when there are none."""
-    permitted = [address for address in found if is_address_allowed(entries, Target(address, target.port))]
+    is_own = any(entry.may_be_private and entry.covers(target) for entry in entries)
+    permitted = [
+        address
+        for address in found
+        if (is_own and scope_of(address) is not Scope.METADATA)
+        or is_address_allowed(entries, Target(address, target.port))
+    ]
     if found and not permitted:
         address, scope = Target(found[0], target.port), scope_of(found[0])
         # Where the user's internal names lead is not the box's to learn.
