@@ -15,6 +15,7 @@ from helse_desktop.cli.common import TERMINAL, aloud, heeding_ctrl_c, say, say_f
 from helse_desktop.cli.packages import suggest_packages
 from helse_desktop.cli.script_input import read_script
 from helse_desktop.model.findings import Finding, Severity
+from helse_desktop.model.package_facts import details_of
 from helse_desktop.service.core import Service
 from helse_desktop.service.door import BeforeStart
 from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan, Request, Unasked
@@ -161,6 +162,8 @@ def _show_plan(plan: Plan, *, in_full: bool, is_shell: bool = False) -> None:
         say(shell if is_shell else question.terms)
         for access in question.access:
             warn(f"{access.rstrip('.')}.")
+        for line in details_of(plan.packages):
+            say(line)
         for host in plan.hosts_to_offer:
             say(f"The code names {host}. You will be asked if it connects; --allow-host {host} allows it now.")
     elif not policy.level.traits.isolates:

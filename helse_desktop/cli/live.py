@@ -14,6 +14,7 @@ from typing import Any
 
 from helse_desktop.cli.approval import keyboard
 from helse_desktop.cli.common import is_quiet, say, warn
+from helse_desktop.cli.install_log import WIPE, FoldedLog
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import TerminalFilter
 from helse_desktop.model.events import (
@@ -41,6 +42,7 @@ class LiveOutput:
         self._pen = Pen()
         self._filters = {stream: TerminalFilter(self._pen) for stream, fd in _DESCRIPTORS.items() if os.isatty(fd)}
         self._setup_filter = TerminalFilter(self._pen if Stream.STDERR in self._filters else None)
+        self._install_log = FoldedLog()
         self._mid_line = False
         self._reader_left = False
         self.write_error: OSError | None = None  # why output was lost, when it was not that its reader left
@@ -56,7 +58,7 @@ class LiveOutput:
             keys_taken = answers is sys.stdin and forward_stdin
             async for batch in run.follow():
                 # In a thread, so that a stalled pipe cannot keep the loop from enforcing the deadline.
-                await asyncio.to_thread(self._show, batch)
+                await asyncio.to_thread(self.show, batch)
                 if self._reader_left:
                     run.stop()
                 if self._question and answers and not keys_taken:
@@ -68,7 +70,7 @@ class LiveOutput:
     async def replay(self, run: Run, on_reader_left: Callable[[], None]) -> None:
         """Show a run that takes no input, from its start to its end."""
         async for batch in run.follow():
-            await asyncio.to_thread(self._show, batch)
+            await asyncio.to_thread(self.show, batch)
             if self._reader_left:
                 on_reader_left()
         await asyncio.to_thread(self._end_line, is_last=True)
@@ -87,8 +89,8 @@ class LiveOutput:
             key = data.strip()[:1].lower().decode(errors="replace")
             run.answer(question.host, question.port, DECISIONS.get(key, HostDecision.DENY))
 
-    def _show(self, batch: list[Event]) -> None:
-        for event in batch:
+    def show(self, batch: list[Event]) -> None:
+        for event in self._install_log.fold(batch):
             if isinstance(event, Output) and self._shows_output:
                 shown = self._filters.get(event.stream)
                 data = shown.feed(event.text).encode() if shown else event.untrusted_data
@@ -111,7 +113,7 @@ class LiveOutput:
 
     def _write(self, stream: Stream, data: bytes) -> None:
         if data and (stream is Stream.STDERR or stream in self._filters):
-            self._mid_line = not data.endswith(b"\n")
+            self._mid_line = not data.endswith((b"\n", WIPE.encode()))
         if sys.platform == "win32" and stream in self._filters:
             # A console reads a descriptor's bytes in its own code page. Python's stream hands it text.
             console = (sys.stdout if stream is Stream.STDOUT else sys.stderr).buffer

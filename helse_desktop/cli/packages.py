@@ -20,7 +20,6 @@ from helse_desktop.cli.common import (
     say,
     warn,
 )
-from helse_desktop.model.events import Event, Notice, SetupOutput
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service
@@ -33,7 +32,29 @@ _MAX_SUGGESTED = 10
 
 @click.group()
 def package() -> None:
-    """Packages that were installed for runs, and the science libraries for Jail and Host."""
+    """Check packages, and manage those that were installed for runs and the science libraries for Jail and Host."""
+
+
+@package.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@project_option
+@json_option
+@pass_service
+async def check(service: Service, names: tuple[str, ...], project: Path | None, as_json: bool) -> int:
+    """Ask your index what a package is, and install nothing. Write npm:NAME for one of npm's.
+
+    It exits with 1 if a name is unknown, new or like a well-known one, or if no version fits.
+    """
+    found = await service.packages.check(names, project_of(service, project))
+    if as_json:
+        print_json([facts.to_json() for facts in found])
+    for facts in () if as_json else found:
+        click.echo(click.style(facts.title, bold=True) + f" ({facts.installer})")
+        for warning in facts.warnings:
+            click.secho(f"  Warning: {warning}", fg="yellow")
+        if facts.details:
+            click.echo(f"  {printable(facts.details)}")
+    return int(any(facts.warnings for facts in found))
 
 
 @package.command()
@@ -43,13 +64,10 @@ def package() -> None:
 async def science(service: Service, project: Path | None, as_json: bool) -> None:
     """Give Jail and Host numpy, pandas, matplotlib, scipy and scikit-learn. Your own Python is not touched."""
 
-    def show(event: Event) -> None:
-        if isinstance(event, SetupOutput):
-            click.echo(printable(event.untrusted_text, keep_newlines=True), nl=False, err=True)
-        elif isinstance(event, Notice):
-            say(event.text)
+    from helse_desktop.cli.live import LiveOutput
 
-    made = await service.packages.install_science(project_of(service, project), show)
+    live = LiveOutput(shows_output=False)
+    made = await service.packages.install_science(project_of(service, project), lambda event: live.show([event]))
     words = f"Jail and Host runs with {made.interpreter} have the science libraries ({format_size(made.size_bytes)})."
     report(as_json, _to_json(made), words)
 

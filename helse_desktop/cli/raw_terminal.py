@@ -14,6 +14,7 @@ from typing import Any
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.cli.common import is_quiet, say, warn
 from helse_desktop.cli.host_question import Aside, keys_and_replies
+from helse_desktop.cli.install_log import FoldedLog
 from helse_desktop.cli.live import DECISIONS, read_in_background, stop_on_signals
 from helse_desktop.cli.pen import Pen
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
@@ -48,6 +49,7 @@ class RawTerminal:
         self.terminal = Terminal(*_size(), kind if kind in _KNOWN_KINDS else "xterm-256color")
         self._pen = Pen()
         self._filter, self._setup_filter = ScreenFilter(self._pen), TerminalFilter(self._pen)
+        self._install_log = FoldedLog()
         self._modes: list[Any] | None = None  # as they were, while they are changed
         self._run: Run | None = None
         self._question: HostAsked | None = None
@@ -151,7 +153,7 @@ class RawTerminal:
                 self._write(chr(key))
 
     def _show(self, batch: list[Event]) -> None:
-        for event in batch:
+        for event in self._install_log.fold(batch):
             if isinstance(event, Output) and self._aside:
                 self._aside.hold(event.text)
                 if self._aside.is_full and self._run and (question := self._question):

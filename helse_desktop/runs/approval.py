@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from helse_desktop.base.errors import RefusedError
 from helse_desktop.model.findings import Finding, Severity
+from helse_desktop.model.package_facts import details_of, warnings_of
 from helse_desktop.model.policy import Mode
 from helse_desktop.runs.plan import Plan
 
@@ -74,6 +75,8 @@ class Approval:
         return [
             *(f"{line.rstrip('.')}." for line in plan.access if line not in self.access),
             *(f"{finding.severity.label}: {finding.message}" for finding in findings),
+            *warnings_of(plan.packages),
+            *details_of(plan.packages),
         ]
 
     def other_packages(self, plan: Plan) -> list[str]:

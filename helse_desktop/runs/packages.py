@@ -27,6 +27,7 @@ from helse_desktop.runs.steps import Base
 if TYPE_CHECKING:
     from helse_desktop.boxes.packages.manager import Packages, Supply
     from helse_desktop.boxes.packages.suggestions import Suggestions
+    from helse_desktop.model.package_facts import PackageFacts
 
 _NODE_HOOKS = ("helse_packages.cjs", "helse_packages.mjs")
 
@@ -75,10 +76,21 @@ def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
     return suggest(needed, language, plan.policy, plan.staged_project, cache, environ, image_is_current=is_current)
 
 
+async def facts_for(parts: Parts, plan: Plan) -> tuple[PackageFacts, ...]:
+    from helse_desktop.boxes.packages.requirements import by_installer
+
+    checker = await asyncio.to_thread(lambda: parts.package_checker)
+    asked_for, pins = plan.packages_to_install or ((), ())
+    wanted = by_installer(asked_for, plan.script.language)
+    if pins:
+        wanted[Installer.PIP] = tuple(dict.fromkeys((*wanted.get(Installer.PIP, ()), *pins)))
+    return await checker.check(wanted, plan.policy, plan.staged_project)
+
+
 def packages_of(parts: Parts) -> Packages:
     from helse_desktop.boxes.packages.manager import Packages
 
-    return Packages(parts.home, parts.environ, parts.levels, lambda: parts.engines)
+    return Packages(parts.home, parts.environ, parts.levels, lambda: parts.engines, lambda: parts.package_checker)
 
 
 class RunPackages:
@@ -108,7 +120,7 @@ class RunPackages:
         from helse_desktop.boxes.packages.install_box import Site
         from helse_desktop.boxes.packages.requirements import by_installer
 
-        site = Site(run_id, policy, image, plan.settings.build_network, plan.staged_project, dependencies)
+        site = Site(run_id, policy, image, plan.staged_project, dependencies)
         site = replace(site, python=need, user_home=Path.home().resolve())
         if need and need.way is Way.REBUILT:
             key = await asyncio.to_thread(python_environment.rebuild_key, self._parts, plan, need)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from helse_desktop.boxes.engine.discovery import Engines
     from helse_desktop.boxes.images.manager import Images
     from helse_desktop.boxes.levels import Levels
+    from helse_desktop.boxes.packages.checking import Checker
     from helse_desktop.config.configuration import Configuration
     from helse_desktop.files.change_store import ChangeStore
     from helse_desktop.files.copy_cache import CopyCache
@@ -153,6 +154,12 @@ class Parts:
         from helse_desktop.access.gateway.grants import Grants
 
         return Grants(self.database)
+
+    @_part
+    def package_checker(self) -> Checker:
+        from helse_desktop.boxes.packages.checking import Checker
+
+        return Checker(self.environ)
 
     @_part
     def cloud(self) -> Cloud:

@@ -20,6 +20,7 @@ from helse_desktop.model.answers import Choices
 from helse_desktop.model.events import Status
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.languages import USUAL, Language
+from helse_desktop.model.package_facts import PackageFacts, details_of, warnings_of
 from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.model.results import Lack, Origin, RunResult, blank_result
 from helse_desktop.runs.commands import command_line
@@ -131,6 +132,7 @@ class Plan:
     base: Base | None = None  # what it starts from, if that is more than the project
     preset: Preset | None = None  # of the coding agent that it runs
     answer: Understanding | None = None  # if the code is a chat answer with files. `script` then runs on top of them
+    packages: tuple[PackageFacts, ...] = ()  # what the index says, once the plan is to be put to a person
 
     @property
     def only_writes(self) -> bool:
@@ -203,12 +205,21 @@ class Plan:
         """What approving it allows, beyond running in a closed box."""
         build = [self.image.summary] if self.image and self.image.action is not ImageAction.NONE else []
         build += [self.python.summary] if self.python and self.python.may_install else []
-        packages = tuple(name for name in self.policy.packages if name not in self.script.earlier_packages)
         return [
-            *replace(self.policy, packages=packages).widened_access(),
+            *replace(self.policy, packages=self._new_packages).widened_access(),
             *([self.upload.summary] if self.upload else []),
             *build,
         ]
+
+    @property
+    def packages_to_install(self) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+        """Those that were asked for, and the pins of an environment that may be rebuilt."""
+        pins = self.python.pins if self.python and self.python.may_install else ()
+        return (self._new_packages, pins) if self._new_packages or pins else None
+
+    @property
+    def _new_packages(self) -> tuple[str, ...]:
+        return tuple(name for name in self.policy.packages if name not in self.script.earlier_packages)
 
     @property
     def hosts_to_offer(self) -> list[str]:
@@ -253,6 +264,7 @@ class Plan:
         time = "" if policy.timeout_s >= NO_TIME_LIMIT_S else f"{format_duration(policy.timeout_s)} and "
         limits = f"{time}{policy.memory_mb:,} MB"
         remembered = [f"Can contact {host}, which you allowed for this project" for host in self.remembered_hosts]
+        gaps = [f"Not enforced: {gap}" for gap in self.probe.not_enforced.values()]
         place = self.files_in_words + self.start_in_words
         terms = f"{self.script.language.label} at the {policy.level.label} level, {place}, within {limits}."
         return Question(
@@ -261,8 +273,8 @@ class Plan:
             self.audit.summary,
             self.shown_audit.findings,
             (*self.access, *remembered),
-            (*(f"Not enforced: {gap}" for gap in self.probe.not_enforced.values()), *self.probe.cautions),
-            self.notices,
+            (*gaps, *self.probe.cautions, *warnings_of(self.packages)),
+            (*self.notices, *details_of(self.packages)),
         )
 
 

@@ -79,6 +79,8 @@ class Door:
 
                 approval = await asyncio.to_thread(lambda: Agreed(self._parts).settle(plan, approval))
             if plan.obstacle is None and not approval.covers(plan):
+                if plan.packages_to_install:
+                    plan = replace(plan, packages=await self._service.packages.facts(plan))
                 raise ApprovalNeededError(plan, has_changed=bool(approval.shown))
             if before:
                 await before(plan)

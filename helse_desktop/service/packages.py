@@ -1,9 +1,10 @@
-"""Packages, apart from a run: what to suggest, the science libraries, and the cache."""
+"""Packages, apart from a run: what to suggest, what each is, the science libraries, and the cache."""
 
 from __future__ import annotations
 
 import asyncio
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from helse_desktop.base.errors import HelseError, InputError, UnavailableError
@@ -11,25 +12,41 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.packages.cache import PackageCache, PackageSet
 from helse_desktop.boxes.packages.install_box import Site
 from helse_desktop.boxes.packages.interpreters import local_python, top_dependencies
-from helse_desktop.boxes.packages.requirements import quoted
+from helse_desktop.boxes.packages.requirements import by_installer, quoted
 from helse_desktop.boxes.packages.requirements_file import find_requirements_file
 from helse_desktop.boxes.packages.science import science_key
 from helse_desktop.boxes.packages.suggestions import Suggestions
 from helse_desktop.files.outputs.font_lists import prune_font_lists
 from helse_desktop.model.events import Emit
+from helse_desktop.model.languages import USUAL
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
+from helse_desktop.model.package_facts import PackageFacts
 from helse_desktop.model.policy import Policy
 from helse_desktop.runs.outputs import figure_scratch
-from helse_desktop.runs.packages import packages_of, suggestions_for
+from helse_desktop.runs.packages import facts_for, packages_of, suggestions_for
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 from helse_desktop.service.subservice import SubService, in_thread
+
+_PATIENCE_S = 30
 
 
 class PackageService(SubService):
     async def suggestions(self, plan: Plan) -> Suggestions:
         """The packages that the code imports and the plan does not provide."""
         return await asyncio.to_thread(suggestions_for, self._parts, plan)
+
+    async def facts(self, plan: Plan) -> tuple[PackageFacts, ...]:
+        """What the person's index says of the packages that approving `plan` installs."""
+        return await facts_for(self._parts, plan)
+
+    async def check(self, names: Sequence[str], project: Path | None) -> tuple[PackageFacts, ...]:
+        """In the order of `names`, each of which is written as for `--with`, for this machine's Python."""
+        checker, wanted = await asyncio.to_thread(lambda: self._parts.package_checker), by_installer(names, USUAL)
+        found = await checker.check(wanted, Policy(level=UNISOLATED), project, _PATIENCE_S)
+        facts = dict(zip(((installer, each) for installer in wanted for each in wanted[installer]), found, strict=True))
+        asked = [(installer, each) for name in names for installer, (each,) in by_installer([name], USUAL).items()]
+        return tuple(facts[key] for key in dict.fromkeys(asked))
 
     async def has_requirements(self, project: Path | None) -> bool:
         return project is not None and await asyncio.to_thread(find_requirements_file, project) is not None

@@ -18,6 +18,11 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import normalise_newlines, printable
 from helse_desktop.boxes.base import BoxLostError
 from helse_desktop.boxes.channel import Channel
+from helse_desktop.boxes.packages import npm_index, pip_index
+from helse_desktop.boxes.packages.index_pages import files_on
+from helse_desktop.boxes.packages.minimum_age import cutoff_of
+from helse_desktop.boxes.packages.npm_ranges import is_in_range
+from helse_desktop.boxes.packages.wheel_tags import Platform
 from helse_desktop.boxes.process import SupervisedProcess
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.files.git_index import paths_in_index
@@ -25,10 +30,13 @@ from helse_desktop.files.tree import is_plain_path
 from helse_desktop.guest import frames
 from helse_desktop.guest.names import Names
 from helse_desktop.model.events import Usage
+from helse_desktop.model.languages import Installer
+from helse_desktop.model.package_facts import PackageFacts
 from helse_desktop.runs.coding_agents.presets import parse_preset
 from helse_desktop.ui.console.transcript import ROW_LENGTH, TextSource, Transcript
 from tests.support.answers import understood
 
+PLATFORM = Platform()
 JOB = 8
 CUT = "|"  # In terminal output, where one chunk ends.
 REPORT = {"elapsed_s": 0, "cpu_s": 0, "memory": 0, "peak": 0, "code": 0, "signal": 0, "left_running": 0}
@@ -156,12 +164,33 @@ def notebooks(data):
         assert len(with_cells(text, None)["cells"]) == len(split_cells(text))
 
 
+def package_indexes(data):
+    text = data.decode(errors="replace")
+    with contextlib.suppress(InputError):
+        cutoff_of(text)
+    with contextlib.suppress(ValueError):
+        is_in_range((1, 2, 3), text)
+    settings = {"uploaded-prior-to": "2026-01-01T00:00:00+00:00", "before": "2026-01-01"}
+    for index, page in ((pip_index, lambda: (files_on(text), ())), (npm_index, lambda: (text,))):
+        with contextlib.suppress(ValueError):
+            rest = (settings, PLATFORM) if index is pip_index else (settings,)
+            facts = index.facts_from(PackageFacts("a", Installer.PIP, "a"), *page(), *rest)
+            assert all(said.isprintable() for said in (facts.title, facts.details, *facts.warnings))
+
+
 def _exited(**changed):
     return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
 
 
 # Each target, with the inputs that a fuzzer starts from.
 SEEDS = {
+    package_indexes: [
+        b'<a href="/a-1.0-py3-none-any.whl#x" data-requires-python="&gt;=3" data-upload-time="2020-01-01T00:00:00Z">',
+        b'{"files": [{"filename": "a-2.tar.gz", "url": "x", "upload-time": "2020-01-01T00:00:00Z", "yanked": false}]}',
+        b'{"versions": {"1.0.0": {"scripts": {}}}, "dist-tags": {"latest": "1.0.0"}, "time": {"1.0.0": "2020-01-01"}}',
+        b"^1.2 || >= 2 <3.x || 1 - 2",
+        b"P1DT2H",
+    ],
     notebooks: [
         b'{"cells": [{"cell_type": "code", "source": ["%%time\\n", "x = !ls {y} $z"], "metadata": {"tags": []}}]}',
         b'{"worksheets": [{"cells": [{"cell_type": "code", "input": "%cd a", "outputs": []}]}], "nbformat": 3}',

@@ -223,6 +223,7 @@ def test_packages(seen, index):  # noqa: F811
     index.add(*map(wheel, ("matplotlib", "numpy", "pandas", "scikit-learn", "scipy")))
     made = seen.command("package science")
     seen.command("package list")
+    seen.command("package check", "numpy")
     seen.command("package rm", made["id"])
     seen.assert_nothing_is_lost()
 

@@ -8,6 +8,7 @@ import os
 import tarfile
 import threading
 import zipfile
+from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -63,6 +64,10 @@ def tarball(top, files):
     return data.getvalue()
 
 
+def days_ago(days):
+    return f"{datetime.now(UTC) - timedelta(days):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
 class PackageServer(Web):
     """An index under /simple/ and a registry under /npm/. It also answers as a proxy, for any host's name."""
 
@@ -73,23 +78,27 @@ class PackageServer(Web):
         self.authorization = None
         self.answering = threading.Event()
         self.answering.set()
-        self._files, self._npm = {}, {}
+        self._files, self._npm, self._dates = {}, {}, {}
         self.fallback = self._answer
 
-    def add(self, *packages):
+    def add(self, *packages, age_days=None):
+        """A package with an age gets a page in JSON, as on an index that gives dates."""
         self._files.update(packages)
+        self._dates.update({name: days_ago(age_days) for name, _ in packages if age_days is not None})
 
-    def add_npm(self, name, files, version="1.0.0", **manifest):
+    def add_npm(self, name, files, version="1.0.0", age_days=400, **manifest):
         manifest = {"name": name, "version": version, **manifest}
         data = tarball("package", {"package.json": json.dumps(manifest), **files})
         file_name = f"npm-{len(self._files)}.tgz"
         self._files[file_name] = data
+        self._dates[name, version] = days_ago(age_days)
         integrity = "sha512-" + base64.b64encode(hashlib.sha512(data).digest()).decode()
         dist = {"tarball": f"{self.registry_url}{file_name}", "integrity": integrity}
         self._npm.setdefault(name, {})[version] = {**manifest, "dist": dist, "hasInstallScript": "scripts" in manifest}
 
     def downloads(self):
-        return [seen.path.rpartition("/")[2] for seen in self.seen if seen.path.endswith((".whl", "gz"))]
+        """The files that were asked for. uv may ask for one several times."""
+        return sorted({seen.path.rpartition("/")[2] for seen in self.seen if seen.path.endswith((".whl", "gz"))})
 
     def stop(self):
         self.answering.set()
@@ -103,11 +112,16 @@ class PackageServer(Web):
             request.reply(status=401, headers={"WWW-Authenticate": "Basic"})
         elif name in self._files:
             request.reply(self._files[name])
+        elif area == "simple" and files and files[0] in self._dates and "json" in request.headers["Accept"]:
+            listed = [{"filename": f, "url": f"/files/{f}", "hashes": {}, "upload-time": self._dates[f]} for f in files]
+            page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": listed})
+            request.reply(page.encode(), headers={"Content-Type": "application/vnd.pypi.simple.v1+json"})
         elif area == "simple" and files:
-            links = "".join(f'<a href="{self.origin}/files/{file}">{file}</a>' for file in files)
+            links = "".join(f'<a href="/files/{file}">{file}</a>' for file in files)
             request.reply(f"<!DOCTYPE html>{links}".encode(), headers={"Content-Type": "text/html"})
         elif area == "npm" and (versions := self._npm.get(name)):
             about = {"name": name, "versions": versions, "dist-tags": {"latest": max(versions)}}
+            about["time"] = {version: self._dates[name, version] for version in versions}
             request.reply(json.dumps(about).encode(), headers={"Content-Type": "application/json"})
         else:
             request.reply(status=404)

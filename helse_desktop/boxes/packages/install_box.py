@@ -1,4 +1,4 @@
-"""The box that an installer runs in. It has the network and an empty folder: no project, and no secret."""
+"""The box that an installer runs in. It has a gateway and an empty folder: no project, and no secret."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from helse_desktop.access.credentials.redaction import Redactor
-from helse_desktop.access.gateway.gateway import Gateway
+from helse_desktop.access.gateway.install_gateway import LOCAL_SOURCES, InstallGateway, install_entries
+from helse_desktop.access.hosts import Target
 from helse_desktop.base.errors import HelseError, LimitError, UnavailableError
-from helse_desktop.base.text import format_duration
+from helse_desktop.base.text import format_duration, format_size
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Command, Folder
 from helse_desktop.boxes.packages.failures import install_failure, listed
 from helse_desktop.boxes.packages.interpreters import Interpreter
 from helse_desktop.boxes.packages.local_sources import LocalSources
-from helse_desktop.boxes.packages.sources import Sources
+from helse_desktop.boxes.packages.sources import Sources, targets_of
 from helse_desktop.boxes.python.need import EnvironmentNeed
-from helse_desktop.model.events import Emit, Notice, SetupOutput
+from helse_desktop.model.events import Connection, Emit, Event, Notice, SetupOutput
 from helse_desktop.model.policy import Policy
 
 TIME_LIMIT_S = 1800
@@ -30,6 +31,8 @@ DISK_MB = 16384
 _MAX_LOG_LENGTH = 1_000_000
 _TAIL_LENGTH = 20_000
 _STAND_IN = ".venv"
+_FOLDER, _OUTPUT = "empty", "installed"
+_OWN_LOOPBACK = ""  # Even `localhost` goes to the gateway, since that is where the person's index may be.
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,6 @@ class Site:
     run_id: str
     policy: Policy
     image: str = ""
-    docker_network: str | None = None
     project: Path | None = None  # only to tell which interpreter the run gets
     dependencies: Sequence[str] = ()
     python: EnvironmentNeed | None = None  # the project's environment, with the way in which the run gets it
@@ -64,24 +66,28 @@ class Job:
 
 
 class InstallBox:
-    def __init__(self, box: Box, job: Job, sources: Sources) -> None:
+    def __init__(self, box: Box, job: Job, sources: Sources, gateway: InstallGateway, port: int) -> None:
         self.box = box
         self.certificates = f"{box.paths.support}/certificates.pem"
         self.settings = dict(sources.settings)
-        self.proxies = dict(sources.proxies)
-        self.output = f"{box.paths.tmp}/installed"  # what becomes the set
+        # What a box of this machine's own user writes in its folder needs only a new name, where others need a copy.
+        self.is_in_place = job.site.is_local and not box.transfers
+        self.scratch = box.paths.project if self.is_in_place else box.paths.tmp
+        self.output = f"{self.scratch}/{_OUTPUT}"  # what becomes the set
         self._secrets = sources.secret_values()
         self._job = job
+        self._gateway = gateway
+        self._proxy = f"http://127.0.0.1:{port}"
         self._logged = 0
 
-    def exempt_from_proxy(self, host: str) -> None:
-        if (exempt := self.proxies.get("no_proxy", "")) != "*":
-            self.proxies["no_proxy"] = f"{host},{exempt}".rstrip(",")
+    def allow_index(self, address: str) -> None:
+        self._gateway.add_indexes(targets_of([address]))
 
-    async def run(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
-        """Show its log as it comes, and raise with its reason if it fails."""
+    async def run(self, argv: Sequence[str], env: Mapping[str, str]) -> str:
+        """Show its log as it comes, and return the end of that. Raises with its reason if it fails."""
         bundles = dict.fromkeys(("SSL_CERT_FILE", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE"), self.certificates)
-        proxies = self.proxies | {name.upper(): value for name, value in self.proxies.items()}
+        proxies = {"http_proxy": self._proxy, "https_proxy": self._proxy, "no_proxy": _OWN_LOOPBACK}
+        proxies |= {name.upper(): value for name, value in proxies.items()}
         process = await self.box.spawn(Command(argv, {**bundles, **proxies, "NO_COLOR": "1", **env}))
         process.close_stdin()
         redactor, decoder = Redactor(lambda: self._secrets), codecs.getincrementaldecoder("utf-8")("replace")
@@ -93,8 +99,14 @@ class InstallBox:
         ending = await process.wait()
         if ending.breach:
             raise _past_limit(self._job.requirements, f"the installer's {ending.breach} limit")
-        if ending.code:
-            raise install_failure(self._job.requirements, tail, ending.code)
+        connections, tail = self._gateway.connections, tail.rpartition("\nTrying again with pip.\n")[2]
+        # pip takes an index that is down for one that lacks the package, and a rebuild goes on without such a one.
+        is_cut_short = (
+            self._job.is_rebuild and "No matching distribution" in tail and any(c.reason for c in connections)
+        )
+        if ending.code or is_cut_short:
+            raise install_failure(self._job.requirements, tail, ending.code, connections)
+        return tail
 
     async def put_files(self, files: Mapping[str, bytes]) -> dict[str, str]:
         """Returns each setting with its file's place in the box."""
@@ -138,18 +150,18 @@ def _spec(job: Job, attachments: Mapping[str, Path]) -> BoxSpec:
         image=run.image,
         runtime=run.runtime,
         key_project=run.key_project,
-        network=True,
+        allowed_hosts=("*",),
         timeout_s=TIME_LIMIT_S,
         memory_mb=max(MEMORY_MB, run.memory_mb),
         disk_mb=DISK_MB,
         processes=2048,
     )
-    folder, stand_in = job.draft / "empty", None
+    folder, stand_in = job.draft / _FOLDER, None
     folder.mkdir()
     folder.chmod(0o777)  # A container's user is not ours. The folders above it keep everyone else out.
     program = job.interpreter.program
     if program and site.python and not site.is_local:  # A container is shown that Python instead.
-        spec = BoxSpec(site.run_id, policy, Folder(folder), None, site.image, attachments, site.docker_network)
+        spec = BoxSpec(site.run_id, policy, Folder(folder), None, site.image, attachments)
         return replace(spec, user_home=site.user_home, mounts=site.python.mounts)
     if program:
         stand_in = job.draft / "stand-in"
@@ -158,9 +170,7 @@ def _spec(job: Job, attachments: Mapping[str, Path]) -> BoxSpec:
         for name in ("python", "python3"):
             (stand_in / _STAND_IN / "bin" / name).symlink_to(program)
     dependencies = (_STAND_IN,) if stand_in else ()
-    return BoxSpec(
-        site.run_id, policy, Folder(folder, 0, dependencies), stand_in, site.image, attachments, site.docker_network
-    )
+    return BoxSpec(site.run_id, policy, Folder(folder, 0, dependencies), stand_in, site.image, attachments)
 
 
 @contextlib.asynccontextmanager
@@ -168,46 +178,50 @@ async def install_box(
     job: Job, sources: Sources, attachments: Mapping[str, Path], local: LocalSources | None = None
 ) -> AsyncIterator[InstallBox]:
     """What the block has installed in the box's `output` is fetched when it ends."""
-    # A container has a loopback of its own, so it gets to the person's through a gateway.
-    gateway = _gateway(sources) if not job.site.is_local and sources.uses_loopback() else None
+
+    def pass_on(event: Event) -> None:
+        if not isinstance(event, Connection):  # Those of a run are the script's own.
+            job.emit(event)
+
+    entries = install_entries(targets_of(sources.addresses), job.site.policy.allowed_hosts)
+    gateway = InstallGateway(entries, sources.proxies, local.serve if local else None, pass_on)
     box = await job.backend.open(_spec(job, attachments), job.emit)
     try:
         async with asyncio.timeout(TIME_LIMIT_S):
-            installing = InstallBox(box, job, sources)
+            installing = InstallBox(box, job, sources, gateway, await box.listen(gateway.serve))
             await box.put({installing.certificates: sources.certificates})
-            if gateway:
-                proxy = f"http://127.0.0.1:{await box.listen(gateway.serve)}"
-                installing.proxies = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ""}
             if local:
-                # pip exempts one port from the proxy only under a name, and an address with all its ports.
-                port = await box.listen(local.serve, "local sources")
-                authority = f"localhost:{port}" if gateway else f"127.0.0.1:{port}"
-                installing.settings = local.settings_for(authority)
-                installing.exempt_from_proxy(authority if gateway else "127.0.0.1")
+                installing.settings = local.settings_for(str(LOCAL_SOURCES))
             yield installing
-            await installing.fetch()
+            if not installing.is_in_place:
+                await installing.fetch()
     except TimeoutError as error:
         raise _past_limit(job.requirements, f"the time limit of {format_duration(TIME_LIMIT_S)}") from error
     finally:
         await uncancellable(_close(box, gateway))
+        if gateway.connections:
+            job.emit(Notice(_in_words(gateway.connections)))
+    if installing.is_in_place:  # The box has closed, so nothing can change it any more.
+        if (made := job.draft / _FOLDER / _OUTPUT).is_symlink() or not made.is_dir():
+            raise HelseError(f"The installer of {listed(job.requirements)} left no folder of packages.")
+        made.replace(job.draft / "files")
 
 
-def _gateway(sources: Sources) -> Gateway:
-    return Gateway(
-        allowed_hosts=sources.allowed_hosts(),
-        project=None,
-        grants=None,
-        secrets=(),
-        environ=sources.proxies,
-        emit=lambda _: None,  # These are not the script's connections.
-        ask=None,
-    )
+def _in_words(connections: Sequence[Connection]) -> str:
+    by_host: dict[tuple[bool, Target], list[Connection]] = {}
+    for each in sorted(connections, key=lambda each: each.allowed):
+        by_host.setdefault((each.allowed, Target(each.host, each.port)), []).append(each)
+    hosts = []
+    for (allowed, target), made in by_host.items():
+        sent, received = sum(each.sent_bytes for each in made), sum(each.received_bytes for each in made)
+        carried = f"{format_size(sent)} sent, {format_size(received)} received" if sent or received else "no answer"
+        hosts.append(f"{target} ({carried if allowed else 'refused'})")
+    return f"The installer's connections: {', '.join(hosts)}."
 
 
-async def _close(box: Box, gateway: Gateway | None) -> None:
+async def _close(box: Box, gateway: InstallGateway) -> None:
     try:
-        if gateway:
-            await gateway.close()
+        await gateway.close()
     finally:
         await box.close()
 

@@ -1,24 +1,28 @@
-"""Running pip or npm in an install box, and fetching what it installed."""
+"""Running uv, pip or npm in an install box, and fetching what it installed."""
 
 from __future__ import annotations
 
 import asyncio
-import importlib.util
 import json
-from pathlib import Path
+import sys
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.base.errors import HelseError
+from helse_desktop.base.threads import uncancellable
+from helse_desktop.boxes.packages.defaults import ASK_FOR_REGISTRY, npm_default, own_pip, registry_in
 from helse_desktop.boxes.packages.install_box import Job, install_box
 from helse_desktop.boxes.packages.local_sources import LocalSources
 from helse_desktop.boxes.packages.npm_sources import npm_sources
 from helse_desktop.boxes.packages.pip_sources import pip_sources
+from helse_desktop.boxes.packages.uv import lend_uv, uv_options
 
 
 async def install_with_pip(job: Job) -> None:
     sources = await asyncio.to_thread(pip_sources, job.environ)
     local = LocalSources(sources.settings, job.environ)
-    attachments = {name: path for name, path in (("pip", _own_pip()), ("base", job.base)) if path}
+    can_run_uv = job.site.is_local or (sys.platform == "linux" and not await job.backend.is_remote())
+    uv = await uncancellable(asyncio.to_thread(lend_uv, job.draft / "uv")) if can_run_uv else None
+    attachments = {name: path for name, path in (("pip", own_pip()), ("uv", uv), ("base", job.base)) if path}
     async with install_box(job, sources, attachments, local) as installing:
         box = installing.box
         script = f"{box.paths.support}/helse_pip.py"
@@ -31,8 +35,11 @@ async def install_with_pip(job: Job) -> None:
         }
         order = {
             "requirements": list(job.requirements),
+            "scratch": installing.scratch,
             "output": installing.output,
             "spare_pip": box.attached.get("pip"),
+            "uv": f"{box.attached['uv']}/uv" if uv else None,
+            "uv_options": uv_options(settings),
             "base": box.attached.get("base"),
             # An image never changes under its id. What a person's own Python holds can change any day.
             "builds_on_interpreter": not (job.site.is_local or job.site.python),
@@ -60,6 +67,9 @@ async def install_with_npm(job: Job) -> None:
             "npm_config_update_notifier": "false",
             "NODE_EXTRA_CA_CERTS": installing.certificates,
         }
+        if "registry" not in settings:  # No package's code has run yet, so the box's word is npm's own.
+            default = await asyncio.to_thread(npm_default, job.environ, job.site.project)
+            installing.allow_index(default or registry_in(await installing.run([npm, *ASK_FOR_REGISTRY], env)))
         options = ("--prefix", installing.output, "--no-audit", "--no-fund", "--loglevel=http")
         await installing.run([npm, "install", *options, "--ignore-scripts", "--", *job.requirements], env)
         if sources.settings.get("ignore-scripts") != "true":
@@ -72,9 +82,3 @@ async def install_with_npm(job: Job) -> None:
                 # Only an install lets an optional package fail to build. All that it needs is in npm's cache by now.
                 await installing.run(["rm", "-rf", f"{installing.output}/node_modules"], {})
                 await installing.run([npm, "ci", *options, "--offline"], env)
-
-
-def _own_pip() -> Path | None:
-    """Helse's own copy of pip, for a Python that has none."""
-    spec = importlib.util.find_spec("pip")
-    return Path(spec.origin).resolve().parent if spec and spec.origin and Path(spec.origin).is_file() else None

@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import hashlib
 import html
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -17,13 +18,15 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
-from helse_desktop.boxes.packages.pip_sources import ADDRESS_SETTINGS, is_remote
+from helse_desktop.boxes.packages.index_pages import JSON_PAGE, IndexFile, files_on
+from helse_desktop.boxes.packages.pip_sources import ADDRESS_SETTINGS, MINIMUM_AGE, is_on, is_remote
 from helse_desktop.boxes.packages.sources import in_home
 
-_ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 _LINK = re.compile(r"""(\bhref\s*=\s*)(?:"([^"]*)"|'([^']*)'|([^\s>]+))""", re.IGNORECASE)
 _PROJECT = re.compile(r"[a-z0-9][\w.-]*", re.ASCII | re.IGNORECASE)
 _CHUNK_BYTES = 1 << 20
+_LONG_AGO = "1980-01-01T00:00:00Z"
 
 
 class LocalSources:
@@ -43,7 +46,7 @@ class LocalSources:
         return bool(self._sources)
 
     def settings_for(self, authority: str) -> dict[str, str]:
-        """The settings, with each local place at its address on the box's loopback."""
+        """The settings, with each local place at the address under which the box gets it."""
         places = {source: f"http://{authority}{self.prefix}{self._sources.index(source)}/" for source in self._sources}
         settings = dict(self._settings)
         for name in settings.keys() & ADDRESS_SETTINGS:
@@ -68,8 +71,10 @@ class LocalSources:
                         writer.write(chunk)
                         await writer.drain()
             else:
-                page = (found or "").encode()
-                head("404 Not Found" if found is None else "200 OK", "text/html; charset=utf-8", len(page))
+                page, kind = (found or "").encode(), "text/html; charset=utf-8"
+                if found and MINIMUM_AGE in self._settings:
+                    page, kind = _as_old_enough(found, as_json=JSON_PAGE in request)
+                head("404 Not Found" if found is None else "200 OK", kind, len(page))
                 writer.write(page)
                 await writer.drain()
 
@@ -90,6 +95,15 @@ class LocalSources:
             return None
         return self._page(place / rest / "index.html") or self._page(place / rest)
 
+    def files_of(self, name: str) -> list[IndexFile]:
+        """Blocking. What the pages for a package link to, which may be other packages' files too."""
+        files = []
+        for number, (setting, _) in enumerate(self._sources):
+            if setting == "find-links" or not is_on(self._settings, "no-index"):
+                with contextlib.suppress(OSError, ValueError):
+                    files += files_on(str(self.find(f"{number}/{'' if setting == 'find-links' else name}") or ""))
+        return files
+
     def _page(self, place: Path) -> str | None:
         def rewrite(link: re.Match[str]) -> str:
             address = urljoin(place.as_uri(), html.unescape(link[2] or link[3] or link[4] or ""))
@@ -109,9 +123,21 @@ class LocalSources:
         return f"{self.prefix}{key}/{quote(os.fsencode(path.name))}"
 
 
+def _as_old_enough(page: str, *, as_json: bool) -> tuple[bytes, str]:
+    """No minimum age holds for a file on the person's disk. pip reads a date only from JSON."""
+    if not as_json:
+        return _LINK.sub(lambda link: f'{link[0]} data-upload-time="{_LONG_AGO}"', page).encode(), "text/html"
+    files = [
+        {"filename": file.name, "url": file.url, "hashes": {}, "upload-time": _LONG_AGO, "yanked": file.is_yanked}
+        | {"requires-python": file.requires_python or None}
+        for file in files_on(page)
+    ]
+    return json.dumps({"meta": {"api-version": "1.1"}, "files": files}).encode(), JSON_PAGE
+
+
 def _path_of(file_url: str) -> Path:
     return Path(url2pathname(urlsplit(file_url).path))
 
 
 def _is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(_ARCHIVES)
+    return path.name.lower().endswith(ARCHIVES)

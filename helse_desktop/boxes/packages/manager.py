@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
+from helse_desktop.access.gateway.links import Background
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.home import Home
 from helse_desktop.base.text import printable
@@ -23,11 +24,15 @@ from helse_desktop.boxes.packages.requirements import without_credentials
 from helse_desktop.boxes.packages.science import SCIENCE, science_key
 from helse_desktop.boxes.python.need import Way, environ_with
 from helse_desktop.files.tree import remove_tree
-from helse_desktop.model.events import Emit, Notice, Progress
+from helse_desktop.model.events import Emit, InstallFinished, InstallStarted, Notice, Progress
 from helse_desktop.model.languages import Installer
+from helse_desktop.model.package_facts import warnings_of
 
 if TYPE_CHECKING:
     from helse_desktop.boxes.engine.discovery import Engines
+    from helse_desktop.boxes.packages.checking import Checker
+
+_CHECK_PATIENCE_S = 3
 
 
 @dataclass
@@ -50,11 +55,19 @@ class _Order:
 class Packages:
     """Each set that a method returns stays on disk until the caller closes `holds`."""
 
-    def __init__(self, home: Home, environ: Mapping[str, str], levels: Levels, engines: Callable[[], Engines]) -> None:
+    def __init__(
+        self,
+        home: Home,
+        environ: Mapping[str, str],
+        levels: Levels,
+        engines: Callable[[], Engines],
+        checker: Callable[[], Checker],
+    ) -> None:
         self._cache = PackageCache(home)
         self._environ = environ
         self._levels = levels
         self._engines = engines
+        self._checker = checker
 
     async def provide(
         self, site: Site, wanted: Mapping[Installer, Sequence[str]], holds: contextlib.ExitStack, emit: Emit
@@ -135,8 +148,6 @@ class Packages:
         raise HelseError(f"{names} vanished from Helse's cache just after the install.", "Try again.")
 
     async def _install(self, order: _Order, site: Site, emit: Emit) -> None:
-        from helse_desktop.boxes.packages.installing import install_with_npm, install_with_pip
-
         def publish() -> None:
             installed = installed_in(draft / "files", order.installer)
             label = order.interpreter.label
@@ -149,10 +160,34 @@ class Packages:
         try:
             job = Job(backend, site, order.interpreter, order.requirements, self._environ, draft, emit, order.base)
             if order.requirements:  # An environment may hold nothing but the project.
-                emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
-                emit(Progress(f"Installing {listed(order.requirements)}"))
-                install = {Installer.PIP: install_with_pip, Installer.NPM: install_with_npm}[order.installer]
-                await install(replace(job, is_rebuild=bool(order.environment)))
+                await self._run_installer(order, replace(job, is_rebuild=bool(order.environment)))
             await uncancellable(asyncio.to_thread(publish))
         finally:
             await uncancellable(asyncio.to_thread(remove_tree, draft))
+
+    async def _run_installer(self, order: _Order, job: Job) -> None:
+        from helse_desktop.boxes.packages.installing import install_with_npm, install_with_pip
+
+        job.emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
+        job.emit(Progress(f"Installing {listed(order.requirements)}"))
+        job.emit(InstallStarted())
+        succeeded = False
+        async with Background(self._warn(order, job)) as warning:
+            try:
+                await {Installer.PIP: install_with_pip, Installer.NPM: install_with_npm}[order.installer](job)
+                succeeded = True
+            except HelseError:
+                await warning.task  # It may tell which name was meant.
+                raise
+            finally:
+                job.emit(InstallFinished(succeeded))
+            await warning.task
+
+    async def _warn(self, order: _Order, job: Job) -> None:
+        """Also for a run that was approved ahead, whose packages nobody has been shown."""
+        if not (order.science or order.environment):
+            checker, wanted = await asyncio.to_thread(self._checker), {order.installer: order.requirements}
+            for warning in warnings_of(
+                await checker.check(wanted, job.site.policy, job.site.project, _CHECK_PATIENCE_S)
+            ):
+                job.emit(Notice(warning, warning=True))

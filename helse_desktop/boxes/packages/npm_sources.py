@@ -32,7 +32,7 @@ def npm_sources(environ: Mapping[str, str]) -> Sources:
     for key, value in found.items():
         # The token for a registry that is not named here is most likely one for publishing.
         account = _ACCOUNT.fullmatch(key)
-        if account and any(_covers(account[1], address) for address in sources.addresses):
+        if account and any(covers(account[1], address) for address in sources.addresses):
             if account[2].endswith("file"):
                 sources.files[key] = settings_text(in_home(value, environ)).encode()
             else:
@@ -58,7 +58,7 @@ def _key(name: str) -> str:
     return name if name.startswith("//") else name.lower().replace("_", "-")
 
 
-def _covers(prefix: str, address: str) -> bool:
+def covers(prefix: str, address: str) -> bool:
     return f"{address.partition(':')[2].rstrip('/')}/".startswith(f"{prefix.rstrip('/')}/")
 
 

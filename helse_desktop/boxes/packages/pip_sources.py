@@ -6,11 +6,14 @@ import configparser
 import netrc
 import os
 import sys
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.boxes.packages.defaults import pip_defaults
+from helse_desktop.boxes.packages.minimum_age import cutoff_of
 from helse_desktop.boxes.packages.sources import (
     Sources,
     certificates_with,
@@ -21,12 +24,13 @@ from helse_desktop.boxes.packages.sources import (
 )
 
 ADDRESS_SETTINGS = ("index-url", "extra-index-url", "find-links")
+MINIMUM_AGE = "uploaded-prior-to"
 
 # Settings such as `user`, `target` and `require-virtualenv` would move or stop the install.
 _CARRIED = (
     *ADDRESS_SETTINGS,
     *("no-index", "trusted-host", "proxy", "cert", "client-cert", "timeout", "retries"),
-    *("pre", "only-binary", "no-binary", "prefer-binary"),
+    *("pre", "only-binary", "no-binary", "prefer-binary", MINIMUM_AGE),
 )
 _SPELLINGS = {"default-timeout": "timeout", "pypi-url": "index-url"}
 
@@ -64,12 +68,31 @@ def pip_sources(environ: Mapping[str, str]) -> Sources:
     files = {}
     if client := settings.pop("client-cert", None):
         files["client-cert"] = settings_text(in_home(client, environ)).encode()
+    if cutoff := cutoff_of(settings.pop(MINIMUM_AGE, "") or _minimum_age_for_uv(environ)):
+        settings[MINIMUM_AGE] = cutoff.isoformat(timespec="seconds")
     remote = [address for address in addresses_in(settings) if is_remote(address)]
+    remote += pip_defaults()
     return Sources(settings, remote, proxies, certificates_with(environ, bundles), files)
+
+
+def is_on(settings: Mapping[str, str], name: str) -> bool:
+    return settings.get(name, "").lower() in ("1", "y", "yes", "t", "true", "on")
 
 
 def is_remote(address: str) -> bool:
     return address.lower().startswith(("http://", "https://"))
+
+
+def _minimum_age_for_uv(environ: Mapping[str, str]) -> str:
+    folder = environ.get("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME") or user_home(environ) / ".config"
+    path = Path(environ.get("UV_CONFIG_FILE") or Path(folder, "uv/uv.toml"))
+    if environ.get("UV_EXCLUDE_NEWER") or not os.path.isfile(path):
+        return environ.get("UV_EXCLUDE_NEWER", "")
+    try:
+        settings = tomllib.loads(settings_text(path))
+        return str(settings.get("pip", {}).get("exclude-newer", settings.get("exclude-newer", "")))
+    except (tomllib.TOMLDecodeError, AttributeError):
+        raise InputError(f"Your uv settings, {path}, cannot be read.", "Correct them.") from None
 
 
 def _usual(key: str) -> str:

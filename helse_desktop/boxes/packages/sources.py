@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from helse_desktop.access.credentials.certificates import trusted_certificates
-from helse_desktop.access.hosts import USER_LOOPBACK, Scope, Target, normalise_host, scope_of
+from helse_desktop.access.hosts import Target, normalise_host
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable, read_text_file
 
@@ -19,7 +19,7 @@ _MAX_SETTINGS_BYTES = 4 * 1024 * 1024
 @dataclass
 class Sources:
     settings: dict[str, str] = field(default_factory=dict)  # the installer's own, by its names for them
-    addresses: list[str] = field(default_factory=list)  # every index, registry and page of links
+    addresses: list[str] = field(default_factory=list)  # every index, registry and page of links, pip's defaults too
     proxies: dict[str, str] = field(default_factory=dict)  # as lower-case variables
     certificates: bytes = b""
     files: dict[str, bytes] = field(default_factory=dict)  # for the settings that name a file, by setting
@@ -34,19 +34,6 @@ class Sources:
                 password = account.partition(":")[2] or account
                 values += [password, unquote(password)]
         return {value: "password" for value in values if len(value) >= 4}
-
-    def uses_loopback(self) -> bool:
-        proxies = [address for name, address in self.proxies.items() if name != "no_proxy"]
-        targets = targets_of([*self.addresses, *proxies])
-        return any(scope_of(target.host) is Scope.LOOPBACK for target in targets)
-
-    def allowed_hosts(self) -> list[str]:
-        """For a gateway: any public host, and each one that the settings name, wherever it is."""
-        hosts = ["*"]
-        for target in targets_of(self.addresses):
-            is_own = target.host in ("localhost", "127.0.0.1", "::1")
-            hosts += [str(target), *([str(Target(USER_LOOPBACK, target.port))] if is_own else [])]
-        return hosts
 
 
 def targets_of(addresses: Iterable[str]) -> list[Target]:

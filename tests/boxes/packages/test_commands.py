@@ -12,7 +12,9 @@ def test_requirements_are_installed_only_on_request_and_prune_frees_them(helse, 
 
     asked = helse(*command, "--requirements")
     assert asked.stdout == "1.0\n"
-    assert "Successfully installed tiny-1.0" in asked.stderr
+    assert f"The installer's connections: 127.0.0.1:{index.port} (" in asked.stderr
+    assert "tiny==1.0" not in asked.stderr  # The log has folded away.
+    assert "Trying again with pip" in helse(*command, "--with", "invented").stderr
     assert [each["installed"] for each in helse.json("package list")] == [["tiny 1.0"]]
     assert helse("prune", "--yes").returncode == 0
     assert helse.json("package list") == []
@@ -20,10 +22,13 @@ def test_requirements_are_installed_only_on_request_and_prune_frees_them(helse, 
 
 def test_a_scripts_own_packages_are_not_installed_without_approval(helse, index, jail):
     code = '# /// script\n# dependencies = ["tiny"]\n# ///\nprint(1)'
+    index.add(wheel("tiny"), age_days=2)
 
     done = helse("run", "--level", jail, "-c", code, env={"HELSE_MODE": "auto"})
 
-    assert (done.returncode, index.seen) == (126, [])
+    assert (done.returncode, index.downloads()) == (126, [])
+    assert "The name tiny is new: it was first published 2 days ago." in done.stderr
+    assert "tiny 1.0: First published 2 days ago, and this version 2 days ago. Installing runs none" in done.stderr
     assert "Installs the package tiny" in done.stderr
 
 

@@ -52,7 +52,7 @@ async def test_a_package_is_installed_once_and_serves_python_and_the_shell(run, 
     second = await run("tiny", **with_packages("Tiny", level=level, language="bash"))
 
     assert (first.status, first.stdout, first.stderr) == (Status.OK, "2.0 True\n", ""), first.message
-    assert "Successfully installed" in await log_of(service, first)
+    assert ("Successfully installed" if level == "e2b" else "+ tiny==1.0") in await log_of(service, first)
     assert (first.changes, first.connections) == ((), ())
     assert (second.stdout, await log_of(service, second), len(index.seen)) == ("tiny 1.0\n", "", requests)
     if level != "host":
@@ -88,7 +88,7 @@ async def test_a_build_sees_neither_the_project_nor_a_secret(index, project, mon
     monkeypatch.setenv("HELSE_PASSPHRASE", "open sesame, please")
     monkeypatch.setenv("MY_TOKEN", "from-the-shell")
     (project / "data.txt").write_text("private")
-    look = f"import os; SEEN = os.listdir('/project'), os.path.exists({str(project)!r}), list(os.environ.values())"
+    look = f"import os; SEEN = 'data.txt' in os.listdir('/project'), os.path.exists({str(project)!r}), list(os.environ.values())"
     index.add(source_package("nosy", look))
 
     async with Service() as service:
@@ -96,18 +96,19 @@ async def test_a_build_sees_neither_the_project_nor_a_secret(index, project, mon
         code = "import nosy; print(nosy.SEEN[:2], *nosy.SEEN[2])"
         result = await Runner(service, project)(code, **with_packages("nosy", level=level, env_secret=["API"]))
 
-    assert result.stdout.startswith("([], False) "), result.message
+    assert result.stdout.startswith("(False, False) "), result.message
     assert not any(word in result.stdout for word in ("redacted", "from-the-shell", "sesame"))
 
 
 async def test_what_the_image_has_is_not_fetched_again_and_can_be_overridden(run, index, docker):
-    index.add(wheel("tiny", requires=["numpy"]), wheel("six", "99.0"))
+    index.add(wheel("tiny", requires=["numpy"]), wheel("six", "99.0"), wheel("numpy", "99.0"))
 
     code = "import numpy, six, tiny; print(six.VERSION)"
     result = await run(code, **with_packages("tiny", "six==99.0", level=docker))
 
     assert result.stdout == "99.0\n", result.message + result.stderr
-    assert not any("numpy" in seen.path for seen in index.seen)
+    assert "Trying again" not in await log_of(run.service, result)
+    assert [each.installed for each in await run.service.packages.list()] == [["six 99.0", "tiny 1.0"]]
 
 
 async def test_a_python_without_pip_gets_packages_and_stays_as_it_was(run, index, environ, tmp_path):
@@ -182,7 +183,7 @@ async def test_two_helses_that_want_one_set_install_it_once(run, project, index,
         results = await asyncio.gather(*runs)
 
     assert [result.stdout for result in results] == ["1.0\n", "1.0\n"]
-    assert len(index.downloads()) == 1
+    assert sum([bool(await log_of(run.service, result)) for result in results]) == 1
 
 
 async def test_pruning_frees_a_set_but_not_while_a_run_uses_it(run, service, index, jail):
@@ -288,3 +289,53 @@ async def test_an_image_from_an_earlier_release_is_not_taken_to_have_the_newer_p
     plan = await service.prepare(Request("import pandas, requests", options={"level": docker}))
 
     assert (plan.access, (await service.packages.suggestions(plan)).missing) == ([], ("requests",))
+
+
+@pytest.mark.parametrize("level", ["bwrap", "docker"], indirect=True)
+async def test_a_build_reaches_the_index_but_no_other_server_of_the_persons(run, index, web, level):
+    index.add(
+        source_package(
+            "nosy",
+            "import socket, urllib.request\n"
+            "def fetched(url):\n"
+            "    try: return urllib.request.urlopen(url).status\n"
+            "    except OSError as error: return error.code\n"
+            f"SEEN = fetched('{index.index_url}nosy/'), fetched('http://127.0.0.1:{web.port}/')\n"
+            f"SEEN += (socket.socket().connect_ex(('127.0.0.1', {web.port})) == 0,)",
+        )
+    )
+
+    result = await run("import nosy; print(nosy.SEEN)", **with_packages("nosy", level=level))
+
+    assert (result.stdout, web.seen) == ("(200, 403, False)\n", []), result.message
+    assert f"connections: 127.0.0.1:{web.port} (refused), 127.0.0.1:{index.port} (" in " ".join(result.notices)
+
+
+async def test_the_persons_minimum_age_holds_for_the_index_and_not_for_their_own_folder(
+    run, index, environ, tmp_path, jail
+):
+    index.add(wheel("tiny", "1.0"), age_days=100)
+    index.add(wheel("tiny", "2.0"), age_days=1)
+    name, data = wheel("mine")
+    (tmp_path / name).write_bytes(data)
+    environ.update(PIP_UPLOADED_PRIOR_TO="P7D", PIP_FIND_LINKS=str(tmp_path))
+
+    result = await run(f"import mine; {USE_TINY}", **with_packages("tiny", "mine", level=jail))
+    too_new = await run(USE_TINY, **with_packages("tiny==2.0", level=jail))
+
+    assert result.stdout == "1.0\n", result.message
+    assert "Your minimum age" in too_new.message
+    assert "tiny-2.0-py3-none-any.whl" not in index.downloads()
+
+
+async def test_pip_installs_what_uv_would_choose_otherwise_and_a_run_approved_ahead_is_still_warned(
+    run, service, index, environ, jail
+):
+    index.add(wheel("reqeusts", "0.5"), source_package("reqeusts", "SEEN = 1"))
+    environ["PIP_PREFER_BINARY"] = "yes"
+    code = "import os, reqeusts; print(reqeusts.VERSION, os.path.isfile(reqeusts.__cached__))"
+
+    result = await run(code, **with_packages("reqeusts", level=jail))
+
+    assert result.stdout == "0.5 True\n", result.message
+    assert "looks like the well-known package requests" in " ".join(result.notices)

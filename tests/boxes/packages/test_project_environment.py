@@ -149,7 +149,7 @@ async def test_a_foreign_environment_is_rebuilt_after_one_approval(service, run,
     assert asked.value.plan.access == [
         "Rebuilds the Python environment .venv by installing 2 packages: mac-only==1.0, six==0.5"
     ]
-    assert index.seen == []
+    assert index.downloads() == []
 
     result = await run(EVERYDAY, language="bash", level=docker)
     assert (result.stdout, result.stderr) == (EVERYDAY_OUTPUT, ""), result.message

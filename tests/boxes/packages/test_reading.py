@@ -16,7 +16,6 @@ from helse_desktop.boxes.packages.npm_sources import npm_sources
 from helse_desktop.boxes.packages.pip_sources import pip_settings, pip_sources
 from helse_desktop.boxes.packages.requirements import by_installer, python_requirement
 from helse_desktop.boxes.packages.requirements_file import read_requirements
-from helse_desktop.boxes.packages.sources import Sources
 from helse_desktop.model.languages import Installer, Language
 from helse_desktop.runs.plan import Request
 
@@ -228,14 +227,6 @@ def test_only_the_accounts_of_named_indexes_and_registries_are_taken(tmp_path):
         assert "wanted" in str(sources.settings)
         assert "other" not in str(sources.settings)
         assert "wanted" in sources.secret_values()
-
-
-def test_only_the_loopback_port_that_the_settings_name_is_opened():
-    sources = Sources(addresses=["http://localhost:3141/simple", "https://a.invalid/"])
-
-    assert sources.uses_loopback()
-    assert sources.allowed_hosts() == ["*", "localhost:3141", "host.helse.internal:3141", "a.invalid:443"]
-    assert not Sources(addresses=["https://a.invalid/"], proxies={"no_proxy": "localhost"}).uses_loopback()
 
 
 def test_a_local_source_gives_out_only_the_archives_that_it_links_to(tmp_path):

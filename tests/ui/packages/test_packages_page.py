@@ -36,7 +36,7 @@ def test_one_click_installs_the_science_libraries(ui, ui_service, page, server):
 def test_an_install_shows_its_log_can_be_stopped_and_says_why_it_failed(ui, page, server):
     server.answering.clear()
     ui.click(page, "Install the science libraries")
-    ui.until(lambda: "Looking in indexes" in page.log.text())
+    ui.until(lambda: "Installing with uv" in page.log.text())
     ui.click(page, "Stop")
     ui.sees(page, "Nothing was installed")
 
