@@ -18,6 +18,7 @@ class Act(StrEnum):
     WRITE = "write"  # outside the project
     REFUSED = "refused"  # the same, where nothing can be written
     HOST = "host"
+    INTERRUPTED = "interrupted"  # a signal has made one of its held calls fail
     MADE = "made"  # at the end: a path that was missed is there now
     LEFT = "left"  # at the end: a file that was written is still there
 

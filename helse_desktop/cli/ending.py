@@ -92,5 +92,6 @@ def flags_of(options: Mapping[str, object]) -> str:
     words = []
     for name, value in options.items():
         for item in value if isinstance(value, list | tuple) else [value]:
-            words += [f"--{name.replace('_', '-')}", *([] if item is True else [str(item)])]
+            flag = f"--{'no-' * (item is False)}{name.replace('_', '-')}"
+            words += [flag] if isinstance(item, bool) else [flag, str(item)]
     return shlex.join(words)

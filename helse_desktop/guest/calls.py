@@ -17,7 +17,7 @@ from . import kernel
 
 # For each processor: the kernel's name for it, the number of `seccomp`, and its column in `_CALLS`.
 _MACHINES = {"x86_64": (0xC000003E, 317, 0), "aarch64": (0xC00000B7, 277, 1)}
-CONNECT, OPEN, OPEN_HOW, LOOK, WRITE, RUN = range(6)
+CONNECT, OPEN, OPEN_HOW, LOOK, WRITE, RUN, HANDLE = range(7)
 # Each call's numbers, what it does, and which arguments are its folder and its path. Flags or arguments follow those.
 _CALLS = {
     "connect": ((42, 203), CONNECT, None, 1),
@@ -38,14 +38,16 @@ _CALLS = {
     "renameat2": ((316, 276), WRITE, 2, 3),
     "execve": ((59, 221), RUN, None, 0),
     "execveat": ((322, 281), RUN, 0, 1),
+    "rt_sigaction": ((13, 134), HANDLE, None, 1),
 }
 CURRENT_FOLDER = -100 & 0xFFFFFFFF
 POINTER_BITS = (1 << 56) - 1
 _OLDEST_KERNEL = (5, 9)
 # Those of an IPv4 address, an IPv6 address, and the structure that holds either. Others pass, a Unix socket's too.
 _HELD_SIZES = (16, 28, 128)
+_FREQUENT_SIGNALS = (14, 17, 26, 27)  # those of timers, and of a child's end
 _LOAD, _IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
-_CALL, _ARCHITECTURE, _FIRST_ARGUMENT, _THIRD_ARGUMENT = 0, 4, 16, 32
+_CALL, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT, _THIRD_ARGUMENT = 0, 4, 16, 24, 32
 _ALLOW, _HOLD = (_RETURN, 0, 0, 0x7FFF0000), (_RETURN, 0, 0, 0x7FC00000)
 _SET_FILTER, _NEW_LISTENER, _IGNORE_SIGNALS = 1, 8, 32
 RECEIVE, SEND, _GIVE_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
@@ -135,6 +137,9 @@ def hold(*, files_too: bool) -> int:
             then = _hold_if(_THIRD_ARGUMENT, _HELD_SIZES)
         elif not files_too:
             continue
+        elif kind == HANDLE:
+            then = [(_LOAD, 0, 0, _SECOND_ARGUMENT), (_IF_EQUAL, 0, 1, 0), _ALLOW]
+            then += _hold_if(_FIRST_ARGUMENT, _FREQUENT_SIGNALS)
         elif kind == LOOK and folder is not None:  # With a descriptor it is `fstat`, or a walk through what is there.
             then = _hold_if(_FIRST_ARGUMENT, [CURRENT_FOLDER])
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import struct
 import sys
@@ -10,6 +11,7 @@ import sys
 _SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
 _SECCOMP_MODE_FILTER = 2
 _AMBIENT_CAPABILITIES, _CLEAR_ALL = 47, 4
+_WRITE_MEMORY = {"x86_64": (0xC000003E, 311), "aarch64": (0xC00000B7, 271)}  # the architecture, and the call
 
 
 def _prctl(option: int, *arguments: int) -> None:
@@ -49,6 +51,31 @@ def offer_to_oom_killer() -> None:
         _prctl(_SET_DUMPABLE, 1)  # Our own files in /proc are closed to us until then.
         with open("/proc/self/oom_score_adj", "w") as file:
             file.write("1000")
+
+
+def with_writing_left_open(program: bytes) -> tuple[bytes, bytes]:
+    """A filter in two parts: all but its rule on `process_vm_writev`, and that rule, which each command must add.
+
+    The supervisor needs the call to set one flag in a shell that it observes, since a jail's /proc is read-only.
+    """
+    if not program or os.uname().machine not in _WRITE_MEMORY:
+        return program, b""
+    architecture, call = _WRITE_MEMORY[os.uname().machine]
+    is_that_call = struct.pack("HBBI" * 4, 0x20, 0, 0, 4, 0x15, 0, 3, architecture, 0x20, 0, 0, 0, 0x15, 0, 1, call)
+    allow, forbid = (struct.pack("HBBI", 0x06, 0, 0, outcome) for outcome in (0x7FFF0000, 0x50000 | errno.EPERM))
+    return is_that_call + allow + program, is_that_call + forbid + allow
+
+
+def write_memory(thread: int, pointer: int, data: bytes) -> None:
+    """Engines differ in which of the two ways they allow."""
+    import ctypes
+
+    source = ctypes.create_string_buffer(data)
+    here, there = (struct.pack("PN", place, len(data)) for place in (ctypes.addressof(source), pointer))
+    call, one, none = map(ctypes.c_long, (_WRITE_MEMORY[os.uname().machine][1], 1, 0))
+    if ctypes.CDLL(None).syscall(call, ctypes.c_long(thread), here, one, there, one, none) != len(data):
+        with open(f"/proc/{thread}/mem", "r+b", buffering=0) as file:
+            os.pwrite(file.fileno(), data, pointer)
 
 
 def install_filter(program: bytes) -> None:

@@ -38,6 +38,7 @@ class Listener:
         self._poller = select.poll()
         self._poller.register(self._ours, select.POLLIN)
         self._listeners: dict[int, IO[bytes]] = {}  # Each closes when the last call that needs it has been answered.
+        self._next_ids: dict[int, int] = {}
         self._connects: deque[Call] = deque()
         self._woken, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
@@ -77,6 +78,7 @@ class Listener:
                 self._poller.unregister(fd)
                 self._watch_in_main_loop(fd, False)
                 del self._listeners[fd]
+                self._next_ids.pop(fd, None)
 
     def _answer(self, fd: int) -> None:
         try:
@@ -85,6 +87,9 @@ class Listener:
             return
         fields = NOTIFICATION.unpack(notification)
         kind, folder, path = self._calls[fields[2]]
+        # The kernel counts the calls that it holds, so a gap is one that a signal took back.
+        has_gap = self._next_ids.get(fd, fields[0]) != fields[0]
+        self._next_ids[fd] = fields[0] + 1
         if kind == calls.CONNECT:
             self._connects.append(Call(self._listeners[fd], notification))
             with contextlib.suppress(BlockingIOError):
@@ -93,6 +98,8 @@ class Listener:
         try:
             if self.observer:
                 self.observer.see(fields[1], kind, folder, path, fields[3:])
+                if has_gap:
+                    self.observer.note_gap(fields[1])
         finally:
             while True:
                 try:

@@ -12,8 +12,9 @@ import stat
 from collections import deque
 from typing import Any, Sequence
 
-from .calls import CURRENT_FOLDER, LOOK, OPEN, OPEN_HOW, RUN, WRITE
+from .calls import CURRENT_FOLDER, HANDLE, LOOK, OPEN, OPEN_HOW, RUN, WRITE
 from .processes import Memory, Processes, Program
+from .signals import can_be_interrupted
 
 _SYSTEM = (
     b"/usr/",
@@ -134,6 +135,10 @@ class Observer:
     def see(self, thread: int, kind: int, folder_at: int | None, path_at: int, arguments: Sequence[int]) -> None:
         """Called while the thread waits, so what exists now is what its call will find."""
         try:
+            if kind == HANDLE:
+                if can_be_interrupted(self._memory, thread, arguments[0], arguments[1]):
+                    (self.program_of(thread) or self._first).can_be_interrupted = True
+                return
             path = self._memory.text(thread, arguments[path_at])
             climbs = False
             if path[:1] != b"/":
@@ -158,6 +163,12 @@ class Observer:
             self.record.is_truncated |= kind != RUN and self._processes.started_by(thread) is not self._first
         except OSError:
             pass
+
+    def note_gap(self, thread: int) -> None:
+        """A call was interrupted just before one of this thread's, so most likely it was this thread's too."""
+        program = self.program_of(thread)
+        if program and program.can_be_interrupted:
+            self.record.add("interrupted", program, program.path)
 
     def finish(self) -> None:
         """Add what the command has made of the paths that it missed, and the files that it leaves behind."""

@@ -19,6 +19,7 @@ class Program:
     def __init__(self, parent: Program | None, path: bytes, argv: list[bytes]) -> None:
         self.parent = parent
         self.path = path
+        self.can_be_interrupted = False
         self.argv: list[bytes] = []
         room = _MAX_COMMAND_BYTES
         for word in argv[:_MAX_WORDS]:

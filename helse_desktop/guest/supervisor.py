@@ -42,6 +42,7 @@ class Supervisor:
         self._ports = Ports(self._relay)
         self._listener: Listener | None = None
         self._unobserved = ""
+        self._commands_filter = b""
         self._job: Job | None = None
         self._errand: Job | None = None  # files on the move while a command runs
         self._if_errand_fails: dict[str, dict[str, tuple[int, ...]]] = {}
@@ -105,6 +106,8 @@ class Supervisor:
     def _do_prepare(
         self, _: int, seccomp: bytes, folders: list[str], project: str, tools: list[str], user: str, confinement: Any
     ) -> dict[str, Any]:
+        if not confinement.get("has_filter"):
+            seccomp, self._commands_filter = kernel.with_writing_left_open(seccomp)
         found_open = confine(seccomp, confinement)
         for folder in folders:
             os.makedirs(folder, exist_ok=True)
@@ -154,6 +157,8 @@ class Supervisor:
             env["TMPDIR"] = self._scratch.make(env["TMPDIR"])
 
         def execute() -> None:
+            if self._commands_filter:
+                kernel.install_filter(self._commands_filter)
             take_on_limits(limits)
             if limits["own_cgroup"]:
                 kernel.offer_to_oom_killer()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from helse_desktop.base.text import some_paths
 from helse_desktop.boxes.sightings import Act
-from helse_desktop.model.results import Lack
+from helse_desktop.model.results import Lack, Remedy
 from helse_desktop.runs.lacks import lacks_of_run
 from helse_desktop.runs.missing_commands import lack_of_command, missing_command
 from helse_desktop.runs.missing_files import explain_missing_files
@@ -31,6 +32,11 @@ def explain(
     names += [each.miss.path for each in seen.missed if each.sought.act is Act.COMMAND]
     commands = [lack for name in dict.fromkeys(names) for lack in lack_of_command(plan, name, parts.environ)]
     lacks += tuple(commands[:_MOST_COMMANDS])
+    # Python tries such a call again, unless compiled code has made it.
+    if names := [name for name in seen.interrupted if not name.startswith("python") or "Interrupted" in words]:
+        problem = f"A signal interrupted {some_paths(names)} as Helse observed it, so a call on a file may have failed."
+        remedy = Remedy("Run it unobserved", {"observe": False})
+        lacks += (Lack((), problem, "If the result looks wrong, add --no-observe.", (remedy,), frozenset()),)
     reasons = []
     if untrusted_failure:
         lacks += () if commands else missing_command(plan, untrusted_failure[1], parts.environ)

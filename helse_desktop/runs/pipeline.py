@@ -119,7 +119,7 @@ class Pipeline:
         if ending.exit_code is not None and outcome.exit and outcome.exit.left_running:
             left = count(outcome.exit.left_running, "background process", "background processes")
             self._emit(Notice(f"Ended {left} that the script left running."))
-        if ending.status is Status.FAILED or self._recorder.missed:
+        if ending.status is Status.FAILED or self._recorder.missed or self._recorder.interrupted:
             from helse_desktop.runs.explaining import explain
 
             said = (self._transcript.text(Stream.STDOUT), self._errors()) if ending.status is Status.FAILED else None

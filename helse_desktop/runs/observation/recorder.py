@@ -47,6 +47,7 @@ class Recorder:
         reason = "" if plan.policy.is_observed else _NOT_ISOLATED if plan.policy.observe else _SWITCHED_OFF
         self.observed = Observed(reason=reason)
         self.left: dict[str, str] = {}  # the files that would go with the box, each with its name
+        self.interrupted: dict[str, None] = {}  # the programs that may have had a wrong answer from a held call
         self.missed: list[Missed] = []
         self._plan, self._emit, self._secrets = plan, emit, secrets
         self._redact = Redactor(secrets).text
@@ -148,6 +149,8 @@ class Recorder:
                 host, _, port = path.rpartition(":")
                 if re.fullmatch(r"[0-9]{1,5}", port):
                     contacts.append(Contact(self._redact(host), int(port), by.name, by.number))
+            elif row.act is Act.INTERRUPTED:
+                self.interrupted[by.name] = None
             elif row.act is Act.COMMAND:
                 self._sought[path, True] = Sought(row.act, path, path, "", by.name)
             elif not path.startswith("/") or path.startswith("//") or "/../" in path:
