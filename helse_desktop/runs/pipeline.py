@@ -148,7 +148,8 @@ class Pipeline:
             await asyncio.to_thread(check_start_folder, plan, copy)
             placement = await uncancellable(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
         with self._stage(Stage.START):
-            image, attachments = await self._setup.provide(copy.dependencies)
+            with self.controls.setting_up():
+                image, attachments = await self._setup.provide(copy.dependencies)
             box = await self._lease.open_box(plan, image, attachments, self._emit)
             gaps = {name: gap for name, gap in box.not_enforced.items() if name not in self.result.not_enforced}
             self.result = replace(self.result, not_enforced=(*self.result.not_enforced, *gaps))
