@@ -131,7 +131,7 @@ class TemplatesView(LivePage):
             self.changed.emit()
 
     async def _build_template(self, one: TemplateRow | None) -> None:
-        need = await self._e2b.need_to_build(self._project, one and one.image)
+        need = await self._e2b.need_to_build(self._project, one.image if one else None)
         if need.untrusted:
             if not await ask_consent(self, need):
                 return

@@ -62,7 +62,7 @@ class Tabs(Panel):
         self.bar.currentChanged.connect(self._show_current)
         self.bar.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.bar.customContextMenuRequested.connect(self._ask_for_menu)
-        self.bar.tabBarDoubleClicked.connect(lambda index: index >= 0 and self.rename_requested.emit(self.pages[index]))
+        self.bar.tabBarDoubleClicked.connect(self._ask_to_rename)
         self.bar.tabMoved.connect(self._moved)
 
     @property
@@ -128,6 +128,10 @@ class Tabs(Panel):
             if index >= 0:
                 self.close_requested.emit(self.pages[index])
         return False
+
+    def _ask_to_rename(self, index: int) -> None:
+        if index >= 0:
+            self.rename_requested.emit(self.pages[index])
 
     def _ask_for_menu(self, point: QPoint) -> None:
         if (index := self.bar.tabAt(point)) >= 0:

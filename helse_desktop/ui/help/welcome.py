@@ -32,7 +32,8 @@ class WelcomePage(Panel):
         buttons = row(example, *(Button(label, actions[name].trigger) for name, label in others.items()), STRETCH)
         where = f"The example puts three small files in “{EXAMPLE_FOLDER}” in your home folder."
         self._badges = {level: Badge() for level in LEVELS}
-        levels = QGridLayout(horizontalSpacing=10, verticalSpacing=8)
+        levels = QGridLayout()
+        levels.setSpacing(9)
         for line, level in enumerate(dict.fromkeys((*AUTO_LEVELS, *reversed(LEVELS)))):
             cells = IconLabel(level.traits.icon), Label(level.label, bold=True), Label(level.traits.about, wrap=True)
             for position, cell in enumerate((*cells, self._badges[level])):
