@@ -30,7 +30,7 @@ class PackageFactsList(QWidget):
 
     def show_plan(self, plan: Plan | None) -> None:
         subject = plan and (plan.packages_to_install, plan.policy.level, plan.script.language, plan.project)
-        if subject == self._subject and not (plan and plan.packages):
+        if subject == self._subject:
             return
         self._subject = subject
         self._tasks.cancel()

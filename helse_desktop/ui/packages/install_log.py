@@ -15,9 +15,10 @@ class InstallLog(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.display = Screen("Install log")
-        self.toggle = Button("Install log", lambda: self._set_open(self.display.isHidden()), kind="ghost", small=True)
+        self.toggle = Button("Install log", lambda: self._set_open(self._body.isHidden()), kind="ghost", small=True)
         heading = Panel(row(self.toggle, STRETCH, margins=(6, 2)), "window", edge="bottom")
-        self.setLayout(column(heading, self.display, spacing=0))
+        self._body = Panel(column(self.display, margins=(0, 0, 0, 1)), edge="bottom")
+        self.setLayout(column(heading, self._body, spacing=0))
         self._is_installing = False
         self.hide()
 
@@ -39,6 +40,6 @@ class InstallLog(QWidget):
         self.hide()
 
     def _set_open(self, is_open: bool) -> None:
-        self.display.setVisible(is_open)
+        self._body.setVisible(is_open)
         self.toggle.set_icon("chevron-down" if is_open else "chevron-right")
         self.toggle.setAccessibleName("Hide the install log" if is_open else "Show the install log")
