@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from helse_desktop.boxes.packages.suggestions import Suggestions
     from helse_desktop.model.package_facts import PackageFacts
 
-_NODE_HOOKS = ("helse_packages.cjs", "helse_packages.mjs")
+_NODE_HOOKS = ("helse_packages.cjs", "helse_hooks.cjs")
 
 
 def with_declared_packages(

@@ -14,9 +14,19 @@ Module._resolveFilename = function (request, parent, isMain, options) {
   return resolve.call(this, request, parent, isMain, isOurs ? { ...options, paths: [folder] } : options);
 };
 
-// Node also preloads this file in the thread that runs the hooks.
-if (require("node:worker_threads").isMainThread && Module.register) {
-  const { pathToFileURL } = require("node:url");
-  const data = { named, parentURL: pathToFileURL(path.join(folder, "package.json")).href };
-  Module.register(pathToFileURL(path.join(__dirname, "helse_packages.mjs")), { data });
-}
+// `import` pays no heed to NODE_PATH.
+const url = require("node:url").pathToFileURL;
+const { attempt, install } = require("./helse_hooks.cjs");
+
+exports.resolve = function (specifier, context, next) {
+  const isNamed = named.some((name) => specifier === name || specifier.startsWith(`${name}/`));
+  const asker = context.parentURL;
+  const usual = () => next(specifier, { ...context, parentURL: asker });
+  const amongInstalled = () => next(specifier, { ...context, parentURL: url(path.join(folder, "package.json")).href });
+  if (isNamed && !asker?.includes("/node_modules/")) return amongInstalled();
+  const isBare = /^[@\w][^:]*$/.test(specifier);
+  return attempt([usual, amongInstalled], undefined, (error) => isBare && error.code === "ERR_MODULE_NOT_FOUND");
+};
+
+// An older Node also loads this file in the thread that runs the hooks.
+if (require("node:worker_threads").isMainThread) install({ resolve: exports.resolve }, url(__filename));
