@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
@@ -36,6 +36,9 @@ class Metadata(NamedTuple):
     is_written: bool = False  # its date is that of the run's writing, so an apply gives it a new one
 
 
+NO_METADATA = Metadata()
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """What stands at a path. Two are equal when they hold the same, whatever their metadata."""
@@ -44,14 +47,14 @@ class Entry:
     mode: int = 0
     size: int = 0
     content: str = ""  # a file's digest, or a link's target
-    metadata: Metadata = field(default=Metadata(), compare=False)
+    metadata: Metadata = field(default=NO_METADATA, compare=False)
 
     @classmethod
-    def link(cls, target: str, metadata: Metadata = Metadata()) -> Entry:  # noqa: B008
+    def link(cls, target: str, metadata: Metadata = NO_METADATA) -> Entry:
         return cls(EntryKind.LINK, 0, len(os.fsencode(target)), target, metadata)
 
     @classmethod
-    def folder(cls, mode: int, metadata: Metadata = Metadata()) -> Entry:  # noqa: B008
+    def folder(cls, mode: int, metadata: Metadata = NO_METADATA) -> Entry:
         return cls(EntryKind.FOLDER, mode, metadata=metadata)
 
     def having(self, **metadata: Any) -> Entry:
@@ -60,12 +63,13 @@ class Entry:
     @property
     def file(self) -> tuple[str, str] | None:
         """Equal for entries that one file on disk can stand for without being written."""
-        return (self.metadata.identity, self.content) if is_file(self) and self.metadata.identity else None
+        identity = self.metadata.identity
+        return (identity, self.content) if identity and self.kind is EntryKind.FILE else None
 
 
 def is_exactly(now: Entry | None, wanted: Entry | None) -> bool:
     """Whether they are equal, also in whatever `wanted` says of its metadata."""
-    if now is None or wanted is None or now != wanted or wanted.metadata == Metadata():
+    if now is None or wanted is None or now != wanted or wanted.metadata == NO_METADATA:
         return now == wanted
     has, wants = now.metadata, wanted.metadata
     return wants.mtime_ns in (None, has.mtime_ns) and wants.attributes == has.attributes and wanted.file == now.file
@@ -132,11 +136,8 @@ class FileChange:
 
     @property
     def has_same_content(self) -> bool:
-        return (
-            self.before is not None
-            and self.after is not None
-            and replace(self.before, mode=self.after.mode) == self.after
-        )
+        old, new = self.before, self.after
+        return bool(old and new and (old.kind, old.size, old.content) == (new.kind, new.size, new.content))
 
     @property
     def dates(self) -> tuple[datetime | None, datetime | None]:

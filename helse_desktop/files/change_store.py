@@ -108,8 +108,8 @@ class ChangeStore:
     def conflicts(self, change_set: ChangeSet, ledger: Ledger) -> list[Conflict]:
         from helse_desktop.files.planning import ApplyPlanner
 
-        with _project_errors():
-            return ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).conflicts()
+        with _project_errors(), _project_of(change_set).in_bulk() as project:
+            return ApplyPlanner(change_set, ledger, project, self.blobs).conflicts()
 
     def merge_of(self, run_id: str, name: str) -> FileMerge:
         """What merging one change would come to. Raises CannotMergeError."""
@@ -141,7 +141,8 @@ class ChangeStore:
             if ledger.discarded:
                 raise InputError("The changes of this run were discarded.", "`helse undo RUN` brings them back.")
             if selection.choose(change_set).keys() - ledger.settled.keys():
-                draft = ApplyPlanner(change_set, ledger, _project_of(change_set), self.blobs).plan(selection)
+                with _project_of(change_set).in_bulk() as project:
+                    draft = ApplyPlanner(change_set, ledger, project, self.blobs).plan(selection)
                 self._carry_out(run_id, change_set, draft, ledger)
             return ledger.state(len(change_set.changes))
 
@@ -157,7 +158,9 @@ class ChangeStore:
             if ledger == Ledger() or ledger.without_project:
                 raise InputError("Nothing of this run has been applied, so there is nothing to undo.")
             if ledger.written:
-                draft, ledger = self._undo_planner(run_id, change_set, ledger).plan(keep_edited=keep_edited)
+                with _project_of(change_set).in_bulk() as project:
+                    planner = self._undo_planner(run_id, change_set, ledger, project)
+                    draft, ledger = planner.plan(keep_edited=keep_edited)
                 self._carry_out(run_id, change_set, draft, ledger)
                 return ledger.state(len(change_set.changes))
             self._save_ledger(run_id, change_set, Ledger())
@@ -165,9 +168,11 @@ class ChangeStore:
 
     def undo_refusal(self, run_id: str) -> ConflictError | None:
         with _project_errors():
-            return self._undo_planner(run_id, *self.load(run_id)).refusal()
+            change_set, ledger = self.load(run_id)
+            with _project_of(change_set).in_bulk() as project:
+                return self._undo_planner(run_id, change_set, ledger, project).refusal()
 
-    def _undo_planner(self, run_id: str, change_set: ChangeSet, ledger: Ledger) -> UndoPlanner:
+    def _undo_planner(self, run_id: str, change_set: ChangeSet, ledger: Ledger, project: Tree) -> UndoPlanner:
         from helse_desktop.files.undoing import UndoPlanner
 
         def later_runs(now: Mapping[str, Entry | None]) -> dict[str, str]:
@@ -184,7 +189,7 @@ class ChangeStore:
                         found |= dict.fromkeys(paths, other)
             return found
 
-        return UndoPlanner(change_set, ledger, _project_of(change_set), later_runs)
+        return UndoPlanner(change_set, ledger, project, later_runs)
 
     def discard(self, run_id: str) -> ReviewState:
         """Give up what has not been applied. The files stay stored for as long as the run does."""
@@ -281,7 +286,8 @@ class ChangeStore:
                 "An earlier apply or undo of this run was cut short, and cannot be rolled back yet.",
                 "Check that you can write to the project's folders, and that its disk has space.",
             )
-        steps, dates = draft.steps(), draft.dates_of_folders()
+        steps = draft.steps()
+        dates = draft.dates_of_folders(steps)
         transaction = Transaction(draft.tree, self.blobs, steps, draft.others, token)
         transaction.back_up()
         packed = [[step.path, records.pack_entry(step.old), records.pack_entry(step.new)] for step in steps]
@@ -294,7 +300,7 @@ class ChangeStore:
         records.write_record(journal, note, durable=True)
         try:
             transaction.perform()
-            draft.finish(dates, ledger)
+            draft.finish(steps, dates, ledger)
             self._save_ledger(run_id, change_set, ledger, token=token)
         except BaseException:
             self._recover()

@@ -78,6 +78,10 @@ class Collector:
     _attribute_bytes: int = 0
 
     def collect(self) -> ChangeSet:
+        with self.tree.in_bulk():
+            return self._collect()
+
+    def _collect(self) -> ChangeSet:
         baseline = self.kept.source if self.live else self.kept.copied
         found = self._scan(baseline)
         touched = {} if found == baseline else {p: s for p, s in found.items() if baseline.get(p) != s}
@@ -106,7 +110,7 @@ class Collector:
         read = {path: self._read(path, s, path in too_large) for path, s in touched.items()}
         for path in only_touched - self.seen.keys():
             self.seen[path] = (*touched[path][:3], -1, -1), read[path], ()
-        after = {path: entry.having(**self._metadata(path)._asdict()) for path, entry in read.items()}
+        after = {path: Entry(e.kind, e.mode, e.size, e.content, self._metadata(path)) for path, e in read.items()}
         gone = missing - self.placed
         comparison = Comparison(self.kept, self.live, after, gone, only_touched, self.laid.written_dates)
         pairs = comparison.pairs({path for group in hard_links(found, touched.keys()) for path in group} - self.placed)
@@ -167,7 +171,7 @@ class Collector:
         for change in change_set.changes:
             if change.before and is_file(change.before) and change.before.file not in staying:
                 with contextlib.suppress(OSError):
-                    status = os.lstat(self.project / change.source)
+                    status = os.lstat(f"{self.project}/{change.source}")
                     parted += [change.source] * (status.st_nlink > max(names[change.before.file], 1))
                     taken_over += [change.source] * (hasattr(os, "geteuid") and os.geteuid() not in (0, status.st_uid))
         for paths, words in (
@@ -377,10 +381,13 @@ class Collector:
             self._secrets[path] = tuple(sorted(names))
 
     def _keep_earlier_versions(self, pairs: Pairs) -> None:
-        if self.project is None:
-            return
-        untouched, edited = self.kept.tree if self.live else Tree(self.project), []
-        for path, (before, _) in pairs.items():
+        if self.project is not None:
+            with Tree(self.kept.tree.root if self.live else self.project).in_bulk() as untouched:
+                self._keep_versions_in(untouched, pairs)
+
+    def _keep_versions_in(self, untouched: Tree, pairs: Pairs) -> None:
+        edited = []
+        for path, (before, _) in sorted(pairs.items()):
             if before is None or not is_file(before):
                 continue
             if path in self.laid.entries and self.blobs.has(before.content):

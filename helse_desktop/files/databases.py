@@ -15,6 +15,7 @@ from helse_desktop.store.blobs import digest_of, read_chunks
 
 HEADER = b"SQLite format 3\0"
 LOG, INDEX, JOURNAL = _ENDINGS = "-wal", "-shm", "-journal"
+_LEAST_PAGE_BYTES = 512
 
 
 def main_file(path: str) -> str:
@@ -27,9 +28,16 @@ def files_of(database: str) -> list[str]:
     return [database, *(database + ending for ending in _ENDINGS)]
 
 
+def has_size_of_one(size_bytes: int) -> bool:
+    """It is made of whole pages, which spares opening nearly every other file."""
+    return size_bytes % _LEAST_PAGE_BYTES == 0
+
+
 def is_database(tree: Tree, path: str) -> bool:
-    with contextlib.suppress(OSError), tree.open(path) as file:
-        return file.read(len(HEADER)) == HEADER
+    with contextlib.suppress(OSError):
+        if (status := tree.status(path)) and has_size_of_one(status.st_size):
+            with tree.open(path) as file:
+                return file.read(len(HEADER)) == HEADER
     return False
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import posixpath
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from helse_desktop.files.change_set import Entry, Ledger, is_exactly, is_file, is_folder, parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER
@@ -76,17 +76,15 @@ class Draft:
             Step(path, self.now(path), new) for path, new in self.targets.items() if not is_exactly(self.now(path), new)
         ]
 
-    def dates_of_folders(self) -> dict[str, int]:
+    def dates_of_folders(self, steps: Sequence[Step]) -> dict[str, int]:
         """The present dates of the folders that the steps will disturb."""
-        steps = self.steps()
         folders = {"", *(parent for step in steps for parent in parents_of(step.path))}
         folders |= {step.path for step in steps if is_folder(step.old)}
         return {path: date for path in folders if (date := self.tree.date_of(path)) is not None}
 
-    def finish(self, dates_before: Mapping[str, int], ledger: Ledger) -> None:
+    def finish(self, steps: Sequence[Step], dates_before: Mapping[str, int], ledger: Ledger) -> None:
         """Once the steps are done: date the folders, and note in the ledger how to date them back."""
         # As when a file is edited in place, a folder whose names stay the same keeps its date.
-        steps = self.steps()
         changed = {posixpath.dirname(step.path) for step in steps if not (step.old and step.new)}
         changed |= {step.path for step in steps}
         kept = {path: date for path, date in dates_before.items() if path not in changed}

@@ -28,7 +28,7 @@ from helse_desktop.files.tree import CREATE_FLAGS, READ_FLAGS, Tree, User, is_re
 
 _FORMAT = (1, *sys.version_info[:2])
 _SECOND_NS = 1_000_000_000
-_LARGE_BYTES = 128 << 10
+_BLOCK_BYTES = 4096
 _HOLDS_PACKAGES = re.compile(r"|@[^/]+|conda-meta|lib/[^/]+/site-packages")
 
 # A folder's inode in the project and in the copy, the bytes in its own files, and its names joined by "/".
@@ -276,7 +276,7 @@ class FolderCopy:
                     self._placed.add(path)
                 target.write(moved if self._relocate else data)
             else:
-                if sys.platform == "linux" and status.st_size > _LARGE_BYTES:
+                if hasattr(os, "copy_file_range") and status.st_size >= _BLOCK_BYTES:  # Some Linux builds lack it too.
                     with contextlib.suppress(OSError):  # On Btrfs and XFS, the two files then share their blocks.
                         os.copy_file_range(descriptor, target.fileno(), status.st_size)
                 shutil.copyfileobj(source, target)

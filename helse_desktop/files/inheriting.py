@@ -7,9 +7,10 @@ import posixpath
 import stat
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from helse_desktop.files.change_set import (
+    NO_METADATA,
     ChangeSet,
     Entry,
     FileChange,
@@ -70,11 +71,11 @@ class Inheritance:
         source = run.origin or (change.source if change else path)
         if (mine := self._mine(source)) is None or mine.kind is not target.kind:
             mine = None
-        has = mine.metadata if mine else Metadata()
+        has = mine.metadata if mine else NO_METADATA
         is_unedited = mine is not None and mine.content == target.content
         staged = self.change_set.before.get(source)
-        base = staged.metadata if staged and mine else run if mine and run.origin else Metadata()
-        if run == Metadata():  # some hunks, or a change from before metadata was recorded
+        base = staged.metadata if staged and mine else run if mine and run.origin else NO_METADATA
+        if run == NO_METADATA:  # some hunks, or a change from before metadata was recorded
             base, run = run, Metadata(origin=source, is_written=not is_unedited)
         mtime_ns = None if run.is_written else run.mtime_ns
         if is_file(target) and is_unedited and not run.is_written and run.mtime_ns == base.mtime_ns:
@@ -88,7 +89,7 @@ class Inheritance:
         identity = has.identity if is_same_file else _label(target)
         metadata = Metadata(mtime_ns, attributes, identity, has.owner, has.special_bits if keeps_privileges else 0)
         if not is_folder(target):
-            return replace(target, metadata=metadata)
+            return Entry(target.kind, target.mode, target.size, target.content, metadata)
         # A run cannot see these bits. A new folder takes setgid from its parent, as it would from `mkdir`.
         inherited = mine.mode & 0o7000 if mine else self._mode_of(posixpath.dirname(path)) & stat.S_ISGID
         return Entry.folder(target.mode | inherited, metadata._replace(special_bits=0))
@@ -128,7 +129,7 @@ class Inheritance:
         """`order` has the time at which the run wrote each. Tools such as make go by which of two files is newer."""
         draft, first = self.draft, min(order.values(), default=_LAST)
         for path, written in self.ledger.written.items():  # applied earlier, though the run wrote it later
-            run = self.change_set.after[path].metadata if path in self.change_set.after else Metadata()
+            run = self.change_set.after[path].metadata if path in self.change_set.after else NO_METADATA
             is_later = run.is_written and (run.mtime_ns or 0) >= first
             if is_later and is_file(written) and path not in draft.targets and draft.now(path) == written:
                 draft.targets[path], order[path] = draft.now(path), run.mtime_ns or 0
@@ -156,7 +157,7 @@ def restored(original: Entry, written: Entry | None, now: Entry | None) -> Entry
     """What an undo puts back. Attributes that the person has set since the apply stay."""
     if written is None or now is None or now.kind is not original.kind:
         return original
-    if original.metadata == Metadata():  # stored before metadata was recorded
+    if original.metadata == NO_METADATA:  # stored before metadata was recorded
         return original.having(attributes=now.metadata.attributes, owner=now.metadata.owner)
     since = users_own(written.metadata.attributes), users_own(now.metadata.attributes)
     result = original.having(attributes=merge_attributes(*since, original.metadata.attributes))

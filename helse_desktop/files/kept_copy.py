@@ -14,34 +14,31 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
 from helse_desktop.base.disk import write_atomically
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size
-from helse_desktop.files.change_set import Attributes, Entry, EntryKind, Metadata
+from helse_desktop.files.change_set import Entry, EntryKind, Metadata
+from helse_desktop.files.copier import Contents, Copier
 from helse_desktop.files.databases import LOG, checkpointed_digest, is_database
 from helse_desktop.files.git.places import read_places
-from helse_desktop.files.metadata import attributes_of, generation_of, identity_of, users_own, write_attributes
+from helse_desktop.files.metadata import identity_of, users_own
 from helse_desktop.files.origins import hard_links
 from helse_desktop.files.scan_cache import take_aftermath
 from helse_desktop.files.scanning import Signature, Stamp, scan, signature_of, stamp_of
 from helse_desktop.files.survey import Survey
-from helse_desktop.files.tree import BY_DESCRIPTOR, Tree, User, is_real_folder, remove_tree
+from helse_desktop.files.tree import Tree, User, is_real_folder, remove_tree
 from helse_desktop.guest.archive import ATIME_LEAD_NS
-from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_chunks
+from helse_desktop.store.blobs import digest_of
 
 # A manifest of another format is dropped, and the project copied afresh. The first is still read, to rescue a live run.
 _FORMAT = (2, *sys.version_info[:2])
 _FIRST_FORMAT = (1, *sys.version_info[:2])
 _SLACK_BYTES = 16 << 20
 _DATABASE_ATTEMPTS = 5
-
-# A digest or a link's target, the offset in the originals or -1, the generation in the project and in the copy, the
-# owner and the group, and the attributes in the project and in the copy.
-_Contents = tuple[str, int, int, int, int, int, Attributes, Attributes]
 
 
 class KeptCopy:
@@ -56,7 +53,7 @@ class KeptCopy:
         self.ready_ns = 0  # by the file system's clock: whatever a run writes is no older than this
         self.source: dict[str, Signature] = {}  # each path in the project, when it was copied
         self.copied: dict[str, Signature] = {}  # and in the copy, just afterwards
-        self._contents: dict[str, _Contents] = {}
+        self._contents: dict[str, Contents] = {}
         self.checkpointed: dict[str, str] = {}  # by database that has a log: its digest once that is folded in
         # Each folder's stamp in the project and in the copy, and then its metadata in each.
         self.folders: dict[str, tuple[Stamp, Stamp, tuple[Any, ...], tuple[Any, ...]]] = {}
@@ -289,84 +286,58 @@ class KeptCopy:
         survey: Survey,
         tick: Callable[[int], None],
     ) -> None:
-        with self._originals.open("ab") as originals:
+        self._originals.touch()
+        with self._originals.open("r+b", 0) as originals, project.in_bulk(), Tree(self.tree.root).in_bulk() as copy:
+            copier, done = Copier(project, copy, originals.fileno(), self._user), 0
 
-            def keep_original(data: bytes) -> int:
-                offset = originals.tell()
-                originals.write(data)
-                return offset
+            def tick_again() -> None:
+                tick(done)
 
             # A folder sorts before what it holds.
             for done, path in enumerate(stale):
                 if done % 256 == 0:
                     tick(done)
                 signature = survey.files[path]
-                self._forget(path)
+                if path in self.source:
+                    self._forget(path)
                 is_folder = stat.S_ISDIR(signature[0])
                 if path in present and not (is_folder and stat.S_ISDIR(present[path][0])):
-                    (self.tree.remove_empty_folder if stat.S_ISDIR(present[path][0]) else self.tree.unlink)(path)
+                    (copy.remove_empty_folder if stat.S_ISDIR(present[path][0]) else copy.unlink)(path)
                     del present[path]
                 if is_folder and path in present:
-                    self.tree.set_folder_mode(path, signature[0] & 0o777 | 0o700)
+                    copy.set_folder_mode(path, signature[0] & 0o777 | 0o700)
                 elif is_folder:
-                    self.tree.make_folder(path, signature[0] & 0o777 | 0o700, user=self._user)
-                elif self._link(first_names.get(path), path):
-                    pass
-                elif not self._copy(project, path, signature, keep_original, lambda: tick(done)):  # noqa: B023
+                    copy.make_folder(path, signature[0] & 0o777 | 0o700, user=self._user)
+                elif contents := (
+                    (path in first_names and self._link(first_names[path], path))
+                    or (stat.S_ISLNK(signature[0]) and self._copy_link(project, path, signature))
+                    or (stat.S_ISREG(signature[0]) and copier.copy(path, signature, tick_again))
+                ):
+                    self._contents[path] = contents
+                else:
                     survey.unreachable.append(path)
                     continue
-                status = os.lstat(f"{self.tree.root}/{path}")
+                status = os.lstat(f"{copy.root}/{path}")
                 self.copied[path] = signature_of(status)
                 self.source[path] = signature if is_folder else _as_copied(signature, status)
 
-    def _link(self, first_name: str | None, path: str) -> bool:
-        if first_name is not None and first_name in self.copied:
+    def _link(self, first_name: str, path: str) -> Contents | None:
+        if first_name in self.copied:
             with contextlib.suppress(OSError):  # On a disk without hard links, each name gets a copy.
                 self.tree.make_hard_link(first_name, path)
-                self._contents[path] = self._contents[first_name]
-                self._date(path, self.copied[first_name][2])
-                return True
-        return False
+                os.utime(self.tree.root / path, ns=(time.time_ns() + ATIME_LEAD_NS, self.copied[first_name][2]))
+                return self._contents[first_name]
+        return None
 
-    def _date(self, file: str | int, mtime_ns: int) -> None:
-        target = file if isinstance(file, int) else f"{self.tree.root}/{file}"
-        os.utime(target, ns=(time.time_ns() + ATIME_LEAD_NS, mtime_ns))
-
-    def _copy(
-        self, project: Tree, path: str, signature: Signature, keep: Callable[[bytes], int], tick: Callable[[], None]
-    ) -> bool:
+    def _copy_link(self, project: Tree, path: str, signature: Signature) -> Contents | None:
         try:
-            source = project.link_target(path) if stat.S_ISLNK(signature[0]) else project.open(path)
+            target = project.link_target(path)
         except OSError:
-            return False
-        if isinstance(source, str):
-            self.tree.make_link(path, staged_target(project.root, path, source), user=self._user)
-            self.tree.set_date(path, signature[2])
-            status = project.status(path)
-            self._contents[path] = source, -1, 0, 0, *((status.st_uid, status.st_gid) if status else (-1, -1)), (), ()
-            return True
-        with source:
-            first = source.read(min(CHUNK_BYTES, signature[1] + 1))
-
-            def chunks() -> Iterator[bytes]:
-                yield first
-                if len(first) != signature[1]:
-                    for chunk in read_chunks(source):
-                        tick()
-                        yield chunk
-
-            status, attributes = os.fstat(source.fileno()), attributes_of(source.fileno())
-            shown: Attributes = ()
-            with self.tree.creating(path, signature[0] & 0o777, user=self._user) as copy:
-                digest = write_chunks(copy, chunks())
-                if attributes:
-                    write_attributes(copy.fileno(), users_own(attributes), exactly=False)
-                    shown = users_own(attributes_of(copy.fileno()))
-                self._date(copy.fileno() if BY_DESCRIPTOR else path, signature[2])
-                generations = generation_of(source.fileno()), generation_of(copy.fileno())
-        offset = keep(first) if len(first) == signature[1] and b"\0" not in first[:8192] else -1
-        self._contents[path] = digest, offset, *generations, status.st_uid, status.st_gid, attributes, shown
-        return True
+            return None
+        self.tree.make_link(path, staged_target(project.root, path, target), user=self._user)
+        self.tree.set_date(path, signature[2])
+        status = project.status(path)
+        return target, -1, 0, 0, *((status.st_uid, status.st_gid) if status else (-1, -1)), (), ()
 
     def _forget(self, path: str) -> None:
         for table in (self.source, self.copied, self._contents):

@@ -27,22 +27,26 @@ def identity_of(inode: int, generation: int) -> str:
 def generation_of(descriptor: int) -> int:
     """What tells a file from a deleted one whose inode number it was given. 0 where the disk does not say."""
     if sys.platform == "linux":
-        with contextlib.suppress(OSError):
+        try:
             return int.from_bytes(fcntl.ioctl(descriptor, _GET_GENERATION, bytes(8)), sys.byteorder)
+        except OSError:
+            return 0
     return 0
 
 
 def attributes_of(descriptor: int) -> Attributes:
     if sys.platform != "win32":
-        with contextlib.suppress(OSError):
-            names = sorted(xattr.listxattr(descriptor))
-            return tuple((name, base64.b64encode(xattr.getxattr(descriptor, name)).decode()) for name in names)
+        try:
+            if names := xattr.listxattr(descriptor):
+                return tuple((n, base64.b64encode(xattr.getxattr(descriptor, n)).decode()) for n in sorted(names))
+        except OSError:
+            return ()
     return ()
 
 
 def users_own(attributes: Attributes) -> Attributes:
     """The only ones that a run may see or set. The others grant access or privileges."""
-    return tuple(pair for pair in attributes if pair[0].startswith("user."))
+    return attributes and tuple(pair for pair in attributes if pair[0].startswith("user."))
 
 
 def read_metadata(status: os.stat_result, descriptor: int | None) -> Metadata:
@@ -71,6 +75,8 @@ def write_attributes(descriptor: int, wanted: Attributes, *, exactly: bool) -> N
 
 def merge_attributes(base: Attributes, theirs: Attributes, mine: Attributes) -> Attributes:
     """`mine`, with what was done to `base` to make it `theirs`."""
+    if base == theirs:
+        return mine
     removed = dict(base).keys() - dict(theirs).keys()
     merged = {name: value for name, value in mine if name not in removed} | dict(set(theirs) - set(base))
     return tuple(sorted(merged.items()))

@@ -71,7 +71,7 @@ class ApplyPlanner:
 
     def _becomes_database(self, path: str) -> bool:
         entry = self._set.after.get(path)
-        if entry is None or not is_file(entry) or not self._blobs.has(entry.content):
+        if not (entry and is_file(entry) and databases.has_size_of_one(entry.size) and self._blobs.has(entry.content)):
             return False
         return self._blobs.read_start(entry.content, len(databases.HEADER)) == databases.HEADER
 

@@ -28,6 +28,7 @@ from helse_desktop.files.held_back import LEFT_OUT, hold_deletions
 VERSION = 2
 
 Record = dict[str, Any]
+_KINDS = {kind.value: kind for kind in EntryKind}
 
 
 def write_record(path: Path, record: Record, *, durable: bool = False) -> None:
@@ -64,11 +65,10 @@ def pack_entry(entry: Entry | None) -> list[Any] | None:
 
 
 def unpack_entry(stored: list[Any] | None) -> Entry | None:
-    return (
-        None
-        if stored is None
-        else Entry(EntryKind(stored[0]), stored[1], stored[2], stored[3], Metadata(*_as_tuples(stored[4:])))
-    )
+    if stored is None:
+        return None
+    metadata = [_as_tuples(value) if type(value) is list else value for value in stored[4:]]
+    return Entry(_KINDS[stored[0]], stored[1], stored[2], stored[3], Metadata(*metadata))
 
 
 def pack_entries(entries: Mapping[str, Entry | None]) -> Record:

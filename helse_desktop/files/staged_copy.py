@@ -368,7 +368,7 @@ class StagedCopy:
         return replace(collected, commits=tuple(commits), notices=(*collected.notices, *notices), record=record)
 
     def _collector(self, changes: ChangeStore, max_bytes: int, scan: SecretScan | None) -> Collector:
-        staged = self._project, self._tree, self._kept, self._survey, self._live
+        staged = self._project, Tree(self.root), self._kept, self._survey, self._live
         return Collector(
             *staged,
             set(self._placed),

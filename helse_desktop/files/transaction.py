@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from helse_desktop.base.disk import flush_folder
 from helse_desktop.base.errors import ConflictError
+from helse_desktop.base.flushing import MANY_FILES, flush_file_systems
 from helse_desktop.base.text import some_paths
 from helse_desktop.files.change_set import Entry, EntryKind, is_exactly, is_file, is_folder, parents_of
 from helse_desktop.files.scanning import Signature, signature_of
@@ -46,9 +47,14 @@ class Transaction:
         self._seen: dict[str, Signature | None] = {}
         self._parked: dict[str, str] = {}  # where each file is that has left one path and not reached the next
         self._placed: dict[tuple[str, str] | None, str] = {}  # a path that each file will keep
+        self._written: set[str] = set()  # the paths of the files that were made anew, complete with their metadata
 
     def back_up(self) -> None:
         """Store every file that is about to be replaced, and note exactly how it looks."""
+        with self._tree.in_bulk():
+            self._back_up()
+
+    def _back_up(self) -> None:
         digests = set()
         for step in self._steps:
             if step.old is not None and is_file(step.old) and not is_unread(step.old):
@@ -62,11 +68,12 @@ class Transaction:
         self._blobs.make_durable(digests)
 
     def perform(self) -> None:
-        self._write(self._steps)
+        with self._tree.in_bulk():
+            self._write(self._steps)
 
     def roll_back(self) -> None:
         """Put back what `perform` wrote. A path that holds anything else has been edited since, and is left alone."""
-        self._seen = {}
+        self._seen, self._written = {}, set()
         for folder in {"", *(parent for step in self._steps for parent in parents_of(step.path))}:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 names = (
@@ -126,8 +133,9 @@ class Transaction:
                         error.filename = step.path  # not the draft's name
                         raise
                     blocked.add(step.path)
+        done = blocked | self._written
         for step in reversed(steps):  # A folder gets its mode and its date once it has been filled.
-            if step.new is not None and step.new.file not in shared and step.path not in blocked:
+            if step.new is not None and step.new.file not in shared and step.path not in done:
                 self._tree.set_metadata(step.path, step.new)
         self._flush(steps)
 
@@ -163,7 +171,8 @@ class Transaction:
             self._tree.make_folder(step.path, new.mode | 0o700, user=user)
             return
         self._require_unchanged(step.path)
-        if (parked := self._parked.get(name := self._parking_name(new))) and new.file not in self._placed:
+        name = self._parking_name(new) if self._parked else ""
+        if (parked := self._parked.get(name)) and new.file not in self._placed:
             with contextlib.suppress(OSError):  # The two folders may be on different disks.
                 self._tree.replace(parked, step.path)
                 self._placed[new.file] = step.path
@@ -176,6 +185,7 @@ class Transaction:
         elif not self._link(new, draft):
             self._tree.create(draft, self._blobs.chunks(new.content), new.mode, user=user)
             self._tree.set_metadata(draft, new)
+            self._written.add(step.path)
         self._require_unchanged(step.path)
         self._tree.replace(draft, step.path)
         if new.file:
@@ -206,13 +216,17 @@ class Transaction:
                 raise _changed_meanwhile(path)
 
     def _flush(self, steps: Sequence[Step]) -> None:
+        parents = {posixpath.dirname(step.path) for step in steps}
+        every = {"", *parents, *(above for parent in parents for above in parents_of(parent))}
+        folders = [self._tree.root / f for f in every if not f or is_folder(self._tree.entry(f, read=False))]
+        if len(steps) > MANY_FILES and flush_file_systems(folders):
+            return
         for step in steps:
             if is_file(step.new):
                 with contextlib.suppress(OSError), self._tree.open(step.path) as file:
                     os.fsync(file.fileno())
-        for folder in {"", *(parent for step in steps for parent in parents_of(step.path))}:
-            if not folder or is_folder(self._tree.entry(folder, read=False)):
-                flush_folder(self._tree.root / folder)
+        for folder in folders:
+            flush_folder(folder)
 
     def _draft_in(self, folder: str) -> str:
         return posixpath.join(folder, f".helse-{self._token}")

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from helse_desktop.files.change_set import Entry, EntryKind, Metadata, is_folder
+from helse_desktop.files.change_set import NO_METADATA, Entry, EntryKind, Metadata, is_folder
 from helse_desktop.files.metadata import read_metadata, write_attributes
 from helse_desktop.store.blobs import digest_of, read_chunks, write_chunks
 
@@ -27,6 +27,7 @@ _UNREAD = "unread-"
 _NO_NAMES = frozenset(("", ".", ".."))
 _FORBIDDEN = frozenset("\0\\:" if sys.platform == "win32" else "\0")
 _OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
+_MAX_OPEN_FOLDERS = 4
 
 User = tuple[int, int]
 
@@ -50,40 +51,70 @@ def is_unread(entry: Entry | None) -> bool:
     return entry is not None and entry.kind is EntryKind.FILE and entry.content.startswith(_UNREAD)
 
 
+class _Place:
+    """Gives the descriptor of the folder that holds a path, and the name to use with it."""
+
+    __slots__ = ("_closes", "_folder", "_name", "_path")
+
+    def __init__(self, path: str, folder: int | None, name: str, closes: bool) -> None:
+        self._path, self._folder, self._name, self._closes = path, folder, name, closes
+
+    def __enter__(self) -> tuple[int | None, str]:
+        return self._folder, self._name
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if self._folder is not None:
+            if self._closes:
+                os.close(self._folder)
+            if isinstance(error, OSError):
+                error.filename = self._path  # The system knows only the last part.
+
+
 class Tree:
     """Each operation walks down from the root one folder at a time, so a link on the way is an OSError."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._open: dict[str, int] | None = None  # the folders that were used last, the latest at the end
 
     @contextlib.contextmanager
-    def _at(self, path: str) -> Iterator[tuple[int | None, str]]:
-        """The descriptor of the folder that holds `path`, and the name to use with it."""
-        if not is_plain_path(path):
+    def in_bulk(self) -> Iterator[Tree]:
+        """For one pass of one thread over many paths, which moves no folder. It walks to each folder only once."""
+        opened = self._open = {}
+        try:
+            yield self
+        finally:
+            self._open = None
+            _close_all(opened)
+
+    def at(self, path: str) -> _Place:
+        parent, _, name = path.rpartition("/")
+        opened = self._open
+        if not is_plain_path(name if opened and parent and parent in opened else path):
             raise OSError(errno.EINVAL, "The path is not inside the project", path)
-        *folders, name = path.split("/")
+        if opened and parent in opened:
+            opened[parent] = descriptor = opened.pop(parent)
+            return _Place(path, descriptor, name, False)
+        folders = parent.split("/") if parent else []
         if not BY_DESCRIPTOR:
             for depth in range(len(folders) + 1):
                 if not is_real_folder(self.root.joinpath(*folders[:depth]).lstat()):
                     raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
-            yield None, str(self.root / path)
-            return
+            return _Place(path, None, str(self.root / path), False)
         descriptor = os.open(self.root, FOLDER_FLAGS)
-        try:
-            for folder in folders:
-                outer, descriptor = descriptor, os.open(folder, FOLDER_FLAGS, dir_fd=descriptor)
-                os.close(outer)
-            yield descriptor, name
-        except OSError as error:
-            error.filename = path  # The system knows only the last part.
-            raise
-        finally:
-            os.close(descriptor)
+        for folder in folders:
+            with _Place(path, descriptor, folder, True):
+                descriptor = os.open(folder, FOLDER_FLAGS, dir_fd=descriptor)
+        if opened is not None:
+            if len(opened) == _MAX_OPEN_FOLDERS:
+                os.close(opened.pop(next(iter(opened))))
+            opened[parent] = descriptor
+        return _Place(path, descriptor, name, opened is None)
 
     def status(self, path: str) -> os.stat_result | None:
         """None when nothing is there, or when the way there leads through a link or a file."""
         try:
-            with self._at(path) as (folder, name):
+            with self.at(path) as (folder, name):
                 return os.stat(name, dir_fd=folder, follow_symlinks=False)
         except OSError as error:
             if error.errno in _UNREACHABLE:
@@ -107,8 +138,8 @@ class Tree:
 
     @contextlib.contextmanager
     def _handle(self, path: str) -> Iterator[tuple[int | None, str, os.stat_result, int | None]]:
-        """As `_at`, with the status of what stands there, and its descriptor if it is a file or folder that opens."""
-        with self._at(path) as (folder, name):
+        """As `at`, with the status of what stands there, and its descriptor if it is a file or folder that opens."""
+        with self.at(path) as (folder, name):
             status, descriptor = os.stat(name, dir_fd=folder, follow_symlinks=False), None
             if BY_DESCRIPTOR and (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
                 with contextlib.suppress(PermissionError):
@@ -130,8 +161,8 @@ class Tree:
             if is_folder(entry) and not is_real_folder(status):
                 raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
             if is_given := wanted.owner not in (None, (status.st_uid, status.st_gid)):
-                _give(name, folder, wanted.owner)
-            if descriptor is not None and wanted != Metadata():
+                give(name, folder, wanted.owner)
+            if descriptor is not None and wanted != NO_METADATA:
                 write_attributes(descriptor, wanted.attributes, exactly=wanted.owner is not None)
             mode = entry.mode if is_folder(entry) else entry.mode | wanted.special_bits
             if not stat.S_ISLNK(status.st_mode) and (is_given or mode != stat.S_IMODE(status.st_mode)):
@@ -145,13 +176,13 @@ class Tree:
         return status and status.st_mtime_ns
 
     def set_date(self, path: str, mtime_ns: int) -> None:
-        with self._at(path) if path else contextlib.nullcontext((None, str(self.root))) as (folder, name):
+        with self.at(path) if path else contextlib.nullcontext((None, str(self.root))) as (folder, name):
             _set_date(name, folder, os.stat(name, dir_fd=folder, follow_symlinks=False), mtime_ns)
 
     def _is_another_spelling(self, path: str) -> bool:
         """Where letter case is ignored, `README` answers for `readme`. A rename must tell them apart."""
         swapped = path.translate(_OTHER_CASE)
-        if swapped == path or not os.path.lexists(self.root / swapped):
+        if swapped == path or not os.path.lexists(f"{self.root}/{swapped}"):
             return False
         parts = path.split("/")
         for depth, part in enumerate(parts):
@@ -162,17 +193,17 @@ class Tree:
 
     def open_folder(self, path: str) -> int:
         """A descriptor, for the caller to close."""
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             return os.open(name, FOLDER_FLAGS, dir_fd=folder)
 
     def link_target(self, path: str) -> str:
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             return os.readlink(name, dir_fd=folder)
 
     def names(self, path: str) -> list[str]:
         if not path:
             return os.listdir(self.root)
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             if folder is None:
                 return os.listdir(name)
             descriptor = os.open(name, FOLDER_FLAGS, dir_fd=folder)
@@ -183,7 +214,7 @@ class Tree:
 
     def open(self, path: str, *, unlock: bool = False) -> BinaryIO:
         """Open a regular file. With `unlock`, one that its owner may not read is made readable for that moment."""
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             descriptor = _open_unlocking(name, folder) if unlock else os.open(name, READ_FLAGS, dir_fd=folder)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
@@ -193,9 +224,9 @@ class Tree:
     @contextlib.contextmanager
     def creating(self, path: str, mode: int, *, user: User | None = None) -> Iterator[BinaryIO]:
         """A new file where nothing stands. It gets its owner and its mode once it has been written."""
-        with self._at(path) as (folder, name), open(os.open(name, CREATE_FLAGS, 0o600, dir_fd=folder), "wb") as file:
+        with self.at(path) as (folder, name), open(os.open(name, CREATE_FLAGS, 0o600, dir_fd=folder), "wb") as file:
             yield file
-            _give(name, folder, user)
+            give(name, folder, user)
             os.chmod(file.fileno() if BY_DESCRIPTOR else name, mode)
 
     def create(self, path: str, chunks: Iterable[bytes], mode: int, *, user: User | None = None) -> str:
@@ -204,37 +235,43 @@ class Tree:
             return write_chunks(file, chunks)
 
     def make_hard_link(self, existing: str, path: str) -> None:
-        with self._at(existing) as (its_folder, its_name), self._at(path) as (folder, name):
+        with self.at(existing) as (its_folder, its_name), self.at(path) as (folder, name):
             os.link(its_name, name, src_dir_fd=its_folder, dst_dir_fd=folder, follow_symlinks=not BY_DESCRIPTOR)
 
     def make_link(self, path: str, target: str, *, user: User | None = None) -> None:
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             os.symlink(target, name, dir_fd=folder)
-            _give(name, folder, user)
+            give(name, folder, user)
 
     def make_folder(self, path: str, mode: int, *, user: User | None = None) -> None:
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             os.mkdir(name, 0o700, dir_fd=folder)
-            _give(name, folder, user)
+            give(name, folder, user)
         self.set_folder_mode(path, mode)
 
     def set_folder_mode(self, path: str, mode: int) -> None:
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             if not is_real_folder(os.stat(name, dir_fd=folder, follow_symlinks=False)):
                 raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
             os.chmod(name, mode, dir_fd=folder)
 
     def replace(self, draft: str, path: str) -> None:
-        with self._at(draft) as (draft_folder, draft_name), self._at(path) as (folder, name):
+        with self.at(draft) as (draft_folder, draft_name), self.at(path) as (folder, name):
             os.replace(draft_name, name, src_dir_fd=draft_folder, dst_dir_fd=folder)
 
     def unlink(self, path: str) -> None:
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             os.unlink(name, dir_fd=folder)
 
     def remove_empty_folder(self, path: str) -> None:
-        with self._at(path) as (folder, name):
+        with self.at(path) as (folder, name):
             os.rmdir(name, dir_fd=folder)
+        _close_all(self._open or {})
+
+
+def _close_all(opened: dict[str, int]) -> None:
+    while opened:
+        os.close(opened.popitem()[1])
 
 
 def _open_unlocking(name: str, folder: int | None) -> int:
@@ -256,12 +293,13 @@ def _set_date(name: str, folder: int | None, status: os.stat_result, mtime_ns: i
         os.utime(name, ns=(status.st_atime_ns, mtime_ns), dir_fd=folder, follow_symlinks=not BY_DESCRIPTOR)
 
 
-def _give(name: str, folder: int | None, user: User | None) -> None:
+def give(name: str, folder: int | None, user: User | None) -> None:
     if user is not None and sys.platform != "win32":
-        for owner in (user[0], -1):  # Someone who may not give a file away can still keep its group.
+        try:
+            os.chown(name, *user, dir_fd=folder, follow_symlinks=False)
+        except PermissionError:  # Someone who may not give a file away can still keep its group.
             with contextlib.suppress(PermissionError):
-                os.chown(name, owner, user[1], dir_fd=folder, follow_symlinks=False)
-                return
+                os.chown(name, -1, user[1], dir_fd=folder, follow_symlinks=False)
 
 
 def remove_tree(top: Path) -> int:

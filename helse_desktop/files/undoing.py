@@ -32,7 +32,7 @@ class UndoPlanner:
         self._draft = Draft(tree, unread=(path for path, entry in ledger.written.items() if is_unread(entry)))
         self._wanted = {p: entry for p, entry in ledger.originals.items() if not is_exactly(ledger.written[p], entry)}
         files = {path for path, entry in self._wanted.items() if is_file(entry) or is_file(ledger.written[path])}
-        mains = set(map(databases.main_file, files))
+        mains = sorted(set(map(databases.main_file, files)))
         self._databases = {path for path in mains if path in change_set.databases or databases.is_database(tree, path)}
         staying = {entry.file for entry in self._wanted.values() if entry} - {None}
         rewritten = {path for path in files if (entry := ledger.written[path]) and entry.file not in staying}

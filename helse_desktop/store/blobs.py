@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import hashlib
+import itertools
 import os
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import BinaryIO
 
 from helse_desktop.base.disk import flush_folder
 from helse_desktop.base.errors import HelseError
+from helse_desktop.base.flushing import MANY_FILES, flush_file_systems
 
 CHUNK_BYTES = 1 << 20
 _ZEROS = bytes(CHUNK_BYTES)
@@ -26,11 +28,15 @@ class Blobs:
 
     def put(self, chunks: Iterable[bytes]) -> str:
         """Store the bytes and return their digest. A blob appears whole or not at all."""
+        chunks = iter(chunks)
+        first = list(itertools.islice(chunks, 2))
+        if len(first) == 1 and self._holds(digest := digest_of(first), first[0]):
+            return digest
         draft = os.path.join(self._folder, f"draft-{os.urandom(8).hex()}")
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                digest = write_chunks(file, chunks)
+                digest = write_chunks(file, itertools.chain(first, chunks))
             # Replacing a blob that is there already also mends one that a power cut damaged.
             os.replace(draft, self.path_of(digest))
         except BaseException:
@@ -38,6 +44,12 @@ class Blobs:
                 os.unlink(draft)
             raise
         return digest
+
+    def _holds(self, digest: str, data: bytes) -> bool:
+        try:
+            return self.read_start(digest, len(data) + 1) == data
+        except OSError:
+            return False
 
     def move_in(self, path: Path) -> None:
         """Store a file of Helse's own by moving it, which takes no room. From another disk, it is copied."""
@@ -56,7 +68,7 @@ class Blobs:
     def chunks(self, digest: str) -> Iterator[bytes]:
         """The blob's bytes. Raises after the last chunk if they no longer match their digest."""
         hasher = hashlib.sha256()
-        with contextlib.suppress(FileNotFoundError), open(self.path_of(digest), "rb") as file:
+        with contextlib.suppress(FileNotFoundError), open(self.path_of(digest), "rb", 0) as file:
             for chunk in read_chunks(file):
                 hasher.update(chunk)
                 yield chunk
@@ -71,6 +83,9 @@ class Blobs:
             return file.read(most_bytes)
 
     def make_durable(self, digests: Iterable[str]) -> None:
+        digests = list(digests)
+        if len(digests) > MANY_FILES and flush_file_systems([self._folder]):
+            return
         for digest in digests:
             with open(self.path_of(digest), "r+b") as file:
                 os.fsync(file.fileno())
@@ -87,7 +102,7 @@ class Blobs:
         return freed
 
     def path_of(self, digest: str) -> str:
-        return os.path.join(self._folder, digest)
+        return f"{self._folder}{os.sep}{digest}"
 
 
 def read_chunks(file: BinaryIO) -> Iterator[bytes]:

@@ -21,6 +21,8 @@ def ordinary_bench():
     """A bench used by someone whom permissions bind, which they do not for root."""
     import fcntl  # noqa: F401  The interpreter's files may be closed to that user.
 
+    import psutil  # noqa: F401
+
     is_root = os.geteuid() == 0
     if is_root:
         os.setresuid(NOBODY, NOBODY, 0)

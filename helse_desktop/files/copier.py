@@ -1,0 +1,110 @@
+"""Copying a project's files one by one. A first run does this for each, so it deals in descriptors and tuples."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from helse_desktop.files.change_set import Attributes
+from helse_desktop.files.metadata import attributes_of, generation_of, users_own, write_attributes
+from helse_desktop.files.scanning import Signature
+from helse_desktop.files.tree import BY_DESCRIPTOR, CREATE_FLAGS, READ_FLAGS, Tree, User, give
+from helse_desktop.guest.archive import ATIME_LEAD_NS
+from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_chunks
+
+if sys.platform == "linux":
+    import fcntl
+
+# A digest or a link's target, the offset in the originals or -1, the generation in the project and in the copy, the
+# owner and the group, and the attributes in the project and in the copy.
+Contents = tuple[str, int, int, int, int, int, Attributes, Attributes]
+
+_CLONE = 0x40049409  # FICLONE
+_WRITE_AND_READ = CREATE_FLAGS & ~os.O_WRONLY | os.O_RDWR
+
+
+class Copier:
+    """Where the file system can, the copy shares the project's blocks and takes no room."""
+
+    def __init__(self, project: Tree, copy: Tree, originals: int, user: User | None) -> None:
+        """`originals` is the descriptor of a file to which each small text file is also added."""
+        self._project, self._copy, self._originals, self._user = project, copy, originals, user
+        self._originals_end = os.lseek(originals, 0, os.SEEK_END)
+        self._can_clone = True
+
+    def copy(self, path: str, signature: Signature, tick: Callable[[], None]) -> Contents | None:
+        """None if the project's file cannot be opened."""
+        try:
+            with self._project.at(path) as (folder, name):
+                source = os.open(name, READ_FLAGS, dir_fd=folder)
+        except OSError:
+            return None
+        try:
+            if not stat.S_ISREG((status := os.fstat(source)).st_mode):
+                return None
+            with self._copy.at(path) as (folder, name):
+                target = os.open(name, _WRITE_AND_READ, 0o600, dir_fd=folder)
+                try:
+                    digest, offset = self._fill(source, target, signature[1], tick)
+                    give(name, folder, self._user)
+                    os.chmod(target if BY_DESCRIPTOR else name, signature[0] & 0o777)
+                    shown = attributes = attributes_of(source)
+                    if attributes:
+                        write_attributes(target, users_own(attributes), exactly=False)
+                        shown = users_own(attributes_of(target))
+                    os.utime(target if BY_DESCRIPTOR else name, ns=(time.time_ns() + ATIME_LEAD_NS, signature[2]))
+                    generations = generation_of(source), generation_of(target)
+                finally:
+                    os.close(target)
+        finally:
+            os.close(source)
+        return digest, offset, *generations, status.st_uid, status.st_gid, attributes, shown
+
+    def _fill(self, source: int, target: int, size: int, tick: Callable[[], None]) -> tuple[str, int]:
+        """Returns the digest of what `target` now holds, and its offset in the originals."""
+        is_clone = self._clone(source, target)
+        reader = target if is_clone else source  # The project's file may have changed since it was cloned.
+        if size < CHUNK_BYTES:
+            if len(data := os.read(reader, size + 1)) == size:
+                if not is_clone:
+                    _write_all(target, data)
+                is_text = data.find(0, 0, 8192) < 0
+                return hashlib.sha256(data).hexdigest(), self._keep_original(data) if is_text else -1
+            os.lseek(reader, 0, os.SEEK_SET)
+        with open(reader, "rb", 0, closefd=False) as file:
+            chunks = _ticking(read_chunks(file), tick)
+            if is_clone:
+                return digest_of(chunks), -1
+            with open(target, "wb", closefd=False) as copy:
+                return write_chunks(copy, chunks), -1
+
+    def _keep_original(self, data: bytes) -> int:
+        """It is written, since a clone of a small file into a larger one takes as much room, and more time."""
+        _write_all(self._originals, data)
+        self._originals_end += len(data)
+        return self._originals_end - len(data)
+
+    def _clone(self, source: int, target: int) -> bool:
+        """One refusal is taken to hold for all the files."""
+        if sys.platform == "linux" and self._can_clone:
+            try:
+                fcntl.ioctl(target, _CLONE, source)
+            except OSError:
+                self._can_clone = False
+            return self._can_clone
+        return False
+
+
+def _ticking(chunks: Iterator[bytes], tick: Callable[[], None]) -> Iterator[bytes]:
+    for chunk in chunks:
+        tick()
+        yield chunk
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
