@@ -62,7 +62,7 @@ def _keep_patterns(entries: _Entries) -> None:
     translate, engine = compiler["compile"], compiler["_sre"]
     translations: _Entries = {}
 
-    def build(pattern: object, flags: int, code: list[int], *groups: object) -> Any:
+    def build(pattern: object, flags: int, code: list[int], *groups: Any) -> Any:
         if _is_importing():
             translations[pattern, flags] = marshal.dumps((flags, list(map(int, code)), *groups))
         return engine.compile(pattern, flags, code, *groups)

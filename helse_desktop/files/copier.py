@@ -23,6 +23,7 @@ if sys.platform == "linux":
 # owner and the group, and the attributes in the project and in the copy.
 Contents = tuple[str, int, int, int, int, int, Attributes, Attributes]
 
+_CLOCK_TICK_NS = 20_000_000
 _CLONE = 0x40049409  # FICLONE
 _WRITE_AND_READ = CREATE_FLAGS & ~os.O_WRONLY | os.O_RDWR
 
@@ -49,7 +50,7 @@ class Copier:
             with self._copy.at(path) as (folder, name):
                 target = os.open(name, _WRITE_AND_READ, 0o600, dir_fd=folder)
                 try:
-                    digest, offset = self._fill(source, target, signature[1], tick)
+                    digest, offset = self._fill(source, target, signature[1], status.st_ctime_ns, tick)
                     give(name, folder, self._user)
                     os.chmod(target if BY_DESCRIPTOR else name, signature[0] & 0o777)
                     shown = attributes = attributes_of(source)
@@ -64,20 +65,27 @@ class Copier:
             os.close(source)
         return digest, offset, *generations, status.st_uid, status.st_gid, attributes, shown
 
-    def _fill(self, source: int, target: int, size: int, tick: Callable[[], None]) -> tuple[str, int]:
+    def _fill(self, source: int, target: int, size: int, changed_ns: int, tick: Callable[[], None]) -> tuple[str, int]:
         """Returns the digest of what `target` now holds, and its offset in the originals."""
-        is_clone = self._clone(source, target)
-        reader = target if is_clone else source  # The project's file may have changed since it was cloned.
+        is_settled = time.time_ns() - changed_ns > _CLOCK_TICK_NS
+        if not self._clone(source, target):
+            return self._read(source, target, size, tick)
+        # The clone would have to be read from the disk, and the project's file is likely to be in memory.
+        found = self._read(source, None, size, tick)
+        is_same = is_settled and os.fstat(source).st_ctime_ns == changed_ns
+        return found if is_same else self._read(target, None, size, tick)
+
+    def _read(self, source: int, target: int | None, size: int, tick: Callable[[], None]) -> tuple[str, int]:
         if size < CHUNK_BYTES:
-            if len(data := os.read(reader, size + 1)) == size:
-                if not is_clone:
+            if len(data := os.read(source, size + 1)) == size:
+                if target is not None:
                     _write_all(target, data)
                 is_text = data.find(0, 0, 8192) < 0
                 return hashlib.sha256(data).hexdigest(), self._keep_original(data) if is_text else -1
-            os.lseek(reader, 0, os.SEEK_SET)
-        with open(reader, "rb", 0, closefd=False) as file:
+            os.lseek(source, 0, os.SEEK_SET)
+        with open(source, "rb", 0, closefd=False) as file:
             chunks = _ticking(read_chunks(file), tick)
-            if is_clone:
+            if target is None:
                 return digest_of(chunks), -1
             with open(target, "wb", closefd=False) as copy:
                 return write_chunks(copy, chunks), -1
