@@ -24,7 +24,7 @@ class UnsavedNote:
         entries = [records.pack_entries(laid.entries), records.pack_entries(laid.bases)]
         rest = [sorted(laid.written_dates), dict(laid.installs), laid.secrets]
         record = {"run": self.run_id, "after": self.after, "dependencies": self.dependencies, "laid": entries + rest}
-        records.write_record(slot / UNSAVED, record)
+        records.write_record(slot / UNSAVED, {**record, "applied": records.pack_entries(laid.applied)})
 
     @classmethod
     def read(cls, slot: Path) -> UnsavedNote | None:
@@ -33,7 +33,7 @@ class UnsavedNote:
             entries, bases, dates, installs, secrets = record["laid"]
             secrets = {digest: tuple(names) for digest, names in secrets.items()}
             sides = records.unpack_entries(entries), records.unpack_entries(bases)
-            laid = Laid(*sides, frozenset(dates), dict(installs), secrets)
+            laid = Laid(*sides, records.unpack_entries(record.get("applied", {})), frozenset(dates), dict(installs), secrets)
             return cls(record["run"], record["after"], record["dependencies"], laid)
         return None
 
