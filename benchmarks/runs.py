@@ -1,9 +1,10 @@
 """What a run costs, beside running the same code unprotected and beside other sandboxes.
 
-    python benchmarks/runs.py [ROUNDS]
+    python benchmarks/runs.py [ROUNDS] [WORD...]
 
 Each round takes every contender once, in a shuffled order, a second apart. A contender that is not installed is left
-out: llm-sandbox and pandas must be importable, and `srt` and `docker` on PATH.
+out: llm-sandbox and pandas must be importable, and `srt` and `docker` on PATH. With words, such as MCP or Jail, only
+the ratios whose first contender has one of them are measured. Each project is a git repository.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ import os
 import random
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -37,12 +39,13 @@ PEER_DOCKERFILE = f"FROM {DEFAULT_IMAGE}\nRUN pip download -d /wheels pip\nENV P
 
 # Each ratio: a contender, what it is measured against, and the target.
 RATIOS = [
-    *((f"{face}, Docker", "bare Python", 2) for face in ("window", "MCP")),
+    ("window, Docker", "bare Python", 2),
+    ("MCP, Docker", "bare Python", 1.3),
     *((f"{face}, Docker", "llm-sandbox, pooled", 1 / 5) for face in ("window", "MCP")),
     *((f"{face}, Jail", "bare Python", 1.5) for face in ("window", "MCP")),
     ("window, Docker, pandas", "bare Python, pandas", 0.5),
-    ("helse run, Docker", "docker run --rm", 1.75),
-    ("helse run, Jail", "srt", 0.6),
+    *((f"helse {verb}, Docker", "docker run --rm", 1.4) for verb in ("run", "exec")),
+    *((f"helse {verb}, Jail", "srt", 0.6) for verb in ("run", "exec")),
 ]
 
 
@@ -119,10 +122,12 @@ def llm_sandbox_pool(stack):
     return once
 
 
-async def gather_contenders(stack, top):
+async def gather_contenders(stack, top, wanted):
     def project():
         folder = Path(tempfile.mkdtemp(dir=top))
         (folder / "data.csv").write_text("a,b\n1,2\n")
+        for words in ("init -q", "add .", "-c user.name=A -c user.email=a@example.org commit -qm First"):
+            subprocess.run(["git", *words.split()], cwd=folder, check=True)
         return folder
 
     async with Service() as service:
@@ -131,28 +136,33 @@ async def gather_contenders(stack, top):
     python = f"{top}/bare/bin/python"
     contenders = {"bare Python": command(project(), python, "-c", ONE)}
     for level in (level for level in levels if level in ("jail", "docker")):
-        contenders[f"window, {level.label}"] = await window(stack, project(), level, ONE)
-        contenders[f"MCP, {level.label}"] = await agent(stack, project(), level)
-        contenders[f"helse run, {level.label}"] = command(project(), *HELSE, "run", "-y", "--level", level, "-c", ONE)
+        if (name := f"window, {level.label}") in wanted:
+            contenders[name] = await window(stack, project(), level, ONE)
+        if (name := f"MCP, {level.label}") in wanted:
+            contenders[name] = await agent(stack, project(), level)
+        for verb, *words in (("run", "-c", ONE), ("exec", "--", "python3", "-c", ONE)):
+            contenders[f"helse {verb}, {level.label}"] = command(
+                project(), *HELSE, verb, "-y", "--level", level, *words
+            )
     if shutil.which("srt"):
         contenders["srt"] = command(project(), "srt", "-c", f"{python} -c '{ONE}'")
     if "docker" in levels and shutil.which("docker"):
         run = ["docker", "run", "--rm", "--network=none", DEFAULT_IMAGE, "python3", "-c", ONE]
         contenders["docker run --rm"] = command(project(), *run)
-    if "docker" in levels and importlib.util.find_spec("llm_sandbox"):
+    if "docker" in levels and "llm-sandbox, pooled" in wanted and importlib.util.find_spec("llm_sandbox"):
         contenders["llm-sandbox, pooled"] = llm_sandbox_pool(stack)
-    if "docker" in levels and importlib.util.find_spec("pandas"):
+    if "docker" in levels and "bare Python, pandas" in wanted and importlib.util.find_spec("pandas"):
         contenders["bare Python, pandas"] = command(project(), sys.executable, "-c", PLOT)
         contenders["window, Docker, pandas"] = await window(stack, project(), "docker", PLOT, reading_s=2)
-    return contenders
+    return {name: once for name, once in contenders.items() if name in wanted}
 
 
-async def measure(rounds):
+async def measure(rounds, wanted):
     async with contextlib.AsyncExitStack() as stack:
         top = stack.enter_context(tempfile.TemporaryDirectory())
         os.environ["HELSE_HOME"] = f"{top}/helse"
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        contenders = await gather_contenders(stack, top)
+        contenders = await gather_contenders(stack, top, wanted)
         times = {name: [] for name in contenders}
         shuffler = random.Random(0)
         for _ in range(rounds + 1):
@@ -162,8 +172,9 @@ async def measure(rounds):
     return {name: statistics.median(taken[1:]) for name, taken in times.items()}  # The first round fills caches.
 
 
-def main():
-    medians = asyncio.run(measure(int(sys.argv[1]) if len(sys.argv) > 1 else 15))
+def main(rounds=15, *words):
+    chosen = [pair for *pair, _ in RATIOS if not words or any(word in pair[0] for word in words)]
+    medians = asyncio.run(measure(int(rounds), {name for pair in chosen for name in pair}))
     for name, median in medians.items():
         print(f"{name:<26}{median * 1000:8.1f} ms")
     for name, baseline, target in RATIOS:
@@ -174,4 +185,4 @@ def main():
 
 if __name__ == "__main__":
     share_one_heap()  # as the window does
-    main()
+    main(*sys.argv[1:])
