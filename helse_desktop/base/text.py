@@ -42,15 +42,20 @@ class Decoded:
 
 def decode(data: bytes, name: str) -> Decoded:
     """Decode a text file, whatever its byte-order mark, encoding and line ends. `name` is for the error."""
+    if data.isascii() and not _BINARY.search(text := data.decode()):  # Most files, and the library is slow to load.
+        return _decoded(text, "utf-8", b"")
     for match in _readings(data, _MARKED_ENCODINGS + (_WIDE_ENCODINGS if b"\0" in data else _NARROW_ENCODINGS)):
         if _is_text(match):
-            text, encoding = str(match), codecs.lookup(match.encoding).name
+            encoding = codecs.lookup(match.encoding).name
             if match.encoding in _MARKED_ENCODINGS:  # Saving keeps the order of its bytes.
                 encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
-            first_end = re.search(r"\r\n?|\n", text)
-            mark = "\ufeff".encode(encoding) if match.bom else b""
-            return Decoded(normalise_newlines(text), encoding, mark, first_end[0] if first_end else "\n", text)
+            return _decoded(str(match), encoding, "\ufeff".encode(encoding) if match.bom else b"")
     raise InputError(f"{name} is a binary file, not text.", "Choose a text file, saved as UTF-8 if you can.")
+
+
+def _decoded(text: str, encoding: str, mark: bytes) -> Decoded:
+    first_end = re.search(r"\r\n?|\n", text)
+    return Decoded(normalise_newlines(text), encoding, mark, first_end[0] if first_end else "\n", text)
 
 
 def decode_line(data: bytes) -> str:

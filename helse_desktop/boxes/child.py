@@ -7,6 +7,7 @@ import contextlib
 import socket
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO
 
@@ -73,10 +74,9 @@ class ChildLink:
         await asyncio.to_thread(self._wait)
 
     def _wait(self) -> None:
-        try:
-            self._process.wait(_EXIT_PATIENCE_S)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        # With a timeout, `wait` would poll, and oversleep by as long again as it had waited.
+        (impatience := threading.Timer(_EXIT_PATIENCE_S, self._process.kill)).start()
+        self._process.wait()
+        impatience.cancel()
         self._complaints.close()
         self._clean_up()

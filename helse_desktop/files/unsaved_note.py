@@ -33,7 +33,9 @@ class UnsavedNote:
             entries, bases, dates, installs, secrets = record["laid"]
             secrets = {digest: tuple(names) for digest, names in secrets.items()}
             sides = records.unpack_entries(entries), records.unpack_entries(bases)
-            laid = Laid(*sides, records.unpack_entries(record.get("applied", {})), frozenset(dates), dict(installs), secrets)
+            laid = Laid(
+                *sides, records.unpack_entries(record.get("applied", {})), frozenset(dates), dict(installs), secrets
+            )
             return cls(record["run"], record["after"], record["dependencies"], laid)
         return None
 

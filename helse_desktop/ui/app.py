@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import builtins
 import contextlib
 import gc
 import os
@@ -13,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from helse_desktop.base.allocator import share_one_heap
+from helse_desktop.base.compile_cache import keep_what_imports_compile
 from helse_desktop.base.version import __version__
 
 # Each of the many calls between Qt and Python in one frame can wait this long for a busy worker thread.
@@ -29,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         parser.exit(1, f"There is no display to open a window on. {_HEADLESS}\n")
     share_one_heap()
+    keep_what_imports_compile()
     gc.disable()  # Starting makes many objects and little garbage.
     try:
         from PySide6.QtWidgets import QApplication
@@ -36,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from helse_desktop.ui.event_loop import EventLoop
     except ImportError as error:
         parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
+    # PySide reads the source of each module that is imported after it, to look for a feature that Helse never uses.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     from helse_desktop.ui.theme.current import theme
     from helse_desktop.ui.theme.icons import app_icon
     from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
