@@ -13,6 +13,7 @@ from helse_desktop.base.text import count
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.batches import MAX_JOBS, Batch
 from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan
+from helse_desktop.ui.packages.facts import PackageFactsList
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.theme.roles import Role, Tone
@@ -50,6 +51,8 @@ class BatchDialog(Dialog):
             more = [f"and {count(len(risks) - 4, 'more finding')}"] if len(risks) > 4 else []
             self.add(terms := Banner(rounded=True))
             terms.show_message(Tone.WARNING, "This approves, for every run:", "\n".join(plan.access + risks[:4] + more))
+        self.add(packages := PackageFactsList(service))
+        packages.show_plan(plan)
         self.add_button("Cancel")
         self._go = self.add_button("Approve and run" if plan.needs_attention else "Run", "yes", kind="primary")
         self._go.setEnabled(False)

@@ -10,6 +10,7 @@ from helse_desktop.base.text import count
 from helse_desktop.model.events import Event, Notice, Output, SetupOutput, Stream
 from helse_desktop.ui.console.screen import Screen
 from helse_desktop.ui.console.transcript import TextSource
+from helse_desktop.ui.packages.install_log import InstallLog
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
@@ -25,7 +26,8 @@ class Console(QWidget):
         self.cut = ElidedLabel(role=Role.MUTED, scale=SMALL)
         self.cut_row = row(IconLabel("info", size=14), self.cut, spacing=6, margins=(12, 3), grow=self.cut)
         self._cut_strip = Panel(self.cut_row, "window", edge="bottom")
-        self.setLayout(column(self._cut_strip, self.display, spacing=0))
+        self.install_log = InstallLog()
+        self.setLayout(column(self.install_log, self._cut_strip, self.display, spacing=0))
         self.setFocusProxy(self.display)
         self._cut_strip.hide()
         self.display.advanced.connect(self._state_cut)
@@ -39,6 +41,8 @@ class Console(QWidget):
 
     def show_events(self, events: Iterable[Event]) -> None:
         for event in events:
+            if self.install_log.take(event):
+                continue
             if isinstance(event, Output):
                 self.write(event.text, TextSource.STDERR if event.stream is Stream.STDERR else TextSource.STDOUT)
             elif isinstance(event, SetupOutput):
@@ -48,11 +52,12 @@ class Console(QWidget):
 
     def clear(self) -> None:
         self.display.reset()
+        self.install_log.clear()
         self._cut_strip.hide()
 
     def text(self) -> str:
         """All that the console holds, whether or not it has been drawn yet."""
-        return self.display.transcript.text()
+        return self.install_log.display.transcript.text() + self.display.transcript.text()
 
     def show_cut(self, words: str) -> None:
         self.cut.setText(words)

@@ -16,6 +16,7 @@ from helse_desktop.service.exports.images import DockerfileError
 from helse_desktop.service.exports.runs import ImageAction, Plan
 from helse_desktop.service.exports.settings import Settings
 from helse_desktop.ui.audit.panel import AuditPanel
+from helse_desktop.ui.packages.facts import PackageFactsList
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.preview import Reach, RunPreview, reach_of
 from helse_desktop.ui.theme.roles import Role, Tone
@@ -50,7 +51,8 @@ class Preflight(Panel):
         keys = Label(approve_keys, Role.MUTED, scale=0.88)
         approving = row(self.approve, keys, spacing=10)
         self._approval = Panel(column(self._prompt, approving, margins=(14, 10)), edge="top")
-        reach = _Fitted(Panel(self._rows), "What the code can reach")
+        self.packages = PackageFactsList(controller.service, (14, 12, 14, 0))
+        reach = _Fitted(Panel(column(self.packages, self._rows, spacing=0)), "What the code can reach")
         self.access = Panel(column(reach), edge="top")
         self.access.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.setLayout(column(self.audit, self.access, self._approval, spacing=0, grow=self.audit))
@@ -78,6 +80,7 @@ class Preflight(Panel):
         has_caveats = plan is not None and any((*_caveats(plan), *plan.probe.not_enforced))
         self.has_news = has_findings or has_caveats or preview.revision is not None
         self._show_access(preview)
+        self.packages.show_plan(preview.plan if controller.phase is Phase.NEEDS_APPROVAL else None)
         self._prompt.setText(controller.prompt)
         self._prompt.setVisible(bool(controller.prompt))
         restyle(self._approval, tone=Tone.WARNING.value if controller.prompt else "")

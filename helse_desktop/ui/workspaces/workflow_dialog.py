@@ -13,6 +13,7 @@ from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import Approval, Plan, Request, check_runs_as_shown
 from helse_desktop.service.exports.workspaces import TIME_LIMIT_S
 from helse_desktop.ui.audit.panel import AuditPanel
+from helse_desktop.ui.packages.facts import PackageFactsList
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.preflight import reach_line
 from helse_desktop.ui.running.preview import reach_of
@@ -58,12 +59,12 @@ async def approve_and_save(parent: QWidget, service: Service, name: str, request
         if plan.obstacle:
             raise plan.obstacle
         check_runs_as_shown(request, plan.script, "Choose Paste as a new script first.")
-        if not await show_dialog(_approval(parent, name.strip(), plan)):
+        if not await show_dialog(_approval(parent, service, name.strip(), plan)):
             return None
         return (await service.workflows.save(name, draft, Approval().of(plan))).name
 
 
-def _approval(parent: QWidget, name: str, plan: Plan) -> Dialog:
+def _approval(parent: QWidget, service: Service, name: str, plan: Plan) -> Dialog:
     policy = plan.policy
     limits = f"{format_duration(policy.timeout_s)} and {policy.memory_mb:,} MB"
     detail = (
@@ -77,6 +78,8 @@ def _approval(parent: QWidget, name: str, plan: Plan) -> Dialog:
     dialog.add(SectionLabel("Can reach"))
     for reach in reach_of(policy, has_project=False):
         dialog.add(reach_line(reach))
+    dialog.add(packages := PackageFactsList(service))
+    packages.show_plan(plan)
     first_upload = [f"{plan.upload.summary}."] if plan.upload else []
     for gap in (*first_upload, *plan.question.cautions):
         dialog.add(Label(gap, Role.WARNING, wrap=True))
