@@ -21,7 +21,7 @@ from helse_desktop.cli.common import print_json, say
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# Each command with the module that holds it, in the order of the help page.
+# Each command with the module that holds it.
 _COMMANDS = {
     "run": "run",
     "exec": "exec",
@@ -38,6 +38,7 @@ _COMMANDS = {
     "rerun": "run",
     "compare": "history",
     "export": "history",
+    "rename": "history",
     "pin": "history",
     "unpin": "history",
     "delete": "history",
@@ -76,6 +77,11 @@ class _LazyGroup(click.Group):
 
             teach(command, cmd_name)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from helse_desktop.cli.overview import write_commands
+
+        write_commands(self, ctx, formatter)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Without the commands' descriptions, for which every one of them would have to be imported."""
