@@ -90,7 +90,7 @@ async def test_bad_arguments_get_an_error_that_says_what_to_do(agent):
         (
             "run_code",
             {},
-            "'code' is a required property. Call run_code(code, language?, timeout?, packages?, secrets?)",
+            "'code' is a required property. Call run_code(code, language?, timeout?, packages?, secrets?, keep_variables?)",
         ),
         ("run_code", {"code": 7}, "code: 7 is not of type 'string'"),
         ("run_code", {"code": "  "}, "no code to run"),

@@ -261,6 +261,7 @@ def test_a_damaged_notebook_is_refused_in_plain_words(helse, project):
 
 
 async def test_a_first_cell_that_is_stopped_at_once_gives_up_the_box_that_was_started_ahead(pasted):
+    others = set(psutil.Process().children())  # such as a database server of earlier tests
     async with Service(stays_open=True) as service:
         request = replace(pasted, code=ANALYSIS)
         service.expect(await service.prepare(request))
@@ -268,4 +269,4 @@ async def test_a_first_cell_that_is_stopped_at_once_gives_up_the_box_that_was_st
         run.stop()
 
         assert (await run.wait()).status is Status.STOPPED
-    assert psutil.Process().children() == []
+    assert set(psutil.Process().children()) <= others
