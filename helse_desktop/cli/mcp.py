@@ -13,6 +13,7 @@ import click
 from click.core import ParameterSource
 
 from helse_desktop.base.allocator import share_one_heap
+from helse_desktop.base.login_path import adopt_login_path
 from helse_desktop.cli.common import current_folder, has_terminal, project_option, say
 from helse_desktop.cli.options import (
     after_option,
@@ -72,6 +73,7 @@ def mcp(
     from helse_desktop.mcp_server.stdio import serve
     from helse_desktop.service.core import Service
 
+    adopt_login_path()
     folder = project.expanduser().resolve() if project else Service().default_project(current_folder())
     if folder is None and workspace is None:
         say("This is your home or root folder, so the agent has no project. Name one with --project.")
