@@ -29,6 +29,22 @@ Description: run code that an AI wrote, in isolation
  in a jail, a container or a cloud machine, and shows what it changed as a
  diff to apply. It has a window, a command line and an MCP server.
 """
+_PROFILE = "usr/share/helse-desktop/apparmor-profile"
+# AppArmor before version 4 needs no profile, and would fail on this one at every boot.
+_SCRIPTS = {
+    "postinst": f"""\
+if [ "$1" = configure ] && [ -d /etc/apparmor.d ] && apparmor_parser -QK /{_PROFILE} >/dev/null 2>&1; then
+    cp /{_PROFILE} /etc/apparmor.d/helse-desktop
+    apparmor_parser --replace /etc/apparmor.d/helse-desktop || true  # It cannot be loaded in a container.
+fi
+""",
+    "postrm": """\
+if [ "$1" != upgrade ] && [ -f /etc/apparmor.d/helse-desktop ]; then
+    apparmor_parser --remove /etc/apparmor.d/helse-desktop >/dev/null 2>&1 || true
+    rm /etc/apparmor.d/helse-desktop
+fi
+""",
+}
 
 
 def build(bundle: Path, version: str, work: Path, output: Path) -> Path:
@@ -37,6 +53,9 @@ def build(bundle: Path, version: str, work: Path, output: Path) -> Path:
     (root / "DEBIAN").mkdir(parents=True)
     shutil.copytree(bundle, root / _HOME, symlinks=True)
     _add_to_the_system(root)
+    for name, script in _SCRIPTS.items():
+        (root / "DEBIAN" / name).write_text(f"#!/bin/sh\nset -e\n{script}", encoding="utf-8")
+        (root / "DEBIAN" / name).chmod(0o755)
     size_kb = _normalise(root)
     architecture = _ask("dpkg", "--print-architecture")
     control = _CONTROL.format(
@@ -56,6 +75,7 @@ def _add_to_the_system(root: Path) -> None:
     inside = root / _HOME / "_internal"
     resources = inside / "helse_desktop/_bundled/resources"
     files = {
+        _PROFILE: Path(__file__).with_name("apparmor-profile").read_text("utf-8"),
         "usr/share/applications/helse-desktop.desktop": (resources / "helse-desktop.desktop").read_text("utf-8"),
         "usr/share/icons/hicolor/scalable/apps/helse-desktop.svg": (resources / "icons/app.svg").read_text("utf-8"),
         "usr/share/doc/helse-desktop/copyright": (inside / "licences/helse-desktop/LICENSE").read_text("utf-8")

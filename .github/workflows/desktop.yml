@@ -21,7 +21,7 @@ jobs:
   licence-texts:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: licence-texts
           path: /usr/share/common-licenses/*GPL-[23]*
@@ -33,8 +33,8 @@ jobs:
       matrix:
         # Hosted macOS and Windows machines cannot run Linux containers, so no isolated level is tried there.
         include:
-          - os: ubuntu-22.04
-            programs: dist/helse-desktop
+          - os: ubuntu-24.04
+            programs: /usr/bin
             levels: jail docker --window
           - os: macos-latest
             programs: dist/Helse Desktop.app/Contents/MacOS
@@ -48,13 +48,13 @@ jobs:
       PROGRAMS: ${{ matrix.programs }}
       LEVELS: ${{ matrix.levels }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: licence-texts
           path: build/licence-texts
@@ -63,12 +63,17 @@ jobs:
         if: runner.os == 'Linux'
         run: |
           sudo .ci/install bubblewrap xvfb xauth xdotool fonts-dejavu-core libegl1 libgl1 libwayland-cursor0 \
-            libxcb-{cursor0,icccm4,image0,keysyms1,randr0,render-util0,shape0,xkb1} libxkbcommon-x11-0
+            libxcb-{cursor0,icccm4,image0,keysyms1,randr0,render-util0,shape0,xkb1} libxkbcommon-x11-0 \
+            libnss3 libgbm1 libxkbfile1 libx{composite1,damage1,fixes3,randr2,tst6} libasound2t64
           echo "DOCKER_HOST=unix:///var/run/docker.sock" >>"$GITHUB_ENV"
           echo "ON_A_SCREEN=xvfb-run --auto-servernum" >>"$GITHUB_ENV"
 
       - name: Build
         run: python packaging/build --licence-texts build/licence-texts
+
+      - name: Install the package, whose AppArmor profile lets the jail start
+        if: runner.os == 'Linux'
+        run: sudo apt-get install --yes ./dist/*.deb
 
       - name: Use the command line
         run: |
@@ -79,7 +84,7 @@ jobs:
         if: runner.os != 'Linux'
         run: python packaging/check "$PROGRAMS" --start-window
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: helse-desktop-${{ runner.os }}
           path: dist/helse-desktop?*.*
