@@ -83,6 +83,10 @@ def title_of(result: RunResult) -> str:
         return result.given_title
     if result.path and result.name:
         return result.name
+    if result.agent and result.origin is not Origin.AGENT and result.code:  # Its command line says little.
+        return f"Coding agent {result.agent}"
+    if result.name == "shell" and not result.path:
+        return "Shell"
     if result.is_command:
         return shorten(" ".join(result.code.split("\n")), MAX_TITLE_LENGTH)
     return title_of_code(result.code, result.findings) or result.name
