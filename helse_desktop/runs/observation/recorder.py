@@ -70,6 +70,8 @@ class Recorder:
         if self._plan.policy.is_observed:
             self._box, self._places = box, Places(self._plan, box.paths)
             self._own_script = "" if self._plan.script.path else placement.in_project or ""
+        else:
+            self._emit(Activity(self.observed))
 
     @contextlib.asynccontextmanager
     async def follow(self) -> AsyncIterator[None]:

@@ -1,0 +1,277 @@
+"""What a run really did is recorded, and what it went without is said, however it ends."""
+
+import json
+import os
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helse_desktop.boxes.base import BoxPaths
+from helse_desktop.boxes.sightings import Act, read_sightings
+from helse_desktop.model.events import Status
+from helse_desktop.model.findings import Severity
+from helse_desktop.model.observed import Miss
+from helse_desktop.model.results import Origin
+from helse_desktop.runs.history.listing import RunFilter
+from helse_desktop.runs.observation.misses import Misses
+from helse_desktop.runs.observation.places import Places, Sought
+from helse_desktop.runs.observation.surprises import danger_of
+from helse_desktop.runs.plan import Request
+from helse_desktop.service.core import Service
+from tests.boxes.levels.test_jail import fake_program, run_with
+from tests.runs.test_cells import Cells
+from tests.runs.test_starting_ahead import expect
+from tests.support.folders import write
+from tests.support.programs import needs
+from tests.support.running import Runner, result_of
+from tests.support.web import Web
+
+MAKEFILE = "-include .env\nall:\n\t@cat notes.txt; echo mode=$(MODE)\n\t@python3 step.py\n"
+STEP = """
+import contextlib, os, socket, urllib.request
+for attempt in (
+    lambda: open(os.path.expanduser("~/.ssh/id_rsa")),
+    lambda: os.stat(os.path.expanduser("~/Downloads/x.csv")),
+    lambda: urllib.request.urlopen("http://{0.entry}/"),
+    lambda: socket.create_connection(("host.helse.internal", {1.port})),
+):
+    with contextlib.suppress(OSError):
+        attempt()
+open(os.path.expanduser("~/draft"), "w").write("found")
+os.rename(os.path.expanduser("~/draft"), os.path.expanduser("~/report.txt"))
+"""
+HUSHED = "import os\nos.system('sh hushed 2>/dev/null')"
+
+
+@pytest.fixture
+def home(tmp_path_factory, project, monkeypatch):
+    write(home := tmp_path_factory.mktemp("me"), {"Downloads/x.csv": "rows", ".ssh/id_rsa": "k", ".gitconfig": ""})
+    write(project, {".env": "MODE=staging\n", "notes.txt": "", "unread.txt": ""})
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+@pytest.fixture
+async def service(home):
+    async with Service() as service:
+        yield service
+
+
+@pytest.fixture
+def other():
+    server = Web()
+    yield server
+    server.stop()
+
+
+@needs("make")
+async def test_a_script_that_calls_make(run, service, project, isolated_level, web, other):
+    write(project, {"Makefile": MAKEFILE, "step.py": STEP.format(web, other)})
+
+    result = await run("import os\nos.system('make')", level=isolated_level, allow_host=(web.entry,))
+
+    seen = result.observed
+    assert (result.status, result.stdout, seen.available, seen.truncated) == (Status.OK, "mode=\n", True, False)
+    assert set(seen.read) == {"Makefile", "notes.txt", "step.py"}
+    by_number = {program.number: program for program in seen.processes}
+    [step] = [program for program in seen.processes if program.command == "python3 step.py"]
+    assert by_number[step.parent].command == "make"
+    assert "/usr/bin/cat" in seen.ran
+    assert [(each.port, each.process) for each in seen.connections] == [
+        (web.port, step.number),
+        (other.port, step.number),
+    ]
+    assert {Miss(".env", "left out"), Miss("~/Downloads/x.csv", "outside the project")} <= set(seen.missed)
+    assert {"Pass MODE", "Show x.csv"} <= {remedy.label for remedy in result.remedies}
+    [danger] = [each.text for each in seen.surprises if each.severity is Severity.DANGER]
+    assert danger.startswith("python3 tried to read ~/.ssh/id_rsa")
+    assert sum(danger in notice for notice in result.notices) == 1
+    assert seen.lost == ("~/report.txt",)
+    assert [(each.name, Path(each.path).read_text()) for each in result.artifacts] == [("report.txt", "found")]
+    assert (await service.history.get(result.id)).observed == seen
+
+
+async def test_it_is_shown_in_words_and_can_be_searched(run, service, helse, project, jail):
+    write(project, {"hushed": "cat 'data/my a.csv' .env", "data/my a.csv": ""})
+    result = await run(HUSHED, level=jail)
+    await run("print('/my a.csv READ', '/cat RAN', 'read:unread.txt')", level=jail)
+
+    shown = helse("show", result.id).stdout
+    assert "It read 2 files, started 3 programs and tried no hosts." in shown
+    assert "Warning: cat looked for .env and did not get it: it is left out of every run." in shown
+    assert "|       cat 'data/my a.csv' .env\n" in shown
+    for query, is_found in [
+        ('"read:data/my a.csv" ran:cat missed:.env', True),
+        ('"READ:My A.csv"', True),
+        ("read:a.csv", False),
+        ("read:unread.txt", False),
+        ("ran:make", False),
+    ]:
+        found = await service.history.list(RunFilter(search=query))
+        assert [each.id for each in found] == [result.id] * is_found, query
+
+
+async def test_an_agent_is_told_the_same_whatever_this_machine_has(service, project, home, jail):
+    write(project, {"hushed": "cat .env ~/Downloads/x.csv ~/.ssh/id_rsa; touch ~/Downloads/y"})
+    request = Request(HUSHED, project=project, options={"level": jail}, origin=Origin.AGENT)
+    first = await result_of(service, request)
+    (project / ".env").unlink()
+    for folder in ("Downloads", ".ssh"):
+        shutil.rmtree(home / folder)
+    second = await result_of(service, request)
+
+    assert first.observed.missed == (Miss(".env", "left out"),)
+    assert (first.observed, first.notices, first.remedies) == (second.observed, second.notices, second.remedies)
+
+
+async def test_secrets_are_redacted_even_where_a_command_line_is_cut(project, jail):
+    key, unknown = "opensesame" * 4, "ghp_" + "a1" * 15
+    code = f"""touch "$MY_KEY" ~/"$MY_KEY"; cat "$MY_KEY"; /bin/true "ghp"_{unknown[4:]}
+/bin/true $(printf 'x%.0s' {{1..1970}})"$MY_KEY" """
+    result = await run_with(project, code, {"MY_KEY": key}, level=jail, language="bash", env=["MY_KEY"])
+
+    told = json.dumps(result.observed.to_json())
+    assert (result.observed.read, result.observed.lost) == (("[redacted MY_KEY]",), ("~/[redacted MY_KEY]",))
+    assert result.observed.processes[-1].command.endswith("xxx…'")
+    assert key[:6] not in told
+    assert unknown not in told
+
+
+async def test_a_flood_is_bounded_and_the_limits_still_hold(run, jail):
+    code = """
+import contextlib, os
+for number in range(6000):
+    os.path.exists(f"{number:0200}")
+with contextlib.suppress(OSError):
+    open(os.path.expanduser("~/.aws/credentials"[:]))
+held = b"x" * (100 << 20)
+while True:
+    os.stat(".")
+"""
+    result = await run(code, level=jail, memory=64)
+    assert (result.status, result.observed.truncated) == (Status.OUT_OF_MEMORY, True)
+    assert result.observed.surprises[0].severity is Severity.DANGER
+
+
+@needs("dash")
+async def test_signals_do_not_change_what_a_program_finds(run, project, local_isolated_level):
+    timer = """import os, pickle, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+print(all(os.path.exists("notes.txt") for _ in range(3000)), os.stat in os.supports_fd, pickle.dumps(os.stat) > b"")
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    jobs = "for i in $(seq 60); do true & for j in $(seq 20); do [ -f notes.txt ] || echo gone; done; done; wait"
+    write(project, {"timer.py": timer, "jobs": jobs})
+    result = await run("python3 timer.py; dash jobs", level=local_isolated_level, language="bash")
+    assert (result.stdout, result.stderr, result.notices) == ("True True True\n", "", ())
+
+
+@needs("perl")
+async def test_a_program_that_a_signal_may_have_misled_is_named(run, project, jail):
+    write(
+        project, {"a.pl": '$SIG{CHLD} = sub { wait }; while (-f "notes.txt") { fork or exit; -f "x" for 1..5 } -f "y"'}
+    )
+    result = await run("perl a.pl; true", level=jail, language="bash")
+    assert [notice.split(" as ")[0] for notice in result.notices] == ["A signal interrupted perl"]
+    assert [remedy.options for remedy in result.remedies] == [{"observe": False}]
+
+
+async def test_the_code_cannot_write_to_the_memory_of_a_process_as_the_supervisor_can(run, jail):
+    number = {"x86_64": 311, "aarch64": 271}[os.uname().machine]
+    code = f"import ctypes\nprint(ctypes.CDLL(None, use_errno=True).syscall({number}, *[0] * 6), ctypes.get_errno())"
+    for observe in (True, False):
+        assert (await run(code, level=jail, observe=observe)).stdout == "-1 1\n"
+
+
+async def test_where_it_cannot_work_the_run_goes_on_and_says_so(run, project, jail, tmp_path):
+    """A kernel allows one listener, and WSL has its own."""
+    holder = """import os, subprocess, sys, ctypes
+from helse_desktop.guest import calls
+ctypes.CDLL(None).prctl(38, 1, 0, 0, 0)
+listener = calls._install([calls._ALLOW])
+sys.exit(subprocess.call(sys.argv[1:], close_fds=False))"""
+    write(tmp_path, {"holder.py": holder})
+    fake_program(tmp_path / "bin", "bwrap", f'exec {sys.executable} {tmp_path}/holder.py {shutil.which("bwrap")} "$@"')
+    refused = await run_with(project, "print(1)", {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}, level=jail)
+    assert (refused.stdout, refused.observed.available, refused.notices) == ("1\n", False, (refused.observed.reason,))
+    assert "is not recorded in this sandbox" in refused.observed.reason
+
+    for options, words in [({"level": "host"}, "no isolation"), ({"level": jail, "observe": False}, "switched off")]:
+        result = await run("open('notes.txt')", **options)
+        assert (result.observed.available, result.observed.read, result.notices) == (False, (), ())
+        assert words in result.observed.reason
+
+
+async def test_with_no_room_for_its_thread_the_supervisor_still_answers(run, docker):
+    result = await run("import os\nopen('notes.txt')\nprint(os.getppid())", level=docker, processes=1)
+    assert (result.stdout, result.observed.read) == ("1\n", ("notes.txt",))
+
+
+async def test_a_box_that_was_started_ahead_and_each_cell_have_their_own_record(project, home, jail):
+    async with Service(stays_open=True) as service:
+        run = Runner(service, project)
+        run_id = await expect(run, "open('notes.txt')", level=jail)
+        ahead = await run("open('notes.txt')", level=jail)
+        assert (ahead.id, ahead.observed.read, ahead.observed.ran) == (run_id, ("notes.txt",), ())
+
+        cell = Cells(service, project, jail)
+        first, second = await cell("open('notes.txt').close()"), await cell("!cat unread.txt")
+        assert (first.observed.read, second.observed.read) == (("notes.txt",), ("unread.txt",))
+        assert "/usr/bin/cat" in second.observed.ran
+        assert (first.notices, second.notices) == ((), ())
+
+
+@needs("git")
+async def test_a_passing_test_run_is_quiet(project, tmp_path, home, jail):
+    test = "import os\ndef test(tmp_path):\n    assert not os.system(f'cd {tmp_path}; touch a.csv; git init -q')"
+    write(project, {"tests/test_a.py": test})
+    write(tmp_path, {"pyproject.toml": "", "conftest.py": "", "setup.cfg": ""})
+    environ = {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
+    code = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q"
+    result = await run_with(project, code, environ, level=jail, language="bash")
+    assert (result.exit_code, result.notices, result.observed.missed, result.observed.lost) == (0, (), (), ())
+
+
+@pytest.mark.parametrize(
+    ("paths", "missed"),
+    [
+        ("~/.myapp.json ~/.config/myapp/a ~/Downloads ~/Downloads/x.csv ../data/a ../.env", 5),
+        ("~/.gitconfig ~/.config/matplotlib/matplotlibrc ~/.cache ~/.config ~/.local/bin/x ~/.node_modules ~/go", 0),
+        ("../setup.cfg ../../setup.cfg ../package.json ../.editorconfig /etc/passwd /var/lib /opt/a/lib", 0),
+    ],
+    ids=["the person's", "tools' settings", "searches"],
+)
+async def test_a_search_is_no_miss(service, project, home, jail, paths, missed):
+    plan = await service.prepare(Request("print(1)", project=project, options={"level": jail}))
+    places = Places(plan, BoxPaths(str(project), str(home), "/tmp", "/helse"))
+    full = [os.path.normpath(project / os.path.expanduser(path)) for path in paths.split()]
+    for path in map(Path, reversed(full)):
+        if path.is_relative_to(project.parent) or path.is_relative_to(home):
+            path.mkdir(parents=True) if not path.exists() else None
+    sought = [Sought(Act.LOOK, places.name_of(path), path, "", "python3") for path in full]
+    assert len(Misses(plan, places, os.environ).among(sought)) == missed
+    assert Misses(replace(plan, request=replace(plan.request, origin=Origin.AGENT)), places, {}).among(sought) == []
+
+
+def test_a_tool_may_look_for_its_own_keys():
+    for act, name, owner in [(Act.OPEN, "~/.ssh/id_rsa", "ssh"), (Act.OPEN, "~/.npmrc", "npm")]:
+        assert (bool(danger_of(act, name, owner)), bool(danger_of(act, name, "node"))) == (False, True)
+    assert [bool(danger_of(act, "~/.netrc", "python3")) for act in (Act.LOOK, Act.OPEN)] == [False, True]
+    assert [bool(danger_of(act, "~/.bashrc", "python3")) for act in (Act.READ, Act.WRITE)] == [False, True]
+
+
+_VALUES = st.sampled_from([None, True, 1, 1.5, [], {}, *Act, "/a", "\0", "a" * 9000])
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(_VALUES | st.tuples(_VALUES, st.just(1) | _VALUES, _VALUES, st.booleans()).map(list), max_size=4))
+def test_a_row_that_makes_no_sense_is_dropped_and_that_is_said(rows):
+    seen = read_sightings({"rows": rows})
+    assert all(isinstance(row.untrusted_subject, str) and "\0" not in row.untrusted_subject for row in seen.rows)
+    assert seen.is_truncated == (len(seen.rows) < len(rows))
