@@ -18,7 +18,10 @@ _DOCSTRING_START = re.compile(r"""(?m)^("{3}|'{3})\s+(?=\w)""")
 _COMMENT = re.compile(r"""(?:#+|//+|/?\*+|"{3}|'{3})[ =*-]*(\w.*?)(?: [=*-]{2,}| ?\*/|"{3}|'{3})?""")
 _FUNCTION = re.compile(r"(?m)^(?:async )?(?:def|function) ([a-z]+(?:_[a-z]+|[A-Z][a-z]+)+)\(")
 _DRAWS = re.compile(r"\b(?:plt|px|sns|alt)\.\w|\.plot[.(]")
-_TELLING_RULES = ("move-file", "delete-folder", "overwrite-file", "write-file", "delete-file", "upload", "network")
+_TELLING_RULES = (  # the most telling first
+    *("delete-project", "delete-outside", "move-file", "delete-folder"),
+    *("overwrite-file", "write-file", "write-outside", "delete-file", "upload", "network"),
+)
 _UNKNOWN = "chosen at run time"
 
 

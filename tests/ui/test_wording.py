@@ -37,6 +37,11 @@ def test_a_failure_is_named_with_its_line(tmp_path, program, code, error, line):
     assert (failure.place and failure.place.line) == line
 
 
+def test_an_error_in_a_cell_is_found_in_the_whole_text():
+    said = "Traceback (most recent call last):\n  Cell In[7], line 2\n    f()\n  File /lib/python3.11/a.py:9 in f\n    g()\nOops"
+    assert failure_of(past_run(code="# %%\nf()\n\n# %%\nx = 1\nf()\n", stderr=said)).place.line == 6
+
+
 def test_ordinary_output_is_not_taken_for_an_error():
     assert failure_of(past_run(stdout="3 rows\n")) is None
 

@@ -142,8 +142,7 @@ class Continuing(QObject):
         if plan and gone:
             self._offer_again(document, plan, gone)
         elif plan and plan.script.names:
-            detail = "It runs in the same interpreter."
-            tab.banner.show_message(Tone.INFO, f"This uses {_named(plan)} from the earlier code.", detail, icon="link")
+            tab.banner.show_message(Tone.INFO, f"This uses {_named(plan)} from the earlier code.", icon="link")
             alone = tab.banner.add_button("Run by itself", partial(self._run_alone, document), kind="ghost")
             go_on = tab.banner.add_button("Continue", controller.start, kind="primary", icon="play")
             for button in (alone, go_on):

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 _PATTERNS = (
     re.compile(r'File (?P<link>"(?P<path>[^"<]+)", line (?P<line>\d{1,9}))'),  # Python
+    re.compile(r"^\s*File (?P<link>(?P<path>[^\"<:]+):(?P<line>\d{1,9}))"),  # IPython
     re.compile(r"^(?P<link>(?P<path>[^\s:][^:]*): line (?P<line>\d{1,9})):"),  # Bash
     # Node's frames, the line that opens its report, and Python's warnings
     re.compile(

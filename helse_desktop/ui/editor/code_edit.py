@@ -220,7 +220,8 @@ class CodeEdit(GutteredText):
 
     def _decorate_now(self) -> None:
         """Tint the current line, and the cell marks, findings, matches and stand-ins that are on screen."""
-        lines = [*_tint_rows(self.textCursor().block(), Role.CURRENT_LINE)]
+        # The tint would cover the placeholder.
+        lines = [] if self.document().isEmpty() else [*_tint_rows(self.textCursor().block(), Role.CURRENT_LINE)]
         marks: list[QTextEdit.ExtraSelection] = []
         for block, _ in self.visible_blocks():
             if block.length() < _MAX_MARK_LENGTH and is_mark(block.text()):

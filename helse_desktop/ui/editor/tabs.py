@@ -15,7 +15,8 @@ from helse_desktop.ui.widgets.buttons import IconButton
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 from helse_desktop.ui.widgets.plain import plain_caption, plain_tooltip
 
-_MAX_TITLE_WIDTH = 200
+_MAX_TITLE_WIDTH = 220
+_NARROWEST_TAB = 140
 
 
 class Mark(NamedTuple):
@@ -33,6 +34,14 @@ class _Caption(NamedTuple):
     unsaved: bool
 
 
+class _Bar(QTabBar):
+    """Its tabs get narrower before it scrolls, but stay readable."""
+
+    def minimumTabSizeHint(self, index: int) -> QSize:
+        size = self.tabSizeHint(index)
+        return QSize(min(size.width(), _NARROWEST_TAB), size.height())
+
+
 class Tabs(Panel):
     current_changed = Signal()
     close_requested = Signal(QWidget)
@@ -47,10 +56,10 @@ class Tabs(Panel):
         self.pages: list[QWidget] = []
         self._captions: dict[QWidget, _Caption] = {}
         self._marks: dict[QWidget, Mark | None] = {}
-        self.bar = QTabBar(movable=True, expanding=False)
+        self.bar = _Bar(movable=True, expanding=False)
         self.bar.setAccessibleName("Open tabs")
         self.bar.setProperty("documents", True)
-        self.bar.setElideMode(Qt.TextElideMode.ElideNone)
+        self.bar.setElideMode(Qt.TextElideMode.ElideRight)
         self.bar.setSelectionBehaviorOnRemove(QTabBar.SelectionBehavior.SelectPreviousTab)
         self.bar.installEventFilter(self)
         self._stack = QStackedWidget()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from pathlib import PurePosixPath
@@ -83,6 +84,7 @@ class RunPanel(Panel):
         self._tasks = Tasks(self)
         self._stdin_order = asyncio.Lock()
         self._policy = Policy()
+        self.shows_stages = True
         self.run: Run | None = None
         self.result: RunResult | None = None
         self.console = RunConsole()
@@ -170,6 +172,7 @@ class RunPanel(Panel):
         for part in (self.console, self.find_bar, self._working, self.stdin, self.ending, self.meter, self.elsewhere):
             part.hide()
         self.more_time.hide()
+        self.stages.hide()
         self.nothing.show()
         self.cleared.emit()
 
@@ -311,6 +314,7 @@ class RunPanel(Panel):
         self.offer_page("Tools", bool(policy.databases or policy.tools))
         self._policy = policy
         self.nothing.hide()
+        self.stages.setVisible(self.shows_stages)
         self.console.show()
 
     def _show_outputs(self, result: RunResult) -> None:
@@ -329,7 +333,7 @@ class RunPanel(Panel):
             changes = (
                 f"It wrote {count(len(result.changes), 'file')}. No project is open, so there is nothing to apply."
             )
-        message = result.message or result.status.label
+        message = re.sub(r"^Exit 0 in ", "Finished in ", result.message) or result.status.label
         tone, icon, doubt = status_tone(result.status), status_icon_name(result.status), ""
         if result.status is Status.OK and any(remedy.options.keys() & {"read", "env"} for remedy in result.remedies):
             tone, icon, doubt = Tone.WARNING, "warning", "The code reads a file or a variable that the run did not get."

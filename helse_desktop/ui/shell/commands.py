@@ -119,7 +119,7 @@ class Commands:
         enabled = {
             "run": document is not None and not phase.is_busy,
             "other_way": document is not None and not phase.is_busy and HAS_TERMINAL,
-            "approve": phase is Phase.NEEDS_APPROVAL,
+            "approve": phase in (Phase.NEEDS_APPROVAL, Phase.READY),
             "rename_tab": document is not None and document.can_be_named,
             "stop": phase.is_busy,
             "more_time": phase is Phase.RUNNING and document is not None,

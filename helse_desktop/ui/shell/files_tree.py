@@ -30,7 +30,12 @@ from helse_desktop.ui.widgets.plain import plain_tooltip
 MAX_LISTED_FILES = 20_000
 _MAX_PENDING, _PENDING_IN_VIEW = 500, 6
 _UNLISTED = {".git", ".hg", ".svn", ".venv", "venv", "node_modules", "__pycache__"}
-_KIND_ROLES = {ChangeKind.ADDED: Role.SUCCESS, ChangeKind.MODIFIED: Role.INFO, ChangeKind.DELETED: Role.DANGER}
+_KIND_ROLES = {
+    ChangeKind.ADDED: Role.SUCCESS,
+    ChangeKind.MODIFIED: Role.INFO,
+    ChangeKind.DELETED: Role.DANGER,
+    ChangeKind.RENAMED: Role.INFO,
+}
 _ICONS = {
     **{extension: "file-code" for language in Language for extension in language.extensions},
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"), "image"),
@@ -113,25 +118,28 @@ class FilesTree(QStackedWidget):
         self.setCurrentWidget(page)
         self.setFocusProxy(page)
 
-    def show_pending(self, files: Mapping[str, bool]) -> None:
-        """`files` says of each path whether the pending changes leave a file there."""
+    def show_pending(self, files: Mapping[str, bool], moves: Mapping[str, str]) -> None:
+        """`files` says of each path whether the pending changes leave a file there. `moves` are by the old path."""
         if files == self._files or (project := self._project) is None:
             self._pending_part.setVisible(bool(files))
             return
-        self._files, self._names = files, sorted(files)[:_MAX_PENDING]
+        # A file that has moved is listed once, at its new path, and is not marked as deleted.
+        self._delegate.moved, arrived = {old for old in moves if files.get(old) is False}, set(moves.values())
+        listed = sorted(files.keys() - self._delegate.moved)
+        self._files, self._names = files, listed[:_MAX_PENDING]
         self._delegate.root, self._delegate.changed = f"{project.as_posix()}/", files
         self._delegate.folders = {name[:at] for name in self._names for at, char in enumerate(name) if char == "/"}
         self.view.viewport().update()
         self.pending.clear()
         for name in self._names:
             kind = ChangeKind.MODIFIED if os.path.lexists(project / name) else ChangeKind.ADDED
-            kind = kind if files[name] else ChangeKind.DELETED
+            kind = ChangeKind.RENAMED if name in arrived else kind if files[name] else ChangeKind.DELETED
             item = QListWidgetItem(icon(kind.value, _KIND_ROLES[kind]), printable(name), self.pending)
             item.setToolTip(plain_tooltip(f"{name}, {kind}"))
             item.setData(Qt.ItemDataRole.AccessibleTextRole, printable(f"{name}, {kind}"))
-        shown = f"{_MAX_PENDING} of " if len(files) > _MAX_PENDING else ""
-        self._pending_title.setText(f"Pending versions  {shown}{len(files):,}")
-        self.pending.setFixedHeight(min(len(files), _PENDING_IN_VIEW) * max(0, self.pending.sizeHintForRow(0)) + 8)
+        shown = f"{_MAX_PENDING} of " if len(listed) > _MAX_PENDING else ""
+        self._pending_title.setText(f"Pending versions  {shown}{len(listed):,}")
+        self.pending.setFixedHeight(min(len(listed), _PENDING_IN_VIEW) * max(0, self.pending.sizeHintForRow(0)) + 8)
         self._pending_part.setVisible(bool(files))
 
     def _ask_for_menu(self, point: QPoint) -> None:
@@ -158,6 +166,7 @@ class _Delegate(QStyledItemDelegate):
         super().__init__(view)
         self.root = ""
         self.changed: Mapping[str, bool] = {}
+        self.moved: set[str] = set()
         self.folders: set[str] = set()  # that hold any of them
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> None:
@@ -169,6 +178,7 @@ class _Delegate(QStyledItemDelegate):
         path = model.filePath(index).removeprefix(self.root) if isinstance(model, QFileSystemModel) else ""
         if path in self.changed:
             kind = ChangeKind.MODIFIED if self.changed[path] else ChangeKind.DELETED
+            kind = ChangeKind.RENAMED if path in self.moved else kind
             option.icon = icon(kind.value, _KIND_ROLES[kind])
         elif self.changed and path in self.folders:
             option.icon = icon("folder", Role.INFO)

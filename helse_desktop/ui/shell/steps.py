@@ -127,7 +127,8 @@ class StepViews(QObject):
 
     def _changed(self) -> None:
         window, timeline = self._window, self._steps.timeline
-        window.files.show_pending(timeline.files)
+        changes = timeline.current.changes if timeline.current else ()
+        window.files.show_pending(timeline.files, {each.old_path: each.path for each in changes if each.old_path})
         window.documents.viewed.note_pending(self._steps.current.id if timeline.files and self._steps.current else None)
         window.results.follow(timeline.by_id.values())
         window.show_state()

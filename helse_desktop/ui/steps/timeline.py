@@ -32,7 +32,7 @@ _RAIL_INSET = 16  # from a row's words back to the middle of its icon
 
 def mark_of(step: RunResult, steps: Steps) -> tuple[str, Tone] | None:
     if steps.builds_on and steps.current is not None and steps.current.id == step.id:
-        return "Next run", Tone.ACCENT
+        return "Next run starts here", Tone.ACCENT
     return _MARKS.get(step.review)
 
 

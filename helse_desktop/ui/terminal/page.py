@@ -52,7 +52,7 @@ class TerminalPage(Panel):
         self.runner.run_started.connect(self._began)
         self.runner.events_arrived.connect(panel.add_events)
         self.runner.run_ended.connect(panel.show_result)
-        panel.stages.hide()  # The terminal needs the room.
+        panel.shows_stages = False  # The terminal needs the room.
         panel.events_added.connect(self._hide_more_time)
         panel.remedy_chosen.connect(self._take)
         panel.nothing.show_message("terminal", f"{subject[0].upper()}{subject[1:]} has not started")

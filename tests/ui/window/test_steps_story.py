@@ -104,7 +104,14 @@ def test_edit_test_fix_go_back_fix_again_and_apply_what_passes_merged_with_an_ed
         desk.sees(f"Build on step {number}", strip)
     assert script(desk, ROUND).after == failed.id
     assert command(desk, TEST_COMMAND).status is Status.OK
-    expected = ["1 change so far", "1 change so far", "Discarded", "Discarded", "1 change so far", "Next run"]
+    expected = [
+        "1 change so far",
+        "1 change so far",
+        "Discarded",
+        "Discarded",
+        "1 change so far",
+        "Next run starts here",
+    ]
     assert marks(desk) == expected
     assert timeline(desk).width() <= desk.window.sidebar.width()
     desk.shot("steps-passed")
@@ -172,11 +179,11 @@ def test_another_attempt_keeps_the_first_and_rewinding_can_be_taken_back(ui, at_
     desk.shot("steps-attempt")
     assert command(desk, "cat log").stdout == "one\r\n"
     assert command(desk, "echo other >> log; cat log").stdout == "one\r\nother\r\n"
-    assert marks(desk) == ["1 change so far", "Pending", "1 change so far", "Next run"]
+    assert marks(desk) == ["1 change so far", "Pending", "1 change so far", "Next run starts here"]
     desk.sees("1 other attempt", desk.window.step_views.strip)
     click_step(desk, 1)
     desk.click("Rewind to here")
-    ui.until(lambda: marks(desk) == ["Next run", "Discarded", "Discarded", "Discarded"])
+    ui.until(lambda: marks(desk) == ["Next run starts here", "Discarded", "Discarded", "Discarded"])
     click_step(desk, 2)
     desk.click("Bring back")
     desk.sees("Build on step 2")
@@ -218,7 +225,7 @@ def test_the_pending_version_of_a_file_is_shown_edited_as_a_step_and_reached_fro
     original = contents(project)
     command(desk, r"sed -i '1i # halves\r' calc.py; sed -i s/2/0/ calc.py; mv old.txt new.txt")
     rows = [files.pending.item(row).data(Qt.ItemDataRole.AccessibleTextRole) for row in range(files.pending.count())]
-    assert rows == ["calc.py, modified", "new.txt, added", "old.txt, deleted"]
+    assert rows == ["calc.py, modified", "new.txt, renamed"]
     ui.wait(window.documents.open(project / "calc.py"))
     desk.shot("steps-your-file")
     desk.click("Show the pending version")
