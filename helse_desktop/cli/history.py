@@ -54,7 +54,12 @@ def _pass_service(command: Callable[..., Awaitable[None]]) -> Callable[..., None
 
 @click.command()
 @click.option("--all", "everywhere", is_flag=True, help="The runs of every project.")
-@click.option("--search", default="", metavar="TEXT", help="Words that the code or the output holds.")
+@click.option(
+    "--search",
+    default="",
+    metavar="TEXT",
+    help="Words in a run's name, code or output. Also read:FILE, ran:PROGRAM, host:HOST and missed:FILE.",
+)
 @click.option("--level", metavar="LEVEL", help="Only runs at this level.")
 @click.option(
     "--status",

@@ -31,7 +31,7 @@ class FilterBar(QWidget):
         self.search = QLineEdit()
         self.search.setAccessibleName("Search runs")
         self.search.setPlaceholderText("Search runs")
-        set_tooltip(self.search, "Looks in code, output and changed paths")
+        set_tooltip(self.search, "Looks in code, output and changed paths. Or try read:data.csv, ran:make or host:NAME")
         self.search.setMaxLength(MAX_QUERY_LENGTH // 2)
         self.search.setClearButtonEnabled(True)
         self.search.addAction(icon("search", Role.FAINT), QLineEdit.ActionPosition.LeadingPosition)

@@ -20,6 +20,7 @@ from helse_desktop.model.policy import Policy
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import Run, Terminal
+from helse_desktop.ui.activity.tab import ActivityTab
 from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.editor.find_bar import FindBar
@@ -116,6 +117,7 @@ class RunPanel(Panel):
         self.add_page("Console", console)
         self.add_page("Changes", self._review)
         self.add_page("Network", self._network)
+        self.activity = ActivityTab(self)
         self.add_page("Outputs", self._outputs)
         self.add_page("Tools", self._calls)
         self.preview = PreviewFollower(self, service).tab
