@@ -239,7 +239,11 @@ def _unreachable(endpoint: Endpoint, cause: BaseException, complaint: str, *, ch
         )
     if isinstance(cause, TimeoutError):
         return UnavailableError(f"Docker at {where} does not answer.", f"Restart it.{other}")
-    if isinstance(cause, FileNotFoundError | ConnectionRefusedError):
+    if endpoint.scheme == "npipe" and isinstance(cause, FileNotFoundError):
+        problem = "The `docker` command, through which Helse reaches Docker on Windows, is not on the PATH."
+        return UnavailableError(problem, "Install Docker Desktop, or choose E2B.")
+    # That command hangs up when there is no pipe.
+    if endpoint.scheme == "npipe" or isinstance(cause, FileNotFoundError | ConnectionRefusedError):
         return UnavailableError(f"Docker is not running at {where}.", _how_to_start(endpoint.url) + other)
     if isinstance(cause, OSError) and cause.strerror:
         return UnavailableError(f"Docker at {where} cannot be reached: {cause.strerror}.", f"Check the address.{other}")
