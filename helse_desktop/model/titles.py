@@ -12,7 +12,9 @@ from helse_desktop.model.findings import Finding
 MAX_TITLE_LENGTH = 80
 _SEARCH_LENGTH, _LINE_LENGTH = 4000, 200
 _PREAMBLE = re.compile(r"#!|#.*coding[:=]|set -|['\"]use strict|(?:#|//) *(?:%%|\$?!?(?:pip3?|npm) install)|\W*$")
-_IMPORT = re.compile(r"import\b|from \S+ import\b|.*\brequire\(")
+_SAYS_LITTLE = re.compile(
+    r"import\b|from \S+ import\b|.*\brequire\(|(?:async )?(?:def|function) main\b|if __name__|try:"
+)
 _INLINE_METADATA = re.compile(r"(?m)^# /// \w+\n(?:#.*\n)*?# ///$")
 _DOCSTRING_START = re.compile(r"""(?m)^("{3}|'{3})\s+(?=\w)""")
 _COMMENT = re.compile(r"""(?:#+|//+|/?\*+|"{3}|'{3})[ =*-]*(\w.*?)(?: [=*-]{2,}| ?\*/|"{3}|'{3})?""")
@@ -33,7 +35,7 @@ def title_of_code(code: str, findings: Sequence[Finding] = ()) -> str:
     if said and (heading := _COMMENT.fullmatch(said[0])):
         return _cut(heading[1])
     # A comment further down is usually about the next few lines only.
-    telling = next((line for line in said if not _IMPORT.match(line)), lines[0] if lines else "")
+    telling = next((line for line in said if not _SAYS_LITTLE.match(line)), lines[0] if lines else "")
     comment = _COMMENT.fullmatch(telling)
     return _cut(_function_in(start) or _deed(start, findings) or (comment[1] if comment else telling))
 

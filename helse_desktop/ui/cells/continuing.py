@@ -157,10 +157,12 @@ class Continuing(QObject):
             again = partial(self._run_cells, document, follows=False)
             tab.banner.add_button("Run the earlier cells again", again, kind="primary")
             return
-        tab.banner.show_message(Tone.WARNING, "The earlier variables are gone.", f"{reason}. This uses {_named(plan)}.")
+        tab.banner.show_message(
+            Tone.WARNING, "The earlier variables are gone.", f"{reason}. This code needs {_named(plan)}."
+        )
         tab.banner.add_button("Run by itself", partial(self._run_alone, document), kind="ghost")
         tab.banner.add_button(
-            "Run the earlier steps again", lambda: self._tasks.start(self._run_again(document)), kind="primary"
+            "Run the earlier code again", lambda: self._tasks.start(self._run_again(document)), kind="primary"
         )
 
     def _run_alone(self, document: Document) -> None:

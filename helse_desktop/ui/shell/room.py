@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from helse_desktop.ui.shell.window import MainWindow
 
 # The results' share of the height, by what they show. Dragging the divider sets the share that is in use.
-_SHARES = {"nothing": 0.2, "an earlier text": 0.35, "console": 0.58, "page": 0.72}
+_SHARES = {"nothing": 0.2, "an earlier text": 0.35, "console": 0.58, "page": 0.72, "cells": 0.45}
 _FEW_LINES = 130  # pixels, with the tabs
 _ANY_HEIGHT = (1 << 24) - 1  # Qt's QWIDGETSIZE_MAX
 
@@ -92,6 +92,8 @@ class Room(QObject):
         window.upper.setMaximumHeight(_FEW_LINES if is_short else _ANY_HEIGHT)
         if panel.run is None and panel.result is None:
             shown = "nothing"
+        elif document.edit.document().firstBlock().text().startswith("# %%"):  # Editing and running take turns.
+            shown = "cells"
         elif not self.has_run(document) and not panel.tabs.hasFocus() and not panel.underMouse():
             shown = "an earlier text"
         else:

@@ -53,9 +53,9 @@ def test_when_the_box_has_gone_the_window_says_so_and_runs_the_earlier_steps_aga
 
     desk.click("Continue")
     desk.sees("The earlier variables are gone.")
-    desk.sees("The session was stopped. This uses numbers.")
+    desk.sees("The session was stopped. This code needs numbers.")
     desk.shot("follow-up-expired")
-    result = desk.run(lambda: desk.click("Run the earlier steps again"))
+    result = desk.run(lambda: desk.click("Run the earlier code again"))
 
     assert (result.stdout, result.code) == ("[1, 2, 6]\n", desk.edit.code())
     desk.paste("statistics.mean(numbers)")
