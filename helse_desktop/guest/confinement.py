@@ -35,6 +35,7 @@ def confine(seccomp: bytes, orders: dict[str, int]) -> list[str]:
         "seccomp": _reaches_kernel(),
         "filesystem": not os.statvfs("/").f_flag & os.ST_RDONLY,
         "network": bool(orders["is_offline"]) and _has_route(),
+        "supervisor": bool(orders["has_filter"]) and _shows_our_streams(),
         "processes": "processes" in orders and not _limit_processes(orders["processes"], orders["own_user"]),
     }
     return [name for name, is_open in found.items() if is_open]
@@ -77,6 +78,12 @@ def _has_route() -> bool:
     devices = [line.split()[0] for line in read("/proc/net/route").splitlines()[1:]]
     devices += [line.split()[-1] for line in read("/proc/net/ipv6_route").splitlines()]
     return any(device != b"lo" for device in devices)
+
+
+def _shows_our_streams() -> bool:
+    """Whether a child can reach them. Linux keeps it out, and gVisor does not."""
+    stream = f"/proc/{os.getpid()}/fd/1"
+    return os.waitpid(os.fork() or os._exit(os.path.exists(stream)), 0)[1] != 0
 
 
 def _limit_processes(most: int, own_user: int) -> bool:

@@ -4,11 +4,15 @@ import contextlib
 import os
 import random
 
+import docker.errors
 import psutil
 
 from helse_desktop.base.home import Home
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engines
+
+UNDER_GVISOR = bool(os.environ.get("HELSE_TEST_GVISOR"))  # It is the engine's runtime, and only Docker's cases run.
+KERNEL_GAPS = {"supervisor"} if UNDER_GVISOR else set()
 
 
 def unique_sleep():
@@ -19,12 +23,24 @@ def unique_sleep():
 def running(command):
     if os.environ.get("HELSE_TEST_E2B_CLOUD"):
         return _running_in_the_cloud(command)
+    if UNDER_GVISOR:
+        return _running_under_gvisor(command)
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.cmdline() == command.split():
                 found.append(process.pid)
     return found
+
+
+def _running_under_gvisor(command):
+    """This machine's kernel does not know its processes."""
+    lines = []
+    with docker_api() as api:
+        for container in api.containers(filters={"label": labels.RUN}):
+            with contextlib.suppress(docker.errors.APIError):  # It may be ending just now.
+                lines += api.exec_start(api.exec_create(container["Id"], "ps -eo args")).decode().splitlines()
+    return [line for line in lines if line == command]
 
 
 def _running_in_the_cloud(command):

@@ -32,7 +32,7 @@ from helse_desktop.boxes.docker.container import (
 )
 from helse_desktop.boxes.docker.findings import Findings
 from helse_desktop.boxes.docker.link import ContainerLink, end_container
-from helse_desktop.boxes.docker.mount_paths import Mounts, with_plain_paths
+from helse_desktop.boxes.docker.mount_paths import Mounts, check_unicode, with_plain_paths
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
@@ -159,7 +159,7 @@ class DockerBackend(Backend):
         """`held` is closed once the container has gone."""
         names = {labels.HOME: self._home.id, labels.OWNER: self._owner.id, labels.RUN: spec.run_id}
         names |= {labels.KEEP: "1"} if spec.policy.keep else {}
-        covers, mounts = self._make_covers(spec, access, is_podman=engine.is_podman)
+        covers, mounts = self._make_covers(spec, access, engine)
         config = container_config(spec, access, names, mounts, engine)
         held = held or contextlib.ExitStack()
         held.callback(remove_tree, covers)
@@ -186,7 +186,8 @@ class DockerBackend(Backend):
             emit(Notice(f"The container {link.id[:12]} will be kept."))
         return box
 
-    def _make_covers(self, spec: BoxSpec, access: Access, *, is_podman: bool) -> tuple[Path, Mounts]:
+    def _make_covers(self, spec: BoxSpec, access: Access, engine: Engine) -> tuple[Path, Mounts]:
+        is_podman = engine.is_podman
         folders = {"empty": 0o755, "targets": 0o755, **({"tmp": 0o1777} if is_podman else {})}
         covers = self._scratch.make(*folders)
         for name, mode in folders.items():
@@ -200,6 +201,8 @@ class DockerBackend(Backend):
             (covers / name).chmod(0 if name == "closed" else 0o644)
         try:
             wanted = container_mounts(spec, access, covers, is_podman=is_podman)
+            if engine.is_gvisor(spec.policy.runtime):
+                check_unicode(wanted)
             mounts, links = with_plain_paths(wanted, covers, is_podman=is_podman)
             for link, target in links.items():
                 link.parent.mkdir(parents=True, exist_ok=True)

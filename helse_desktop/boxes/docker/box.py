@@ -19,6 +19,6 @@ class ContainerBox(SupervisedBox):
 
     async def close(self) -> None:
         # In Helse's own image, the supervisor can be believed when it says that everything has ended.
-        is_empty = self._channel.is_idle and not self._may_have_leftovers
+        is_empty = self._channel.is_idle and not self._may_have_leftovers and "supervisor" not in self.not_enforced
         self._link.removes_itself = is_empty and self._spec.policy.has_default_image and not self._spec.policy.keep
         await super().close()

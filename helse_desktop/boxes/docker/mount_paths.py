@@ -24,6 +24,14 @@ def is_plain(path: str, *, is_podman: bool = True) -> bool:
     return not (_OPTION_SYNTAX if is_podman else _NOT_UNICODE).search(path)
 
 
+def check_unicode(mounts: Mounts) -> None:
+    """gVisor follows a link and then spoils the name, which would leave a stray folder in a live project."""
+    if odd := next((mount["Target"] for mount in mounts if _NOT_UNICODE.search(mount["Target"])), None):
+        raise UnavailableError(
+            f"gVisor cannot mount {printable(odd)}, whose name is not UTF-8.", "Rename it, or choose another runtime."
+        )
+
+
 def with_plain_paths(mounts: Mounts, covers: Path, *, is_podman: bool) -> tuple[Mounts, dict[Path, str]]:
     """The mounts to ask for, and the links to make in `covers` first, each with where it leads."""
     plain, links = [dict(mount) for mount in mounts], dict[Path, str]()

@@ -11,6 +11,7 @@ from helse_desktop.boxes.docker import backend, container
 from helse_desktop.model.events import Status
 from tests.support.folders import snapshot, write
 from tests.support.package_servers import index, wheel  # noqa: F401
+from tests.support.processes import UNDER_GVISOR
 
 PACKAGES = {"node_modules/tiny/index.js": "real\n", "node_modules/.vite/deps/a.js": "cached\n"}
 WRITES = """
@@ -58,7 +59,8 @@ async def test_a_container_that_gets_files_by_transfer_gets_them_too(run, docker
     assert [(change.path, bool(change.held_back)) for change in result.changes] == [("notes", True)]
     monkeypatch.setattr(container, "MAX_SENT_BYTES", 1)
     result = await run(WRITES, level=docker, language="bash")
-    assert (result.stdout, "Read-only file system" in result.stderr) == ("real\ntiny\n", True)
+    refusal = "Permission denied" if UNDER_GVISOR else "Read-only file system"  # Both hold, and it checks that first.
+    assert (result.stdout, refusal in result.stderr) == ("real\ntiny\n", True)
     assert any(notice.startswith("node_modules is read-only") for notice in result.notices)
 
 

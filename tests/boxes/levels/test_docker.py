@@ -8,7 +8,7 @@ from helse_desktop.boxes.engine import labels
 from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
 from tests.support.folders import write
-from tests.support.processes import containers_of, docker_api
+from tests.support.processes import KERNEL_GAPS, UNDER_GVISOR, containers_of, docker_api
 from tests.support.relay import EngineRelay
 from tests.support.running import Runner, eventually, printed
 
@@ -37,8 +37,9 @@ async def test_the_container_is_locked_down_and_removed(run, docker):
         assert (config["CapAdd"] or [], config["SecurityOpt"]) == ([], ["no-new-privileges"])
     assert config["CapDrop"] == ["ALL"] or engine.is_podman  # It lists them one by one.
     assert (config["ReadonlyRootfs"], config["NetworkMode"], config["Privileged"]) == (True, "none", False)
+    tasks = 772 if UNDER_GVISOR else 65
     if not (engine.is_rootless and engine.info["CgroupVersion"] == "1"):  # It has no cgroup to set them in.
-        assert (config["Memory"], config["MemorySwap"], config["PidsLimit"]) == (256 << 20, 256 << 20, 65)
+        assert (config["Memory"], config["MemorySwap"], config["PidsLimit"]) == (256 << 20, 256 << 20, tasks)
     live.stop()
     await live.wait()
     await eventually(lambda: not containers_of(live.id))
@@ -130,7 +131,7 @@ async def test_a_remote_engine_has_the_real_paths_and_what_is_read(remote, proje
     code = f"pwd -P; echo ~; stat -c %u ~; cat ../a.csv; echo x >>../a.csv || echo saved >{project}/b.txt"
     result = await remote(code, level="docker", language="bash", read=[str(tmp_path / "a.csv")])
     assert result.stdout.split() == [str(project), "/home/someone", "10001", "1"], result.message
-    assert ([change.path for change in result.changes], result.not_enforced) == (["b.txt"], ("read",))
+    assert ([change.path for change in result.changes], set(result.not_enforced) - KERNEL_GAPS) == (["b.txt"], {"read"})
 
 
 async def test_a_remote_engine_gets_no_dependency_folder_and_says_why(remote, project):
@@ -144,7 +145,8 @@ async def test_a_remote_engine_gets_no_dependency_folder_and_says_why(remote, pr
 async def test_a_remote_engine_does_read_only_and_refuses_read_write(remote, project):
     (project / "a.txt").write_text("old")
     result = await remote("open('a.txt', 'w')", level="docker", mount="read-only")
-    assert ("PermissionError" in result.stderr, result.changes, result.not_enforced) == (True, (), ("read_only",))
+    assert ("PermissionError" in result.stderr, result.changes) == (True, ())
+    assert set(result.not_enforced) - KERNEL_GAPS == {"read_only"}
     result = await remote("print(1)", level="docker", mount="read-write")
     assert result.status is Status.ERROR
     assert "remote" in result.message

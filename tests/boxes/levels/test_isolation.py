@@ -7,6 +7,7 @@ import pytest
 
 from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
+from tests.support.processes import KERNEL_GAPS, UNDER_GVISOR
 from tests.support.running import Runner, printed
 
 TRY = """
@@ -65,9 +66,9 @@ print(len(pids), any('MY_TOKEN' in attempt(lambda: open(f'/proc/{{pid}}/environ'
 
 async def test_the_code_is_not_root_has_no_privileges_and_cannot_write_the_system(run, isolated_level):
     code = f"""{TRY}
-import os
+import ctypes, os
 status = dict(line.split(':\\t') for line in open('/proc/self/status').read().splitlines() if ':\\t' in line)
-print(os.getuid() != 0, int(status['CapEff'], 16), status['NoNewPrivs'], status['Seccomp'])
+print(os.getuid() != 0, int(status['CapEff'], 16), ctypes.CDLL(None).prctl(39, 0, 0, 0, 0), status['Seccomp'])
 print([attempt(lambda: open(path, 'w')) for path in ('/planted', '/usr/planted', '/etc/planted', '/dev/planted')])
 print(os.access('/proc/sys/kernel/core_pattern', os.W_OK))
 """
@@ -92,7 +93,8 @@ for number in (signal.SIGINT, signal.SIGTERM, signal.SIGSTOP, signal.SIGKILL):
 print(attempt(lambda: os.readlink('/proc/1/fd/1')), attempt(lambda: open('/proc/1/mem', 'rb')), len(os.listdir('/proc/self/fd')))
 """
     result = await run(code, level=isolated_level)
-    assert (result.status, result.stdout) == (Status.OK, "no no 4\n")
+    assert set(result.not_enforced) == KERNEL_GAPS
+    assert (result.status, result.stdout) == ((Status.ERROR, "") if UNDER_GVISOR else (Status.OK, "no no 4\n"))
 
 
 @pytest.fixture

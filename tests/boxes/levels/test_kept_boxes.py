@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from helse_desktop.boxes.base import BoxSpec, Breach, Command, Folder
+from helse_desktop.boxes.base import BoxOutOfMemoryError, BoxSpec, Breach, Command, Folder
 from helse_desktop.runs.plan import Request
-from tests.support.processes import running, unique_sleep
+from tests.support.processes import UNDER_GVISOR, running, unique_sleep
 from tests.support.running import eventually
 
 
@@ -68,7 +68,11 @@ async def test_the_memory_limit_holds_between_commands(box):
     exit_ = await (await box.spawn(shell(f"{sleep} >/dev/null 2>&1 & {hoard} >/dev/null 2>&1 &"))).wait()
     await eventually(lambda: not running(sleep))
     assert exit_.breach in (None, Breach.MEMORY)
-    assert (await (await box.spawn(shell("true"))).wait()).breach is None
+    if UNDER_GVISOR:  # It does not say what each process uses, so the kernel ends all of it.
+        with pytest.raises(BoxOutOfMemoryError):
+            await (await box.spawn(shell("true"))).wait()
+    else:
+        assert (await (await box.spawn(shell("true"))).wait()).breach is None
 
 
 async def test_a_terminal_has_a_size_and_ctrl_c(box):

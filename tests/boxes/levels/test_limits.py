@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from helse_desktop.model.events import Notice, Output, Status
-from tests.support.processes import containers_of, running, unique_sleep
+from tests.support.processes import KERNEL_GAPS, UNDER_GVISOR, containers_of, running, unique_sleep
 from tests.support.running import eventually, printed, wait_until
 
 
@@ -48,6 +48,7 @@ async def test_background_processes_end_with_the_script_and_that_is_said(run, le
     live = await run.start(f"{sleep} &\necho done", level=level, language="bash")
     notices = [event.text async for batch in live.follow() for event in batch if isinstance(event, Notice)]
     assert (await live.wait()).status is Status.OK
+    notices = notices[2:] if UNDER_GVISOR else notices  # It says what it does not enforce, and does not record.
     assert notices == ["Ended 1 background process that the script left running."]
     assert running(sleep) == []
 
@@ -109,7 +110,7 @@ finally:
 """
     result = await run(code, level=isolated_level, processes=20)
     assert 15 <= int(result.stdout) < 20
-    assert (result.status, result.not_enforced) == (Status.FAILED, ())
+    assert (result.status, set(result.not_enforced)) == (Status.FAILED, KERNEL_GAPS)
     assert {"processes": 80} in [remedy.options for remedy in result.remedies]
 
 

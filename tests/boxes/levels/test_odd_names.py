@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from helse_desktop.boxes.docker.container import dependency_place
 from helse_desktop.boxes.docker.mount_paths import with_plain_paths
 from helse_desktop.model.events import Status
+from tests.support.processes import UNDER_GVISOR
 from tests.support.running import Runner
 
 NAMES = ["a,b", "a:b", "a\"b'c", "a\nb", "a=b\\ ", os.fsdecode(b"caf\xe9")]
@@ -31,6 +32,9 @@ async def test_a_project_and_its_folders_may_have_any_name(service, tmp_path, lo
         (project / name / "env/pyvenv.cfg").touch()
         (project / name / ".env").write_text("private")
     result = await Runner(service, project)(LOOK, level=local_isolated_level, mount=mount)
+    if UNDER_GVISOR and mount == "read-write":
+        assert ("is not UTF-8" in result.message, len(os.listdir(project))) == (True, len(NAMES))
+        return
     assert (result.status, result.stdout) == (Status.OK, "['pyvenv.cfg'] \n" * len(NAMES)), result.message
     assert [change.path for change in result.changes] == ["made"]
 
