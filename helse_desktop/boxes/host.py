@@ -44,8 +44,8 @@ class HostBackend(Backend):
             gaps["read_only"] = "The code can write to the copy. What it writes there is dropped."
         gaps["processes"] = "The process limit is only watched, so a burst can pass it."
         if sys.platform != "linux":
-            gaps["processes"] = "The process limit does not hold, and a process that detaches outlives the run."
-            gaps["memory"] = "The memory limit does not hold."
+            gaps["processes"] = "The process limit is not enforced, and a process that detaches outlives the run."
+            gaps["memory"] = "The memory limit is not enforced."
         return Probe(self.level, "No isolation", not_enforced=gaps)
 
     async def open(self, spec: BoxSpec, emit: Emit) -> Box:

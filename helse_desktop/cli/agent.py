@@ -149,7 +149,7 @@ async def list_(service: Service, as_json: bool) -> None:
 @json_option
 @pass_service
 async def reset(service: Service, name: str, yes: bool, as_json: bool) -> None:
-    """Delete an agent's kept home, with its sign-in and its conversations. On a terminal, this asks first."""
+    """Delete an agent's home folder, with its sign-in and its conversations. On a terminal, this asks first."""
     confirm(f"Delete the home of {printable(name)}, with its sign-in and conversations?", yes=yes or not has_terminal())
     had_home = await service.coding_agents.reset(name)
     words = f"Deleted the home of {name}." if had_home else f"{name} has no kept home."

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from helse_desktop.service.core import Service
 
 _WIDEST = 80
-_all_option = click.option("--all", "everything", is_flag=True, help="Choose every tool that it has now.")
+_all_option = click.option("--all", "everything", is_flag=True, help="Choose every tool that the server has now.")
 
 
 @click.command()
@@ -34,7 +34,7 @@ _all_option = click.option("--all", "everything", is_flag=True, help="Choose eve
 @click.argument("place", metavar="(URL | -- COMMAND...)", nargs=-1, required=True)
 @click.option("--use", multiple=True, metavar="TOOL", help="Choose this tool. Repeatable.")
 @_all_option
-@click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable that is no credential. Repeatable.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable that is not a credential. Repeatable.")
 @click.option(
     "--secret",
     "secrets",

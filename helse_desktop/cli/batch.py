@@ -92,7 +92,7 @@ def _summarise(items: Sequence[Item]) -> None:
     if unstarted := [result for item, result in troubled if not item.run]:
         say(f"  {count(len(unstarted), 'file')}: {unstarted[0].message}")
     if applied := sum(result.applied for _, result in results):
-        say(f"The changes of {count(applied, 'run')} are in your project. `helse undo RUN` takes one's back.")
+        say(f"The changes of {count(applied, 'run')} are in your project. `helse undo RUN` undoes one run.")
     if pending := [(item, result) for item, result in results if result.review is ReviewState.PENDING]:
         say(f"The changes of {count(len(pending), 'run')} are not applied. Use `helse diff RUN` and `helse apply RUN`:")
         changed = [

@@ -118,15 +118,19 @@ async def path(service: Service, as_json: bool) -> None:
 @json_option
 @pass_service
 async def trust(service: Service, project: Path | None, yes: bool, as_json: bool) -> None:
-    """Accept what the project's .env loosens, until that file changes."""
+    """Accept the extra access that the project's .env asks for, until that file changes."""
     folder = required_project(service, project, _NO_PROJECT)
     lines, digest = await service.settings.project_lines(folder)
     if lines:
-        warn("\n".join([f"{folder / '.env'} loosens your settings:", *(f"  {line}" for line in lines)]))
+        warn(
+            "\n".join([f"{folder / '.env'} asks for more than your settings allow:", *(f"  {line}" for line in lines)])
+        )
         confirm("Trust it?", yes=yes)
         await service.settings.trust_project(folder, digest)
     words = (
-        "Trusted, until the file changes." if lines else "This project's .env loosens nothing, so it needs no trust."
+        "Helse trusts the file until it changes."
+        if lines
+        else "This project's .env asks for no extra access, so there is nothing to trust."
     )
     report(as_json, {"status": "ok", "trusted": lines}, words)
 

@@ -115,7 +115,9 @@ async def remove(service: Service, name: str, as_json: bool) -> None:
 @database.command("query", context_settings={"ignore_unknown_options": True})  # SQL may start with a -- comment.
 @click.argument("name")
 @click.argument("sql")
-@click.option("--max-rows", type=_ROWS, metavar="N", help="The most rows.  [default: the database's, 1000]")
+@click.option(
+    "--max-rows", type=_ROWS, metavar="N", help="Return at most this many rows.  [default: the database's, 1000]"
+)
 @click.option("--timeout", type=SECONDS, metavar="S", help="The time limit.  [default: the database's, 30]")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with every value in full and no formula.")
 @json_option

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def e2b() -> None:
-    """The cloud level's key, uploads and live sandboxes.
+    """Manage the key, uploads and sandboxes of the cloud level.
 
     Its templates are under `helse image`, with --level e2b.
     """
@@ -138,7 +138,7 @@ async def list_sandboxes(service: Service, project: Path | None, as_json: bool) 
 
 @e2b.command()
 @click.argument("references", metavar="[SANDBOX | RUN]...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="All that `helse e2b list` shows.")
+@click.option("--all", "everything", is_flag=True, help="End every sandbox that `helse e2b list` shows.")
 @project_option
 @yes_option
 @json_option
@@ -179,6 +179,6 @@ def _report_key(status: KeyStatus, done: str, as_json: bool) -> None:
         return
     click.echo(printable(done))
     if status.is_outranked:
-        warn(f"Runs here use {status.source}, which outranks the saved key.")
+        warn(f"Runs here use {status.source}, instead of the saved key.")
     if status.in_file:
         warn(f"{status.in_file} holds a key in plain text. `helse e2b key move` puts it in the keyring.")

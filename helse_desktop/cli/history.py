@@ -204,7 +204,7 @@ async def rename(service: Service, run: str, title: str, project: Path | None, a
 @json_option
 @_pass_service
 async def pin(service: Service, run: str, project: Path | None, as_json: bool) -> None:
-    """Keep a run, whatever the retention limit."""
+    """Keep a run in history, however old it gets."""
     await _set_pinned(service, run, project, as_json, pinned=True)
 
 
@@ -214,7 +214,7 @@ async def pin(service: Service, run: str, project: Path | None, as_json: bool) -
 @json_option
 @_pass_service
 async def unpin(service: Service, run: str, project: Path | None, as_json: bool) -> None:
-    """Let the retention limit apply to a run again."""
+    """Let Helse delete a run again when it gets old."""
     await _set_pinned(service, run, project, as_json, pinned=False)
 
 
@@ -264,7 +264,7 @@ async def prune(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Free space: old runs of every project, and cached copies.
+    """Free disk space by deleting old runs and cached copies.
 
     Pinned runs always stay. `helse usage` shows what takes the room. Images have their own `helse image prune`.
     """
@@ -296,6 +296,6 @@ async def prune(
     if pruned.plan.kept():
         say(pruned.plan.kept())
     if not pruned.deleted and (pending or give_up_undo) and keep is None and older_than is None:
-        say("No run beyond the history limit could go. Say which may with --keep or --older-than.")
+        say("No run is past the history limit. Choose the runs to delete with --keep or --older-than.")
     elif not pruned.deleted or pruned.plan.kept():
         say("`helse usage` shows what still takes room, and how to free it.")

@@ -122,7 +122,7 @@ async def apply(
     project: Path | None,
     as_json: bool,
 ) -> None:
-    """Write a run's changes to its project: all that are not held back, or just the PATHs."""
+    """Write a run's changes to its project. Without PATH, all but the held-back ones are written."""
     test = test or test_command is not None
     if branch is not None:
         if paths or hunks or on_conflict or test:
@@ -166,7 +166,7 @@ async def apply(
 @json_option
 @pass_service
 async def undo(service: Service, run: str, keep_mine: bool, project: Path | None, as_json: bool) -> None:
-    """Put back what applying a run replaced, with its dates and attributes. Also brings back discarded changes."""
+    """Undo an apply. Files get back their contents, dates and attributes. Also brings back discarded changes."""
     found = await service.history.find(run, project_of(service, project))
     result = await service.reviews.undo(await service.steps.to_undo(run, found.id), keep_edited=keep_mine)
     if as_json:

@@ -48,10 +48,14 @@ def secret() -> None:
 @click.option("--command", metavar="COMMAND", help="Mint it for each run with a command, such as 'gh auth token'.")
 @click.option("--token-url", metavar="URL", help="Mint it by OAuth client credentials. The value is the client secret.")
 @click.option("--client-id", metavar="ID", help="The OAuth client.")
-@click.option("--scope", metavar="SCOPES", help="The OAuth scopes, parted by spaces.")
+@click.option("--scope", metavar="SCOPES", help="The OAuth scopes, separated by spaces.")
 @click.option("--audience", metavar="NAME", help="The OAuth audience, for servers that want one.")
 @click.option(
-    "--lifetime", "lifetime_s", type=click.IntRange(1), metavar="SECONDS", help="Of a token that states none."
+    "--lifetime",
+    "lifetime_s",
+    type=click.IntRange(1),
+    metavar="SECONDS",
+    help="How long a token lasts, if it does not say so itself.",
 )
 @json_option
 @pass_service
@@ -64,7 +68,9 @@ async def set_(service: Service, name: str, stray: tuple[str, ...], as_json: boo
     from helse_desktop.service.secrets import tidied
 
     if stray:
-        raise click.UsageError("A value is never an argument, where other programs and the shell's history see it.")
+        raise click.UsageError(
+            "Do not give the value as an argument: other programs and the shell's history would see it."
+        )
     given = {option: value for option, value in options.items() if value not in (None, ())}
     wanted = tidied(_described_by(name, given))
     if not given and any(entry.secret.name == wanted.name for entry in await service.secrets.entries()):

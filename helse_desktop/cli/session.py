@@ -18,7 +18,7 @@ _PORT = click.IntRange(1, 65535)
 
 @click.group()
 def session() -> None:
-    """The sandboxes that a window, a shell or an agent keeps alive. SESSION is an id, or a workspace's name."""
+    """List or stop the sandboxes of windows, shells and agents. SESSION is an id, or a workspace's name."""
 
 
 @session.command("list")

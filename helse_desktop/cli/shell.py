@@ -49,7 +49,7 @@ _ABOUT_A_SCRIPT = ("language", "max_code_length", "validation")
 def shell(
     workspace: str | None, project: Path | None, after: str | None, trust_project: bool, yes: bool, **options: Any
 ) -> int:
-    """Open Bash in a sandbox: in a workspace, or else on a copy of the project, whose changes you then review.
+    """Open Bash in a sandbox, on a copy of the project or in a workspace.
 
     On a terminal it has no time limit unless you give --timeout, and its sandbox is shut down when it is idle.
     """

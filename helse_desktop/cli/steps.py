@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @json_option
 @pass_service
 async def rewind(service: Service, run: str, project: Path | None, as_json: bool) -> None:
-    """Go back to a step: its changes become the pending ones, and the steps after it are discarded."""
+    """Go back to a step. Its changes become the pending ones, and the steps after it are discarded."""
     found = await service.history.find(run, project_of(service, project))
     was_pending = [step.id for step in await service.steps.later(found.id) if step.pending]
     result = await service.steps.rewind(found.id)

@@ -47,7 +47,7 @@ name_argument = click.argument("workflow", metavar="NAME")
 
 @click.group()
 def workflow() -> None:
-    """Save a script with its policy and a workspace, and run it later with no questions, as from cron."""
+    """Save a script with its options, to run it later without questions, as from cron."""
 
 
 @workflow.command(cls=CommandWithArguments)

@@ -38,7 +38,7 @@ def workspace() -> None:
 
 @workspace.command()
 @click.argument("name")
-@click.option("--storage", metavar="NAME", help="A bucket's storage, or local.  [default: the default storage]")
+@click.option("--storage", metavar="NAME", help="The storage to keep it in, or local.  [default: the default storage]")
 @json_option
 @pass_service
 async def create(service: Service, name: str, storage: str | None, as_json: bool) -> None:
@@ -93,7 +93,7 @@ async def rm(service: Service, workspace: str, keep_bucket: bool, yes: bool, as_
 @json_option
 @pass_service
 async def saves(service: Service, workspace: str, limit: int, as_json: bool) -> None:
-    """List the saves that it can be rolled back to before, newest first."""
+    """List a workspace's saves, newest first. You can roll back to before any of them."""
     found = await service.workspaces.saves(workspace, limit or None)
     if as_json:
         print_json([save.to_json() for save in found])

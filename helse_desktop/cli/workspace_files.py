@@ -40,7 +40,14 @@ def report_done(words: str, as_json: bool, notices: Sequence[str] = (), **fields
 @click.command()
 @name_argument
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
-@click.option("--to", "folder", default=UPLOADS, show_default=True, metavar="FOLDER", help="Where in it. . is its top.")
+@click.option(
+    "--to",
+    "folder",
+    default=UPLOADS,
+    show_default=True,
+    metavar="FOLDER",
+    help="The folder in the workspace. A dot means its top.",
+)
 @json_option
 @pass_service
 async def upload(service: Service, workspace: str, files: tuple[Path, ...], folder: str, as_json: bool) -> None:
@@ -99,7 +106,7 @@ async def download(
         place /= checked_path(path).rpartition("/")[2] or workspace.strip()
     await unlock_workspace(service, workspace, fetch=True)
     left = await service.workspaces.download(workspace, path, place, replace=force)
-    notices = [f"Left behind, as links or special files: {some_paths(left)}."] if left else []
+    notices = [f"These links or special files were not copied: {some_paths(left)}."] if left else []
     report_done(f"Downloaded to {place}.", as_json, notices, path=str(place.absolute()))
 
 

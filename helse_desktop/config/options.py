@@ -32,17 +32,17 @@ RUN_OPTIONS = {option.name: option for option in (
 )}
 OPTIONS = RUN_OPTIONS | {option.name: option for option in (
     Option("e2b_api_key", "E2B key", _KEY, variables=("E2B_API_KEY", "E2_API_KEY"), secret=True, section=None),
-    _personal("mode", "Ask before a run", _MODE, "For the command line.",
+    _personal("mode", "Ask before a run", _MODE, "This is for the command line.",
               default=Mode.STANDARD.value, section=Section.CHECKS),
-    _personal("build_network", "Network for builds", _NETWORK, "For image builds and package installs.",
+    _personal("build_network", "Network for builds", _NETWORK, "Image builds and installs use it.",
               empty="The engine's own", section=Section.BUILDING),
     _personal("registry_image", "Registry image", IMAGE_NAME, "Pulled as helse-sandbox instead of building it.",
               section=Section.BUILDING),
     _personal("idle_timeout", "Idle limit", seconds(0.001), default=900, section=None),
-    _personal("history_runs", "Runs to keep", Number("runs", 0, 100_000_000), "Over all projects. 0 is no limit.",
+    _personal("history_runs", "Runs to keep", Number("runs", 0, 100_000_000), "In all projects. 0 means no limit.",
               default=10_000, section=Section.HISTORY),
     _personal("history_days", "Days to keep", Number("days", 0, 36_500, units(d_days=1)),
-              "Older runs go. 0 is no limit.", default=0, section=Section.HISTORY),
+              "Older runs are deleted. 0 means no limit.", default=0, section=Section.HISTORY),
     _personal("theme", "Theme", _THEME, "The colours of the window.", default="system", section=Section.APPEARANCE),
 )}
 # fmt: on

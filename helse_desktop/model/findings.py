@@ -83,7 +83,7 @@ class Audit:
     @property
     def summary(self) -> str:
         if not self.validated:
-            return "Validation is off, so nothing is reported"
+            return "Audit warnings are turned off"
         counts = ", ".join(
             count(number, severity, "info" if severity is Severity.INFO else "")
             for severity in reversed(Severity)

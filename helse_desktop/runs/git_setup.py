@@ -49,7 +49,7 @@ def set_up_git(plan: Plan, copy: StagedCopy, box_files: BoxFiles, emit: Emit) ->
     for notice in notices:
         emit(Notice(notice, warning=uses_git))
     can_grant = uses_git and any("--git history" in notice for notice in notices)
-    return (Remedy("Give it all of git's history", {"git": Git.HISTORY.value}),) if can_grant else ()
+    return (Remedy("Give the run all of git's history", {"git": Git.HISTORY.value}),) if can_grant else ()
 
 
 def about_commits(commits: Sequence[Commit]) -> Notice:

@@ -38,13 +38,16 @@ class Inputs:
 def as_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> Plan:
     """Blocks."""
     if plan.staged_project is None:
-        raise InputError("A batch takes its files from the project, and this run has none.", "Name one, and mount it.")
+        raise InputError(
+            "A batch takes its files from the project, and this run has none.",
+            "Choose a project, and give the run its files.",
+        )
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise InputError(f"A batch runs from 1 to {MAX_JOBS} jobs at a time.")
     is_live, is_remote = plan.policy.mount is Mount.READ_WRITE, plan.policy.level.traits.is_remote
     if is_live and jobs not in (None, 1):
         raise InputError(
-            "Runs that write the project live cannot go at once: nobody could tell whose change was whose.",
+            "Runs that write to the project itself cannot run together, as their changes would be mixed up.",
             "Use one job, or the review mount.",
         )
     inputs = find_inputs(pattern, plan.staged_project, home, plan.base.layer.wanted if plan.base else None)

@@ -188,7 +188,7 @@ class ProjectCopy:
         if after and before and plan.policy.mount is Mount.REVIEW:
             self._parts.history.set_review(after, state := changes.carry(after, run_id))
             if state is ReviewState.DISCARDED and earlier:
-                about_step = [f"Run {after} was discarded while this one ran, which still has its changes."]
+                about_step = [f"Run {after} was discarded during this run. This run still includes its changes."]
         if self._adds_up:
             is_step = plan.policy.mount is Mount.REVIEW and (change_set.changes or record.git or record.installs)
             self._step, self.is_accounted_for = run_id if is_step else None, True

@@ -67,7 +67,7 @@ class Servers:
         self.previews = box.previews
         for port in map(int, plan.policy.previews):
             address = await box.previews.open(port)
-            caution = "Your browser runs its pages with its own network."
+            caution = "Helse cannot limit what its pages do in your browser."
             self._emit(Notice(f"Port {port} of the sandbox is at {address}  {caution}", warning=True))
 
     @contextlib.asynccontextmanager

@@ -72,7 +72,7 @@ class _InCopy:
     async def write(self, path: str, data: bytes, title: str, expected: bytes | None) -> Written:
         assert self._shared
         if self._shared.usual.policy.mount is Mount.READ_ONLY:
-            raise RefusedError("The project is read-only on this server.", "Only the person can change that.")
+            raise RefusedError("The project is read-only on this server.", "Only the user can change that.")
         result = await self._shared.write(path, data, title)
         (await self._service.door()).enforce_retention_soon()
         if any(change.path == path and change.held_back for change in result.changes):

@@ -35,7 +35,7 @@ class NewBranch:
     def detail(self) -> str:
         sentences = ["Your files and your other branches are unchanged."]
         if self.was_moved:
-            sentences.append("The run had a baseline, so the commits were moved onto your history, and have new ids.")
+            sentences.append("The run saw no history, so its commits were moved onto your history, and have new ids.")
         if self.left:
             newest = printable(shorten(self.left[-1].line, 70))
             sentences.append(f"Not on a branch yet: {count(len(self.left), 'other commit')}, up to {newest}.")

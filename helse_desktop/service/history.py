@@ -256,8 +256,8 @@ class HistoryService(SubService):
             return []
         told.set("announced_limit", limit)
         return [
-            f"History has reached its limit, so {count(len(deleted), 'old run')} went, and more will as new ones come. "
-            "Pinned runs, changes that wait for review with their earlier steps, and the means to undo always stay. "
+            f"History has reached its limit, so {count(len(deleted), 'old run')} had to be deleted, and more will be. "
+            "Helse always keeps pinned runs, pending changes with their earlier steps, and what it needs for undo. "
             "HELSE_HISTORY_RUNS and HELSE_HISTORY_DAYS set the limit."
         ]
 

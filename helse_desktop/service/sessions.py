@@ -71,7 +71,7 @@ class SessionService:
         found = [info for info in live if info.id == wanted] or _in_workspace(live, wanted)
         if not found:
             problem = f'There is no live session "{printable(reference[:80])}".'
-            raise InputError(problem, "`helse session list` shows those that there are.")
+            raise InputError(problem, "`helse session list` lists the live ones.")
         return found[0]
 
     async def stop(self, reference: str) -> SessionInfo:

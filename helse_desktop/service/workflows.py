@@ -170,6 +170,6 @@ def _about_source(workflow: Workflow) -> tuple[str, ...]:
             if read_script(request, workflow.language, _MAX_SOURCE_BYTES)[0].code != workflow.code:
                 return (
                     f"{printable(workflow.source)} has changed since it was approved, and the approved code runs. "
-                    f"`helse workflow save {workflow.name} FILE` approves the new.",
+                    f"`helse workflow save {workflow.name} FILE` approves the edit.",
                 )
     return ()

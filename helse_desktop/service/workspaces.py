@@ -175,7 +175,9 @@ class WorkspaceService:
                 before = catalog.sync(opened, may_fetch=is_idle, cancel=cancel) if is_idle else Synced()
                 outcome = change(opened)
                 after = catalog.sync(opened, may_fetch=is_idle, cancel=cancel, only_with_changes=True)
-            fetched = [f"{count(before.fetched, 'change')} from another machine came first."] if before.fetched else []
+            fetched = (
+                [f"{count(before.fetched, 'change')} from another machine arrived first."] if before.fetched else []
+            )
             return outcome, (*fetched, *before.conflicts, *after.notices(opened.workspace.name))
 
         return await cancellable(work)

@@ -85,7 +85,7 @@ async def test_nothing_runs_without_approval(start, project, jail):
 
 async def test_live_writes_go_one_at_a_time(start, project, jail):
     write(project, {"a.txt": "", "b.txt": ""})
-    with pytest.raises(InputError, match="cannot go at once"):
+    with pytest.raises(InputError, match="cannot run together"):
         await start("print(1)", level=jail, mount="read-write")
     await (await start("echo $1 >> log", jobs=None, level=jail, language="bash", mount="read-write")).wait()
     assert (project / "log").read_text() == "a.txt\nb.txt\n"

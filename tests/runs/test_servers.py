@@ -31,7 +31,7 @@ async def notice_of(run, pattern):
 async def test_a_run_is_previewed_until_it_ends(run, project, level):
     (project / "page.txt").write_text("hello")
     live = await run.start(SERVE.format(port := free_port()), language="bash", level=level, preview=port)
-    url = (await notice_of(live, rf"Port {port} of the sandbox is at (\S+) .* its own network"))[1]
+    url = (await notice_of(live, rf"Port {port} of the sandbox is at (\S+) .* in your browser"))[1]
     await printed(live, "Serving")
     assert await asyncio.to_thread(get, url, "/page.txt") == (200, b"hello")
     live.stop()

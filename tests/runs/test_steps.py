@@ -356,6 +356,6 @@ async def test_a_step_that_is_reviewed_while_the_next_takes_it_back(step, servic
     await getattr(service.reviews, action)(first.id)
     live.close_stdin()
     second = await live.wait()
-    assert any("was discarded while" in notice for notice in second.notices) == (action == "discard")
+    assert any("was discarded during" in notice for notice in second.notices) == (action == "discard")
     await service.reviews.apply(second.id)
     assert sh(project, "ls; cat a gone").split() == ["a", "gone", "stays", "0", "0"]

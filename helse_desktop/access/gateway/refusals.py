@@ -8,7 +8,7 @@ from helse_desktop.model.events import Connection
 NOT_ALLOWED = "Not an allowed host"
 DENIED = "You denied it"
 UNANSWERED = "The run ended before you answered"
-TOO_MANY_QUESTIONS = "Not asked: too many unknown hosts"
+TOO_MANY_QUESTIONS = "Refused without asking: too many unknown hosts"
 
 
 class RefusalError(Exception):

@@ -112,7 +112,7 @@ class Turn:
         if not self._has_turn or session.kept is None:
             return
         if process and process.exit and process.exit.breach is Breach.DISK:
-            await session.close_box("The last sandbox passed its disk limit", fetch=False)
+            await session.close_box("The last sandbox exceeded its disk limit", fetch=False)
         elif self._is_box_in_doubt or (process and not self._is_saved):
             await session.close_box("The last sandbox was closed when its run was cut short", fetch=False)
         else:

@@ -69,7 +69,7 @@ def test_minted_secrets_are_described_by_options(vault, secret):
 def test_a_value_as_an_argument_is_refused_and_not_echoed(helse):
     refused = helse("secret", "set", "API", VALUE)
     assert refused.returncode == 2
-    assert "never an argument" in refused.stderr
+    assert "Do not give the value as an argument" in refused.stderr
     assert VALUE not in refused.stderr
 
 

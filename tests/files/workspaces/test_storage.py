@@ -79,7 +79,7 @@ async def test_a_writer_that_is_overtaken_at_the_last_moment_merges_and_tries_ag
 async def test_an_edit_says_when_it_lands_on_what_another_machine_saved(machine):
     first, second = await machine("first"), await machine("second")
     await first.write("a", "first")
-    assert (await second.write("a", "second")).notices == ("1 change from another machine came first.",)
+    assert (await second.write("a", "second")).notices == ("1 change from another machine arrived first.",)
     await second.roll_back("2")
     assert second.held == {"a": "first"}
 

@@ -116,7 +116,7 @@ def test_every_state_says_what_it_is(ui, panel):
     assert "It is advice" not in ui.text(panel)
     show(panel, "import os", allowed_imports=("json",), validation=False)
     ui.sees(panel, "os (line 1)")
-    ui.sees(panel, "Validation is off")
+    ui.sees(panel, "Audit warnings are turned off")
     panel.show_unforeseen(["Created a.txt"])
     ui.sees(panel, "Created a.txt")
     panel.show_unforeseen([])
