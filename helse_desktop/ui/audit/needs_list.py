@@ -65,6 +65,7 @@ class NeedsList(QWidget):
         grant_of: Callable[[str], GrantOffer] = lambda _: GrantOffer(),
         request: Callable[[str], object] = lambda _: None,
     ) -> None:
+        names = list(dict.fromkeys("*" if name[:1] == "*" and not name.strip("*/") else name for name in names))
         if not names:
             return
         self._rows.addSpacing(12)
