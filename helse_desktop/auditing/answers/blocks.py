@@ -24,7 +24,13 @@ _BY_LABEL = {
     label: each for each in Language for label in (each.value, *each.traits.aliases, *each.traits.fence_labels)
 }
 _OTHER_LABELS = {name.lower(): name for name in ("C++", "Rust", "Ruby", "TOML", "PowerShell", "Kotlin", "Perl")}
-_OTHER_LABELS |= {"csharp": "C#", "golang": "Go", "dockerfile": "a Dockerfile"}
+_OTHER_LABELS |= {
+    "csharp": "C#",
+    "golang": "Go",
+    "dockerfile": "a Dockerfile",
+    "makefile": "a Makefile",
+    "make": "a Makefile",
+}
 _PLAIN_LABELS = ("", "text", "txt", "plaintext", "plain")
 _TEXT = "text or output"
 _WEB_SCRIPTS = {"js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "vue", "svelte", "json"}
@@ -78,6 +84,9 @@ class Block:
         found = frozenset(own or labelled)
         return found | _WEB_SCRIPTS if found & _WEB_SCRIPTS - {"json"} else found
 
+    def is_makefile(self, path: str) -> bool:
+        return path.rpartition("/")[2] == "Makefile" and not self.is_patch and "\n\t" in self.text
+
     def can_be(self, path: str, stands_out: bool) -> bool:
         """Whether a name in the prose before it can be its own, and not that of a file which it reads or starts."""
         extension = names.extension_of(path)[1:]
@@ -86,6 +95,8 @@ class Block:
             return extension not in ("patch", "diff")
         if extension in self.extensions:
             return stands_out or not self.is_a_command
+        if self.is_makefile(path):
+            return True
         if self.language is SHELL:  # The usual label for whatever has no better one.
             return stands_out and not is_script_name and not self.is_a_command
         if self.language and self.label in _BY_LABEL:
@@ -129,7 +140,7 @@ def _classified(block: Block, labelled_name: str) -> Block:
         return replace(block, language=SHELL, role=Role.USAGE, description="a command to start the script")
     # A notebook's `!pip install` line is no Python, and has become a suggestion.
     bare = re.sub(r"(?m)^(?:[!%]pip[\d.]* install .*|%matplotlib .*)\n", "", code)
-    if label == labelled_name.lower():
+    if label == labelled_name.lower() != "makefile":
         label = names.extension_of(label)[1:]
     named, detection = _BY_LABEL.get(label), detect_language(bare)
     introduces_output = _INTRODUCES_OUTPUT.search(block.prose[-200:])
@@ -153,10 +164,14 @@ def _named(block: Block, fenced: Fenced) -> Block:
     if told and block.description == _TEXT and _INTRODUCES_OUTPUT.search(block.prose.replace(told.path, "")[-200:]):
         told = None
     if path := names.in_label(fenced.info) or commented:
+        if path == block.label == "makefile":  # It names the language, and the file only if nothing else does.
+            path = told.path if told else "Makefile"
         path = told.path if told and told.path.endswith(f"/{path}") else path
         told = Naming(path, names.extent_of(f"{block.prose} {first if commented else ''}", Extent.FILE))
     if told and told.extent is not Extent.ALL and names.says_the_rest_stays(f"{block.prose} {fenced.following}"):
         told = told._replace(extent=Extent.PART)
+    if told and block.is_makefile(told.path):  # Its recipes make it look like a shell script.
+        block = replace(block, language=None, role=Role.OTHER, description="a Makefile")
     return replace(block, name=told)
 
 
