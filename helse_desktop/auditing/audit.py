@@ -11,9 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from helse_desktop.auditing.detection import detect_language
+from helse_desktop.auditing.libraries import report_clients
 from helse_desktop.auditing.own_code import without_own
 from helse_desktop.auditing.project_view import Changed, ProjectView
 from helse_desktop.auditing.real_places import RealPlaces
+from helse_desktop.auditing.recipes import reader_of
 from helse_desktop.auditing.report import TOO_DEEP, Report
 from helse_desktop.auditing.rules import RULES
 from helse_desktop.auditing.source import with_line_ends
@@ -22,7 +24,7 @@ from helse_desktop.auditing.wording import action_of, listing, outcome_of
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 from helse_desktop.model.findings import Audit, Finding, Needs
-from helse_desktop.model.languages import NPM_PREFIX, Installer, Language
+from helse_desktop.model.languages import NPM_PREFIX, SHELL, Installer, Language
 from helse_desktop.model.policy import Mount, Policy
 
 MAX_LENGTH = 2_000_000
@@ -84,7 +86,9 @@ def audit_code(
 
 
 def _language_of(view: ProjectView, file: str) -> Language | None:
-    """By its extension, or without one by its first line."""
+    """By its extension, or without one by its first line. A Makefile and a package.json hold commands for the shell."""
+    if reader_of(file):
+        return SHELL if view.is_file(file) else None
     if extension := posixpath.splitext(file)[1].lower():
         return next((each for each in Language if extension in each.extensions), None) if view.is_file(file) else None
     with contextlib.suppress(InputError):
@@ -119,6 +123,7 @@ def _walk(
             report.line, report.folder = 1, report.start
             report.follow_module(file, known)
         report.follow_uncalled()
+        report_clients(report)
     except TimeoutError:
         report.add("not-analysed", "it took too long, and the audit gave up")
     except RecursionError:

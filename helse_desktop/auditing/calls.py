@@ -30,6 +30,13 @@ class Call:
     def get(self, index: int | None, *names: str) -> Value:
         return self.find(index, *names) or UNKNOWN
 
+    def make(self, handler: Handler) -> Value | None:
+        contacts = self.report.contacts
+        result = handler(self)
+        if self.report.contacts > contacts:  # That says more than the name of its library would.
+            self.report.explained.add(self.name.partition(".")[0].partition("(")[0])
+        return result
+
     @property
     def taint(self) -> int:
         return taint_of([self.receiver, *self.arguments, *self.keywords.values()])

@@ -48,6 +48,7 @@ _DESTRUCTIVE_SQL = re.compile(
 
 def contact(report: Report, address: Value, *, sent: Value | None = None, port: int | None = None) -> Value:
     """Returns what comes back. `sent` is the body, for a request that has one."""
+    report.contacts += 1
     leaks = (address.taint | (sent.taint if sent else 0)) & Taint.CREDENTIAL
     for text in address.options:
         host = host_of(text, port)

@@ -14,18 +14,21 @@ from helse_desktop.auditing.characters import check_characters
 from helse_desktop.auditing.places import Place, as_pattern, place_of
 from helse_desktop.auditing.project_view import ProjectView
 from helse_desktop.auditing.real_places import RealPlaces
+from helse_desktop.auditing.recipes import Commands, reader_of
 from helse_desktop.auditing.source import as_source
 from helse_desktop.auditing.values import HOLE, UNKNOWN, Function, Scope, Value
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.findings import Want
-from helse_desktop.model.languages import Language
+from helse_desktop.model.languages import SHELL, Language
 
 MAX_MODULES = 200
 MAX_SECONDS = 10
+MAX_LENGTH_FOR_NAMES = 200_000  # Looking for undefined names takes a pass of its own.
 TOO_DEEP = "it is nested too deeply"
 
 _MAX_NESTED_TEXTS = 8
 _MAX_CALL_DEPTH = 12
+_MAX_UNDEFINED = 20
 _REVISIT_BUDGET = 200_000  # characters of function bodies that are followed again for other arguments
 
 
@@ -62,6 +65,9 @@ class Report:
         self.digests: dict[str, str] = {}  # of the modules that were read
         self.sourced: list[tuple[dict[str, Function], Scope]] = []  # what each shell file defined
         self.started: set[str] = set()  # the modules that are run as programs, not imported
+        self.clients: dict[str, tuple[int, str]] = {}  # the network libraries in use, each with where it is imported
+        self.explained: set[str] = set()  # the libraries through which a contact was seen
+        self.contacts = 0
         self.activity = 0  # goes up whenever code touches something that could matter
         self._functions: list[Function] = []
         self._call_depth = self._nested_texts = self._steps = self._earlier_functions = 0
@@ -74,6 +80,11 @@ class Report:
         origin = self.origin
         source = f"{origin.file}:{origin.file_line or self.line}" if origin.is_module else ""
         return origin.script_line or self.line, source
+
+    @property
+    def is_in_a_program(self) -> bool:
+        """Whether this is a whole file that runs by itself: no module that is imported, and no text inside a string."""
+        return not self.origin.file_line and (not self.origin.is_module or self.origin.file in self.started)
 
     @property
     def own_file(self) -> str:
@@ -98,6 +109,10 @@ class Report:
         else:
             self.add("syntax-error", problem)
 
+    def undefined(self, lines: Mapping[str, int]) -> None:
+        for name, self.line in itertools.islice(lines.items(), _MAX_UNDEFINED):
+            self.add("undefined-name", f"`{name}`")
+
     def check_time(self) -> None:
         self._steps += 1
         if self._steps % 16 == 0 and time.thread_time() > self._deadline:
@@ -118,7 +133,7 @@ class Report:
         self.started.add(name)
         with self.inside(CodeOrigin(name, 1, is_module=True)):
             yield
-        for gathered in (self.found, self.needs, self.wants, self.imports, self.digests):
+        for gathered in (self.found, self.needs, self.wants, self.imports, self.digests, self.clients, self.explained):
             gathered.clear()
         for function in self._functions:
             function.results.clear()
@@ -168,8 +183,21 @@ class Report:
             self.add("not-analysed", f"{file} is too large, unreadable or outside the project")
             return UNKNOWN
         with self.inside(CodeOrigin(file, self.position[0], is_module=True)):
-            self.modules[file] = self.follow(code, language)
+            if reader := reader_of(file):
+                self._follow_commands(reader(code), posixpath.dirname(file) or ".")
+            else:
+                self.modules[file] = self.follow(code, language)
         return self.modules[file]
+
+    def _follow_commands(self, commands: Commands, folder: str) -> None:
+        before, self.folder = self.folder, folder
+        try:
+            for self.line, command in commands:
+                self.follow_text(command, SHELL)
+        except RecursionError:
+            self.add("not-analysed", TOO_DEEP)
+        finally:
+            self.folder = before
 
     def has(self, path: str, *, folder: bool = False) -> bool:
         """Whether the project holds this file, or folder."""

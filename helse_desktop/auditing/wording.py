@@ -70,7 +70,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
         case Reach.ENVIRONMENT:
             return _in_environment(rule, subjects, policy)
         case Reach.NETWORK:
-            return _on_network([HOLE] if rule.id == "destructive-remote" else subjects, policy)
+            return _on_network([HOLE] if rule.id in ("destructive-remote", "network-library") else subjects, policy)
         case Reach.PORT:
             is_open = on_host or policy.network
             return "It can really be reached from outside the run." if is_open else "Only Helse's preview can reach it."

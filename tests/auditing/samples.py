@@ -332,8 +332,47 @@ SAMPLES = {
         [sh("aws s3 rm s3://a --recursive"), sh("terraform destroy"), py("s3.delete_bucket(Bucket='a')")],
         [sh("aws s3 ls"), sh("kubectl get pods")],
     ),
+    "network-library": (
+        [
+            py("from gtts import gTTS\ngTTS('hello').save('a.mp3')"),
+            py("import requests, wikipedia\nrequests.get('https://a.example')\nwikipedia.summary('a')"),
+            py("import scrapy\nclass Spider(scrapy.Spider): pass"),
+            py("from google.cloud import storage\nstorage.Client()"),
+            js("import { S3 } from '@aws-sdk/client-s3'; new S3().listBuckets()"),
+        ],
+        [
+            py("import requests\nprint(1)"),
+            py("import requests\nrequests.Session().get('https://a.example')"),
+            py("import yfinance as yf\nyf.download('A')"),
+            py("from urllib import parse\nparse.quote('a')"),
+            js("const OpenAI = require('openai'); new OpenAI()"),
+        ],
+    ),
+    "undefined-name": (
+        [
+            py("print(df.head())"),
+            py("def a():\n    total = 1\ndef b():\n    return total"),
+            py("class A:\n    size = 1\n    def f(self): return size"),
+            js("console.log(fs.readFileSync('a'))"),
+            ts("const a: number = document.title.length"),
+        ],
+        [
+            py(
+                "def a():\n    global n\n    n = [y for x in z if (y := x)]\ndef b(c: 'D' = 1, *e): return n, c, e\nz = __file__"
+            ),
+            py(
+                "class A:\n    size = 1\n    def f(self, n=size): return n\nmatch A:\n    case {1: a, **b}: print(a, b)"
+            ),
+            py("from math import *\nprint(pi)"),
+            py("try: unicode\nexcept NameError: pass"),
+            js("const { a, b: [c] } = f(); function f(d = 1) { for (const e of [d]) g(e) }\nlet g = h => a + c + h"),
+            js("if (typeof window !== 'undefined') window.close(); new Map(process.argv)"),
+        ],
+    ),
     "needs-screen": (
         [
+            py("from PIL import ImageGrab"),
+            js("require('electron')"),
             py("import tkinter as tk\nclass App(tk.Tk): pass"),
             py("from turtle import *"),
             py("import pygame"),

@@ -14,6 +14,7 @@ from helse_desktop.access.hosts import Target, parse_target
 from helse_desktop.auditing.cells import split_cells
 from helse_desktop.auditing.notebooks import cells_text, with_cells
 from helse_desktop.auditing.python.magics import as_python
+from helse_desktop.auditing.recipes import reader_of
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import normalise_newlines, printable
 from helse_desktop.boxes.base import BoxLostError
@@ -178,12 +179,23 @@ def package_indexes(data):
             assert all(said.isprintable() for said in (facts.title, facts.details, *facts.warnings))
 
 
+def recipes(data):
+    text = data.decode(errors="replace")
+    for file in ("Makefile", "package.json"):
+        with contextlib.suppress(RecursionError):
+            assert all(1 <= line <= text.count("\n") + 1 for line, _ in reader_of(file)(text))
+
+
 def _exited(**changed):
     return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
 
 
 # Each target, with the inputs that a fuzzer starts from.
 SEEDS = {
+    recipes: [
+        b"A := $(shell b $(C))\nC += ${A} \\\n d\n%.o: %.c ; e $<\n\t@$(A) $$f $@\n",
+        b'{"scripts": {\n"a": "b", "c": 1}}',
+    ],
     package_indexes: [
         b'<a href="/a-1.0-py3-none-any.whl#x" data-requires-python="&gt;=3" data-upload-time="2020-01-01T00:00:00Z">',
         b'{"files": [{"filename": "a-2.tar.gz", "url": "x", "upload-time": "2020-01-01T00:00:00Z", "yanked": false}]}',

@@ -228,7 +228,7 @@ class Expressions:
         if handler := FUNCTIONS.get(callee.name) or METHODS.get(method):
             self.report.activity += 1
             options = {key: value for given in arguments if given.members for key, value in given.members.names.items()}
-            result = handler(Call(self.report, callee.name or method, receiver, arguments, options))
+            result = Call(self.report, callee.name or method, receiver, arguments, options).make(handler)
         if result is None:
             is_object = 0 < len(callee.name) < _MAX_NAME_LENGTH
             result = Value(name=f"{callee.name}()" if is_object else "", taint=receiver.taint | taint_of(arguments))

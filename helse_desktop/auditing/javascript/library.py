@@ -5,6 +5,7 @@ from __future__ import annotations
 from helse_desktop.auditing import calls, datagrams, effects, files, places
 from helse_desktop.auditing.calls import Call, Handler, flags, gives, table
 from helse_desktop.auditing.distributions import npm_package_of
+from helse_desktop.auditing.libraries import note_import
 from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.shell import programs
 from helse_desktop.auditing.tables import by_word
@@ -47,6 +48,7 @@ def import_module(report: Report, specifier: Value) -> Value:
         else:
             if not text.startswith("node:") and (package := npm_package_of(text)):
                 report.need("packages", NPM_PREFIX + package)
+                note_import(report, NPM_PREFIX + package)
             if text == "dotenv/config":
                 files.read(report, literal(".env"))
             name = text.removeprefix("node:").removeprefix("npm:")

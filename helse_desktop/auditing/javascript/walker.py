@@ -9,7 +9,8 @@ from tree_sitter import Node
 from helse_desktop.auditing import effects
 from helse_desktop.auditing.javascript.expressions import Expressions
 from helse_desktop.auditing.javascript.library import ENVIRONMENT, import_module
-from helse_desktop.auditing.report import TOO_DEEP, Report
+from helse_desktop.auditing.javascript.undefined import undefined_names
+from helse_desktop.auditing.report import MAX_LENGTH_FOR_NAMES, TOO_DEEP, Report
 from helse_desktop.auditing.trees import Tree, descendants
 from helse_desktop.auditing.values import UNKNOWN, Function, Scope, Value, concatenate, merge, record, sequence, unknown
 from helse_desktop.model.languages import Language
@@ -24,6 +25,8 @@ def follow(report: Report, code: str, language: Language) -> Value:
     tree = Tree(code, language)
     if error := tree.first_error():
         report.syntax_error(*error)
+    elif report.is_in_a_program and len(code) <= MAX_LENGTH_FOR_NAMES:
+        report.undefined(undefined_names(tree))
     walker = _Walker(report, tree)
     exports = record({})
     module = record({"exports": exports})

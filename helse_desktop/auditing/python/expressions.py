@@ -283,7 +283,7 @@ class Expressions:
         handler = FUNCTIONS.get(callee.name) or METHODS.get(method)
         if handler:
             report.activity += 1
-            if (result := handler(Call(report, callee.name or method, receiver, arguments, keywords))) is not None:
+            if (result := Call(report, callee.name or method, receiver, arguments, keywords).make(handler)) is not None:
                 return result
         elif (later := keywords.get("target") or (arguments[0] if arguments else None)) and (
             later.function or later.name in FUNCTIONS

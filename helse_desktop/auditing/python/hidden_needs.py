@@ -8,12 +8,7 @@ from helse_desktop.auditing.report import Report
 from helse_desktop.auditing.tables import by_word, words
 from helse_desktop.auditing.values import Value
 
-_WINDOW_LIBRARIES = words(
-    "tkinter Tkinter turtle pygame customtkinter ttkbootstrap PySimpleGUI FreeSimpleGUI easygui wx kivy pyglet arcade"
-    " dearpygui ursina pyautogui"
-)
-_QT = words("PyQt5 PyQt6 PySide2 PySide6")
-_WINDOW_CALLS = words("cv2.imshow cv2.namedWindow")
+_WINDOW_CALLS = words("cv2.imshow cv2.namedWindow cv2.selectROI")
 _EXCEL_CALLS = words("read_excel ExcelFile ExcelWriter to_excel")
 _BY_ENGINE = by_word(
     ("openpyxl", "openpyxl"),
@@ -31,14 +26,6 @@ _BY_CALL = by_word(
     ("read_hdf to_hdf", "tables"),
     ("to_markdown", "tabulate"),
 )
-
-
-def note_import(report: Report, module: str, members: Sequence[str] = ()) -> None:
-    """`module` is a library, and none of the project's."""
-    top, *inner = module.split(".")
-    is_offscreen = {"SDL_VIDEODRIVER", "QT_QPA_PLATFORM"} & report.variables.keys()
-    if (top in _WINDOW_LIBRARIES or (top in _QT and "QtWidgets" in (*inner, *members))) and not is_offscreen:
-        report.add("needs-screen", top)
 
 
 def note_call(

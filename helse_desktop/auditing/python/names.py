@@ -33,7 +33,7 @@ def _follow(node: ast.AST, names: Names, in_functions: set[str]) -> None:
     """In the order in which Python gets to its parts."""
     if isinstance(node, _SCOPES):
         inner = list(ast.walk(node))
-        own = {name for each in inner for name in _bound_by(each)}
+        own = {name for each in inner for name in bound_by(each)}
         free = {each.id for each in inner if isinstance(each, ast.Name)} - own
         (in_functions if isinstance(node, _FUNCTIONS) else names.used).update(free - names.bound)
     elif isinstance(node, ast.Name):
@@ -41,15 +41,15 @@ def _follow(node: ast.AST, names: Names, in_functions: set[str]) -> None:
     else:
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             names.used |= {node.target.id} - names.bound
-        names.bound.update(_bound_by(node))
+        names.bound.update(bound_by(node))
         is_value_first = isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr)
         first = getattr(node, "value" if is_value_first else "iter", None)
         for child in sorted(ast.iter_child_nodes(node), key=lambda child: child is not first):
             _follow(child, names, in_functions)
-    names.bound.update(_bound_by(node))
+    names.bound.update(bound_by(node))
 
 
-def _bound_by(node: ast.AST) -> list[str]:
+def bound_by(node: ast.AST) -> list[str]:
     if isinstance(node, ast.Name):
         return [node.id] if isinstance(node.ctx, ast.Store) else []
     if isinstance(node, ast.alias):

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from helse_desktop.auditing import effects
 from helse_desktop.auditing.cells import without_prose
 from helse_desktop.auditing.characters import check_characters
+from helse_desktop.auditing.libraries import note_import
 from helse_desktop.auditing.python.expressions import INSTANCE, Expressions
-from helse_desktop.auditing.python.hidden_needs import note_import
 from helse_desktop.auditing.python.imports import import_module
 from helse_desktop.auditing.python.library import ATTRIBUTES, qualified
 from helse_desktop.auditing.python.parsing import Parsed, parse
-from helse_desktop.auditing.report import TOO_DEEP, Report
+from helse_desktop.auditing.python.undefined import name_use
+from helse_desktop.auditing.report import MAX_LENGTH_FOR_NAMES, TOO_DEEP, Report
 from helse_desktop.auditing.values import NOTHING, UNKNOWN, Function, Scope, Value, merge, record, sequence
 from helse_desktop.model.languages import Language
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _EARLIER = "earlier cells"
+_IN_A_NOTEBOOK = ("display", "get_ipython", "In", "Out")
+_MAY_DEFINE_NAMES = re.compile(
+    r"^\s*%(?!%?(?:matplotlib|pip|time|cd|env|writefile)\b)|import \*|exec\(|globals\(", re.M
+)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _ENDING_CALLS = {"exit", "quit", "_exit", "abort", "next", "input"}  # the last two raise when their input ends
 _WAITING_CALLS = {"sleep", "wait", "waitpid", "join", "communicate", "accept", "get", "recv"}
@@ -26,7 +32,10 @@ _WAITING_CALLS = {"sleep", "wait", "waitpid", "join", "communicate", "accept", "
 
 def follow(report: Report, code: str, _language: Language) -> Value:
     walker = _Walker(report)
-    _follow_parsed(report, walker, parse(code.strip() if report.origin.file_line else code))
+    parsed = parse(code.strip() if report.origin.file_line else code)
+    if report.is_in_a_program and len(code) <= MAX_LENGTH_FOR_NAMES:
+        walker.check_names(parsed)
+    _follow_parsed(report, walker, parsed)
     return Value(members=walker.module, name="module")
 
 
@@ -40,7 +49,10 @@ def follow_cells(report: Report, text: str, earlier: str) -> None:
             _follow_parsed(report, walker, parse(as_python(earlier), compiles=False))
     code = as_python(text, earlier)
     check_characters(report, without_prose(text))
-    _follow_parsed(report, walker, parse(code, compiles=False))
+    parsed, both = parse(code, compiles=False), f"{earlier}\n{text}"
+    if len(both) <= MAX_LENGTH_FOR_NAMES and not _MAY_DEFINE_NAMES.search(both):
+        walker.check_names(parsed, {*re.findall(r"\w+", earlier), *_IN_A_NOTEBOOK, *re.findall(r"\b_i*\d*\b", text)})
+    _follow_parsed(report, walker, parsed)
 
 
 def _follow_parsed(report: Report, walker: _Walker, parsed: Parsed) -> None:
@@ -65,6 +77,16 @@ class _Walker(Expressions):
         self._class: Scope | None = None  # the class whose body is being walked
         self._loops = 0
         self._has_forked = False
+        self._mentioned: set[str] | None = None  # the names that a program reads; another may read a module's
+
+    def check_names(self, parsed: Parsed, given: Container[str] = ()) -> None:
+        if parsed.tree and not parsed.error and not parsed.is_newer:
+            use = name_use(parsed.tree, given)
+            self._mentioned = use.mentioned
+            self.report.undefined(use.undefined)
+
+    def _is_used(self, names: Sequence[str]) -> bool:
+        return self._mentioned is None or "*" in names or not self._mentioned.isdisjoint(names)
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
         self.report.check_time()
@@ -100,7 +122,7 @@ class _Walker(Expressions):
         for alias in node.names:
             module, top = import_module(self.report, alias.name), alias.name.partition(".")[0]
             if not module.members:
-                note_import(self.report, alias.name)
+                note_import(self.report, alias.name, is_used=self._is_used([alias.asname or top]))
             if not alias.asname and top != alias.name:
                 module = import_module(self.report, top) if module.members else Value(name=top)
             self.scope.names[alias.asname or top] = module
@@ -108,7 +130,8 @@ class _Walker(Expressions):
     def _visit_importfrom(self, node: ast.ImportFrom) -> None:
         module = import_module(self.report, node.module or "", [alias.name for alias in node.names], node.level)
         if module.name and not module.members:
-            note_import(self.report, module.name, [alias.name for alias in node.names])
+            is_used = self._is_used([alias.asname or alias.name for alias in node.names])
+            note_import(self.report, module.name, [alias.name for alias in node.names], is_used=is_used)
         for alias in node.names:
             if alias.name == "*":
                 self.scope.names.update(module.members.names if module.members else {})
