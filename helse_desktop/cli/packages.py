@@ -32,7 +32,7 @@ _MAX_SUGGESTED = 10
 
 @click.group()
 def package() -> None:
-    """Check packages, and manage those that were installed for runs and the science libraries for Jail and Host."""
+    """Check packages, and manage those that Helse has installed for runs."""
 
 
 @package.command()
