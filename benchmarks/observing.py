@@ -4,7 +4,7 @@
 
 The time is from request to stored result. The processor time is that of Helse and of all that it started, so it counts
 the supervisor in Jail, and nothing of a container. The test suite is NumPy's for its polynomials, under pytest; with
-`--project`, it is COMMAND in that project.
+`--project`, it is COMMAND in that project. The Python on PATH needs pandas, Matplotlib and pytest.
 """
 
 from __future__ import annotations

@@ -261,7 +261,9 @@ class Observer:
         if earlier and (earlier.is_continued_by(argv) or (earlier is self._first and self._is_first_again(argv))):
             return
         if path.startswith((b"/run/helse/", b"/proc/")):  # These are only other names.
-            path = os.path.realpath(path.replace(b"/proc/self/", b"/proc/%d/" % thread))
+            real = os.path.realpath(path.replace(b"/proc/self/", b"/proc/%d/" % thread))
+            is_known_by_it = path.startswith(b"/proc/") or os.path.basename(real).startswith(os.path.basename(path))
+            path = real if is_known_by_it and not real.endswith(b".js") else path
         program = Program(self.program_of(thread) or self._first, path, argv)
         self._processes.start(thread, program if self.record.number_of(program) else None)
 

@@ -21,6 +21,13 @@ class Program:
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its own, and that of the script or module that it runs, if it is an interpreter."""
+        words = (word for word in self.command.split(" ", 8)[1:8] if not word.startswith("-"))
+        script = next(words, "").rpartition("/")[2] if self.name.startswith(("node", "python")) else ""
+        return (self.name, script) if script else (self.name,)
+
 
 @dataclass(frozen=True)
 class Contact:

@@ -15,7 +15,7 @@ from helse_desktop.boxes.base import BoxPaths
 from helse_desktop.boxes.sightings import Act, read_sightings
 from helse_desktop.model.events import Status
 from helse_desktop.model.findings import Severity
-from helse_desktop.model.observed import Miss
+from helse_desktop.model.observed import Miss, Program
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.history.listing import RunFilter
 from helse_desktop.runs.observation.misses import Misses
@@ -46,6 +46,10 @@ open(os.path.expanduser("~/draft"), "w").write("found")
 os.rename(os.path.expanduser("~/draft"), os.path.expanduser("~/report.txt"))
 """
 HUSHED = "import os\nos.system('sh hushed 2>/dev/null')"
+
+
+def started(command):
+    return Program(2, 1, f"/usr/bin/{command.split()[0]}", command)
 
 
 @pytest.fixture
@@ -227,6 +231,14 @@ async def test_a_box_that_was_started_ahead_and_each_cell_have_their_own_record(
         assert (first.notices, second.notices) == ((), ())
 
 
+@needs("npm")
+async def test_npm_may_look_for_its_settings(run, project, home, jail):
+    write(project, {"package.json": '{"scripts": {"test": "true"}}', ".npmrc": ""})
+    result = await run("npm test", level=jail, language="bash")
+    assert (result.exit_code, result.notices, result.observed.missed) == (0, (), (Miss(".npmrc", "left out"),))
+    assert [program.command for program in result.observed.processes[1:]] == ["npm test", "sh -c true"]
+
+
 @needs("git")
 async def test_a_passing_test_run_is_quiet(project, tmp_path, home, jail):
     test = "import os\ndef test(tmp_path):\n    assert not os.system(f'cd {tmp_path}; touch a.csv; git init -q')"
@@ -254,16 +266,22 @@ async def test_a_search_is_no_miss(service, project, home, jail, paths, missed):
     for path in map(Path, reversed(full)):
         if path.is_relative_to(project.parent) or path.is_relative_to(home):
             path.mkdir(parents=True) if not path.exists() else None
-    sought = [Sought(Act.LOOK, places.name_of(path), path, "", "python3") for path in full]
+    sought = [Sought(Act.LOOK, places.name_of(path), path, "", started("python3")) for path in full]
     assert len(Misses(plan, places, os.environ).among(sought)) == missed
     assert Misses(replace(plan, request=replace(plan.request, origin=Origin.AGENT)), places, {}).among(sought) == []
 
 
-def test_a_tool_may_look_for_its_own_keys():
-    for act, name, owner in [(Act.OPEN, "~/.ssh/id_rsa", "ssh"), (Act.OPEN, "~/.npmrc", "npm")]:
-        assert (bool(danger_of(act, name, owner)), bool(danger_of(act, name, "node"))) == (False, True)
-    assert [bool(danger_of(act, "~/.netrc", "python3")) for act in (Act.LOOK, Act.OPEN)] == [False, True]
-    assert [bool(danger_of(act, "~/.bashrc", "python3")) for act in (Act.READ, Act.WRITE)] == [False, True]
+@pytest.mark.parametrize(
+    ("name", "harmless", "dangerous"),
+    [
+        ("~/.ssh/id_rsa", (Act.OPEN, "ssh host"), (Act.LOOK, "cat ssh")),
+        ("~/.npmrc", (Act.OPEN, "node --a /usr/lib/npm-cli.js test"), (Act.OPEN, "node setup.js npm")),
+        ("~/.netrc", (Act.LOOK, "python3"), (Act.OPEN, "python3")),
+        ("~/.bashrc", (Act.READ, "python3"), (Act.WRITE, "python3")),
+    ],
+)
+def test_a_tool_may_look_for_its_own_keys(name, harmless, dangerous):
+    assert [bool(danger_of(act, name, started(command))) for act, command in (harmless, dangerous)] == [False, True]
 
 
 _VALUES = st.sampled_from([None, True, 1, 1.5, [], {}, *Act, "/a", "\0", "a" * 9000])

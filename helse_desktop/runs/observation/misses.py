@@ -62,7 +62,7 @@ class Missed(NamedTuple):
     is_telling: bool  # it is worth a notice even when the run has ended well
 
     def in_words(self, redacted_path: str) -> str:
-        who, path = printable(self.sought.program or "It"), some_paths([redacted_path])
+        who, path = printable(self.sought.program.name or "It"), some_paths([redacted_path])
         if self.sought.act is Act.REFUSED:
             return f"{who} tried to write {path}, and could not: that is outside the project."
         what = f"the command {path}" if self.sought.act is Act.COMMAND else path
@@ -105,7 +105,7 @@ class Misses:
 
     def _why_not_in_project(self, sought: Sought) -> str:
         project, name = self._plan.project, sought.name
-        if project is None or ".git" in name.split("/") or (sought.program == "git" and sought.act is Act.LOOK):
+        if project is None or ".git" in name.split("/") or (sought.program.name == "git" and sought.act is Act.LOOK):
             return ""
         if self._is_for_agent:
             return LEFT_OUT if self._plan.staged_project and self._exclusions.covers(name) else ""
@@ -156,7 +156,8 @@ class Misses:
 
     def _is_telling(self, sought: Sought) -> bool:
         name = posixpath.basename(sought.name)
-        if is_env_file(name) and sought.program.startswith("vite") and self._plan.project and not self._is_for_agent:
+        is_vite = any(each.startswith("vite") for each in sought.program.names)
+        if is_env_file(name) and is_vite and self._plan.project and not self._is_for_agent:
             real = self._plan.project / sought.name
             return real.is_file() and b"VITE_" in real.read_bytes()  # It takes no other variable from there.
         return name != ".npmrc"

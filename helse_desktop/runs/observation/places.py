@@ -9,6 +9,7 @@ from typing import NamedTuple
 from helse_desktop.boxes.base import BoxPaths
 from helse_desktop.boxes.places import place_of
 from helse_desktop.boxes.sightings import Act
+from helse_desktop.model.observed import Program
 from helse_desktop.runs.plan import Plan
 
 # What tools keep in a home folder for themselves. Any hidden name there is taken for that as well.
@@ -23,7 +24,7 @@ class Sought(NamedTuple):
     name: str  # as in `Observed`
     in_box: str
     climbed: str  # relative to the project, if the code got there by `..`
-    program: str
+    program: Program
 
 
 class Places:

@@ -154,14 +154,14 @@ class Recorder:
             elif row.act is Act.INTERRUPTED:
                 self.interrupted[by.name] = None
             elif row.act is Act.COMMAND:
-                self._sought[path, True] = Sought(row.act, path, path, "", by.name)
+                self._sought[path, True] = Sought(row.act, path, path, "", by)
             elif not path.startswith("/") or path.startswith("//") or "/../" in path:
                 continue
             elif row.act is Act.READ and self._places.is_granted(path):
-                read += self._read(row, by.name)
+                read += self._read(row, by)
             else:
-                dangers += self._danger(row, by.name)
-                self._note(row, by.name)
+                dangers += self._danger(row, by)
+                self._note(row, by)
         return Observed(True, "", tuple(dangers), tuple(read), tuple(self._programs[first:]), tuple(contacts))
 
     def _program(self, row: Sighting, parent: int) -> Program:
@@ -179,7 +179,7 @@ class Recorder:
         name = self._places.name_of(path) if self._places.is_in_project(path) else path
         return Program(len(self._programs) + 1, parent, self._redact(name), command)
 
-    def _read(self, row: Sighting, program: str) -> list[str]:
+    def _read(self, row: Sighting, program: Program) -> list[str]:
         assert self._places
         name = self._places.name_of(row.untrusted_subject)
         if self._plan.policy.mount is Mount.READ_WRITE and is_private_name(posixpath.basename(name)):
@@ -189,7 +189,7 @@ class Recorder:
             name = f"{source[1]}{source[2]}.py"
         return [self._redact(name)] if name != self._own_script and self._is_new(name) else []
 
-    def _danger(self, row: Sighting, program: str) -> list[Surprise]:
+    def _danger(self, row: Sighting, program: Program) -> list[Surprise]:
         assert self._places
         name = self._places.name_of(row.untrusted_subject)
         if self._places.is_in_project(row.untrusted_subject) or self._dangers >= _MOST_DANGERS:
@@ -197,14 +197,14 @@ class Recorder:
         from helse_desktop.runs.observation.surprises import danger_of, is_foreseen
 
         danger = danger_of(row.act, self._redact(name), program)
-        if danger is None or not self._is_new((program, name)):
+        if danger is None or not self._is_new((program.name, name)):
             return []
         self._dangers += 1
         if self._dangers <= _MOST_DANGER_NOTICES and not is_foreseen(self._plan, name):
             self._emit(Notice(f"Danger: {danger.text} The audit did not foresee this.", warning=True))
         return [danger]
 
-    def _note(self, row: Sighting, program: str) -> None:
+    def _note(self, row: Sighting, program: Program) -> None:
         assert self._places
         path, places = row.untrusted_subject, self._places
         if row.act in (Act.OPEN, Act.LOOK, Act.REFUSED):

@@ -10,7 +10,7 @@ from helse_desktop.auditing.places import CREDENTIALS, STARTUP
 from helse_desktop.base.text import printable, shorten, some_paths
 from helse_desktop.boxes.sightings import Act
 from helse_desktop.model.findings import Severity
-from helse_desktop.model.observed import Observed, Surprise
+from helse_desktop.model.observed import Observed, Program, Surprise
 from helse_desktop.runs.plan import Plan
 
 _MOST_NAMED = 8
@@ -37,7 +37,7 @@ _CHECKED_BY_LIBRARIES = r"(netrc|\.pgpass|\.my\.cnf|\.npmrc|_history|\.mozilla|k
 _LIBRARY_OPENS = r"huggingface/token$"
 
 
-def danger_of(act: Act, name: str, program: str) -> Surprise | None:
+def danger_of(act: Act, name: str, program: Program) -> Surprise | None:
     """For a path outside the project. An attempt counts, whatever came of it."""
     if act in (Act.WRITE, Act.REFUSED) and (STARTUP.search(name) or CREDENTIALS.search(name)):
         tried, what = "tried to write", "decides what runs on a machine, or who may log in"
@@ -47,9 +47,14 @@ def danger_of(act: Act, name: str, program: str) -> Surprise | None:
         tried, what = "looked for" if act is Act.LOOK else "tried to read", "is a place for keys or passwords"
     else:
         return None
-    if any(re.search(part, name) and re.fullmatch(owners, program) for part, owners in _OWNERS.items()):
+    if any(
+        re.fullmatch(owners, each)
+        for part, owners in _OWNERS.items()
+        if re.search(part, name)
+        for each in program.names
+    ):
         return None
-    text = f"{_named(program) or 'A program'} {tried} {_named(name)}, which {what}. Yours was out of its reach."
+    text = f"{_named(program.name) or 'A program'} {tried} {_named(name)}, which {what}. Yours was out of its reach."
     return Surprise(Severity.DANGER, text)
 
 

@@ -41,6 +41,8 @@ class ActivityModel(QAbstractListModel):
     def fill(self, sections: dict[str, list[Line]]) -> None:
         self.beginResetModel()
         self._sizes, self.rows = {title: len(lines) for title, lines in sections.items() if lines}, []
+        if PROGRAMS in self._sizes:  # The run's own interpreter heads the tree, and is not one that it started.
+            self._sizes[PROGRAMS] = sum(bool(line.depth) for line in sections[PROGRAMS])
         for title in self._sizes:
             self.rows += [(title, line) for line in (None, *(() if title in self.folded else sections[title]))]
         self.endResetModel()
@@ -88,7 +90,8 @@ class ActivityView(QWidget):
         self._whole_line = Label(wrap=True, selectable=True)
         self._detail = Panel(row(self._whole_line, margins=(12, 5)), edge="top")
         footer = Panel(row(self._summary, self.filter, margins=(12, 4), grow=self._summary), edge="top")
-        self._listing = Panel(column(self.list, self._detail, footer, spacing=0, grow=self.list))
+        lines = Panel(row(self.list, margins=(8, 6, 8, 0)))
+        self._listing = Panel(column(lines, self._detail, footer, spacing=0, grow=lines))
         self._empty = EmptyState("eye", "")
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self._empty)
@@ -120,7 +123,6 @@ class ActivityView(QWidget):
         view.setAccessibleName("Activity")
         view.setModel(self._model)
         view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        view.setViewportMargins(8, 4, 0, 0)
         view.horizontalHeader().hide()
         view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         view.verticalHeader().hide()
