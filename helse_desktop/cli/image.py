@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, format_size, printable
 from helse_desktop.cli.common import (
     ask,
@@ -45,7 +46,8 @@ _level_option = click.option(
 def image() -> None:
     """List, build, pull and remove sandbox images and E2B templates.
 
-    NAME is an image's name, or a preset: science (the default, helse-sandbox), minimal or browser.
+    NAME is an image's name, or a preset: science (the default, helse-sandbox), minimal or browser. For build and
+    use, it may also be devcontainer, which is the project's devcontainer.json.
     """
 
 
@@ -102,10 +104,18 @@ async def build(
     project: Path | None,
     as_json: bool,
 ) -> None:
-    """Build the project's sandbox.Dockerfile, or else helse-sandbox, or the preset NAME."""
-    folder = project_of(service, project)
-    need = await (service.e2b if level == "e2b" else service.images).need_to_build(folder, name)
-    if need.untrusted and (trust_project or (not yes and has_terminal() and _approves(need))):
+    """Build the project's sandbox.Dockerfile or dev container, or else helse-sandbox, or the preset NAME."""
+    from helse_desktop.service.exports.images import skipped_settings
+
+    folder, images = project_of(service, project), service.e2b if level == "e2b" else service.images
+    can_consent = trust_project or (not yes and has_terminal())
+    if name is None and not can_consent and await service.images.has_unused_devcontainer(folder):
+        say(f"Building {DEFAULT_IMAGE}. With --trust-project, this builds the project's devcontainer.json.")
+        name = DEFAULT_IMAGE
+    need = await images.need_to_build(folder, name)
+    if skipped := skipped_settings(need):
+        warn(skipped)
+    if need.untrusted and can_consent and (trust_project or _approves(need)):
         await service.images.trust(need)
     if level == "e2b":
         from helse_desktop.cli.e2b import unlocked_project
@@ -197,6 +207,36 @@ async def packages(service: Service, name: str | None, system: bool, project: Pa
         print_json(listed)
     else:
         print_table(("KIND", "PACKAGE", "VERSION"), [tuple(row.values()) for row in listed], "It has no packages.")
+
+
+@image.command()
+@click.argument("wanted", metavar="[PACKAGE]...", nargs=-1)
+@click.option("--run", "run_id", metavar="RUN", help="Add the packages of this run. RUN may be `last`.")
+@yes_option
+@project_option
+@json_option
+@pass_service
+async def add(
+    service: Service, wanted: tuple[str, ...], run_id: str | None, yes: bool, project: Path | None, as_json: bool
+) -> None:
+    """Put packages into the project's sandbox.Dockerfile. Write an npm package as npm:NAME."""
+    if bool(wanted) == bool(run_id):
+        raise click.UsageError("Give either packages or --run.")
+    run = await service.history.find(run_id, project_of(service, project)) if run_id else None
+    if run and not run.policy.packages:
+        raise InputError(f"The run {run.id} had no packages of its own.", "Name them: helse image add PACKAGE")
+    folder = Path(run.project) if run and run.project and not project else required_project(service, project)
+    addition = await service.images.addition(
+        folder, run.policy.packages if run else wanted, run.language if run else None
+    )
+    words = f"{addition.path.name} names them already."
+    if addition.lines:
+        for line in addition.lines:
+            click.echo(f"+ {printable(line)}", err=True)
+        confirm(f"{'Add this to' if addition.before else 'Create'} {printable(str(addition.path))}?", yes=yes)
+        await service.images.add(addition)
+        words = f"Wrote {addition.path.name}. The next run asks to build it, as does `helse image build`."
+    report(as_json, {"status": "ok", "path": str(addition.path), "lines": addition.lines}, words, on_stdout=True)
 
 
 @image.command()

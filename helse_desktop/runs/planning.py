@@ -163,6 +163,7 @@ class Planner:
                 upload = self._parts.cloud.uploads.first_of(reading.project)
         remembered = self._remembered_hosts(reading.project)
         audit = self._audit(reading, policy, remembered)
+        notices = (*reading.notices, *about_read_paths(policy), *about_variables, *about_packages, *about_tools)
         plan = Plan(
             request,
             reading.script,
@@ -172,7 +173,7 @@ class Planner:
             audit,
             probe,
             image,
-            (*reading.notices, *about_read_paths(policy), *about_variables, *about_packages, *about_tools),
+            (*notices, *(image.notices if image else ())),
             remembered,
             upload=upload,
             granted=granted,
@@ -222,7 +223,7 @@ class Planner:
     def _image(self, request: Request, reading: _Reading, level: Level) -> ImageNeed | None:
         if (images := self._parts.images_at(level)) is None:
             return None
-        need = images.need(reading.project, reading.settings)
+        need = images.need(reading.project, reading.settings, trusting=request.trust_project)
         if need.untrusted and request.trust_project and reading.project:
             images.trust(reading.project, need)
             return replace(need, untrusted=False)

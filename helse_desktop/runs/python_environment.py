@@ -45,7 +45,7 @@ async def with_environment(parts: Parts, plan: Plan) -> Plan:
     has_image = plan.image and plan.image.action is ImageAction.NONE and not plan.image.untrusted
     if need.way is None and plan.image and has_image:
         with contextlib.suppress(HelseError, OSError):  # The run will meet the same trouble, and say so.
-            need = await decided(parts, plan, need, plan.image.name)
+            need = await decided(parts, plan, need, plan.image.derived or plan.image.name)
     if need.way is Way.REBUILT:
         key = await asyncio.to_thread(rebuild_key, parts, plan, need)
         need = replace(need, is_cached=PackageCache(parts.home).get(key) is not None)

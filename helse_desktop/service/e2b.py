@@ -17,10 +17,11 @@ from helse_desktop.boxes.e2b.keys import FOR_LAUNCH, SAVED, remove_from_file, ti
 from helse_desktop.boxes.e2b.templates import Template, Templates
 from helse_desktop.boxes.e2b.upload import Upload
 from helse_desktop.boxes.images import recipes
-from helse_desktop.boxes.images.names import PRESETS, image_or_preset_name, project_image_name
+from helse_desktop.boxes.images.names import PRESETS, project_image_name
 from helse_desktop.boxes.images.need import ImageNeed
 from helse_desktop.model.events import Emit
 from helse_desktop.model.policy import DEFAULT_IMAGE
+from helse_desktop.service.images import image_name_in
 from helse_desktop.service.subservice import SubService, in_thread
 
 
@@ -120,7 +121,7 @@ class E2BService(SubService):
 
         def local() -> tuple[str, tuple[Buildable, ...]]:
             labels = {preset.image: f"{preset.name.capitalize()} preset" for preset in PRESETS}
-            if project and recipes.find_project_dockerfile(project):
+            if project and recipes.find_definition(project):
                 labels = {project_image_name(project): "This project", **labels}
             names = {image: name_of(partial(templates.need_of, image, project)) for image in labels}
             in_use = name_of(lambda: templates.need(project, self._parts.configuration.resolve(project, {})))
@@ -132,9 +133,9 @@ class E2BService(SubService):
     @in_thread
     def need_to_build(self, project: Path | None, name: str | None = None) -> ImageNeed:
         """With no name, it is about the project's Dockerfile, or else the science preset."""
-        has_own = project and recipes.find_project_dockerfile(project)
+        has_own = project and recipes.find_definition(project)
         usual = project_image_name(project) if project and has_own else DEFAULT_IMAGE
-        return self._parts.templates.need_of(image_or_preset_name(name) if name else usual, project)
+        return self._parts.templates.need_of(image_name_in(name, project) if name else usual, project)
 
     async def build(self, need: ImageNeed, project: Path | None, emit: Emit, *, fresh: bool = False) -> bool:
         """Returns whether there was anything to do."""

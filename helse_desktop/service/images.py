@@ -13,15 +13,20 @@ from helse_desktop.boxes.images import containers, contents, recipes
 from helse_desktop.boxes.images.catalog import Catalog, ImageInfo, Pruned
 from helse_desktop.boxes.images.containers import KeptContainer
 from helse_desktop.boxes.images.contents import InstalledPackage
+from helse_desktop.boxes.images.devcontainer import find_devcontainer, is_devcontainer
 from helse_desktop.boxes.images.jobs import Job, run_job
+from helse_desktop.boxes.images.kept_packages import Addition, plan_addition, write_addition
 from helse_desktop.boxes.images.names import PROJECT_IMAGE_PREFIX, image_or_preset_name, preset_of, project_image_name
 from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.boxes.images.ownership import stamp_of, was_stamped_last
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.events import Emit, Notice
+from helse_desktop.model.languages import USUAL, Language
 from helse_desktop.model.policy import DEFAULT_IMAGE
 from helse_desktop.service.subservice import SubService, in_thread
+
+DEVCONTAINER = "devcontainer"  # in place of an image's name
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,15 @@ class Overview:
     containers: tuple[KeptContainer, ...]
     in_use: str  # the name of the image that the project's runs get
     overridden_by: str  # the setting that names it, when that outranks a choice made here
-    dockerfile: Path | None  # the project's own
+    dockerfile: Path | None  # the project's own, or else its devcontainer.json
     project_image: str | None  # the name of the image that it makes
     runtimes: tuple[str, ...]
     runtime: str | None
     registry_image: str | None
+
+    @property
+    def has_devcontainer(self) -> bool:
+        return self.dockerfile is not None and is_devcontainer(self.dockerfile)
 
 
 class ImageService(SubService):
@@ -45,7 +54,7 @@ class ImageService(SubService):
     def overview(self, project: Path | None, *, everything: bool = False) -> Overview:
         engine, settings = self._parts.engines.connect(), self._settings(project)
         in_use = self._parts.images.name_for(project, settings)
-        dockerfile = recipes.find_project_dockerfile(project) if project else None
+        dockerfile = recipes.find_definition(project) if project else None
         project_image = project_image_name(project) if project and dockerfile else None
         if dockerfile and (preset := recipes.preset_copied_to(dockerfile)):
             in_use, project_image = preset.image if in_use == project_image else in_use, None
@@ -69,15 +78,21 @@ class ImageService(SubService):
     def need(self, project: Path | None, name: str | None = None) -> ImageNeed:
         """What it takes to have the named image or preset, or else the image of the project's runs."""
         images, settings = self._parts.images, self._settings(project)
-        wanted = images.name_for(project, settings) if name is None else image_or_preset_name(name)
+        wanted = images.name_for(project, settings) if name is None else image_name_in(name, project)
         return images.need_of(wanted, project, settings)
 
     async def need_to_build(self, project: Path | None, name: str | None = None) -> ImageNeed:
-        """Like `need`, but with no name it is about the project's Dockerfile, or else the default image."""
+        """Like `need`, but with no name it is about the project's own image, or else the default one."""
         if name is None:
-            own = await asyncio.to_thread(recipes.find_project_dockerfile, project) if project else None
+            own = await asyncio.to_thread(recipes.find_definition, project) if project else None
             name = project_image_name(project) if project and own else DEFAULT_IMAGE
         return await self.need(project, name)
+
+    @in_thread
+    def has_unused_devcontainer(self, project: Path | None) -> bool:
+        if project is None or self._parts.images.records.uses_devcontainer(project):
+            return False
+        return (own := recipes.find_definition(project)) is not None and is_devcontainer(own)
 
     async def check_default(self, emit: Emit) -> ImageNeed:
         """For start-up: pull a missing default image if a registry has it. An action that is left is one to offer."""
@@ -115,7 +130,9 @@ class ImageService(SubService):
         def work(job: Job) -> str:
             wanted = image_or_preset_name(name)
             self._parts.images.pull(self._source_of(wanted), job, name=wanted)
-            if problem := contents.python_problem(self._parts.engines.connect(), wanted):
+            if (problem := contents.python_problem(self._parts.engines.connect(), wanted)) == contents.HAS_NO_PYTHON:
+                job.emit(Notice(f"The image {wanted} {problem}. The first run adds it, in a copy of the image."))
+            elif problem:
                 job.emit(Notice(f"The image {wanted} {problem}. {contents.NO_PYTHON_FIX}", warning=True))
             return wanted
 
@@ -124,25 +141,53 @@ class ImageService(SubService):
     @in_thread
     def use(self, project: Path, name: str | None) -> None:
         """Choose the image of the project's runs. None goes back to its Dockerfile, or else the default."""
-        wanted = None if name is None else image_or_preset_name(name)
+        wanted = None if name is None else image_name_in(name, project)
         if wanted == project_image_name(project):
             wanted = None
+            if (own := recipes.find_definition(project)) and is_devcontainer(own):
+                self._parts.images.records.use_devcontainer(project)
         if wanted is not None and preset_of(wanted) is None:
             wanted = self._catalog().find(wanted).name
-            if problem := contents.python_problem(self._parts.engines.connect(), wanted):
+            problem = contents.python_problem(self._parts.engines.connect(), wanted)
+            if problem not in (None, contents.HAS_NO_PYTHON):
                 raise InputError(f"The image {wanted} {problem}.", contents.NO_PYTHON_FIX)
         self._parts.images.records.choose(project, wanted)
 
     async def create_dockerfile(self, project: Path) -> Path:
         return await asyncio.to_thread(recipes.create_project_dockerfile, project)
 
-    async def dockerfile_text(self, path: Path) -> str:
-        return await asyncio.to_thread(recipes.read_text, path)
+    @in_thread
+    def dockerfile_text(self, path: Path, project: Path | None = None) -> str:
+        if project and is_devcontainer(path):
+            return recipes.project_context(path, project, self._parts.home).dockerfile.text
+        return recipes.read_text(path)
+
+    @in_thread
+    def addition(self, project: Path, packages: Sequence[str], language: Language | None = None) -> Addition:
+        """What would put the packages into the project's sandbox.Dockerfile. A new one starts from the image in use."""
+        from helse_desktop.boxes.packages.requirements import by_installer
+
+        wanted, path = by_installer(packages, language or USUAL), recipes.find_project_dockerfile(project)
+        in_use = self._parts.images.name_for(project, self._settings(project))
+        start = f"FROM {in_use}\n"
+        if path is None and in_use == project_image_name(project) and (found := find_devcontainer(project)):
+            context = recipes.project_context(found, project, self._parts.home)
+            if context.entries and context.root != project:
+                problem = "The dev container's build copies files, so a sandbox.Dockerfile cannot take its place."
+                raise InputError(problem, f"Add the packages to {context.dockerfile.path} yourself.")
+            start = context.dockerfile.text
+        return plan_addition(path or project / recipes.PROJECT_DOCKERFILE, start, wanted)
+
+    @in_thread
+    def add(self, addition: Addition) -> None:
+        write_addition(addition)
+        self._parts.images.records.choose(addition.path.parent, None)  # A choice would outrank the file.
 
     async def packages(self, name: str) -> list[InstalledPackage]:
         def work() -> list[InstalledPackage]:
             image = self._catalog().find(image_or_preset_name(name))
-            return contents.installed_packages(self._parts.engines.connect(), image.name)
+            need = None if image.made_by_helse else self._parts.images.need_of(image.name, None, self._settings(None))
+            return contents.installed_packages(self._parts.engines.connect(), (need and need.image_id) or image.name)
 
         return await uncancellable(asyncio.to_thread(work))
 
@@ -152,6 +197,7 @@ class ImageService(SubService):
 
     async def remove(self, image: ImageInfo) -> None:
         await self.removable(image.name)
+        await self._wait_for_own_boxes([image])
         await asyncio.to_thread(lambda: self._catalog().remove(image))
 
     async def prunable(self, *, everything: bool = False) -> list[ImageInfo]:
@@ -159,6 +205,7 @@ class ImageService(SubService):
 
     async def prune(self, images: Sequence[ImageInfo]) -> Pruned:
         """Remove what `prunable` listed."""
+        await self._wait_for_own_boxes(images)
         return await asyncio.to_thread(lambda: self._catalog().prune(image for image in images if image.made_by_helse))
 
     async def containers(self) -> list[KeptContainer]:
@@ -170,6 +217,11 @@ class ImageService(SubService):
         return await asyncio.to_thread(
             lambda: containers.remove_kept_container(parts.engines.connect(), parts.home.id, name)
         )
+
+    @in_thread
+    def _wait_for_own_boxes(self, images: Sequence[ImageInfo]) -> None:
+        parts = self._parts
+        containers.wait_for_own_boxes(parts.engines.connect(), parts.owner.id, {image.id for image in images})
 
     def _settings(self, project: Path | None) -> Settings:
         return self._parts.configuration.resolve(project, {})
@@ -186,3 +238,13 @@ class ImageService(SubService):
                 f"No registry is known to have {name}.", f"Build it with `helse image build {name}`{other}."
             )
         return name
+
+
+def image_name_in(given: str, project: Path | None) -> str:
+    if given.strip().lower() != DEVCONTAINER:
+        return image_or_preset_name(given)
+    if project is None or find_devcontainer(project) is None:
+        raise InputError("This project has no devcontainer.json.", "Helse looks in .devcontainer, and at the top.")
+    if own := recipes.find_project_dockerfile(project):
+        raise InputError(f"The project's {own.name} comes before its devcontainer.json.", "Rename or remove it.")
+    return project_image_name(project)

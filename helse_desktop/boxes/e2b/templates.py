@@ -87,20 +87,23 @@ class Templates:
         self._built = KeyValues(database, "e2b_templates/1")  # so that planning a run asks E2B nothing
         self._turns: dict[str, asyncio.Lock] = {}
 
-    def need(self, project: Path | None, settings: Settings) -> ImageNeed:
+    def need(self, project: Path | None, settings: Settings, *, trusting: bool = False) -> ImageNeed:
         """Blocks. The stock template stands in for the default image, unless that has been built here."""
-        need = self.need_of(self._images().name_for(project, settings), project)
+        need = self.need_of(self._images().name_for(project, settings, trusting=trusting), project)
         if need.name == DEFAULT_IMAGE and need.action is ImageAction.BUILD:
-            return ImageNeed(DEFAULT_IMAGE, source=STOCK_TEMPLATE)
-        return need
+            need = ImageNeed(DEFAULT_IMAGE, source=STOCK_TEMPLATE)
+        return self._images().with_notices(need, project, settings)
 
     def need_of(self, name: str, project: Path | None) -> ImageNeed:
         """Blocks."""
         match recipes.origin_of(name, project, self._home):
             case Context() as context:
-                need = self._need(name, context, f"the project's {context.dockerfile.path.name}")
-                untrusted = not self._images().is_trusted(context.root, need.digest)
-                return replace(need, project=project, untrusted=untrusted, copied=context.files)
+                need = self._need(name, context, f"the project's {context.name}")
+                assert project
+                untrusted = not self._images().is_trusted(project, need.digest)
+                return replace(
+                    need, project=project, untrusted=untrusted, copied=context.files, skipped=context.skipped
+                )
             case Preset() as preset:
                 return self._need(preset.image, recipes.preset_context(preset), f"the {preset.name} preset")
         return ImageNeed(name, source=name)
@@ -144,7 +147,9 @@ class Templates:
         dockerfile, digest = context.dockerfile, self._images().records.digest(context)
         version = hashlib.sha256(f"{digest}\0{recipe_of(dockerfile).text}".encode()).hexdigest()[:10]
         template = f"{name}-{version}"
-        need = ImageNeed(name, dockerfile=dockerfile.text, digest=digest, path=dockerfile.path, source=template)
+        need = ImageNeed(
+            name, dockerfile=dockerfile.text, digest=digest, path=context.definition or dockerfile.path, source=template
+        )
         if self._built.get(template):
             return replace(need, summary=f"Runs in the E2B template that {what} made")
         return replace(need, action=ImageAction.BUILD, summary=f"Builds {what} as a template at E2B, once")

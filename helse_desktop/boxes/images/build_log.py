@@ -23,6 +23,10 @@ _NAMED_LINE = re.compile(r"(?:parse error (?:on )?line |Dockerfile:)(\d+)")
 _EXIT_CODE = re.compile(r"(?:non-zero code|exit code|exit status):? (\d+)")
 _COMPLAINT = re.compile(r"^(?:E: |ERROR|error|fatal|npm (?:ERR|error))|not found$|\w*Error: ")
 _NO_NETWORK = re.compile(r"failure (?:resolving|in name resolution)|could not resolve|network is unreachable", re.I)
+# Podman's words for a container that it could not start. It then reports an exit status all the same.
+_NEVER_STARTED = re.compile(r"error running container|did not get container (?:create|start) message")
+_CANNOT_START = re.compile(r"executable file.*not found|exec:? .*no such file|unable to find user|unknown user", re.I)
+_GO_STRUCT = re.compile(r"\s*&\w+\.\w+\{.*", re.DOTALL)
 _MAX_LINE_CHARACTERS = 2000
 
 
@@ -89,9 +93,26 @@ class BuildLog:
         reason = untrusted_reason or self._failure or next((line for line in reversed(tail) if line), "it failed")
         if says_disk_is_full(" ".join([reason, *tail])):
             return refusal("build the image", "no space left on device")
+        heredoc = next((step for step in self._dockerfile.instructions if step.has_heredoc), None)
+        if heredoc and "Unknown instruction" in reason:  # Podman's. It has taken the document's lines for steps.
+            fix = "Use Podman 5 or later, or join the commands into one line with `&&`."
+            return DockerfileError(self._dockerfile.path, heredoc.line, "this Podman cannot read here-documents.", fix)
+        reason = _GO_STRUCT.sub("", reason)
         named = _NAMED_LINE.search(reason) or (None if self._step else _NAMED_LINE.search(" ".join(tail)))
+        if own := None if named else self._fault_of_the_engine(reason, tail):
+            fix = "The fault is the engine's, not the Dockerfile's. Check its set-up, and HELSE_BUILD_NETWORK."
+            return HelseError(refusal("build the image", own).problem, fix)
         line = int(named[1]) if named else self._step.line if self._step else 0
         return DockerfileError(self._dockerfile.path, line, *self._explain(reason, tail))
+
+    def _fault_of_the_engine(self, reason: str, tail: list[str]) -> str:
+        """Its words, when it failed outside any step or could not start a step's command."""
+        if self._step is None:
+            return "" if self._vertices or "Dockerfile" in reason else reason
+        if self._step.keyword != "RUN" or _CANNOT_START.search(" ".join([reason, *tail])):
+            return ""
+        never_started = next((line for line in tail if _NEVER_STARTED.search(line)), "")
+        return never_started or ("" if _EXIT_CODE.search(reason) or "mount" in dict(self._step.flags) else reason)
 
     def _explain(self, reason: str, tail: list[str]) -> tuple[str, str]:
         step = self._step

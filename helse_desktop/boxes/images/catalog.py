@@ -15,7 +15,7 @@ from helse_desktop.base.home import Home
 from helse_desktop.boxes.engine.discovery import Engine
 from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.images import recipes
-from helse_desktop.boxes.images.names import preset_of, project_image_name, shortest
+from helse_desktop.boxes.images.names import DERIVED_IMAGE_PREFIX, preset_of, project_image_name, shortest
 from helse_desktop.boxes.images.ownership import Stamp, was_stamped_last
 from helse_desktop.boxes.images.records import ImageRecords
 
@@ -79,7 +79,7 @@ def is_prunable(image: ImageInfo, now: datetime, *, everything: bool = False) ->
     if everything or image.state in (ImageState.LEFTOVER, ImageState.ORPHANED):
         return True
     idle = now - max(image.created_at, image.last_used_at or image.created_at)
-    return image.project is not None and idle > UNUSED_AFTER
+    return not preset_of(image.name) and idle > UNUSED_AFTER
 
 
 class Catalog:
@@ -126,7 +126,8 @@ class Catalog:
         if not self._try_to_remove(image):
             raise HelseError(
                 f"The image {image.name} is in use by a container or another image, so it was not removed.",
-                "Let its runs end, and remove those listed by `helse image containers`.",
+                "Let its runs end, and remove those listed by `helse image containers`. Another window or an MCP "
+                "server keeps a box ready for five minutes after it was last used.",
             )
 
     def prunable(self, *, everything: bool = False) -> list[ImageInfo]:
@@ -168,14 +169,16 @@ class Catalog:
         ]
 
     def _state(self, stamp: Stamp) -> ImageState:
+        if stamp.name.startswith(DERIVED_IMAGE_PREFIX):  # The run that needs it sees whether its base has changed.
+            return ImageState.CURRENT
         if preset := preset_of(stamp.name):
             digest = recipes.preset_context(preset).digest()
         elif stamp.project and stamp.name == project_image_name(stamp.project):
-            path = recipes.find_project_dockerfile(stamp.project)
+            path = recipes.find_definition(stamp.project)
             if path is None:
                 return ImageState.ORPHANED
             try:
-                digest = self._records.digest(recipes.project_context(recipes.read_dockerfile(path), self._home))
+                digest = self._records.digest(recipes.project_context(path, stamp.project, self._home))
             except InputError:  # It could be built once, so it has changed.
                 return ImageState.OUT_OF_DATE
         else:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +14,8 @@ from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine
 from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.images.names import shortest
+
+_END_PATIENCE_S = 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,18 @@ def kept_containers(engine: Engine, home_id: str) -> list[KeptContainer]:
         )
         for container in sorted(found, key=lambda container: container["Created"], reverse=True)
     ]
+
+
+def wait_for_own_boxes(engine: Engine, owner_id: str, image_ids: Collection[str]) -> None:
+    """A box that this Helse has let go of takes a moment to end, and holds its image until then."""
+    deadline = time.monotonic() + _END_PATIENCE_S
+    while time.monotonic() < deadline:
+        with engine_errors("list containers"):
+            own = engine.api.containers(all=True, filters={"label": f"{labels.OWNER}={owner_id}"})
+        images = [each["ImageID"].removeprefix("sha256:")[:12] for each in own if labels.KEEP not in each["Labels"]]
+        if not any(image in image_ids for image in images):
+            return
+        time.sleep(0.1)
 
 
 def remove_kept_container(engine: Engine, home_id: str, given: str) -> KeptContainer:

@@ -13,6 +13,7 @@ from helse_desktop.boxes.engine.discovery import Engine, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
 
 NO_PYTHON_FIX = "Helse needs `python3`, 3.8 or later, on the image's PATH. Install it, or start from python:3.11-slim."
+HAS_NO_PYTHON = "has no Python"
 _TIMEOUT_S = 60
 _MAX_OUTPUT_BYTES = 4 << 20
 _MISSING_PROGRAM = re.compile(r"executable file.*not found|no such file or directory", re.IGNORECASE)
@@ -28,7 +29,7 @@ def read(path):
         return file.read()
 for found in metadata.distributions():
     report("python", found.metadata.get("Name"), found.metadata.get("Version"))
-for folder in ("/usr/local/lib", "/usr/lib"):
+for folder in ("/usr/local/lib", "/usr/lib", ""):
     for pattern in ("[!@]*", "@*/*"):
         for path in glob.glob(folder + "/node_modules/" + pattern + "/package.json"):
             try:
@@ -58,7 +59,7 @@ def python_problem(engine: Engine, image: str) -> str | None:
     if version := re.search(r"^helse (\d+) (\d+)", output or "", re.MULTILINE):
         return None if (int(version[1]), int(version[2])) >= (3, 8) else f"has only Python {version[1]}.{version[2]}"
     if output is None:
-        return "has no Python"
+        return HAS_NO_PYTHON
     if _WRONG_PROCESSOR in output:
         return "is made for another processor"
     return "has a Python that does not start, or that only root can use"

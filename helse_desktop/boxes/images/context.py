@@ -32,10 +32,13 @@ _PRIVATE_FIX = "Keys, `.env` files, `.git` and what `.helseignore` names stay ou
 class Context:
     dockerfile: Dockerfile
     entries: Mapping[str, os.stat_result]
+    root: Path = Path()  # where the entries are
+    definition: Path | None = None  # the project's file that it comes from
+    skipped: tuple[str, ...] = ()  # what a devcontainer.json asks for, and does not get
 
     @property
-    def root(self) -> Path:
-        return self.dockerfile.path.parent
+    def name(self) -> str:
+        return (self.definition or self.dockerfile.path).name
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -116,18 +119,22 @@ def _drain(_entry: tarfile.TarInfo, content: IO[bytes] | None) -> None:
         pass
 
 
-def select_context(dockerfile: Dockerfile, ignore: DockerIgnore, exclusions: Exclusions) -> Context:
-    selection = _Selection(dockerfile, ignore, exclusions)
+def select_context(
+    dockerfile: Dockerfile, ignore: DockerIgnore, exclusions: Exclusions, root: Path, above: Parts
+) -> Context:
+    selection = _Selection(dockerfile, ignore, exclusions, root, above)
     for source in dockerfile.sources:
         selection.add(source)
-    return Context(dockerfile, {"/".join(path): status for path, status in sorted(selection.entries.items())})
+    return Context(dockerfile, {"/".join(path): status for path, status in sorted(selection.entries.items())}, root)
 
 
 class _Selection:
-    def __init__(self, dockerfile: Dockerfile, ignore: DockerIgnore, exclusions: Exclusions) -> None:
+    def __init__(
+        self, dockerfile: Dockerfile, ignore: DockerIgnore, exclusions: Exclusions, root: Path, above: Parts
+    ) -> None:
         self.entries: dict[Parts, os.stat_result] = {}
         self._dockerfile = dockerfile
-        self._root = dockerfile.path.parent
+        self._root, self._above = root, above
         self._ignore = ignore
         self._exclusions = exclusions
         self._size_bytes = 0
@@ -197,7 +204,7 @@ class _Selection:
         return status if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK) else None
 
     def _hides(self, path: Parts, status: os.stat_result) -> bool:
-        return self._exclusions.covers("/".join(path), is_folder=stat.S_ISDIR(status.st_mode))
+        return self._exclusions.covers("/".join((*self._above, *path)), is_folder=stat.S_ISDIR(status.st_mode))
 
     def _take(self, path: Parts, status: os.stat_result) -> None:
         if path in self.entries or path in ((".dockerignore",), (PACKED_DOCKERFILE,)):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
 
+MAX_FILE_BYTES = 1 << 20
 KEYWORDS = frozenset(
     {"ADD", "ARG", "CMD", "COPY", "ENTRYPOINT", "ENV", "EXPOSE", "FROM", "HEALTHCHECK", "LABEL", "MAINTAINER"}
     | {"ONBUILD", "RUN", "SHELL", "STOPSIGNAL", "USER", "VOLUME", "WORKDIR"}
@@ -98,6 +99,29 @@ class Dockerfile:
             lines.pop()
         lines[-1] = lines[-1].rstrip().removesuffix(self.escape)
         return "\n".join([*lines, instruction, ""])
+
+    def up_to(self, target: str) -> Dockerfile:
+        """Without the stages after the one of that name."""
+        stages = [step for step in self.instructions if step.keyword == "FROM"]
+        names = ["".join(stage.arguments.lower().split()[2:3]) for stage in stages]
+        if target.lower() not in names:
+            others = printable(", ".join(filter(None, names))[:200]) or "none with a name"
+            raise DockerfileError(self.path, 0, f"it has no stage {printable(target[:80])}.", f"It has {others}.")
+        later = stages[names.index(target.lower()) + 1 :]
+        lines = self.text.split("\n")
+        return parse_dockerfile("\n".join([*lines[: later[0].line - 1], ""]), self.path) if later else self
+
+    def with_arguments(self, assignments: Mapping[str, str]) -> Dockerfile:
+        """With each build argument as the default of its ARG, given as `NAME="value"`. Every step keeps its line."""
+        lines = self.text.split("\n")
+        for step, end in zip(
+            self.instructions, [*(s.line - 1 for s in self.instructions[1:]), len(lines)], strict=True
+        ):
+            words = _WORD.findall(step.arguments) if step.keyword == "ARG" else []
+            if (given := [assignments.get(word.partition("=")[0], word) for word in words]) != words:
+                rest = [line if _is_blank(line) else "" for line in lines[step.line : end]]
+                lines[step.line - 1 : end] = [f"ARG {' '.join(given)}", *rest]
+        return parse_dockerfile("\n".join(lines), self.path)
 
     def _steps(self) -> Iterator[tuple[Instruction, dict[str, str]]]:
         """Each instruction with the variables that it can see."""

@@ -7,19 +7,22 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from helse_desktop.base.errors import InputError, RefusedError, UnavailableError
+from helse_desktop.base.errors import HelseError, InputError, RefusedError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.locks import locked
 from helse_desktop.boxes.engine.discovery import Engines
 from helse_desktop.boxes.engine.errors import engine_errors
-from helse_desktop.boxes.images import recipes
+from helse_desktop.boxes.images import contents, recipes
 from helse_desktop.boxes.images.context import Context
+from helse_desktop.boxes.images.devcontainer import find_devcontainer, is_devcontainer
 from helse_desktop.boxes.images.jobs import Job, run_job
 from helse_desktop.boxes.images.names import (
+    DERIVED_IMAGE_PREFIX,
     PROJECT_IMAGE_PREFIX,
     Preset,
+    derived_image_name,
     image_name,
     preset_of,
     project_image_name,
@@ -27,7 +30,9 @@ from helse_desktop.boxes.images.names import (
 )
 from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.boxes.images.ownership import Stamp, stamp_of
+from helse_desktop.boxes.images.python_layer import with_python
 from helse_desktop.boxes.images.records import ImageRecords
+from helse_desktop.boxes.images.wording import skipped_settings
 from helse_desktop.config.settings import Settings
 from helse_desktop.config.sources import SettingSource
 from helse_desktop.model.events import Emit, Progress
@@ -35,7 +40,14 @@ from helse_desktop.model.policy import DEFAULT_IMAGE
 from helse_desktop.store.consents import Consents
 from helse_desktop.store.database import Database
 
+if TYPE_CHECKING:
+    from helse_desktop.boxes.images.building import Builder
+
 _CONSENT_KIND = "dockerfile"
+_NOT_IN_USE = (
+    "This run does not use the project's devcontainer.json. `helse image use devcontainer` makes it the source of the "
+    "image, and choosing any other ends this notice."
+)
 
 
 class Images:
@@ -48,36 +60,51 @@ class Images:
         self._engines = engines
         self._consents = Consents(database)
 
-    def name_for(self, project: Path | None, settings: Settings) -> str:
-        """What was said about this run or project comes first, then its Dockerfile, then the user's own default."""
-        if project is not None and settings.values["image"].source in (SettingSource.USER, SettingSource.DEFAULT):
+    def name_for(self, project: Path | None, settings: Settings, *, trusting: bool = False) -> str:
+        """What was said about this run or project comes first, then its Dockerfile, then the user's own default.
+
+        A devcontainer.json was not written for Helse, so it counts only once the person has trusted or chosen it.
+        """
+        if project is not None and _is_left_open(settings):
             if chosen := self.records.choice(project):
                 return chosen
             if recipes.find_project_dockerfile(project):
                 return project_image_name(project)
+            if find_devcontainer(project) and (trusting or self.records.uses_devcontainer(project)):
+                return project_image_name(project)
         return image_name(settings.policy.image)
 
-    def need(self, project: Path | None, settings: Settings) -> ImageNeed:
-        return self.need_of(self.name_for(project, settings), project, settings)
+    def need(self, project: Path | None, settings: Settings, *, trusting: bool = False) -> ImageNeed:
+        need = self.need_of(self.name_for(project, settings, trusting=trusting), project, settings)
+        return self.with_notices(need, project, settings)
+
+    def with_notices(self, need: ImageNeed, project: Path | None, settings: Settings) -> ImageNeed:
+        notice = skipped_settings(need)
+        if project and not need.project and _is_left_open(settings) and find_devcontainer(project):
+            notice = "" if self.records.choice(project) or recipes.find_project_dockerfile(project) else _NOT_IN_USE
+        return dataclasses.replace(need, notices=(notice,)) if notice else need
 
     def need_of(self, name: str, project: Path | None, settings: Settings) -> ImageNeed:
         match recipes.origin_of(name, project, self._home):
             case Context() as context:
-                return self._project_need(context, settings)
+                assert project
+                return self._project_need(project, context, settings)
             case Preset() as preset:
                 return self._preset_need(preset, settings)
         if image := self._find(name):
-            return ImageNeed(name, image_id=image["Id"])
-        if name.startswith(PROJECT_IMAGE_PREFIX):  # Whatever a registry has by this name is not that image.
+            return self._need_of_existing(name, image)
+        if name.startswith((PROJECT_IMAGE_PREFIX, DERIVED_IMAGE_PREFIX)):  # A registry's would be another image.
             raise InputError(
                 f"The image {name} is gone, and this project has no Dockerfile that makes it.",
                 f"Build it in its own project, or choose another, such as --image {DEFAULT_IMAGE}.",
             )
-        return ImageNeed(name, ImageAction.PULL, f"Pulls the image {name}", source=name)
+        return ImageNeed(name, ImageAction.PULL, f"Pulls the image {name}, and adds Python if it has none", source=name)
 
     def trust(self, project: Path, need: ImageNeed) -> None:
         """Consent to exactly the Dockerfile and files that `need` describes."""
         self._consents.grant(project, _CONSENT_KIND, need.digest)
+        if need.path and is_devcontainer(need.path):
+            self.records.use_devcontainer(project)
 
     def is_trusted(self, project: Path, digest: str) -> bool:
         """One consent covers building it with Docker and at E2B."""
@@ -88,7 +115,7 @@ class Images:
         if need.path is None:
             raise InputError(
                 f"Helse has no Dockerfile for {need.name}.",
-                "It builds the presets (science, minimal, browser) and a project's sandbox.Dockerfile.",
+                "It builds the presets, a project's sandbox.Dockerfile and its dev container.",
             )
         if need.project and not self.is_trusted(need.project, need.digest):
             raise RefusedError(
@@ -99,17 +126,35 @@ class Images:
     def context_of(self, need: ImageNeed) -> Context:
         """As it is on disk now, which may no longer be what `need` describes."""
         assert need.path
-        dockerfile = recipes.read_dockerfile(need.path)
-        return recipes.project_context(dockerfile, self._home) if need.project else Context(dockerfile, {})
+        if need.project:
+            return recipes.project_context(need.path, need.project, self._home)
+        return Context(recipes.read_dockerfile(need.path), {})
+
+    def packages_in(self, need: ImageNeed) -> list[str]:
+        """The names of the image's Python and npm packages; none while it has to be built or pulled."""
+        if need.action is not ImageAction.NONE or need.untrusted or not need.image_id:
+            return []
+
+        def look() -> list[str]:
+            found = contents.installed_packages(self._engines.connect(), need.image_id)
+            return [each.name for each in found if each.kind != "system"]
+
+        with contextlib.suppress(HelseError):  # The run will meet the same trouble, and say so.
+            return self.records.fact(need.image_id, "packages", look)
+        return []
 
     async def provide(self, need: ImageNeed, settings: Settings, emit: Emit) -> str:
         """Do what `need` says, and return the name of the image to run."""
         if need.action is not ImageAction.NONE:
             await run_job(lambda job: self.fulfil(need, settings, job), emit)
+        if need.action is ImageAction.PULL and need.path is None:  # Only now can we see whether it has Python.
+            image = await asyncio.to_thread(self._engines.connect().image, need.name)
+            return await self.provide(await asyncio.to_thread(self._need_of_existing, need.name, image), settings, emit)
         if need.project:
             await asyncio.to_thread(self.check_buildable, need)
-        await asyncio.to_thread(self.records.note_use, need.name)
-        return need.name
+        for name in filter(None, (need.name, need.derived)):
+            await asyncio.to_thread(self.records.note_use, name)
+        return need.derived or need.name
 
     def fulfil(self, need: ImageNeed, settings: Settings, job: Job) -> None:
         if need.action is ImageAction.PULL:
@@ -129,8 +174,9 @@ class Images:
 
     def build(self, need: ImageNeed, settings: Settings, job: Job, *, fresh: bool = False) -> None:
         """Build it unless it is current. With `fresh`, build it in any case, repeating every step."""
-        from helse_desktop.boxes.images.building import Builder
-
+        if need.derived:
+            self._derive(need, settings, job)
+            return
         self.check_buildable(need)
         context = self.context_of(need)
         if context.dockerfile.text == need.dockerfile:
@@ -140,8 +186,38 @@ class Images:
         stamp = Stamp(need.name, need.digest, need.project)
         with self._only_builder_of(need.name, job):
             if fresh or stamp_of(engine.find_image(need.name)) != stamp:
-                builder = Builder(engine, self._scratch, settings.build_network, self.records.note_layers)
-                builder.build(context, stamp, job, use_cache=not fresh)
+                self._builder(settings).build(context, stamp, job, use_cache=not fresh)
+
+    def _derive(self, need: ImageNeed, settings: Settings, job: Job) -> None:
+        engine = self._engines.connect()
+        image = engine.image(need.name)
+        stamp = Stamp(need.derived, with_python(image).digest())
+        with self._only_builder_of(need.derived, job):
+            if stamp_of(engine.find_image(need.derived)) != stamp:
+                self._builder(settings).derive(image, need.name, stamp, job)
+
+    def _builder(self, settings: Settings) -> Builder:
+        from helse_desktop.boxes.images.building import Builder
+
+        return Builder(self._engines.connect(), self._scratch, settings.build_network, self.records.note_layers)
+
+    def _lacks_python(self, image_id: str) -> bool:
+        def look() -> bool:
+            return contents.python_problem(self._engines.connect(), image_id) == contents.HAS_NO_PYTHON
+
+        with contextlib.suppress(HelseError):  # The run will meet the same trouble, and say so.
+            return self.records.fact(image_id, "lacks python", look)
+        return False
+
+    def _need_of_existing(self, name: str, image: Mapping[str, Any]) -> ImageNeed:
+        if stamp_of(image) or not self._lacks_python(image["Id"]):
+            return ImageNeed(name, image_id=image["Id"])
+        stamp = Stamp(derived_image_name(name), with_python(image).digest())
+        need = ImageNeed(name, digest=stamp.digest, derived=stamp.name)
+        if (derived := self._find(stamp.name)) and stamp_of(derived) == stamp:
+            return dataclasses.replace(need, image_id=derived["Id"])
+        summary = f"Adds Python to a copy of the image {name}, once, with the network on"
+        return dataclasses.replace(need, action=ImageAction.BUILD, summary=summary)
 
     def _find(self, name: str) -> dict[str, Any] | None:
         """Every Docker run waits for this, so the engine is not pinged first: the question shows whether it answers."""
@@ -167,25 +243,25 @@ class Images:
         summary = f"Builds the image {preset.image}, once, with the network on"
         return dataclasses.replace(need, action=ImageAction.BUILD, summary=summary, is_current=True)
 
-    def _project_need(self, context: Context, settings: Settings) -> ImageNeed:
-        project, dockerfile = context.root, context.dockerfile
+    def _project_need(self, project: Path, context: Context, settings: Settings) -> ImageNeed:
         stamp = Stamp(project_image_name(project), self.records.digest(context), project)
         image = self._find(stamp.name)
         built = stamp_of(image)
-        summary = f"Runs in the image that the project's {dockerfile.path.name} made"
+        summary = f"Runs in the image that the project's {context.name} made"
         if built != stamp:
-            summary = f"{'Rebuilds' if built else 'Builds'} the project's {dockerfile.path.name}, with the network on"
+            summary = f"{'Rebuilds' if built else 'Builds'} the project's {context.name}, with the network on"
             summary += "".join(f", after getting {base.name}" for base in self._missing_bases(context, settings))
         return ImageNeed(
             stamp.name,
             ImageAction.NONE if built == stamp else ImageAction.BUILD,
             summary,
-            dockerfile.text,
+            context.dockerfile.text,
             untrusted=not self.is_trusted(project, stamp.digest),
             digest=stamp.digest,
             project=project,
-            path=dockerfile.path,
+            path=context.definition,
             copied=context.files,
+            skipped=context.skipped,
             image_id=image["Id"] if image else "",
         )
 
@@ -210,3 +286,8 @@ class Images:
         job.check()
         with locked(self._scratch / f"{name}.lock", while_waiting=wait):
             yield
+
+
+def _is_left_open(settings: Settings) -> bool:
+    """Whether nothing has named an image for this very run or project."""
+    return settings.values["image"].source in (SettingSource.USER, SettingSource.DEFAULT)

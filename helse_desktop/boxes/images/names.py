@@ -14,6 +14,7 @@ from helse_desktop.base.text import printable
 from helse_desktop.model.policy import DEFAULT_IMAGE
 
 PROJECT_IMAGE_PREFIX = "helse-project-"
+DERIVED_IMAGE_PREFIX = "helse-python-"
 
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _REFERENCE = re.compile(
@@ -78,5 +79,12 @@ def preset_of(image: str) -> Preset | None:
 
 
 def project_image_name(project: Path) -> str:
-    words = re.findall(r"[a-z0-9]+", project.name.lower()[:40])
-    return PROJECT_IMAGE_PREFIX + "-".join([*words, hashlib.sha256(os.fsencode(project)).hexdigest()[:10]])
+    return PROJECT_IMAGE_PREFIX + _tag(project.name, os.fsencode(project))
+
+
+def derived_image_name(image: str) -> str:
+    return DERIVED_IMAGE_PREFIX + _tag(image.rpartition("/")[2], image.encode())
+
+
+def _tag(title: str, identity: bytes) -> str:
+    return "-".join([*re.findall(r"[a-z0-9]+", title.lower()[:40]), hashlib.sha256(identity).hexdigest()[:10]])

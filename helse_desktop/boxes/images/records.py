@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 from helse_desktop.boxes.images.context import Context
 from helse_desktop.store.database import Database
 from helse_desktop.store.keyvalue import KeyValues
+
+T = TypeVar("T")
 
 # Within one tick of a file system's clock, a file can change again and keep its times.
 _SETTLED_NS = 2_000_000_000
@@ -20,6 +24,8 @@ class ImageRecords:
         self._uses = KeyValues(database, "image_uses/1")
         self._digests = KeyValues(database, "image_digests/1")
         self._layers = KeyValues(database, "image_layers/1")
+        self._facts = KeyValues(database, "image_facts/1")
+        self._devcontainers = KeyValues(database, "image_devcontainers/1")
 
     def choice(self, project: Path) -> str | None:
         chosen: str | None = self._choices.get(str(project))
@@ -30,6 +36,19 @@ class ImageRecords:
             self._choices.delete(str(project))
         else:
             self._choices.set(str(project), name)
+
+    def uses_devcontainer(self, project: Path) -> bool:
+        return bool(self._devcontainers.get(str(project)))
+
+    def use_devcontainer(self, project: Path) -> None:
+        self._devcontainers.set(str(project), True)
+
+    def fact(self, image_id: str, name: str, find_out: Callable[[], T]) -> T:
+        """Something that takes a container to learn. An image with that id never changes."""
+        if (known := self._facts.get(key := f"{name} {image_id}")) is None:
+            self._facts.set(key, known := [find_out()])
+        value: T = known[0]
+        return value
 
     def chosen_images(self) -> set[str]:
         return {name for _, name in self._choices.items()}

@@ -8,6 +8,7 @@ from helse_desktop.base.text import count, printable
 from helse_desktop.boxes.images.need import ImageNeed
 
 _FILES_NAMED = 8
+_SETTINGS_NAMED = 20
 _UNITS = (("year", 365 * 86_400), ("month", 30 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -16,6 +17,14 @@ def ago(moment: datetime | None) -> str:
         return "never"
     seconds = int((datetime.now(UTC) - moment).total_seconds())
     return next((f"{count(seconds // size, unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
+
+
+def skipped_settings(need: ImageNeed) -> str:
+    if not need.skipped:
+        return ""
+    rest = f" and {len(need.skipped) - _SETTINGS_NAMED:,} more" if len(need.skipped) > _SETTINGS_NAMED else ""
+    named = ", ".join(need.skipped[:_SETTINGS_NAMED]) + rest
+    return f"Of devcontainer.json, Helse takes only the image, its build and plain variables. It skips {named}."
 
 
 def copied_files(need: ImageNeed) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.text import printable
-from helse_desktop.service.exports.images import copied_files
+from helse_desktop.service.exports.images import copied_files, skipped_settings
 from helse_desktop.service.exports.runs import ImageNeed
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.theme.roles import Role, Tone
@@ -41,6 +41,8 @@ async def ask_consent(parent: QWidget, need: ImageNeed) -> bool:
     dialog.add(warning)
     dialog.add(Panel(column(view, margins=4), "card"), 1)
     dialog.add(Label(files, Role.MUTED, wrap=True, selectable=True))
+    if skipped := skipped_settings(need):
+        dialog.add(Label(skipped, wrap=True, selectable=True))
     again = "Helse asks again when this file, or a file that it copies, changes."
     warning.show_message(Tone.WARNING, "A build runs these steps with the network on.", again)
     dialog.add_button("Cancel").setFocus()

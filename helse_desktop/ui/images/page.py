@@ -10,7 +10,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from shiboken6 import isValid
 
-from helse_desktop.base.errors import HelseError
+from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import count, format_size
 from helse_desktop.model.events import Event, Notice, Progress
 from helse_desktop.service.core import Service
@@ -98,7 +98,11 @@ class ImagesPage(LivePage):
             self.view.show_actions(self._overview, has_project=self._project is not None, busy=self.busy)
 
     async def _show_dockerfile(self, path: Path | None) -> None:
-        self.view.dockerfile.show_text(await self._images.dockerfile_text(path) if path else "")
+        try:
+            text = await self._images.dockerfile_text(path, self._project) if path else ""
+        except InputError as error:  # A build would say so in the banner.
+            text = f"# {error}"
+        self.view.dockerfile.show_text(text)
 
     def _change(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Do something after which the list is stale, however it ends."""
@@ -155,7 +159,7 @@ class ImagesPage(LivePage):
             self.build(row.name, fresh=True)
 
     async def _ask_what_to_pull(self) -> None:
-        detail = "Its name in a registry, such as python:3.12-slim. It needs Python 3.8 or later."
+        detail = "Its name in a registry, such as python:3.12-slim or node:24. Helse adds Python to one that has none."
         if name := await ask_text(self, "Pull an image", detail, action="Pull"):
             self.pull(name)
 
@@ -182,6 +186,7 @@ class ImagesPage(LivePage):
     async def _remove(self, row: Row) -> None:
         detail = "It is built again when a run needs it." if row.dockerfile else ""
         if row.image and await confirm(self, f"Remove {row.name}?", detail, "Remove", danger=True):
+            self._service.expect(None)  # The box that was started ahead may hold it.
             await self._images.remove(row.image)
 
     async def _prune(self) -> None:
@@ -193,6 +198,7 @@ class ImagesPage(LivePage):
         lines = [f"{image.name} ({image.state.label.lower()})" for image in images[:_NAMES_SHOWN]]
         lines += [f"and {len(images) - _NAMES_SHOWN} more"] if len(images) > _NAMES_SHOWN else []
         if await confirm(self, f"Remove {count(len(images), 'image')}?", "\n".join(lines), "Remove", danger=True):
+            self._service.expect(None)
             pruned = await self._images.prune(images)
             self.banner.show_message(
                 Tone.SUCCESS,

@@ -5,7 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from helse_desktop.service.exports.images import PRESETS, PROJECT_IMAGE_PREFIX, ImageInfo, ImageState, preset_of
+from helse_desktop.service.exports.images import (
+    DERIVED_IMAGE_PREFIX,
+    PRESETS,
+    PROJECT_IMAGE_PREFIX,
+    ImageInfo,
+    ImageState,
+    preset_of,
+)
 from helse_desktop.service.images import Overview
 
 
@@ -52,14 +59,17 @@ def rows_of(overview: Overview) -> list[Row]:
 def _row(name: str, image: ImageInfo | None, overview: Overview) -> Row:
     in_use = name == overview.in_use
     if name == overview.project_image and overview.dockerfile:
+        kind = "Dev container" if overview.has_devcontainer else "This project"
         description = f"From this project's {overview.dockerfile.name}"
-        return Row(name, "This project", description, image, in_use, overview.dockerfile, is_editable=True)
+        return Row(name, kind, description, image, in_use, overview.dockerfile, is_editable=True)
     if preset := preset_of(name):
         is_foreign = image and not image.made_by_helse
         description = "Not built by Helse, and used as it is" if is_foreign else preset.description
         return Row(name, f"{preset.name.capitalize()} preset", description, image, in_use, preset.dockerfile)
     if image and image.state is ImageState.LEFTOVER:
         return Row(name, "Earlier build", "Replaced by a newer build, or left by one that failed", image, in_use)
+    if image and image.made_by_helse and name.startswith(DERIVED_IMAGE_PREFIX):
+        return Row(name, "With Python", "Runs use it in place of an image that has no Python", image, in_use)
     if image and image.project:
-        return Row(name, "Project", f"From the Dockerfile of {image.project}", image, in_use)
+        return Row(name, "Project", f"The image of {image.project}", image, in_use)
     return Row(name, "External", "Helse did not make it, and never removes it", image, in_use)

@@ -93,7 +93,7 @@ class ImagesView(QStackedWidget):
 
     def show_actions(self, overview: Overview, *, has_project: bool, busy: bool) -> None:
         """The one place that decides which actions are offered."""
-        self.create_dockerfile.setVisible(has_project and overview.dockerfile is None)
+        self.create_dockerfile.setVisible(has_project and (overview.dockerfile is None or overview.has_devcontainer))
         if (selected := self.table.selected()) is None:
             return
         self._name.setText(selected.name)
@@ -101,6 +101,7 @@ class ImagesView(QStackedWidget):
         self._description.setText(selected.description)
         self.use.setVisible(has_project and selected.can_be_chosen)
         self.edit.setVisible(selected.is_editable)
+        self.edit.setText("Edit devcontainer.json" if overview.has_devcontainer else "Edit Dockerfile")
         self.build.setVisible(selected.wants_build)
         self.rebuild.setVisible(selected.dockerfile is not None and not selected.wants_build)
         self.fetch.setVisible(selected.can_pull or (selected.name == DEFAULT_IMAGE and bool(overview.registry_image)))

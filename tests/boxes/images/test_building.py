@@ -3,13 +3,16 @@ import os
 import shutil
 import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 
-from helse_desktop.base.errors import HelseError, RefusedError
+from helse_desktop.base.errors import HelseError, InputError, RefusedError
 from helse_desktop.boxes.images import buildkit, records
+from helse_desktop.boxes.images.build_log import BuildLog
 from helse_desktop.boxes.images.catalog import ImageState
-from helse_desktop.boxes.images.dockerfile import DockerfileError
+from helse_desktop.boxes.images.dockerfile import DockerfileError, parse_dockerfile
+from helse_desktop.boxes.images.jobs import Job
 from helse_desktop.boxes.images.need import ImageAction
 from helse_desktop.model.events import Progress, SetupOutput
 from helse_desktop.model.policy import DEFAULT_IMAGE
@@ -135,9 +138,9 @@ async def test_a_build_that_floods_its_log_can_still_be_cancelled(build, worksho
     assert workshop.image_id() is None
 
 
-async def test_an_image_without_python_never_gets_the_name(build, workshop):
+async def test_an_image_that_cannot_be_given_python_never_gets_the_name(build, workshop):
     workshop.dockerfile(base=workshop.without_python())
-    assert "the image that it makes has no Python" in (await build.failure()).problem
+    assert "the image that it makes has no Python" in (await build.failure(InputError)).problem
     assert workshop.image_id() is None
 
 
@@ -213,3 +216,27 @@ async def test_an_unchanged_copy_of_a_preset_is_that_preset(service, workshop, p
     (project / "sandbox.Dockerfile").write_text(preset.dockerfile)
     assert await service.images.need(project) == preset
     assert (await service.images.overview(project)).in_use == DEFAULT_IMAGE
+
+
+async def test_an_engines_own_failure_is_not_blamed_on_a_line(build, workshop, service):
+    service.parts.environ["HELSE_BUILD_NETWORK"] = "no-such-network"
+    workshop.dockerfile(f"RUN echo {uuid.uuid4()}")
+    error = await build.failure(HelseError)
+    assert not isinstance(error, DockerfileError) and "no-such-network" in error.problem and "engine's" in error.fix
+
+
+def test_podmans_own_words_become_plain_ones():
+    def failure(steps, log, reason):
+        followed = BuildLog(parse_dockerfile(f"FROM a\n{steps}\n", Path("sandbox.Dockerfile")), Job())
+        followed.write(f"STEP 1/3: FROM a\nSTEP 2/3: RUN b\n{log}")
+        return followed.failure(reason)
+
+    struct = (
+        'building at STEP "ECHO ": Build error: Unknown instruction: "ECHO" &imagebuilder.Step{Env:[]string{"A=b"}}'
+    )
+    heredoc = failure("RUN <<EOT\necho 1\nEOT", "STEP 3/3: echo 1\n", struct)
+    assert heredoc.problem == "sandbox.Dockerfile, line 2: this Podman cannot read here-documents."
+    ended = 'building at STEP "RUN b": while running runtime: exit status 1'
+    assert failure("RUN b", "b: not found\n", ended).line == 2
+    engines = failure("RUN b", "error running container: cgroups in hybrid mode not supported\n", ended)
+    assert not isinstance(engines, DockerfileError) and "hybrid mode" in engines.problem

@@ -10,7 +10,8 @@ from helse_desktop.base.home import Home
 from helse_desktop.boxes.images import context as context_module
 from helse_desktop.boxes.images.dockerfile import DockerfileError, parse_dockerfile
 from helse_desktop.boxes.images.dockerignore import DockerIgnore, split_path
-from helse_desktop.boxes.images.recipes import find_project_dockerfile, project_context
+from helse_desktop.boxes.images.recipes import context_in, find_project_dockerfile
+from helse_desktop.files.exclusions import Exclusions
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def select(project, helse_home):
             (project / name).parent.mkdir(parents=True, exist_ok=True)
             (project / name).write_text(name)
         dockerfile = parse_dockerfile(f"FROM base\nCOPY {sources} /to/\n", project / "sandbox.Dockerfile")
-        return project_context(dockerfile, Home.under(helse_home))
+        return context_in(project, dockerfile, Exclusions(project, Home.under(helse_home).folders))
 
     return select_for
 

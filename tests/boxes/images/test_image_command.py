@@ -60,7 +60,7 @@ def test_pull_and_use(helse, registry):
     pulled = helse("image", "pull", name)
     assert pulled.stdout == f"Pulled {name}.\n"
     assert "Pull complete" in pulled.stderr
-    assert "has no Python" in helse.json("image use", name)["message"]
+    assert "has no Python" in pulled.stderr and helse.json("image use", name)["name"] == name
     assert helse("image", "use", BASE).stdout == f"{BASE}\n"
     assert helse.json("image use", "--reset")["name"] == "helse-sandbox"
 

@@ -107,17 +107,17 @@ def test_cancel_stops_a_build(ui, open_page, workshop):
     ui.button(page, "Build")
 
 
-def test_a_pulled_image_is_listed_and_one_without_python_cannot_be_chosen(ui, open_page, registry):
+def test_a_pulled_image_is_listed_and_one_without_python_can_be_chosen(ui, open_page, registry):
     name = registry.publish()
     page = open_page()
     ui.click(page, "Pull…")
     ui.type(ui.field(ui.dialog(), "Pull an image"), f" {name} \n")
     ui.sees(page, f"Pulled {name}.")
-    ui.sees(page, "has no Python")
+    ui.until(lambda: "has no Python" in page.view.log.text())
     ui.until(lambda: page.view.table.select(name))
     assert not page.view.remove.isVisible()
     ui.click(page, "Use for this project")
-    ui.until(lambda: page.view.banner.title.text() == f"The image {name} has no Python.")
+    ui.until(lambda: page.view.table.selected().in_use and page.view.table.selected().name == name)
 
 
 def test_any_image_on_the_engine_can_be_chosen_for_the_project(ui, open_page, ui_service, workshop):
