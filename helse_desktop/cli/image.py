@@ -52,7 +52,7 @@ def image() -> None:
 
 
 @image.command("list")
-@click.option("--all", "everything", is_flag=True, help="Also those that Helse has neither made nor used.")
+@click.option("--all", "everything", is_flag=True, help="Also list images that Helse has never made or used.")
 @_level_option
 @project_option
 @json_option
@@ -82,7 +82,7 @@ async def list_images(service: Service, everything: bool, level: str, project: P
     ]
     print_table(("  IMAGE", "STATE", "SIZE", "CREATED", "LAST USED"), rows, "There are no images yet.")
     if all(found.name != overview.in_use for found in overview.images):
-        say(f"Runs here use {overview.in_use}, which the first of them will ask to build or pull.")
+        say(f"Runs here use {overview.in_use}, which the first run will ask to build or pull.")
 
 
 @image.command()
@@ -253,12 +253,12 @@ async def use(service: Service, name: str | None, reset: bool, project: Path | N
         await service.images.use(required_project(service, project), name)
     overview = await service.images.overview(project_of(service, project))
     if overview.overridden_by:
-        warn(f"{overview.overridden_by} names the image, and outranks a choice made with this command.")
+        warn(f"{overview.overridden_by} names the image, so a choice made with this command has no effect.")
     report(as_json, {"status": "ok", "name": overview.in_use}, overview.in_use, on_stdout=True)
 
 
 @image.command()
-@click.option("--rm", "to_remove", metavar="NAME", multiple=True, help="Remove this one, named by itself or its run.")
+@click.option("--rm", "to_remove", metavar="NAME", multiple=True, help="Remove the container with this name or run id.")
 @click.option("--rm-all", is_flag=True, help="Remove all that have ended.")
 @yes_option
 @json_option

@@ -62,7 +62,7 @@ def mcp(
     client: str | None,
     **options: Any,
 ) -> None:
-    """Serve an agent by MCP, on standard input and output. The options are the most that it may have."""
+    """Serve an agent through MCP, on standard input and output. The agent cannot get more than these options allow."""
     check_workspace_alone(workspace, project, options)
     if client:
         say(CLIENTS[client].where)

@@ -145,4 +145,4 @@ def _notices(need: EnvironmentNeed, plan: Plan) -> Iterator[str]:
         for name, folder in need.contents.editable_outside.items():
             if not any(folder.is_relative_to(path) for path in plan.policy.read):
                 place = printable(str(folder))
-                yield f"{need.name} takes {name} from {place}, outside the project. To show it, add --read {place}."
+                yield f"{need.name} takes {name} from {place}, outside the project. To read it, add --read {place}."

@@ -39,13 +39,13 @@ class Upload:
     @property
     def advice(self) -> str:
         if self.workspace:
-            return "The whole workspace goes, so first take out any file that must not."
+            return "The whole workspace is uploaded, so first remove any file that must stay here."
         git = (
-            " Git's last commit of the files goes too, unless you choose `--git none`."
+            " Git's last commit of the files is uploaded too, unless you choose `--git none`."
             if ".git" in self.left_out
             else ""
         )
-        return f"To keep a file here, name it in .helseignore.{git}"
+        return f"To leave a file out, name it in .helseignore.{git}"
 
     @property
     def command(self) -> str:

@@ -90,7 +90,7 @@ class Builder:
             raise HelseError(
                 f"The build's files cannot be gathered in {self.scratch}: "
                 f"{'the disk is full' if full else error.strerror}.",
-                "Free some space, with `helse prune` for one." if full else "Check that you can write there.",
+                "Free some space: `helse prune` helps." if full else "Check that you can write there.",
             ) from error
         return archive
 

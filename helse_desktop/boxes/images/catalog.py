@@ -113,7 +113,7 @@ class Catalog:
             if not matches:
                 raise _not_ours(name)
         if not matches:
-            raise InputError(f"There is no image {name}.", "See those that there are with `helse image list --all`.")
+            raise InputError(f"There is no image {name}.", "List the images with `helse image list --all`.")
         return matches[0]
 
     def removable(self, name: str) -> ImageInfo:

@@ -90,6 +90,6 @@ def explain_pull_failure(name: str, untrusted_reason: str) -> HelseError:
         return UnavailableError(plain.problem, "Check the registry's name, and that Docker can reach it.")
     if says("verification failed", "unexpected eof", "invalid tar", "gzip: invalid", "unknown blob", "digest mismatch"):
         return HelseError(
-            f"The image {name} arrived damaged, so it was not kept.", "Try again, or have it pushed anew."
+            f"The image {name} arrived damaged, so it was not kept.", "Try again, or ask its owner to push it again."
         )
     return plain

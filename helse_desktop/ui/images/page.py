@@ -154,7 +154,7 @@ class ImagesPage(LivePage):
         self.banner.show_message(Tone.SUCCESS, f"{need.name} is ready.")
 
     async def _rebuild(self, row: Row) -> None:
-        detail = "Helse did not build this image. It will lose its name to the new one."
+        detail = "Helse did not build this image. The new image will take over its name."
         if row.can_remove or await confirm(self, f"Replace {row.name}?", detail, "Replace"):
             self.build(row.name, fresh=True)
 
@@ -174,7 +174,7 @@ class ImagesPage(LivePage):
             return
         await self._images.use(self._project, row.name)
         if outranking := self._overview.overridden_by:
-            self.banner.show_message(Tone.WARNING, f"{outranking} names the image, and outranks this choice.")
+            self.banner.show_message(Tone.WARNING, f"{outranking} names the image, so this choice has no effect.")
 
     async def _choose_runtime(self, runtime: str | None) -> None:
         await self._service.settings.save({"runtime": runtime})
@@ -192,7 +192,7 @@ class ImagesPage(LivePage):
     async def _prune(self) -> None:
         images = await self._images.prunable()
         if not images:
-            detail = "Pruning takes leftovers of builds, and project images that are orphaned or unused for 30 days."
+            detail = "Pruning removes leftovers of builds, and project images that are orphaned or unused for 30 days."
             self.banner.show_message(Tone.NEUTRAL, "There is nothing to prune.", detail)
             return
         lines = [f"{image.name} ({image.state.label.lower()})" for image in images[:_NAMES_SHOWN]]
