@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from helse_desktop.files.tree import BY_DESCRIPTOR, FOLDER_FLAGS, is_real_folder
+from helse_desktop.files.tree import BY_DESCRIPTOR, FOLDER_FLAGS, is_real_folder, mode_of
 
 MAX_DEPTH = 100
 MAX_PATH_BYTES = 2048
@@ -26,7 +26,7 @@ def signature_of(status: os.stat_result) -> Signature:
     if is_real_folder(status):
         return status.st_mode, 0, 0, 0, 0
     if _WINDOWS:  # A listing there gives no inode, and ctime is the time of creation.
-        return status.st_mode, status.st_size, status.st_mtime_ns, 0, 0
+        return mode_of(status), status.st_size, status.st_mtime_ns, 0, 0
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 

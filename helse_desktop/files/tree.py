@@ -23,6 +23,7 @@ FOLDER_FLAGS = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | _NO_FOLLOW
 READ_FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_MAKES_UP_BITS = sys.platform == "win32"
 _UNREAD = "unread-"
 _NO_NAMES = frozenset(("", ".", ".."))
 _FORBIDDEN = frozenset("\0\\:" if sys.platform == "win32" else "\0")
@@ -40,6 +41,11 @@ def is_plain_path(path: str) -> bool:
 def is_real_folder(status: os.stat_result) -> bool:
     junction = getattr(status, "st_reparse_tag", 0) == 0xA0000003
     return stat.S_ISDIR(status.st_mode) and not junction
+
+
+def mode_of(status: os.stat_result) -> int:
+    """Windows has no execute bits. Python makes them up for `.bat` and `.exe`, but only when it is asked by path."""
+    return status.st_mode & ~0o111 if _MAKES_UP_BITS and stat.S_ISREG(status.st_mode) else status.st_mode
 
 
 def unread_entry(mode: int, size: int, metadata: Metadata) -> Entry:
@@ -131,10 +137,11 @@ class Tree:
         if not stat.S_ISREG(status.st_mode):
             return Entry(EntryKind.SPECIAL)
         if not read:
-            return unread_entry(status.st_mode, status.st_size, self.metadata(path))
+            return unread_entry(mode_of(status), status.st_size, self.metadata(path))
         with self.open(path, unlock=True) as file:
             metadata = read_metadata(status, file.fileno())
-            return Entry(EntryKind.FILE, status.st_mode & 0o777, status.st_size, digest_of(read_chunks(file)), metadata)
+            mode = mode_of(status) & 0o777
+            return Entry(EntryKind.FILE, mode, status.st_size, digest_of(read_chunks(file)), metadata)
 
     @contextlib.contextmanager
     def _handle(self, path: str) -> Iterator[tuple[int | None, str, os.stat_result, int | None]]:

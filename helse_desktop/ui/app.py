@@ -15,6 +15,7 @@ from pathlib import Path
 
 from helse_desktop.base.allocator import share_one_heap
 from helse_desktop.base.compile_cache import keep_what_imports_compile
+from helse_desktop.base.login_path import adopt_login_path
 from helse_desktop.base.version import __version__
 
 # Each of the many calls between Qt and Python in one frame can wait this long for a busy worker thread.
@@ -30,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Without a display, Qt would abort the process with a message about its plug-ins.
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         parser.exit(1, f"There is no display to open a window on. {_HEADLESS}\n")
+    adopt_login_path()
     share_one_heap()
     keep_what_imports_compile()
     gc.disable()  # Starting makes many objects and little garbage.
@@ -37,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from PySide6.QtWidgets import QApplication
 
         from helse_desktop.ui.event_loop import EventLoop
+    except ModuleNotFoundError:
+        parser.exit(1, f"This Helse was installed without PySide6, so it has no window. {_HEADLESS}\n")
     except ImportError as error:
         parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
     # PySide reads the source of each module that is imported after it, to look for a feature that Helse never uses.
