@@ -60,6 +60,7 @@ class Repositories:
     notices: list[str] = field(default_factory=list)
     renewed: bool = False  # a repository that held a run's commits was replaced, and no run has been told yet
     _tops: list[Path] = field(default_factory=list)  # of all the real ones, given or not
+    _settings: dict[str, Settings] = field(default_factory=dict)  # by folder, as they were last read
 
     @property
     def size_bytes(self) -> int:
@@ -166,7 +167,8 @@ class Repositories:
                 self.notices.append(wording.unclaimed(folder))
                 return
             is_part, is_remote = bool(location.prefix), policy.level.traits.is_remote and policy.git is Git.AUTO
-            mode, settings = Git.BASELINE if is_part or is_remote else policy.git, Settings.read(git, location)
+            mode = Git.BASELINE if is_part or is_remote else policy.git
+            settings = self._settings[folder] = Settings.read(git, location, self._settings.get(folder))
             rules = survey.exclusions.fingerprint
             source = SourceCache(git, cache, location, settings, mode, is_left_out, rules).current()
         except (GitError, OSError) as error:

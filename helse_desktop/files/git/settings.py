@@ -11,6 +11,7 @@ from pathlib import Path
 from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.git.locating import Location, read_small
 from helse_desktop.files.git.program import GitProgram
+from helse_desktop.files.scanning import Signature, signature_of
 
 Setting = tuple[str, str]
 
@@ -31,22 +32,29 @@ _FIXED = (("core.bare", "false"), ("gc.auto", "0"), ("maintenance.auto", "false"
 class Settings:
     own: tuple[Setting, ...]  # from the person's and the system's files
     all: tuple[Setting, ...]
+    # The files that they were read from, as those were then. Empty if other files may have had a say.
+    read_from: tuple[tuple[str, Signature | None], ...] = ()
 
     @classmethod
-    def read(cls, git: GitProgram, location: Location) -> Settings:
+    def read(cls, git: GitProgram, location: Location, earlier: Settings | None = None) -> Settings:
         """This is the one command that is given the real repository. It lists the settings, and acts on none."""
+        usual = tuple((path, _signature(path)) for path in _usual_files(git, location))
+        if earlier and earlier.read_from == usual:
+            return earlier
         listing = replace(git, patience_s=_PATIENCE_S).run(
-            location.own, "config", "--list", "--show-scope", "-z", with_own_settings=True
+            location.own, "config", "--list", "--show-scope", "--show-origin", "-z", with_own_settings=True
         )
         fields = os.fsdecode(listing).split("\0")
         found = [
             (scope, (key, value if separator else "true"))
             for scope, (key, separator, value) in zip(
-                fields[::2], (field.partition("\n") for field in fields[1::2]), strict=False
+                fields[::3], (field.partition("\n") for field in fields[2::3]), strict=False
             )
         ]
         own = tuple(setting for scope, setting in found if scope in ("system", "global"))
-        return cls(own, tuple(setting for _, setting in found))
+        includes = any(key.startswith(("include.", "includeif.")) for _, (key, _) in found)
+        is_usual = not includes and {origin.removeprefix("file:") for origin in fields[1::3]} <= dict(usual).keys()
+        return cls(own, tuple(setting for _, setting in found), usual if is_usual else ())
 
     def get(self, key: str) -> str:
         return dict(self.all).get(key, "")
@@ -85,6 +93,22 @@ class Settings:
                 elif (anchored := pattern.lstrip(b"/")).startswith(way_down):
                     rules.append(sign + b"/" + anchored.removeprefix(way_down))
         return b"\n".join(rules) + b"\n"
+
+
+def _usual_files(git: GitProgram, location: Location) -> list[str]:
+    """Where git may find settings, whether or not a file is there yet."""
+    system = os.environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig"), Path(git.path).parent.parent / "etc/gitconfig"
+    shared = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "config")
+    personal = os.environ.get("GIT_CONFIG_GLOBAL", "~/.gitconfig"), shared
+    own = location.common / "config", location.own / "config.worktree"
+    return [os.path.expanduser(path) for path in (*system, *personal, *own)]
+
+
+def _signature(path: str) -> Signature | None:
+    try:
+        return signature_of(os.stat(path))
+    except OSError:
+        return None
 
 
 def without_credentials(address: str) -> str:

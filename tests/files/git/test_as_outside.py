@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+from functools import partial
 
 import pytest
 
 from helse_desktop.base.home import Home
+from helse_desktop.files.git.locating import locate
 from helse_desktop.files.git.program import GitProgram
+from helse_desktop.files.git.settings import Settings
 from tests.support.git import make_repository, sh, state_of
 from tests.support.images import BASE
 
@@ -117,6 +120,23 @@ async def test_git_is_asked_only_for_its_settings_while_the_repository_stands_st
     commands.clear()
     await bash("git status")
     assert commands == ["config"]
+
+
+def test_settings_are_read_again_only_when_a_file_that_may_hold_them_has_changed(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "person"))
+    for name in ("GIT_CONFIG_GLOBAL", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    (home / ".config/git").mkdir(parents=True)
+    sh(project, "git init -q")
+    read = partial(Settings.read, GitProgram.find(project, lambda: None), locate(project, project))
+    settings = read()
+    assert read(settings) is settings
+    for name, file in enumerate(
+        (home / ".config/git/config", home / ".gitconfig", project / ".git/config", home / "more")
+    ):
+        with file.open("a") as text:
+            text.write(f"[a]\nb = {name}\n" + f"[include]\npath = {home}/more\n" * (file.parent.name == ".git"))
+        assert (settings := read(settings)).get("a.b") == str(name)
 
 
 async def test_a_file_swapped_for_one_of_the_same_size_and_date_is_seen(bash, project):
