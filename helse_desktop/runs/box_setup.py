@@ -16,6 +16,7 @@ from helse_desktop.runs.cells import lend_ipython
 from helse_desktop.runs.git_setup import set_up_git
 from helse_desktop.runs.launch import BoxFiles, Placement, command_for
 from helse_desktop.runs.node_version import compare_node
+from helse_desktop.runs.npm_switches import npm_switches
 from helse_desktop.runs.outputs import RunOutputs
 from helse_desktop.runs.packages import RunPackages
 from helse_desktop.runs.parts import Parts
@@ -64,6 +65,7 @@ class BoxSetup:
         await self.tools.install(box_files, self.access)
         await lend_ipython(self._parts.home, self._plan, box_files)
         command = await command_for(self._plan, placement, box_files)
+        box_files.set(npm_switches(self._plan.staged_project))
         box_files.set_own(variables_for(self._plan.policy, self.access.passed, self._parts.environ))
         await box.put(box_files.files)
         return replace(command, env=box_files.env)
