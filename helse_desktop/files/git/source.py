@@ -24,7 +24,7 @@ from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.policy import Git
 
 PACKS = "objects/pack"
-_FORMAT = 1
+_FORMAT = 2
 _OBJECT_ID = re.compile(r"\b[0-9a-f]{40,64}\b")
 
 
@@ -41,6 +41,7 @@ class Source:
     damage: str = ""  # why its history cannot be read
     real_head: str = ""
     head: str = ""
+    short_id_length: int = 0  # Git goes by the number of objects, and the real repository may have more.
     tips: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)  # HEAD and the refs, by their paths in a `.git`
     packs: list[str] = field(default_factory=list)
@@ -137,6 +138,7 @@ class SourceCache:
         layers = packed_layers(view, layers, self.folder / PACKS, self._pack_options)
         source.layers = [tuple(layer) for layer in layers]
         source.has_history, source.head, source.tips = True, refs.head, sorted(tips)
+        source.short_id_length = len(view.words("rev-parse", "--short", "0" * len(refs.head))[0]) if refs.head else 0
         source.packs = [name for layer in layers for name in layer.packs or ()]
         plain = sorted(refs.ids.keys() - refs.symbolic.keys(), key=os.fsencode)
         source.files["packed-refs"] = lines(f"{refs.ids[name]} {name}" for name in plain)
