@@ -30,6 +30,10 @@ class LimitError(HelseError):
     """A run wrote more than it may."""
 
 
+class FixedLimitError(LimitError):
+    """No option raises this limit."""
+
+
 class ConflictError(HelseError):
     """Files changed on disk in the meantime, so nothing was written."""
 

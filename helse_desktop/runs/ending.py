@@ -7,7 +7,7 @@ import signal
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from helse_desktop.base.errors import HelseError, LimitError
+from helse_desktop.base.errors import FixedLimitError, HelseError, LimitError
 from helse_desktop.base.text import format_duration
 from helse_desktop.boxes.base import BoxOutOfMemoryError, Breach
 from helse_desktop.model.events import Connection, Status
@@ -34,7 +34,8 @@ STOPPED_EARLY = Ending(Status.STOPPED, "Stopped before the code started.")
 
 def ending_of_error(error: HelseError, policy: Policy) -> Ending:
     if isinstance(error, LimitError):
-        return Ending(Status.LIMIT_EXCEEDED, str(error), remedies=(_more_disk(policy),))
+        remedies = () if isinstance(error, FixedLimitError) else (_more_disk(policy),)
+        return Ending(Status.LIMIT_EXCEEDED, str(error), remedies=remedies)
     if isinstance(error, BoxOutOfMemoryError):
         return _out_of_memory(policy)
     return Ending(status_of(error), str(error))
