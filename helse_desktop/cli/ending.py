@@ -35,7 +35,7 @@ def describe(result: RunResult) -> None:
         say(result.message, colour="green" if result.status is Status.OK else "red")
     if result.review is ReviewState.OUTPUTS:
         written = count(len(result.changes), "file")
-        say(f"It wrote {written}, with no project to apply to: `helse show {result.id} --artifacts DIR` saves outputs.")
+        say(f"It wrote {written}, but had no project. `helse show {result.id} --artifacts DIR` saves outputs.")
     elif result.changes:
         _describe_changes(result)
     if result.unforeseen and not result.is_command:  # Nobody expects the audit to see inside `make`.

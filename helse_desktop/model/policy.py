@@ -176,19 +176,19 @@ class Policy:
         **_LIMIT, fixed_at=FixedAt.RUN,
     ).field(60)
     memory_mb: int = Option(
-        "memory", "Memory limit", megabytes(16), "The most memory for all of its processes together.",
+        "memory", "Memory limit", megabytes(16), "How much memory the whole run may use.",
         variables=("HELSE_MEMORY_MB",), metavar="MB", **_LIMIT,
     ).field(1024)
     processes: int = Option(
-        "processes", "Process limit", Number("processes", 1, 1_000_000), "The most processes and threads.",
+        "processes", "Process limit", Number("processes", 1, 1_000_000), "How many processes and threads may run.",
         metavar="N", **_LIMIT,
     ).field(512)
     disk_mb: int = Option(
-        "disk", "Disk limit", megabytes(1), "The most that the code may write.",
+        "disk", "Disk limit", megabytes(1), "How much the code may write to disk.",
         variables=("HELSE_DISK_MB",), metavar="MB", **_LIMIT,
     ).field(2048)
     max_output_mb: int = Option(
-        "max_output", "Output limit", megabytes(1), "The most that the code may print.",
+        "max_output", "Output limit", megabytes(1), "How much the code may print.",
         variables=("HELSE_MAX_OUTPUT_MB",), metavar="MB", **_LIMIT, fixed_at=FixedAt.COMMAND,
     ).field(1024)
     max_code_length: int = Option(
@@ -219,7 +219,7 @@ class Policy:
     ).field(())
     secrets: tuple[str, ...] = Option(
         "secret", "Secrets", _SECRETS, "Secrets that the gateway adds to requests.",
-        variables=(), hint="Added to requests, never seen",
+        variables=(), hint="Added to requests, hidden from the code",
         access="Can use the secret {}, without seeing it", icon="key", stays_closed=True, **_LIST_OF_GRANTS,
     ).field(())
     env_secrets: tuple[str, ...] = Option(
@@ -253,14 +253,14 @@ class Policy:
         empty="The project's top", **_NO_ACCESS, fixed_at=FixedAt.RUN,
     ).field(None)
     env: tuple[str, ...] = Option(
-        "env", "Variables", _VARIABLES, "Set a variable, or pass yours on by its name alone.", variables=(),
-        metavar="NAME[=VALUE]", hint="MODE=test, or a name to pass yours on",
+        "env", "Variables", _VARIABLES, "Set a variable, or give only its name to pass on yours.", variables=(),
+        metavar="NAME[=VALUE]", hint="MODE=test, or MODE for your own value",
         access=_variables_access, icon="eye", **_LIST_OF_GRANTS,
         starts_ahead=lambda env: all("=" in item for item in env),
         lingers=lambda item: "" if "=" in item else f"The last sandbox could still read your variable {item}",
     ).field(())
     previews: tuple[str, ...] = Option(
-        "preview", "Previewed ports", Ports(), "Make this port of the sandbox reachable from your own loopback.",
+        "preview", "Previewed ports", Ports(), "Make this port of the sandbox reachable from this machine only.",
         variables=(), metavar="PORT", hint="For your browser, such as 8000", section=Section.SERVERS, **_NO_ACCESS,
         loosens=when_it_adds, fixed_at=FixedAt.RUN,
     ).field(())

@@ -34,7 +34,9 @@ def explain(
     lacks += tuple(commands[:_MOST_COMMANDS])
     # Python tries such a call again, unless compiled code has made it.
     if names := [name for name in seen.interrupted if not name.startswith("python") or "Interrupted" in words]:
-        problem = f"A signal interrupted {some_paths(names)} as Helse observed it, so a call on a file may have failed."
+        problem = (
+            f"A signal interrupted {some_paths(names)} while Helse recorded it, so a call on a file may have failed."
+        )
         remedy = Remedy("Run it unobserved", {"observe": False})
         lacks += (Lack((), problem, "If the result looks wrong, add --no-observe.", (remedy,), frozenset()),)
     reasons = []

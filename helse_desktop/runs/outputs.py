@@ -32,7 +32,9 @@ if TYPE_CHECKING:
     from helse_desktop.files.outputs.keeping import Candidate
 
 _MAX_FIGURES_BYTES = 512 * 1024 * 1024
-_KEPT = "The run wrote {} outside the project, where nothing outlasts the sandbox. Helse kept a copy among its outputs."
+_KEPT = (
+    "The run wrote {} outside the project, where files are lost when the run ends. Helse kept a copy among its outputs."
+)
 _TOO_MUCH = "The run wrote {} outside the project, and that is more than Helse can keep. Write inside the project."
 
 

@@ -182,7 +182,7 @@ async def test_a_program_that_a_signal_may_have_misled_is_named(run, project, ja
         project, {"a.pl": '$SIG{CHLD} = sub { wait }; while (-f "notes.txt") { fork or exit; -f "x" for 1..5 } -f "y"'}
     )
     result = await run("perl a.pl; true", level=jail, language="bash")
-    assert [notice.split(" as ")[0] for notice in result.notices] == ["A signal interrupted perl"]
+    assert [notice.split(" while ")[0] for notice in result.notices] == ["A signal interrupted perl"]
     assert [remedy.options for remedy in result.remedies] == [{"observe": False}]
 
 

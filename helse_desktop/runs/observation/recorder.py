@@ -235,7 +235,7 @@ class Recorder:
             for each, miss in zip(self.missed[:_MOST_NAMED], missed, strict=False)
         ]
         if news.lost:
-            text = f"It wrote {some_paths(news.lost)} outside the project, where nothing outlasts the sandbox."
+            text = f"It wrote {some_paths(news.lost)} outside the project, where files are lost when the run ends."
             surprises.append(Surprise(Severity.WARNING, text))
         return replace(news, missed=missed, surprises=(*surprises, *beside_the_audit(self._plan, self.observed)))
 

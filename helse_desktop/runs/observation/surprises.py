@@ -54,7 +54,8 @@ def danger_of(act: Act, name: str, program: Program) -> Surprise | None:
         for each in program.names
     ):
         return None
-    text = f"{_named(program.name) or 'A program'} {tried} {_named(name)}, which {what}. Yours was out of its reach."
+    who = _named(program.name) or "A program"
+    text = f"{who} {tried} {_named(name)}, which {what}. Your own file was out of its reach."
     return Surprise(Severity.DANGER, text)
 
 

@@ -106,13 +106,17 @@ class ActivityView(QWidget):
 
     def show_run(self, observed: Observed | None, connections: Iterable[Connection], *, is_live: bool) -> None:
         if observed is None:
-            self._empty.show_message("eye", "No run yet", "What a run reads, starts and dials is listed here.")
+            self._empty.show_message(
+                "eye", "No run yet", "The files, programs and hosts that a run uses are listed here."
+            )
         elif observed.available:
             self._sections = sections_of(observed, connections)
             self._summary.setText(summary_of(observed))
             self._fill()
         elif is_live and not observed.reason:
-            self._empty.show_message("eye", "Nothing yet", "What the run reads, starts and dials appears here.")
+            self._empty.show_message(
+                "eye", "Nothing yet", "The files, programs and hosts that the run uses appear here."
+            )
         else:
             self._empty.show_message("eye-off", "Not observed", summary_of(observed))
         self._pages.setCurrentWidget(self._listing if observed and observed.available else self._empty)
