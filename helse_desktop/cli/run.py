@@ -93,7 +93,9 @@ def flag_options(command: Callable[..., int]) -> Callable[..., int]:
         ),
         json_option,
         quiet_option,
-        click.option("--apply", is_flag=True, help="Apply the changes if it ends well, held-back paths aside."),
+        click.option(
+            "--apply", is_flag=True, help="Apply the changes if the run succeeds, except for held-back paths."
+        ),
         artifacts_option,
         click.option("--requirements", is_flag=True, help="Install the packages of the project's requirements.txt."),
         after_option,

@@ -16,7 +16,7 @@ from helse_desktop.files.databases import main_file
 from helse_desktop.files.exclusions import Exclusions, is_private_name
 
 LEFT_OUT = "This path is left out of the copy that a run sees"
-_WAITS = "What it held may now be only in "
+_WAITS = "Its contents may now exist only in "
 
 # Each pattern matches whole parts of a path, at any depth, and covers all that lies below them.
 _RULES = (

@@ -48,7 +48,7 @@ class InstalledInCopy:
                 notices.append(f"{what} has been cleared from Helse's cache. Install it again.")
             elif not self._dependencies.can_hold(folder):
                 self._unseen[folder] = key
-                notices.append(f"{what} cannot be used at this level. Later steps at another still get it.")
+                notices.append(f"{what} cannot be used at this level. Later steps at another level still get it.")
             else:
                 if present.get(folder) != key or self._copy.status(folder) is None:
                     self._store.lay(key, self._copy, self._user, tick)

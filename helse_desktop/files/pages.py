@@ -76,7 +76,7 @@ def page_of(change: FileChange, read: Reader) -> DiffPage:
     most = largest if is_whole else PREVIEW_BYTES
     old, new = (read(entry, is_new, most) if entry else b"" for is_new, entry in ((False, before), (True, after)))
     if new is None:
-        return DiffPage(change, PageKind.NOT_KEPT, "The new version was not kept", "It was past the run's disk limit.")
+        return DiffPage(change, PageKind.NOT_KEPT, "The new version was not kept", "It exceeded the run's disk limit.")
     if old is None:
         detail = "The file changed in your project during the run. The run's version can still be applied."
         return DiffPage(change, PageKind.NOT_KEPT, "The earlier version was not kept", detail)
@@ -101,7 +101,7 @@ def _what_changed(change: FileChange, whose: str) -> str:
         "hard links": metadata.same_file_as,
     }
     changed = " and ".join(name for name, has_changed in parts.items() if has_changed)
-    return f"Only {whose} {changed} changed" if changed else "Replaced by one just like it"
+    return f"Only {whose} {changed} changed" if changed else "Replaced by an identical file"
 
 
 def _content_page(change: FileChange, old: bytes, new: bytes, is_whole: bool) -> DiffPage:

@@ -64,9 +64,9 @@ class WorkspaceInfo:
         """What deleting it costs, for the person who is asked."""
         if self.storage != LOCAL and keep_bucket:
             waiting = f", but {count(len(self.not_uploaded), 'change')} never reached it" if self.not_uploaded else ""
-            return f"Its saves and runs on this machine go for good. The bucket's copy stays{waiting}."
+            return f"Its saves and runs on this machine are deleted for good. The bucket's copy stays{waiting}."
         where = "" if self.storage == LOCAL else f", here and in the storage {self.storage}"
-        return f"Its {self.size}, its saves and its runs go for good{where}."
+        return f"Its {self.size}, its saves and its runs are deleted for good{where}."
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

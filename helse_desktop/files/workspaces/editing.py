@@ -35,7 +35,7 @@ class Upload:
 
     def notices(self) -> list[str]:
         said = (
-            (self.left_out, "Left out, as links, keys or private files (name one by itself to upload it)"),
+            (self.left_out, "These links, keys or private files were left out (name one by itself to upload it)"),
             (self.replaced, "Replaced (a rollback brings back the earlier version)"),
         )
         return [f"{words}: {some_paths(paths)}." for paths, words in said if paths]

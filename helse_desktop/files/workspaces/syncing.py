@@ -87,7 +87,7 @@ class Synced:
         moved = [
             f"{verb} {count(n, 'change')}." for verb, n in (("Fetched", self.fetched), ("Uploaded", self.uploaded)) if n
         ]
-        return " ".join(moved) or "It is saved, and nothing had to move."
+        return " ".join(moved) or "The workspace is saved, and there was nothing to upload or fetch."
 
     def notices(self, name: str) -> list[str]:
         if self.problem is None:
@@ -169,7 +169,7 @@ class Syncer:
             )
         if merged.revived:
             self._synced.conflicts.append(
-                f"Deleted on one machine and changed on another, so kept: {some_paths(merged.revived)}."
+                f"Helse kept these, which one machine deleted and another changed: {some_paths(merged.revived)}."
             )
 
     def _upload(self, remote: Remote, head: Head) -> None:
