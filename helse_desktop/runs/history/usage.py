@@ -8,18 +8,20 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from helse_desktop.base.disk import folder_size, sizes_in
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.home import Home
 from helse_desktop.base.text import format_size
 from helse_desktop.files.change_store import ChangeStore
-from helse_desktop.files.copy_cache import CopyCache
 from helse_desktop.files.live_note import live_notes
 from helse_desktop.model.events import Status
 from helse_desktop.runs.history.listing import RunSummary
 from helse_desktop.runs.history.retention import PrunePlan, Scope
+
+if TYPE_CHECKING:
+    from helse_desktop.files.copy_cache import CopyCache
 
 _KEPT_RUNS = 10  # by the command that is advised
 
