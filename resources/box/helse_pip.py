@@ -209,7 +209,7 @@ def main():
         if tries_uv:
             os.write(1, b"Trying again with pip.\n")
             python, library = make_environment(os.path.join(scratch, "second"))
-        install_with_pip(order, python, library, [*present, pip], env)
+        install_with_pip(order, python, library, [pip, *present], env)  # The image's own pip may be too old.
 
     commands = os.path.join(library, "bin")
     move_commands(commands if order["python_version"] else os.path.dirname(python), commands)

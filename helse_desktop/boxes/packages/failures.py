@@ -43,7 +43,12 @@ _FIXES = (
 
 
 def install_failure(
-    requirements: Sequence[str], untrusted_log: str, exit_code: int, connections: Sequence[Connection] = ()
+    requirements: Sequence[str],
+    untrusted_log: str,
+    exit_code: int,
+    connections: Sequence[Connection] = (),
+    *,
+    has_minimum_age: bool = False,
 ) -> HelseError:
     lines = [line.strip() for line in _ERROR_LINE.findall(untrusted_log) if not _NOISE.search(line)]
     lines = lines or untrusted_log.strip().split("\n")[-3:]
@@ -51,6 +56,8 @@ def install_failure(
     said = " ".join(line.rstrip(".:") + "." for line in dict.fromkeys([*lines[:6], *causes]) if line)
     reason = printable(said[:_MAX_REASON_LENGTH]) or f"The installer exited with {exit_code}."
     fix = next((fix for sign, fix in _FIXES if re.search(sign, untrusted_log)), "The run's log has all that it said.")
+    if has_minimum_age and "No matching distribution" in untrusted_log:  # pip does not say when that is why.
+        fix += " Your minimum age for packages may also rule it out."
     if refused := next((each for each in connections if not each.allowed), None):
         fix = f"The installer may not contact {refused.host}:{refused.port}. {refused.reason}: --allow-host adds one."
     elif failed := next((each for each in connections if each.reason), None):

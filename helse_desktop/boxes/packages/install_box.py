@@ -19,6 +19,7 @@ from helse_desktop.boxes.base import Backend, Box, BoxSpec, Command, Folder
 from helse_desktop.boxes.packages.failures import install_failure, listed
 from helse_desktop.boxes.packages.interpreters import Interpreter
 from helse_desktop.boxes.packages.local_sources import LocalSources
+from helse_desktop.boxes.packages.pip_sources import MINIMUM_AGE
 from helse_desktop.boxes.packages.sources import Sources, targets_of
 from helse_desktop.boxes.python.need import EnvironmentNeed
 from helse_desktop.model.events import Connection, Emit, Event, Notice, SetupOutput
@@ -105,7 +106,8 @@ class InstallBox:
             self._job.is_rebuild and "No matching distribution" in tail and any(c.reason for c in connections)
         )
         if ending.code or is_cut_short:
-            raise install_failure(self._job.requirements, tail, ending.code, connections)
+            has_age = MINIMUM_AGE in self.settings
+            raise install_failure(self._job.requirements, tail, ending.code, connections, has_minimum_age=has_age)
         return tail
 
     async def put_files(self, files: Mapping[str, bytes]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from helse_desktop.access.gateway.install_gateway import LOCAL_SOURCES
 from helse_desktop.access.hosts import Scope, scope_of
 from helse_desktop.base.bundled import bundled
 from helse_desktop.boxes.packages.pip_sources import MINIMUM_AGE, addresses_in, is_on
@@ -36,6 +37,9 @@ def uv_options(settings: Mapping[str, str]) -> list[str] | None:
     """
     if is_on(settings, "prefer-binary") or ("only-binary" in settings and "no-binary" in settings):
         return None
+    others = targets_of(addresses_in({**settings, "index-url": ""}))
+    if MINIMUM_AGE in settings and any(target != LOCAL_SOURCES for target in others):
+        return None  # Where one index gives no dates, pip stops, and uv takes another index's package of that name.
     trusted = settings.get("trusted-host", "").lower().split()
     for target in targets_of(address for address in addresses_in(settings) if address.lower().startswith("http:")):
         if scope_of(target.host) is not Scope.LOOPBACK and target.host not in trusted and str(target) not in trusted:

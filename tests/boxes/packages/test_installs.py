@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -326,6 +327,19 @@ async def test_the_persons_minimum_age_holds_for_the_index_and_not_for_their_own
     assert result.stdout == "1.0\n", result.message
     assert "Your minimum age" in too_new.message
     assert "tiny-2.0-py3-none-any.whl" not in index.downloads()
+
+
+async def test_the_minimum_age_is_never_passed_over_by_an_images_old_pip(run, index, environ, docker):
+    index.add(wheel("tiny", "1.0"), age_days=100)
+    index.add(wheel("tiny", "2.0"), age_days=1)
+    environ.update(PIP_UPLOADED_PRIOR_TO="P7D", PIP_EXTRA_INDEX_URL=index.index_url)
+
+    result = await run(USE_TINY, **with_packages("tiny", level=docker))
+
+    if int(importlib.metadata.version("pip").partition(".")[0]) >= 26:
+        assert result.stdout == "1.0\n", result.message
+    else:
+        assert "too old to honour your minimum age" in result.message
 
 
 async def test_pip_installs_what_uv_would_choose_otherwise_and_a_run_approved_ahead_is_still_warned(
