@@ -212,7 +212,9 @@ class Repositories:
         rules += [f"/{_literally(path)}\n" for path in source.untracked if is_live and folder + path in survey.left_out]
         files = {
             **source.files,
-            "config": repository.settings.for_box(has_history=source.has_history),
+            "config": repository.settings.for_box(
+                has_history=source.has_history, short_id_length=source.short_id_length
+            ),
             "info/exclude": os.fsencode("".join(rules)) + repository.settings.ignore_rules(repository.location),
         }
         unlike = self._unlike_the_real(repository, survey)

@@ -16,6 +16,7 @@ from helse_desktop.files.scanning import Signature, signature_of
 Setting = tuple[str, str]
 
 _PATIENCE_S = 5  # An include can name a pipe.
+_USUAL_ID_LENGTH = 7
 _PERSONAL = re.compile(r"(user|author|committer)\.(name|email)|init\.defaultbranch")
 _BEHAVIOUR = re.compile(
     r"core\.(autocrlf|eol|safecrlf|filemode|ignorecase|symlinks|precomposeunicode|quotepath|abbrev|whitespace)"
@@ -72,8 +73,10 @@ class Settings:
         """What holds in every repository, also one that a run makes."""
         return tuple(setting for setting in self.own if _PERSONAL.fullmatch(setting[0]))
 
-    def for_box(self, *, has_history: bool) -> bytes:
+    def for_box(self, *, has_history: bool, short_id_length: int = 0) -> bytes:
         kept = [(key, value) for key, value in self.all if _PERSONAL.fullmatch(key) or _BEHAVIOUR.fullmatch(key)]
+        if short_id_length > _USUAL_ID_LENGTH and self.get("core.abbrev") in ("", "auto"):
+            kept.append(("core.abbrev", str(short_id_length)))
         for key, value in self.all:
             if _TRACKING.fullmatch(key) and "://" not in key and (has_history or key.endswith(".url")):
                 kept.append((key, without_credentials(value)))
