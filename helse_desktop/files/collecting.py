@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from helse_desktop.base.errors import LimitError
+from helse_desktop.base.errors import FixedLimitError, LimitError
 from helse_desktop.base.text import format_size, some_paths
 from helse_desktop.files import databases, held_back
 from helse_desktop.files.change_set import (
@@ -217,7 +217,7 @@ class Collector:
         self._attribute_bytes += sum(len(name) + len(value) for name, value in attributes)
         if self._attribute_bytes > _MAX_ATTRIBUTE_BYTES and not self.live:
             problem = f"The run's files have more than {format_size(_MAX_ATTRIBUTE_BYTES)} of extended attributes."
-            raise LimitError(problem, "Have it keep that data in files.")
+            raise FixedLimitError(problem, "Have it keep that data in files.")
         if attributes and self.find_secrets is not None:
             text = b"\n".join(os.fsencode(name) + b"\n" + base64.b64decode(value) for name, value in attributes)
             self._secrets[path] = tuple(sorted({*self._secrets.get(path, ()), *self.find_secrets(text)}))
@@ -250,7 +250,7 @@ class Collector:
 
         def check(so_far: Scan) -> None:
             if len(so_far.found) + len(so_far.special) + len(so_far.passed_over) > most:
-                raise LimitError(
+                raise FixedLimitError(
                     f"The run made more than {self.max_new_files:,} files, which is the limit for a review.",
                     "Have it write fewer files, or one archive.",
                 )
@@ -273,7 +273,7 @@ class Collector:
         if too_deep := sorted(set(listing.too_deep) - unseen):
             problem = f"The run nested folders past the limit of {MAX_DEPTH} levels or {MAX_PATH_BYTES:,} bytes a path."
             if not self.live:
-                raise LimitError(problem, "Have it write a flatter tree.")
+                raise FixedLimitError(problem, "Have it write a flatter tree.")
             self.notices.append(f"{problem} Undo leaves what lies deeper: {some_paths(too_deep, 1)}.")
         for paths, words in (
             (set(listing.special) - unseen, "Pipes, sockets and devices are not part of the changes"),
