@@ -43,7 +43,7 @@ def sections_of(observed: Observed, connections: Iterable[Connection]) -> dict[s
     surprises = sorted(observed.surprises, key=lambda surprise: -surprise.severity.rank)
     return {
         SURPRISES: [Line(surprise.text, severity=surprise.severity) for surprise in surprises],
-        PROGRAMS: list(_tree(observed.processes)),
+        PROGRAMS: list(_tree(observed.processes)) if observed.ran else [],
         CONNECTIONS: list(dict.fromkeys(_contact(contact, verdicts) for contact in observed.connections)),
         FILES: [Line(path) for path in observed.read],
     }

@@ -6,7 +6,7 @@ import re
 
 from helse_desktop.base.terminal.codes import without_escapes
 from helse_desktop.base.text import format_duration
-from helse_desktop.model.activity import PROGRAMS, sections_of, summary_of
+from helse_desktop.model.activity import sections_of, summary_of
 from helse_desktop.model.changes import Change, ReviewState
 from helse_desktop.model.option_kinds import format_value
 from helse_desktop.model.policy import Policy
@@ -77,8 +77,6 @@ def describe_activity(result: RunResult) -> dict[str, list[str]]:
         return {"Activity": [observed.reason]} if observed.reason and result.level.traits.isolates else {}
     sections = sections_of(observed, result.connections)
     lines = {title: [line.plain for line in section] for title, section in sections.items()}
-    if not observed.ran:
-        del lines[PROGRAMS]
     return {"Activity": [summary_of(observed)], **lines}
 
 

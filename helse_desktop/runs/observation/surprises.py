@@ -47,12 +47,8 @@ def danger_of(act: Act, name: str, program: Program) -> Surprise | None:
         tried, what = "looked for" if act is Act.LOOK else "tried to read", "is a place for keys or passwords"
     else:
         return None
-    if any(
-        re.fullmatch(owners, each)
-        for part, owners in _OWNERS.items()
-        if re.search(part, name)
-        for each in program.names
-    ):
+    owners = [programs for part, programs in _OWNERS.items() if re.search(part, name)]
+    if any(re.fullmatch(owner, each) for owner in owners for each in program.names):
         return None
     who = _named(program.name) or "A program"
     text = f"{who} {tried} {_named(name)}, which {what}. Your own file was out of its reach."

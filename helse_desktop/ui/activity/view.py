@@ -26,6 +26,7 @@ from helse_desktop.ui.widgets.two_lines import Index
 _ICONS = {PROGRAMS: "terminal", CONNECTIONS: "globe", FILES: "file"}
 _ROOT = QModelIndex()
 _DETAIL_LENGTH = 400
+_WHAT_IS_LISTED = "The files, programs and hosts that a run uses are listed here."
 
 
 class ActivityModel(QAbstractListModel):
@@ -105,21 +106,19 @@ class ActivityView(QWidget):
         self._fill()
 
     def show_run(self, observed: Observed | None, connections: Iterable[Connection], *, is_live: bool) -> None:
+        self._sections = sections_of(observed, connections) if observed else {}
         if observed is None:
-            self._empty.show_message(
-                "eye", "No run yet", "The files, programs and hosts that a run uses are listed here."
-            )
-        elif observed.available:
-            self._sections = sections_of(observed, connections)
+            self._empty.show_message("eye", "No run yet", _WHAT_IS_LISTED)
+        elif any(self._sections.values()):
             self._summary.setText(summary_of(observed))
             self._fill()
         elif is_live and not observed.reason:
-            self._empty.show_message(
-                "eye", "Nothing yet", "The files, programs and hosts that the run uses appear here."
-            )
+            self._empty.show_message("eye", "Nothing yet", _WHAT_IS_LISTED)
+        elif observed.available:
+            self._empty.show_message("eye", "Nothing to list", summary_of(observed))
         else:
             self._empty.show_message("eye-off", "Not observed", summary_of(observed))
-        self._pages.setCurrentWidget(self._listing if observed and observed.available else self._empty)
+        self._pages.setCurrentWidget(self._listing if any(self._sections.values()) else self._empty)
 
     def _make_list(self) -> QTableView:
         """A table, because it alone looks at no row that is out of sight."""
