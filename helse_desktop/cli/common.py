@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import functools
 import json
@@ -62,6 +61,8 @@ def aloud() -> Iterator[None]:
 
 def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
     """Run `work` with an open service. `main` turns a HelseError into a message and exit code 1."""
+    import asyncio
+
     from helse_desktop.service.core import Service
 
     async def session() -> T:

@@ -104,6 +104,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)
         keep_what_imports_compile()
         _fill_closed_streams()
+        _get_a_head_start(sys.argv[1:])
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
     for stream in (sys.stdout, sys.stderr):
@@ -134,6 +135,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     except OSError:  # Its terminal has closed.
         _drop(sys.stderr)
     sys.exit(code)
+
+
+def _get_a_head_start(arguments: Sequence[str]) -> None:
+    if arguments and arguments[0] in ("run", "exec", "rerun") and "--help" not in arguments:
+        from helse_desktop.service.exports.head_start import HEAD_START
+
+        HEAD_START.begin(os.environ)
+        atexit.register(HEAD_START.end)
 
 
 def _fill_closed_streams() -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.boxes.base import Box, BoxSpec
+from helse_desktop.boxes.engine.head_start import HEAD_START
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.results import new_run_id
 from helse_desktop.runs.access import Access
@@ -20,7 +22,7 @@ from helse_desktop.runs.working_files import WorkingFiles
 
 class FreshBox:
     def __init__(self, parts: Parts) -> None:
-        self.run_id = new_run_id()
+        self.run_id = HEAD_START.claim_run_id() or new_run_id()
         self._parts = parts
         self._box: Box | None = None
         self._read = ReadCopies(parts)
@@ -33,6 +35,7 @@ class FreshBox:
 
     async def open(self, plan: Plan, files: WorkingFiles, spec: BoxSpec, emit: Emit) -> Box:
         self._box = await self._read.open_box(spec, emit)
+        await asyncio.to_thread(HEAD_START.drop_unless_taken, self.run_id)
         return self._box
 
     @contextlib.asynccontextmanager
