@@ -58,13 +58,15 @@ def ending_of(outcome: Outcome, policy: Policy) -> Ending:
         return _limit(Status.TIMED_OUT, f"Timed out: the limit is {format_duration(outcome.limit_s)}.", remedy)
     if outcome.cut is Cut.OUTPUT:
         remedy = Remedy(f"Allow {policy.max_output_mb * 4:,} MB of output", {"max_output": policy.max_output_mb * 4})
-        return _limit(Status.LIMIT_EXCEEDED, f"It passed the output limit of {policy.max_output_mb} MB.", remedy)
+        return _limit(Status.LIMIT_EXCEEDED, f"The run exceeded the output limit of {policy.max_output_mb} MB.", remedy)
     if breach is Breach.MEMORY:
         return _out_of_memory(policy)
     if breach is Breach.DISK:
-        return _limit(Status.LIMIT_EXCEEDED, f"It passed the disk limit of {policy.disk_mb} MB.", _more_disk(policy))
+        return _limit(
+            Status.LIMIT_EXCEEDED, f"The run exceeded the disk limit of {policy.disk_mb} MB.", _more_disk(policy)
+        )
     if breach is Breach.PROCESSES:
-        message = f"It passed the limit of {policy.processes} processes and threads."
+        message = f"The run exceeded the limit of {policy.processes} processes and threads."
         return _limit(Status.LIMIT_EXCEEDED, message, _more_processes(policy))
     if outcome.exit is None:
         return ending_of_error(outcome.lost or HelseError("The sandbox stopped answering."), policy)
