@@ -32,7 +32,7 @@ _OTHER_KEYS = {
 def manual_pages() -> dict[str, str]:
     """Each page's Markdown by its file's name: the guide, the keys, and the rest in the order of the README's table."""
     readme = bundled("README.md").read_text(encoding="utf-8")
-    table = re.findall(r"(?m)^\|.*?\(docs/([\w-]+\.md)\)", readme)
+    table = re.findall(r"\(docs/([\w-]+\.md)\)", readme.partition("## Documentation")[2])
     files = {path.name: path for path in sorted(bundled("docs").glob("*.md"))}
     pages = {name: files[name].read_text(encoding="utf-8") for name in ("guide.md", *table, *files) if name in files}
     first = dict(list(pages.items())[:1])

@@ -14,6 +14,8 @@ from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, Badge, Heading, IconLabel, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, scrolling
+from helse_desktop.ui.widgets.plain import set_tooltip
+from helse_desktop.ui.widgets.wording import for_window
 
 EXAMPLE_FOLDER = "Helse example"
 _STAGES = (
@@ -63,6 +65,7 @@ class WelcomePage(Panel):
         for level, badge in self._badges.items():
             probe = self._controller.probes.get(level)
             badge.setText("Checking" if probe is None else "Ready" if probe.available else "Not set up")
+            set_tooltip(badge, f"{probe.summary} {for_window(probe.fix)}".strip() if probe else "")
             badge.set_tone(Tone.SUCCESS if probe and probe.available and level.traits.isolates else Tone.NEUTRAL)
 
 

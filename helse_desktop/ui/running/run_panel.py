@@ -106,7 +106,7 @@ class RunPanel(Panel):
         self._progress.setAccessibleName("Progress")
         self._working = Panel(row(self._activity, self._progress, margins=(14, 7), grow=self._activity), edge="top")
         self.nothing = EmptyState("terminal", "Output appears here", f"Choose Run, or press {run_keys}.")
-        above, below = (self.find_bar, self.nothing, self.console), (self._working, self.stdin, self.ending)
+        above, below = (self.find_bar, self.nothing, self.console), (self._working, self.stdin)
         output = column(*above, *below, spacing=0, grow=self.console)
         output.setStretchFactor(self.nothing, 1)
         console = Panel(output)
@@ -124,7 +124,9 @@ class RunPanel(Panel):
         self.elsewhere = Banner()  # says so when the run belongs to another project
         self.header = row(self.tabs, STRETCH, self.more_time, self.meter, margins=(2, 0, 8, 0))
         header = Panel(self.header, "window", edge="bottom")
-        self.setLayout(column(header, self.elsewhere, self._stack, self.stages, spacing=0, grow=self._stack))
+        footer = Panel(column(self.ending))  # The review has a bar of its own.
+        self.tabs.currentChanged.connect(lambda at: footer.setVisible(self._stack.widget(at) is not self._review))
+        self.setLayout(column(header, self.elsewhere, self._stack, footer, self.stages, spacing=0, grow=self._stack))
         self.setFocusProxy(self.tabs)
         self.setMinimumHeight(170)
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)

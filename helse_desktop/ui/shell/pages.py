@@ -46,11 +46,15 @@ class Pages(QObject):
         self._packages: PackagesPage | None = None
         self.comparison: CompareView | None = None
         self._project_setters: list[Callable[[Path | None], None]] = []  # of the pages that have been made
+        self._image_offer: Banner | None = None  # while Helse's image has yet to be built
+        self._level_for_now: Level | None = None
         documents.added.connect(self._offer_build)
 
     def set_project(self, project: Path | None) -> None:
         for set_project in self._project_setters:
             set_project(project)
+        if self._image_offer is not None:  # Opening a project is what a newcomer does next, and it clears the banner.
+            self._tasks.start(self.offer_default_image(self._image_offer), key="offer")
 
     def _follow_project(self, set_project: Callable[[Path | None], None]) -> None:
         set_project(self._controller.project)
@@ -177,10 +181,12 @@ class Pages(QObject):
 
         def build() -> None:
             banner.hide()
+            self._image_offer = None
             self.open_images().build_default()
 
         def use(level: Level) -> None:
             banner.hide()
+            self._level_for_now = level
             self._controller.set_options({"level": level.value})
 
         try:
@@ -189,7 +195,10 @@ class Pages(QObject):
         except HelseError:
             return
         self._controller.refresh()
-        if need.action is ImageAction.BUILD and not banner.isVisible():
+        self._image_offer = banner if need.action is ImageAction.BUILD else None
+        if self._image_offer and self._level_for_now:
+            self._controller.set_options({"level": self._level_for_now.value})
+        elif self._image_offer and not banner.isVisible():
             banner.show_message(Tone.INFO, "Docker needs Helse's image.", need.summary, icon="layers")
             probes = await self._service.probe()
             for level in AUTO_LEVELS:

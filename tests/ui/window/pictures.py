@@ -89,6 +89,19 @@ def test_a_script_its_audit_and_its_changes(ui, desk, docker, tmp_path):
     save(desk, "review")
 
 
+def test_the_first_start(ui, desk, docker, tmp_path):
+    desk.environ["HOME"] = str(tmp_path)
+    desk.launch(welcome=True)
+    save(desk, "welcome")
+    desk.click("Try the example")
+    ui.button(desk.window, "Approve and run")
+    save(desk, "before")
+    desk.approve_and_run()
+    save(desk, "after")
+    desk.panel.show_page("Activity")
+    save(desk, "activity")
+
+
 def test_a_chart(ui, desk, docker, tmp_path):
     (folder := tmp_path / "sales").mkdir()
     shutil.copy(bundled("resources/example/sales.csv"), folder)
