@@ -55,7 +55,7 @@ def test_an_agent_gets_a_key_and_one_approval_and_each_turn_is_shown_and_can_be_
     ui.until(agent.view.hasFocus)
     assert agent.run("cat one.txt; test -e two.txt || echo gone") == "good\ngone"
 
-    agent.type("curl -s http://other.example.test/ || echo refused\n")
+    agent.type("python3 -c 'import urllib.request as r; r.urlopen(\"http://other.example.test/\")' 2>/dev/null\n")
     desk.sees("other.example.test", desk.window.question)
     desk.shot("agent-host")
     desk.click("Deny", desk.window.question)

@@ -251,4 +251,4 @@ def test_the_pending_version_of_a_file_is_shown_edited_as_a_step_and_reached_fro
     desk.click("Review changes")
     desk.click("Discard")
     ui.until(lambda: "Pending: calc.py" not in [document.title for document in window.tabs.documents])
-    assert files.pending.isVisible() is False
+    ui.until(lambda: not files.pending.isVisible())
