@@ -1,9 +1,13 @@
 """The first start, names of tabs, the room that each panel gets, and the menus."""
 
+from types import SimpleNamespace
+
 from PySide6.QtCore import QUrl
 from PySide6.QtWidgets import QApplication, QMenu
 
 from helse_desktop.model.levels import LEVELS
+from helse_desktop.service.exports.runs import ImageAction
+from helse_desktop.service.images import ImageService
 from helse_desktop.ui.secrets.form import SecretForm
 from tests.ui.driving import unnamed_controls
 
@@ -119,3 +123,16 @@ def test_a_new_secret_gets_the_scripts_host_unless_a_preset_knows_better(ui, ui_
         form = SecretForm(None, ui_service, name=name)
         form.suggest_hosts(hosts)
         assert ui.field(ui.show(form), "Hosts").text() == wanted
+
+
+def test_a_level_that_stands_in_until_the_image_is_built_outlasts_a_change_of_project(
+    ui, desk, jail, project, monkeypatch
+):
+    async def not_built(*_):
+        return SimpleNamespace(action=ImageAction.BUILD, summary="")
+
+    monkeypatch.setattr(ImageService, "check_default", not_built)  # The tests share an engine, which has it.
+    controller = desk.launch().window.controller
+    desk.click("Use Jail for now")
+    ui.wait(desk.window.projects.open(project))
+    ui.until(lambda: (controller.project, controller.options) == (project, {"level": "jail"}))
