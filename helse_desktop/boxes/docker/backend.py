@@ -6,9 +6,9 @@ import asyncio
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from helse_desktop.base.errors import HelseError, UnavailableError
@@ -207,6 +207,8 @@ class DockerBackend(Backend):
             for link, target in links.items():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(target)
+            if is_podman and access.binds_project:
+                _make_way(covers / "tmp", [access.paths(spec).home, *(mount["Target"] for mount in wanted)])
         except BaseException:
             remove_tree(covers)
             raise
@@ -238,6 +240,14 @@ def _check(engine: Engine, policy: Policy) -> None:
         raise UnavailableError(
             f"The engine at {engine.url} is remote, so it cannot write your project live.", "Use the review mount."
         )
+
+
+def _make_way(tmp: Path, targets: Iterable[str]) -> None:
+    """The folders above mounts in /tmp. The engine would make them root's, and we could not remove them."""
+    above = {folder for target in targets for folder in PurePosixPath(target).parents}
+    for folder in sorted(folder for folder in above if str(folder).startswith("/tmp/")):
+        (made := tmp / folder.relative_to("/tmp")).mkdir()
+        made.chmod(0o755)
 
 
 def _places_of(image: dict[str, Any]) -> tuple[str, ...]:

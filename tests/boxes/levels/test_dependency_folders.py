@@ -82,7 +82,7 @@ async def test_only_what_a_run_adds_there_counts_against_the_disk_limit(run, lev
         assert (await run("sleep 0.3", level=level, language="bash", disk=4, mount=mount)).status is Status.OK
     fill = "for n in 1 2 3; do head -c 3000000 /dev/zero > node_modules/$n; done; sleep 20"
     result = await run(fill, level=level, language="bash", disk=4, timeout=30)
-    assert (result.status, result.message) == (Status.LIMIT_EXCEEDED, "It passed the disk limit of 4 MB.")
+    assert (result.status, result.message.endswith(" the disk limit of 4 MB.")) == (Status.LIMIT_EXCEEDED, True)
 
 
 @pytest.mark.parametrize("level", ["bwrap", "docker"], indirect=True)

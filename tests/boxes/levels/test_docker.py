@@ -50,9 +50,9 @@ async def test_keep_leaves_the_container_stopped(run, docker, network):
     result = await run("print(1)", level=docker, keep=True, network=network == "bridge")
     (kept,) = containers_of(result.id)
     with docker_api() as api:
+        mode = api.inspect_container(kept["Id"])["HostConfig"]["NetworkMode"]
         api.remove_container(kept["Id"], v=True, force=True)
-    assert (result.status, kept["State"]) == (Status.OK, "exited")
-    assert kept["HostConfig"]["NetworkMode"] == network
+    assert (result.status, kept["State"], mode) == (Status.OK, "exited", network)
 
 
 async def test_the_images_own_packages_import_quietly(run, docker):
