@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -36,6 +37,7 @@ from helse_desktop.boxes.docker.mount_paths import Mounts, check_unicode, with_p
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
+from helse_desktop.boxes.engine.head_start import HEAD_START
 from helse_desktop.boxes.places import check_shown, named_by, say_if_moved
 from helse_desktop.boxes.python.in_box import python_links, replaced_folder, set_up_python
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
@@ -165,7 +167,8 @@ class DockerBackend(Backend):
         held.callback(remove_tree, covers)
         link = ContainerLink(engine, config, held.close)
         try:
-            await link.start(access.own_volumes(spec))
+            take = partial(HEAD_START.take, engine, config, covers)
+            await link.start(access.own_volumes(spec), take if _may_start_ahead(engine, spec, access) else None)
         except HelseError as error:
             if any(sign in error.problem.lower() for sign in _CANNOT_BIND):
                 raise _CannotBindError(error.problem, "Use the review mount, which can transfer files.") from error
@@ -248,6 +251,14 @@ def _make_way(tmp: Path, targets: Iterable[str]) -> None:
     for folder in sorted(folder for folder in above if str(folder).startswith("/tmp/")):
         (made := tmp / folder.relative_to("/tmp")).mkdir()
         made.chmod(0o755)
+
+
+def _may_start_ahead(engine: Engine, spec: BoxSpec, access: Access) -> bool:
+    """Bringing the copy up to date must be unable to take away a mount, so none may lie inside it."""
+    is_local_docker = engine.dialer.endpoint.scheme == "unix" and not engine.is_podman
+    has_inner_mounts = replaced_folder(spec) or any(spec.folder.dependency_mounts(spec.project))
+    is_plain = access.binds_project and not (has_inner_mounts or spec.toolchains or spec.policy.keep)
+    return is_local_docker and is_plain and spec.policy.has_default_image and spec.policy.can_start_ahead
 
 
 def _places_of(image: dict[str, Any]) -> tuple[str, ...]:

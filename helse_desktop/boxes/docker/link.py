@@ -33,13 +33,19 @@ class ContainerLink:
         self._attached: Attached | None = None
         self._started_at = int(time.time())
 
-    async def start(self, own_volumes: Sequence[str] = ()) -> None:
-        """`own_volumes` are the places of those that the container's user is to own."""
+    async def start(self, own_volumes: Sequence[str] = (), find_running: Callable[[], str] | None = None) -> None:
+        """`own_volumes` are the places of those that the container's user is to own.
+
+        `find_running` may give the id of just such a container that has been started ahead.
+        """
         async with on_failure(self.close):
-            await uncancellable(asyncio.to_thread(self._create, own_volumes))
+            self.id = running = await uncancellable(asyncio.to_thread(find_running)) if find_running else ""
+            if not running:
+                await uncancellable(asyncio.to_thread(self._create, own_volumes))
             self._attached = await attach(self._engine, self.id)
             self.reader, self.writer = self._attached.reader, self._attached.writer
-            await uncancellable(asyncio.to_thread(self._start, own_volumes))
+            if not running:
+                await uncancellable(asyncio.to_thread(self._start, own_volumes))
 
     async def why_lost(self) -> BoxLostError:
         complaint = self._attached.stderr_tail.decode(errors="replace").strip()[-500:] if self._attached else ""
