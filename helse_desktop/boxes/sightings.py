@@ -1,4 +1,4 @@
-"""What a supervisor says that it saw. guest/observing.py makes the rows."""
+"""What a supervisor says that it saw. guest/record.py makes the rows."""
 
 from __future__ import annotations
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import Callable
 
@@ -22,7 +21,7 @@ class Contacts:
         self._connecting: dict[int, Program | None] = {}  # to our port, by the inode of the program's socket
 
     def dialled(self, thread: int, target: str) -> None:
-        self._observer.record.add("host", self._observer.program_of(thread), os.fsencode(target))
+        self._observer.record.add("host", self._observer.program_of(thread), target)
 
     def connecting(self, thread: int, inode: int) -> None:
         if len(self._connecting) > _MAX_WAITING:
@@ -40,7 +39,7 @@ class Contacts:
             found = None if is_tunnel else re.match(_REQUEST, untrusted_data)
             if found:
                 is_tunnel = untrusted_data.startswith(b"CONNECT")
-                self._observer.record.add("host", program, found[1].lower() + (found[2] or b":80"))
+                self._observer.record.add("host", program, (found[1].lower() + (found[2] or b":80")).decode())
 
         return look
 

@@ -11,24 +11,24 @@ from .tree import read
 _MAX_OPEN = 64
 _MAX_REMEMBERED = 4000
 _MAX_WORDS = 200
-_MAX_COMMAND_BYTES = 2000
+_MAX_COMMAND_LENGTH = 2000
 _MAX_PATH_BYTES = 4096
 
 
 class Program:
-    def __init__(self, parent: Program | None, path: bytes, argv: list[bytes]) -> None:
+    def __init__(self, parent: Program | None, path: str, argv: list[str]) -> None:
         self.parent = parent
         self.path = path
         self.can_be_interrupted = False
-        self.argv: list[bytes] = []
-        room = _MAX_COMMAND_BYTES
+        self.argv: list[str] = []
+        room = _MAX_COMMAND_LENGTH
         for word in argv[:_MAX_WORDS]:
             if room > 0:
                 self.argv.append(word[:room])
                 room -= len(word) + 1
         self.is_cut = self.argv != argv
 
-    def is_continued_by(self, argv: list[bytes]) -> bool:
+    def is_continued_by(self, argv: list[str]) -> bool:
         """Whether its own process starts `argv` only to run this very program, as `#!/usr/bin/env node` does."""
         names = [os.path.basename(word) for word in argv[1:3]]
         return bool(self.parent) and os.path.basename(self.path) in names
@@ -40,21 +40,22 @@ class Memory:
     def __init__(self) -> None:
         self._open: dict[int, int] = {}
 
-    def text(self, thread: int, pointer: int) -> bytes:
+    def text(self, thread: int, pointer: int) -> str:
         try:  # The usual case, which decides what observing costs.
             data = os.pread(self._open[thread], 256, pointer)
-            return data[: data.index(0)]
+            data = data[: data.index(0)]
         except (KeyError, ValueError, OSError, OverflowError):
-            return self.read(thread, pointer, _MAX_PATH_BYTES).partition(b"\0")[0]
+            data = self.read(thread, pointer, _MAX_PATH_BYTES).partition(b"\0")[0]
+        return data.decode("utf-8", "surrogateescape")
 
-    def words(self, thread: int, pointer: int) -> list[bytes]:
+    def words(self, thread: int, pointer: int) -> list[str]:
         table = self.read(thread, pointer, 8 * (_MAX_WORDS + 1)) if pointer else b""
-        words: list[bytes] = []
-        room = _MAX_COMMAND_BYTES
+        words: list[str] = []
+        room = _MAX_COMMAND_LENGTH
         for (place,) in struct.iter_unpack("Q", table[: len(table) // 8 * 8]):
             if not place:
                 break
-            words.append(self.text(thread, place) if room > 0 else b"")
+            words.append(self.text(thread, place) if room > 0 else "")
             room -= len(words[-1]) + 1
         return words
 

@@ -100,6 +100,20 @@ async def test_a_script_that_calls_make(run, service, project, isolated_level, w
     assert (await service.history.get(result.id)).observed == seen
 
 
+async def test_a_result_that_would_vanish_is_kept_and_scratch_is_not(run, jail):
+    code = """
+mkdir /tmp/out; echo a >/tmp/out/table.csv; echo b >/tmp/totals.json; echo c >../beside
+echo 2>/dev/null >~/new/late || { mkdir ~/new; echo d >~/new/late; }
+echo >/tmp/step.txt; cat /tmp/step.txt; echo >$(mktemp -d)/x.csv; mkdir ~/.cache; echo >~/.cache/y; touch ~/z; rm ~/z
+truncate -s 60M ~/huge; mkfifo ~/pipe
+"""
+    result = await run(code, level=jail, language="bash")
+    kept = {each.name: Path(each.path).read_text() for each in result.artifacts}
+    assert kept == {"table.csv": "a\n", "totals.json": "b\n", "beside": "c\n", "late": "d\n"}
+    assert (len(result.observed.lost), result.observed.missed) == (5, ())
+    assert "~/huge outside the project, and that is more than Helse can keep" in result.notices[-1]
+
+
 async def test_it_is_shown_in_words_and_can_be_searched(run, service, helse, project, jail):
     write(project, {"hushed": "cat 'data/my a.csv' .env", "data/my a.csv": ""})
     result = await run(HUSHED, level=jail)

@@ -57,8 +57,10 @@ class Recorder:
         self._programs: list[Program] = []
         self._sought: dict[tuple[str, bool], Sought] = {}
         self._climbed_to: set[str] = set()
+        self._read_back: set[str] = set()
         self._told: set[object] = set()
         self._dangers = 0
+        self._put_off: list[Notice] = []
         self._rows = self._characters = 0
 
     @property
@@ -96,6 +98,8 @@ class Recorder:
             if box_answers:
                 await asyncio.wait_for(self._fetch(last=True), _PATIENCE_S)
                 is_whole = True
+        for notice in self._put_off:
+            self._emit(notice)
         if not self.observed.available:
             return
         news = Observed(True, lost=tuple(self.left.values()), truncated=not is_whole)
@@ -201,7 +205,11 @@ class Recorder:
             return []
         self._dangers += 1
         if self._dangers <= _MOST_DANGER_NOTICES and not is_foreseen(self._plan, name):
-            self._emit(Notice(f"Danger: {danger.text} The audit did not foresee this.", warning=True))
+            notice = Notice(f"Danger: {danger.text} The audit did not foresee this.", warning=True)
+            if self._plan.preset:  # A coding agent's screen is not to be written over.
+                self._put_off.append(notice)
+            else:
+                self._emit(notice)
         return [danger]
 
     def _note(self, row: Sighting, program: Program) -> None:
@@ -212,17 +220,21 @@ class Recorder:
             self._sought[path, False] = Sought(row.act, places.name_of(path), path, climbed, program)
         elif row.act is Act.WRITE and row.is_marked:
             self._climbed_to.add(path)
+        elif row.act is Act.READ:
+            self._read_back.add(path)
         elif row.act is Act.MADE:
             self._sought.pop((path, False), None)
         elif row.act is Act.LEFT and places.is_work(path) and (not places.is_temporary(path) or self._is_meant(path)):
             self.left[path] = self._redact(places.name_of(path))
 
     def _is_meant(self, path: str) -> bool:
-        """Nothing in /tmp is meant to last, unless it is a result that the code names, or beside the project."""
-        from helse_desktop.files.outputs.media import Kind, kind_of, media_type_of
+        """A file in /tmp is a result if the code names its place, and it is for looking at or was never read back."""
+        from helse_desktop.files.outputs.media import is_for_viewing, media_type_of
 
-        is_result = path in self._plan.script.code and kind_of(media_type_of(path)) is not Kind.OTHER
-        return is_result or path in self._climbed_to
+        folder, code = posixpath.dirname(path), self._plan.script.code
+        is_named = path in code or (posixpath.basename(folder) != "tmp" and folder in code)
+        is_unused = path not in self._read_back and not path.endswith(".log") and "octet" not in media_type_of(path)
+        return path in self._climbed_to or (is_named and (is_for_viewing(path) or is_unused))
 
     def _conclude(self, news: Observed, places: Places, environ: Mapping[str, str]) -> Observed:
         from helse_desktop.runs.observation.misses import Misses

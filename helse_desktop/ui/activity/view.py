@@ -122,7 +122,8 @@ class ActivityView(QWidget):
 
     def _make_list(self) -> QTableView:
         """A table, because it alone looks at no row that is out of sight."""
-        view = QTableView(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        view = QTableView(showGrid=False, wordWrap=False)
+        view.setTabKeyNavigation(False)
         view.setAccessibleName("Activity")
         view.setModel(self._model)
         view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
