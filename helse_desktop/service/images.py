@@ -145,6 +145,7 @@ class ImageService(SubService):
         if wanted == project_image_name(project):
             wanted = None
             if (own := recipes.find_definition(project)) and is_devcontainer(own):
+                recipes.project_context(own, project, self._parts.home)  # It says why, if this one cannot be used.
                 self._parts.images.records.use_devcontainer(project)
         if wanted is not None and preset_of(wanted) is None:
             wanted = self._catalog().find(wanted).name

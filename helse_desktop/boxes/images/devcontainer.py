@@ -147,9 +147,9 @@ class _Reader:
 
     def _inside(self, written: str, *, is_folder: bool = False) -> Path:
         """What a run may not see, a build may not read."""
-        relative = re.sub(r"^\$\{localWorkspaceFolder\}", lambda _: str(self._project), written.strip())
+        relative = re.sub(r"^\$\{localWorkspaceFolder\}", lambda _: str(self._project), printable(written.strip()))
         top = Path(os.path.realpath(self._project))
-        path = Path(os.path.realpath(self._path.parent / relative.replace("\\", "/").replace("\0", "?")))
+        path = Path(os.path.realpath(self._path.parent / relative.replace("\\", "/")))
         if not path.is_relative_to(top):
             raise self._error(f"{printable(written[:200])} is outside the project.", "Open the folder that holds both.")
         if path != top and self._exclusions.covers(path.relative_to(top).as_posix(), is_folder=is_folder):

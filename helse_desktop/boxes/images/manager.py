@@ -45,8 +45,8 @@ if TYPE_CHECKING:
 
 _CONSENT_KIND = "dockerfile"
 _NOT_IN_USE = (
-    "This run does not use the project's devcontainer.json. `helse image use devcontainer` makes it the source of the "
-    "image, and choosing any other ends this notice."
+    "This run does not use the project's devcontainer.json. Choose it on the Images page, or with "
+    "`helse image use devcontainer`. Choosing another image ends this notice."
 )
 
 
@@ -70,7 +70,9 @@ class Images:
                 return chosen
             if recipes.find_project_dockerfile(project):
                 return project_image_name(project)
-            if find_devcontainer(project) and (trusting or self.records.uses_devcontainer(project)):
+            if find_devcontainer(project) and (
+                self.records.uses_devcontainer(project) or (trusting and self._can_use_devcontainer(project))
+            ):
                 return project_image_name(project)
         return image_name(settings.policy.image)
 
@@ -200,6 +202,12 @@ class Images:
         from helse_desktop.boxes.images.building import Builder
 
         return Builder(self._engines.connect(), self._scratch, settings.build_network, self.records.note_layers)
+
+    def _can_use_devcontainer(self, project: Path) -> bool:
+        """One that cannot, as with Docker Compose, must not cost the runs whose trust was meant for a `.env`."""
+        with contextlib.suppress(InputError):
+            return recipes.origin_of(project_image_name(project), project, self._home) is not None
+        return False
 
     def _lacks_python(self, image_id: str) -> bool:
         def look() -> bool:

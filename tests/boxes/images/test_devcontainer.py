@@ -62,6 +62,14 @@ async def test_it_is_used_only_with_consent_and_gives_its_build_and_variables_an
     assert (await run("print(1)", level="docker")).status is Status.REFUSED
 
 
+async def test_one_that_cannot_be_used_does_not_stop_a_trusted_run_and_says_why_when_chosen(service, docker, project):
+    write(project, {FILE: '{"dockerComposeFile": "compose.yml"}'})
+    plan = await service.prepare(Request("print(1)", project=project, options={"level": docker}, trust_project=True))
+    assert plan.policy.image == "helse-sandbox"
+    with pytest.raises(InputError, match="Docker Compose"):
+        await service.images.use(project, "devcontainer")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_it_is_read_as_editors_save_it(project, helse_home, encoding):
     text = '// Café\r\n{ /* "image": "a" */ "image": " node:24 ", "remoteEnv": {"URL": "http://x//y", "N": 1,},\r\n}'
@@ -94,7 +102,7 @@ def test_a_context_below_the_top_still_leaves_out_what_runs_do_not_see(read):
         ({"build": {"dockerfile": "Dockerfile", "context": "/etc"}}, "outside the project"),
         ({"build": {"dockerfile": "Dockerfile", "context": "link"}}, "outside the project"),
         ({"build": {"dockerfile": "../.env"}}, "left out"),
-        ({"build": {"dockerfile": "Missing"}}, "no file Missing"),
+        ({"build": {"dockerfile": "Missing\ud800\0"}}, "no file Missing"),
         ({"build": {"dockerfile": "Dockerfile", "target": "test"}}, "no stage test"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
