@@ -81,7 +81,7 @@ def title_of(result: RunResult) -> str:
     """A script with a file goes by its name. Pasted scripts all have the same name, so they go by what they do."""
     if result.given_title:
         return result.given_title
-    if result.path and result.name:
+    if result.name and (result.path or ("." in result.name and not result.name.startswith("script."))):
         return result.name
     if result.agent and result.origin is not Origin.AGENT and result.code:  # Its command line says little.
         return f"Coding agent {result.agent}"

@@ -25,7 +25,6 @@ from helse_desktop.runs.history.facts import (
     facts_of,
     plain_output,
 )
-from helse_desktop.runs.history.listing import title_of
 
 # A chat has little room, and the end of the output is where the error is.
 _BRIEF_CODE_LENGTH = 24_000
@@ -43,7 +42,8 @@ def write_report(result: RunResult, secrets: Mapping[str, str], *, for_ai: bool 
     if for_ai:
         page.add("I ran this script with Helse. " + _request(result))
     else:
-        page.add(f"# Helse run {page.inline(result.id)}: {page.inline(title_of(result))}")
+        # Helse's own title can be a line of the code, cut in the middle of a key, which could not be redacted.
+        page.add(f"# Helse run {page.inline(result.id)}: {page.inline(result.given_title)}".removesuffix(": "))
     page.add(f"**{result.status.label}.** {page.inline(result.message)}".rstrip())
 
     facts = {"Script": result.name} | facts_of(result)
