@@ -42,7 +42,7 @@ class HostBackend(Backend):
             gaps["network"] = "The code can reach any network."
         if policy.mount is Mount.READ_ONLY:
             gaps["read_only"] = "The code can write to the copy. What it writes there is dropped."
-        gaps["processes"] = "The process limit is only watched, so a burst can pass it."
+        gaps["processes"] = "Helse only checks the process limit now and then, so a run can briefly exceed it."
         if sys.platform != "linux":
             gaps["processes"] = "The process limit is not enforced, and a process that detaches outlives the run."
             gaps["memory"] = "The memory limit is not enforced."

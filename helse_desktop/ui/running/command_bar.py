@@ -30,7 +30,7 @@ class CommandBar(Panel):
         self.field.setAccessibleDescription("Enter runs it in the sandbox. Up and Down recall earlier commands.")
         self._keys = Label(keys, Role.FAINT, scale=SMALL)
         self._run = Button("Run command", self._enter, kind="ghost", small=True, icon="enter", tooltip="Enter")
-        parts = IconLabel("terminal", Role.MUTED, 15), 8, self._prompt, self.field, self._keys, self._run
+        parts = IconLabel("terminal", Role.MUTED, 15), 8, self._prompt, self.field, self._keys, self._run, 10
         self.setLayout(row(*parts, spacing=0, margins=(12, 0, 12, 0), grow=self.field))
         self.setFixedHeight(34)
         self.setFocusProxy(self.field)

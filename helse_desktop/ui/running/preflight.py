@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.preview import Reach, RunPreview, reach_of
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button, IconButton
-from helse_desktop.ui.widgets.labels import SMALL, IconLabel, Label, SectionLabel
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
 from helse_desktop.ui.widgets.plain import restyle
 from helse_desktop.ui.widgets.tasks import Tasks
@@ -47,8 +48,8 @@ class Preflight(Panel):
         self._rows = column(spacing=7, margins=(14, 12))
         self._prompt = Label(bold=True, wrap=True)
         self.approve = Button("Approve and run", controller.approve, kind="primary", icon="shield-check")
-        self.approve.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        keys = Label(approve_keys, Role.MUTED, scale=0.88)
+        self.approve.setSizePolicy(QSizePolicy.Policy.MinimumExpanding, QSizePolicy.Policy.Fixed)
+        keys = ElidedLabel(approve_keys, Role.MUTED, scale=0.88)
         approving = row(self.approve, keys, spacing=10)
         self._approval = Panel(column(self._prompt, approving, margins=(14, 10)), edge="top")
         self.packages = PackageFactsList(controller.service, (14, 12, 14, 0))
@@ -73,11 +74,10 @@ class Preflight(Panel):
         audit, plan = preview.audit, preview.plan
         is_elsewhere = plan is not None and plan.project not in (None, controller.project)
         is_surprise = bool(unforeseen) and not (document and document.is_command)  # Nobody can foresee `make`.
-        self.has_warning = any(
-            (is_surprise, is_elsewhere, preview.problem, preview.settings.untrusted, preview.policy.widened_access())
-        )
+        is_open = replace(preview.policy, packages=()).widened_access()  # A package opens nothing once it is installed.
+        self.has_warning = any((is_surprise, is_elsewhere, is_open, preview.problem, preview.settings.untrusted))
         has_findings = audit is not None and bool(audit.findings or audit.needs.packages or not audit.analysed)
-        has_caveats = plan is not None and any((*_caveats(plan), *plan.probe.not_enforced))
+        has_caveats = plan is not None and any((*_caveats(plan), *plan.probe.not_enforced, *plan.policy.packages))
         self.has_news = has_findings or has_caveats or preview.revision is not None
         self._show_access(preview)
         self.packages.show_plan(preview.plan if controller.phase is Phase.NEEDS_APPROVAL else None)

@@ -15,6 +15,7 @@ from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, row
 
 _SCALE = 0.88
+_LABELS = {Stage.PACKAGE: "Prepare"}  # It copies the project, and installs no package.
 
 
 class Figure(QWidget):
@@ -57,7 +58,7 @@ class StageStrip(Panel):
         figure = self._stages[stage]
         figure.icon.set_icon(icon, icon_role)
         figure.label.set_role(role)
-        figure.label.setText(f"{stage.capitalize()} {timing}".strip())
+        figure.label.setText(f"{_LABELS.get(stage, stage.capitalize())} {timing}".strip())
 
 
 class Meter(QWidget):

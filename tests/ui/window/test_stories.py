@@ -54,7 +54,7 @@ def test_a_pasted_script_is_audited_run_reviewed_applied_undone_and_found_again(
     assert (result.status, result.level.label) == (Status.OK, label)
     desk.sees("your project is unchanged", desk.window.status)
     assert all(
-        f"{stage} " in desk.text(desk.panel.stages) for stage in ("Package", "Start", "Execute", "Collect", "Report")
+        f"{stage} " in desk.text(desk.panel.stages) for stage in ("Prepare", "Start", "Execute", "Collect", "Report")
     )
     desk.shot("ended")
 
