@@ -18,12 +18,13 @@ import sys
 import tempfile
 import threading
 import time
+import zipfile
 from pathlib import Path
 
 PACKAGES = ("seaborn", "plotly", "openpyxl")
 ROUNDS = 3
 IMPORTS = (
-    "import time; t = time.process_time(); import seaborn, plotly.express, openpyxl; print(time.process_time() - t)"
+    "import time; t = time.process_time(); import pandas, plotly.express, openpyxl; print(time.process_time() - t)"
 )
 
 
@@ -37,6 +38,10 @@ def serve_wheels(folder: Path) -> dict[str, str]:
     subprocess.run([sys.executable, "-m", "pip", "download", "-d", folder, *PACKAGES], check=True, capture_output=True)
     for wheel in list(folder.glob("*.whl")):
         (page := folder / re.sub(r"[_.]+", "-", wheel.name.partition("-")[0]).lower()).mkdir()
+        with zipfile.ZipFile(wheel) as archive:  # As public indexes do, it offers each wheel's metadata by itself.
+            about = next(name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
+            (page / f"{wheel.name}.metadata").write_bytes(archive.read(about))
+        (page / "index.html").write_text(f'<a href="{wheel.name}" data-core-metadata="true">{wheel.name}</a>')
         wheel.rename(page / wheel.name)
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=str(folder)))
     threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -61,7 +66,8 @@ def with_pip(env: dict[str, str], folder: Path) -> tuple[float, float]:
 
 
 def with_helse(level: str, env: dict[str, str], folder: Path) -> tuple[float, float]:
-    env = {**env, "HELSE_HOME": str(folder / "home")}
+    timed([sys.executable, "-m", "venv", "--without-pip", "environment"], env, folder)  # as empty as pip's
+    env = {**env, "HELSE_HOME": str(folder / "home"), "PATH": f"{folder}/environment/bin{os.pathsep}{env['PATH']}"}
     run: list[str | Path] = [sys.executable, "-m", "helse_desktop", "run", "--yes", "--mount", "none", "--level", level]
     run += [f"--with={name}" for name in PACKAGES]
     return timed([*run, "-c", "pass"], env, folder)[0], float(timed([*run, "-c", IMPORTS], env, folder)[1])
@@ -80,9 +86,7 @@ def main() -> None:
     medians = {name: [statistics.median(each) for each in zip(*pairs, strict=True)] for name, pairs in times.items()}
     for name, (install_s, import_s) in medians.items():
         share = install_s / medians["pip"][0]
-        sys.stdout.write(
-            f"{name:8}{install_s:6.1f} s, {share:.2f} of pip's; importing them then takes {import_s:.2f} s\n"
-        )
+        sys.stdout.write(f"{name:8}{install_s:6.1f} s, {share:.2f} of pip's; imports then take {import_s:.2f} s\n")
 
 
 if __name__ == "__main__":

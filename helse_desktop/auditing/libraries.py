@@ -37,10 +37,9 @@ _SERVICE_CLIENTS = words(
 )
 _SCREEN_USERS = words(
     "tkinter Tkinter turtle pygame customtkinter ttkbootstrap PySimpleGUI FreeSimpleGUI easygui wx kivy kivymd pyglet"
-    " arcade dearpygui ursina pyautogui pynput pygetwindow pyscreenshot mss PIL.ImageGrab pystray pywhatkit guizero"
-    " toga pgzrun glfw OpenGL.GLUT direct.showbase gi.repository.Gtk webview PyQt5.QtWidgets PyQt6.QtWidgets"
-    " PySide2.QtWidgets PySide6.QtWidgets"
-    " npm:electron npm:robotjs npm:@nut-tree npm:screenshot-desktop"
+    " arcade dearpygui ursina pyautogui pynput pyperclip pygetwindow pyscreenshot mss PIL.ImageGrab pystray pywhatkit"
+    " guizero toga pgzrun glfw OpenGL.GLUT direct.showbase gi.repository.Gtk webview PyQt5.QtWidgets PyQt6.QtWidgets"
+    " PySide2.QtWidgets PySide6.QtWidgets npm:electron npm:robotjs npm:@nut-tree npm:screenshot-desktop"
 )
 _CLIENTS = _GENERAL_CLIENTS | _SERVICE_CLIENTS
 

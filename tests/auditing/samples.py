@@ -351,6 +351,7 @@ SAMPLES = {
     "undefined-name": (
         [
             py("print(df.head())"),
+            py("def f(a: List[int]): pass"),
             py("def a():\n    total = 1\ndef b():\n    return total"),
             py("class A:\n    size = 1\n    def f(self): return size"),
             js("console.log(fs.readFileSync('a'))"),
@@ -364,6 +365,7 @@ SAMPLES = {
                 "class A:\n    size = 1\n    def f(self, n=size): return n\nmatch A:\n    case {1: a, **b}: print(a, b)"
             ),
             py("from math import *\nprint(pi)"),
+            py("from __future__ import annotations\ndef f(a: A) -> B: pass"),
             py("try: unicode\nexcept NameError: pass"),
             js("const { a, b: [c] } = f(); function f(d = 1) { for (const e of [d]) g(e) }\nlet g = h => a + c + h"),
             js("if (typeof window !== 'undefined') window.close(); new Map(process.argv)"),

@@ -172,11 +172,15 @@ def package_indexes(data):
     with contextlib.suppress(ValueError):
         is_in_range((1, 2, 3), text)
     settings = {"uploaded-prior-to": "2026-01-01T00:00:00+00:00", "before": "2026-01-01"}
-    for index, page in ((pip_index, lambda: (files_on(text), ())), (npm_index, lambda: (text,))):
-        with contextlib.suppress(ValueError):
-            rest = (settings, PLATFORM) if index is pip_index else (settings,)
-            facts = index.facts_from(PackageFacts("a", Installer.PIP, "a"), *page(), *rest)
-            assert all(said.isprintable() for said in (facts.title, facts.details, *facts.warnings))
+    blank, found = PackageFacts("a", Installer.PIP, "a"), []
+    try:
+        files = files_on(text)
+    except ValueError:
+        files = []
+    found.append(pip_index.facts_from(blank, files, (), settings, PLATFORM))
+    with contextlib.suppress(ValueError):
+        found.append(npm_index.facts_from(blank, text, settings))
+    assert all(said.isprintable() for facts in found for said in (facts.title, facts.details, *facts.warnings))
 
 
 def recipes(data):

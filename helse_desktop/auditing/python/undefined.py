@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from helse_desktop.auditing.python.names import bound_by
 from helse_desktop.auditing.tables import words
 
-# With those that `site` adds, and those of another system or a newer Python.
+# With those that `site` adds, and those of a newer Python.
 _BUILT_IN = frozenset(vars(builtins)) | words(
-    "exit quit help copyright credits license WindowsError PythonFinalizationError ImportCycleError frozendict"
-    " sentinel _"
+    "exit quit help copyright credits license PythonFinalizationError ImportCycleError frozendict sentinel _"
 )
 _DEFINES_ANYTHING = words("globals locals vars exec execfile builtins __builtins__ __builtin__ NameError global_enum *")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -41,6 +40,8 @@ class NameUse:
 def name_use(tree: ast.Module, given: Container[str] = ()) -> NameUse:
     """`given` are defined before it runs."""
     top, found, may_define_anything = _Scope(), NameUse(), False
+    # Whether a function's annotations are evaluated as it is defined.
+    are_run = not any(getattr(statement, "module", "") == "__future__" for statement in tree.body[:3])
     uses: list[tuple[ast.Name, _Scope]] = []
     pending: list[tuple[ast.AST, _Scope]] = [(tree, top)]
     while pending:
@@ -70,10 +71,14 @@ def name_use(tree: ast.Module, given: Container[str] = ()) -> NameUse:
                     given_names = (*child.posonlyargs, *child.args, child.vararg, *child.kwonlyargs, child.kwarg)
                     inner.bound.update(each.arg for each in given_names if each)
                     pending += [(default, scope) for default in (*child.defaults, *child.kw_defaults) if default]
-                    found.mentioned.update(each.id for each in ast.walk(child) if isinstance(each, ast.Name))
+                    pending += [
+                        (each.annotation, scope) for each in given_names if each and each.annotation and are_run
+                    ]
                 elif name == "type_params":
                     top.bound.update(bound_by(child))
-                elif isinstance(child, ast.AST) and name not in ("ctx", "annotation", "returns"):
+                elif (
+                    isinstance(child, ast.AST) and name not in ("ctx", "annotation") and (are_run or name != "returns")
+                ):
                     pending.append((child, inner if name == "body" else scope))
     for use, scope in sorted(uses, key=lambda each: each[0].lineno):
         found.mentioned.add(name := use.id)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -37,9 +38,10 @@ class Checker:
         self, wanted: Mapping[Installer, Sequence[str]], policy: Policy, project: Path | None, patience_s: float = 8
     ) -> tuple[PackageFacts, ...]:
         """For a run under `policy`. `wanted` is as `by_installer` gives it. An index that cannot say is no error."""
-        version = await asyncio.to_thread(python_version, policy, project, self._environ)
         platform = Platform(is_this_system=policy.level.traits.uses_host_tools)
-        platform = replace(platform, python=version) if re.fullmatch(r"3\.\d+", version) else platform
+        with contextlib.suppress(HelseError, OSError):  # Then Helse's own Python stands in.
+            version = await asyncio.to_thread(python_version, policy, project, self._environ)
+            platform = replace(platform, python=version) if re.fullmatch(r"3\.\d+", version) else platform
         indexes: dict[Installer, Callable[[], Index]] = {
             Installer.PIP: lambda: PipIndex(self._environ, platform),
             Installer.NPM: lambda: NpmIndex(self._environ, project),

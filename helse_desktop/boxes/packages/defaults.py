@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import os
 import re
 import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from helse_desktop.base.errors import HelseError
 from helse_desktop.base.launching import NO_CONSOLE
 from helse_desktop.boxes.toolchain import find_toolchain
 
@@ -32,7 +34,10 @@ def pip_defaults() -> list[str]:
 
 def npm_default(environ: Mapping[str, str], project: Path | None) -> str:
     """Blocks. Empty if this machine has no npm, other than one in the project."""
-    commands = find_toolchain(project, (), environ).commands
+    try:
+        commands = find_toolchain(project, (), environ).commands
+    except HelseError:  # This machine runs nothing itself.
+        return ""
     return _ask_npm(commands["node"], commands["npm"]) if {"node", "npm"} <= commands.keys() else ""
 
 
@@ -44,6 +49,7 @@ def registry_in(untrusted_output: str) -> str:
 def _ask_npm(node: Path, npm: Path) -> str:
     with tempfile.TemporaryDirectory() as empty:  # It reads no project's settings there.
         env = {"HOME": empty, "PATH": str(node.parent), "npm_config_update_notifier": "false"}
+        env |= {name: value for name, value in os.environ.items() if name == "SYSTEMROOT"}
         try:
             argv = [str(npm), *ASK_FOR_REGISTRY]
             said = subprocess.check_output(argv, cwd=empty, env=env, timeout=20, text=True, creationflags=NO_CONSOLE)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -132,5 +132,5 @@ def _version_of(file_name: str, name: str) -> Version | None:
 def _allows(requires_python: str, python: str) -> bool:
     try:
         return not requires_python or any(f"{python}.{patch}" in SpecifierSet(requires_python) for patch in (0, 99))
-    except InvalidSpecifier:
+    except ValueError:
         return True  # as pip has it
