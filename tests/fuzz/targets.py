@@ -33,9 +33,12 @@ from helse_desktop.guest.names import Names
 from helse_desktop.model.events import Usage
 from helse_desktop.model.languages import Installer
 from helse_desktop.model.package_facts import PackageFacts
+from helse_desktop.model.titles import title_of_code
 from helse_desktop.runs.coding_agents.presets import parse_preset
 from helse_desktop.ui.console.transcript import ROW_LENGTH, TextSource, Transcript
+from helse_desktop.ui.running.failure import failure_of
 from tests.support.answers import understood
+from tests.support.past_runs import past_run
 
 PLATFORM = Platform()
 JOB = 8
@@ -190,12 +193,23 @@ def recipes(data):
             assert all(1 <= line <= text.count("\n") + 1 for line, _ in reader_of(file)(text))
 
 
+def failures_and_titles(data):
+    text = data.decode(errors="replace")
+    failure = failure_of(past_run(code=text, stderr=text, stdout=text))
+    assert failure is None or (len(failure.untrusted_error) <= 200 and "\n" not in failure.untrusted_error)
+    assert len(title := title_of_code(text)) <= 80 and "\n" not in title
+
+
 def _exited(**changed):
     return frames.encode(frames.EXITED, JOB, json.dumps(REPORT | changed).encode())
 
 
 # Each target, with the inputs that a fuzzer starts from.
 SEEDS = {
+    failures_and_titles: [
+        b'Traceback (most recent call last):\n  File "a.py", line 1\n  Cell In[1], line 2\n    b\nKeyError: 1',
+        b"# /// script\n# ///\n/* == a == */\ndef b_c():\nTypeError: d\n    at /e.js:1:2\nf: line 3: g",
+    ],
     recipes: [
         b"A := $(shell b $(C))\nC += ${A} \\\n d\n%.o: %.c ; e $<\n\t@$(A) $$f $@\n",
         b'{"scripts": {\n"a": "b", "c": 1}}',

@@ -168,7 +168,7 @@ class Packages:
     async def _run_installer(self, order: _Order, job: Job) -> None:
         from helse_desktop.boxes.packages.installing import install_with_npm, install_with_pip
 
-        job.emit(Notice(f"Installing {listed(order.requirements)} in a separate box."))
+        job.emit(Notice(f"Installing {listed(order.requirements)} in a separate sandbox."))
         job.emit(Progress(f"Installing {listed(order.requirements)}"))
         job.emit(InstallStarted())
         succeeded = False
