@@ -70,6 +70,8 @@ def suggestions_for(parts: Parts, plan: Plan) -> Suggestions:
     language = plan.script.language
     needed = [package for package in plan.audit.needs.packages if not runtime_of(language).is_own_module(plan, package)]
     installed = {package_key(name) for key in plan.installs.values() for name in parts.changes.installs.packages(key)}
+    if needed and plan.image and plan.policy.level.traits.has_local_image and not plan.policy.has_default_image:
+        installed |= {package_key(name) for name in parts.images.packages_in(plan.image)}
     needed = [package for package in needed if package_key(package.removeprefix(NPM_PREFIX)) not in installed]
     environ = environ_with(plan.python, parts.environ)
     cache, is_current = PackageCache(parts.home), bool(plan.image and plan.image.is_current)
