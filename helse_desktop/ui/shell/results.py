@@ -18,6 +18,7 @@ from helse_desktop.base.disk import replacing
 from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.events import Output
+from helse_desktop.model.kept_packages import can_keep_packages
 from helse_desktop.model.results import Remedy, RunResult
 from helse_desktop.service.exports.history import title_of
 from helse_desktop.ui.editor.document import Document
@@ -208,7 +209,20 @@ class Results(QStackedWidget):
         panel.tabs.currentChanged.connect(self.changed)
         panel.line_requested.connect(lambda path, line: self._tasks.start(self._go_to(panel, path, line)))
         panel.result_shown.connect(lambda: self._name_project(panel))
+        panel.result_shown.connect(lambda: self._offer_to_keep_packages(panel))
         return panel
+
+    def _offer_to_keep_packages(self, panel: RunPanel) -> None:
+        async def keep(result: RunResult) -> None:
+            from helse_desktop.ui.images.keeping import keep_packages
+
+            if place := await keep_packages(panel, self._service, result):
+                await self._documents.reload_changed()
+                await self._documents.open(*place)
+                self._controller.refresh()
+
+        if (result := panel.result) and can_keep_packages(result):
+            panel.ending.add_button("Keep packages…", lambda: self._tasks.start(keep(result)), icon="layers")
 
     def drop_panel(self, panel: RunPanel) -> None:
         self._all.remove(panel)

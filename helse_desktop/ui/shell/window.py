@@ -121,7 +121,8 @@ class MainWindow(QMainWindow):
         policy = controller.live_run.plan.policy if controller.live_run else replace(preview.policy, level=level)
         state = project_state(policy, self.results.latest, self.steps.current) if controller.project else ""
         state = f"workspace {preview.policy.workspace}" if preview.policy.workspace else state
-        self.status.show_level(preview.policy, level, state)
+        image = plan.image.name if plan and plan.image else ""  # Only a plan knows it.
+        self.status.show_level(replace(preview.policy, image=image), level, state)
         if document is not None and (preview.audit or controller.is_current):
             language = preview.audit.language if preview.audit else preview.settings.language
             document.set_language(language)
