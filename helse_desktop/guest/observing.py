@@ -15,6 +15,8 @@ _SYSTEM = tuple(f"/{name}/" for name in "usr lib lib64 bin sbin proc sys dev run
 _LIBRARIES = ("/lib/python3", "/node_modules/", "/site-packages/", "/.git/")
 _SYSTEM_KEYS = ("/etc/shadow", "/etc/gshadow", "/etc/sudoers", "/etc/ssh/", "/etc/ssl/private")
 _CACHES = (".cache", ".npm", ".cargo/registry", ".rustup", ".m2/repository", ".gradle/caches", "go/pkg")
+_PROCESSORS = ("glibc-hwcaps", "tls", "haswell", "avx512_1", "x86_64", "aarch64", "atomics")
+_PYTHONS_MARKERS = ("/pyvenv.cfg", "._pth", "/pybuilddir.txt", "/Setup.local")
 _TEMPORARY = ("/tmp/", "/var/tmp/")
 _COMMANDS = "/usr/bin/"  # Every search along PATH passes it.
 _SECOND_NAME = "/project/"
@@ -157,7 +159,7 @@ class Observer:
             row = "write" if os.access(os.path.dirname(path), os.W_OK) else "refused"
         elif kind in (OPEN, _UPDATE) and is_file:
             row = "read"
-        elif not is_there and kind != WRITE and place != SCRATCH and "/__pycache__" not in path:
+        elif not is_there and kind != WRITE and place != SCRATCH and not _is_start_up(path):
             row = "look" if kind == LOOK else "open"
         if place != "hidden" and row not in ("open", "refused"):  # Those may work the next time.
             self._remember(kind, path)
@@ -215,6 +217,13 @@ class Observer:
             self._remember(RUN, path)
             if not any(_can_run(f"{folder}/{name}") for folder in (_COMMANDS, *self._search_path)):
                 self.record.add("command", self.program_of(thread), name)
+
+
+def _is_start_up(path: str) -> bool:
+    """Whether Python or the loader looks for this at every start. Without those, a short run has nothing to report."""
+    below = path.rpartition("/lib/")[2]
+    is_library = below != path and (below.partition("/")[0] in _PROCESSORS or ".so." in f"{below}.")
+    return is_library or "/__pycache__" in path or path.endswith(_PYTHONS_MARKERS)
 
 
 def _can_run(path: str) -> bool:

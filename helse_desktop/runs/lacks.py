@@ -90,7 +90,7 @@ def _others(plan: Plan, missed: Iterable[Missed]) -> Iterator[Lack]:
             advice = "Set what it needs with --env NAME=VALUE."
         else:
             continue
-        yield Lack((name,), each.in_words(name), advice, tuple(remedies), frozenset())
+        yield Lack((name,), each.in_words, advice, tuple(remedies), frozenset())
 
 
 def _rest_of_repository(parts: Parts, plan: Plan) -> tuple[Lack, ...]:

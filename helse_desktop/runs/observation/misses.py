@@ -44,7 +44,7 @@ _TOOLS_SETTINGS = re.compile(
     r")([./_-].*)?))(/?$|(?<!\.config)(?<!\.local)/)|~/\.local/(bin|lib)"
 )
 # Tools look for these in the folder just above a project, without going on to the top.
-_MARKERS = ("__init__.py", "conftest.py", "pyvenv.cfg", "package.json", "node_modules", "pom.xml", "Cargo.toml")
+_MARKERS = ("__init__.py", "conftest.py", "package.json", "node_modules", "pom.xml", "Cargo.toml")
 _SYSTEM = re.compile(
     r"/(etc|snap|root|var(?!/(log|www|data|backups|tmp)/))(/|$)|/opt/.*/(s?bin|lib\w*|include|share)\b"
 )
@@ -61,8 +61,9 @@ class Missed(NamedTuple):
     sought: Sought
     is_telling: bool  # it is worth a notice even when the run has ended well
 
-    def in_words(self, redacted_path: str) -> str:
-        who, path = printable(self.sought.program.name or "It"), some_paths([redacted_path])
+    @property
+    def in_words(self) -> str:
+        who, path = printable(self.sought.program.name or "It"), some_paths([self.miss.path])
         if self.sought.act is Act.REFUSED:
             return f"{who} tried to write {path}, and could not: that is outside the project."
         what = f"the command {path}" if self.sought.act is Act.COMMAND else path

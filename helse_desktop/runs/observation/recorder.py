@@ -240,11 +240,12 @@ class Recorder:
         from helse_desktop.runs.observation.misses import Misses
         from helse_desktop.runs.observation.surprises import beside_the_audit
 
-        self.missed = Misses(self._plan, places, environ).among(self.absent) if self._sought else []
-        missed = tuple(replace(each.miss, path=self._redact(each.miss.path)) for each in self.missed)
+        found = Misses(self._plan, places, environ).among(self.absent) if self._sought else []
+        self.missed = [each._replace(miss=replace(each.miss, path=self._redact(each.miss.path))) for each in found]
+        missed = tuple(each.miss for each in self.missed)
         surprises = [
-            Surprise(Severity.WARNING if each.is_telling else Severity.INFO, each.in_words(miss.path))
-            for each, miss in zip(self.missed[:_MOST_NAMED], missed, strict=False)
+            Surprise(Severity.WARNING if each.is_telling else Severity.INFO, each.in_words)
+            for each in self.missed[:_MOST_NAMED]
         ]
         if news.lost:
             text = f"It wrote {some_paths(news.lost)} outside the project, where files are lost when the run ends."
