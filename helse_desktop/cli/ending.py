@@ -12,6 +12,7 @@ from helse_desktop.model.activity import summary_of
 from helse_desktop.model.changes import Change, ChangeKind, ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.install_advice import install_advice
+from helse_desktop.model.kept_packages import can_keep_packages
 from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import RunResult
 
@@ -45,6 +46,8 @@ def describe(result: RunResult) -> None:
     # A command that a person has typed starts programs as a matter of course.
     if result.observed.ran and not result.is_command and not is_quiet() and sys.stderr.isatty():
         say(f"{summary_of(result.observed)} `helse show {result.id}` lists them.")
+    if can_keep_packages(result) and not is_quiet():
+        say(f"To keep its packages in the project's image: helse image add --run {result.id}")
     for remedy in result.remedies:
         say(f"{remedy.label}: helse rerun {result.id} {flags_of(remedy.options)}")
 
