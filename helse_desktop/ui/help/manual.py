@@ -57,6 +57,7 @@ class ManualPage(Panel):
         self.contents = QListWidget()
         self.contents.setAccessibleName("Pages of the manual")
         self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.contents.ensurePolished()  # or its rows would be measured without their padding
         self.contents.addItems([text.partition("\n")[0].lstrip("# ") for text in self._pages.values()])
         self.text = _Text()
         side = Panel(column(self.search, self.contents, margins=8), "window", edge="right")

@@ -59,7 +59,7 @@ def test_the_first_start_leads_to_a_warning_a_chart_and_a_diff_and_then_to_the_m
     assert manual.text.toPlainText().startswith("Architecture")
     window.action["keys"].trigger()
     assert "Ctrl+Shift+Enter\nApprove and run" in manual.text.toPlainText()
-    ui.type(manual.search, "bubblewrap")
+    manual.search.setText("bubblewrap")
     assert manual.text.textCursor().selectedText().lower() == "bubblewrap"
     assert unnamed_controls(manual) == []
     desk.quit()
@@ -91,7 +91,8 @@ def test_tabs_are_named_renamed_and_closed_together_and_a_failure_names_its_line
     assert titles(desk.restart()) == ["Not run yet", "Mine"]
 
 
-def test_the_menu_of_files_copies_a_path_and_renames_without_replacing(ui, desk, project):
+def test_the_menu_of_files_copies_a_path_and_renames_without_replacing(ui, desk, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     (project / "a.py").write_text("print('a')")
     (project / "b.py").write_text("print('b')")
     files = desk.launch(project / "a.py").window.files
@@ -110,6 +111,11 @@ def test_the_menu_of_files_copies_a_path_and_renames_without_replacing(ui, desk,
     answer(desk, "Rename a.py", " c.py ")
     ui.until(lambda: titles(desk) == ["c.py"])
     assert {path.name: path.read_text() for path in project.iterdir()} == {"b.py": "print('b')", "c.py": "print('a')"}
+
+    point = files.view.visualRect(files.model.index(str(project / "b.py"))).center()
+    choose(desk, files.view, point, "Move to the trash…")
+    ui.click(ui.dialog("Move b.py"), "Move to the trash")
+    ui.until((tmp_path / "Trash/files/b.py").exists)
 
 
 def test_a_new_secret_gets_the_scripts_host_unless_a_preset_knows_better(ui, ui_service):
