@@ -121,7 +121,7 @@ class SupervisedBox:
             held=command.held,
             own_scratch=command.own_scratch,
             timeout_s=None if command.held else command.timeout_s,
-            observe=self._observed_places() if command.observed else None,
+            observe=self._how_to_observe() if command.observed else None,
         )
 
     def start_watching(self) -> None:
@@ -234,15 +234,16 @@ class SupervisedBox:
         await self._connections.close()
         await self._channel.close()
 
-    def _observed_places(self) -> dict[str, object]:
+    def _how_to_observe(self) -> dict[str, object]:
         paths, spec = self.paths, self._spec
         libraries = [f"{paths.project}/{path}" for path in spec.folder.dependencies]
-        return {
+        places = {
             "project": paths.project,
             "home": paths.home,
             "shown": [place for shown in spec.shown for place in shown.places],
             "skipped": [paths.support, f"{paths.tmp}/.helse", *self.attached.values(), *libraries],
         }
+        return {"places": places, "shares_loopback": spec.policy.network and spec.policy.level.traits.uses_host_tools}
 
     def _limits(self) -> dict[str, object]:
         policy, folder, paths = self._spec.policy, self._spec.folder, self.paths

@@ -16,7 +16,8 @@ _MAX_WAITING = 2048
 class Contacts:
     """A program that uses the proxy connects to our port, and names the host in what it then sends."""
 
-    def __init__(self, observer: Observer) -> None:
+    def __init__(self, observer: Observer, shares_loopback: bool) -> None:
+        self.shares_loopback = shares_loopback  # with the person's machine
         self._observer = observer
         self._connecting: dict[int, Program | None] = {}  # to our port, by the inode of the program's socket
 

@@ -53,6 +53,8 @@ class Ports:
                     return
             elif self.contacts and any(listener.getsockname()[1] == port for listener in self._listeners):
                 self.contacts.connecting(call.thread, call.socket()[0])
+            elif port and self.contacts and self.contacts.shares_loopback and call.socket()[1]:
+                self.contacts.dialled(call.thread, f"{spelled(address)}:{port}")
         call.go_on()
 
     def connect(self, number: int, port: int) -> None:

@@ -302,7 +302,7 @@ class Supervisor:
         self._listener = self._listener or Listener(self._relay, self._ports.take_call)
         return self._listener
 
-    def _observe(self, places: dict[str, Any], argv: list[str], env: dict[str, str]) -> str:
+    def _observe(self, order: dict[str, Any], argv: list[str], env: dict[str, str]) -> str:
         """Returns why the command cannot be observed, if it cannot."""
         try:
             listener = self._listening()
@@ -314,8 +314,8 @@ class Supervisor:
             from .contacts import Contacts
             from .observing import Observer
 
-            listener.observer = Observer(**places)
-            self._ports.contacts = Contacts(listener.observer)
+            listener.observer = Observer(**order["places"])
+            self._ports.contacts = Contacts(listener.observer, order["shares_loopback"])
         listener.observer.expect(argv, env.get("PATH", ""))
         return ""
 

@@ -156,7 +156,7 @@ class Pipeline:
             for gap in gaps.values():
                 self._emit(Notice(f"Not enforced: {gap}", warning=True))
             command = await self._setup.install(box, placement, copy)
-            self._recorder.attach(box, placement)
+            self._recorder.attach(box, placement, copy)
             await self.controls.servers.open_previews(box, plan)
             return await (self._terminal.spawn(box, command, self._emit) if self._terminal else box.spawn(command))
 

@@ -114,6 +114,27 @@ truncate -s 60M ~/huge; mkfifo ~/pipe
     assert "~/huge outside the project, and that is more than Helse can keep" in result.notices[-1]
 
 
+@needs("curl")
+async def test_a_hushed_failure_gets_its_notice(run, project, home, jail, web):
+    write(project, {".helseignore": "notes.txt"})
+    steps = f"cat notes.txt; echo >~/Downloads/out; curl -s http://127.0.0.1:{web.port}/"
+    code = f"import os\nos.system(bytes.fromhex('{steps.encode().hex()}'))"
+
+    result = await run(code, level=jail, mount="read-write", network=True)
+
+    assert result.observed.missed == (Miss("notes.txt", "left out"), Miss("~/Downloads/out", "cannot be written"))
+    assert [notice[:26] for notice in result.notices] == ["A run never gets notes.txt", "sh tried to write ~/Downlo"]
+    assert [(each.program, each.port) for each in result.observed.connections] == [("curl", web.port)]
+
+
+async def test_a_command_that_only_the_image_lacks_gets_its_notice(project, tmp_path, docker):
+    fake_program(tmp_path / "bin", "frobnicate", "")
+    code = "import shutil\nprint(shutil.which('frobnicate'), shutil.which('nowhere'))"
+    result = await run_with(project, code, {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}, level=docker)
+    assert (result.stdout, [miss.path for miss in result.observed.missed]) == ("None None\n", ["frobnicate"])
+    assert [remedy.options for remedy in result.remedies] == [{"level": "jail"}]
+
+
 async def test_it_is_shown_in_words_and_can_be_searched(run, service, helse, project, jail):
     write(project, {"hushed": "cat 'data/my a.csv' .env", "data/my a.csv": ""})
     result = await run(HUSHED, level=jail)

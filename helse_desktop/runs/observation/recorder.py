@@ -16,14 +16,13 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable, some_paths
 from helse_desktop.boxes.base import Box
 from helse_desktop.boxes.sightings import Act, Sighting
-from helse_desktop.files.exclusions import is_private_name
 from helse_desktop.model.events import Activity, Emit, Notice
 from helse_desktop.model.findings import Severity
 from helse_desktop.model.observed import Contact, Observed, Program, Surprise
-from helse_desktop.model.policy import Mount
 from helse_desktop.runs.launch import JOINING, Placement
 from helse_desktop.runs.observation.places import Places, Sought
 from helse_desktop.runs.plan import Plan
+from helse_desktop.runs.working_files import WorkingFiles
 
 if TYPE_CHECKING:
     from helse_desktop.runs.observation.misses import Missed
@@ -54,6 +53,7 @@ class Recorder:
         self._box: Box | None = None
         self._places: Places | None = None
         self._own_script = ""
+        self._masked: set[str] = set()
         self._programs: list[Program] = []
         self._sought: dict[tuple[str, bool], Sought] = {}
         self._climbed_to: set[str] = set()
@@ -68,9 +68,10 @@ class Recorder:
         """All that it looked for in vain, whether or not the person has it."""
         return list(self._sought.values())
 
-    def attach(self, box: Box, placement: Placement) -> None:
+    def attach(self, box: Box, placement: Placement, files: WorkingFiles) -> None:
         if self._plan.policy.is_observed:
             self._box, self._places = box, Places(self._plan, box.paths)
+            self._masked = {path for path, _ in files.masked}
             self._own_script = "" if self._plan.script.path else placement.in_project or ""
         else:
             self._emit(Activity(self.observed))
@@ -186,8 +187,8 @@ class Recorder:
     def _read(self, row: Sighting, program: Program) -> list[str]:
         assert self._places
         name = self._places.name_of(row.untrusted_subject)
-        if self._plan.policy.mount is Mount.READ_WRITE and is_private_name(posixpath.basename(name)):
-            self._note(row._replace(act=Act.OPEN), program)  # There, an empty file stands in for it.
+        if name in self._masked:
+            self._note(row._replace(act=Act.OPEN), program)  # In the project itself, an empty file stands in for it.
             return []
         if name.endswith(".pyc") and (source := re.fullmatch(_BYTECODE, name)):
             name = f"{source[1]}{source[2]}.py"

@@ -2,6 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from tests.support.folders import write
+from tests.support.programs import needs
 
 HELPER = """
 cat '<b>notes.txt' .env ~/.ssh/id_rsa 2>/dev/null
@@ -20,6 +21,7 @@ def lines(view):
     return [model.index(row).data() for row in range(model.rowCount())]
 
 
+@needs("curl")
 def test_the_tab_fills_in_while_a_run_goes_on_and_puts_surprises_first(ui, home, at_jail, project, web):
     write(project, {"helper": HELPER.format(url=f"http://{web.entry}/"), "<b>notes.txt": "", ".env": "MODE=a\n"})
     desk = at_jail
