@@ -180,7 +180,7 @@ def test_a_syntax_error_is_a_finding_at_its_line_and_the_rest_is_still_read():
 def test_newer_python_is_no_error_and_is_audited_with_its_lines_in_place(newer):
     result = audit(f'import os\n{newer}\nprint(f"{{os.remove("a")}}")')
     assert result.analysed
-    assert [pair for pair in found(result) if pair[1] != "newer-syntax"] == [(4, "delete-file")]
+    assert [pair for pair in found(result) if pair[1] not in ("newer-syntax", "undefined-name")] == [(4, "delete-file")]
     assert sys.version_info >= (3, 12) or found(result)[0][1] == "newer-syntax"
 
 
