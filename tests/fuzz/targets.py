@@ -18,13 +18,14 @@ from helse_desktop.auditing.recipes import reader_of
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import normalise_newlines, printable
 from helse_desktop.boxes.base import BoxLostError
-from helse_desktop.boxes.channel import Channel
+from helse_desktop.boxes.channel import Channel, parse_fields
 from helse_desktop.boxes.packages import npm_index, pip_index
 from helse_desktop.boxes.packages.index_pages import files_on
 from helse_desktop.boxes.packages.minimum_age import cutoff_of
 from helse_desktop.boxes.packages.npm_ranges import is_in_range
 from helse_desktop.boxes.packages.wheel_tags import Platform
 from helse_desktop.boxes.process import SupervisedProcess
+from helse_desktop.boxes.sightings import read_sightings
 from helse_desktop.cli.terminal_codes import ScreenFilter, TerminalFilter
 from helse_desktop.files.git_index import paths_in_index
 from helse_desktop.files.tree import is_plain_path
@@ -73,6 +74,13 @@ async def follow_a_job_fed_with(data):
         return await process.wait()
     finally:
         await channel.close()
+
+
+def sightings(data):
+    with contextlib.suppress(BoxLostError):
+        for row in read_sightings(parse_fields(data)).rows:
+            assert isinstance(row.process, int)
+            assert "\0" not in "".join((row.untrusted_subject, *row.untrusted_argv))
 
 
 def supervisor_frames(data):
@@ -241,6 +249,7 @@ SEEDS = {
         b"DIRC\0\0\0\4\0\0\0\2" + bytes(60) + b"\0\2\0ab\0" + bytes(60) + b"\0\2\1c\0" + bytes(20),
     ],
     name_queries: [b"id\1\0\0\1" + bytes(6) + b"\2Db\7example\4test\0\0" + kind + b"\0\1" for kind in (b"\1", b"\x1c")],
+    sightings: [b'{"rows": [["run", 0, "/bin/a", false, "a", "b"], ["read", 1, "/a", true]], "more": true}'],
     supervisor_frames: [
         frames.encode(frames.DATA, JOB + 2, b"out") + frames.encode(frames.CREDIT, JOB + 1, bytes(4)) + _exited(),
         frames.encode(frames.USAGE, JOB, json.dumps(REPORT).encode()) + _exited(code=1000, breach="disk", signal=1e10),
