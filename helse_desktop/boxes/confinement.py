@@ -10,7 +10,7 @@ GAPS = {
     "filesystem": "The sandbox's own system folders are not read-only.",
     "network": "The sandbox was given a network, although Helse asked for none.",
     "supervisor": "The code can end Helse's supervisor or speak for it, and so get round the disk limit.",
-    "processes": "The kernel sets no process limit here, so it is only watched and a burst can pass it.",
+    "processes": "The kernel sets no process limit here, so a run can briefly exceed its limit.",
 }
 
 

@@ -94,7 +94,7 @@ class JailBackend(Backend):
         if not seccomp_program(_MACHINE):
             gaps["seccomp"] = f"Helse has no system-call filter for this processor ({_MACHINE})."
         if self._root_limit.is_missing:
-            gaps["processes"] = "As root without cgroups, the process limit is only watched, so a burst can pass it."
+            gaps["processes"] = "As root without cgroups, a run can briefly exceed its process limit."
         exposed = "The code shares this machine's network: your loopback, your LAN and your desktop's abstract sockets."
         summary = f"{_TOOL_NAMES[tool.name]} ({tool.program})"
         return Probe(self.level, summary, not_enforced=gaps, cautions=(exposed,) if policy.network else ())
