@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
 from PySide6.QtCore import QObject
@@ -13,6 +14,8 @@ from shiboken6 import isValid
 from helse_desktop.base.errors import HelseError
 
 _log = logging.getLogger(__name__)
+_LONGEST_HOLD_S = 1
+_held: list[asyncio.Event] = []
 
 
 class Tasks(QObject):
@@ -33,7 +36,9 @@ class Tasks(QObject):
 
     def start(self, work: Coroutine[Any, Any, Any], *, key: str = "") -> asyncio.Task[Any]:
         """Run `work`. With a `key`, it replaces the task of that key, so that the latest request wins."""
-        task = asyncio.ensure_future(work)
+        task = asyncio.ensure_future(_after(_held[-1], work) if _held else work)
+        if _held:
+            task.add_done_callback(lambda _: work.close())  # It may be cancelled before it has begun.
         if key:
             self.cancel(key)
             self._by_key[key] = task
@@ -71,6 +76,23 @@ class Tasks(QObject):
                     return child._on_error
             ancestor = ancestor.parent()
         return self._on_error if isValid(self) else None
+
+
+@contextlib.contextmanager
+def tasks_held() -> Iterator[None]:
+    """Tasks that are started inside it begin only at its end, so that what they load does not hold up a frame."""
+    _held.append(released := asyncio.Event())
+    asyncio.get_running_loop().call_later(_LONGEST_HOLD_S, released.set)  # A slow start may need them.
+    try:
+        yield
+    finally:
+        _held.remove(released)
+        released.set()
+
+
+async def _after(released: asyncio.Event, work: Coroutine[Any, Any, Any]) -> Any:
+    await released.wait()
+    return await work
 
 
 async def close_tasks(root: QObject) -> None:
