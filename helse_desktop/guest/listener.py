@@ -23,8 +23,6 @@ from .relay import Relay
 if TYPE_CHECKING:
     from .observing import Observer
 
-_EMPTY = bytes(NOTIFICATION.size)
-
 
 class Listener:
     def __init__(self, relay: Relay, on_connect: Callable[[Call], None]) -> None:
@@ -81,8 +79,9 @@ class Listener:
                 self._next_ids.pop(fd, None)
 
     def _answer(self, fd: int) -> None:
+        notification = bytearray(NOTIFICATION.size)  # `ioctl` takes longer over bytes.
         try:
-            notification = ioctl(fd, RECEIVE, _EMPTY)
+            ioctl(fd, RECEIVE, notification)
         except OSError:
             return
         fields = NOTIFICATION.unpack(notification)
@@ -91,7 +90,7 @@ class Listener:
         has_gap = self._next_ids.get(fd, fields[0]) != fields[0]
         self._next_ids[fd] = fields[0] + 1
         if kind == calls.CONNECT:
-            self._connects.append(Call(self._listeners[fd], notification))
+            self._connects.append(Call(self._listeners[fd], bytes(notification)))
             with contextlib.suppress(BlockingIOError):
                 os.write(self._wake, b"\0")
             return

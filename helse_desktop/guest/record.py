@@ -46,7 +46,7 @@ class Record:
     def number_of(self, program: Program | None) -> int:
         """0 if it is not known. A program gets its row when it is first named, after those of its ancestors."""
         with self._lock:
-            line = []
+            line: list[Program] = []
             while program and program not in self._numbers and len(line) < 100:
                 line.append(program)
                 program = program.parent
