@@ -79,7 +79,7 @@ def is_prunable(image: ImageInfo, now: datetime, *, everything: bool = False) ->
     if everything or image.state in (ImageState.LEFTOVER, ImageState.ORPHANED):
         return True
     idle = now - max(image.created_at, image.last_used_at or image.created_at)
-    return not preset_of(image.name) and idle > UNUSED_AFTER
+    return (image.project is not None or image.name.startswith(DERIVED_IMAGE_PREFIX)) and idle > UNUSED_AFTER
 
 
 class Catalog:

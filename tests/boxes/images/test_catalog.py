@@ -175,6 +175,7 @@ def test_a_project_image_is_pruned_after_thirty_idle_days_and_a_preset_never(pro
     assert is_prunable(old, now)
     assert not is_prunable(dataclasses.replace(old, last_used_at=now - timedelta(days=29)), now)
     assert not is_prunable(dataclasses.replace(old, project=None), now)
+    assert is_prunable(dataclasses.replace(old, project=None, name="helse-python-node"), now)
     assert not is_prunable(dataclasses.replace(old, state=ImageState.EXTERNAL), now, everything=True)
 
 
