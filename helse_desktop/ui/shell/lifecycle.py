@@ -21,7 +21,7 @@ from helse_desktop.ui.theme.current import Appearance, theme
 from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.dialogs import confirm
-from helse_desktop.ui.widgets.tasks import close_tasks
+from helse_desktop.ui.widgets.tasks import close_tasks, tasks_held
 
 _log = logging.getLogger(__name__)
 _NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runs.pipeline", "helse_desktop.service.reviews")
@@ -32,6 +32,14 @@ _FIRST_SIZE = QSize(1360, 860)
 
 async def open_window(service: Service, target: Path | None, current_folder: Path) -> MainWindow:
     """Whatever goes wrong on the way is shown in the window, which opens all the same."""
+    with tasks_held():
+        window = await _open(service, target, current_folder)
+        window.repaint()
+    window.agents.start()
+    return window
+
+
+async def _open(service: Service, target: Path | None, current_folder: Path) -> MainWindow:
     theme().set_appearance(Appearance(await service.settings.theme()))
     window = MainWindow(service)
     layout: dict[str, Any] = {}
@@ -56,7 +64,6 @@ async def open_window(service: Service, target: Path | None, current_folder: Pat
     elif notices := service.history.take_notices():
         window.banner.show_message(Tone.WARNING, " ".join(notices))
     window.controller.check_levels(afresh=False)
-    window.agents.start()
     window.tasks.start(window.pages.offer_default_image(window.banner))
     return window
 
