@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from helse_desktop.base.text import count
+from helse_desktop.base.text import count, shorten
 from helse_desktop.model.events import Connection
 from helse_desktop.model.findings import Severity
 from helse_desktop.model.observed import Contact, Observed, Program
@@ -13,6 +13,7 @@ from helse_desktop.model.observed import Contact, Observed, Program
 SURPRISES, PROGRAMS, CONNECTIONS, FILES = "Surprises", "Programs it started", "Hosts it tried", "Files it read"
 INCOMPLETE = "It did more than is listed here."
 _MAX_INDENT = 12
+_COMMAND_LENGTH = 160  # A linker's whole line would bury the tree.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Line:
     @property
     def plain(self) -> str:
         label = f"{self.severity.label}: " if self.severity and self.severity is not Severity.INFO else ""
-        return "  " * min(self.depth, _MAX_INDENT) + label + self.untrusted_text
+        text = shorten(self.untrusted_text, _COMMAND_LENGTH) if self.depth else self.untrusted_text
+        return "  " * min(self.depth, _MAX_INDENT) + label + text
 
 
 def summary_of(observed: Observed) -> str:

@@ -17,6 +17,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.findings import Severity
 from helse_desktop.model.observed import Miss, Program
 from helse_desktop.model.results import Origin
+from helse_desktop.runs.history.facts import describe_activity
 from helse_desktop.runs.history.listing import RunFilter
 from helse_desktop.runs.observation.misses import Misses
 from helse_desktop.runs.observation.places import Places, Sought
@@ -177,6 +178,7 @@ async def test_secrets_are_redacted_even_where_a_command_line_is_cut(project, ja
     told = json.dumps(result.observed.to_json())
     assert (result.observed.read, result.observed.lost) == (("[redacted MY_KEY]",), ("~/[redacted MY_KEY]",))
     assert result.observed.processes[-1].command.endswith("xxx…'")
+    assert describe_activity(result)["Programs it started"][-1] == "  /bin/true '" + "x" * 146 + "..."
     assert key[:6] not in told
     assert unknown not in told
 

@@ -162,4 +162,4 @@ class ActivityView(QWidget):
         line = self._model.rows[index.row()][1] if index.isValid() else None
         self._whole_line.setText(printable(shorten(line.untrusted_text, _DETAIL_LENGTH)) if line else "")
         is_cut = line is not None and self.list.sizeHintForIndex(index).width() > self.list.viewport().width()
-        self._detail.setVisible(is_cut)
+        self._detail.setVisible(is_cut or (line is not None and not line.plain.endswith(line.untrusted_text)))
