@@ -76,7 +76,7 @@ class DockerBackend(Backend):
     async def probe(self, policy: Policy, *, refresh: bool = False) -> Probe:
         engine = await self._connect(check=True)
         _check(engine, policy)
-        if refresh and await asyncio.to_thread(engine.find_image, policy.image):
+        if refresh and await asyncio.to_thread(engine.find_image, policy.image) is not None:
             await self._try_a_container(policy)
         gaps = Findings(self._home.cache, engine, policy).read()
         if policy.mount is Mount.READ_ONLY and (self._stays_root or not self._can_bind(engine)):
