@@ -38,7 +38,7 @@ def waiting(helse, project, api, ours):
         argv, pipe = helse.argv("run", "--level", "docker", *options, "-"), subprocess.PIPE
         started.append(subprocess.Popen(argv, cwd=project, stdin=pipe, stdout=pipe, stderr=pipe, text=True))
         (container,) = wait_until(lambda: ours(status="running"))
-        assert len(api.top(container["Id"])["Processes"]) == 1
+        assert api.exec_start(api.exec_create(container["Id"], "ps -eo comm=")).split() == [b"python3", b"ps"]
         moment = api.exec_start(api.exec_create(container["Id"], "cat /proc/1/stat")).split()[21].decode()
         return started[-1], container, moment
 
