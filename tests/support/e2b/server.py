@@ -79,6 +79,9 @@ class Server:
             await self.end(sandbox, "killed")
         await self._builds.close()
         await self._runner.cleanup()
+        for task in (left := asyncio.all_tasks() - {asyncio.current_task()}):  # of connections that were cut
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
         await self._machines.close()
         await self.loop.shutdown_default_executor()
 
