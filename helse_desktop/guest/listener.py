@@ -23,6 +23,8 @@ from .relay import Relay
 if TYPE_CHECKING:
     from .observing import Observer
 
+_CLOSE_ON_EXEC = 0x40000000  # MSG_CMSG_CLOEXEC, which only Linux has
+
 
 class Listener:
     def __init__(self, relay: Relay, on_connect: Callable[[Call], None]) -> None:
@@ -110,7 +112,7 @@ class Listener:
                 break
 
     def _adopt(self) -> None:
-        pid, rights = self._ours.recvmsg(16, _socket.CMSG_SPACE(4), _socket.MSG_CMSG_CLOEXEC)[:2]
+        pid, rights = self._ours.recvmsg(16, _socket.CMSG_SPACE(4), _CLOSE_ON_EXEC)[:2]
         fd = int.from_bytes(rights[0][2], sys.byteorder)
         self._listeners[fd] = open(fd, "rb", buffering=0)  # noqa: SIM115
         self._poller.register(fd, select.POLLIN)
