@@ -3,26 +3,14 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Collection
 from pathlib import Path
 
 from helse_desktop.store.blobs import Blobs
 
-_FLUSHED_ONE_BY_ONE = 200
-
 
 class Contents(Blobs):
     def flush(self, digests: Collection[str]) -> None:
-        if len(digests) > _FLUSHED_ONE_BY_ONE and sys.platform == "linux":
-            import ctypes
-
-            descriptor = os.open(self._folder, os.O_RDONLY)
-            try:  # One wait for this file system, in place of thousands.
-                if ctypes.CDLL(None).syncfs(descriptor) == 0:
-                    return
-            finally:
-                os.close(descriptor)
         if digests:
             self.make_durable(digests)
 
