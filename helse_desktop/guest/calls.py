@@ -17,7 +17,7 @@ from . import kernel
 
 # For each processor: the kernel's name for it, the number of `seccomp`, and its column in `_CALLS`.
 _MACHINES = {"x86_64": (0xC000003E, 317, 0), "aarch64": (0xC00000B7, 277, 1)}
-CONNECT, OPEN, OPEN_HOW, LOOK, WRITE, RUN, HANDLE = range(7)
+CONNECT, OPEN, OPEN_HOW, LOOK, WRITE, RUN, HANDLE, MAKE, RENAME = range(9)
 # Each call's numbers, what it does, and which arguments are its folder and its path. Flags or arguments follow those.
 _CALLS = {
     "connect": ((42, 203), CONNECT, None, 1),
@@ -33,9 +33,11 @@ _CALLS = {
     "faccessat": ((269, 48), LOOK, 0, 1),
     "faccessat2": ((439, 439), LOOK, 0, 1),
     "creat": ((85, None), WRITE, None, 0),
-    "rename": ((82, None), WRITE, None, 1),
-    "renameat": ((264, 38), WRITE, 2, 3),
-    "renameat2": ((316, 276), WRITE, 2, 3),
+    "mkdir": ((83, None), MAKE, None, 0),
+    "mkdirat": ((258, 34), MAKE, 0, 1),
+    "rename": ((82, None), RENAME, None, 1),
+    "renameat": ((264, 38), RENAME, 2, 3),
+    "renameat2": ((316, 276), RENAME, 2, 3),
     "execve": ((59, 221), RUN, None, 0),
     "execveat": ((322, 281), RUN, 0, 1),
     "rt_sigaction": ((13, 134), HANDLE, None, 1),

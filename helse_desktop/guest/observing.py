@@ -6,7 +6,7 @@ import os
 import stat
 from typing import Sequence
 
-from .calls import CURRENT_FOLDER, HANDLE, LOOK, OPEN, OPEN_HOW, RUN, WRITE
+from .calls import CURRENT_FOLDER, HANDLE, LOOK, MAKE, OPEN, OPEN_HOW, RENAME, RUN, WRITE
 from .processes import Memory, Processes, Program
 from .record import SCRATCH, Record
 from .signals import can_be_interrupted
@@ -22,7 +22,7 @@ _COMMANDS = "/usr/bin/"  # Every search along PATH passes it.
 _SECOND_NAME = "/project/"
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _NO_CONTENT = 0o10000000  # O_PATH
-_UPDATE = -1  # beside the kinds of call: opening both to read and to write
+_UPDATE, _CREATE = -1, -2  # beside the kinds of call: opening both to read and to write, and only if it is new
 _MAX_SEEN_BYTES = 4 * 1024 * 1024
 _MOST_LEFT = 1000
 
@@ -60,6 +60,9 @@ class Observer:
 
     def see(self, thread: int, kind: int, folder_at: int | None, path_at: int, arguments: Sequence[int]) -> None:
         """Called while the thread waits, so what exists now is what its call will find."""
+        if kind == RENAME:  # Its source comes first, in the same form as its target.
+            self.see(thread, LOOK, None if folder_at is None else 0, path_at // 2, arguments)
+            kind = WRITE
         try:
             if kind == HANDLE:
                 if can_be_interrupted(self._memory, thread, arguments[0], arguments[1]):
@@ -137,13 +140,25 @@ class Observer:
             return kind
         if flags & _NO_CONTENT:
             return LOOK
-        if flags & os.O_RDWR and not flags & (os.O_TRUNC | os.O_EXCL):  # as a database is opened
+        if flags & os.O_CREAT and flags & os.O_EXCL:
+            return _CREATE
+        if flags & os.O_RDWR and not flags & os.O_TRUNC:  # as a database is opened
             return _UPDATE
         return WRITE if flags & _WRITING else OPEN
 
     def _touched(self, thread: int, kind: int, path: str, climbs: bool) -> None:
         is_own = (path + "/").startswith(self._own)
         if (kind, path) in self._seen:
+            return
+        if kind == _CREATE:
+            kind = WRITE
+            if not is_own and not climbs and (os.path.dirname(path) + "/" in _TEMPORARY or self._is_scratch(path)):
+                for each in (WRITE, _UPDATE):  # That is how a temporary file is made, and how `cp` makes a copy.
+                    self._remember(each, path)
+                return
+        if kind == MAKE:
+            if not is_own and not os.path.lexists(path) and not os.access(os.path.dirname(path), os.W_OK):
+                self._add(thread, "refused", path, "other", climbs)
             return
         place = "own" if is_own else "hidden" if "/." in path else "other"
         if not is_own and not climbs and self._is_scratch(path):
@@ -163,10 +178,14 @@ class Observer:
             row = "look" if kind == LOOK else "open"
         if place != "hidden" and row not in ("open", "refused"):  # Those may work the next time.
             self._remember(kind, path)
-        if row and self.record.add(row, self.program_of(thread), path, place, climbs=climbs and not is_own):
+        if row:
+            self._add(thread, row, path, place, climbs)
+
+    def _add(self, thread: int, row: str, path: str, place: str, climbs: bool) -> None:
+        if self.record.add(row, self.program_of(thread), path, place, climbs=climbs and place != "own"):
             if row == "write":
                 self.record.written.append(path)
-            elif row != "read" and not is_own:
+            elif row != "read" and place != "own":
                 self.record.sought.append(path)
 
     def _is_scratch(self, path: str) -> bool:

@@ -32,8 +32,7 @@ def explain(
     names += [each.miss.path for each in seen.missed if each.sought.act is Act.COMMAND]
     commands = [lack for name in dict.fromkeys(names) for lack in lack_of_command(plan, name, parts.environ)]
     lacks += tuple(commands[:_MOST_COMMANDS])
-    # Python tries such a call again, unless compiled code has made it.
-    if names := [name for name in seen.interrupted if not name.startswith("python") or "Interrupted" in words]:
+    if names := list(seen.interrupted):  # Python too: it cannot try again for compiled code, such as SQLite.
         problem = (
             f"A signal interrupted {some_paths(names)} while Helse recorded it, so a call on a file may have failed."
         )

@@ -54,6 +54,7 @@ class RunOutputs:
         self._figures = ""
         self._fetched: Path | None = None
         self._left: tuple[Path, list[str]] | None = None  # where they are now, and their names
+        self._keeps_box = plan.request.keeps_box
         self._rewrites_count = plan.request.origin is Origin.WORKFLOW  # It writes the same files each time.
         policy = plan.policy
         image = plan.image.image_id or plan.image.digest if plan.image else ""
@@ -108,7 +109,7 @@ class RunOutputs:
             drawn = read_figures(self._fetched, self._script_name) if self._fetched else Drawn()
             self._fonts.write({name: data for name, data in drawn.font_lists.items() if not redactor.holds(data)})
             folder = self._parts.home.state / "artifacts" / self._run_id
-            left, about_left = _left_files(*self._left) if self._left else ([], [])
+            left, about_left = _left_files(*self._left, self._keeps_box) if self._left else ([], [])
             new_files = self._new_files({change.path for change in changes}) if changes else ()
             kept = keep(folder, (*drawn.figures, *left), new_files, redactor)
         except (HelseError, OSError) as error:
@@ -137,8 +138,8 @@ class RunOutputs:
         ]
 
 
-def _left_files(untrusted_folder: Path, names: Sequence[str]) -> tuple[list[Candidate], list[str]]:
-    """Those that have arrived, and what to say of them all."""
+def _left_files(untrusted_folder: Path, names: Sequence[str], keeps_box: bool) -> tuple[list[Candidate], list[str]]:
+    """Those that have arrived, and what to say of them all. A box that is kept has them too, until it ends."""
     from helse_desktop.files.outputs.keeping import Candidate
 
     untrusted_folder.chmod(0o700)
@@ -147,7 +148,7 @@ def _left_files(untrusted_folder: Path, names: Sequence[str]) -> tuple[list[Cand
         with contextlib.suppress(OSError):
             if stat.S_ISREG((status := (file := untrusted_folder / str(number)).lstat()).st_mode):
                 arrived[name] = Candidate(posixpath.basename(name), status.st_size, file.read_bytes)
-    notices = [_KEPT.format(some_paths(list(arrived)))] if arrived else []
+    notices = [_KEPT.format(some_paths(list(arrived)))] if arrived and not keeps_box else []
     if gone := [name for name in names if name not in arrived]:
         notices.append(_TOO_MUCH.format(some_paths(gone)))
     return list(arrived.values()), notices

@@ -39,7 +39,7 @@ def _try_again_from_now_on():
     import os
     import posix
 
-    for name in ("stat", "lstat", "access", "listdir", "scandir", "chdir", "rename", "replace"):
+    for name in ("stat", "lstat", "access", "listdir", "scandir", "chdir", "mkdir", "rename", "replace"):
         if not isinstance(real := getattr(posix, name), _Standing):
             setattr(posix, name, _Standing(real))
             if getattr(os, name) is real:

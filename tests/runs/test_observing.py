@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sys
 from dataclasses import replace
@@ -20,6 +21,7 @@ from helse_desktop.model.results import Origin
 from helse_desktop.runs.history.facts import describe_activity
 from helse_desktop.runs.history.listing import RunFilter
 from helse_desktop.runs.observation.misses import Misses
+from helse_desktop.runs.observation.passwords import without_passwords
 from helse_desktop.runs.observation.places import Places, Sought
 from helse_desktop.runs.observation.surprises import danger_of
 from helse_desktop.runs.plan import Request
@@ -101,11 +103,13 @@ async def test_a_script_that_calls_make(run, service, project, isolated_level, w
     assert (await service.history.get(result.id)).observed == seen
 
 
-async def test_a_result_that_would_vanish_is_kept_and_scratch_is_not(run, jail):
+async def test_a_result_that_would_vanish_is_kept_and_scratch_is_not(run, project, jail):
+    write(project, {"page.html": ""})
     code = """
-mkdir /tmp/out; echo a >/tmp/out/table.csv; echo b >/tmp/totals.json; echo c >../beside
+mkdir /tmp/out; echo a >/tmp/out/table.csv; echo b >$TMPDIR/totals.json; echo c >../beside
 echo 2>/dev/null >~/new/late || { mkdir ~/new; echo d >~/new/late; }
 echo >/tmp/step.txt; cat /tmp/step.txt; echo >$(mktemp -d)/x.csv; mkdir ~/.cache; echo >~/.cache/y; touch ~/z; rm ~/z
+cp page.html /tmp/out/; cp page.html /tmp/copy.html; cat page.html >/tmp/page.html; echo >/tmp/out/a.txt
 truncate -s 60M ~/huge; mkfifo ~/pipe
 """
     result = await run(code, level=jail, language="bash")
@@ -134,6 +138,47 @@ async def test_a_command_that_only_the_image_lacks_gets_its_notice(project, tmp_
     result = await run_with(project, code, {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}, level=docker)
     assert (result.stdout, [miss.path for miss in result.observed.missed]) == ("None None\n", ["frobnicate"])
     assert [remedy.options for remedy in result.remedies] == [{"level": "jail"}]
+
+
+async def test_a_folder_a_rename_and_a_modules_search_are_missed_too(run, project, tmp_path, home, docker):
+    module = """import contextlib, os, pathlib
+any((folder / "settings.toml").exists() for folder in pathlib.Path.cwd().parents)
+for attempt in (lambda: os.mkdir("../results"), lambda: os.rename(os.path.expanduser("~/Downloads/x.csv"), "x")):
+    with contextlib.suppress(OSError):
+        attempt()
+"""
+    write(tmp_path, {"settings.toml": "", "project/setting_up.py": module})
+    result = await run("import setting_up", level=docker)
+    assert {Path(miss.path).name for miss in result.observed.missed} == {"settings.toml", "results", "x.csv"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "curl -su bob:PW x",
+        "curl --user='bob:PW PW' x",
+        "tool --db-password 'PW PW' x",
+        "tool --token=PW x",
+        "mysql -h db -pPW x",
+        "sshpass -p PW x",
+        "env PGPASSWORD=PW x",
+        """sh -c 'a --password "PW PW"; curl -u bob:PW; b --password PW x'""",
+    ],
+)
+def test_a_password_is_taken_out_of_a_command_line(command):
+    shown = without_passwords(shlex.split(command.replace("PW", "hunter")))
+    assert ("hunter" in shown, shown.rstrip("'").endswith(" x")) == (False, True)
+
+
+def test_other_options_stay():
+    for command in (
+        "mkdir -p a",
+        "docker run -u 1:1 a",
+        "mysql -p db",
+        "git push -u origin a:b",
+        "a --password-stdin b",
+    ):
+        assert without_passwords(command.split()) == command
 
 
 async def test_it_is_shown_in_words_and_can_be_searched(run, service, helse, project, jail):
@@ -210,7 +255,9 @@ signal.setitimer(signal.ITIMER_REAL, 0)
     jobs = "for i in $(seq 60); do true & for j in $(seq 20); do [ -f notes.txt ] || echo gone; done; done; wait"
     write(project, {"timer.py": timer, "jobs": jobs})
     result = await run("python3 timer.py; dash jobs", level=local_isolated_level, language="bash")
-    assert (result.stdout, result.stderr, result.notices) == ("True True True\n", "", ())
+    assert (result.stdout, result.stderr) == ("True True True\n", "")
+    # Compiled code in that Python would not have tried again.
+    assert [notice.split(" while ")[0] for notice in result.notices] == ["A signal interrupted python3"]
 
 
 @needs("perl")

@@ -153,7 +153,7 @@ class Misses:
         return is_wanted and shutil.which(name, path=self._environ.get("PATH", "")) is not None
 
     def _is_in_code(self, name: str) -> bool:
-        return name in self._plan.script.code
+        return name in self._places.code
 
     def _is_telling(self, sought: Sought) -> bool:
         name = posixpath.basename(sought.name)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import posixpath
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,10 +31,21 @@ class Sought(NamedTuple):
 
 class Places:
     def __init__(self, plan: Plan, paths: BoxPaths) -> None:
+        self._plan = plan
         self.project, self.home = paths.project, paths.home
         real = (each for path in map(Path, plan.policy.read) for each in (path, path.resolve()))
         self._shown = tuple(f"{place_of(path)}/" for path in real)
         self._keeps_home = plan.preset is not None
+
+    @cached_property
+    def code(self) -> str:
+        """Blocks. The script, and the project's files that the audit read with it."""
+        texts, root = [self._plan.script.code], self._plan.request.files or self._plan.script_home
+        for path, _ in self._plan.audit.modules:
+            with contextlib.suppress(OSError):
+                if root and (root / path).is_file():
+                    texts.append((root / path).read_text("utf-8", "replace"))
+        return "\n".join(texts)
 
     def name_of(self, path: str) -> str:
         if self.is_in_project(path):

@@ -7,11 +7,11 @@ import contextlib
 import posixpath
 import re
 import shlex
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from helse_desktop.access.credentials.redaction import Redactor, redact_patterns
+from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable, some_paths
 from helse_desktop.boxes.base import Box
@@ -57,6 +57,7 @@ class Recorder:
         self._programs: list[Program] = []
         self._sought: dict[tuple[str, bool], Sought] = {}
         self._climbed_to: set[str] = set()
+        self._left_behind: list[str] = []
         self._read_back: set[str] = set()
         self._told: set[object] = set()
         self._dangers = 0
@@ -103,8 +104,14 @@ class Recorder:
             self._emit(notice)
         if not self.observed.available:
             return
-        news = Observed(True, lost=tuple(self.left.values()), truncated=not is_whole)
-        if self._sought or len(self._programs) > 1 or self.observed.read or self.observed.connections or self.left:
+        news = Observed(True, truncated=not is_whole)
+        if (
+            self._sought
+            or len(self._programs) > 1
+            or self.observed.read
+            or self.observed.connections
+            or self._left_behind
+        ):
             news = await asyncio.to_thread(self._conclude, news, self._places, environ)
         self._add(news)
 
@@ -177,7 +184,9 @@ class Recorder:
             words[-1] = start.decode(errors="replace") + "…"
         path = row.untrusted_subject
         if parent:
-            command = redact_patterns(shlex.join(words))
+            from helse_desktop.runs.observation.passwords import without_passwords
+
+            command = without_passwords(words)
         else:
             words = _as_typed(words, self._box.paths.support)
             path, command = words[0] if words else path, shlex.join(words)
@@ -225,17 +234,21 @@ class Recorder:
             self._read_back.add(path)
         elif row.act is Act.MADE:
             self._sought.pop((path, False), None)
-        elif row.act is Act.LEFT and places.is_work(path) and (not places.is_temporary(path) or self._is_meant(path)):
-            self.left[path] = self._redact(places.name_of(path))
+        elif row.act is Act.LEFT and places.is_work(path):
+            self._left_behind.append(path)
 
-    def _is_meant(self, path: str) -> bool:
-        """A file in /tmp is a result if the code names its place, and it is for looking at or was never read back."""
-        from helse_desktop.files.outputs.media import is_for_viewing, media_type_of
+    def _is_result(self, path: str, places: Places, copied: Container[str]) -> bool:
+        """For a file in /tmp, where most are scratch. One with the name of a file that was read is a copy."""
+        from helse_desktop.files.outputs.media import Kind, kind_of, media_type_of
 
-        folder, code = posixpath.dirname(path), self._plan.script.code
-        is_named = path in code or (posixpath.basename(folder) != "tmp" and folder in code)
-        is_unused = path not in self._read_back and not path.endswith(".log") and "octet" not in media_type_of(path)
-        return path in self._climbed_to or (is_named and (is_for_viewing(path) or is_unused))
+        folder, name = posixpath.split(path)
+        if path in self._climbed_to or name in copied:
+            return path in self._climbed_to
+        is_for_viewing = kind_of(media_type := media_type_of(name)) is not Kind.OTHER
+        if posixpath.basename(folder) != "tmp":
+            return is_for_viewing and (folder in places.code or path in places.code)
+        is_document = name.endswith(".txt") or media_type not in ("text/plain", "application/octet-stream")
+        return is_for_viewing or (is_document and path not in self._read_back)
 
     def _conclude(self, news: Observed, places: Places, environ: Mapping[str, str]) -> Observed:
         from helse_desktop.runs.observation.misses import Misses
@@ -248,7 +261,13 @@ class Recorder:
             Surprise(Severity.WARNING if each.is_telling else Severity.INFO, each.in_words)
             for each in self.missed[:_MOST_NAMED]
         ]
-        if news.lost:
+        copied = set(map(posixpath.basename, self.observed.read))
+        left = (
+            path for path in self._left_behind if not places.is_temporary(path) or self._is_result(path, places, copied)
+        )
+        self.left = {path: self._redact(places.name_of(path)) for path in left}
+        news = replace(news, lost=tuple(self.left.values()))
+        if news.lost and not self._plan.request.keeps_box:
             text = f"It wrote {some_paths(news.lost)} outside the project, where files are lost when the run ends."
             surprises.append(Surprise(Severity.WARNING, text))
         return replace(news, missed=missed, surprises=(*surprises, *beside_the_audit(self._plan, self.observed)))

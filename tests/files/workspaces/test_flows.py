@@ -27,7 +27,7 @@ async def run(service, name):
 
 
 async def test_each_run_has_a_fresh_box_and_the_files_of_the_last(service, level):
-    fresh = "import os; mark = os.path.expanduser('~/mark'); assert not os.path.exists(mark); open(mark, 'w')\n"
+    fresh = "import os; mark = os.path.expanduser('~/.mark'); assert not os.path.exists(mark); open(mark, 'w')\n"
     assert (await save(service, "count", fresh + COUNTER, level=level)).policy.timeout_s == 30 * 60
     assert [(await run(service, "count")).stdout for _ in range(2)] == ["0\n", "1\n"]
     listed = await service.workflows.runs("count")
