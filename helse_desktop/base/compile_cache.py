@@ -23,8 +23,9 @@ _MAX_ENTRIES = 5000  # Those of code that has changed since are never asked for 
 _Entries = dict[object, Any]
 
 
-def keep_what_imports_compile(path: Path | None = None) -> None:
-    file = path or Path(importlib.util.cache_from_source(str(Path(__file__).with_name("compiled_by_imports.py"))))
+def keep_what_imports_compile(command: str, path: Path | None = None) -> None:
+    """Each command has a file of its own, so that a short one never loads what the window or a server needs."""
+    file = path or Path(importlib.util.cache_from_source(str(Path(__file__).with_name(f"compiled_for_{command}.py"))))
     entries: _Entries = {}
     with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
         version, stored = marshal.loads(file.read_bytes())

@@ -102,7 +102,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         # Most commands do little more than import modules, which makes no garbage worth looking for.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
-        keep_what_imports_compile()
+        keep_what_imports_compile(_COMMANDS.get(sys.argv[1] if sys.argv[1:] else "", "main"))
         _fill_closed_streams()
         _get_a_head_start(sys.argv[1:])
     arguments = list(sys.argv[1:] if argv is None else argv)

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.exit(1, f"There is no display to open a window on. {_HEADLESS}\n")
     adopt_login_path()
     share_one_heap()
-    keep_what_imports_compile()
+    keep_what_imports_compile("window")
     gc.disable()  # Starting makes many objects and little garbage.
     try:
         from PySide6.QtWidgets import QApplication

@@ -5,7 +5,7 @@ PROGRAM = """
 import dataclasses, pathlib, sys
 from helse_desktop.base.compile_cache import keep_what_imports_compile
 sys.dont_write_bytecode = False
-keep_what_imports_compile(pathlib.Path(sys.argv[1]))
+keep_what_imports_compile("test", pathlib.Path(sys.argv[1]))
 compiled = []
 sys.addaudithook(lambda event, _: event == "compile" and compiled.append(1))
 Point = dataclasses.make_dataclass("Point", [(name, int, 0) for name in sys.argv[2]], frozen=True)
@@ -28,7 +28,7 @@ PATTERNS = """
 import pathlib, re, sys
 from helse_desktop.base.compile_cache import keep_what_imports_compile
 sys.dont_write_bytecode = False
-keep_what_imports_compile(pathlib.Path("cache"))
+keep_what_imports_compile("test", pathlib.Path("cache"))
 parse, parsed = re._parser.parse, []
 re._parser.parse = lambda pattern, *more: parsed.append(pattern) or parse(pattern, *more)
 from patterns import ALL
