@@ -20,6 +20,8 @@ from helse_desktop.boxes.packages.failures import listed
 from helse_desktop.boxes.packages.install_box import Job, Site
 from helse_desktop.boxes.packages.interpreters import Interpreter, local_node, local_python
 from helse_desktop.boxes.packages.inventory import installed_in
+from helse_desktop.boxes.packages.npm_sources import npm_minimum_age
+from helse_desktop.boxes.packages.pip_sources import pip_minimum_age
 from helse_desktop.boxes.packages.requirements import without_credentials
 from helse_desktop.boxes.packages.science import SCIENCE, science_key
 from helse_desktop.boxes.python.need import Way, environ_with
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from helse_desktop.boxes.packages.checking import Checker
 
 _CHECK_PATIENCE_S = 3
+
+_MINIMUM_AGE = {Installer.PIP: pip_minimum_age, Installer.NPM: npm_minimum_age}
 
 
 @dataclass
@@ -88,6 +92,8 @@ class Packages:
             key = key_of(installer, interpreter.identity, list(requirements), list(base.installed) if base else None)
             if site.python and not site.is_local and installer is Installer.PIP:
                 key = key_of(key, "whole")  # The environment hides the image's packages, so it cannot build on them.
+            if age := await asyncio.to_thread(_MINIMUM_AGE[installer], self._environ):
+                key = key_of(key, age)  # A set from before it was set may hold versions that it rules out.
             order = _Order(key, installer, requirements, interpreter, self._cache.files(base.key) if base else None)
             await self._ensure(order, site, holds, emit)
             supply.folders[installer.value] = self._cache.files(key)

@@ -50,6 +50,12 @@ def npm_sources(environ: Mapping[str, str]) -> Sources:
     return sources
 
 
+def npm_minimum_age(environ: Mapping[str, str]) -> str:
+    """As the person wrote it."""
+    settings = npm_sources(environ).settings
+    return " ".join(settings[key] for key in ("before", "min-release-age") if key in settings)
+
+
 def _is_set(value: str | None) -> bool:
     return value not in (None, "", "null", "false")
 

@@ -68,11 +68,17 @@ def pip_sources(environ: Mapping[str, str]) -> Sources:
     files = {}
     if client := settings.pop("client-cert", None):
         files["client-cert"] = settings_text(in_home(client, environ)).encode()
-    if cutoff := cutoff_of(settings.pop(MINIMUM_AGE, "") or _minimum_age_for_uv(environ)):
+    settings.pop(MINIMUM_AGE, None)
+    if cutoff := cutoff_of(pip_minimum_age(environ)):
         settings[MINIMUM_AGE] = cutoff.isoformat(timespec="seconds")
     remote = [address for address in addresses_in(settings) if is_remote(address)]
     remote += pip_defaults()
     return Sources(settings, remote, proxies, certificates_with(environ, bundles), files)
+
+
+def pip_minimum_age(environ: Mapping[str, str]) -> str:
+    """As the person wrote it."""
+    return pip_settings(environ).get(MINIMUM_AGE) or _minimum_age_for_uv(environ)
 
 
 def is_on(settings: Mapping[str, str], name: str) -> bool:

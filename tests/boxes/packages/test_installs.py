@@ -329,6 +329,14 @@ async def test_the_persons_minimum_age_holds_for_the_index_and_not_for_their_own
     assert "tiny-2.0-py3-none-any.whl" not in index.downloads()
 
 
+async def test_a_set_that_was_cached_before_the_minimum_age_is_not_used(run, index, environ, jail):
+    index.add(wheel("tiny", "1.0"), age_days=100)
+    index.add(wheel("tiny", "2.0"), age_days=1)
+    assert (await run(USE_TINY, **with_packages("tiny", level=jail))).stdout == "2.0\n"
+    environ["PIP_UPLOADED_PRIOR_TO"] = "P7D"
+    assert (await run(USE_TINY, **with_packages("tiny", level=jail))).stdout == "1.0\n"
+
+
 async def test_the_minimum_age_is_never_passed_over_by_an_images_old_pip(run, index, environ, docker):
     index.add(wheel("tiny", "1.0"), age_days=100)
     index.add(wheel("tiny", "2.0"), age_days=1)
