@@ -98,7 +98,7 @@ class PolicyEditor(Dialog):
         return True
 
     def _side(self, sections: Sequence[Section]) -> QLayout:
-        form = QFormLayout(horizontalSpacing=12, verticalSpacing=3)
+        form = QFormLayout(horizontalSpacing=12, verticalSpacing=2)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for section in sections:
             if not (options := [option for option in _ROWS if option.section is section]):
