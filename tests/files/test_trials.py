@@ -11,6 +11,7 @@ from helse_desktop.runs.guessing_tests import guess_test_command
 from tests.support.folders import NUMBERED, THREE_HUNKS, snapshot, write
 from tests.support.git import sh
 from tests.support.levels import LOCAL_LEVELS, require_level
+from tests.support.programs import needs
 from tests.support.running import result_of
 
 JEST = '{"scripts": {"test": "jest"}}'
@@ -81,6 +82,7 @@ def test_the_api_applies_only_what_passes(project):
     assert list(snapshot(project)) == ["good"]
 
 
+@needs("make")
 def test_the_command_line_applies_only_what_passes_and_remembers_the_command(helse, project):
     write(project, {"Makefile": "test:\n\t@echo checking; test ! -e bad\n"})
     helse.json("run", "--yes", "--level", require_level("bwrap"), "--language", "bash", "-c", "touch good bad")

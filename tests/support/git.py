@@ -19,6 +19,7 @@ def make_repository(folder, then="", init=""):
         folder,
         f"""
         git init -q -b main {init}; mkdir src
+        git config user.email >/dev/null || {{ git config user.name Tester; git config user.email tester@example.test; }}
         echo one > a.txt; echo code > src/b.py; git add .; git commit -qm First; git tag v0.9
         echo two >> a.txt; git commit -qam Second; git tag -a v1.0 -m Release; git branch topic
         echo three > c.txt; git add .; git commit -qm Third

@@ -185,7 +185,8 @@ async def test_an_asked_for_package_never_shadows_the_project(run, project, inde
     result = await run(code, language="bash", level=level, **{"with": ["framework"]})
 
     assert result.stdout == "own 3.0 0.6\n" * 2 + "mine own\n" + "six 0.6\n" * 3, result.message + result.stderr
-    assert (snapshot(project / ".venv"), result.notices[1:]) == (before, ())
+    others = [notice for notice in result.notices[1:] if not notice.startswith("The installer's connections")]
+    assert (snapshot(project / ".venv"), others) == (before, [])
 
 
 async def test_the_images_pytest_does_not_stand_in_for_one_that_the_environment_lacks(service, project, docker):

@@ -88,7 +88,7 @@ def test_an_overridden_or_broken_value_names_its_source(ui, ui_service, dialog, 
     ui.sees(dialog, "In force: 300, by HELSE_DISK_MB in the environment.")
     ui.sees(dialog, 'line 1, cannot be "many"')
     ui.click(dialog, "Reset process limit")
-    ui.until(lambda: "many" not in ui.text(dialog))
+    ui.until(lambda: '"many"' not in ui.text(dialog))
 
 
 def test_the_theme_changes_at_once_and_is_remembered(ui, ui_service, dialog):

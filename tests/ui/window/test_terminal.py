@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 
 from helse_desktop.model.events import Status
 from helse_desktop.ui.terminal.emulator import Cell
+from tests.support.programs import needs
 from tests.ui.driving import unnamed_controls
 from tests.ui.window.shells import Shell
 
@@ -84,6 +85,7 @@ def test_a_script_that_missed_a_terminal_is_offered_one_and_can_do_without(at_ja
     assert action.text() == "Run without a terminal" and desk.run(action.trigger).status is Status.FAILED
 
 
+@needs("vi", "top")
 def test_a_shell_runs_vi_and_top_follows_the_window_and_leaves_its_changes_for_review(at_jail, project):
     desk = at_jail
     desk.press("Ctrl+Shift+J")
