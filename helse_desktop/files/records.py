@@ -1,6 +1,7 @@
 """The stored form of change sets, ledgers and journals: JSON, with a version.
 
 Version 1 had no metadata. It is brought up to date as it is read, so its files stay as they were.
+Version 2 needs no change. Version 3 may hold its rows in shared parts, which an older Helse would take for no changes.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from helse_desktop.files.change_set import (
 )
 from helse_desktop.files.held_back import LEFT_OUT, hold_deletions
 
-VERSION = 2
+VERSION = 3
 
 Record = dict[str, Any]
 _KINDS = {kind.value: kind for kind in EntryKind}

@@ -64,6 +64,9 @@ def fill(helse):
     os.setxattr(helse.project / "deleted.jpg", "user.rating", b"5")
     helse("run", "-y", "--apply", "--language", "bash", "-c", "rm deleted.jpg; echo tidied")
     helse("run", "-y", "--language", "bash", "-c", "mkdir 2011; mv moved.jpg 2011; touch -d @5 dated.jpg; echo sorted")
+    helse("run", "-y", "--language", "bash", "-c", "mkdir many; touch many/{1..80}")
+    helse("run", "-y", "--after", "last", "--language", "bash", "-c", "cat notes.txt > many/1; echo stepped")
+    helse("rename", "last", "Second step")
     helse("workspace", "create", "counter")
     helse(
         "workflow",

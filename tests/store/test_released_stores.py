@@ -45,6 +45,12 @@ def test_a_released_store_opens_whole(archive, tmp_path, jail):
         assert dates == [TAKEN_S, TAKEN_S, 5]
         assert os.getxattr(helse.project / "deleted.jpg", "user.rating") == b"5"
 
+    if archive.name not in ("0.1.0.tar.xz", "changes-2.tar.xz"):  # They have no steps.
+        [step] = [helse.json("show", run["id"]) for run in helse.json("history", "--search", "stepped")]
+        assert (step["observed"]["read"], "Second step" in helse("history")) == (["notes.txt"], True)
+        counted = helse("exec", "--after", step["id"], "--", "sh", "-c", "ls many | wc -l; tail -n 1 many/1")
+        assert counted.split() == ["80", "three"]
+
     reversed_token = helse("run", "-y", "--env-secret", "TOKEN", "-c", "import os; print(os.environ['TOKEN'][::-1])")
     assert reversed_token.strip() == TOKEN[::-1]
 
