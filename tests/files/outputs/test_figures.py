@@ -118,7 +118,7 @@ async def test_the_default_image_draws_chinese_japanese_and_korean_whatever_font
 for choose in (list, seaborn.set_theme, lambda: plt.rcParams.update({"font.sans-serif": ["SimHei"]})):
     choose()
     plt.figure().suptitle("Sales 销售额 売上げ グラフ 매출")
-    plt.savefig("/tmp/chart.png")
+    plt.gcf().canvas.draw()
 """
     result = await run(code, level=docker)
 

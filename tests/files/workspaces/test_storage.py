@@ -55,7 +55,7 @@ async def test_two_writers_keep_both_versions_and_are_told(machine):
     await first.run("echo first | tee both.txt only-first deleted-and-edited")
     await slow.write(b"\n")
     told = await second.notices(await slow.wait())
-    assert "also changed both.txt" in told and "both.conflict-1.txt" in told and "so kept: deleted-and-edited" in told
+    assert "also changed both.txt" in told and "both.conflict-1.txt" in told and "changed: deleted-and-edited" in told
     await first.sync()
     theirs = dict.fromkeys(["both.txt", "only-first", "deleted-and-edited"], "first\n")
     assert first.held == second.held == theirs | dict.fromkeys(["both.conflict-1.txt", "only-second"], "second\n")
