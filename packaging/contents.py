@@ -19,7 +19,7 @@ _LEFT_TO_HOOKS = (*QT_DISTRIBUTIONS, "pywin32")
 AS_SOURCE = ("helse_desktop/guest/", "helse_desktop/_bundled/", "pip/")
 # Readline and gdbm are under the GPL. The rest is large, and only reached by code that Helse never calls.
 EXCLUDED_MODULES = (
-    *("readline", "_gdbm", "_dbm", "curses", "_curses", "tkinter", "test", "lib2to3", "pydoc_data"),
+    *("readline", "_gdbm", "_dbm", "curses", "_curses", "tkinter", "_tkinter", "test", "lib2to3", "pydoc_data"),
     *("pip", "setuptools", "pkg_resources", "PyInstaller", "jedi", "parso", "prompt_toolkit"),
     *("PySide6.QtQml", "PySide6.QtQuick", "PySide6.QtQuickWidgets"),  # The web engine needs only their libraries.
     "mcp.cli",  # It exits when it is imported without its extra, and on Windows PyInstaller imports every package.
