@@ -34,7 +34,7 @@ OPTIONS = RUN_OPTIONS | {option.name: option for option in (
     Option("e2b_api_key", "E2B key", _KEY, variables=("E2B_API_KEY", "E2_API_KEY"), secret=True, section=None),
     _personal("mode", "Ask before a run", _MODE, "This is for the command line.",
               default=Mode.STANDARD.value, section=Section.CHECKS),
-    _personal("build_network", "Network for builds", _NETWORK, "Image builds and installs use it.",
+    _personal("build_network", "Network for builds", _NETWORK, "Image builds use it.",
               empty="The engine's own", section=Section.BUILDING),
     _personal("registry_image", "Registry image", IMAGE_NAME, "Pulled as helse-sandbox instead of building it.",
               section=Section.BUILDING),
