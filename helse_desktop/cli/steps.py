@@ -76,5 +76,5 @@ async def steps(service: Service, run: str | None, project: Path | None, as_json
     for previous, step in zip([None, *timeline], timeline, strict=False):
         branch = f"  (after {step.after})" if previous and step.after != previous.id else ""
         changed = count(counts[step.id], "change") if counts.get(step.id) else "no changes"
-        facts = f"{step.status.label:<13}{changed:<13}{REVIEW_WORDS[step.review]:<16}"
+        facts = f"{step.status.label:<14} {changed:<13}{REVIEW_WORDS[step.review]:<16}"
         click.echo(f"{step.id}  {facts}{printable(title_of(step))}{branch}")
