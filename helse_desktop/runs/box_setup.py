@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -65,7 +66,7 @@ class BoxSetup:
         await self.tools.install(box_files, self.access)
         await lend_ipython(self._parts.home, self._plan, box_files)
         command = await command_for(self._plan, placement, box_files)
-        box_files.set(npm_switches(self._plan.staged_project))
+        box_files.set(await asyncio.to_thread(npm_switches, self._plan.staged_project))
         box_files.set_own(variables_for(self._plan.policy, self.access.passed, self._parts.environ))
         await box.put(box_files.files)
         return replace(command, env=box_files.env)
