@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QShowEvent, QTextBlock, QTextCursor, QTextOption
+from PySide6.QtGui import (
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QResizeEvent,
+    QShowEvent,
+    QTextBlock,
+    QTextCursor,
+    QTextOption,
+)
 
 from helse_desktop.ui.console.formats import pieces
 from helse_desktop.ui.console.locations import Location, find_location
@@ -44,7 +54,7 @@ class Screen(GutteredText):
         self.transcript = Transcript()
         self._first = self._end = 0  # the transcript's rows that the document holds
         self._following = True
-        self._drawing = False
+        self._moves_itself = False
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._frame.timeout.connect(self._draw_frame)
         self.verticalScrollBar().valueChanged.connect(self._scrolled)
@@ -73,6 +83,11 @@ class Screen(GutteredText):
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         self._schedule()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        with self._moving_itself():
+            super().resizeEvent(event)
+            self._keep_following()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
@@ -112,13 +127,23 @@ class Screen(GutteredText):
         self._schedule()
 
     def _scrolled(self, value: int) -> None:
-        if not self._drawing:
+        if not self._moves_itself:
             self._following = value >= self.verticalScrollBar().maximum()
             self._schedule()
 
     def _keep_following(self) -> None:
         if self._following:
-            self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
+            with self._moving_itself():
+                self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
+
+    @contextlib.contextmanager
+    def _moving_itself(self) -> Iterator[None]:
+        """Qt wraps rows as they come into sight, which moves the end away. That is not a person scrolling back."""
+        before, self._moves_itself = self._moves_itself, True
+        try:
+            yield
+        finally:
+            self._moves_itself = before
 
     def _draw_frame(self) -> None:
         transcript = self.transcript
@@ -126,12 +151,9 @@ class Screen(GutteredText):
         changed = transcript.is_behind
         while transcript.is_behind and in_time():
             transcript.advance()
-        self._drawing = True
-        try:
+        with self._moving_itself():
             unfinished = self.isVisible() and self._catch_up()
             self._keep_following()
-        finally:
-            self._drawing = False
         if unfinished or transcript.is_behind:
             self._schedule()
         if changed:

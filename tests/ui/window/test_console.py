@@ -136,6 +136,18 @@ def test_one_enormous_line_is_kept_in_bounded_rows(ui, console):
     assert f"without {5_000_003 - sum(map(len, rows)):,} earlier characters" in ui.text(console)
 
 
+@pytest.mark.parametrize("length", [90, 200, ROW_LENGTH])
+def test_it_still_follows_the_output_after_a_resize(ui, console, length):
+    for rows, size in enumerate([(700, 260), (500, 300), (900, 200), (400, 340), (700, 300)], start=1):
+        console.write(("x" * length + "\n") * rows)
+        drawn(ui, console)
+        console.resize(*size)
+        console.write(f"after {size}\n")
+        drawn(ui, console)
+        bar = console.display.verticalScrollBar()
+        assert bar.value() == bar.maximum()
+
+
 def test_new_output_does_not_move_what_someone_is_reading(ui, console):
     console.write("".join(f"{number}\n" for number in range(300)))
     drawn(ui, console)
