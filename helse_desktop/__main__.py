@@ -1,5 +1,5 @@
 """`python -m helse_desktop` is `helse`."""
 
-from helse_desktop.cli.main import main
+from helse_desktop.cli.entry import main
 
 main()

@@ -10,6 +10,7 @@ import atexit
 import contextlib
 import dataclasses
 import importlib.util
+import inspect
 import marshal
 import os
 import re
@@ -24,7 +25,7 @@ _Entries = dict[object, Any]
 
 
 def keep_what_imports_compile(command: str, path: Path | None = None) -> None:
-    """Each command has a file of its own, so that a short one never loads what the window or a server needs."""
+    """Each kind of command has a file of its own, so that a run never loads what the window or a server needs."""
     file = path or Path(importlib.util.cache_from_source(str(Path(__file__).with_name(f"compiled_for_{command}.py"))))
     entries: _Entries = {}
     with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
@@ -54,7 +55,9 @@ def _keep_methods(entries: _Entries) -> None:
             entries[source] = marshal.dumps(compile(source, "<string>", "exec", dont_inherit=True))
         exec(marshal.loads(entries[source]), *namespaces)
 
-    vars(dataclasses)["exec"] = run
+    # A class with no docstring would get its signature as one, which takes as long as writing a method.
+    without_signatures = SimpleNamespace(**{**vars(inspect), "signature": lambda *_, **__: ""})
+    vars(dataclasses).update(exec=run, inspect=without_signatures)
 
 
 def _keep_patterns(entries: _Entries) -> None:

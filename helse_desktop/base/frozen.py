@@ -21,7 +21,7 @@ def command_line() -> None:
         module = sys.argv[2]
         del sys.argv[1:3]
     else:
-        module = "helse_desktop.cli.main"
+        module = "helse_desktop.cli.entry"
     importlib.import_module(module).main()
 
 

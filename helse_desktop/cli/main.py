@@ -1,9 +1,7 @@
-"""The entry point of `helse`."""
+"""The commands of `helse`, and how their failures become exit codes."""
 
 from __future__ import annotations
 
-import atexit
-import gc
 import importlib
 import io
 import os
@@ -13,7 +11,6 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from helse_desktop.base.compile_cache import keep_what_imports_compile
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.version import __version__
 from helse_desktop.cli.common import print_json, say
@@ -98,14 +95,12 @@ def helse() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    if argv is None:
-        # Most commands do little more than import modules, which makes no garbage worth looking for.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
-        keep_what_imports_compile(_COMMANDS.get(sys.argv[1] if sys.argv[1:] else "", "main"))
-        _fill_closed_streams()
-        _get_a_head_start(sys.argv[1:])
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    """For a process that is already running. `entry` has that of `helse` itself."""
+    sys.exit(carry_out(list(sys.argv[1:] if argv is None else argv)))
+
+
+def carry_out(arguments: list[str]) -> int:
+    """Returns the exit code, with all output flushed."""
     as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -134,22 +129,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.stderr.flush()
     except OSError:  # Its terminal has closed.
         _drop(sys.stderr)
-    sys.exit(code)
-
-
-def _get_a_head_start(arguments: Sequence[str]) -> None:
-    if arguments and arguments[0] in ("run", "exec", "rerun") and "--help" not in arguments:
-        from helse_desktop.service.exports.head_start import HEAD_START
-
-        HEAD_START.begin(os.environ)
-        atexit.register(HEAD_START.end)
-
-
-def _fill_closed_streams() -> None:
-    """After `>&-`, the next file that Helse opened would take that number, and get the program's output."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+    return code
 
 
 def _drop(stream: TextIO) -> None:
