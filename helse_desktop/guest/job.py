@@ -48,6 +48,7 @@ class Job:
     def set_clock(self, elapsed_s: float, limit_s: float | None) -> None:
         if self._end_due is None:
             self._started, self._limit_s = time.monotonic() - elapsed_s, limit_s
+            self._reported = max(self._reported, self._started)
 
     def stop(self) -> None:
         self._lingers = False

@@ -14,6 +14,7 @@ from .tree import numbers, open_files, read, stat_fields
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 _BLOCK_BYTES = 4096
 _SLICE_S = 0.003
+_OCTAL = re.compile(rb"\\([0-7]{3})")
 
 
 def oom_kills() -> int:
@@ -114,7 +115,7 @@ class DiskMeter:
             pass
 
     def _measure(self, folders: list[str]) -> Iterator[None]:
-        grown, skipped = 0, self._skipped | _uncounted_mounts()
+        grown, skipped = 0, self._skipped | _uncounted_mounts() if folders else set()
         for folder in folders:
             size, unread, hidden = -self._sizes_before[folder], [folder], False
             while unread:
@@ -156,7 +157,7 @@ def _uncounted_mounts() -> set[str]:
     rows = (line.split(b" ") for line in read("/proc/self/mountinfo").split(b"\n"))
     places = {row[4]: row for row in rows if len(row) > 5}  # The last one at a place is on top.
     escaped = (place for place, row in places.items() if b"ro" in row[5].split(b",") or _is_own_overlay(row))
-    return {os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), place)) for place in escaped}
+    return {os.fsdecode(_OCTAL.sub(lambda code: bytes([int(code[1], 8)]), place)) for place in escaped}
 
 
 def _is_own_overlay(row: list[bytes]) -> bool:

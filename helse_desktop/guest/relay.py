@@ -39,6 +39,7 @@ class Relay:
         self._streams: dict[int, _Stream] = {}
         self._watched: dict[int, Callable[[], object]] = {}
         self._small_reads = 0
+        self._incoming = memoryview(bytearray(4 * frames.CHUNK_BYTES))
         os.set_blocking(_STDOUT, False)
 
     @property
@@ -152,7 +153,7 @@ class Relay:
 
     def _receive(self) -> None:
         try:
-            data = os.read(_STDIN, 4 * frames.CHUNK_BYTES)
+            data = bytes(self._incoming[: os.readv(_STDIN, [self._incoming])])
         except BlockingIOError:
             return
         except OSError:

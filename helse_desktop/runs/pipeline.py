@@ -35,7 +35,7 @@ from helse_desktop.runs.controls import Controls
 from helse_desktop.runs.ending import STOPPED_EARLY, Ending, ending_of, ending_of_error, remedies_for_failure
 from helse_desktop.runs.execution import Execution, Outcome
 from helse_desktop.runs.git_setup import about_commits
-from helse_desktop.runs.launch import place_script
+from helse_desktop.runs.launch import Placement, place_script
 from helse_desktop.runs.lease import NOTHING_COLLECTED, Lease
 from helse_desktop.runs.log import EventLog
 from helse_desktop.runs.observation.recorder import Recorder
@@ -44,6 +44,7 @@ from helse_desktop.runs.plan import Plan, draft_result
 from helse_desktop.runs.start_folder import check_start_folder
 from helse_desktop.runs.terminal import Terminal
 from helse_desktop.runs.transcript import Transcript
+from helse_desktop.runs.working_files import WorkingFiles
 
 _MAX_NOTICES = 100
 
@@ -143,10 +144,7 @@ class Pipeline:
             self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
             await uncancellable(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
             copy = await self._lease.stage(plan, self._emit)
-            if self._holds_modules and plan.audit.modules:
-                await asyncio.to_thread(_require_same_modules, plan, copy.root)
-            await asyncio.to_thread(check_start_folder, plan, copy)
-            placement = await uncancellable(asyncio.to_thread(place_script, plan.script, plan.script_home, copy))
+            placement = await uncancellable(asyncio.to_thread(self._place_script, copy))
         with self._stage(Stage.START):
             with self.controls.setting_up():
                 image, attachments = await self._setup.provide(copy.dependencies)
@@ -159,6 +157,13 @@ class Pipeline:
             self._recorder.attach(box, placement, copy)
             await self.controls.servers.open_previews(box, plan)
             return await (self._terminal.spawn(box, command, self._emit) if self._terminal else box.spawn(command))
+
+    def _place_script(self, copy: WorkingFiles) -> Placement:
+        plan = self._plan
+        if self._holds_modules and plan.audit.modules:
+            _require_same_modules(plan, copy.root)
+        check_start_folder(plan, copy)
+        return place_script(plan.script, plan.script_home, copy)
 
     async def _collect(self, outcome: Outcome) -> None:
         scan = self._redactor.holds if self._access.secret_values() else None

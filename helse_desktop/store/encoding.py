@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import fields
 from typing import Any
 
 
@@ -15,9 +16,14 @@ def unpack_text(data: bytes) -> str:
 
 
 def pack_json(value: object) -> bytes:
+    """A dataclass is written as the object of its fields."""
     # With ASCII escapes, two lone surrogates in a row would come back as one character.
-    return pack_text(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    return pack_text(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_fields_of))
 
 
 def unpack_json(data: bytes) -> Any:
     return json.loads(unpack_text(data))
+
+
+def _fields_of(record: Any) -> dict[str, object]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}

@@ -67,13 +67,14 @@ def verifying_context(environ: Mapping[str, str]) -> ssl.SSLContext:
 
 
 def _certificates_in(path: Path) -> tuple[bytes, ...]:
-    return _parse(path.read_bytes())
+    status = path.stat()
+    return _parse(path, (status.st_ino, status.st_size, status.st_ctime_ns))
 
 
 @functools.lru_cache(maxsize=4)  # Every run's box gets the system's bundle.
-def _parse(data: bytes) -> tuple[bytes, ...]:
+def _parse(path: Path, _version: object) -> tuple[bytes, ...]:
     # PEM is ASCII, so without its zeros, a file saved as UTF-16 is an ordinary one.
-    blocks = data.replace(b"\0", b"").split(_BEGIN)[1:]
+    blocks = path.read_bytes().replace(b"\0", b"").split(_BEGIN)[1:]
     bodies = (block.partition(_END)[0].split() for block in blocks if _END in block)
     return tuple(b"\n".join([_BEGIN, *lines, _END, b""]) for lines in bodies)
 

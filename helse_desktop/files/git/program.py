@@ -36,10 +36,11 @@ class GitProgram:
     @classmethod
     def find(cls, project: Path, tick: Callable[[], None]) -> GitProgram | None:
         """An activated environment puts a folder of the project on the PATH, and a git there is the project's."""
-        folders = (Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder))
-        found = (shutil.which(folder / "git") for folder in folders if not folder.resolve().is_relative_to(project))
-        path = next(filter(None, found), None)
-        return cls(str(path), tick) if path else None
+        for folder in filter(os.path.isabs, os.get_exec_path()):
+            path = shutil.which(os.path.join(folder, "git"))
+            if path and not Path(folder).resolve().is_relative_to(project):
+                return cls(path, tick)
+        return None
 
     def run(
         self,

@@ -22,6 +22,7 @@ from helse_desktop.files.git.settings import Setting, Settings
 from helse_desktop.files.git.source import Source, SourceCache, digest
 from helse_desktop.files.git.writes import lay_writes, save_writes
 from helse_desktop.files.kept_copy import KeptCopy
+from helse_desktop.files.scanning import Signature
 from helse_desktop.files.step_record import GitWrites
 from helse_desktop.files.survey import Survey
 from helse_desktop.files.tree import User, is_real_folder, remove_tree
@@ -42,6 +43,7 @@ class Repository:
     cache: Path
     mirror: Mirror
     has_commits: bool = False
+    after_run: dict[str, Signature] | None = None  # what `collect` found in it, if a run has touched it
 
     @property
     def place(self) -> str:
@@ -116,9 +118,11 @@ class Repositories:
         """Store the commits that the real repositories lack under `target`. Returns them, and notices."""
         commits, notices = [], []
         for number, each in enumerate(self.given):
+            each.after_run = None
             try:
                 found = each.mirror.look(lambda: None)
                 if found and found != each.mirror.written:
+                    each.after_run = found
                     made = keep_commits(
                         *(replace(each.git, tick=lambda: None), each.mirror, found, each.source, each.cache),
                         object_format=each.settings.object_format,
@@ -132,17 +136,16 @@ class Repositories:
                 notices.append(wording.commits_lost(each.folder, error))
         return commits, notices
 
-    def writes(self, blobs: Blobs, max_bytes: int) -> list[GitWrites]:
-        """What runs have done to each, for the next step. `collect` has told of whatever cannot be read."""
+    def writes(self, blobs: Blobs, max_bytes: int) -> tuple[GitWrites, ...]:
+        """What runs have done to each, for the next step. Call `collect` first, which tells of what cannot be read."""
         writes = []
         for each in self.given:
             with contextlib.suppress(GitError, OSError):
-                found = each.mirror.look(lambda: None)
-                if found and (files := save_writes(each.mirror, found, blobs, max_bytes)):
+                if each.after_run and (files := save_writes(each.mirror, each.after_run, blobs, max_bytes)):
                     writes.append(
                         GitWrites(each.folder, each.source.head, each.source.has_history, each.has_commits, files)
                     )
-        return writes
+        return tuple(writes)
 
     def lay(self, writes: Sequence[GitWrites], blobs: Blobs) -> list[str]:
         """Go on from an earlier step, in each repository that begins where that step's did. Returns notices."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from helse_desktop.model import events
 from helse_desktop.model.events import Event, Output
@@ -41,7 +40,7 @@ _FASTEST = 1
 
 
 def pack_result(result: RunResult) -> bytes:
-    return zlib.compress(pack_json(asdict(result)), _FASTEST)
+    return zlib.compress(pack_json(result), _FASTEST)
 
 
 def unpack_result(data: bytes, **current: object) -> RunResult:
@@ -53,11 +52,10 @@ def pack_events(log: Sequence[Event]) -> bytes:
     """A line of JSON, and after it the bytes of all output, which JSON would only slow down and swell."""
     described, output = [], []
     for event in log:
+        values: object = event
         if isinstance(event, Output):
             values = {"stream": event.stream, "size": len(event.untrusted_data)}
             output.append(event.untrusted_data)
-        else:
-            values = asdict(event)
         described.append([_EVENT_NAMES[type(event)], values])
     return zlib.compress(b"".join([pack_json(described), b"\n", *output]), _FASTEST)
 
