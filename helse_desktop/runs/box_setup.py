@@ -66,9 +66,10 @@ class BoxSetup:
         await self.tools.install(box_files, self.access)
         await lend_ipython(self._parts.home, self._plan, box_files)
         command = await command_for(self._plan, placement, box_files)
-        box_files.set(await asyncio.to_thread(npm_switches, self._plan.staged_project))
+        reading = asyncio.to_thread(npm_switches, self._plan.staged_project)
+        _, switches = await asyncio.gather(box.put(box_files.files), reading)
+        box_files.set(switches)
         box_files.set_own(variables_for(self._plan.policy, self.access.passed, self._parts.environ))
-        await box.put(box_files.files)
         return replace(command, env=box_files.env)
 
     async def disconnect(self) -> None:

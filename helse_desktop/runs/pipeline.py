@@ -202,15 +202,21 @@ class Pipeline:
 
     async def _report(self, ending: Ending) -> RunResult:
         self._emit(StageStarted(Stage.REPORT))
-        began = time.monotonic()
-        result = await asyncio.to_thread(self._result, ending)
-        self._finish_stage(Stage.REPORT, began)
-        result = replace(result, timings_ms={**self._timings_ms, "total": _ms_since(self._began)})
-        try:
-            await asyncio.to_thread(lambda: self._parts.history.finish(result, self._transcript.events()))
-        except HelseError as error:
-            self._emit(Notice(f"This run could not be saved in history. {error}", warning=True))
+        result, problem = await asyncio.to_thread(self._save, ending, time.monotonic())
+        self._emit(StageFinished(Stage.REPORT, result.timings_ms[Stage.REPORT.value]))
+        if problem:
+            self._emit(Notice(f"This run could not be saved in history. {problem}", warning=True))
         return result
+
+    def _save(self, ending: Ending, began: float) -> tuple[RunResult, HelseError | None]:
+        result, took_ms = self._result(ending), _ms_since(began)
+        timings_ms = {**self._timings_ms, Stage.REPORT.value: took_ms, "total": _ms_since(self._began)}
+        result = replace(result, timings_ms=timings_ms)
+        try:
+            self._parts.history.finish(result, [*self._transcript.events(), StageFinished(Stage.REPORT, took_ms)])
+        except HelseError as error:
+            return result, error
+        return result, None
 
     def _result(self, ending: Ending) -> RunResult:
         plan, redact = self._plan, self._redactor.text
@@ -275,11 +281,8 @@ class Pipeline:
         try:
             yield
         finally:
-            self._finish_stage(stage, began)
-
-    def _finish_stage(self, stage: Stage, began: float) -> None:
-        self._timings_ms[stage.value] = _ms_since(began)
-        self._emit(StageFinished(stage, self._timings_ms[stage.value]))
+            self._timings_ms[stage.value] = _ms_since(began)
+            self._emit(StageFinished(stage, self._timings_ms[stage.value]))
 
     def _emit(self, event: Event) -> None:
         if isinstance(event, Notice):
