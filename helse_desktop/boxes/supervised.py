@@ -65,6 +65,7 @@ class Traits:
     transfers: bool = False  # it works on a transferred folder, not on ours
     made_folders: Sequence[str] = ()  # in such a box, those that were made writable for what is sent to it
     image_user: str = ""
+    is_loaded: bool = False  # it got a head start, and has been sent the supervisor
     not_enforced: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -293,7 +294,7 @@ class SupervisedBox:
 
     async def _prepare(self) -> None:
         paths = self.paths
-        await self._channel.greet(bundle())
+        await self._channel.greet(b"" if self._traits.is_loaded else bundle())
         reply = await self._channel.request(
             "prepare",
             data=self._traits.seccomp,
