@@ -99,6 +99,7 @@ class StagedCopy:
         self._is_spent = False  # the snapshot is a run's only way back, or has been used up
         self._scan_cache: ScanCache | None = None
         self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
+        self._stored: set[str] = set()  # the paths that earlier runs on this copy have pending
         self._cached: set[str] = set()  # what runs have changed in tools' caches
         self._slot = kept.tree.root.parent
         self._tree = Tree(project) if live and project else kept.tree
@@ -273,7 +274,7 @@ class StagedCopy:
         with disk_errors("The script could not be put into the project's copy"):
             if not self._has_open_way(relative):
                 relative = posixpath.basename(relative)
-            is_of_a_step = relative in self.laid.entries
+            is_of_a_step = relative in self.laid.entries or relative in self._stored
             if (is_of_a_step or relative in self._kept.source) and self.read(relative) == data:
                 return relative
             mode, status = 0o644, self._tree.status(relative)
@@ -338,6 +339,7 @@ class StagedCopy:
                 change_set, notices = self._store_in_little_room(changes, run_id, collector, error, final=final)
                 ledger = Ledger.of_live_run(change_set)
             self._scan_cache = collector.scan_cache if final else None
+            self._stored = set() if final or self._live else set(change_set.after)
             self._cached = set().union(*collector.caches.values())
             drop_note(self._slot)
             installs = {} if self._live else self._save_installs(collector.new_dependencies, notices)
