@@ -96,6 +96,11 @@ def parents_of(path: str) -> Iterator[str]:
         end = path.find("/", end + 1)
 
 
+def folders_above(paths: Iterable[str]) -> set[str]:
+    """All the `parents_of` many paths, most of which share them."""
+    return {parent for folder in {path[: path.rfind("/") + 1] for path in paths} for parent in parents_of(folder)}
+
+
 class MetadataChange(NamedTuple):
     """What a run did on purpose to a file's metadata."""
 

@@ -7,7 +7,7 @@ import posixpath
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from helse_desktop.files.change_set import Entry, Ledger, is_exactly, is_file, is_folder, parents_of
+from helse_desktop.files.change_set import Entry, Ledger, folders_above, is_exactly, is_file, is_folder, parents_of
 from helse_desktop.files.exclusions import BYTECODE_FOLDER
 from helse_desktop.files.transaction import Step
 from helse_desktop.files.tree import Tree
@@ -46,27 +46,32 @@ class Draft:
         return not left
 
     def remove_folders_if_empty(self, folders: Iterable[str]) -> None:
-        needed = {parent for path, entry in self.targets.items() if entry for parent in parents_of(path)}
+        needed = folders_above(path for path, entry in self.targets.items() if entry)
         for folder in sorted(folders, key=len, reverse=True):
             if folder not in needed and is_folder(self.then(folder)) and is_folder(self.now(folder)):  # noqa: SIM102
                 if self.empty_out(folder):
                     self.targets[folder] = None
 
     def obstacle_above(self, path: str) -> str | None:
-        return next((p for p in parents_of(path) if self.then(p) and not is_folder(self.then(p))), None)
+        for parent in parents_of(path):
+            if (entry := self.then(parent)) and not is_folder(entry):
+                return parent
+        return None
 
     def add_parents(self, folders: Mapping[str, Entry]) -> None:
-        for path in [path for path, entry in self.targets.items() if entry]:
-            for parent in parents_of(path):
-                if self.then(parent) is None:
-                    self.targets[parent] = folders.get(parent, Entry.folder(0o755))
+        for parent in sorted(folders_above(path for path, entry in self.targets.items() if entry)):
+            if self.then(parent) is None:
+                self.targets[parent] = folders.get(parent, Entry.folder(0o755))
 
     def find_others(self, candidates: Iterable[str]) -> None:
         """Note which of the candidates stay, and are another name of a file on either side of a step."""
-        changing = {step.path: (step.old, step.new) for step in self.steps()}
-        files = {entry.file for sides in changing.values() for entry in sides if entry and entry.file}
+        changing = {path for path, new in self.targets.items() if not is_exactly(self.now(path), new)}
+        if not (staying := set(candidates) - changing):
+            return
+        sides = (entry for path in changing for entry in (self.now(path), self.targets[path]))
+        files = {entry.file for entry in sides if entry and entry.file}
         inodes = {identity.partition(":")[0] for identity, _ in files}
-        for path in sorted(set(candidates) - changing.keys()) if files else ():
+        for path in sorted(staying) if files else ():
             status = self.tree.status(path)
             if status and str(status.st_ino) in inodes and (now := self.now(path)) and now.file in files:
                 self.others[path] = now
@@ -78,7 +83,7 @@ class Draft:
 
     def dates_of_folders(self, steps: Sequence[Step]) -> dict[str, int]:
         """The present dates of the folders that the steps will disturb."""
-        folders = {"", *(parent for step in steps for parent in parents_of(step.path))}
+        folders = {"", *folders_above(step.path for step in steps)}
         folders |= {step.path for step in steps if is_folder(step.old)}
         return {path: date for path in folders if (date := self.tree.date_of(path)) is not None}
 

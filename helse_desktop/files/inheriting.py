@@ -16,10 +16,10 @@ from helse_desktop.files.change_set import (
     FileChange,
     Ledger,
     Metadata,
+    folders_above,
     is_exactly,
     is_file,
     is_folder,
-    parents_of,
 )
 from helse_desktop.files.draft import Draft
 from helse_desktop.files.metadata import merge_attributes, users_own
@@ -49,9 +49,7 @@ class Inheritance:
                 order[path] = target.metadata.mtime_ns or _LAST
         self._share_files()
         self._date_in_order(order)
-        for folder in {
-            parent for path in draft.targets for parent in parents_of(path)
-        } & self.change_set.folders_after.keys():
+        for folder in folders_above(draft.targets) & self.change_set.folders_after.keys():
             date = self.change_set.folders_after[folder].metadata
             if date.mtime_ns is not None and not date.is_written and folder in self.ledger.written:
                 draft.folder_dates[folder] = date.mtime_ns  # An earlier apply dated it, and this one adds to it.

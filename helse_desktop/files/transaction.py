@@ -7,17 +7,23 @@ import errno
 import hashlib
 import os
 import posixpath
+import shutil
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from helse_desktop.base.disk import flush_folder
 from helse_desktop.base.errors import ConflictError
 from helse_desktop.base.flushing import MANY_FILES, flush_file_systems
 from helse_desktop.base.text import some_paths
-from helse_desktop.files.change_set import Entry, EntryKind, is_exactly, is_file, is_folder, parents_of
+from helse_desktop.files.change_set import Entry, EntryKind, folders_above, is_exactly, is_file, is_folder, parents_of
 from helse_desktop.files.scanning import Signature, signature_of
 from helse_desktop.files.tree import Tree, User, is_unread
 from helse_desktop.store.blobs import Blobs, read_chunks
+
+_BATCH_BYTES = 32 << 20
+_BLOCK_BYTES = 4096
+_THREADS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +34,16 @@ class Step:
 
     @property
     def keeps_its_file(self) -> bool:
-        return _file_of(self.old) is not None and _file_of(self.old) == _file_of(self.new)
+        return (file := _file_of(self.old)) is not None and file == _file_of(self.new)
 
 
 class Transaction:
     """Call `back_up`, write the journal, then call `perform`. `roll_back` needs only what the constructor takes.
 
     A file that is wanted elsewhere is moved or linked there, so that it keeps all that it has. The rest are written.
+
+    Replacing a file can make the disk wait twice: to write the new one, and to free the old one. So when there are
+    many, a batch of drafts is written and flushed first, and a few threads then rename them.
     """
 
     def __init__(
@@ -43,11 +52,14 @@ class Transaction:
         """`others` stay as they are, but may be given further names."""
         self._tree, self._blobs, self._token = tree, blobs, token
         self._steps = sorted(steps, key=lambda step: step.path.split("/"))
+        self._numbers = {step.path: number for number, step in enumerate(self._steps)}
         self._others = others
         self._seen: dict[str, Signature | None] = {}
         self._parked: dict[str, str] = {}  # where each file is that has left one path and not reached the next
         self._placed: dict[tuple[str, str] | None, str] = {}  # a path that each file will keep
         self._written: set[str] = set()  # the paths of the files that were made anew, complete with their metadata
+        self._waiting: dict[str, str] = {}  # by path, the draft that is ready to replace it
+        self._waiting_bytes = self._batch_bytes = 0
 
     def back_up(self) -> None:
         """Store every file that is about to be replaced, and note exactly how it looks."""
@@ -68,13 +80,18 @@ class Transaction:
         self._blobs.make_durable(digests)
 
     def perform(self) -> None:
+        if len(self._steps) > MANY_FILES:  # A batch takes room beside the files that it will replace.
+            self._batch_bytes = min(_BATCH_BYTES, shutil.disk_usage(self._tree.root).free // 4)
         with self._tree.in_bulk():
             self._write(self._steps)
 
     def roll_back(self) -> None:
         """Put back what `perform` wrote. A path that holds anything else has been edited since, and is left alone."""
         self._seen, self._written = {}, set()
-        for folder in {"", *(parent for step in self._steps for parent in parents_of(step.path))}:
+        for draft in (self._own_draft(step.path) for step in self._steps if is_file(step.old)):
+            if self._tree.status(draft) is not None:
+                self._tree.unlink(draft)
+        for folder in {"", *folders_above(step.path for step in self._steps)}:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 names = (
                     self._tree.names(folder) if not folder or is_folder(self._tree.entry(folder, read=False)) else []
@@ -133,9 +150,12 @@ class Transaction:
                         error.filename = step.path  # not the draft's name
                         raise
                     blocked.add(step.path)
+                if self._waiting_bytes > self._batch_bytes:
+                    self._replace_waiting()
+        self._replace_waiting()
         done = blocked | self._written
         for step in reversed(steps):  # A folder gets its mode and its date once it has been filled.
-            if step.new is not None and step.new.file not in shared and step.path not in done:
+            if step.path not in done and step.new is not None and step.new.file not in shared:
                 self._tree.set_metadata(step.path, step.new)
         self._flush(steps)
 
@@ -170,33 +190,57 @@ class Transaction:
         if is_folder(new):
             self._tree.make_folder(step.path, new.mode | 0o700, user=user)
             return
-        self._require_unchanged(step.path)
         name = self._parking_name(new) if self._parked else ""
         if (parked := self._parked.get(name)) and new.file not in self._placed:
+            self._require_unchanged(step.path)
             with contextlib.suppress(OSError):  # The two folders may be on different disks.
                 self._tree.replace(parked, step.path)
                 self._placed[new.file] = step.path
                 del self._parked[name]
                 return
         # Renaming a draft into place never writes through a link, hard or symbolic, and shows no half-written file.
-        draft = self._draft_in(posixpath.dirname(step.path))
+        can_wait = self._batch_bytes and is_file(step.old) and not parked
+        draft = self._own_draft(step.path) if can_wait else self._draft_in(posixpath.dirname(step.path))
         if new.kind is EntryKind.LINK:
             self._tree.make_link(draft, new.content, user=user)
         elif not self._link(new, draft):
-            self._tree.create(draft, self._blobs.chunks(new.content), new.mode, user=user)
-            self._tree.set_metadata(draft, new)
+            self._tree.create_as(draft, self._blobs.chunks(new.content), new, user)
             self._written.add(step.path)
-        self._require_unchanged(step.path)
-        self._tree.replace(draft, step.path)
         if new.file:
             self._placed.setdefault(new.file, step.path)
+        if can_wait:
+            self._waiting[step.path] = draft
+            self._waiting_bytes += new.size + _BLOCK_BYTES
+            return
+        self._require_unchanged(step.path)
+        self._tree.replace(draft, step.path)
         if parked:
             self._tree.unlink(self._parked.pop(name))
+
+    def _replace_waiting(self) -> None:
+        drafts, self._waiting, self._waiting_bytes = list(self._waiting.items()), {}, 0
+        if len(drafts) <= MANY_FILES:
+            self._replace(drafts)
+            return
+        flush_file_systems([self._tree.root])  # Only for speed: `_flush` is what makes them durable.
+        share = -(-len(drafts) // _THREADS)
+        with ThreadPoolExecutor(_THREADS) as pool:  # All have ended before an error leaves, and is rolled back.
+            list(pool.map(self._replace, (drafts[start : start + share] for start in range(0, len(drafts), share))))
+
+    def _replace(self, drafts: Sequence[tuple[str, str]]) -> None:
+        with Tree(self._tree.root).in_bulk() as tree:
+            for path, draft in drafts:
+                self._require_unchanged(path, tree)
+                try:
+                    tree.replace(draft, path)
+                except OSError as error:
+                    error.filename = path
+                    raise
 
     def _link(self, new: Entry, draft: str) -> bool:
         if new.file in self._placed:
             with contextlib.suppress(OSError):  # Some disks have no hard links.
-                self._tree.make_hard_link(self._placed[new.file], draft)
+                self._tree.make_hard_link(self._waiting.get(path := self._placed[new.file], path), draft)
                 return True
         return False
 
@@ -208,16 +252,15 @@ class Transaction:
             status = self._tree.status(folder) if folder else self._tree.root.stat()
         return status and (status.st_uid, status.st_gid)
 
-    def _require_unchanged(self, path: str) -> None:
+    def _require_unchanged(self, path: str, tree: Tree | None = None) -> None:
         if path in self._seen:
-            status, seen = self._tree.status(path), self._seen[path]
+            status, seen = (tree or self._tree).status(path), self._seen[path]
             # Not ctime: replacing one name of a hard-linked file moves it for the others.
             if (status and signature_of(status)[:3]) != (seen and seen[:3]):
                 raise _changed_meanwhile(path)
 
     def _flush(self, steps: Sequence[Step]) -> None:
-        parents = {posixpath.dirname(step.path) for step in steps}
-        every = {"", *parents, *(above for parent in parents for above in parents_of(parent))}
+        every = {"", *folders_above(step.path for step in steps)}
         folders = [self._tree.root / f for f in every if not f or is_folder(self._tree.entry(f, read=False))]
         if len(steps) > MANY_FILES and flush_file_systems(folders):
             return
@@ -230,6 +273,10 @@ class Transaction:
 
     def _draft_in(self, folder: str) -> str:
         return posixpath.join(folder, f".helse-{self._token}")
+
+    def _own_draft(self, path: str) -> str:
+        folder, slash, _ = path.rpartition("/")
+        return f"{folder}{slash}.helse-{self._token}.{self._numbers[path]}"
 
 
 def _file_of(entry: Entry | None) -> tuple[str, str] | None:

@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from helse_desktop.files.change_set import NO_METADATA, Entry, EntryKind, Metadata, is_folder
 from helse_desktop.files.metadata import read_metadata, write_attributes
-from helse_desktop.store.blobs import digest_of, read_chunks, write_chunks
+from helse_desktop.store.blobs import digest_of, read_chunks, write_chunks, write_sparsely
 
 BY_DESCRIPTOR = os.open in os.supports_dir_fd  # false on Windows
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
@@ -29,6 +29,7 @@ _NO_NAMES = frozenset(("", ".", ".."))
 _FORBIDDEN = frozenset("\0\\:" if sys.platform == "win32" else "\0")
 _OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
 _MAX_OPEN_FOLDERS = 4
+_BUFFER_BYTES = 8192  # Naming a size spares `open` asking whether the file is a terminal.
 
 User = tuple[int, int]
 
@@ -163,19 +164,10 @@ class Tree:
 
     def set_metadata(self, path: str, entry: Entry) -> None:
         """Give what stands at `path` the entry's mode and metadata. Only root can give it to another owner."""
-        wanted = entry.metadata
         with self._handle(path) as (folder, name, status, descriptor):
             if is_folder(entry) and not is_real_folder(status):
                 raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
-            if is_given := wanted.owner not in (None, (status.st_uid, status.st_gid)):
-                give(name, folder, wanted.owner)
-            if descriptor is not None and wanted != NO_METADATA:
-                write_attributes(descriptor, wanted.attributes, exactly=wanted.owner is not None)
-            mode = entry.mode if is_folder(entry) else entry.mode | wanted.special_bits
-            if not stat.S_ISLNK(status.st_mode) and (is_given or mode != stat.S_IMODE(status.st_mode)):
-                os.chmod(name, mode, dir_fd=folder) if descriptor is None else os.chmod(descriptor, mode)
-            if wanted.mtime_ns is not None:
-                _set_date(name, folder, status, wanted.mtime_ns)
+            _set_metadata(name, folder, status, descriptor, entry, entry.metadata.owner)
 
     def date_of(self, path: str) -> int | None:
         """The root's path is ""."""
@@ -188,7 +180,7 @@ class Tree:
 
     def _is_another_spelling(self, path: str) -> bool:
         """Where letter case is ignored, `README` answers for `readme`. A rename must tell them apart."""
-        swapped = path.translate(_OTHER_CASE)
+        swapped = path.swapcase() if path.isascii() else path.translate(_OTHER_CASE)
         if swapped == path or not os.path.lexists(f"{self.root}/{swapped}"):
             return False
         parts = path.split("/")
@@ -240,6 +232,16 @@ class Tree:
         """Write a file where nothing stands, and return its digest."""
         with self.creating(path, mode, user=user) as file:
             return write_chunks(file, chunks)
+
+    def create_as(self, path: str, chunks: Iterable[bytes], entry: Entry, owner: User | None) -> None:
+        """As `create` and `set_metadata`, for chunks that are known to be the entry's."""
+        with self.at(path) as (folder, name):
+            with open(descriptor := os.open(name, CREATE_FLAGS, 0o600, dir_fd=folder), "wb", _BUFFER_BYTES) as file:
+                write_sparsely(file, chunks)
+                if BY_DESCRIPTOR:
+                    _set_metadata(name, folder, os.fstat(descriptor), descriptor, entry, owner)
+            if not BY_DESCRIPTOR:
+                _set_metadata(name, folder, os.lstat(name), None, entry, owner)
 
     def make_hard_link(self, existing: str, path: str) -> None:
         with self.at(existing) as (its_folder, its_name), self.at(path) as (folder, name):
@@ -293,6 +295,21 @@ def _open_unlocking(name: str, folder: int | None) -> int:
             return os.open(name, READ_FLAGS, dir_fd=folder)
         finally:
             os.chmod(name, mode, dir_fd=folder)
+
+
+def _set_metadata(
+    name: str, folder: int | None, status: os.stat_result, descriptor: int | None, entry: Entry, owner: User | None
+) -> None:
+    wanted = entry.metadata
+    if is_given := owner not in (None, (status.st_uid, status.st_gid)):
+        give(name, folder, owner)
+    if descriptor is not None and wanted != NO_METADATA:
+        write_attributes(descriptor, wanted.attributes, exactly=wanted.owner is not None)
+    mode = entry.mode if is_folder(entry) else entry.mode | wanted.special_bits
+    if not stat.S_ISLNK(status.st_mode) and (is_given or mode != stat.S_IMODE(status.st_mode)):
+        os.chmod(name, mode, dir_fd=folder) if descriptor is None else os.chmod(descriptor, mode)
+    if wanted.mtime_ns is not None:
+        _set_date(name, folder, status, wanted.mtime_ns)
 
 
 def _set_date(name: str, folder: int | None, status: os.stat_result, mtime_ns: int) -> None:

@@ -47,7 +47,8 @@ class Blobs:
 
     def _holds(self, digest: str, data: bytes) -> bool:
         try:
-            return self.read_start(digest, len(data) + 1) == data
+            with open(self.path_of(digest), "rb", 0) as file:
+                return file.read(len(data) + 1) == data
         except OSError:
             return False
 
@@ -111,11 +112,21 @@ def read_chunks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def write_chunks(file: BinaryIO, chunks: Iterable[bytes]) -> str:
-    """Write the chunks and return their digest. Runs of zeros become holes, so a sparse file stays small."""
+    """As `write_sparsely`, and return their digest."""
     hasher = hashlib.sha256()
+
+    def hashed(chunk: bytes) -> bytes:
+        hasher.update(chunk)
+        return chunk
+
+    write_sparsely(file, map(hashed, chunks))
+    return hasher.hexdigest()
+
+
+def write_sparsely(file: BinaryIO, chunks: Iterable[bytes]) -> None:
+    """Runs of zeros become holes, so a sparse file stays small."""
     has_holes = False
     for chunk in chunks:
-        hasher.update(chunk)
         if chunk == _ZEROS:
             file.seek(len(chunk), os.SEEK_CUR)
             has_holes = True
@@ -124,7 +135,6 @@ def write_chunks(file: BinaryIO, chunks: Iterable[bytes]) -> str:
     if has_holes:
         file.truncate()
     file.flush()
-    return hasher.hexdigest()
 
 
 def digest_of(chunks: Iterable[bytes]) -> str:
