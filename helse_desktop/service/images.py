@@ -142,6 +142,8 @@ class ImageService(SubService):
     def use(self, project: Path, name: str | None) -> None:
         """Choose the image of the project's runs. None goes back to its Dockerfile, or else the default."""
         wanted = None if name is None else image_name_in(name, project)
+        if wanted is None:
+            self._parts.images.records.leave_devcontainer(project)
         if wanted == project_image_name(project):
             wanted = None
             if (own := recipes.find_definition(project)) and is_devcontainer(own):

@@ -43,6 +43,9 @@ class ImageRecords:
     def use_devcontainer(self, project: Path) -> None:
         self._devcontainers.set(str(project), True)
 
+    def leave_devcontainer(self, project: Path) -> None:
+        self._devcontainers.delete(str(project))
+
     def fact(self, image_id: str, name: str, find_out: Callable[[], T]) -> T:
         """Something that takes a container to learn. An image with that id never changes."""
         if (known := self._facts.get(key := f"{name} {image_id}")) is None:

@@ -70,6 +70,16 @@ async def test_one_that_cannot_be_used_does_not_stop_a_trusted_run_and_says_why_
         await service.images.use(project, "devcontainer")
 
 
+async def test_a_reset_takes_the_choice_of_it_back(service, docker, project):
+    write(project, {FILE: json.dumps({"image": BASE})})
+    await service.images.use(project, "devcontainer")
+    assert (await service.images.overview(project)).in_use != "helse-sandbox"
+
+    await service.images.use(project, None)
+
+    assert (await service.images.overview(project)).in_use == "helse-sandbox"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_it_is_read_as_editors_save_it(project, helse_home, encoding):
     text = '// Café\r\n{ /* "image": "a" */ "image": " node:24 ", "remoteEnv": {"URL": "http://x//y", "N": 1,},\r\n}'
