@@ -11,6 +11,7 @@ import click
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import format_duration, printable
 from helse_desktop.cli import history_text
+from helse_desktop.cli.answer_options import answer_options, take_answer_options
 from helse_desktop.cli.approval import as_saved_now, once_approved
 from helse_desktop.cli.common import (
     confirm,
@@ -55,6 +56,7 @@ def workflow() -> None:
 @click.argument("file", required=False)
 @code_option
 @click.option("--workspace", "-w", metavar="NAME", help="Hand it this workspace.  [default: a new one of its name]")
+@answer_options
 @run_options(*(name for name in OPTION_NAMES if name not in ("mount", "keep")))
 @yes_option
 @json_option
@@ -75,7 +77,7 @@ async def save(
     Saving an existing workflow edits it: what you leave out stays as it was, and an option that you give replaces
     the saved one.
     """
-    earlier = await service.workflows.find(workflow)
+    earlier, with_choices = await service.workflows.find(workflow), take_answer_options(options)
     request = service.workflows.request_of(earlier) if earlier else Request("")
     kept = dict(request.options)
     if not earlier or file is not None or code is not None:
@@ -83,7 +85,7 @@ async def save(
         request = replace(request, code=text, path=path, name="", encoding=encoding)
         kept.pop("language", None)
     args = request.args if arguments is None else arguments
-    request = replace(request, workspace=workspace, args=args, options=kept | given(options))
+    request = replace(with_choices(request), workspace=workspace, args=args, options=kept | given(options))
     async with service.workflows.drafting(workflow, request) as draft:
         keep, question = partial(service.workflows.save, workflow), "Save it, to run without asking?"
         saved = await once_approved(service, draft, keep, yes=yes, question=question, read_again=as_saved_now)

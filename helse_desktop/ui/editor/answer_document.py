@@ -10,6 +10,7 @@ from helse_desktop.base.text import some_paths
 from helse_desktop.model.answers import Choices
 from helse_desktop.model.findings import Finding
 from helse_desktop.model.languages import Language
+from helse_desktop.model.policy import Mount
 from helse_desktop.ui.editor.document import Document
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class AnswerDocument(Document):
         self.choices = Choices()
         self.paths: set[str] = set()  # of every answer that it has held
         self.command = ""  # what the last of them ran
-        self.step: str | None = None  # that has its files, when there is no project whose pending step would
+        self.step: str | None = None  # that has its files, when it ran in an empty folder
         self.holds_answer = True  # until a script is pasted over it
 
     def take(self, text: str, understood: Understanding, choices: Choices) -> None:
@@ -39,7 +40,9 @@ class AnswerDocument(Document):
         return f"Answer: {some_paths(sorted(self.paths))}" if self.holds_answer else super().describe(findings)
 
     def shape_request(self, request: Request) -> Request:
-        has_no_files = request.project is None and request.workspace is None
+        has_no_files = request.workspace is None and (
+            request.project is None or request.options.get("mount") == Mount.NONE
+        )
         return replace(request, choices=self.choices, after=self.step if has_no_files else request.after)
 
     def set_language(self, language: Language | None) -> None:

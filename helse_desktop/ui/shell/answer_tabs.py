@@ -78,7 +78,7 @@ class AnswerTabs(QObject):
 
     def _note_step(self, run: Run) -> None:
         for tab, runner in self._controller.runners.items():
-            if isinstance(tab, AnswerDocument) and runner.run is run and run.plan.project is None:
+            if isinstance(tab, AnswerDocument) and runner.run is run and run.plan.staged_project is None:
                 tab.step = run.plan.after
 
     def _show_state(self) -> None:

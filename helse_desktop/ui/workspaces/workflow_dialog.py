@@ -58,7 +58,8 @@ async def approve_and_save(parent: QWidget, service: Service, name: str, request
         plan = await service.prepare(draft)
         if plan.obstacle:
             raise plan.obstacle
-        check_runs_as_shown(request, plan.script, "Choose Paste as a new script first.")
+        if not plan.answer:  # The tab shows all that it writes.
+            check_runs_as_shown(request, plan.script, "Choose Paste as a new script first.")
         if not await show_dialog(_approval(parent, service, name.strip(), plan)):
             return None
         return (await service.workflows.save(name, draft, Approval().of(plan))).name
@@ -72,9 +73,11 @@ def _approval(parent: QWidget, service: Service, name: str, plan: Plan) -> Dialo
         f"The workspace {policy.workspace} will belong to it."
     )
     dialog, audit = Dialog(parent, f"Approve {name}?", detail, width=520), AuditPanel()
-    audit.show_audit(plan.audit, policy, None)
+    audit.show_audit(plan.shown_audit, policy, None)
     audit.setMinimumHeight(220)
     dialog.add(Panel(column(audit, margins=1), "card"), 1)
+    if plan.answer:
+        dialog.add(Label(f"Saving writes its files to the workspace. {plan.answer.summary}", wrap=True))
     dialog.add(SectionLabel("Can reach"))
     for reach in reach_of(policy, has_project=False):
         dialog.add(reach_line(reach))
