@@ -25,7 +25,7 @@ async def obtain_approval(service: Service, limits: ServerLimits, call: Call, pl
     question, packages = plan.question, limits.approval(plan.script.language).other_packages(plan)
     if not call.client.has_answer(about) and await _ask_in_window(service, call, question):
         return
-    if limits.elicitation and call.client.can_ask and len(plan.script.code) <= MAX_ELICITED_CODE:
+    if limits.elicitation and call.client.can_ask and len(plan.shown_code) <= MAX_ELICITED_CODE:
         call.update(message="Waiting for approval in the agent's own app")
         if not await call.client.ask(_as_text(question, plan), about):
             raise RefusedError(_DECLINED, _ASK_THEM)
@@ -72,5 +72,5 @@ def _as_text(question: Question, plan: Plan) -> str:
     lines = ["Helse: run this code?", question.terms, *(f"{line.rstrip('.')}." for line in question.access)]
     lines += [f"{finding.severity.label}, line {finding.line}: {finding.message}" for finding in question.findings]
     # The margin keeps the code from passing for Helse's own words.
-    code = [f"{number} | {line}" for number, line in enumerate(plan.script.code.removesuffix("\n").split("\n"), 1)]
+    code = [f"{number} | {line}" for number, line in enumerate(plan.shown_code.removesuffix("\n").split("\n"), 1)]
     return "\n".join(map(printable, [*lines, *question.cautions, *question.notices, "", *code]))

@@ -12,6 +12,7 @@ from helse_desktop.mcp_server.approval import obtain_approval
 from helse_desktop.mcp_server.call import Call
 from helse_desktop.mcp_server.context import Handler, ToolContext
 from helse_desktop.mcp_server.replies import MAX_LISTED, images_of, run_reply
+from helse_desktop.model.answers import AnswerError
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Output, Progress, SetupOutput, Stage, StageStarted, Status
 from helse_desktop.model.languages import SHELL, USUAL, Language
@@ -51,7 +52,8 @@ _KEEP_VARIABLES = {"keep_variables": {"type": "boolean", "description": _AS_A_CE
 RUN_CODE = Tool(
     "run_code",
     "Run a program in a sandbox, among the files that the file tools see. Files last from call to call; variables do "
-    "only with keep_variables. Print what you need to know. Figures and new image files come back as images.",
+    "only with keep_variables. Print what you need to know. Figures and new image files come back as images. "
+    "Markdown with several named files or patches also works: they are all written, and then its entry script runs.",
     takes(_CODE, _LANGUAGE | _TIMEOUT | _PACKAGES | _SECRETS | _KEEP_VARIABLES),
 )
 RUN_COMMAND = Tool(
@@ -101,14 +103,18 @@ async def _run(context: ToolContext, call: Call, request: Request, arguments: Ar
     notices: list[str] = []
     try:
         wishes = arguments.get("timeout"), arguments.get("packages", ()), arguments.get("secrets", ())
-        request, approval = await context.limits.granting(context.service, request, *wishes)
+        try:
+            request, approval = await context.limits.granting(context.service, request, *wishes)
+        except AnswerError:  # Its patch may fit once the files have caught up.
+            async with context.turn(call):
+                request, approval = await context.limits.granting(context.service, request, *wishes)
         # The turn is held while the person reads, so that the files which the audit saw are the ones that run.
         async with context.alone(call):
             if request.keeps_variables:
                 request, approval, gone = await _after_last_cell(context, request, approval)
                 notices += [f"{gone}, so earlier variables are gone. {_RUN_AGAIN}"] if gone else []
             run = await _start(context, call, request, approval)
-            call.update(code=run.plan.script.code, language=run.plan.script.language)
+            call.update(code=run.plan.shown_code, language=run.plan.script.language)
             try:
                 await _see_through(context, run, call)
             finally:
@@ -153,7 +159,7 @@ async def _start(context: ToolContext, call: Call, request: Request, approval: A
 
 
 async def _ask(context: ToolContext, call: Call, plan: Plan, approval: Approval) -> Approval:
-    call.update(code=plan.script.code, language=plan.script.language)
+    call.update(code=plan.shown_code, language=plan.script.language)
     try:
         await obtain_approval(context.service, context.limits, call, plan, f"{plan.digest} {context.edits}")
     except RefusedError as refusal:

@@ -1,4 +1,4 @@
-"""The files that an answer's changes are placed on: the project's, under those of the step that it follows."""
+"""The files that an answer's changes are placed on: a folder's, under those of the step that it follows."""
 
 from __future__ import annotations
 
@@ -26,13 +26,15 @@ _MAX_NAME_BYTES, _MAX_DEPTH = 255, 40
 class AnswerFiles:
     """It follows no link, and reads nothing that is left out of runs."""
 
-    def __init__(self, project: Path | None, changed: Mapping[str, Changed], own_folders: Iterable[Path]) -> None:
-        self._project, self._changed = project, changed
-        self._exclusions = Exclusions(project, own_folders)
+    def __init__(
+        self, folder: Path | None, changed: Mapping[str, Changed], exclusions: Exclusions, tops: Iterable[str]
+    ) -> None:
+        """`tops` are the names that a run has for the folder."""
+        self._project, self._changed, self._exclusions, self._tops = folder, changed, exclusions, tuple(tops)
 
     def resolve(self, untrusted_path: str) -> str:
         path, shown = posixpath.normpath(untrusted_path.strip().replace("\\", "/")), printable(untrusted_path[:200])
-        for top in ("/project", *([self._project.as_posix()] if self._project else [])):
+        for top in self._tops:
             path = path.removeprefix(f"{top}/")
         if re.match(r"/|~|\.\.(/|$)|[A-Za-z]:|\$|%\w+%", path):
             raise InputError(f"{shown} leads outside the project.")

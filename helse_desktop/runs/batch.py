@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import count
+from helse_desktop.model.changes import Change
 from helse_desktop.model.events import Stage, Status
 from helse_desktop.model.results import RunResult, new_run_id
 from helse_desktop.runs.ending import Ending, ending_of_error
@@ -155,8 +156,13 @@ def tally(items: Sequence[Item]) -> str:
 
 def contested_paths(items: Sequence[Item]) -> list[str]:
     """The files that several runs changed. Each had a copy of its own, so their versions do not add up."""
-    changed = Counter(change.path for item in items if item.result for change in item.result.changes)
-    return sorted(path for path, runs in changed.items() if runs > 1 and not path.endswith("/"))
+    versions: dict[str, list[Change]] = {}
+    for change in (change for item in items if item.result for change in item.result.changes):
+        versions.setdefault(change.path, []).append(change)
+    base = next((item.run.plan.base for item in items if item.run), None)
+    alike = {path for path, found in versions.items() if found.count(found[0]) == len(found)}
+    inherited = alike & base.layer.wanted.keys() if base else set()  # from the step that they all start from
+    return sorted(path for path in versions.keys() - inherited if len(versions[path]) > 1 and not path.endswith("/"))
 
 
 def _word_for(status: Status) -> str:

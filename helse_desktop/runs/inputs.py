@@ -37,6 +37,10 @@ class Inputs:
 
 def as_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> Plan:
     """Blocks."""
+    if plan.answer:
+        from helse_desktop.runs.answers import for_each_file
+
+        plan = for_each_file(plan)
     if plan.staged_project is None:
         raise InputError(
             "A batch takes its files from the project, and this run has none.",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import HelseError, RefusedError, UnavailableError
-from helse_desktop.base.text import format_duration
+from helse_desktop.base.text import format_duration, normalise_newlines
 from helse_desktop.boxes.base import Probe
 from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.config.settings import Settings
@@ -132,12 +132,18 @@ class Plan:
     base: Base | None = None  # what it starts from, if that is more than the project
     preset: Preset | None = None  # of the coding agent that it runs
     answer: Understanding | None = None  # if the code is a chat answer with files. `script` then runs on top of them
+    way_back: str = ""  # how to take those files back, once they are written where no review follows
     packages: tuple[PackageFacts, ...] = ()  # what the index says, once the plan is to be put to a person
 
     @property
     def only_writes(self) -> bool:
         """Whether it is an answer's files, with nothing to run."""
         return self.answer is not None and self.answer.entry is None
+
+    @property
+    def shown_code(self) -> str:
+        """What a person reads before they approve it."""
+        return normalise_newlines(self.request.code) if self.answer else self.script.code
 
     @property
     def shown_audit(self) -> Audit:

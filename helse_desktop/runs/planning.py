@@ -78,7 +78,8 @@ class Planner:
         """What the chat answer in the request would change. A refused block is among the items, and raises nothing."""
         from helse_desktop.runs.answers import understanding_of
 
-        project = request.project and checked_project(request.project, self._parts.environ)
+        project = request.project if request.workspace is None else None
+        project = project and checked_project(project, self._parts.environ)
         settings = self._parts.configuration.resolve(project, request.options, trust_project=request.trust_project)
         return understanding_of(self._parts, request, project, replace(settings, workspace=request.workspace).policy)
 
@@ -204,18 +205,21 @@ class Planner:
         real = real_places(policy, reading.project)
         changed = reading.base.changed if reading.base else None
         written = reading.answer.lines if reading.answer else reading.request.edits
+        path = script.path
+        if reading.answer and reading.answer.entry and reading.answer.entry.path and reading.files and project:
+            path = project / reading.answer.entry.path
         audit = audit_code(
             script.code,
             script.language,
             reach,
             project=project,
-            path=script.path,
+            path=path,
             real=real,
             changed=changed,
             written=written,
             earlier_cells=script.earlier_cells if script.is_cell else None,
         )
-        return reading.answer.with_packages(audit) if reading.answer else audit
+        return reading.answer.added_to(audit) if reading.answer else audit
 
     def _remembered_hosts(self, project: Path | None) -> tuple[str, ...]:
         return tuple(self._parts.grants.hosts(project))

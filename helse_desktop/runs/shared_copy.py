@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+from collections.abc import Mapping
 from dataclasses import replace
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.staged_copy import StagedCopy
+from helse_desktop.files.tree import Tree
 from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.parts import Parts
@@ -60,17 +63,25 @@ class SharedCopy:
             request, options={**request.options, "level": level}, files=files, after=None if files else request.after
         )
 
-    async def write(self, path: str, data: bytes, title: str) -> RunResult:
-        """Write one file, and put that into history as `title`. Raises OSError when the path cannot be written."""
-        return await uncancellable(asyncio.to_thread(self._write, path, data, title))
+    async def write(self, files: Mapping[str, bytes | None], title: str) -> RunResult:
+        """Write them all or none, and put that into history as `title`. None removes a file. Raises OSError."""
+        return await uncancellable(asyncio.to_thread(self._write, files, title))
 
-    def _write(self, path: str, data: bytes, title: str) -> RunResult:
-        earlier = self.staged.read(path)
+    def _write(self, files: Mapping[str, bytes | None], title: str) -> RunResult:
+        earlier: dict[str, bytes | None] = {}
         self.copy.is_accounted_for = False
-        self.staged.write(path, data)
         try:
+            for path, data in files.items():
+                found = self.staged.read(path)
+                if data is None:
+                    Tree(self.staged.root).unlink(path)
+                else:
+                    self.staged.write(path, data)
+                earlier[path] = found
             return record_step(self._parts, self.copy, self.usual, title)
-        except HelseError:
-            if earlier is not None and not self.copy.is_accounted_for:  # A new file goes when the copy next catches up.
-                self.staged.write(path, earlier)
+        except (HelseError, OSError):
+            for path, data in earlier.items():
+                if data is not None and not self.copy.is_accounted_for:  # A new file goes when the copy catches up.
+                    with contextlib.suppress(OSError):
+                        self.staged.write(path, data)
             raise

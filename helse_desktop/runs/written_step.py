@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from helse_desktop.base.threads import uncancellable
 from helse_desktop.files.staged_copy import Collected
@@ -14,6 +15,9 @@ from helse_desktop.runs.lease import NOTHING_COLLECTED
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.project_copy import ProjectCopy
+
+if TYPE_CHECKING:
+    from helse_desktop.files.workspaces.workspace import OpenWorkspace
 
 
 async def write_step(parts: Parts, plan: Plan, title: str) -> RunResult:
@@ -32,6 +36,18 @@ def record_step(parts: Parts, copy: ProjectCopy, plan: Plan, title: str, notices
     result = blank_result(Status.OK, f"{title}.")
     collected = copy.store(plan, result.id, None)
     return _into_history(parts, plan, title, result, replace(collected, notices=(*notices, *collected.notices)))
+
+
+def record_save(parts: Parts, opened: OpenWorkspace, plan: Plan, title: str) -> RunResult:
+    """Blocks. Write the edits of the plan's request to its workspace, and put that save into history as a step."""
+    from helse_desktop.files.workspaces.editing import write_files
+    from helse_desktop.files.workspaces.run_changes import store_changes
+
+    project = plan.request.project
+    result = replace(blank_result(Status.OK, f"{title}."), started_in=str(project) if project else None)
+    delta = write_files(opened, plan.request.edits, title, result.id)
+    collected = store_changes(opened.workspace, delta, parts.changes, result.id, None)
+    return _into_history(parts, plan, title, result, collected)
 
 
 def record_step_if_changed(

@@ -73,7 +73,7 @@ class _InCopy:
         assert self._shared
         if self._shared.usual.policy.mount is Mount.READ_ONLY:
             raise RefusedError("The project is read-only on this server.", "Only the user can change that.")
-        result = await self._shared.write(path, data, title)
+        result = await self._shared.write({path: data}, title)
         (await self._service.door()).enforce_retention_soon()
         if any(change.path == path and change.held_back for change in result.changes):
             return Written("This path is held back: it is applied only if the person chooses it by name.", result.id)

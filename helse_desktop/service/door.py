@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import HelseError, RefusedError
+from helse_desktop.model.events import Notice
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
 from helse_desktop.runs.controls import Controls
@@ -68,8 +69,7 @@ class Door:
         The files of an approved answer become a step here, and the plan then starts from that step.
         """
         await asyncio.to_thread(recover_runs, self._parts)  # Another Helse may have died half-way through an undo.
-        if request.shares_copy:
-            await self.shared_copy(request)
+        shared = await self.shared_copy(request) if request.shares_copy else None
         plan = await self.prepare(request)
         if not approval.denial:
             if plan.keeps_interpreter:
@@ -85,9 +85,9 @@ class Door:
             if before:
                 await before(plan)
             if plan.answer and plan.obstacle is None:
-                from helse_desktop.runs.answers import with_answer_stored
+                from helse_desktop.service.answer_steps import with_answer_stored
 
-                return await with_answer_stored(self._parts, plan)
+                return await with_answer_stored(self._service, plan, shared)
         return plan
 
     def launch(self, plan: Plan, approval: Approval, *, can_ask: bool = False, terminal: Terminal | None = None) -> Run:
@@ -116,6 +116,8 @@ class Door:
         pipeline = Pipeline(
             self._parts, plan, lease, terminal, can_ask=can_ask, holds_modules=approval.unasked is not Unasked.ALL
         )
+        if plan.way_back:
+            pipeline.log.append(Notice(plan.way_back))
         running = pipeline.carry_out(refusal)
         if session and plan.preset:
             running = self._then_close(session.workdir, running)
@@ -129,6 +131,8 @@ class Door:
     def _stored(self, plan: Plan) -> Run:
         """The step that `admit` has written, as a run that has nothing left to do."""
         step, log = plan.request.after or "", EventLog(self._parts.home.cache)
+        if plan.way_back:
+            log.append(Notice(plan.way_back))
         stored = self._finish(plan.request, self._service.history.get(step))
         self._own(run := Run(step, plan, log, Controls(log.append, can_ask=False), stored))
         return run

@@ -22,7 +22,7 @@ from helse_desktop.runs.history.listing import RunFilter
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.run import Run
-from helse_desktop.runs.script import read_script
+from helse_desktop.runs.script import is_answer, read_script
 from helse_desktop.service.door import BeforeStart, Door
 from helse_desktop.service.subservice import in_thread
 from helse_desktop.service.workspaces import WorkspaceService
@@ -65,7 +65,10 @@ class WorkflowService:
         """Add or replace a workflow. As `Service.start`, except that no setting lets it go unasked."""
         if approval.unasked is not Unasked.ALL:
             approval = replace(approval, unasked=Unasked.NONE)
-        plan = await (await self._door()).admit(request, approval, before)
+        door = await self._door()
+        if is_answer(request) and (await door.prepare(request)).only_writes:
+            raise InputError("The answer has nothing to run, so it cannot be a workflow.", "Add --then COMMAND.")
+        plan = await door.admit(request, approval, before)
         if plan.obstacle:
             raise plan.obstacle
         if approval.denial:
@@ -84,8 +87,10 @@ class WorkflowService:
         options = {**options_of(workflow.policy), "language": workflow.language}
         if not workflow.policy.level.traits.has_image:
             del options["image"]
+        source = Path(workflow.source or "")
         return Request(
             workflow.code,
+            path=source if source.is_relative_to(self._parts.home.state) else None,  # in its workspace, with its files
             name=workflow.script_name,
             project=project,
             args=workflow.args,
@@ -120,7 +125,8 @@ class WorkflowService:
         history.mark_interrupted(self._parts.owner.is_alive)
         for summary in history.page(RunFilter(workspace=self._stored.get(name).workspace)):
             with contextlib.suppress(HelseError):
-                found += [run] if (run := history.get(summary.id)).origin is Origin.WORKFLOW else []
+                run = history.get(summary.id)
+                found += [run] if run.origin is Origin.WORKFLOW and run.code else []
             if len(found) == limit:
                 break
         return found

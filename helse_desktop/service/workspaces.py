@@ -114,7 +114,7 @@ class WorkspaceService:
 
     async def upload(self, name: str, sources: Sequence[Path], into: str = editing.UPLOADS) -> Edited:
         upload = await self._with(name, lambda _: editing.plan_upload(sources, into))
-        _, notices = await self._edit(name, "written to", lambda opened: editing.carry_out(opened, upload))
+        _, notices = await self.edit(name, "written to", lambda opened: editing.carry_out(opened, upload))
         return Edited(tuple(sorted(upload.sources)), (*upload.notices(), *notices))
 
     async def write(
@@ -122,11 +122,11 @@ class WorkspaceService:
     ) -> Edited:
         """With `expected`, raises ConflictError unless the file still holds those bytes."""
         write = partial(editing.write_file, path=path, data=data, expected=expected, is_new=is_new)
-        _, notices = await self._edit(name, "saved", write)
+        _, notices = await self.edit(name, "saved", write)
         return Edited((checked_path(path),), notices)
 
     async def remove(self, name: str, path: str) -> Edited:
-        _, notices = await self._edit(name, "changed", lambda opened: editing.remove_path(opened, path))
+        _, notices = await self.edit(name, "changed", lambda opened: editing.remove_path(opened, path))
         return Edited((path,), notices)
 
     async def saves(self, name: str, limit: int | None = None) -> Sequence[Save]:
@@ -140,7 +140,7 @@ class WorkspaceService:
 
     async def roll_back(self, name: str, reference: str) -> tuple[Save | None, Sequence[str]]:
         """To before a save (by its number) or a run (by its id, or `last`). Returns the new save, and any notices."""
-        return await self._edit(name, "rolled back", lambda opened: opened.roll_back(reference))
+        return await self.edit(name, "rolled back", lambda opened: opened.roll_back(reference))
 
     async def trim(self, name: str, keep: int) -> int:
         """Forget all but the newest `keep` saves, and return the bytes freed."""
@@ -167,7 +167,9 @@ class WorkspaceService:
                 opened.save()
             return catalog.sync(opened, may_fetch=is_idle, cancel=cancel)
 
-    async def _edit(self, name: str, verb: str, change: Callable[[OpenWorkspace], T]) -> tuple[T, tuple[str, ...]]:
+    async def edit(self, name: str, verb: str, change: Callable[[OpenWorkspace], T]) -> tuple[T, tuple[str, ...]]:
+        """Make a change between a fetch from its bucket and an upload. Returns what came of it, and notices."""
+
         def work(cancel: threading.Event) -> tuple[T, tuple[str, ...]]:
             catalog = self._parts.workspaces
             with catalog.get(name).open(verb, cancel) as opened:

@@ -1,13 +1,15 @@
 import os
+import re
 
 import pytest
 
 import helse_desktop
-from helse_desktop.base.errors import InputError
+from helse_desktop.base.errors import ConflictError, InputError
 from helse_desktop.model.answers import Choices
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import Origin
-from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.approval import APPROVED_AHEAD, Approval, ApprovalNeededError, Unasked
+from helse_desktop.runs.batch import contested_paths
 from helse_desktop.runs.plan import Request
 from tests.support.answers import fenced
 from tests.support.running import result_of
@@ -133,10 +135,88 @@ async def test_its_requirements_are_offered_and_installed_only_when_asked(servic
     assert (await service.prepare(ask(text, requirements=True))).policy.packages == ("six==1.16.0",)
 
 
-async def test_where_files_cannot_be_written_it_runs_as_one_script_and_says_so(service, ask, jail):
-    text = "**a.txt**\n" + fenced("x") + fenced("print(1)", "python")
-    result = await result_of(service, ask(text, options={"level": jail, "mount": "none"}))
-    assert result.stdout == "1\n" and any("(a.txt) are not written" in notice for notice in result.notices)
+async def test_in_an_empty_folder_it_sees_nothing_of_the_project_and_can_be_followed_up(service, ask, project, jail):
+    (project / "text").mkdir()
+    (project / "text/name.txt").write_text("world\n")
+    options = {"level": jail, "mount": "none"}
+    with pytest.raises(InputError, match="its folder is empty"):
+        await service.prepare(ask(FOLLOW_UP, options=options))
+    first = await result_of(service, ask(ANSWER, options=options))
+    second = await result_of(service, ask(FOLLOW_UP, options=options, after=first.id))
+    assert (first.stdout, second.stdout, paths_of(second)) == ("Hello world\n", "Hello there\n", PATHS)
+    assert os.listdir(project) == ["text"] and await service.steps.pending(project) is None
+
+
+async def test_on_the_project_itself_the_files_are_applied_first_and_undo_takes_them_back(service, ask, project, jail):
+    (project / "helpers.py").write_text("mine = 1\n")
+    options = {"level": jail, "mount": "read-write"}
+    first = await result_of(service, ask(ANSWER + "### .env\n" + fenced("A=1"), options=options))
+    second = await result_of(service, ask(FOLLOW_UP, options=options))
+    assert (first.stdout, second.stdout, (project / ".env").read_text()) == ("Hello world\n", "Hello there\n", "A=1\n")
+    for result in (second, first):
+        await service.reviews.undo(re.search(r"`helse undo (\w+)`", " ".join(result.notices))[1])
+    assert {path.name: path.read_text() for path in project.iterdir()} == {"helpers.py": "mine = 1\n"}
+
+
+async def test_a_file_that_changes_after_the_approval_is_not_written_over(service, ask, project, jail):
+    async def edit(plan):
+        (project / "helpers.py").write_text("mine = 1\n")
+
+    with pytest.raises(ConflictError, match=r"helpers\.py has just changed"):
+        await service.start(ask(ANSWER, options={"level": jail, "mount": "read-write"}), APPROVED_AHEAD, before=edit)
+    assert os.listdir(project) == ["helpers.py"]
+
+
+async def test_in_a_workspace_the_files_are_one_save_that_a_rollback_takes_back(service, ask, project):
+    await service.workspaces.create("notes")
+    request = ask(ANSWER, workspace="notes")
+    await (await service.start(request, Approval().denied("No."))).wait()
+    workspace = await service.workspaces.get("notes")
+    claim = workspace.claim()
+    with pytest.raises(ConflictError, match="in use"):
+        await result_of(service, request)
+    os.close(claim)
+    assert not await service.workspaces.files("notes")
+
+    first, second = await result_of(service, request), await result_of(service, request, code=FOLLOW_UP)
+    assert (first.stdout, second.stdout, os.listdir(project)) == ("Hello world\n", "Hello there\n", [])
+    step = re.search(r"rollback notes (\w+)`", " ".join(first.notices))[1]
+    assert paths_of(await service.history.get(step)) == PATHS
+    await service.workspaces.roll_back("notes", step)
+    assert not await service.workspaces.files("notes")
+
+
+async def test_a_workflow_gets_the_files_when_it_is_saved_and_runs_the_entry_that_was_approved(service, ask):
+    async def save(text):
+        async with service.workflows.drafting("hello", ask(text)) as draft:
+            await service.workflows.save("hello", draft, APPROVED_AHEAD)
+
+    async def output():
+        return (await (await service.workflows.start("hello")).wait()).stdout
+
+    with pytest.raises(InputError, match="nothing to run"):
+        await save(HELPERS + "**text/name.txt**\n" + fenced("world"))
+    assert not await service.workspaces.names()
+    await save(re.sub(r"(?m)^\*\*", "**app/", ANSWER))
+    await save(FOLLOW_UP.replace("/text", "/app/text"))
+    await service.workspaces.write("hello", "app/main.py", b"print('not approved')")
+    assert await output() == "Hello there\n"
+
+
+@pytest.mark.parametrize("command", ["python shout.py example.txt", "true && python shout.py"])
+async def test_a_batch_runs_the_entry_on_each_file_and_all_of_it_applies(service, ask, project, command):
+    for name in "ab":
+        (project / f"{name}.txt").write_text(name)
+    shout = "import sys, helpers\n(name,) = sys.argv[1:]\nopen(name, 'a').write(helpers.greet())"
+    text = HELPERS + "**shout.py**\n" + fenced(shout, "python") + fenced(command, "sh")
+    shown = await service.prepare_batch(await service.prepare(ask(text, apply=True)), "*.txt")
+    items = await (await service.start_batch(shown.request, Approval(Unasked.NONE).of(shown))).wait()
+    assert [(item.result.applied, item.problem) for item in items] == [(True, None)] * 2 and not contested_paths(items)
+    assert [(project / name).read_text() for name in ("a.txt", "b.txt", "shout.py")] == [
+        "aHello",
+        "bHello",
+        f"{shout}\n",
+    ]
 
 
 async def test_a_command_that_an_answer_gives_is_asked_about_as_a_script_is(service, ask):

@@ -58,7 +58,8 @@ def understand(answer: ChatAnswer, files: ProjectFiles, choices: Choices, earlie
         is_read = block.role in (Role.INSTALL, Role.TREE)
         use = Use.RUN if entry and block.number in entry.blocks else Use.READ if is_read else Use.LEFT_OUT
         items.append(Item(block.number, use))
-    edits = {path: data for path, data in draft.edits.items() if data != files.read(path)}
+    found = {path: files.read(path) for path in draft.edits}
+    edits = {path: data for path, data in draft.edits.items() if data != found[path]}
     requirements = _requirements(sources[_REQUIREMENTS]) if _REQUIREMENTS in sources else None
     named = [*answer.python_packages, *(NPM_PREFIX + name for name in answer.npm_packages), *_declared(sources)]
     own = own_modules(sources)
@@ -72,6 +73,7 @@ def understand(answer: ChatAnswer, files: ProjectFiles, choices: Choices, earlie
         tuple(packages.values()),
         requirements,
         is_script=not choices and _is_one_script(answer, items),
+        found={path: found[path] for path in edits},
     )
 
 

@@ -67,6 +67,8 @@ class Understanding:
     packages: tuple[str, ...] = ()  # suggestions; npm's have their prefix
     requirements: tuple[str, ...] | None = None  # those of its requirements.txt, if it has one
     is_script: bool = False  # it is one script, and changes no file
+    found: Mapping[str, bytes | None] = field(default_factory=dict)  # what each of the `edits` was placed on
+    refusal: str = ""  # why its files may not be written at all
 
     @property
     def problems(self) -> list[Item]:
@@ -98,7 +100,7 @@ class Understanding:
     def as_stored(self) -> Understanding:
         """For an answer whose changes an earlier step has made. Whatever has happened to its files since then stays."""
         items = (Item(i.number, Use.SAME, i.path) if i.use.is_kept or i.use is Use.REFUSED else i for i in self.items)
-        return replace(self, items=tuple(items), edits={}, is_script=False)
+        return replace(self, items=tuple(items), edits={}, found={}, is_script=False)
 
     def packages_for(self, language: Language) -> tuple[str, ...]:
         """As a run in that language names them."""
@@ -106,12 +108,13 @@ class Understanding:
             return self.packages
         return tuple(name.removeprefix(NPM_PREFIX) for name in self.packages if name.startswith(NPM_PREFIX))
 
-    def with_packages(self, audit: Audit) -> Audit:
-        """Its suggestions among the needs, and none of its own modules."""
+    def added_to(self, audit: Audit) -> Audit:
+        """With its refusal, its suggestions among the needs, and none of its own modules."""
         own = own_modules(self.lines)
         names = [name for name in audit.needs.packages if package_key(name) not in own]
         packages = {package_key(name): name for name in (*names, *self.packages_for(audit.language))}
-        return replace(audit, needs=replace(audit.needs, packages=tuple(packages.values())))
+        needs = replace(audit.needs, packages=tuple(packages.values()))
+        return replace(audit, needs=needs, refusal=audit.refusal or self.refusal)
 
     def located(self, audit: Audit) -> Audit:
         """With each finding at its line of the answer, and not of what runs."""

@@ -7,7 +7,7 @@ import os
 import posixpath
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from helse_desktop.files.change_set import parents_of
 from helse_desktop.files.exclusions import is_private_name
 from helse_desktop.files.tree import is_real_folder
 from helse_desktop.files.workspaces.folder import MAX_BYTES
+from helse_desktop.files.workspaces.manifest import Delta
 from helse_desktop.files.workspaces.names import checked_path
 from helse_desktop.files.workspaces.workspace import BETWEEN_RUNS, IN_USE_FIX, InUseError, OpenWorkspace
 from helse_desktop.store.blobs import digest_of, read_chunks
@@ -100,14 +101,30 @@ def write_file(
     if not (path := checked_path(path)):
         raise InputError("The file needs a name.")
     tree = opened.folder.tree
-    replaced, status = _require_room(opened, [path], []), tree.status(path)
+    replaced = _require_room(opened, [path], [])
     if replaced and is_new:
         raise InputError(f"There is already a file {printable(path)}.", "Choose another name.")
     if expected is not None and not ((entry := tree.entry(path)) and entry.content == digest_of([expected])):
         raise ConflictError(f"{printable(path)} has changed since it was opened, so it was not saved.", paths=[path])
-    mode = status.st_mode & 0o777 if status and stat.S_ISREG(status.st_mode) else 0o644
     with _editing(opened, [path], replaced, f"{'Edited' if replaced else 'Added'} {some_paths([path])}"):
-        opened.folder.write(path, [data], mode)
+        _write(opened, path, data)
+
+
+def write_files(opened: OpenWorkspace, files: Mapping[str, bytes | None], label: str, run_id: str) -> Delta:
+    """As one save, which goes by `run_id`. None removes a file."""
+    paths = [checked_path(f"./{path}") for path in files]
+    with _editing(opened, paths, _require_room(opened, paths, []), label, run_id=run_id) as delta:
+        for path, data in files.items():
+            if data is None:
+                opened.folder.remove(path)
+            else:
+                _write(opened, path, data)
+    return delta
+
+
+def _write(opened: OpenWorkspace, path: str, data: bytes) -> None:
+    status = opened.folder.tree.status(path)
+    opened.folder.write(path, [data], status.st_mode & 0o777 if status and stat.S_ISREG(status.st_mode) else 0o644)
 
 
 def remove_path(opened: OpenWorkspace, path: str) -> None:
@@ -132,8 +149,15 @@ def _require_room(opened: OpenWorkspace, files: Sequence[str], folders: Sequence
 
 @contextlib.contextmanager
 def _editing(
-    opened: OpenWorkspace, paths: Sequence[str], replaced: Sequence[str], label: str, *, frees_space: bool = False
-) -> Iterator[None]:
+    opened: OpenWorkspace,
+    paths: Sequence[str],
+    replaced: Sequence[str],
+    label: str,
+    *,
+    frees_space: bool = False,
+    run_id: str | None = None,
+) -> Iterator[Delta]:
+    """What it gives is filled in at the end, with what the save holds."""
     if replaced and opened.is_running:
         problem = f"The workspace {opened.workspace.name} is in use by a command that may be writing"
         raise InUseError(f"{problem} {some_paths(replaced)}.", IN_USE_FIX)
@@ -144,10 +168,11 @@ def _editing(
     except OSError as error:
         if not (frees_space and is_disk_full(error)):
             raise
+    delta: Delta = {}
     try:
-        yield
+        yield delta
     finally:
-        opened.save_paths(paths, label)
+        delta |= opened.save_paths(paths, label, run_id).delta
 
 
 def _too_large() -> InputError:

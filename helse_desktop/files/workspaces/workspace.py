@@ -172,8 +172,8 @@ class OpenWorkspace:
         self._unsaved_note.unlink()
         return saved
 
-    def save_paths(self, paths: Iterable[str], label: str) -> Look:
-        return self._commit(self.folder.look_at(self.state, paths), label)
+    def save_paths(self, paths: Iterable[str], label: str, run_id: str | None = None) -> Look:
+        return self._commit(self.folder.look_at(self.state, paths), label, run_id)
 
     def change_to(self, manifest: Manifest, label: str) -> Save | None:
         """Make the folder what `manifest` says, as one more save. The caller holds the claim, and has just saved."""
