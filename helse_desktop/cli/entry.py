@@ -6,6 +6,7 @@ Most commands do little more than import modules, so this one imports nothing th
 from __future__ import annotations
 
 import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -26,15 +27,16 @@ def main() -> None:
     from helse_desktop.base.compile_cache import keep_what_imports_compile
 
     keep_what_imports_compile(command if command in (*_RUNS_CODE, "mcp") else "main")
-    if command in _RUNS_CODE and "--help" not in sys.argv:
-        from helse_desktop.service.exports.head_start import HEAD_START
+    with contextlib.ExitStack() as last:
+        if command in _RUNS_CODE and "--help" not in sys.argv:
+            from helse_desktop.service.exports.head_start import HEAD_START
 
-        HEAD_START.begin(os.environ)
-        atexit.register(HEAD_START.end)
+            last.callback(HEAD_START.end)
+            HEAD_START.begin(os.environ)
 
-    from helse_desktop.cli.main import carry_out
+        from helse_desktop.cli.main import carry_out
 
-    exit_code.append(carry_out(sys.argv[1:]))
+        exit_code.append(carry_out(sys.argv[1:]))
     sys.exit(exit_code[0])
 
 

@@ -37,7 +37,7 @@ from helse_desktop.boxes.docker.mount_paths import Mounts, check_unicode, with_p
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.engine.discovery import Engine, Engines, user_of
 from helse_desktop.boxes.engine.errors import engine_errors
-from helse_desktop.boxes.engine.head_start import HEAD_START
+from helse_desktop.boxes.engine.head_start import take_container
 from helse_desktop.boxes.places import check_shown, named_by, say_if_moved
 from helse_desktop.boxes.python.in_box import python_links, replaced_folder, set_up_python
 from helse_desktop.boxes.scratch import ScratchFolders, account_files
@@ -167,7 +167,7 @@ class DockerBackend(Backend):
         held.callback(remove_tree, covers)
         link = ContainerLink(engine, config, held.close)
         try:
-            take = partial(HEAD_START.take, engine, config, covers)
+            take = partial(take_container, engine, config, covers)
             await link.start(access.own_volumes(spec), take if _may_start_ahead(engine, spec, access) else None)
         except HelseError as error:
             if any(sign in error.problem.lower() for sign in _CANNOT_BIND):

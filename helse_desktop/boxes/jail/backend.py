@@ -20,20 +20,21 @@ from helse_desktop.boxes.base import Backend, Box, BoxSpec, Folder, Probe
 from helse_desktop.boxes.bootstrap import PYTHON_ARGUMENTS
 from helse_desktop.boxes.child import ChildLink
 from helse_desktop.boxes.confinement import most_tasks, orders_for
-from helse_desktop.boxes.jail import root_limit
+from helse_desktop.boxes.head_start import HEAD_START
+from helse_desktop.boxes.jail.head_start import described, has_just_worked, take_jail
+from helse_desktop.boxes.jail.launching import Launcher, zero_descriptor
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
 from helse_desktop.boxes.jail.tool_mounts import WRITTEN, make_folders, say_if_read_only
 from helse_desktop.boxes.jail.tools import BOX_USER, FIRST_OPEN_PORT, HOSTNAME, Jail, bwrap_arguments, nsjail_config
 from helse_desktop.boxes.places import real_paths, say_if_moved
 from helse_desktop.boxes.python.need import environ_with
-from helse_desktop.boxes.scratch import ScratchFolders, account_files
+from helse_desktop.boxes.scratch import account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import SYSTEM_PATH, Toolchain, find_toolchain, link_commands, supervisor_python
 from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
 from helse_desktop.boxes.user_tools.found import UserTools
 from helse_desktop.boxes.user_tools.search import find_user_tools
-from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit
 from helse_desktop.model.policy import Level, Policy
 
@@ -63,16 +64,14 @@ class _Tool:
     can_size: bool = False
     opens_low_ports: bool = False
 
+    @property
+    def has_all_options(self) -> bool:
+        return self.can_size and self.opens_low_ports
+
 
 def _descriptors(tool: _Tool, policy: Policy, clean_up: contextlib.ExitStack) -> list[int]:
-    """Those that the tool is started with. bubblewrap reads a setting's value from one, and then closes it."""
-    if policy.network or not tool.opens_low_ports:
-        return []
-    zero, other_end = os.pipe()
-    clean_up.callback(os.close, zero)
-    os.write(other_end, b"0")
-    os.close(other_end)
-    return [zero]
+    """Those that the tool is started with."""
+    return [] if policy.network or not tool.opens_low_ports else [zero_descriptor(clean_up)]
 
 
 class JailBackend(Backend):
@@ -81,8 +80,7 @@ class JailBackend(Backend):
     def __init__(self, home: Home, environ: Mapping[str, str], owner: Owner) -> None:
         self._home = home
         self._environ = environ
-        self._scratch = ScratchFolders(home.cache / "boxes", "jail-", owner)
-        self._root_limit = root_limit.RootLimit(f"helse-{home.id}-", owner)
+        self._launcher = Launcher(home, owner)
         self._tried: dict[str, _Tool | HelseError] = {}
         self._can_overlay: dict[tuple[object, ...], bool] = {}
 
@@ -93,7 +91,7 @@ class JailBackend(Backend):
         gaps = {}
         if not seccomp_program(_MACHINE):
             gaps["seccomp"] = f"Helse has no system-call filter for this processor ({_MACHINE})."
-        if self._root_limit.is_missing:
+        if self._launcher.root_limit.is_missing:
             gaps["processes"] = "As root without cgroups, a run can briefly exceed its process limit."
         exposed = "The code shares this machine's network: your loopback, your LAN and your desktop's abstract sockets."
         summary = f"{_TOOL_NAMES[tool.name]} ({tool.program})"
@@ -105,31 +103,39 @@ class JailBackend(Backend):
         say_if_read_only(toolchain.others, emit)
         paths = real_paths(spec)
         say_if_moved(paths, spec, emit)
-        clean_up = contextlib.ExitStack()
+        clean_up, tasks = contextlib.ExitStack(), most_tasks(spec.policy)
         with contextlib.ExitStack() as on_failure:
             on_failure.push(clean_up)
             scratch = self._make_scratch(toolchain, paths.home, clean_up)
             fds = _descriptors(tool, spec.policy, clean_up)
-            argv = self._command(tool, spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS], fds)
-            if group := self._root_limit.make(most_tasks(spec.policy)):
-                clean_up.callback(root_limit.remove, group)
-                argv = [*root_limit.joining(group), *argv]
+            jail = self._jail(spec, toolchain, scratch, [str(supervisor_python()), *PYTHON_ARGUMENTS])
+            argv, ahead = _command(tool, jail, scratch, fds), None
+            if HEAD_START.is_for(spec.run_id) and tool.name == "bwrap" and _may_start_ahead(spec, toolchain, jail):
+                tries = tool.program if tool.has_all_options else ""
+                recipe = {**described(argv, jail.layout, scratch), "tasks": tasks, "tries": tries}
+                ahead = await uncancellable(asyncio.to_thread(take_jail, recipe))
+            if ahead:
+                clean_up.callback(ahead.close)
+            else:
+                argv = [*self._launcher.limit(tasks, clean_up), *argv]
             on_failure.pop_all()
-        link = await ChildLink.start(argv, {}, clean_up.close, fds)
+        link = await (
+            ChildLink.to(ahead.child, clean_up.close) if ahead else ChildLink.start(argv, {}, clean_up.close, fds)
+        )
         traits = Traits(
             paths=paths,
             environment=toolchain.others.variables,
             made_folders=(WRITTEN,) if toolchain.others.downloads else (),
             attached={name: f"{ATTACHED}/{name}" for name in spec.attachments},
             seccomp=seccomp_program(_MACHINE) or b"",
-            confinement=orders_for(spec.policy, own_user=True, has_hidden_limit=bool(group)),
+            confinement=orders_for(spec.policy, own_user=True, has_hidden_limit=self._launcher.root_limit.is_used),
             own_user=True,
+            is_loaded=bool(ahead),
         )
         return await SupervisedBox.open(link, spec, traits)
 
     async def sweep(self) -> None:
-        await uncancellable(asyncio.to_thread(self._scratch.sweep))
-        await uncancellable(asyncio.to_thread(self._root_limit.sweep))
+        await uncancellable(asyncio.to_thread(self._launcher.sweep))
 
     async def _choose(self, policy: Policy) -> _Tool:
         if not _MACHINE:
@@ -152,6 +158,8 @@ class JailBackend(Backend):
     def _try(self, name: str, program: str) -> _Tool | HelseError:
         """Only building a real jail shows whether the system allows one."""
         tool = _Tool(name, program, can_size=name == "bwrap", opens_low_ports=name == "bwrap")
+        if has_just_worked(program):
+            return tool
         while True:
             try:
                 complaint = self._complaint(tool, Toolchain())
@@ -175,7 +183,7 @@ class JailBackend(Backend):
             scratch = self._make_scratch(toolchain, BOX_PATHS.home, clean_up)
             spec = BoxSpec("probe", Policy(), Folder(scratch / "empty"))
             fds = _descriptors(tool, spec.policy, clean_up)
-            argv = self._command(tool, spec, toolchain, scratch, ["/bin/sh", "-c", ":"], fds)
+            argv = _command(tool, self._jail(spec, toolchain, scratch, ["/bin/sh", "-c", ":"]), scratch, fds)
             try:
                 trial = subprocess.run(
                     argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=fds, timeout=20, check=False
@@ -198,8 +206,7 @@ class JailBackend(Backend):
         return toolchain
 
     def _make_scratch(self, toolchain: Toolchain, home: str, clean_up: contextlib.ExitStack) -> Path:
-        scratch = self._scratch.make("tmp", "home", "helse", "bin", "empty")
-        clean_up.callback(remove_tree, scratch)
+        scratch = self._launcher.make_scratch(clean_up, "tmp", "home", "helse", "bin", "empty")
         hosts = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
         network = {"hosts": hosts, "resolv.conf": RESOLVER_SETTINGS}
         for name, text in {**account_files(BOX_USER, BOX_USER, home), **network, "blank": ""}.items():
@@ -208,9 +215,7 @@ class JailBackend(Backend):
         make_folders(toolchain.others, scratch)
         return scratch
 
-    def _command(
-        self, tool: _Tool, spec: BoxSpec, toolchain: Toolchain, scratch: Path, argv: list[str], fds: Sequence[int]
-    ) -> list[str]:
+    def _jail(self, spec: BoxSpec, toolchain: Toolchain, scratch: Path, argv: list[str]) -> Jail:
         user_home = Path(self._environ.get("HOME") or Path.home()).resolve()
         private = [user_home, *self._home.folders, *([spec.project] if spec.project else [])]
         project = real_paths(spec).project
@@ -218,14 +223,24 @@ class JailBackend(Backend):
         own_bin = [f"{project}/{toolchain.environment}/bin"] if toolchain.environment else []
         others = toolchain.others
         path = [*own_bin, COMMANDS, *toolchain.path, *others.path, *SYSTEM_PATH, *others.last_path]
-        jail = Jail(
+        return Jail(
             layout=jail_layout(spec, toolchain, scratch, private),
             argv=argv,
             path=":".join(dict.fromkeys(map(str, path))),
             network=spec.policy.network,
             shared_memory_bytes=spec.policy.memory_mb << 20,
         )
-        if tool.name == "bwrap":
-            return [tool.program, *bwrap_arguments(jail, can_size=tool.can_size, zero_fd=fds[0] if fds else None)]
-        (scratch / "nsjail.cfg").write_text(nsjail_config(jail, *_own_ids()))
-        return [tool.program, "--config", str(scratch / "nsjail.cfg")]
+
+
+def _may_start_ahead(spec: BoxSpec, toolchain: Toolchain, jail: Jail) -> bool:
+    """Such a jail is built on the copy as the last run left it, with any links, so no mount may lie inside that."""
+    inside = f"{real_paths(spec).project}/"
+    has_inner_mounts = any(entry.target.startswith(inside) for entry in jail.layout)
+    return spec.policy.can_start_ahead and not (has_inner_mounts or spec.shown or toolchain.others.downloads)
+
+
+def _command(tool: _Tool, jail: Jail, scratch: Path, fds: Sequence[int]) -> list[str]:
+    if tool.name == "bwrap":
+        return [tool.program, *bwrap_arguments(jail, can_size=tool.can_size, zero_fd=fds[0] if fds else None)]
+    (scratch / "nsjail.cfg").write_text(nsjail_config(jail, *_own_ids()))
+    return [tool.program, "--config", str(scratch / "nsjail.cfg")]

@@ -20,3 +20,7 @@ class JailMount:
     target: str
     upper: str = ""  # where an overlay's changes go
     work: str = ""  # an empty folder beside that, for the kernel
+
+    @property
+    def is_mounted(self) -> bool:
+        return self.kind is not MountKind.LINK

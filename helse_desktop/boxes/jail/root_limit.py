@@ -24,6 +24,10 @@ class RootLimit:
     def is_missing(self) -> bool:
         return self._is_root and self._parent is None
 
+    @property
+    def is_used(self) -> bool:
+        return self._parent is not None
+
     def make(self, tasks: int) -> Path | None:
         if self._parent is None:
             return None
