@@ -134,6 +134,7 @@ async def gather_contenders(stack, top, wanted):
         levels = [level for level, probe in (await service.probe()).items() if probe.available]
     venv.create(f"{top}/bare", symlinks=True)  # A version manager's shim, or a .pth file, would flatter us.
     python = f"{top}/bare/bin/python"
+    os.environ["PATH"] = f"{top}/bare/bin{os.pathsep}{os.environ['PATH']}"  # So that Jail runs that same Python.
     contenders = {"bare Python": command(project(), python, "-c", ONE)}
     for level in (level for level in levels if level in ("jail", "docker")):
         if (name := f"window, {level.label}") in wanted:
