@@ -228,7 +228,7 @@ class Repositories:
         if not index.exists():
             for stale in repository.cache.glob("index-*"):
                 stale.unlink()
-            stat_of = stat_in_copy(self.kept.source, self.kept.source if is_live else self.kept.copied, folder)
+            stat_of = stat_in_copy(survey.files, survey.files if is_live else self.kept.copied, folder)
             entries = _skipping(source.entries(), unlike)
             write_atomically(index, index_bytes(entries, repository.settings.object_format, stat_of, owner))
         date_ns = tree.date_of(folder[:-1])

@@ -52,6 +52,16 @@ async def test_a_commit_is_kept_with_its_run_and_the_real_repository_never_chang
     ]
 
 
+@pytest.mark.parametrize("mount", ["review", "read-write"])
+async def test_a_file_that_was_committed_just_before_the_run_is_not_taken_for_modified(
+    bash, project, mount, monkeypatch
+):
+    make_repository(project)
+    written_ns = (project / "c.txt").stat().st_ctime_ns
+    monkeypatch.setattr("time.time_ns", lambda: written_ns)
+    assert (await bash("git diff-index --name-only HEAD; echo end", "host", mount=mount)).stdout == "end\n"
+
+
 @pytest.mark.parametrize("level", ["e2b"], indirect=True)
 async def test_a_remote_level_gets_one_commit_and_gives_its_own_back(bash, project, level):
     outside = sh(make_repository(project, UNFINISHED), "git status --porcelain --branch; git diff")
