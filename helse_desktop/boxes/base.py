@@ -119,6 +119,7 @@ class Command:
     held: bool = False  # it runs nothing of the person's until `Box.start_watching`, so it needs no watching yet
     own_scratch: bool = False  # it gets a $TMPDIR of its own, which `Box.survey` removes once nothing uses it
     observed: bool = False  # `Box.sightings` tells what is done in the box from its start on
+    interpreter: str = ""  # the socket of a kept Python that is to run its script, in place of a new one
     # Holds from its first moment until `Process.set_clock` is called, unless it is `held`.
     timeout_s: float | None = field(default=None, compare=False)
 

@@ -121,6 +121,7 @@ class SupervisedBox:
             lingers=command.lingers,
             held=command.held,
             own_scratch=command.own_scratch,
+            interpreter=command.interpreter,
             timeout_s=None if command.held else command.timeout_s,
             observe=self._how_to_observe() if command.observed else None,
         )

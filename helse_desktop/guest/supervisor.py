@@ -145,6 +145,7 @@ class Supervisor:
         lingers: bool,
         held: bool,
         own_scratch: bool = False,
+        interpreter: str = "",
         timeout_s: float | None = None,
         observe: dict[str, Any] | None = None,
     ) -> None:
@@ -155,6 +156,8 @@ class Supervisor:
 
             self._scratch = self._scratch or Scratch()
             env["TMPDIR"] = self._scratch.make(env["TMPDIR"])
+        if interpreter:
+            from .cell import hand_over
 
         def execute() -> None:
             if self._commands_filter:
@@ -162,6 +165,8 @@ class Supervisor:
             take_on_limits(limits)
             if limits["own_cgroup"]:
                 kernel.offer_to_oom_killer()
+            if interpreter:
+                hand_over(interpreter, argv[1:], env)
             os.chdir(cwd)
             if self._listener:
                 self._listener.join(files_too=bool(observe))
