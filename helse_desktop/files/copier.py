@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import stat
@@ -19,9 +20,10 @@ from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write
 if sys.platform == "linux":
     import fcntl
 
-# A digest or a link's target, the offset in the originals or -1, the generation in the project and in the copy, the
+# A digest or a link's target, the place in the originals or -1, the generation in the project and in the copy, the
 # owner and the group, and the attributes in the project and in the copy.
 Contents = tuple[str, int, int, int, int, int, Attributes, Attributes]
+Copied = tuple[Contents, os.stat_result]  # with the status of the copy
 
 _CLOCK_TICK_NS = 20_000_000
 _CLONE = 0x40049409  # FICLONE
@@ -31,13 +33,12 @@ _WRITE_AND_READ = CREATE_FLAGS & ~os.O_WRONLY | os.O_RDWR
 class Copier:
     """Where the file system can, the copy shares the project's blocks and takes no room."""
 
-    def __init__(self, project: Tree, copy: Tree, originals: int, user: User | None) -> None:
-        """`originals` is the descriptor of a file to which each small text file is also added."""
-        self._project, self._copy, self._originals, self._user = project, copy, originals, user
-        self._originals_end = os.lseek(originals, 0, os.SEEK_END)
+    def __init__(self, project: Tree, copy: Tree, keep_original: Callable[[bytes], int], user: User | None) -> None:
+        """`keep_original` is given each small text file."""
+        self._project, self._copy, self._keep_original, self._user = project, copy, keep_original, user
         self._can_clone = True
 
-    def copy(self, path: str, signature: Signature, tick: Callable[[], None]) -> Contents | None:
+    def copy(self, path: str, signature: Signature, tick: Callable[[], None]) -> Copied | None:
         """None if the project's file cannot be opened."""
         try:
             with self._project.at(path) as (folder, name):
@@ -50,7 +51,8 @@ class Copier:
             with self._copy.at(path) as (folder, name):
                 target = os.open(name, _WRITE_AND_READ, 0o600, dir_fd=folder)
                 try:
-                    digest, offset = self._fill(source, target, signature[1], status.st_ctime_ns, tick)
+                    cloned = self._can_clone and self._clone(source, target, signature[1], status.st_ctime_ns, tick)
+                    digest, place = cloned or self._read(source, target, signature[1], tick)
                     give(name, folder, self._user)
                     os.chmod(target if BY_DESCRIPTOR else name, signature[0] & 0o777)
                     shown = attributes = attributes_of(source)
@@ -61,21 +63,26 @@ class Copier:
                     generations = generation_of(source), generation_of(target)
                 finally:
                     os.close(target)
+                contents = digest, place, *generations, status.st_uid, status.st_gid, attributes, shown
+                return contents, os.lstat(name, dir_fd=folder)
         finally:
             os.close(source)
-        return digest, offset, *generations, status.st_uid, status.st_gid, attributes, shown
 
-    def _fill(self, source: int, target: int, size: int, changed_ns: int, tick: Callable[[], None]) -> tuple[str, int]:
-        """Returns the digest of what `target` now holds, and its offset in the originals."""
+    def _clone(
+        self, source: int, target: int, size: int, changed_ns: int, tick: Callable[[], None]
+    ) -> tuple[str, int] | None:
+        """As `_read`, or None. One refusal is taken to hold for all the files."""
         is_settled = time.time_ns() - changed_ns > _CLOCK_TICK_NS
-        if not self._clone(source, target):
-            return self._read(source, target, size, tick)
+        if not _share_blocks(source, target):
+            self._can_clone = False
+            return None
         # The clone would have to be read from the disk, and the project's file is likely to be in memory.
         found = self._read(source, None, size, tick)
         is_same = is_settled and os.fstat(source).st_ctime_ns == changed_ns
         return found if is_same else self._read(target, None, size, tick)
 
     def _read(self, source: int, target: int | None, size: int, tick: Callable[[], None]) -> tuple[str, int]:
+        """Returns the digest of what `target` now holds, and its place in the originals."""
         if size < CHUNK_BYTES:
             if len(data := os.read(source, size + 1)) == size:
                 if target is not None:
@@ -90,21 +97,13 @@ class Copier:
             with open(target, "wb", closefd=False) as copy:
                 return write_chunks(copy, chunks), -1
 
-    def _keep_original(self, data: bytes) -> int:
-        """It is written, since a clone of a small file into a larger one takes as much room, and more time."""
-        _write_all(self._originals, data)
-        self._originals_end += len(data)
-        return self._originals_end - len(data)
 
-    def _clone(self, source: int, target: int) -> bool:
-        """One refusal is taken to hold for all the files."""
-        if sys.platform == "linux" and self._can_clone:
-            try:
-                fcntl.ioctl(target, _CLONE, source)
-            except OSError:
-                self._can_clone = False
-            return self._can_clone
-        return False
+def _share_blocks(source: int, target: int) -> bool:
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(target, _CLONE, source)
+            return True
+    return False
 
 
 def _ticking(chunks: Iterator[bytes], tick: Callable[[], None]) -> Iterator[bytes]:

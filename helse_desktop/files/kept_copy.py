@@ -14,7 +14,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,11 @@ from helse_desktop.base.disk import write_atomically
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size
 from helse_desktop.files.change_set import Entry, EntryKind, Metadata
-from helse_desktop.files.copier import Contents, Copier
+from helse_desktop.files.copier import Contents, Copied, Copier
 from helse_desktop.files.databases import LOG, checkpointed_digest, is_database
 from helse_desktop.files.git.places import read_places
 from helse_desktop.files.metadata import identity_of, users_own
+from helse_desktop.files.originals import Originals
 from helse_desktop.files.origins import hard_links
 from helse_desktop.files.scan_cache import take_aftermath
 from helse_desktop.files.scanning import Signature, Stamp, scan, signature_of, stamp_of
@@ -34,8 +35,8 @@ from helse_desktop.files.tree import Tree, User, is_real_folder, remove_tree
 from helse_desktop.guest.archive import ATIME_LEAD_NS
 from helse_desktop.store.blobs import digest_of
 
-# A manifest of another format is dropped, and the project copied afresh. The first is still read, to rescue a live run.
-_FORMAT = (2, *sys.version_info[:2])
+# With a manifest of another format, the project is copied afresh. Older ones are still read, to rescue a live run.
+_FORMAT = (3, *sys.version_info[:2])
 _FIRST_FORMAT = (1, *sys.version_info[:2])
 _SLACK_BYTES = 16 << 20
 _DATABASE_ATTEMPTS = 5
@@ -47,9 +48,7 @@ class KeptCopy:
         self._folder = folder
         self._user = user
         self.repositories = read_places(folder)  # the `.git` folders in it, which are kept in step by other means
-        # The run may overwrite a file in the copy while the person edits it in the project. So that the diff still
-        # has its "before" side, small text files are also appended to this one file.
-        self._originals = folder / "originals"
+        self._originals = Originals(folder / "originals")
         self.ready_ns = 0  # by the file system's clock: whatever a run writes is no older than this
         self.source: dict[str, Signature] = {}  # each path in the project, when it was copied
         self.copied: dict[str, Signature] = {}  # and in the copy, just afterwards
@@ -85,14 +84,9 @@ class KeptCopy:
         return Entry(EntryKind.FILE, mode & 0o777, size, content, metadata)
 
     def original(self, path: str) -> bytes | None:
-        digest, offset = self._contents[path][:2]
-        if offset < 0:
-            return None
-        with contextlib.suppress(OSError), self._originals.open("rb") as file:
-            file.seek(offset)
-            data = file.read(self.source[path][1])
-            return data if digest_of([data]) == digest else None
-        return None
+        digest, place = self._contents[path][:2]
+        data = self._originals.read(place, self.source[path][1])
+        return data if digest_of([data]) == digest else None
 
     def sync(
         self,
@@ -109,6 +103,7 @@ class KeptCopy:
         """
         if not (is_known := self.load(_FORMAT)):
             self.folders = {}
+            self._originals.path.unlink(missing_ok=True)
         wanted = survey.files
         disturbed = take_aftermath(self._folder, self.tree.root)
         self._prepare_root()
@@ -187,7 +182,7 @@ class KeptCopy:
             self.folders = marshal.loads((self._folder / "folders").read_bytes())
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
             version, source, copied, contents, *more = marshal.loads((self._folder / "manifest").read_bytes())
-            if version in (oldest, _FORMAT):
+            if oldest <= version <= _FORMAT and version[1:] == _FORMAT[1:]:
                 if version == _FIRST_FORMAT:
                     contents = {path: (*known, 0, 0, -1, -1, (), ()) for path, known in contents.items()}
                 self.source, self.copied, self._contents = source, copied, contents
@@ -286,9 +281,8 @@ class KeptCopy:
         survey: Survey,
         tick: Callable[[int], None],
     ) -> None:
-        self._originals.touch()
-        with self._originals.open("r+b", 0) as originals, project.in_bulk(), Tree(self.tree.root).in_bulk() as copy:
-            copier, done = Copier(project, copy, originals.fileno(), self._user), 0
+        with self._adding_originals(stale) as keep, project.in_bulk(), Tree(self.tree.root).in_bulk() as copy:
+            copier, done = Copier(project, copy, keep, self._user), 0
 
             def tick_again() -> None:
                 tick(done)
@@ -308,28 +302,37 @@ class KeptCopy:
                     copy.set_folder_mode(path, signature[0] & 0o777 | 0o700)
                 elif is_folder:
                     copy.make_folder(path, signature[0] & 0o777 | 0o700, user=self._user)
-                elif contents := (
+                elif made := (
                     (path in first_names and self._link(first_names[path], path))
-                    or (stat.S_ISLNK(signature[0]) and self._copy_link(project, path, signature))
                     or (stat.S_ISREG(signature[0]) and copier.copy(path, signature, tick_again))
+                    or (stat.S_ISLNK(signature[0]) and self._copy_link(project, path, signature))
                 ):
-                    self._contents[path] = contents
+                    self._contents[path], status = made
+                    self.copied[path], self.source[path] = signature_of(status), _as_copied(signature, status)
                 else:
                     survey.unreachable.append(path)
-                    continue
-                status = os.lstat(f"{copy.root}/{path}")
-                self.copied[path] = signature_of(status)
-                self.source[path] = signature if is_folder else _as_copied(signature, status)
+                if is_folder:
+                    self.copied[path], self.source[path] = signature_of(os.lstat(f"{copy.root}/{path}")), signature
 
-    def _link(self, first_name: str, path: str) -> Contents | None:
+    @contextlib.contextmanager
+    def _adding_originals(self, paths: list[str]) -> Iterator[Callable[[bytes], int]]:
+        try:
+            with self._originals.adding() as add:
+                yield add
+        except OSError:  # Some of the originals may never have been written, so these must be copied again.
+            for path in self._contents.keys() & paths:
+                self.source[path] = (*self.source[path][:3], -1, self.source[path][4])
+            raise
+
+    def _link(self, first_name: str, path: str) -> Copied | None:
         if first_name in self.copied:
             with contextlib.suppress(OSError):  # On a disk without hard links, each name gets a copy.
                 self.tree.make_hard_link(first_name, path)
                 os.utime(self.tree.root / path, ns=(time.time_ns() + ATIME_LEAD_NS, self.copied[first_name][2]))
-                return self._contents[first_name]
+                return self._contents[first_name], os.lstat(self.tree.root / path)
         return None
 
-    def _copy_link(self, project: Tree, path: str, signature: Signature) -> Contents | None:
+    def _copy_link(self, project: Tree, path: str, signature: Signature) -> Copied | None:
         try:
             target = project.link_target(path)
         except OSError:
@@ -337,7 +340,8 @@ class KeptCopy:
         self.tree.make_link(path, staged_target(project.root, path, target), user=self._user)
         self.tree.set_date(path, signature[2])
         status = project.status(path)
-        return target, -1, 0, 0, *((status.st_uid, status.st_gid) if status else (-1, -1)), (), ()
+        owner = (status.st_uid, status.st_gid) if status else (-1, -1)
+        return (target, -1, 0, 0, *owner, (), ()), os.lstat(self.tree.root / path)
 
     def _forget(self, path: str) -> None:
         for table in (self.source, self.copied, self._contents):
@@ -353,16 +357,16 @@ class KeptCopy:
             )
 
     def _compact_originals(self, project_bytes: int) -> None:
-        if not self._originals.exists() or self._originals.stat().st_size < 2 * project_bytes + _SLACK_BYTES:
+        old = self._originals
+        if not old.path.exists() or old.path.stat().st_size < 2 * project_bytes + _SLACK_BYTES:
             return
-        kept = {path: known[1] for path, known in self._contents.items() if known[1] >= 0}
-        draft = self._originals.with_suffix(".draft")
-        with self._originals.open("rb") as old, draft.open("wb") as new:
-            for path, offset in kept.items():
-                old.seek(offset)
-                self._contents[path] = self._contents[path][0], new.tell(), *self._contents[path][2:]
-                new.write(old.read(self.source[path][1]))
-        draft.replace(self._originals)
+        kept = sorted((known[1], path) for path, known in self._contents.items() if known[1] >= 0)
+        (draft := old.path.with_suffix(".draft")).unlink(missing_ok=True)
+        with Originals(draft).adding() as add:
+            places = {path: add(old.read(place, self.source[path][1])) for place, path in kept}
+        self._originals = Originals(draft.replace(old.path))
+        for path, place in places.items():
+            self._contents[path] = self._contents[path][0], place, *self._contents[path][2:]
 
     def _wait_for_the_clock(self) -> int:
         """File times move in ticks. An edit within the tick in which we wrote a file would leave no trace."""

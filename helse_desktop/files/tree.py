@@ -97,11 +97,13 @@ class Tree:
     def at(self, path: str) -> _Place:
         parent, _, name = path.rpartition("/")
         opened = self._open
-        if not is_plain_path(name if opened and parent and parent in opened else path):
+        if opened and parent and parent in opened and name not in _NO_NAMES and "\0" not in name:
+            opened[parent] = descriptor = opened.pop(parent)  # The way to it was checked when it was opened.
+            return _Place(path, descriptor, name, False)
+        if not is_plain_path(path):
             raise OSError(errno.EINVAL, "The path is not inside the project", path)
         if opened and parent in opened:
-            opened[parent] = descriptor = opened.pop(parent)
-            return _Place(path, descriptor, name, False)
+            return _Place(path, opened[parent], name, False)
         folders = parent.split("/") if parent else []
         if not BY_DESCRIPTOR:
             for depth in range(len(folders) + 1):
