@@ -11,12 +11,15 @@ import errno
 import fcntl
 import os
 import struct
-from typing import IO, Iterable
+from typing import IO, TYPE_CHECKING, Sequence
 
 from . import kernel
 
-# For each processor: the kernel's name for it, the number of `seccomp`, and its column in `_CALLS`.
-_MACHINES = {"x86_64": (0xC000003E, 317, 0), "aarch64": (0xC00000B7, 277, 1)}
+if TYPE_CHECKING:
+    _Step = tuple[int, int, int, int]
+
+# For each processor: the kernel's name for it, `seccomp`, its column in `_CALLS`, and `sched_setattr`.
+_MACHINES = {"x86_64": (0xC000003E, 317, 0, 314), "aarch64": (0xC00000B7, 277, 1, 274)}
 CONNECT, OPEN, OPEN_HOW, LOOK, WRITE, RUN, HANDLE, MAKE, RENAME = range(9)
 # Each call's numbers, what it does, and which arguments are its folder and its path. Flags or arguments follow those.
 _CALLS = {
@@ -47,13 +50,16 @@ POINTER_BITS = (1 << 56) - 1
 _OLDEST_KERNEL = (5, 9)
 # Those of an IPv4 address, an IPv6 address, and the structure that holds either. Others pass, a Unix socket's too.
 _HELD_SIZES = (16, 28, 128)
-_FREQUENT_SIGNALS = (14, 17, 26, 27)  # those of timers, and of a child's end
+# A thread gets these for what it has just done itself, or cannot handle them, or they are the C library's own.
+_HARMLESS_SIGNALS = (4, 5, 6, 7, 8, 9, 11, 13, 19, 25, 31, 32, 33)
 _LOAD, _IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _CALL, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT, _THIRD_ARGUMENT = 0, 4, 16, 24, 32
 _ALLOW, _HOLD = (_RETURN, 0, 0, 0x7FFF0000), (_RETURN, 0, 0, 0x7FC00000)
-_SET_FILTER, _NEW_LISTENER, _IGNORE_SIGNALS = 1, 8, 32
+_SET_FILTER, _NEW_LISTENER = 1, 8
+IGNORE_SIGNALS = 32  # once a call has been received. It needs Linux 5.19.
 RECEIVE, SEND, _GIVE_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _CONTINUE = _REPLACE = _SAME_PROCESSOR = 1
+_SHORTEST_TURN_NS = 100_000
 NOTIFICATION = struct.Struct("=QI4xi12x6Q")  # its id, the thread, the call's number, and its arguments
 GO_ON = struct.pack("=qiI", 0, 0, _CONTINUE)  # an answer, after the id
 
@@ -114,8 +120,8 @@ def known_calls() -> dict[int, tuple[int, int | None, int]]:
     return {number: (kind, folder, path) for number, kind, folder, path in rows if number is not None}
 
 
-def check_support() -> None:
-    """Raises OSError, with the reason, unless `hold` will work in a child."""
+def check_support() -> int:
+    """Returns the flags for `hold`. Raises OSError, with the reason, unless that will work in a child."""
     system = os.uname()
     version = tuple(int(part) for part in system.release.replace("-", ".").split(".")[:2] if part.isdigit())
     if system.machine not in _MACHINES:
@@ -125,45 +131,62 @@ def check_support() -> None:
     try:
         if version < _OLDEST_KERNEL:
             raise OSError(errno.ENOSYS, "it needs Linux 5.9")
-        os.close(_install([_ALLOW]))  # A process may have one listener, and a closed one does not count.
+        with contextlib.suppress(OSError):
+            os.close(_install(_pack([_ALLOW]), IGNORE_SIGNALS))  # A process may have one listener, if it is open.
+            return IGNORE_SIGNALS
+        os.close(_install(_pack([_ALLOW])))
     except OSError as error:
         raise OSError(f"its kernel does not offer seccomp notifications ({error.strerror})") from error
+    return 0
 
 
-def hold(*, files_too: bool) -> int:
-    """From now on, for this process and all that it starts. Returns a descriptor that is readable while one waits."""
+def make_filter(*, files_too: bool) -> bytes:
     steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, _MACHINES[os.uname().machine][0]), _ALLOW]
     steps.append((_LOAD, 0, 0, _CALL))
     for number, (kind, folder, _) in known_calls().items():
         if kind == CONNECT:
-            then = _hold_if(_THIRD_ARGUMENT, _HELD_SIZES)
+            then = _if_one_of(_THIRD_ARGUMENT, _HELD_SIZES, _HOLD, _ALLOW)
         elif not files_too:
             continue
         elif kind == HANDLE:
             then = [(_LOAD, 0, 0, _SECOND_ARGUMENT), (_IF_EQUAL, 0, 1, 0), _ALLOW]
-            then += _hold_if(_FIRST_ARGUMENT, _FREQUENT_SIGNALS)
+            then += _if_one_of(_FIRST_ARGUMENT, _HARMLESS_SIGNALS, _ALLOW, _HOLD)
         elif kind == LOOK and folder is not None:  # With a descriptor it is `fstat`, or a walk through what is there.
-            then = _hold_if(_FIRST_ARGUMENT, [CURRENT_FOLDER])
+            then = _if_one_of(_FIRST_ARGUMENT, [CURRENT_FOLDER], _HOLD, _ALLOW)
         else:
             then = [_HOLD]
         steps += [(_IF_EQUAL, 0, len(then), number), *then]
-    listener = _install([*steps, _ALLOW])
+    return _pack([*steps, _ALLOW])
+
+
+def hold(program: bytes, flags: int) -> int:
+    """From now on, for this process and all that it starts. Returns a descriptor that is readable while one waits."""
+    listener = _install(program, flags)
     with contextlib.suppress(OSError):  # From Linux 6.6, this makes a held call several times cheaper.
         fcntl.ioctl(listener, _SET_FLAGS, _SAME_PROCESSOR)
     return listener
 
 
-def _hold_if(argument: int, values: Iterable[int]) -> list[tuple[int, int, int, int]]:
-    tests = [step for value in values for step in ((_IF_EQUAL, 0, 1, value), _HOLD)]
-    return [(_LOAD, 0, 0, argument), *tests, _ALLOW]
+def ask_for_short_turns() -> None:
+    """From Linux 6.12, this thread then runs as soon as it is woken, and so takes a call before a signal can."""
+    attributes = struct.pack("IIQiIQQQ", 48, 0, 0, os.nice(0), 0, _SHORTEST_TURN_NS, 0, 0)
+    _libc.syscall(*map(ctypes.c_long, (_MACHINES[os.uname().machine][3], 0)), attributes, ctypes.c_long(0))
 
 
-def _install(steps: list[tuple[int, int, int, int]]) -> int:
-    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    header = struct.pack("HP", len(steps), ctypes.addressof(program))
+def _if_one_of(argument: int, values: Sequence[int], then: _Step, otherwise: _Step) -> list[_Step]:
+    tests = [(_IF_EQUAL, len(values) - place, 0, value) for place, value in enumerate(values)]
+    return [(_LOAD, 0, 0, argument), *tests, otherwise, then]
+
+
+def _pack(steps: list[_Step]) -> bytes:
+    return b"".join(struct.pack("HBBI", *step) for step in steps)
+
+
+def _install(program: bytes, flags: int = 0) -> int:
+    steps = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(steps))
     seccomp = _MACHINES[os.uname().machine][1]
-    for flags in (_NEW_LISTENER | _IGNORE_SIGNALS, _NEW_LISTENER):  # The first needs Linux 5.19.
-        listener = _libc.syscall(*map(ctypes.c_long, (seccomp, _SET_FILTER, flags)), header)
-        if listener >= 0:
-            return int(listener)
-    raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    listener = _libc.syscall(*map(ctypes.c_long, (seccomp, _SET_FILTER, _NEW_LISTENER | flags)), header)
+    if listener < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return int(listener)

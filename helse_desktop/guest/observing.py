@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import stat
 from typing import Sequence
@@ -9,7 +10,7 @@ from typing import Sequence
 from .calls import CURRENT_FOLDER, HANDLE, LOOK, MAKE, OPEN, OPEN_HOW, RENAME, RUN, WRITE
 from .processes import Memory, Processes, Program
 from .record import SCRATCH, Record
-from .signals import can_be_interrupted
+from .signals import Handlers
 
 _SYSTEM = tuple(f"/{name}/" for name in "usr lib lib64 bin sbin proc sys dev run etc nix gnu".split())  # noqa: SIM905
 _LIBRARIES = ("/lib/python3", "/node_modules/", "/site-packages/", "/.git/")
@@ -23,6 +24,7 @@ _SECOND_NAME = "/project/"
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _NO_CONTENT = 0o10000000  # O_PATH
 _UPDATE, _CREATE = -1, -2  # beside the kinds of call: opening both to read and to write, and only if it is new
+_TOLD_BY_PATH = frozenset((LOOK, OPEN, WRITE, MAKE))
 _MAX_SEEN_BYTES = 4 * 1024 * 1024
 _MOST_LEFT = 1000
 
@@ -36,9 +38,12 @@ class Observer:
         folders = map(_inside, (*skipped, *(f"{home}/{name}" for name in _CACHES)))
         self._skipped = tuple(folder for folder in folders if not any(own.startswith(folder) for own in self._own))
         self._libraries = [part for part in _LIBRARIES if part not in self._project]
+        self._lock = _thread.RLock()  # What an earlier command left running has a thread of its own.
         self._memory = Memory()
         self._processes = Processes()
-        self._seen: set[tuple[int, str]] = set()
+        self._handlers = Handlers(self._memory, self._processes)
+        self._note_caller = self._handlers.recent_threads.append
+        self._seen: set[object] = set()  # by kind and path, and also as the call had it
         self._seen_bytes = 0
         self._first = Program(None, "", [])
         self._first_argv: list[str] = []
@@ -52,52 +57,43 @@ class Observer:
         self.record.number_of(self._first)
 
     def began(self, pid: int) -> None:
-        self._memory.forget(pid)
-        self._processes.start(pid, self._first)
+        with self._lock:
+            self._memory.forget(pid)
+            self._processes.start(pid, self._first)
 
     def program_of(self, thread: int) -> Program | None:
         return self._processes.program_of(thread)
 
     def see(self, thread: int, kind: int, folder_at: int | None, path_at: int, arguments: Sequence[int]) -> None:
         """Called while the thread waits, so what exists now is what its call will find."""
-        if kind == RENAME:  # Its source comes first, in the same form as its target.
-            self.see(thread, LOOK, None if folder_at is None else 0, path_at // 2, arguments)
-            kind = WRITE
+        self._note_caller(thread)
         try:
             if kind == HANDLE:
-                if can_be_interrupted(self._memory, thread, arguments[0], arguments[1]):
-                    (self.program_of(thread) or self._first).can_be_interrupted = True
+                with self._lock:
+                    self._handlers.see(thread, arguments[0] & 0xFF, arguments[1])
                 return
-            path = self._memory.text(thread, arguments[path_at])
-            climbs = False
-            if path[:1] != "/":
-                fd = CURRENT_FOLDER if folder_at is None else arguments[folder_at] & 0xFFFFFFFF
-                folder = os.readlink(f"/proc/{thread}/cwd" if fd == CURRENT_FOLDER else f"/proc/{thread}/fd/{fd}")
-                climbs = (folder + "/").startswith((self._project, _SECOND_NAME))
-                path = f"{folder}/{path}" if path else folder
-            elif kind != RUN and self._is_library(path) and "/../" not in path:
-                return
-            if "/." in path or "//" in path or path[-1:] == "/":
-                climbs = climbs or path.startswith((self._project, _SECOND_NAME))
-                path = "/" + os.path.normpath(path).lstrip("/")
-            if path.startswith(_SECOND_NAME):
-                path = self._project + path[len(_SECOND_NAME) :]
-            if kind == RUN:
-                self._started(thread, path, arguments[path_at + 1])
-            elif not self._is_dull(path):
-                self._touched(thread, self._kind_of(thread, kind, arguments[path_at + 1]), path, climbs)
-            elif kind == LOOK and path.startswith(_COMMANDS):
-                self._sought_command(thread, path)
+            path, call = self._memory.text(thread, arguments[path_at]), None
+            if kind in _TOLD_BY_PATH and path[:1] == "/":  # The usual case, which decides what observing costs.
+                for part in self._libraries:
+                    if part in path and "/../" not in path:
+                        return
+                call = path, kind, kind == OPEN and arguments[path_at + 1]
+                if call in self._seen:
+                    return
+            with self._lock:
+                if self._see_path(thread, kind, folder_at, path_at, arguments, path) and call:
+                    self._remember(call, len(path))
         except PermissionError:  # It keeps others out, as the supervisor's child does until its program starts.
             self.record.is_truncated |= kind != RUN and self._processes.started_by(thread) is not self._first
         except OSError:
             pass
 
-    def note_gap(self, thread: int) -> None:
-        """A call was interrupted just before one of this thread's, so most likely it was this thread's too."""
-        program = self.program_of(thread)
-        if program and program.can_be_interrupted:
-            self.record.add("interrupted", program, program.path)
+    def note_interruption(self, thread: int) -> None:
+        """A signal has taken a call back, just before one of this thread's if that is known."""
+        self._note_caller(thread)
+        with self._lock:
+            for program in self._handlers.suspects():
+                self.record.add("interrupted", program, program.path)
 
     def finish(self) -> None:
         """Add what the command has made of the paths that it missed, and the files that it leaves behind."""
@@ -120,15 +116,36 @@ class Observer:
                 record.add("left", None, path)
         record.is_truncated = True
 
-    def _is_library(self, path: str) -> bool:
-        for part in self._libraries:  # noqa: SIM110  A generator would double what the usual call costs.
-            if part in path:
-                return True
-        return False
+    def _see_path(
+        self, thread: int, kind: int, folder_at: int | None, path_at: int, arguments: Sequence[int], path: str
+    ) -> bool:
+        """Returns whether the same call would tell nothing new."""
+        if kind == RENAME:  # Its source comes first, in the same form as its target.
+            self.see(thread, LOOK, None if folder_at is None else 0, path_at // 2, arguments)
+            kind = WRITE
+        climbs = False
+        if path[:1] != "/":
+            fd = CURRENT_FOLDER if folder_at is None else arguments[folder_at] & 0xFFFFFFFF
+            folder = os.readlink(f"/proc/{thread}/cwd" if fd == CURRENT_FOLDER else f"/proc/{thread}/fd/{fd}")
+            climbs = (folder + "/").startswith((self._project, _SECOND_NAME))
+            path = f"{folder}/{path}" if path else folder
+        if "/." in path or "//" in path or path[-1:] == "/":
+            climbs = climbs or path.startswith((self._project, _SECOND_NAME))
+            path = "/" + os.path.normpath(path).lstrip("/")
+        if path.startswith(_SECOND_NAME):
+            path = self._project + path[len(_SECOND_NAME) :]
+        if kind == RUN:
+            self._started(thread, path, arguments[path_at + 1])
+        elif not self._is_dull(path):
+            return self._touched(thread, self._kind_of(thread, kind, arguments[path_at + 1]), path, climbs)
+        elif kind == LOOK and path.startswith(_COMMANDS):
+            self._sought_command(thread, path)
+        return True
 
     def _is_dull(self, path: str) -> bool:
-        if self._is_library(path):
-            return True
+        for part in self._libraries:
+            if part in path:
+                return True
         if path.startswith(_SYSTEM):
             return not (path + "/").startswith((*self._own, *_SYSTEM_KEYS)) or path.startswith(self._skipped)
         return path.startswith(self._skipped) and not path.endswith("/token")
@@ -146,24 +163,25 @@ class Observer:
             return _UPDATE
         return WRITE if flags & _WRITING else OPEN
 
-    def _touched(self, thread: int, kind: int, path: str, climbs: bool) -> None:
-        is_own = (path + "/").startswith(self._own)
+    def _touched(self, thread: int, kind: int, path: str, climbs: bool) -> bool:
+        """Returns whether doing so again would tell nothing new."""
         if (kind, path) in self._seen:
-            return
+            return True
+        is_own = (path + "/").startswith(self._own)
         if kind == _CREATE:
             kind = WRITE
             if not is_own and not climbs and (os.path.dirname(path) + "/" in _TEMPORARY or self._is_scratch(path)):
                 for each in (WRITE, _UPDATE):  # That is how a temporary file is made, and how `cp` makes a copy.
-                    self._remember(each, path)
-                return
+                    self._remember((each, path), len(path))
+                return False
         if kind == MAKE:
             if not is_own and not os.path.lexists(path) and not os.access(os.path.dirname(path), os.W_OK):
                 self._add(thread, "refused", path, "other", climbs)
-            return
+            return False
         place = "own" if is_own else "hidden" if "/." in path else "other"
         if not is_own and not climbs and self._is_scratch(path):
             if kind == LOOK or place == "hidden":
-                return
+                return True
             place = SCRATCH
         try:
             is_file, is_there = stat.S_ISREG(os.stat(path).st_mode), True
@@ -176,10 +194,12 @@ class Observer:
             row = "read"
         elif not is_there and kind != WRITE and place != SCRATCH and not _is_start_up(path):
             row = "look" if kind == LOOK else "open"
-        if place != "hidden" and row not in ("open", "refused"):  # Those may work the next time.
-            self._remember(kind, path)
+        is_settled = place != "hidden" and row not in ("open", "refused")  # Those may work the next time.
+        if is_settled:
+            self._remember((kind, path), len(path))
         if row:
             self._add(thread, row, path, place, climbs)
+        return is_settled
 
     def _add(self, thread: int, row: str, path: str, place: str, climbs: bool) -> None:
         if self.record.add(row, self.program_of(thread), path, place, climbs=climbs and place != "own"):
@@ -195,11 +215,11 @@ class Observer:
         top = path[: path.find("/", path.index("tmp/") + 4) + 1]
         return bool(top) and not self._project.startswith(top) and os.path.isdir(top)
 
-    def _remember(self, kind: int, path: str) -> None:
-        self._seen_bytes += len(path) + 150
+    def _remember(self, call: object, size: int) -> None:
+        self._seen_bytes += size + 150
         if self._seen_bytes > _MAX_SEEN_BYTES:
             self._seen, self._seen_bytes = set(), 0
-        self._seen.add((kind, path))
+        self._seen.add(call)
 
     def _started(self, thread: int, path: str, argv_pointer: int) -> None:
         try:
@@ -212,6 +232,7 @@ class Observer:
             argv = self._memory.words(thread, argv_pointer)
         finally:
             self._memory.forget(thread)  # It is about to have another.
+        self._handlers.note_start(thread)
         earlier = self._processes.started_by(thread)
         if earlier and (earlier.is_continued_by(argv) or (earlier is self._first and self._is_first_again(argv))):
             return
@@ -233,7 +254,7 @@ class Observer:
     def _sought_command(self, thread: int, path: str) -> None:
         name = path[len(_COMMANDS) :]
         if (RUN, path) not in self._seen and "/" not in name and "." not in name:
-            self._remember(RUN, path)
+            self._remember((RUN, path), len(path))
             if not any(_can_run(f"{folder}/{name}") for folder in (_COMMANDS, *self._search_path)):
                 self.record.add("command", self.program_of(thread), name)
 

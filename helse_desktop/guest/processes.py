@@ -19,7 +19,7 @@ class Program:
     def __init__(self, parent: Program | None, path: str, argv: list[str]) -> None:
         self.parent = parent
         self.path = path
-        self.can_be_interrupted = False
+        self.open_signals: set[int] = set()  # Its handlers for these make a held call fail.
         self.argv: list[str] = []
         room = _MAX_COMMAND_LENGTH
         for word in argv[:_MAX_WORDS]:
@@ -43,10 +43,9 @@ class Memory:
     def text(self, thread: int, pointer: int) -> str:
         try:  # The usual case, which decides what observing costs.
             data = os.pread(self._open[thread], 256, pointer)
-            data = data[: data.index(0)]
+            return data[: data.index(0)].decode()
         except (KeyError, ValueError, OSError, OverflowError):
-            data = self.read(thread, pointer, _MAX_PATH_BYTES).partition(b"\0")[0]
-        return data.decode("utf-8", "surrogateescape")
+            return self.read(thread, pointer, _MAX_PATH_BYTES).partition(b"\0")[0].decode("utf-8", "surrogateescape")
 
     def words(self, thread: int, pointer: int) -> list[str]:
         table = self.read(thread, pointer, 8 * (_MAX_WORDS + 1)) if pointer else b""
@@ -71,8 +70,8 @@ class Memory:
         return os.pread(self._open[thread], size, pointer & POINTER_BITS)
 
     def forget(self, thread: int) -> None:
-        if thread in self._open:
-            os.close(self._open.pop(thread))
+        if fd := self._open.pop(thread, 0):
+            os.close(fd)
 
 
 class Processes:
@@ -93,9 +92,9 @@ class Processes:
         pid = thread
         while pid > 1 and pid not in self._running:
             status = read(f"/proc/{pid}/status")
-            pid = _field(status, b"PPid" if _field(status, b"Tgid") == pid else b"Tgid")
+            pid = field(status, b"PPid" if field(status, b"Tgid") == pid else b"Tgid")
         return self._running.get(pid)
 
 
-def _field(status: bytes, name: bytes) -> int:
-    return int(status.partition(b"\n%b:" % name)[2].partition(b"\n")[0] or 0)
+def field(status: bytes, name: bytes, base: int = 10) -> int:
+    return int(status.partition(b"\n%b:" % name)[2].partition(b"\n")[0] or b"0", base)

@@ -1,7 +1,9 @@
-"""A signal can interrupt a held call. If its handler does not ask for a restart, the call then fails with EINTR.
+"""A signal can take back a held call. If its handler does not ask for a restart, the call then fails with EINTR.
 
-Outside a box, `stat` never does that, so programs take the failure for a missing file. This concerns only the signals
-that come often. resources/box/helse_signals.py mends it for Python.
+Outside a box, `stat` never does that, so programs take the failure for a missing file. No flag closes the moment
+between a call's start and its receipt. The kernel tells that a call was taken back, but not whose it was, and most are
+restarted or belong to a process that was killed. So this keeps track of which programs could be misled.
+resources/box/helse_signals.py tries again for Python.
 """
 
 from __future__ import annotations
@@ -9,27 +11,70 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
+from collections import deque
 
 from .calls import POINTER_BITS
 from .kernel import write_memory
-from .processes import Memory
+from .processes import Memory, Processes, Program, field
+from .tree import read
 
-_ACTION = struct.Struct("QQ")  # a handler, and its flags
-_IGNORED, _RESTART, _CHILD = 1, 0x10000000, 17
-_SMALL_SHELLS = (b"dash", b"busybox")
+_ACTION = struct.Struct("QQ8xQ")  # a handler, its flags, and the signals that it blocks
+_IGNORED, _RESTART = 1, 0x10000000
+_HUP, _INT, _QUIT, _USR1, _ALRM, _TERM, _CHLD, _TSTP, _TTIN, _TTOU, _WINCH = 1, 2, 3, 10, 14, 15, 17, 20, 21, 22, 28
+# Many programs handle these just in case, so only one that was making calls at the time is suspected.
+_SELDOM_SENT = (_HUP, _INT, _QUIT, _TERM, _TSTP, _TTIN, _TTOU, _WINCH)
+_SMALL_SHELLS = ("dash", "busybox")
+# What a program handles at every start: to end, or to open its debugger.
+_AT_EVERY_START = {"dash": (_INT,), "busybox": (_INT,), "bash": (_INT,), "node": (_INT, _TERM, _USR1)}
+_MOST_PROCESSES = 1000
 
 
-def can_be_interrupted(memory: Memory, thread: int, signal: int, pointer: int) -> bool:
-    """For a waiting `sigaction`: whether it leaves the program's calls open to that.
+class Handlers:
+    def __init__(self, memory: Memory, processes: Processes) -> None:
+        self.recent_threads: deque[int] = deque(maxlen=16)  # those of the last calls
+        self._memory, self._processes = memory, processes
+        self._expecting: dict[int, tuple[Program, set[int]]] = {}  # by process: its open signals that are often sent
 
-    A small shell's handler for its children is made to restart. It waits in `sigsuspend`, which that does not change.
-    """
-    handler, flags = _ACTION.unpack(memory.read(thread, pointer, _ACTION.size).ljust(_ACTION.size, b"\0"))
-    if handler <= _IGNORED or flags & _RESTART:
-        return False
-    name = os.path.basename(os.readlink(b"/proc/%d/exe" % thread))
-    if signal == _CHILD and name in _SMALL_SHELLS:
-        with contextlib.suppress(OSError):  # It is the C library's copy for the kernel, so the shell never sees this.
-            write_memory(thread, pointer & POINTER_BITS, _ACTION.pack(handler, flags | _RESTART))
-            return False
-    return name != b"bash"  # Its handlers for these are only there to tidy up before it dies.
+    def see(self, thread: int, signal: int, pointer: int) -> None:
+        """For a waiting `sigaction`."""
+        handler, flags, blocked = _ACTION.unpack(self._memory.read(thread, pointer, 32).ljust(32, b"\0"))
+        if handler <= _IGNORED or flags & _RESTART:
+            if thread in self._expecting and signal in self._expecting[thread][1]:
+                program, signals = self._expecting[thread]
+                signals.remove(signal)
+                if handler > _IGNORED:  # Otherwise what it has forked may still have the old one.
+                    program.open_signals.discard(signal)
+            return
+        name = os.path.basename(os.readlink(f"/proc/{thread}/exe"))
+        if signal in _AT_EVERY_START.get(name, ()) or (name == "bash" and _is_bashs_own(thread, signal, blocked)):
+            return
+        if signal == _CHLD and name in _SMALL_SHELLS:  # It waits in `sigsuspend`, which a restart does not change.
+            with contextlib.suppress(OSError):  # It is the C library's copy for the kernel, so the shell never sees it.
+                write_memory(thread, pointer & POINTER_BITS, struct.pack("QQ", handler, flags | _RESTART))
+                return
+        status = read(f"/proc/{thread}/status")
+        if signal == _INT and name.startswith("python") and not field(status, b"SigCgt", 16) >> (_INT - 1) & 1:
+            return  # Its first handler raises KeyboardInterrupt.
+        if owner := self._processes.program_of(thread):
+            owner.open_signals.add(signal)
+            if signal not in _SELDOM_SENT and len(self._expecting) < _MOST_PROCESSES:
+                self._expecting.setdefault(field(status, b"Tgid"), (owner, set()))[1].add(signal)
+
+    def note_start(self, pid: int) -> None:
+        """A new program has no handlers. All calls before its start are accounted for, so forget who has ended."""
+        self._expecting = {
+            each: known for each, known in self._expecting.items() if each != pid and os.path.exists(f"/proc/{each}")
+        }
+
+    def suspects(self) -> list[Program]:
+        """The programs that may have been misled, if a call has just been taken back."""
+        busy = filter(None, map(self._processes.program_of, set(self.recent_threads.copy())))
+        waiting = [program for program, signals in self._expecting.values() if signals]
+        return [*(program for program in busy if program.open_signals), *waiting]
+
+
+def _is_bashs_own(thread: int, signal: int, blocked: int) -> bool:
+    """As against a `trap`: it tidies up before it dies, with all else blocked, or it edits a line at a terminal."""
+    if blocked:
+        return True
+    return signal in (*_SELDOM_SENT, _ALRM) and os.readlink(f"/proc/{thread}/fd/2").startswith("/dev/pts/")

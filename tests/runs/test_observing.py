@@ -246,28 +246,66 @@ while True:
 
 @needs("dash")
 async def test_signals_do_not_change_what_a_program_finds(run, project, local_isolated_level):
-    timer = """import os, pickle, signal
+    timer = """import os, pickle, signal, sqlite3
 signal.signal(signal.SIGALRM, lambda *_: None)
 signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
 print(all(os.path.exists("notes.txt") for _ in range(3000)), os.stat in os.supports_fd, pickle.dumps(os.stat) > b"")
+for _ in range(500):
+    sqlite3.connect("notes.txt").close()
 signal.setitimer(signal.ITIMER_REAL, 0)
 """
     jobs = "for i in $(seq 60); do true & for j in $(seq 20); do [ -f notes.txt ] || echo gone; done; done; wait"
     write(project, {"timer.py": timer, "jobs": jobs})
     result = await run("python3 timer.py; dash jobs", level=local_isolated_level, language="bash")
     assert (result.stdout, result.stderr) == ("True True True\n", "")
-    # Compiled code in that Python would not have tried again.
+    # If a signal did take a call back, other compiled code in that Python would not have tried again.
+    assert {notice.split(" while ")[0] for notice in result.notices} <= {"A signal interrupted python3"}
+
+
+@pytest.mark.parametrize("name", ["SIGUSR1", "SIGTERM", "SIGRTMIN"])
+async def test_compiled_code_that_any_signal_has_misled_is_named(run, project, jail, name):
+    code = f"""import ctypes, signal, struct
+libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+signal.signal(signal.{name}, lambda *_: None)
+assert libc.timer_create(1, struct.pack("8xi52x", signal.{name}), ctypes.byref(timer)) == 0
+libc.timer_settime(timer, 0, struct.pack("4l", *[0, 200_000] * 2), None)
+while libc.access(b"notes.txt", 0) == 0:
+    pass
+libc.timer_delete(timer)
+open("notes.txt")
+"""
+    write(project, {"a.py": code})
+    result = await run("python3 a.py", level=jail, language="bash")
     assert [notice.split(" while ")[0] for notice in result.notices] == ["A signal interrupted python3"]
-
-
-@needs("perl")
-async def test_a_program_that_a_signal_may_have_misled_is_named(run, project, jail):
-    write(
-        project, {"a.pl": '$SIG{CHLD} = sub { wait }; while (-f "notes.txt") { fork or exit; -f "x" for 1..5 } -f "y"'}
-    )
-    result = await run("perl a.pl; true", level=jail, language="bash")
-    assert [notice.split(" while ")[0] for notice in result.notices] == ["A signal interrupted perl"]
     assert [remedy.options for remedy in result.remedies] == [{"observe": False}]
+
+
+async def test_calls_that_are_restarted_or_killed_get_no_notice(run, project, jail):
+    code = """import os, signal, subprocess, time
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.siginterrupt(signal.SIGALRM, False)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+print(all(os.access("notes.txt", os.R_OK) for _ in range(5000)))
+signal.setitimer(signal.ITIMER_REAL, 0)
+for shell in ("sh", "bash") * 10:
+    with subprocess.Popen([shell, "-c", "trap : EXIT; echo; while :; do [ -f x ]; done"], stdout=-1) as child:
+        child.stdout.readline()
+        child.kill()
+"""
+    result = await run(code, level=jail)
+    assert (result.stdout, result.notices) == ("True\n", ())
+
+
+async def test_a_folder_of_modules_is_missed_although_pythons_probing_is_not_held(run, project, tmp_path, jail):
+    write(tmp_path, {"shared/tools.py": ""})
+    write(
+        project, {"mine.py": "import os, sys\nsys.path.append(os.path.abspath('../' + 'derahs'[::-1]))\nimport tools"}
+    )
+    result = await run("try:\n    import mine\nexcept ImportError:\n    pass", level=jail)
+    assert (result.observed.read, [Path(miss.path).name for miss in result.observed.missed]) == (
+        ("mine.py",),
+        ["shared"],
+    )
 
 
 async def test_the_code_cannot_write_to_the_memory_of_a_process_as_the_supervisor_can(run, jail):
@@ -282,7 +320,7 @@ async def test_where_it_cannot_work_the_run_goes_on_and_says_so(run, project, ja
     holder = """import os, subprocess, sys, ctypes
 from helse_desktop.guest import calls
 ctypes.CDLL(None).prctl(38, 1, 0, 0, 0)
-listener = calls._install([calls._ALLOW])
+listener = calls._install(calls._pack([calls._ALLOW]))
 sys.exit(subprocess.call(sys.argv[1:], close_fds=False))"""
     write(tmp_path, {"holder.py": holder})
     fake_program(tmp_path / "bin", "bwrap", f'exec {sys.executable} {tmp_path}/holder.py {shutil.which("bwrap")} "$@"')
