@@ -19,7 +19,7 @@ from helse_desktop.ui.widgets.pages import LivePage, page_heading
 
 _QUIET_MS = 600
 _ABOUT = "Let an agent run code and edit files through MCP. Only you can apply its changes."
-_MORE = "Add options such as --allow-host or --secret. The agent cannot get more than they allow."
+_MORE = "To give the agent more, add options such as --allow-host or --secret to the command above."
 _EXAMPLE = "For example: The sales data is in data/. Use pandas, and save charts as PNG files in reports/."
 
 

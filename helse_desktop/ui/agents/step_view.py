@@ -17,6 +17,7 @@ from helse_desktop.ui.theme.syntax import find_lexer
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, Heading, IconLabel, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row, scrolling
+from helse_desktop.ui.widgets.wording import ending_in_words, for_window
 
 # The agent decides when a question appears. A click that was meant for whatever stood here must not approve it.
 _SETTLE_MS = 500
@@ -71,7 +72,7 @@ class StepView(QWidget):
         self._badge.setText(words)
         self._badge.set_tone(tone)
         self._about.setText(f"{step.tool}  ·  {step.agent}  ·  {step.place}")
-        self._message.setText(breakable(step.message[:_MAX_MESSAGE_LENGTH], 60))
+        self._message.setText(breakable(ending_in_words(step.message[:_MAX_MESSAGE_LENGTH]), 60))
         self._message.setVisible(bool(step.message) and not is_open)
         self._stop.setVisible(step.status is Status.RUNNING and not step.is_waiting)
         self._open.setVisible(bool(step.run_id and step.code) and step.status is not Status.RUNNING)
@@ -98,7 +99,7 @@ class StepView(QWidget):
         self._settle()
         self._weighing.addWidget(Heading("Before it runs"))
         self._weighing.addWidget(Label(question.terms, Role.MUTED, wrap=True))
-        for line in (*question.access, *question.cautions, *question.notices):
+        for line in map(for_window, (*question.access, *question.cautions, *question.notices)):
             words = Label(breakable(line), wrap=True)
             line_row = row(words, spacing=6, grow=words)
             line_row.insertWidget(0, IconLabel("warning", Role.WARNING, 15), alignment=Qt.AlignmentFlag.AlignTop)

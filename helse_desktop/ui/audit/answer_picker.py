@@ -17,6 +17,7 @@ from helse_desktop.ui.widgets.dialogs import Dialog
 from helse_desktop.ui.widgets.labels import ElidedLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.plain import plain_tooltip
+from helse_desktop.ui.widgets.wording import for_window
 
 AS_FILES = "files"
 
@@ -77,7 +78,7 @@ class AnswerPicker(Dialog):
                 raise InputError("Tick a block." if can_choose else "None of these is in a language that Helse runs.")
             script = self._answer.script(numbers)
         except InputError as error:
-            self.status.setText(str(error))
+            self.status.setText(for_window(str(error)))
             self._suggestions.offer(())
         else:
             self._suggestions.offer(script.packages)

@@ -25,6 +25,7 @@ from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 AS_SCRIPT = "script"
 _TYPING_PAUSE_S = 0.2
@@ -125,7 +126,7 @@ class AnswerReview(Dialog):
             try:
                 self._show(await self._understand(choices))
             except HelseError as error:
-                self.status.setText(str(error))
+                self.status.setText(for_window(str(error)))
                 self.status.set_role(Role.WARNING)
 
         self.choices = choices

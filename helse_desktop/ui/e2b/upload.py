@@ -58,7 +58,9 @@ def _dialog(parent: QWidget, title: str, upload: Upload, note: str) -> Dialog:
     tabs.setMinimumHeight(280)
     dialog.add(Panel(column(tabs, margins=4), "card"), 1)
     cut = (
-        f"These are the {_MAX_ROWS:,} largest; `{upload.command}` lists all. " if len(upload.files) > _MAX_ROWS else ""
+        f"These are the {_MAX_ROWS:,} largest. For all, run `{upload.command}` in a terminal. "
+        if len(upload.files) > _MAX_ROWS
+        else ""
     )
     dialog.add(Label(f"{cut}{for_window(upload.advice)}", Role.MUTED, wrap=True, scale=SMALL))
     return dialog

@@ -71,7 +71,7 @@ def check_line_lengths(text: str, name: str) -> None:
     if max(map(len, text.split("\n"))) > MAX_LINE_LENGTH:
         raise InputError(
             f"{name} has a line of more than {MAX_LINE_LENGTH:,} characters, which the editor cannot show.",
-            "Run it with `helse run` instead.",
+            "Run it from a terminal with `helse run`.",
         )
 
 

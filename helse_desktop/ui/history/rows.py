@@ -17,6 +17,7 @@ from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.two_lines import Index, TwoLineDelegate
+from helse_desktop.ui.widgets.wording import ending_in_words
 
 _ORIGIN_ICONS = {Origin.AGENT: "agent", Origin.COMMAND_LINE: "terminal", Origin.PYTHON: "code"}
 _MARKS = {
@@ -44,7 +45,7 @@ def describe(run: RunSummary) -> list[str]:
     took = f", {format_duration(run.total_ms / 1000)}" if run.total_ms else ""
     lines = [
         run.title,
-        f"{run.status.label}. {run.message}".strip(),
+        f"{run.status.label}. {ending_in_words(run.message)}".strip(),
         f"{run.level.label}, {full_time(run.started_at)}{took}",
         f"{count(run.change_count, 'file')} changed, {REVIEW_WORDS[run.review]}" if run.change_count else "",
         f"Origin: {run.origin.label}",

@@ -26,6 +26,7 @@ from helse_desktop.service.exports.outputs import (
     text_of,
 )
 from helse_desktop.ui.review.image_view import DAMAGED, Picture, decode_picture
+from helse_desktop.ui.widgets.wording import for_window
 
 THUMBNAIL = QSize(112, 80)
 
@@ -78,7 +79,7 @@ def preview_of(artifact: Artifact, artifacts: Sequence[Artifact]) -> Preview:
         page = page_of_markdown(text)
         pictures = [_in_page(picture_named(source, artifact, artifacts)) for source in page.untrusted_pictures]
     except HelseError as error:
-        return Preview(problem=str(error))
+        return Preview(problem=for_window(str(error)))
     caption = f"The start of {size}" if is_cut or page.is_cut else size
     if any(picture is None for picture in pictures):
         caption += ". Outside pictures are not loaded"

@@ -30,6 +30,7 @@ from helse_desktop.ui.widgets.layout import Panel, column, divider, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.part_chooser import PartChooser
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 _MAX_COPIED_BYTES = 10 * 1024 * 1024
 _MAX_LINE_LENGTH = 2000
@@ -131,7 +132,7 @@ class Viewer(QWidget):
                     self.parts.show_sheets([sheet.name for sheet in self._sheets])
                 preview = preview_of_table(await asyncio.to_thread(self._sheets[number].as_table), size)
         except HelseError as error:
-            preview = Preview(size, problem=str(error))
+            preview = Preview(size, problem=for_window(str(error)))
         self._show(preview)
 
     def clear(self) -> None:

@@ -346,9 +346,9 @@ class ReviewPanel(QWidget):
             return
         sides = (entry for item in self.review.items for entry in (item.change.before, item.change.after) if entry)
         if sum(entry.size for entry in sides) > _MAX_COPIED_BYTES:
-            raise HelseError(
-                "These changes are too large for the clipboard.", f"`helse diff {self.run_id}` prints them."
-            )
+            advice = f"To get them, run `helse diff {self.run_id}` in a terminal."
+            self._problem.show_message(Tone.WARNING, "These changes are too large for the clipboard.", advice)
+            return
         patch = await self._service.reviews.patch(self.review.run_id)
         QGuiApplication.clipboard().setText(patch.decode("utf-8", "replace"))
 

@@ -26,6 +26,7 @@ from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.plain import set_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import ending_in_words
 
 
 class TrialButtons(QWidget):
@@ -155,7 +156,7 @@ class TrialButtons(QWidget):
             self._ending.show_message(Tone.SUCCESS, f"The tests passed in {took}, with just what is ticked.")
             return
         self._show("Tests failed" if result.status is Status.FAILED else result.status.label, "failed", Role.DANGER)
-        self._ending.show_message(Tone.DANGER, result.message)
+        self._ending.show_message(Tone.DANGER, ending_in_words(result.message))
         add_remedies(self._ending, [each for each in result.remedies if "project" not in each.options], self._retry)
         self.pane.show()
 

@@ -16,6 +16,7 @@ from helse_desktop.model.policy import Level
 from helse_desktop.service.exports.images import DockerfileError
 from helse_desktop.service.exports.runs import ImageAction, Plan
 from helse_desktop.service.exports.settings import Settings
+from helse_desktop.ui.audit.finding_row import breakable
 from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.packages.facts import PackageFactsList
 from helse_desktop.ui.running.controller import Controller, Phase
@@ -91,7 +92,7 @@ class Preflight(Panel):
             lacks = preview.plan.lacks if preview.plan else ()
             self.audit.show_audit(preview.audit, preview.policy, preview.revision, lacks)
         elif preview.problem is not None:
-            self.audit.show_problem(str(preview.problem))
+            self.audit.show_problem(for_window(str(preview.problem)))
         elif self._controller.is_current:
             self.audit.show_empty()
         else:
@@ -127,7 +128,9 @@ class Preflight(Panel):
             self._rows.addWidget(self._trust_card(project, settings))
         if isinstance(error := preview.problem, DockerfileError):
             go_there = Button("Open it", lambda: self.location_requested.emit(error.path, error.line or 1))
-            self._rows.addWidget(_card(Tone.DANGER, f"{error.path.name} cannot be used", error.problem, go_there))
+            self._rows.addWidget(
+                _card(Tone.DANGER, f"{error.path.name} cannot be used", for_window(error.problem), go_there)
+            )
         if plan is not None and probe is not None:
             self._rows.addWidget(self._unavailable_card(plan))
             return
@@ -206,7 +209,7 @@ def _caveats(plan: Plan) -> Iterable[Reach]:
         yield Reach("build", plan.image.summary, Role.WARNING)
     if not plan.policy.level.traits.isolates:
         yield from (Reach("shield-off", words) for key, words in plan.probe.not_enforced.items() if key not in _SAID)
-    yield from (Reach("warning", for_window(caution), Role.WARNING) for caution in plan.probe.cautions)
+    yield from (Reach("warning", caution, Role.WARNING) for caution in map(for_window, plan.probe.cautions))
     on_trust_card = plan.settings.notices if plan.settings.untrusted else ()
     shorter = {lack.notice: lack.problem for lack in plan.lacks if lack.remedies}  # Buttons stand for their flags.
     yield from (
@@ -215,7 +218,7 @@ def _caveats(plan: Plan) -> Iterable[Reach]:
 
 
 def reach_line(reach: Reach) -> QLayout:
-    words = Label(reach.words, Role.MUTED if reach.icon == "info" else Role.TEXT, wrap=True, scale=0.96)
+    words = Label(breakable(reach.words), Role.MUTED if reach.icon == "info" else Role.TEXT, wrap=True, scale=0.96)
     line = row(icon := IconLabel(reach.icon, reach.role, 15), words, grow=words)
     line.setAlignment(icon, Qt.AlignmentFlag.AlignTop)
     return line

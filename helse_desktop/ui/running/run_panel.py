@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from pathlib import PurePosixPath
@@ -38,7 +37,7 @@ from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.notices import Banner, EmptyState
 from helse_desktop.ui.widgets.plain import set_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
-from helse_desktop.ui.widgets.wording import for_window
+from helse_desktop.ui.widgets.wording import ending_in_words, for_window
 
 if TYPE_CHECKING:
     from helse_desktop.ui.network.panel import NetworkPanel
@@ -337,11 +336,11 @@ class RunPanel(Panel):
             changes = (
                 f"It wrote {count(len(result.changes), 'file')}. No project is open, so there is nothing to apply."
             )
-        message = re.sub(r"^Exit 0 in ", "Finished in ", result.message) or result.status.label
+        message = ending_in_words(result.message, result.timings_ms.get(Stage.EXECUTE)) or result.status.label
         tone, icon, doubt = status_tone(result.status), status_icon_name(result.status), ""
         if result.status is Status.OK and any(remedy.options.keys() & {"read", "env"} for remedy in result.remedies):
             tone, icon, doubt = Tone.WARNING, "warning", "The code reads a file or a variable that the run did not get."
-        words = f"{for_window(message)} {changes}".strip()
+        words = f"{message} {changes}".strip()
         if result.status is Status.FAILED and (failure := failure_of(result)) is not None:
             place = failure.place
             name = PurePosixPath(place.untrusted_path).name if place else ""

@@ -71,7 +71,7 @@ class SettingRow(QWidget):
 
     def show_rejection(self, error: HelseError) -> None:
         """What was typed stays, so that it can be corrected."""
-        self._show_note(f"Not saved. {error}", Role.DANGER)
+        self._show_note(for_window(f"Not saved. {error}"), Role.DANGER)
         restyle(self._control, invalid=True)
 
     def commit(self) -> None:

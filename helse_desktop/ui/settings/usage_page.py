@@ -101,7 +101,7 @@ class UsagePage(LivePage):
         lines = (self._line(project, usage.projects[0].total_bytes) for project in usage.projects[:_MAX_LISTED])
         refill(self._lines, divided(lines))
         if unlisted := usage.projects[_MAX_LISTED:]:
-            more = f"`helse usage` also lists {count(len(unlisted), 'smaller project')}."
+            more = f"For the {count(len(unlisted), 'smaller project')}, run `helse usage` in a terminal."
             self._lines.addWidget(Panel(row(Label(more, Role.MUTED, scale=SMALL), margins=(14, 10))))
         self._list.setVisible(bool(usage.projects))
         self._empty.setVisible(not usage.projects)

@@ -22,6 +22,7 @@ from helse_desktop.ui.theme.roles import Tone
 from helse_desktop.ui.widgets.deferred import Deferred
 from helse_desktop.ui.widgets.dialogs import confirm
 from helse_desktop.ui.widgets.tasks import close_tasks, tasks_held
+from helse_desktop.ui.widgets.wording import for_window
 
 _log = logging.getLogger(__name__)
 _NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runs.pipeline", "helse_desktop.service.reviews")
@@ -108,7 +109,9 @@ async def may_close(window: MainWindow) -> bool:
         await window.documents.keep_drafts()
     except HelseError as error:
         if any(document.is_unsaved for document in window.tabs.documents):
-            return await confirm(window, "Quit and lose your unsaved text?", str(error), "Quit", danger=True)
+            return await confirm(
+                window, "Quit and lose your unsaved text?", for_window(str(error)), "Quit", danger=True
+            )
     return True
 
 

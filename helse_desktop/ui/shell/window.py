@@ -50,6 +50,7 @@ from helse_desktop.ui.widgets.layout import Panel, column, row, splitter
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.tab_order import move_focus
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 from helse_desktop.ui.workspaces.desk import WorkspaceActions
 
 if TYPE_CHECKING:
@@ -188,7 +189,7 @@ class MainWindow(QMainWindow):
         controller.changed.connect(self.show_state)
         controller.run_started.connect(self._run_started)
         self.tabs.removed.connect(controller.close_tab)
-        controller.declined.connect(self.status.say)
+        controller.declined.connect(lambda why: self.status.say(for_window(why)))
         self.results.changed.connect(self.show_state)
         self.workspaces.run_requested.connect(self.results.open_review)
         self.results.enlarge_requested.connect(self.room.toggle_results)

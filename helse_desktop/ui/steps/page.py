@@ -25,6 +25,7 @@ from helse_desktop.ui.widgets.labels import SMALL, Badge, ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row, stack
 from helse_desktop.ui.widgets.plain import plain_caption
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import ending_in_words
 
 _OWN, _SUM, _CODE, _OUTPUT = range(4)
 _VIEWS = ("This step's changes", "All changes so far", "What it ran", "Output")
@@ -42,7 +43,7 @@ class _Heading(Panel):
         self._icon.set_icon(status_icon_name(step.status), status_tone(step.status).role)
         self._title.setText(f"{name_of(step.id).capitalize()}: {title_of(step)}")
         origin = f"It built on {name_of(step.after)}." if step.after else "It started from your project."
-        self._detail.setText(f"{step.message or f'{step.status.label}.'} {origin}")
+        self._detail.setText(f"{ending_in_words(step.message) or f'{step.status.label}.'} {origin}")
         self._mark.show_text(mark[0] if mark else "")
         if mark:
             self._mark.set_tone(mark[1])

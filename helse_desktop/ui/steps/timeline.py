@@ -20,6 +20,7 @@ from helse_desktop.ui.widgets.notices import EmptyState
 from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
 from helse_desktop.ui.widgets.two_lines import TwoLineDelegate
+from helse_desktop.ui.widgets.wording import ending_in_words
 
 _MARKS = {
     ReviewState.PENDING: ("Pending", Tone.NEUTRAL),
@@ -100,7 +101,7 @@ class TimelinePane(QWidget):
             mark = mark_of(step, self._steps)
             facts = (
                 f"{timeline.name_of(step.id).capitalize()}: {title_of(step)}",
-                step.message or step.status.label,
+                ending_in_words(step.message) or step.status.label,
                 f"Built on {timeline.name_of(step.after)}" if step.after else "Started from your project",
                 f"{count(len(step.changes), 'change')} so far",
                 *(mark[:1] if mark else ()),

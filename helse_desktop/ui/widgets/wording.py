@@ -6,55 +6,87 @@ import re
 from collections.abc import Callable
 from functools import cache
 
+from helse_desktop.base.text import format_duration
 from helse_desktop.model.policy import FIELDS, Level
 
 _VALUE = r"(?:'[^']*'|[^\s`]*[^\s`.,;:)])"
+_EXIT = re.compile(r"Exit (\d+) in (.+?)\.(?= |$)")
 _PROSE = "or|and|cannot|names|need|does|relative"  # what follows a flag that has no value
 # Whole phrases come first, where a sentence needs more than another name.
 _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
-    r"To build on it, add --after \w+": "To build on it, choose it under Steps",
-    r"Run it without --after": "Untick “Build on” above the tabs",
+    # Projects and steps
     r"Name one with --project|Name the folder that holds the files with --project": "Choose File > Open project",
     r"a wider project with --project": "open a wider project",
-    r"Approve it, or add --yes": "Approve it to save it",
-    r"Read it, then add --trust-project; or leave it aside with --image \S+[^.]": "Read and build it under Images",
-    r" ?Choose with --block N\.": "",
-    r", or settle it with --on-conflict [^.]*": ", or choose which version to keep in the review",
-    r"undo only the other files \(--keep-mine\)": "choose Undo the other files",
-    r", or add --force| \(--disk\)": "",
-    r" --keep-bucket deletes only this machine's copy\.": "",
-    r", and with --keep-workspace only the workflow": "",
-    r", or hand it to the workflow with --workspace \S+[^.]": ", or choose that workspace for the workflow",
-    r"raise the database's --timeout": "raise the database's time limit in Settings",
-    r"(?<=[.:] )`--git history` gives|^`--git history` gives": "Setting Git to “All history” in Run options gives",
-    r"unless you choose `--git none`": "unless you set Git to “None” in Run options",
-    r"With --mount none,": "With “Project files” set to “None”,",
-    r"With --git none,": "With Git set to “None”,",
-    r"what --read (?:shows|names)": "the other files",
-    r"--level (\w+) uses": lambda found: f"{found[1].capitalize()} uses",
     r"name a folder with --project": "open a folder",
-    r"add --no-observe": "untick “Record activity” in Run options",
-    r"--allow-host adds one": "add it under “Allowed hosts” in Run options",
-    r"add --send-modules": "tick “Send node_modules” in Run options",
-    r" \(--level \w+\)": "",
-    r"or `helse workspace sync [^`]*`": "or you can choose Sync",
+    r"To give it that too, add: --project .*": "To give it that too, open the repository as the project.",
+    r"To build on it, add --after \w+": "To build on it, choose it under Steps",
+    r"Run it without --after|Leave out --after": "Untick “Build on” above the tabs",
     r"which `helse apply \w+` applies": "which you can apply under Steps",
-    r"`helse workflow save [^`]*` approves the edit": "Edit the workflow to approve the change",
-    r"`helse agent reset [^`]*` deletes it": "choose “Reset its home” when you start the agent",
-    r"or use --mount none": "or set “Project files” to “None” in Run options",
-    r"To pass (\w+) on, add:(?: --env \w+)+$": r"To pass \1 on, add the name under “Variables” in Run options.",
-    r"To install them, add: --with ": "To install them, enter these under “Packages” in Run options: ",
-    r"`--env (\w+)` passes": r"Giving only the name \1 passes",
-    r"needs its own --allow-host entry": "needs its own entry under “Allowed hosts”",
-    r": set HELSE_PASSPHRASE, or run `helse secret set` on a terminal to be asked for one": "",
-    r",? or (?:with |run )?`helse (?:e2b key|image use|tool attach|database add|tool search)[^`]*`(?: or `[^`]*`)?": "",
-    r"`helse usage`, or Disk usage in Settings,": "Settings > Disk usage",
-    r"(?:, as with|, as in) `helse [^`]*`": "",
     r"with `helse diff \w+`, or go back to this one with `helse rewind`": "under Steps, or go back to this one there",
-    r"apply the patch from `helse diff RUN`": "use Copy as a patch, and apply that",
+    r"`helse rewind \w+` brings them back": "Rewind to that step under Steps to bring them back",
+    r"Add --then COMMAND": "Choose “Correct…” above the editor, and fill in “Then run”",
+    # The review
+    r", or settle it with --on-conflict [^.]*": ", or choose which version to keep in the review",
+    r"undo only the other files \(--keep-mine\)": "choose “Undo the other files”",
+    r"apply the patch from `helse diff RUN`": "choose “Copy as a patch”, and apply that",
     r"save them with `helse show RUN --artifacts DIR`": "save them from Outputs",
     r"(first): `helse undo \w+`": r"\1, in its review",
+    r"Say how, as in `helse [^`]*`": "Enter the command under “Test command”",
+    # Run options
+    r"(?<=[.:] )`--git history` gives|^`--git history` gives": "Setting Git to “All history” in Run options gives",
+    r"unless you choose `--git none`": "unless you set Git to “None” in Run options",
+    r"With --git none,": "With Git set to “None”,",
+    r"With --mount none,": "With “Project files” set to “None”,",
+    r"or use --mount none": "or set “Project files” to “None” in Run options",
+    r"what --read (?:shows|names)": "the other files",
+    r"^--read cannot show": "A run cannot be given",
+    r"has it without --read": "has it already",
+    r"too large to copy for --read": "too large to copy for the run",
+    r"To show it, read-only, add: --read .*": "To let the run read it, add it under “Other files” in Run options.",
+    r"^--env cannot give the run": "The run cannot be given",
+    r"`--env (\w+)` passes": r"Giving only the name \1 passes",
+    r"To pass (it|them) on, add: --env .*": r"To pass \1 on, add \1 under “Variables” in Run options.",
+    r"Give --cwd relative": "Write “Start in” relative",
+    r"Leave out --cwd": "Empty “Start in” in Run options",
+    r"To install them, add: --with (.*)": lambda found: (
+        f"To install them, enter {found[1].replace(' --with ', ' ')} under “Packages” in Run options."
+    ),
+    r"--level (\w+) uses": lambda found: f"{found[1].capitalize()} uses",
+    r" \(--level \w+\)": "",
+    r"add --no-observe": "untick “Record activity” in Run options",
+    r"add --send-modules": "tick “Send node_modules” in Run options",
+    r"which --network and --with need": "which “Direct network” and “Packages” need",
+    r"(with|Grant one with) --(?:database or --tool|tool or --database)": r"\1 “Databases” or “Tools” in Run options",
+    r"run with --allow-host [^\s,]+": "add it under “Allowed hosts” in Run options",
+    r"--allow-host adds one": "add it under “Allowed hosts” in Run options",
+    r"needs its own --allow-host entry": "needs its own entry under “Allowed hosts”",
+    # Workspaces, images and agents
+    r"Approve it, or add --yes": "Approve it to save it",
+    r"or hand it to the workflow with --workspace [\w.-]*\w": "or choose that workspace for the workflow",
+    r"`helse workflow save [^`]*` approves the edit": "Edit the workflow to approve the change",
+    r"`helse workflow rm [^`]*` deletes both[^.]*": "Delete the workflow first. You can then keep its workspace",
+    r"or `helse workspace sync [^`]*`": "or you can choose “Sync”",
+    r"`helse workspace rollback [^`]*` (?:goes back to before it|takes it back)": "You can roll it back under Saves",
+    r"`helse workspace trim [^`]*` helps": "forgetting older saves helps",
+    r"Read it, then add --trust-project; or .*": "Read and build it under Images.",
+    r"those listed by `helse image containers`": "those under “Kept containers”",
+    r"`helse agent reset [^`]*` deletes it": "choose “Reset its home” when you start the agent",
+    # Settings
+    r"raise the database's --timeout": "raise the database's time limit in Settings",
+    r"(?:To start again, run|(If it is forgotten, )run) `helse secret reset`": lambda found: (
+        f"{found[1] or 'Otherwise '}choose “Start again” in Settings > Secrets"
+    ),
+    r"`helse secret set \w+` replaces it": "replace it in Settings > Secrets",
+    r"Check the key: `helse tool search brave` sets it again": "Check the key in Settings > Web search",
+    r"`helse usage`, or Disk usage in Settings,": "Settings > Disk usage",
+    r"`helse prune [^`]*` (?:gives up|deletes) the older ones": "You can free that in Settings > Disk usage",
+    r"(?:(?<=[;:,] )|(?<=\())`helse prune` (?:frees some space|helps)": "see Settings > Disk usage",
     r"`helse history --all --pinned` lists them, and `helse delete` deletes one": "You can unpin them under Runs",
+    # Advice that has no counterpart in the window
+    r" ?Choose with --block N\.| --keep-bucket deletes only this machine's copy\.": "",
+    r", or add --force| \(--disk\)|, as with `helse [^`]*`": "",
+    r": set HELSE_PASSPHRASE, or run `helse secret set` on a terminal to be asked for one": "",
+    r",? or (?:with |run )?`helse (?:e2b key|image use|tool attach|database add|tool search)[^`]*`(?: or `[^`]*`)?": "",
 }
 # Each command, as the place in the window that does its job.
 _PLACES = {
@@ -77,6 +109,7 @@ _PLACES = {
     "tool search": "Settings > Web search",
     "tool": "Settings > Attached servers",
     "config trust": "Trust these settings",
+    "config": "Settings",
 }
 
 
@@ -92,6 +125,15 @@ def for_window(text: str) -> str:
         text = re.sub(rf"(?:^|(?<=[.?] )){pattern}", place[0].upper() + place[1:], text)
         text = re.sub(pattern, place, text)
     return _flag_pattern().sub(_as_field, text)
+
+
+def ending_in_words(message: str, execute_ms: int | None = None) -> str:
+    """A run's own clock stands still while it waits for input. `execute_ms` is the time that the meter shows."""
+    if (found := _EXIT.match(message)) is None:
+        return for_window(message)
+    took = found[2] if execute_ms is None else format_duration(execute_ms / 1000)
+    ending = f"Finished in {took}." if found[1] == "0" else f"Exit code {found[1]} after {took}."
+    return ending + for_window(message[found.end() :])
 
 
 def _go_to(verb: str, place: str) -> str:

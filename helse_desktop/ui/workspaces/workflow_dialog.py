@@ -22,6 +22,7 @@ from helse_desktop.ui.widgets.dialogs import Dialog, show_dialog
 from helse_desktop.ui.widgets.forms import WorkingDialog, choice_box, text_field
 from helse_desktop.ui.widgets.labels import Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column
+from helse_desktop.ui.widgets.wording import for_window
 from helse_desktop.ui.workspaces.dialogs import form
 
 
@@ -84,7 +85,7 @@ def _approval(parent: QWidget, service: Service, name: str, plan: Plan) -> Dialo
     dialog.add(packages := PackageFactsList(service))
     packages.show_plan(plan)
     first_upload = [f"{plan.upload.summary}."] if plan.upload else []
-    for gap in (*first_upload, *plan.question.cautions):
+    for gap in (*first_upload, *map(for_window, plan.question.cautions)):
         dialog.add(Label(gap, Role.WARNING, wrap=True))
     dialog.add_button("Cancel")
     dialog.add_button("Approve and save", "yes", kind="primary").setDefault(False)  # Enter brought us here.
