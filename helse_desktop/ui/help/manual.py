@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import Qt, QUrl
@@ -29,14 +31,24 @@ _OTHER_KEYS = {
 }
 
 
-def manual_pages() -> dict[str, str]:
-    """Each page's Markdown by its file's name: the guide, the keys, and the rest in the order of the README's table."""
+@dataclass(frozen=True)
+class Manual:
+    pages: dict[str, str]  # Markdown by the file's name: the guide, the keys, and the rest as the README lists them
+    pictures: dict[str, bytes]
+
+
+async def read_manual() -> Manual:
+    return await asyncio.to_thread(_read, _keys_page())
+
+
+def _read(keys: str) -> Manual:
     readme = bundled("README.md").read_text(encoding="utf-8")
     table = re.findall(r"\(docs/([\w-]+\.md)\)", readme.partition("## Documentation")[2])
     files = {path.name: path for path in sorted(bundled("docs").glob("*.md"))}
     pages = {name: files[name].read_text(encoding="utf-8") for name in ("guide.md", *table, *files) if name in files}
     first = dict(list(pages.items())[:1])
-    return {**first, KEYS: _keys_page(), **pages, "README.md": readme}
+    pictures = {path.name: path.read_bytes() for path in bundled("docs").glob("*.png")}
+    return Manual({**first, KEYS: keys, **pages, "README.md": readme}, pictures)
 
 
 def _keys_page() -> str:
@@ -49,9 +61,9 @@ def _keys_page() -> str:
 
 
 class ManualPage(Panel):
-    def __init__(self) -> None:
+    def __init__(self, manual: Manual) -> None:
         super().__init__(kind="surface")
-        self._pages = manual_pages()
+        self._pages = manual.pages
         self._names = list(self._pages)
         self.search = text_field("Search the manual", "Search the manual")
         self.contents = QListWidget()
@@ -59,7 +71,7 @@ class ManualPage(Panel):
         self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.contents.ensurePolished()  # or its rows would be measured without their padding
         self.contents.addItems([text.partition("\n")[0].lstrip("# ") for text in self._pages.values()])
-        self.text = _Text()
+        self.text = _Text(manual.pictures)
         side = Panel(column(self.search, self.contents, margins=8), "window", edge="right")
         side.setFixedWidth(220)
         self.setLayout(row(side, self.text, spacing=0, grow=self.text))
@@ -107,8 +119,9 @@ class ManualPage(Panel):
 
 
 class _Text(QTextBrowser):
-    def __init__(self) -> None:
+    def __init__(self, pictures: Mapping[str, bytes]) -> None:
         super().__init__(openLinks=False)
+        self._pictures = pictures
         self.setAccessibleName("The manual")
         self.setFont(ui_font(1.05))
         self.document().setDocumentMargin(24)
@@ -146,7 +159,7 @@ class _Text(QTextBrowser):
                 table.setFormat(borders)
 
     def loadResource(self, kind: int, name: QUrl | str) -> Any:
-        picture = QImage(str(bundled("docs") / QUrl(name).path().removeprefix("docs/")))
+        picture = QImage.fromData(self._pictures.get(QUrl(name).fileName(), b""))
         if picture.isNull():
             return None
         width = min(_WIDTH, max(400, self.window().width() - 580), picture.width())

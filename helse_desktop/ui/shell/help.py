@@ -53,17 +53,19 @@ class Help(QObject):
         self._welcome = self._welcome or WelcomePage(self._window.controller, self._window.action)
         self._tabs.open(self._welcome, "Welcome", "shield-check")
 
-    def open_manual(self) -> ManualPage:
-        from helse_desktop.ui.help.manual import ManualPage
+    async def open_manual(self) -> ManualPage:
+        from helse_desktop.ui.help.manual import ManualPage, read_manual
 
-        self.manual = self.manual or ManualPage()
+        if self.manual is None:
+            manual = await read_manual()
+            self.manual = self.manual or ManualPage(manual)  # A second request may have come first.
         self._tabs.open(self.manual, "Manual", "question")
         return self.manual
 
-    def open_keys(self) -> None:
+    async def open_keys(self) -> None:
         from helse_desktop.ui.help.manual import KEYS
 
-        self.open_manual().show_page(KEYS)
+        (await self.open_manual()).show_page(KEYS)
 
     async def open_example(self) -> None:
         from helse_desktop.ui.help.welcome import EXAMPLE_FOLDER

@@ -54,11 +54,11 @@ def test_the_first_start_leads_to_a_warning_a_chart_and_a_diff_and_then_to_the_m
     assert "NORTH" not in sales.read_text()
 
     desk.press("F1")
-    manual = window.help.manual
+    manual = ui.until(lambda: window.help.manual)
     manual.text.anchorClicked.emit(QUrl("architecture.md"))
     assert manual.text.toPlainText().startswith("Architecture")
     window.action["keys"].trigger()
-    assert "Ctrl+Shift+Enter\nApprove and run" in manual.text.toPlainText()
+    ui.until(lambda: "Ctrl+Shift+Enter\nApprove and run" in manual.text.toPlainText())
     manual.search.setText("bubblewrap")
     assert manual.text.textCursor().selectedText().lower() == "bubblewrap"
     assert unnamed_controls(manual) == []
