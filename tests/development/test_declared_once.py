@@ -135,4 +135,4 @@ def test_a_language_is_known_by_each_of_its_names(language):
     assert {detect_language(f"#!/usr/bin/env {program}\n").language for program in traits.programs} == {language}
     for label in (language.value, *traits.aliases, *traits.fence_labels):
         assert read_answer(f"```{label}\n{comment}```").blocks[0].language is language
-    assert {parse_option("language", alias) for alias in traits.aliases} == {language}
+    assert {parse_option("language", name) for name in (language.value, *traits.aliases)} == {language}
