@@ -22,7 +22,6 @@ ALLOWED = (
     "--block makes one script of an answer",
     "--save x=PATH names its file",
     ", and --skip x leaves it out",
-    "# Your settings for Helse",
     "exec bash # helse shell",
     # The window cannot do this job, and says that the command line can.
     "Run it from a terminal with `helse run`",
