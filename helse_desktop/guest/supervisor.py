@@ -179,8 +179,6 @@ class Supervisor:
         job = self._start(number, execute, terminal, lingers)
         job.set_clock(0, timeout_s)
         self._group, self._watch, self._held = job.pid, watch, held
-        if self._listener:
-            self._listener.start()
 
     def _do_take_sightings(self, _: int, __: bytes, last: bool) -> dict[str, Any]:
         observer = self._listener and self._listener.observer

@@ -108,6 +108,7 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
     box_files.add_hook_file("sitecustomize.py")
     box_files.set({"PYTHONPATH": box_files.hooks_folder})
     if plan.policy.is_observed:
+        box_files.add_python_hook("helse_probing")
         box_files.add_python_hook("helse_signals")
     if plan.policy.allowed_imports:
         box_files.add_python_hook("helse_import_guard")
