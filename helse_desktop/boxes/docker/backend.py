@@ -171,7 +171,9 @@ class DockerBackend(Backend):
             await link.start(access.own_volumes(spec), take if _may_start_ahead(engine, spec, access) else None)
         except HelseError as error:
             if any(sign in error.problem.lower() for sign in _CANNOT_BIND):
-                raise _CannotBindError(error.problem, "Use the review mount, which can transfer files.") from error
+                raise _CannotBindError(
+                    error.problem, "Run it on a copy of the project, which Helse can transfer."
+                ) from error
             raise
         box = await ContainerBox.open(link, spec, _traits(spec, access))
         async with on_failure(box.close):
@@ -241,7 +243,8 @@ def _check(engine: Engine, policy: Policy) -> None:
         )
     if policy.mount is Mount.READ_WRITE and not engine.is_local:
         raise UnavailableError(
-            f"The engine at {engine.url} is remote, so it cannot write your project live.", "Use the review mount."
+            f"The engine at {engine.url} is remote, so it cannot write your project live.",
+            "Run it on a copy of the project.",
         )
 
 
