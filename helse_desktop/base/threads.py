@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import contextlib
+import contextvars
+import functools
 import threading
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 T = TypeVar("T")
+P = ParamSpec("P")
+
+_MOMENT_S = 0.003
 
 
 class AbandonedError(Exception):
@@ -18,6 +24,23 @@ class AbandonedError(Exception):
 def abandon_if_set(cancel: threading.Event | None) -> None:
     if cancel and cancel.is_set():
         raise AbandonedError
+
+
+async def briefly(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """As `asyncio.to_thread`, for work that every run does and that is usually over at once.
+
+    Being woken by a thread costs the loop more than such work takes, so the loop stands still for a moment first.
+    """
+    context = contextvars.copy_context()
+    outcome = _pool().submit(lambda: context.run(work, *args, **kwargs))
+    with contextlib.suppress(TimeoutError):
+        outcome.exception(_MOMENT_S)
+    return await asyncio.wrap_future(outcome)  # Even if it is done, so that what it has sent the loop comes first.
+
+
+@functools.cache
+def _pool() -> concurrent.futures.ThreadPoolExecutor:
+    return concurrent.futures.ThreadPoolExecutor(max_workers=32)
 
 
 async def uncancellable(work: Awaitable[T]) -> T:
@@ -39,7 +62,7 @@ async def uncancellable(work: Awaitable[T]) -> T:
 async def cancellable(work: Callable[[threading.Event], T]) -> T:
     """Run `work` in a thread. On cancellation, set the flag that it was given and wait until it has returned."""
     cancel = threading.Event()
-    task = asyncio.ensure_future(asyncio.to_thread(work, cancel))
+    task = asyncio.ensure_future(briefly(work, cancel))
     try:
         await asyncio.wait([task])
     except asyncio.CancelledError:

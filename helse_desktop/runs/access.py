@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from helse_desktop.access.gateway.admission import Ask
 from helse_desktop.access.gateway.gateway import Gateway
-from helse_desktop.base.threads import cancellable
+from helse_desktop.base.threads import briefly, cancellable
 from helse_desktop.model.events import Connection, Emit, HostDecision, Notice
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.controls import Controls
@@ -60,7 +60,7 @@ class Access:
                 self._secrets[name] = await cancellable(partial(vault.bind, name, project=self._plan.project))
                 await self._secrets[name].value()
         if self._plan.request.origin is Origin.AGENT:  # An earlier run may have written a secret that this one lacks.
-            self._concealed = await asyncio.to_thread(lambda: self._parts.vault.concealed_values())
+            self._concealed = await briefly(lambda: self._parts.vault.concealed_values())
 
     async def connect(self, box_files: BoxFiles) -> None:
         policy = self._plan.policy
@@ -71,7 +71,7 @@ class Access:
             if is_closed and policy.allowed_hosts and not box_files.box.takes_direct_connections:
                 self._emit(Notice(_ONLY_BY_PROXY))
             folder = f"{box_files.box.paths.support}/gateway"
-            env, files = await asyncio.to_thread(gateway.box_setup, port, folder)
+            env, files = await briefly(gateway.box_setup, port, folder)
             box_files.set(env)
             box_files.files |= {f"{folder}/{name}": data for name, data in files.items()}
         readable = {name: await self._secrets[name].value() for name in policy.env_secrets}

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from helse_desktop.base.threads import briefly
 from helse_desktop.boxes.base import Box, Command
 from helse_desktop.files.staged_copy import StagedCopy
 from helse_desktop.model.events import Emit
@@ -66,7 +67,7 @@ class BoxSetup:
         await self.tools.install(box_files, self.access)
         await lend_ipython(self._parts.home, self._plan, box_files)
         command = await command_for(self._plan, placement, box_files)
-        reading = asyncio.to_thread(npm_switches, self._plan.staged_project)
+        reading = briefly(npm_switches, self._plan.staged_project)
         _, switches = await asyncio.gather(box.put(box_files.files), reading)
         box_files.set(switches)
         box_files.set_own(variables_for(self._plan.policy, self.access.passed, self._parts.environ))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import InputError
+from helse_desktop.base.threads import briefly
 from helse_desktop.boxes.python.in_box import other_version
 from helse_desktop.boxes.python.need import LIBRARY, Way, environ_with
 from helse_desktop.model.events import Emit, Notice
@@ -112,7 +113,7 @@ class RunPackages:
         may_have_science = policy.level.traits.uses_host_tools and os.path.isdir(self._parts.home.cache / "packages")
         has_image, need = policy.level.traits.has_image, plan.python
         if plan.staged_project and (policy.packages or may_have_science or has_image):
-            self._own_code = await asyncio.to_thread(own_code_variables, plan)
+            self._own_code = await briefly(own_code_variables, plan)
         if need and need.way is None:
             need = await python_environment.decided(self._parts, plan, need, image)
         folders = python_environment.borrowed_folders(need) if need and need.way is Way.BORROWED else {}

@@ -16,7 +16,7 @@ from helse_desktop.access.credentials.redaction import Redactor
 from helse_desktop.auditing.modules import changed_modules
 from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.base.text import count, format_duration, some_paths
-from helse_desktop.base.threads import uncancellable
+from helse_desktop.base.threads import briefly, uncancellable
 from helse_desktop.boxes.base import Process
 from helse_desktop.model.events import (
     Connection,
@@ -142,9 +142,9 @@ class Pipeline:
             await self._access.unlock()
             redact = self._redactor.text
             self.result = replace(self.result, code=redact(self.result.code), args=tuple(map(redact, self.result.args)))
-            await uncancellable(asyncio.to_thread(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
+            await uncancellable(briefly(lambda: self._parts.history.begin(self.result, self._parts.owner.id)))
             copy = await self._lease.stage(plan, self._emit)
-            placement = await uncancellable(asyncio.to_thread(self._place_script, copy))
+            placement = await uncancellable(briefly(self._place_script, copy))
         with self._stage(Stage.START):
             with self.controls.setting_up():
                 image, attachments = await self._setup.provide(copy.dependencies)
@@ -202,7 +202,7 @@ class Pipeline:
 
     async def _report(self, ending: Ending) -> RunResult:
         self._emit(StageStarted(Stage.REPORT))
-        result, problem = await asyncio.to_thread(self._save, ending, time.monotonic())
+        result, problem = await briefly(self._save, ending, time.monotonic())
         self._emit(StageFinished(Stage.REPORT, result.timings_ms[Stage.REPORT.value]))
         if problem:
             self._emit(Notice(f"This run could not be saved in history. {problem}", warning=True))

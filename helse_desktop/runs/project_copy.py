@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from helse_desktop.base.errors import HelseError
-from helse_desktop.base.threads import cancellable, uncancellable
+from helse_desktop.base.threads import briefly, cancellable, uncancellable
 from helse_desktop.boxes.python.need import Way
 from helse_desktop.files.change_set import ChangeSet, Ledger
 from helse_desktop.files.copy_cache import CopyCache
@@ -132,7 +132,7 @@ class ProjectCopy:
         is_used, base, notices = self.staged is not None and self._adds_up, plan.base, []
         if is_used and base and (plan.after != self._step or plan.request.edits or plan.request.ticked):
             notices = await cancellable(lambda cancel: self._move_to(plan, base, cancel))
-        elif is_used and not plan.request.shares_copy and (base or await asyncio.to_thread(self._was_reviewed)):
+        elif is_used and not plan.request.shares_copy and (base or await briefly(self._was_reviewed)):
             await self.follow(plan)
         # The files of a copy that adds up move on only in `follow`, and its repository must not get ahead of them.
         is_stale = not self._adds_up or plan.policy.mount is Mount.READ_WRITE or plan.policy.git is not self._git
@@ -156,7 +156,7 @@ class ProjectCopy:
         if plan.policy.mount is Mount.READ_ONLY or plan.request.ticked:
             return NOTHING_COLLECTED
         try:
-            return await uncancellable(asyncio.to_thread(self.store, plan, run_id, scan))
+            return await uncancellable(briefly(self.store, plan, run_id, scan))
         except HelseError:
             await self.rest()  # A live run's snapshot is now the only way back, and must be free to be collected.
             raise

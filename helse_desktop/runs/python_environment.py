@@ -13,6 +13,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable, some_paths
+from helse_desktop.base.threads import briefly
 from helse_desktop.boxes.images.need import ImageAction
 from helse_desktop.boxes.packages.cache import PackageCache, key_of
 from helse_desktop.boxes.packages.interpreters import top_dependencies
@@ -36,7 +37,7 @@ async def with_environment(parts: Parts, plan: Plan) -> Plan:
     need = None
     if plan.staged_project and plan.probe.available:
         with contextlib.suppress(OSError):  # Staging says what is wrong with a project that cannot be read.
-            need = await asyncio.to_thread(_find, parts, plan, plan.staged_project)
+            need = await briefly(_find, parts, plan, plan.staged_project)
     if need is None:
         return plan
     if plan.policy.level.traits.uses_host_tools and not os.path.isfile(need.environment.python):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from helse_desktop.base.errors import HelseError, InputError, RefusedError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.locks import locked
+from helse_desktop.base.threads import briefly
 from helse_desktop.boxes.engine.discovery import Engines
 from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.images import contents, recipes
@@ -155,7 +156,7 @@ class Images:
         if need.project:
             await asyncio.to_thread(self.check_buildable, need)
         for name in filter(None, (need.name, need.derived)):
-            await asyncio.to_thread(self.records.note_use, name)
+            await briefly(self.records.note_use, name)
         return need.derived or need.name
 
     def fulfil(self, need: ImageNeed, settings: Settings, job: Job) -> None:
