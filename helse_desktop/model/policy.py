@@ -113,7 +113,7 @@ _MOUNT = Choice(
 )
 _GIT = Choice(
     {
-        "auto": "History, if it holds no left-out file",
+        "auto": "Automatic",
         "history": "All history",
         "baseline": "One commit",
         "none": "None",
@@ -161,13 +161,15 @@ class Policy:
     # The variant of the level that was asked for, such as "bwrap".
     jail_tool: str | None = Option("", "Level", _TEXT, **_NO_ACCESS).field(None)
     mount: Mount = Option(
-        "mount", "Project files", _MOUNT, "What the code gets of your project.", metavar="MODE", noun="mount",
+        "mount", "Project files", _MOUNT, "How the code gets your project's files.", metavar="MODE", noun="mount",
         access=lambda policy: "Writes straight to your project" if policy.mount is Mount.READ_WRITE else "",
         icon="folder", stays_closed=True, loosens=_mount_loosens,
         starts_ahead=lambda mount: mount is not Mount.READ_WRITE,
     ).field(Mount.REVIEW)
     git: Git = Option(
-        "git", "Git", _GIT, "What the code's private git repository holds.", metavar="WHAT", noun="choice for git",
+        "git", "Git", _GIT,
+        "What the code's private repository holds. By default it has your history, unless that has a left-out file.",
+        metavar="WHAT", noun="choice for git",
         access=lambda policy: _GIT_HISTORY if policy.git is Git.HISTORY else "",
         icon="eye", loosens=_git_loosens, starts_ahead=lambda git: git is not Git.HISTORY,
     ).field(Git.AUTO)
@@ -233,7 +235,7 @@ class Policy:
         access="Can read the database {}", icon="database", stays_closed=True, **_LIST_OF_GRANTS,
     ).field(())
     tools: tuple[str, ...] = Option(
-        "tool", "Tools", _TOOLS, "Web tools, attached servers or single tools of theirs that the code may call.",
+        "tool", "Tools", _TOOLS, "Web tools, attached servers or single tools of a server that the code may call.",
         variables=("HELSE_TOOLS",), hint="They run outside the sandbox",
         access="Can call the tool {}, which runs outside the sandbox", icon="link", stays_closed=True,
         **_LIST_OF_GRANTS,
@@ -250,7 +252,7 @@ class Policy:
     ).field(())
     cwd: str | None = Option(
         "cwd", "Start in", _FOLDER, "The folder of the project that the code starts in.", variables=(), metavar="DIR",
-        empty="The project's top", **_NO_ACCESS, fixed_at=FixedAt.RUN,
+        empty="The project's top folder", **_NO_ACCESS, fixed_at=FixedAt.RUN,
     ).field(None)
     env: tuple[str, ...] = Option(
         "env", "Variables", _VARIABLES, "Set a variable, or give only its name to pass on yours.", variables=(),
