@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import re
+import warnings
 from typing import Any
 from urllib.parse import urljoin
 
-import trafilatura
+# It looks for a way to download through SOCKS, and urllib3 then warns. Helse gives it only pages that it already has.
+warnings.filterwarnings("ignore", module=r"urllib3\.contrib\.socks")
+
+import trafilatura  # noqa: E402
 
 _MAX_LINKS = 500
 _ASIDE = "self::nav or self::header or self::footer or self::aside or @role='navigation'"
