@@ -88,7 +88,7 @@ def checked_terms(distribution: metadata.Distribution, *, has_text: bool) -> str
     """Its licence in a few words. The build ends at one that is unknown, or that is only offered under the GPL."""
     fields = distribution.metadata
     classifiers = [line.rpartition(" :: ")[2] for line in fields.get_all("Classifier") or () if line[:7] == "License"]
-    short = field if len(field := fields.get("License") or "") < 80 and "\n" not in field else ""
+    short = field if len(field := fields.get("License") or "") < 80 and "\n" not in field and field != "UNKNOWN" else ""
     terms = fields.get("License-Expression") or short or " OR ".join(classifiers)
     if not (terms or has_text):
         raise SystemExit(f"{fields['Name']} names no licence, so it cannot be shipped.")

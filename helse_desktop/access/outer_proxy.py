@@ -12,12 +12,16 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from helse_desktop.access.hosts import Scope, Target, address_of, normalise_host, scope_of, split_port
 from helse_desktop.base.errors import InputError
 
+_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080, "socks": 1080}  # The last is how GNOME names it.
+
 
 @dataclass(frozen=True)
 class OuterProxy:
     address: Target
     uses_tls: bool
     headers: tuple[tuple[bytes, bytes], ...] = field(repr=False)  # its credentials
+    is_socks: bool = False
+    account: tuple[bytes, bytes] | None = field(default=None, repr=False)  # those of a SOCKS proxy
 
 
 def outer_proxy_for(environ: Mapping[str, str], target: Target, *, plain_http: bool) -> OuterProxy | None:
@@ -56,12 +60,17 @@ def _parse(name: str, url: str) -> OuterProxy:
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
         uses_tls = parts.scheme == "https"
-        address = Target(normalise_host(parts.hostname or ""), parts.port or (443 if uses_tls else 80))
+        address = Target(normalise_host(parts.hostname or ""), parts.port or _PORTS.get(parts.scheme, 0))
     except ValueError:
         raise InputError(f"{name} is not a proxy's URL.", "Write it as http://HOST:PORT.") from None
-    if parts.scheme not in ("http", "https"):
-        raise InputError(f"{name} names a kind of proxy that Helse cannot use.", "Name an http:// or https:// proxy.")
+    if parts.scheme not in _PORTS:
+        raise InputError(
+            f"{name} names a kind of proxy that Helse cannot use.", "Name an http://, https:// or socks5:// proxy."
+        )
+    user, password = unquote_to_bytes(parts.username or ""), unquote_to_bytes(parts.password or "")
+    if parts.scheme.startswith("socks"):
+        return OuterProxy(address, False, (), True, (user, password) if user else None)
     if parts.username is None:
         return OuterProxy(address, uses_tls, ())
-    credentials = base64.b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}"))
+    credentials = base64.b64encode(user + b":" + password)
     return OuterProxy(address, uses_tls, ((b"Proxy-Authorization", b"Basic " + credentials),))

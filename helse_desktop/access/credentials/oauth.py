@@ -62,4 +62,9 @@ def _post(
 def _proxies_for(url: str, environ: Mapping[str, str]) -> dict[str, str] | None:
     """The gateway's rule decides whether a proxy is used. With None, urllib takes its address from the environment."""
     parts = urlsplit(url)
-    return None if outer_proxy_for(environ, Target(parts.hostname or "", parts.port or 443), plain_http=False) else {}
+    proxy = outer_proxy_for(environ, Target(parts.hostname or "", parts.port or 443), plain_http=False)
+    if proxy and proxy.is_socks:
+        raise UnavailableError(
+            "A token cannot be fetched through a SOCKS proxy.", "Name an HTTP proxy, or add its server to NO_PROXY."
+        )
+    return None if proxy else {}

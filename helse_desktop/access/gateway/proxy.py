@@ -172,7 +172,7 @@ class _Conversation:
         route, line = await self._proxy.admit(target, plain_http=target.port == 80)
         self._visit = visit = _Visit(Destination(target, uses_tls=False), route, line)
         has_secret = bool(self._proxy.injector.secrets_for(target))
-        if not has_secret and not (route.outer_proxy and target.port == 80):
+        if not has_secret and not (route.http_proxy and target.port == 80):
             with contextlib.closing(await self._proxy.upstream.tunnel(route, line)) as server:
                 await self._box.send(_ESTABLISHED)
                 await splice(self._box.detach(), server)
@@ -219,7 +219,7 @@ class _Conversation:
         origin, injector = visit.origin, self._proxy.injector
         injected = await self._outgoing_headers(visit, request, path)
         headers = injected.headers
-        if (outer_proxy := visit.route.outer_proxy) and not origin.uses_tls:
+        if (outer_proxy := visit.route.http_proxy) and not origin.uses_tls:
             path, headers = f"http://{origin.authority}{path}", [*headers, *outer_proxy.headers]
         is_reused = visit.server is not None
         if visit.server is None:

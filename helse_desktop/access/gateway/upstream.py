@@ -37,6 +37,11 @@ class Route:
     addresses: Sequence[str]  # checked, and the only ones that are dialled
     outer_proxy: OuterProxy | None
 
+    @property
+    def http_proxy(self) -> OuterProxy | None:
+        """The user's proxy, if it takes plain requests itself."""
+        return None if self.outer_proxy and self.outer_proxy.is_socks else self.outer_proxy
+
 
 def permitted_addresses(target: Target, found: Sequence[str], entries: Sequence[AllowedHost]) -> list[str]:
     """Those of an allowed name's addresses that may be dialled. Raises RefusalError when there are none."""
@@ -86,12 +91,16 @@ class Upstream:
             if route.outer_proxy is None:
                 return link
             async with _closed_on_failure(link):
+                if route.outer_proxy.is_socks:
+                    from helse_desktop.access.gateway.socks import request_socks_tunnel
+
+                    return await request_socks_tunnel(link, route.outer_proxy.account, route.target)
                 return await _request_tunnel(link, route.outer_proxy, route.target)
 
     async def plain(self, route: Route, line: Line) -> Link:
-        """A stream for plain HTTP requests, which ends at the user's proxy if there is one."""
+        """A stream for plain HTTP requests, which ends at the user's proxy if that speaks HTTP."""
         async with _explained(route.target):
-            return await self._first_hop(route, line)
+            return await (self._first_hop if route.http_proxy else self.tunnel)(route, line)
 
     async def secure(self, route: Route, line: Line) -> Link:
         """TLS to the target, whose certificate is always verified."""

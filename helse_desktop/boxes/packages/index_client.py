@@ -51,6 +51,10 @@ class IndexClient:
             raise NoAnswerError(
                 "has a certificate that is not trusted" if is_untrusted else "could not be reached"
             ) from None
+        except Exception as error:
+            if not type(error).__module__.startswith("socksio"):  # httpx lets these through.
+                raise
+            raise NoAnswerError("could not be reached, since your proxy did not answer in SOCKS 5") from None
 
     async def close(self) -> None:
         for client in self._clients.values():
@@ -65,7 +69,10 @@ class IndexClient:
             if (key := (outer, verify, identity)) not in self._clients:
                 context = await asyncio.to_thread(self._context, verify, identity)
                 proxy = None
-                if outer:
+                if outer and outer.is_socks:
+                    account = outer.account and (outer.account[0].decode(), outer.account[1].decode())
+                    proxy = httpx.Proxy(f"socks5://{outer.address}", auth=account)
+                elif outer:
                     address, tls = f"http{'s' * outer.uses_tls}://{outer.address}", context if outer.uses_tls else None
                     proxy = httpx.Proxy(address, headers=list(outer.headers), ssl_context=tls)
                 self._clients[key] = httpx.AsyncClient(

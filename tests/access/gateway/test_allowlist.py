@@ -162,7 +162,7 @@ def test_the_proxy_is_chosen_by_scheme_and_never_for_the_users_loopback():
     assert outer_proxy_for(environ, Target("host.helse.internal", 80), plain_http=True) is None
 
 
-@pytest.mark.parametrize("url", ["socks5://me:hunter2@corp:1080", "http://me:hunter2@corp:port", "http://"])
+@pytest.mark.parametrize("url", ["socks4://me:hunter2@corp:1080", "http://me:hunter2@corp:port", "http://"])
 def test_an_unusable_proxy_is_named_without_its_password(url):
     with pytest.raises(InputError, match="HTTPS_PROXY") as caught:
         outer_proxy_for({"HTTPS_PROXY": url}, Target("a.org", 443), plain_http=False)
