@@ -12,7 +12,7 @@ from pathlib import Path
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.boxes.packages.index_client import NoAnswerError
-from helse_desktop.boxes.packages.interpreters import python_version
+from helse_desktop.boxes.packages.interpreters import python_patch, python_version
 from helse_desktop.boxes.packages.lookalikes import resembled
 from helse_desktop.boxes.packages.npm_index import NpmIndex
 from helse_desktop.boxes.packages.pip_index import PipIndex
@@ -41,7 +41,9 @@ class Checker:
         platform = Platform(is_this_system=policy.level.traits.uses_host_tools)
         with contextlib.suppress(HelseError, OSError):  # Then Helse's own Python stands in.
             version = await asyncio.to_thread(python_version, policy, project, self._environ)
-            platform = replace(platform, python=version) if re.fullmatch(r"3\.\d+", version) else platform
+            if re.fullmatch(r"3\.\d+", version):
+                patch = await asyncio.to_thread(python_patch, policy, project, self._environ, version)
+                platform = replace(platform, python=version, patch=patch)
         indexes: dict[Installer, Callable[[], Index]] = {
             Installer.PIP: lambda: PipIndex(self._environ, platform),
             Installer.NPM: lambda: NpmIndex(self._environ, project),

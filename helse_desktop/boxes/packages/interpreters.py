@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import posixpath
 import re
@@ -18,6 +19,7 @@ from helse_desktop.files.exclusions import Exclusions, is_dependency_folder
 from helse_desktop.model.policy import Policy
 
 _VERSIONED = re.compile(r"(?:python|pypy)(\d\.\d+)\w*")
+_MAX_PROGRAM_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,24 @@ def python_version(policy: Policy, project: Path | None, environ: Mapping[str, s
         base = re.search(r"python:(\d\.\d+)", bundled("sandbox.Dockerfile").read_text("utf-8"))
         return base[1] if base else ""
     return ""
+
+
+def python_patch(policy: Policy, project: Path | None, environ: Mapping[str, str], version: str) -> int | None:
+    """For the Python that installs, whose `python_version` is `version`. None when that cannot be told."""
+    if not policy.level.traits.uses_host_tools:
+        return None
+    python = local_python(project, top_dependencies(project, environ), environ)
+    if python.version:
+        return 0  # pip is then told only the first two parts.
+    program, start = Path(python.label), re.escape(f"{version}.").encode()
+    pattern = rb'%b(?<=["\0]%b)(\d{1,2})(?:\+|[a-z]{1,2}\d)?["\0]' % (start, start)
+    # A system's Python often has no headers, but then it is one file, which holds its version as text.
+    for path in (program.parent.parent / "include" / program.name / "patchlevel.h", program):
+        with contextlib.suppress(OSError):
+            is_readable = path.is_file() and path.stat().st_size < _MAX_PROGRAM_BYTES
+            if is_readable and len(found := set(re.findall(pattern, path.read_bytes()))) == 1:
+                return int(found.pop())
+    return None
 
 
 def local_node(environ: Mapping[str, str]) -> Interpreter:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -23,6 +24,7 @@ from helse_desktop.boxes.packages.wheel_tags import Platform
 from helse_desktop.model.package_facts import PackageFacts
 
 _ACCEPT = {"Accept": f"{JSON_PAGE}, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"}
+_MOST_PATCHES = 30
 
 
 class PipIndex:
@@ -91,7 +93,7 @@ def facts_from(
         for version, file in files
         if (takes_wheels and platform.takes(file.name) if file.name.endswith(".whl") else takes_sources)
         and (is_pinned or not file.is_yanked)
-        and _allows(file.requires_python, platform.python)
+        and any(_verdicts(file.requires_python, platform))
     ]
     old_enough = [
         (version, file)
@@ -105,6 +107,10 @@ def facts_from(
         for among in (fitting, old_enough)
     )
     own = [file for version, file in old_enough if version == chosen]
+    notes = [f"Your minimum age rules out version {newest}."] if cutoff and newest != chosen else []
+    if own and not any(all(_verdicts(file.requires_python, platform)) for file in own):
+        needed = SpecifierSet(own[0].requires_python)
+        notes.append(f"This version needs Python {needed}, which only some releases of {platform.python} are.")
     return replace(
         facts,
         exists=True,
@@ -113,7 +119,7 @@ def facts_from(
         published=min((file.uploaded for file in own if file.uploaded), default=None),
         runs_code=not any(file.name.endswith(".whl") for file in own) if own else None,
         has_no_version=chosen is None,
-        note=f"Your minimum age rules out version {newest}." if cutoff and newest != chosen else "",
+        note=" ".join(notes),
     )
 
 
@@ -129,8 +135,12 @@ def _version_of(file_name: str, name: str) -> Version | None:
     return None
 
 
-def _allows(requires_python: str, python: str) -> bool:
+@functools.lru_cache(maxsize=256)
+def _verdicts(requires_python: str, platform: Platform) -> frozenset[bool]:
+    """Whether it allows each release that the run's Python may be."""
+    patches = range(_MOST_PATCHES) if platform.patch is None else [platform.patch]
     try:
-        return not requires_python or any(f"{python}.{patch}" in SpecifierSet(requires_python) for patch in (0, 99))
+        wanted = SpecifierSet(requires_python)
+        return frozenset(f"{platform.python}.{patch}" in wanted for patch in patches)
     except ValueError:
-        return True  # as pip has it
+        return frozenset([True])  # as pip has it

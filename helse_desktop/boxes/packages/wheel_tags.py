@@ -17,6 +17,7 @@ _NEWEST_GLIBC = 36  # of the oldest system that the default image is built on
 class Platform:
     python: str = f"{sys.version_info.major}.{sys.version_info.minor}"
     is_this_system: bool = True  # or else the Linux of an image
+    patch: int | None = None  # the last part of Python's version, if that is known
 
     def takes(self, untrusted_wheel_name: str) -> bool:
         parts = untrusted_wheel_name.removesuffix(".whl").split("-")[-3:]

@@ -17,6 +17,7 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.boxes.packages import pip_index
 from helse_desktop.boxes.packages.defaults import pip_defaults
 from helse_desktop.boxes.packages.index_pages import files_on
+from helse_desktop.boxes.packages.interpreters import python_patch
 from helse_desktop.boxes.packages.lookalikes import resembled
 from helse_desktop.boxes.packages.minimum_age import cutoff_of
 from helse_desktop.boxes.packages.npm_ranges import is_in_range, release_of
@@ -25,7 +26,9 @@ from helse_desktop.boxes.packages.wheel_tags import Platform
 from helse_desktop.model.languages import Installer
 from helse_desktop.model.package_facts import PackageFacts
 from helse_desktop.model.policy import Level, Policy
+from tests.support.folders import write
 from tests.support.package_servers import source_package, wheel
+from tests.support.socks import socks_proxy
 
 
 def test_the_command_tells_the_facts_and_exits_with_1_for_a_warning(helse, index):
@@ -117,6 +120,39 @@ def test_the_version_is_the_one_that_pip_would_take(requirement, settings, versi
     found = pip_index.facts_from(facts, files_on(page), (), settings, Platform("3.11", is_this_system=False))
 
     assert (found.version, found.runs_code) == (version, runs_code)
+
+
+@pytest.mark.parametrize(("patch", "version", "is_sure"), [(3, "1.0", True), (4, "2.0", True), (None, "2.0", False)])
+def test_the_patch_level_of_python_counts(patch, version, is_sure):
+    page = '<a href="a-1.0.zip"><a href="a-2.0.zip" data-requires-python="&gt;=3.11.4,!=3.11.9">'
+    platform = Platform("3.11", patch=patch)
+
+    found = pip_index.facts_from(PackageFacts("a", Installer.PIP, "a"), files_on(page), (), {}, platform)
+
+    assert (found.version, "only some releases of 3.11" not in found.note) == (version, is_sure)
+
+
+def test_the_patch_level_is_read_from_the_pythons_own_files(tmp_path):
+    write(tmp_path, {"bin/python3.12": "\0" + "3.12.7+\0"})
+    (tmp_path / "bin/python3.12").chmod(0o755)
+    (tmp_path / "bin/python3").symlink_to("python3.12")
+    asked = Policy(level=Level.HOST), None, {"PATH": str(tmp_path / "bin")}, "3.12"
+
+    assert python_patch(*asked) == 7
+    write(tmp_path, {"include/python3.12/patchlevel.h": '#define PY_VERSION "3.12.10"'})
+    assert python_patch(*asked) == 10
+
+
+async def test_a_check_and_an_install_go_through_the_persons_socks_proxy(service, run, index, environ, jail):
+    index.add(wheel("tiny"))
+    async with socks_proxy(index.port, (b"me", b"hunter2")) as (port, asked):
+        environ.update(PIP_INDEX_URL="http://index.invalid/simple/", PIP_TRUSTED_HOST="index.invalid")
+        environ["PIP_PROXY"] = f"socks5://me:hunter2@127.0.0.1:{port}"
+
+        [facts] = await service.packages.check(["tiny"], None)
+        result = await run("import tiny; print(tiny.VERSION)", level=jail, **{"with": ["tiny"]})
+
+    assert (facts.version, result.stdout, set(asked)) == ("1.0", "1.0\n", {("index.invalid", 80)})
 
 
 def test_npms_ranges():
