@@ -54,7 +54,7 @@ class HeadStart:
             if place == self._place and "engine" in recipe:
                 from helse_desktop.boxes.engine.head_start import ContainerGuess
 
-                self.guess = ContainerGuess(home, environ, recipe, self._run_id)
+                self.guess = ContainerGuess(home, recipe, self._run_id)
             elif place == self._place:
                 from helse_desktop.boxes.jail.head_start import JailGuess
 

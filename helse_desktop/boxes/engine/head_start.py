@@ -1,10 +1,15 @@
-"""The container that is started while the command line loads. Loading and starting take about as long as each other."""
+"""The container that is started while the command line loads.
+
+Starting takes longer than loading, so this asks the engine over a bare socket, before its client could be imported.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
+import socket
+import sys
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,38 +21,48 @@ from helse_desktop.base.owner import Owner
 from helse_desktop.boxes.engine import labels
 from helse_desktop.boxes.head_start import HEAD_START as HEAD_START
 from helse_desktop.boxes.head_start import SCRATCH, Guess, Recipe
+from helse_desktop.boxes.scratch import ScratchFolders
 
 if TYPE_CHECKING:
     from helse_desktop.boxes.engine.discovery import Engine
 
 _PATIENCE_S = 5
+_CALL_TIMEOUT_S = 60
 
 
 def take_container(engine: Engine, config: Mapping[str, Any], covers: Path) -> str:
     """Blocks. The id of the running container if it is just this one, or else ""."""
     if HEAD_START.is_for(config["Labels"][labels.RUN]):
         with contextlib.suppress(OSError, HelseError, ValueError):
-            guess = HEAD_START.matching({"engine": [engine.url, engine.api_version], **_described(config, covers)})
+            where = [engine.dialer.endpoint.socket_path, engine.api_version]
+            guess = HEAD_START.matching({"engine": where, **_described(config, covers)})
             if isinstance(guess, ContainerGuess) and guess.take(engine):
                 return guess.id
     return ""
 
 
 class ContainerGuess(Guess):
-    def __init__(self, home: Home, environ: Mapping[str, str], recipe: Recipe, run_id: str) -> None:
-        from helse_desktop.boxes.engine.calls import Caller
-        from helse_desktop.boxes.engine.discovery import Engine
-        from helse_desktop.boxes.engine.endpoints import Endpoint
-        from helse_desktop.boxes.engine.transport import Dialer
-
-        url, api_version = recipe["engine"]
-        dialer = Dialer(Endpoint(url, "the last run"), environ)
-        self._engine = Engine(dialer, Caller(dialer), {"ApiVersion": api_version})
-        self.id = ""
-        self.recipe, self._held = recipe, contextlib.ExitStack()
+    def __init__(self, home: Home, recipe: Recipe, run_id: str) -> None:
+        self.id, self.recipe = "", recipe
         self._mounted: dict[str, int] = {}  # While a folder is held open, no other can get its inode number.
         self._has_started = False
-        self._thread = threading.Thread(target=self._start, args=(home, run_id), daemon=True)
+        with contextlib.ExitStack() as held:
+            owner = held.enter_context(contextlib.closing(Owner(home.state / "owners")))
+            covers = ScratchFolders(home.cache / "boxes", "docker-", owner).lend(held)
+            for name, (mode, text) in recipe["covers"].items():
+                (covers / name).mkdir() if text is None else (covers / name).write_bytes(text.encode())
+                (covers / name).chmod(mode)
+            config = json.loads(recipe["config"])
+            for mount in (mount for mount in config["HostConfig"]["Mounts"] if "Source" in mount):
+                if (source := mount["Source"]).startswith(SCRATCH):
+                    mount["Source"] = f"{covers}{source.removeprefix(SCRATCH)}"
+                elif source not in self._mounted:
+                    self._mounted[source] = os.open(source, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
+                    held.callback(os.close, self._mounted[source])
+            config["Labels"] = {labels.HOME: home.id, labels.OWNER: owner.id, labels.RUN: run_id}
+            creating = self._send("POST", "create", json.dumps(config))
+            self._held = held.pop_all()
+        self._thread = threading.Thread(target=self._start, args=(creating,), daemon=True)
         self._thread.start()
 
     def take(self, engine: Engine) -> bool:
@@ -62,42 +77,40 @@ class ContainerGuess(Guess):
         self._thread.join(_PATIENCE_S)
         if self._thread.is_alive():  # The engine hangs. Our owner will look dead, so a later Helse sweeps up.
             return
-        with self._held, contextlib.suppress(HelseError):
+        with self._held, contextlib.suppress(OSError):
             if self.id and not self._has_started:  # One that has started removes itself when we hang up.
-                self._engine.ask("end the container", "DELETE", f"/containers/{self.id}?v=1&force=1")
+                _answer(self._send("DELETE", f"{self.id}?v=1&force=1"))
 
-    def _start(self, home: Home, run_id: str) -> None:
-        engine, held = self._engine, self._held
-        with contextlib.suppress(OSError, HelseError, ValueError, KeyError, TypeError):
-            owner = held.enter_context(contextlib.closing(Owner(home.state / "owners")))
-            config = json.loads(self.recipe["config"])
-            covers = self._make_covers(home, owner)
-            for mount in (mount for mount in config["HostConfig"]["Mounts"] if "Source" in mount):
-                if (source := mount["Source"]).startswith(SCRATCH):
-                    mount["Source"] = f"{covers}{source.removeprefix(SCRATCH)}"
-                elif source not in self._mounted:
-                    self._mounted[source] = os.open(source, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
-                    held.callback(os.close, self._mounted[source])
-            config["Labels"] = {labels.HOME: home.id, labels.OWNER: owner.id, labels.RUN: run_id}
-            self.id = engine.ask("create the container", "POST", "/containers/create", config)["Id"]
+    def _start(self, creating: socket.socket) -> None:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            self.id = json.loads(_answer(creating))["Id"]
             # Its stdin ends when this closes, however Helse ends, and then so does the container.
-            life_line = held.enter_context(engine.dialer.open())
-            request = f"POST /v{engine.api_version}/containers/{self.id}/attach?stream=1&stdin=1 HTTP/1.1\r\n"
-            life_line.sendall(f"{request}Host: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n".encode())
-            if life_line.recv(4096)[9:12] in (b"101", b"200"):
-                engine.ask("start the container", "POST", f"/containers/{self.id}/start")
+            life_line = self._held.enter_context(self._send("POST", f"{self.id}/attach?stream=1&stdin=1"))
+            if life_line.recv(4096)[9:12] == b"200":
+                _answer(self._send("POST", f"{self.id}/start"))
                 self._has_started = True
 
-    def _make_covers(self, home: Home, owner: Owner) -> Path:
-        from helse_desktop.boxes.scratch import ScratchFolders
-        from helse_desktop.files.tree import remove_tree
+    def _send(self, method: str, path: str, ascii_json: str = "") -> socket.socket:
+        """In HTTP 1.0, whose answers are plain and end with the connection."""
+        if sys.platform == "win32":
+            raise OSError("It has no such sockets.")
+        address, api_version = self.recipe["engine"]
+        head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(ascii_json)}"
+        with contextlib.ExitStack() as on_failure:
+            line = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+            line.settimeout(_CALL_TIMEOUT_S)
+            line.connect(address)
+            line.sendall(f"{method} /v{api_version}/containers/{path} HTTP/1.0\r\n{head}\r\n\r\n{ascii_json}".encode())
+            on_failure.pop_all()
+        return line
 
-        covers = ScratchFolders(home.cache / "boxes", "docker-", owner).make()
-        self._held.callback(remove_tree, covers)
-        for name, (mode, text) in self.recipe["covers"].items():
-            (covers / name).mkdir() if text is None else (covers / name).write_bytes(text.encode())
-            (covers / name).chmod(mode)
-        return covers
+
+def _answer(line: socket.socket) -> bytes:
+    with line, line.makefile("rb") as file:
+        head, _, body = file.read().partition(b"\r\n\r\n")
+    if head[9:10] != b"2":
+        raise OSError("The engine refused. The run will find out why.")
+    return body
 
 
 def _described(config: Mapping[str, Any], covers: Path) -> Recipe:

@@ -10,7 +10,6 @@ from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.boxes.jail import root_limit
 from helse_desktop.boxes.scratch import ScratchFolders
-from helse_desktop.files.tree import remove_tree
 
 
 class Launcher:
@@ -19,9 +18,7 @@ class Launcher:
         self.root_limit = root_limit.RootLimit(f"helse-{home.id}-", owner)
 
     def make_scratch(self, clean_up: contextlib.ExitStack, *children: str) -> Path:
-        scratch = self._scratch.make(*children)
-        clean_up.callback(remove_tree, scratch)
-        return scratch
+        return self._scratch.lend(clean_up, *children)
 
     def limit(self, tasks: int, clean_up: contextlib.ExitStack) -> list[str]:
         """What to put before the command, if it takes a cgroup to limit its processes."""
