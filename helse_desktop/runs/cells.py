@@ -68,15 +68,14 @@ def launcher_for(plan: Plan, box_files: BoxFiles) -> tuple[str, ...]:
     script, paths = plan.script, box_files.box.paths
     if not (script.is_cell or plan.keeps_interpreter):
         return ()
-    for name in _HOOKS:
-        box_files.add_hook_file(f"{name}.py")
     box_files.set({"HELSE_INSTALLS": f"{paths.tmp}/.helse/python"})
     if script.path and plan.script_home and script.path.is_relative_to(plan.script_home):
         box_files.set({"HELSE_SCRIPT": f"{paths.project}/{script.path.relative_to(plan.script_home).as_posix()}"})
-    launcher = f"{box_files.hooks_folder}/helse_cell.py"
-    if plan.script.follows:
-        return "-I", "-S", launcher, "next"
-    return launcher, "first" if plan.keeps_interpreter else "once"
+    if script.follows:  # The interpreter is there already.
+        return ()
+    for name in _HOOKS:
+        box_files.add_hook_file(f"{name}.py")
+    return f"{box_files.hooks_folder}/helse_cell.py", "first" if plan.keeps_interpreter else "once"
 
 
 async def lend_ipython(home: Home, plan: Plan, box_files: BoxFiles) -> None:

@@ -90,7 +90,7 @@ def serve(first_link, in_its_folder):
     os.setsid()  # or the end of the first run's terminal would end it
     _finish(interpreter, first_link, code)
     with __import__("contextlib").suppress(ImportError):  # The next cell says so.
-        interpreter.shell()  # while the person reads
+        interpreter.shell().warm_up()  # while the person reads
     while _identity_of(addresses[0]) == own:  # until its box has gone, or a newer interpreter has taken its place
         try:
             link = _socket.socket(fileno=listener._accept()[0])
@@ -120,7 +120,8 @@ def _take_over(link, earlier):
     sys.argv, given = marshal.loads(b"".join(iter(lambda: link.recv(65536), b"")))
     for name in {*earlier, *given} - {"TMPDIR"}:
         if name not in given:
-            os.environ.pop(name, None)
+            if name != "LC_CTYPE":  # Python sets that one itself, where the locale is C.
+                os.environ.pop(name, None)
         elif given[name] != earlier.get(name):
             os.environ[name] = given[name]
     __import__("helse_figures").start_over()

@@ -23,6 +23,7 @@ from traitlets.config import Config
 
 _HOOKS = os.path.dirname(os.path.abspath(__file__))
 _SUPPORT = os.path.dirname(_HOOKS)
+_FOR_TABLES = ("pandas.io.formats.csvs", "pandas.io.formats.string")
 _INSTALLS = re.compile(r"\bpip[\d.]*['\", ]+(?:-\S+ +)*install\b")
 
 
@@ -40,6 +41,8 @@ def start(main):
     kept = dict(vars(main))
     parts = {"displayhook_class": _LastValue, "display_pub_class": _Publisher, "compiler_class": _Compiler}
     shell = _Shell.instance(config=config, user_module=main, ipython_dir=folder, **parts)
+    for name in ("bdb", "IPython.core.logger"):  # It would import them at its first cell, among the project's files.
+        importlib.import_module(name)
     vars(main).update(kept)  # A script may have a variable called `Out` or `exit`.
     return shell
 
@@ -138,10 +141,16 @@ class _Shell(InteractiveShell):
                 return 130 if isinstance(error, KeyboardInterrupt) else 1
         return 0
 
+    def warm_up(self):
+        """Load what the first cell would, with no cell that a person could see."""
+        self.compile.ast_parse(self.transform_cell("pass"))
+        for name in _FOR_TABLES if "pandas" in sys.modules else ():
+            importlib.import_module(name)
+
     def _run_one(self, source):
         if _INSTALLS.search(source):
             _make_room_for_installs()
-        importlib.invalidate_caches()
+        _find_new_modules()
         hook = sys.excepthook
         result = self.run_cell(source, store_history=True)
         sys.excepthook = hook
@@ -205,6 +214,16 @@ class _Shell(InteractiveShell):
             for chunk in iter(process.stdout.read1, b""):
                 sys.stdout.write(decoder.decode(chunk))
         self.user_ns["_exit_code"] = process.returncode
+
+
+def _find_new_modules():
+    """The spare IPython never changes, and before Python 3.13 its whole index would be read again for each cell."""
+    spare, finders = os.environ.get("HELSE_SPARE_IPYTHON", "\0"), sys.path_importer_cache
+    unchanged = {path: finders.pop(path) for path in list(finders) if str(path).startswith(spare)}
+    try:
+        importlib.invalidate_caches()
+    finally:
+        finders.update(unchanged)
 
 
 def _make_room_for_installs():

@@ -114,7 +114,7 @@ class CellTurn(Turn):
         is_cut_short = ended is None or process.is_stopped or ended.timed_out or ended.breach is not None
         with contextlib.suppress(HelseError):
             is_alone = interpreter.is_asked_for or kept.leftovers.processes <= 1
-            if not is_cut_short and is_alone and await kept.box.has(f"{kept.box.paths.support}/interpreter"):
+            if not is_cut_short and is_alone and await kept.box.has(_address_in(kept)):
                 interpreter.kept = kept
                 if not interpreter.is_asked_for:
                     await kept.gateway.close()
@@ -154,8 +154,13 @@ class CellTurn(Turn):
             await kept.box.freeze(False)
         interpreter.is_asked_for |= plan.request.keeps_variables or plan.script.follows is not None
         self._spent, self._is_box_in_doubt = [command.env["HELSE_FIGURES"]], True
-        process = await kept.box.spawn(replace(command, own_scratch=not interpreter.has_own_box))
+        address = _address_in(kept) if plan.script.follows else ""
+        process = await kept.box.spawn(replace(command, own_scratch=not interpreter.has_own_box, interpreter=address))
         self._is_box_in_doubt = False
         self._process = WatchedProcess(process, self._session.touch)
         interpreter.runs.append(self.run_id)
         return self._process
+
+
+def _address_in(kept: KeptBox) -> str:
+    return f"{kept.box.paths.support}/interpreter"
