@@ -16,7 +16,7 @@ from helse_desktop.base.errors import HelseError, UnavailableError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.base.text import some_paths
-from helse_desktop.base.threads import uncancellable
+from helse_desktop.base.threads import briefly, uncancellable
 from helse_desktop.boxes.base import Backend, Box, BoxSpec, Folder, Probe, on_failure
 from helse_desktop.boxes.confinement import orders_for
 from helse_desktop.boxes.docker.borrowed_tools import BorrowedTools
@@ -118,7 +118,7 @@ class DockerBackend(Backend):
 
     async def _connect(self, *, check: bool = False) -> Engine:
         """A run probes first, and only then is the engine asked whether it is still there."""
-        return await asyncio.to_thread(lambda: self._engines().connect(check=check))
+        return await briefly(lambda: self._engines().connect(check=check))
 
     def _can_bind(self, engine: Engine) -> bool:
         """SELinux keeps a container out of every folder that has not been relabelled for it."""
