@@ -165,9 +165,11 @@ class Plan:
         request, policy = self.request, self.policy
         if request.keeps_variables or self.script.follows:
             return True
+        if not (request.may_be_followed and self.script.is_analysis):
+            return False
         is_plain = not (self.workspace or request.keeps_box or request.ticked or request.each or self.secret_names)
         is_free = policy.is_closed and policy.mount is not Mount.READ_WRITE and not policy.level.traits.is_remote
-        return request.may_be_followed and self.script.is_analysis and is_plain and is_free
+        return is_plain and is_free
 
     @property
     def staged_project(self) -> Path | None:

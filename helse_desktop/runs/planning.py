@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from helse_desktop.access.gateway.allowlist import normalise_entry
 from helse_desktop.auditing.audit import audit_code
 from helse_desktop.base.errors import InputError, UnavailableError
+from helse_desktop.base.threads import briefly
 from helse_desktop.boxes.base import Probe
 from helse_desktop.boxes.images.need import ImageNeed
 from helse_desktop.config.options import options_of
@@ -84,9 +84,9 @@ class Planner:
         return understanding_of(self._parts, request, project, replace(settings, workspace=request.workspace).policy)
 
     async def prepare(self, request: Request) -> Plan:
-        reading, levels = await asyncio.to_thread(lambda: (self._read(request), self._parts.levels))
+        reading, levels = await briefly(lambda: (self._read(request), self._parts.levels))
         probe = await levels.resolve(reading.settings.policy)
-        plan = await asyncio.to_thread(self._plan, reading.request, reading, probe)
+        plan = await briefly(self._plan, reading.request, reading, probe)
         return plan if plan.only_writes else await with_environment(self._parts, plan)
 
     def _read(self, request: Request) -> _Reading:

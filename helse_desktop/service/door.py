@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from helse_desktop.base.errors import HelseError, RefusedError
+from helse_desktop.base.threads import briefly
 from helse_desktop.model.events import Notice
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.runs.approval import Approval, ApprovalNeededError, Unasked
@@ -68,7 +69,7 @@ class Door:
 
         The files of an approved answer become a step here, and the plan then starts from that step.
         """
-        await asyncio.to_thread(recover_runs, self._parts)  # Another Helse may have died half-way through an undo.
+        await briefly(recover_runs, self._parts)  # Another Helse may have died half-way through an undo.
         shared = await self.shared_copy(request) if request.shares_copy else None
         plan = await self.prepare(request)
         if not approval.denial:
