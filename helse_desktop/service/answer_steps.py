@@ -48,9 +48,10 @@ async def with_answer_stored(service: Service, plan: Plan, shared: SharedCopy | 
             mount = Mount.NONE if plan.policy.mount is Mount.NONE else Mount.REVIEW
             step = await write_step(parts, replace(plan, policy=replace(plan.policy, mount=mount)), title)
     if step.changes and plan.workspace:
-        way_back = f"`helse workspace rollback {plan.workspace.name} {step.id}` goes back to before the answer's files."
+        rollback = f"helse workspace rollback {plan.workspace.name} {step.id}"
+        way_back = f"The answer was saved in the workspace, as step {step.id}. `{rollback}` takes it back."
     elif step.changes and is_live:
-        way_back = f"`helse undo {step.id}` takes the answer's files back."
+        way_back = f"The answer was applied to your project, as step {step.id}. `helse undo {step.id}` takes it back."
 
     def note() -> Plan:
         note_answer(parts, plan, step.id)

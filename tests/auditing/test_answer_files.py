@@ -130,6 +130,12 @@ def test_one_script_becomes_a_file_if_the_project_has_it_or_other_code_imports_i
         "[rest of the code]",
         "    pass  # unchanged",
         "# 其余代码保持不变",
+        "# Keep the other functions as they are",
+        "# ... resto del código sin cambios",
+        "# der Rest bleibt unverändert",
+        "# остальной код без изменений",
+        "# 以下同じ",
+        "# 나머지 코드는 동일",
     ],
 )
 def test_a_file_that_leaves_something_out_never_replaces_the_whole(gap):
@@ -154,6 +160,34 @@ def test_a_part_of_a_file_is_left_out_with_a_word_unless_the_person_says_that_it
     result = understood(text, {"a.py": LONG})
     assert list(result.edits) == ["helpers.py"] and "a part of a.py" in result.remarks[0]
     assert "a.py" in understood(text, {"a.py": LONG}, paths={1: "a.py"}).edits
+
+
+def test_a_file_that_drops_a_function_which_it_still_calls_does_not_replace_the_whole():
+    old = {"a.py": "def f():\n    return 1\n\ndef g():\n    return 2\n\nprint(f(), g())\n"}
+    new = "def f():\n    return 10\n\n# loput ennallaan\n\nprint(f(), g())"
+    assert "uses g but leaves it out" in understood("**a.py**\n" + fenced(new, "python"), old).problems[0].remark
+    for whole in (new.replace(", g()", ""), f"from b import g\n{new}", f"from b import *\n{new}"):
+        assert understood("**a.py**\n" + fenced(whole, "python"), old).edits
+
+
+def test_a_block_in_which_the_answer_breaks_off_replaces_no_file():
+    text = f"{HELPERS}**a.py**\n```python\n{LONG[:-9]}"
+    assert "Ask for the rest" in understood(text, {"a.py": LONG}).problems[0].remark
+    assert "a.py may not be complete" in understood(text).remarks[0]
+    assert not understood(text, {"a.py": LONG}, paths={2: "a.py"}).problems
+    assert not understood(f"{text}\n```", {"a.py": LONG}).problems
+
+
+def test_a_module_is_named_by_the_block_that_imports_it_unless_that_may_mean_a_library():
+    module = HELPERS.partition("\n")[2]
+    assert list(understood(f"{module}Use it:\n{MAIN}").edits) == ["helpers.py"]
+    assert understood(f"{module}Or use a library:\n{MAIN}").is_script
+
+
+def test_a_new_web_app_with_no_main_is_started_by_its_framework():
+    app = HELPERS + "**web/site.py**\n" + fenced("from flask import Flask\nsite = Flask(__name__)", "python")
+    assert understood(app).entry.command == "python3 -m flask --app web.site:site run"
+    assert understood(app, {"web/site.py": "from flask import Flask\n"}).entry is None
 
 
 def test_words_after_a_block_can_say_that_it_is_a_part():

@@ -178,3 +178,25 @@ def test_a_search_is_replaced_exactly_when_the_file_has_it_once(lines, wanted):
     else:
         assert not result.edits
         assert ("more than one place" if places else "fits nowhere") in result.problems[0].remark
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("In `calc.py`, change:", "to:"),
+        ("**calc.py**\n\nFind:", "Replace with:"),
+        ("Replace this line:", "with this:"),
+        ("**Before:**", "**After:**"),
+    ],
+)
+def test_a_change_that_is_told_in_two_blocks_is_a_patch(first, second):
+    old, new = fenced("def add(a, b):\n    return a - b", "py"), fenced("def add(a, b):\n    return a + b", "py")
+    text = f"{first}\n{old}{second}\n{new}"
+    assert patched(text, CALC.replace("\n", "\r\n")) == FIXED.replace("\n", "\r\n").encode()
+    assert not understood(text, {"calc.py": CALC}, paths={2: ""}).edits
+    assert bool(understood(text, {"calc.py": "x = 1\n"}).problems) == ("calc.py" in first)
+
+
+def test_data_before_and_after_a_script_is_no_patch():
+    shown = "`a.csv` before:\n" + fenced("a,b\n1,2", "csv") + "After:\n" + fenced("a,b\n2,4", "csv")
+    assert not understood(fenced("print(1)", "python") + shown, {"a.csv": "a,b\n1,2\n"}).edits

@@ -58,6 +58,7 @@ class Block:
     label: str = ""
     prose: str = ""  # the paragraph before it
     name: Naming | None = None
+    is_cut_off: bool = False
 
     @property
     def is_patch(self) -> bool:
@@ -113,7 +114,7 @@ def read_block(number: int, fenced: Fenced) -> Block:
     # A web page keeps indentation with no-break spaces, which no interpreter takes for spaces.
     text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), fenced.content)
     prose = fenced.prose[-1][-600:] if fenced.prose else ""
-    blank = Block(number, text, None, Role.OTHER, "", fenced.line, text, label, prose)
+    blank = Block(number, text, None, Role.OTHER, "", fenced.line, text, label, prose, None, fenced.is_cut_off)
     block = _classified(blank, names.in_label(fenced.info))
     if fenced.is_thinking:
         return replace(block, role=Role.THINKING, description="a draft in the model's reasoning")

@@ -18,8 +18,10 @@ from helse_desktop.auditing.answers.entry import (
     given_entry,
     names_brought_in,
     unnamed_script,
+    web_app,
 )
 from helse_desktop.auditing.answers.names import Extent, Naming, in_comment
+from helse_desktop.auditing.answers.pairs import pairs_in
 from helse_desktop.auditing.answers.patches import read_patches
 from helse_desktop.auditing.answers.paths import ProjectFiles, names_of, top_folder
 from helse_desktop.auditing.answers.reading import ChatAnswer
@@ -41,8 +43,17 @@ def understand(answer: ChatAnswer, files: ProjectFiles, choices: Choices, earlie
             raise InputError(f"There is no block {number}. {answer.overview()}")
     draft, names = Draft(files), names_of(answer, files)
     items: list[Item] = []
+    pairs = {old.number: patch for old, patch in pairs_in(answer.blocks)}
+    paired = {*pairs, *(patch.number for patch in pairs.values())}
+    is_all_pairs = all(block.number in paired or block.is_a_command for block in answer.scripts)
     for block in answer.blocks:
         chosen = choices.paths.get(block.number)
+        if items and items[-1].number == block.number:
+            continue
+        patch = pairs.get(block.number) if chosen != "" else None
+        if patch and (both := _paired(draft, block, patch, names, choices, may_search=is_all_pairs)):
+            items += both
+            continue
         name = Naming(chosen, Extent.ALL) if chosen else names.get(block.number)
         if chosen == "":
             items.append(Item(block.number, Use.LEFT_OUT))
@@ -50,6 +61,7 @@ def understand(answer: ChatAnswer, files: ProjectFiles, choices: Choices, earlie
             items += _patched(draft, block, name, is_chosen=bool(chosen))
         elif name:
             items += draft.add_files(block, name, is_chosen=bool(chosen))
+    items = [item if choices.paths.get(item.number) else _unless_cut_off(item, answer) for item in items]
     items = [_excused(item, items, answer) for item in items]
     rest = [block for block in answer.blocks if all(item.number != block.number for item in items)]
     sources = {path: _text_of(data) for path, data in draft.edits.items() if data is not None}
@@ -92,6 +104,32 @@ def _patched(draft: Draft, block: Block, name: Naming | None, *, is_chosen: bool
         if patch.hunks[:1] and in_comment(patch.hunks[0].lines[0].text, "")[0] and patch.hunks[0].lines[0].sign == " ":
             del patch.hunks[0].lines[0]  # It names the file, and need not be in it.
         yield draft.add_patch(block, replace(patch, path=path))
+
+
+def _paired(
+    draft: Draft, old: Block, patch: Block, names: Mapping[int, Naming], choices: Choices, *, may_search: bool
+) -> list[Item]:
+    """None, unless the two are a change to a file that is there. They may as well be about a script with no file."""
+    if choices.paths.get(patch.number) == "":
+        return [Item(old.number, Use.LEFT_OUT), Item(patch.number, Use.LEFT_OUT)]
+    chosen = choices.paths.get(patch.number) or choices.paths.get(old.number)
+    name = Naming(chosen, Extent.ALL) if chosen else names.get(old.number) or names.get(patch.number)
+    if not (name or may_search):
+        return []
+    changed = list(_patched(draft, patch, name, is_chosen=bool(chosen)))
+    if changed[0].use is Use.REFUSED and not (chosen or (name and draft.has(name.path))):
+        return []
+    return [Item(old.number, Use.READ), *changed]
+
+
+def _unless_cut_off(item: Item, answer: ChatAnswer) -> Item:
+    """An assistant that runs out of room stops in the middle of a block."""
+    if not (answer.blocks[item.number - 1].is_cut_off and item.use in (Use.NEW, Use.REPLACED, Use.PATCHED)):
+        return item
+    problem = f"The answer ends in the middle of this block, so {printable(item.path)} may not be complete."
+    if item.use is Use.REPLACED:
+        return replace(item, use=Use.REFUSED, remark=f"{problem} Ask for the rest.")
+    return replace(item, remark=problem)
 
 
 def _excused(item: Item, items: Sequence[Item], answer: ChatAnswer) -> Item:
@@ -150,6 +188,7 @@ def _entry(
         entry_script(sources, new)
         or (entry_for(earlier, exists) if earlier else None)
         or entry_script(sources, sources)
+        or web_app(sources, new)
         or unnamed_script(rest, takes_shell=not has_patch and not any(map(_is_code, sources)))
     )
 

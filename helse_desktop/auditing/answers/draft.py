@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 
 from helse_desktop.auditing.answers.blocks import Block
-from helse_desktop.auditing.answers.elisions import first_elision
+from helse_desktop.auditing.answers.elisions import first_elision, lost_definition
 from helse_desktop.auditing.answers.entry import language_of
 from helse_desktop.auditing.answers.names import Extent, Naming, extension_of, in_comment
 from helse_desktop.auditing.answers.patches import ADDED, Patch
@@ -54,6 +55,11 @@ class Draft:
     def read(self, path: str) -> bytes | None:
         return self.edits[path] if path in self.edits else self._files.read(path)
 
+    def has(self, untrusted_path: str) -> bool:
+        with contextlib.suppress(InputError):
+            return self.read(self._files.resolve(untrusted_path)) is not None
+        return False
+
     def add_files(self, block: Block, name: Naming, *, is_chosen: bool) -> Iterator[Item]:
         sections = list(_sections(block, name, is_chosen=is_chosen))
         if len(sections) > MAX_FILES:
@@ -81,6 +87,9 @@ class Draft:
             return Item(number, Use.REFUSED, path, f"{problem} Ask for the whole file, or for a diff.")
         if old and _is_a_part(text, name.extent, file.text):
             return Item(number, Use.LEFT_OUT, path, f"It looks like a part of {shown}, and not the whole file.")
+        if old and extension_of(path) == ".py" and (lost := lost_definition(text, file.text)):
+            problem = f"The answer's {shown} uses {printable(lost)} but leaves it out, so it cannot replace the file."
+            return Item(number, Use.REFUSED, path, f"{problem} Ask for the whole file, or for a diff.")
         if text.lstrip("\n")[:1] in (" ", "\t") and name.extent is not Extent.PART:
             text = textwrap.dedent(text)
         data = encoded(file, _with_plain_spaces(text, path).replace("\n", file.newline), shown)

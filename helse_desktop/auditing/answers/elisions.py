@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from helse_desktop.auditing.python.names import names_in
+
 _COMMENT = re.compile(r"(?:^|\s)(?:\{?/\*+|<!--|\{#|//+|#+|--|;+|%+|\(\*|\"\"\"|REM )\s*(.*)")
 _CLOSER = re.compile(r"(?:\*/\}?|-->|#\}|\*\)|\"\"\")$")
 _DOTS = r"(?:\.{3,}|…)"
@@ -22,9 +24,16 @@ _SAYS_SO = re.compile(
     r"\b(?:unchanged|the same|as (?:they were|it was))"
     r"|(?:unchanged|no changes?(?: here| below| above| needed)?|same as (?:before|above)|as before|snip)\W*$"
     r"|.*\bfor brevity\b|keep (?:the |all |your )*(?:rest|existing)\b.*\b(?:as is|same|code)\b"
-    r"|.*(?:其余|其他|其它|原有|现有).{0,20}(?:不变|省略)",
+    r"|(?:keep|leave) (?:the |all |your )*(?:rest|other|existing|remaining)\b.{0,60}\bas (?:they|it)\b"
+    r"|.*(?:其余|其他|其它|原有|现有).{0,20}(?:不变|省略)|.*(?:以下|以降|残り|他|既存).{0,20}(?:同じ|同様|省略|そのまま|変更なし)"
+    r"|.*(?:나머지|기존|이하).{0,20}(?:동일|생략|그대로)|.*(?:остальн|существующ).{0,40}(?:без изменений|прежним)"
+    # Spanish, Portuguese, Italian, French, German, Dutch and the Scandinavian languages
+    r"|.*\b(?:rest[oe]?|resten|restante|restliche\w*|übrige\w*|demás)\b.{0,60}\b(?:sin cambios|sem alterações"
+    r"|(?:permanece|sigue|queda|continua) igual|inalterad|invariat|inchangé|unverändert|bleibt gleich|ongewijzigd"
+    r"|uendret|uændret|oförändra)",
     re.IGNORECASE,
 )
+_DEFINITION = re.compile(r"(?m)^(?:async +)?(?:def|class) +(\w+)")
 _WITH_DOTS = re.compile(
     rf"\b(?:rest|existing|previous|remaining|other|same|unchanged|omitted|more|{_CODE})\b", re.IGNORECASE
 )
@@ -45,11 +54,20 @@ def is_elision(line: str, *, bare_dots: bool = False) -> bool:
         words = line
     else:
         return False
-    words = words.strip("()[]<> ")
+    words = words.removeprefix("TODO:").strip("()[]<> ")
     bare = re.sub(_DOTS, "", words).strip("()[] ")
     has_dots = bare != words
     starts_with_dots = bool(re.match(_DOTS, words))
     return (has_dots and not bare) or bool(_SAYS_SO.match(bare) or (starts_with_dots and _WITH_DOTS.search(bare)))
+
+
+def lost_definition(new: str, old: str) -> str:
+    """A function or class of `old` that the Python in `new` still uses and lacks. That tells in any language."""
+    gone = set(_DEFINITION.findall(old)) - set(_DEFINITION.findall(new))
+    if not gone or re.search(r"\bimport +\*", new):
+        return ""
+    names = names_in(new)
+    return min(gone & (names.used - names.bound), default="")
 
 
 def first_elision(new: str, old: str) -> str:

@@ -137,6 +137,17 @@ def entry_script(sources: Mapping[str, str], among: Collection[str]) -> Entry | 
     return Entry(language=language, path=path)
 
 
+def web_app(sources: Mapping[str, str], among: Collection[str]) -> Entry | None:
+    """One that leaves it to its framework's command to start it."""
+    for path in among:
+        made = re.search(r"(?m)^(\w+) *= *(Flask|FastAPI)\(", sources[path])
+        if made and re.fullmatch(r"[\w/]+\.py", path) and not _NO_ENTRY.search(path):
+            app = f"{path[:-3].replace('/', '.')}:{made[1]}"
+            command = f"flask --app {app} run" if made[2] == "Flask" else f"uvicorn {app}"
+            return Entry(f"python3 -m {command}", is_command=True)
+    return None
+
+
 def unnamed_script(blocks: Sequence[Block], *, takes_shell: bool) -> Entry | None:
     scripts = [
         block for block in blocks if block.role is Role.SCRIPT and not is_for_a_browser(block.code, block.language)

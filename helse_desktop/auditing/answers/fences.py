@@ -24,6 +24,7 @@ class Fenced:
     prose: tuple[str, ...] = ()  # the paragraphs since the block before; a heading starts with `# `
     is_thinking: bool = False
     following: str = ""  # the paragraph after it
+    is_cut_off: bool = False  # the answer ends before its closing fence
 
 
 @dataclass
@@ -33,6 +34,7 @@ class _Survey:
     lines: list[str]
     unfenced: list[Fenced] = field(default_factory=list)
     thinking: set[int] = field(default_factory=set)  # indexes of lines
+    unclosed: int | None = None  # the index of a fence that nothing closes
 
 
 def cut(text: str) -> tuple[list[Fenced], list[str]]:
@@ -60,6 +62,8 @@ def cut(text: str) -> tuple[list[Fenced], list[str]]:
         else:
             prose, since = tuple(paragraphs[since:]), len(paragraphs)
             blocks.append(Fenced(item.line, item.info, item.content, prose, line in survey.thinking))
+    if blocks and survey.unclosed == blocks[-1].line - 2 and not blocks[-1].following:
+        blocks[-1] = replace(blocks[-1], is_cut_off=True)
     return blocks, paragraphs
 
 
@@ -70,6 +74,7 @@ def _survey(lines: list[str]) -> _Survey:
         line, end = lines[at], at + 1
         if fence := _FENCE.match(line):
             end, ends_thinking = _past_fence(lines, at, fence, is_thinking=thinks_since is not None)
+            survey.unclosed = at if end > len(lines) else None
             if ends_thinking:
                 survey.thinking.update(range(thinks_since or 0, end))
                 thinks_since, may_be_thinking = None, False
@@ -113,7 +118,7 @@ def _past_fence(lines: list[str], start: int, opening: re.Match[str], *, is_thin
                 depth += 1 if has_info else -bool(depth)
             lines[at] = fence[1] + _MASK + line[len(fence[1]) :]
         at += 1
-    return at, False
+    return at + 1, False  # past the end
 
 
 def _past_search(lines: Sequence[str], start: int) -> int:

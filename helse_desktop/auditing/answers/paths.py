@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Protocol
@@ -19,6 +20,8 @@ from helse_desktop.model.languages import SHELL, Installer, Language
 _TEMPLATE = re.compile(r"""render_template\(\s*["']([\w./-]+)["']|\{%-? *(?:extends|include) +["']([\w./-]+)["']""")
 _STATIC = re.compile(r"""url_for\(\s*["']static["'],\s*filename\s*=\s*["']([\w./-]+)["']""")
 _LINKED = re.compile(r"""<(?:script|link)\b[^<>]{0,300}?\b(?:src|href)=["'](?:\./|/)?(\w[\w./-]*\.(?:css|m?js))["']""")
+_DEFINED = re.compile(r"(?m)^(?:async +)?(?:def|class) +(\w+)")
+_IMPORTED = re.compile(r"(?m)^from +(\w+) +import +([\w, ]+)$")
 _IN_A_BROWSER = re.compile(r"\b(?:document|window|localStorage)\.\w|\bnew Vue\b|\$\(|return \(?\s*<\w|\bchrome\.\w")
 
 
@@ -62,6 +65,10 @@ def names_of(answer: ChatAnswer, files: ProjectFiles) -> dict[int, Naming]:
             path = longer[0] if len(longer) == 1 else _in_project(path, block, files)
             found[block.number] = name._replace(path=path)
     taken = {name.path for name in found.values()}
+    for block, path in _named_by_code(blocks, found):
+        if path not in taken and not _exists(path, files) and not _ending_in(path, drawn):
+            found[block.number] = Naming(path, Extent.FILE)
+            taken.add(path)
     for missing in (drawn, used, list(_started(answer)) if found else []):
         free = [path for path in missing if path not in taken and not _exists(path, files)]
         for block, path in _paired([block for block in blocks if block.number not in found], free):
@@ -106,6 +113,25 @@ def _used_by(blocks: Sequence[Block], found: dict[int, Naming]) -> Iterator[str]
             folder = posixpath.dirname(found[block.number].path) if block.number in found else ""
             folder = home if folder.endswith("templates") else folder
             yield from (posixpath.join(folder, name) for name in _LINKED.findall(block.text))
+
+
+def _named_by_code(blocks: Sequence[Block], found: dict[int, Naming]) -> list[tuple[Block, str]]:
+    """A block with no name is the module from which another imports just what it defines."""
+    python = [block for block in blocks if "py" in block.extensions and block.language][:50]
+    defined = {b.number: set(_DEFINED.findall(b.code)) for b in python if b.number not in found}
+    named = {}
+    for user in python:
+        for module, listed in _IMPORTED.findall(user.code)[:50]:
+            wanted = {name.split()[0] for name in listed.split(",") if name.strip()}
+            fitting = [b for b in python if b is not user and wanted and wanted <= defined.get(b.number, set())]
+            if len(fitting) == 1 and module not in sys.stdlib_module_names and _is_shown_in_use(fitting[0], user):
+                named[fitting[0].number] = fitting[0], f"{module}.py"
+    return list(named.values())
+
+
+def _is_shown_in_use(module: Block, user: Block) -> bool:
+    """Otherwise the import may be of a library that does the same."""
+    return not re.search(r"(?i)\b(?:library|package|built-?in|alternative\w*|instead|pip)\b", module.prose + user.prose)
 
 
 def _started(answer: ChatAnswer) -> Iterator[str]:
