@@ -46,6 +46,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.results import Origin, RunResult, blank_result, result_of_error
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.runs import Request, Run, command_line
+from helse_desktop.service.loading import loading_the_end
 
 if TYPE_CHECKING:
     from helse_desktop.cli.raw_terminal import RawTerminal
@@ -240,10 +241,11 @@ def run_to_end(
 
     async def work(service: Service) -> tuple[RunResult, int]:
         live = await start(service)
-        if screen and live.plan.script.is_command:
-            result = await screen.watch(live)
-        else:
-            result = await terminal.watch(live, forward_stdin=forward_stdin)
+        async with loading_the_end(live):
+            if screen and live.plan.script.is_command:
+                result = await screen.watch(live)
+            else:
+                result = await terminal.watch(live, forward_stdin=forward_stdin)
         saved.extend(live.finished.saved_outputs)
         if lost := terminal.write_error:
             trouble = f"Its output could not be written: {lost.strerror}. `helse show {result.id}` still has it."

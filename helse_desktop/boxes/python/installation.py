@@ -5,6 +5,7 @@ A project's environment says where its Python is, so only what has the shape of 
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
@@ -43,10 +44,11 @@ def pinned_python(project: Path | None, environ: Mapping[str, str], home: Path) 
 def needs_of(python: Path, home: Path) -> tuple[list[Path], dict[Path, Path]]:
     """What must be readable for `python` to start, and the links on the way to it, each with the real program."""
     real, readable, links = python.resolve(), list[Path](), dict[Path, Path]()
+    parts_in = functools.cache(lambda prefix: _python_parts(prefix, home))  # Most steps stay in one installation.
     for step in steps_to_interpreter(python):
-        parts = _python_parts(step.parent.parent, home)
+        parts = parts_in(step.parent.parent)
         readable += parts
-        if step.is_symlink() and step.parent not in parts and _python_parts(real.parent.parent, home):
+        if step.is_symlink() and step.parent not in parts and parts_in(real.parent.parent):
             links[step] = real
     return readable, links
 
