@@ -9,7 +9,7 @@ from typing import Any
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.boxes.base import Box, BoxSpec
-from helse_desktop.boxes.engine.head_start import HEAD_START
+from helse_desktop.boxes.head_start import HEAD_START
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.results import new_run_id
 from helse_desktop.runs.access import Access

@@ -13,6 +13,7 @@ from helse_desktop.base.bundled import bundled
 from helse_desktop.boxes.base import Box, Command
 from helse_desktop.boxes.supervised import BOX_PATHS
 from helse_desktop.runs.cells import launcher_for
+from helse_desktop.runs.hook_bytecode import compiled_hook
 from helse_desktop.runs.plan import Plan, Script
 from helse_desktop.runs.runtimes.base import Placement as Placement
 from helse_desktop.runs.runtimes.base import required_tool, runtime_of
@@ -61,8 +62,13 @@ class BoxFiles:
 
     def add_python_hook(self, module: str) -> None:
         """Have `install()` of resources/box/`module`.py called as every Python in the box starts."""
-        self.add_hook_file(f"{module}.py")
+        self.add_python_module(module)
         self.set({"HELSE_HOOKS": module})
+
+    def add_python_module(self, module: str) -> None:
+        self.add_hook_file(f"{module}.py")
+        name, bytecode = compiled_hook(module)
+        self.files[f"{self.hooks_folder}/{name}"] = bytecode
 
 
 def place_script(script: Script, project: Path | None, copy: WorkingFiles) -> Placement:
@@ -105,7 +111,7 @@ async def command_for(plan: Plan, placement: Placement, box_files: BoxFiles) -> 
     if "yarn" in plan.audit.needs.programs and not (plan.request.keeps_box or plan.workspace):
         # Yarn 1 would warn before every script that it finds no network device. A kept home may have its own file.
         box_files.files[f"{box.paths.home}/.yarnrc"] = b"--run.offline true\n"
-    box_files.add_hook_file("sitecustomize.py")
+    box_files.add_python_module("sitecustomize")
     box_files.set({"PYTHONPATH": box_files.hooks_folder})
     if plan.policy.is_observed:
         box_files.add_python_hook("helse_probing")
