@@ -29,6 +29,7 @@ from helse_desktop.files.in_use import programs_using
 from helse_desktop.files.inheriting import Inheritance
 from helse_desktop.files.line_diff import diff_of
 from helse_desktop.files.merging import FileMerge, Picks
+from helse_desktop.files.moved_since import MovedSince
 from helse_desktop.files.selection import Resolution, Selection
 from helse_desktop.files.text_merge import CannotMergeError
 from helse_desktop.files.tree import Tree, is_unread
@@ -52,6 +53,8 @@ class ApplyPlanner:
         self._begun = set(ledger.hunks)
         self._vacated: set[str] = set()
         self._merges: dict[str, FileMerge] = {}
+        self._moved = MovedSince(change_set, tree)
+        self._followed: dict[str, str] = {}  # by the change's name: where a merge found that its file has moved
         self._draft = Draft(tree)
 
     @cached_property
@@ -129,7 +132,7 @@ class ApplyPlanner:
                 ledger.hunks.pop(name, None)
                 ledger.settled[name] = Outcome.APPLIED
         draft.add_parents({**self._set.folders_before, **self._set.folders_after})
-        changes = {self._set.by_name[name].path: self._set.by_name[name] for name in results}
+        changes = {self._place_of(name): self._set.by_name[name] for name in results}
         Inheritance(self._set, ledger, draft).settle(changes)
         for path, entry in draft.targets.items():
             # What the person wrote over an earlier apply is what an undo must bring back.
@@ -144,6 +147,10 @@ class ApplyPlanner:
             raise CannotMergeError("A database cannot be merged")
         source = change.source if self._moves(change) else change.path
         path = source if draft.now(source) else change.path  # The person may have renamed it just as the run did.
+        if moved := self._moved_to(change):
+            if result != change.after:
+                raise CannotMergeError(f"You moved it to {some_paths([moved])}, so it can only be merged as a whole")
+            path = moved
         base = self._expected(change, source) if change.before or not self._moves(change) else None
         return FileMerge.of(path, base, draft.now(path), result, draft.tree, self._blobs)
 
@@ -160,9 +167,18 @@ class ApplyPlanner:
                 if not conflict.may_merge:
                     raise CannotMergeError(conflict.reason)
                 results[name], self._merges[name] = merge.result(picks.get(name), self._blobs), merge
+                if merge.path not in (self._set.by_name[name].source, self._set.by_name[name].path):
+                    self._followed[name] = merge.path
             except CannotMergeError as error:
                 left.append(replace(conflict, reason=str(error), may_merge=False))
         return left
+
+    def _moved_to(self, change: FileChange) -> str:
+        is_gone = self._draft.now(change.path) is None and change.path not in self._ledger.written
+        return self._moved.place_of(change) if is_gone and change.before else ""
+
+    def _place_of(self, name: str) -> str:
+        return self._followed.get(name) or self._set.by_name[name].path
 
     def _expected(self, change: FileChange, path: str) -> Entry | None:
         """What `path` holds unless the person has edited it. Their edits in an earlier merge still count as such."""
@@ -203,7 +219,7 @@ class ApplyPlanner:
         draft, changes = self._draft, [self._set.by_name[name] for name in results]
         self._vacated = {c.source for c in changes if c.before and not is_folder(c.before) and self._moves(c)}
         draft.targets = dict.fromkeys(self._vacated)
-        draft.targets |= {change.path: results[change.name] for change in changes if change.after}
+        draft.targets |= {self._place_of(c.name): results[c.name] for c in changes if c.after}
         removed = self._set.folders_before.keys() - self._set.folders_after.keys()
         emptied = {path for c in changes for path in (*parents_of(c.source), c.source)} & removed
         draft.remove_folders_if_empty(emptied)
@@ -261,6 +277,8 @@ class ApplyPlanner:
 
     def _conflict(self, change: FileChange) -> Conflict | None:
         draft = self._draft
+        if change.name in self._followed:
+            return None
         if change.after is None and is_folder(change.before):
             return None  # A folder that has gained files simply stays.
         if change.after is not None and (obstacle := draft.obstacle_above(change.path)):
@@ -280,6 +298,9 @@ class ApplyPlanner:
             if now is not None and now.kind is EntryKind.SPECIAL:
                 return Conflict(change.name, path, "It is a pipe, socket or device in your project", False)
             if now not in (expected, target) and not (is_folder(expected) and (now is None or is_folder(now))):
+                if now is None and (moved := self._moved_to(change)):
+                    reason = f"It was moved to {some_paths([moved])} since the run"
+                    return Conflict(change.name, path, reason, may_merge=True)
                 reason = f"It was {'edited' if now else 'deleted'} since the run"
                 reason = reason if expected else "Your project has a file here that the run never saw"
                 return Conflict(change.name, path, reason, may_merge=self._may_merge(change, path))

@@ -158,6 +158,8 @@ def test_a_merged_file_is_dated_now_and_one_that_only_moves_stays_the_same_file(
         ({"new": "run\n"}, {"new": "mine\n"}, "overlap in 1 place"),
         ("rm a", {"a": MINE}, "The run deleted it and you changed it"),
         ({"a": RUN}, "rm a", "You deleted or moved it"),
+        ({"a": RUN}, "cp a b; rm a", "You deleted or moved it"),
+        ({"a": RUN}, "mkdir -p .github/workflows; mv a .github/workflows/a", "You deleted or moved it"),
         ({"a": RUN}, "rm a; ln -s c a", "one version is a link"),
         ({"a": b"\0\1" + RUN.encode()}, {"a": MINE}, "A binary file"),
         ({"a": "%PDF-1.4\n" + BASE}, {"a": BASE + "end\n"}, "A binary file"),
@@ -177,6 +179,24 @@ def test_what_cannot_be_merged_says_why_and_nothing_is_written(bench, run, mine,
         merge(bench)
     assert "c" not in refusal.value.paths and "merge" not in refusal.value.fix
     assert in_full(bench.project) == before
+
+
+@pytest.mark.parametrize(("move", "path"), [("mv src/a a", "a"), ("mv src lib", "lib/a")])
+@pytest.mark.parametrize("mine", [BASE, MINE], ids=["as it was", "edited"])
+def test_a_merge_follows_a_file_that_the_person_has_moved(bench, move, path, mine):
+    bench.write({"src/a": BASE})
+    bench.run({"src/a": RUN})
+    (bench.project / "src/a").write_text(mine)
+    act(bench.project, move)
+    before = snapshot(bench.project)
+    with pytest.raises(ConflictError, match=f"moved to {path} since") as refusal:
+        bench.apply()
+    assert "merge" in refusal.value.fix
+    merge(bench)
+    assert (bench.project / path).read_text() == (BOTH if mine == MINE else RUN)
+    assert snapshot(bench.project).keys() == before.keys()
+    bench.undo()
+    assert snapshot(bench.project) == before
 
 
 def test_a_later_hunk_does_not_take_back_the_edits_that_an_earlier_one_was_merged_with(bench):
