@@ -1,4 +1,4 @@
-"""What the window remembers between launches: recent projects, and how it was laid out."""
+"""What the window remembers between launches: recent projects, chosen attempts, and how it was laid out."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from helse_desktop.base.owner import Owner
+from helse_desktop.base.threads import uncancellable
 from helse_desktop.service.subservice import SubService
 from helse_desktop.store.keyvalue import KeyValues
 
@@ -34,6 +35,14 @@ class WindowState(SubService):
 
     async def save_layout(self, layout: dict[str, Any]) -> None:
         await asyncio.to_thread(lambda: self._values().set("layout", layout))
+
+    async def attempt(self, project: Path) -> str | None:
+        """The earlier step that the project's next run was to start from."""
+        step: str | None = await asyncio.to_thread(lambda: self._values().get(f"attempt {project}", None))
+        return step
+
+    async def save_attempt(self, project: Path, step: str | None) -> None:
+        await uncancellable(asyncio.to_thread(lambda: self._values().set(f"attempt {project}", step)))
 
     def _values(self) -> KeyValues:
         return KeyValues(self._parts.database, "window/1")
