@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.service.core import Service
+from helse_desktop.service.exports.media import is_for_viewing
 from helse_desktop.ui.editor.tabs import Tabs
 from helse_desktop.ui.shell.files_tree import file_icon_name
 from helse_desktop.ui.widgets.buttons import Button
@@ -33,8 +34,6 @@ class ViewedFiles(QObject):
 
     @staticmethod
     def takes(name: str) -> bool:
-        from helse_desktop.service.exports.outputs import is_for_viewing
-
         return is_for_viewing(name)
 
     def open(self, path: Path, pending: Artifact | None = None) -> None:
