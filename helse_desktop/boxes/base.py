@@ -8,17 +8,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.threads import uncancellable
-from helse_desktop.boxes.previews import Previews
-from helse_desktop.boxes.python.need import EnvironmentNeed
-from helse_desktop.boxes.sightings import Sightings
-from helse_desktop.files.dependency_copies import DependencyCopy
-from helse_desktop.guest.archive import Snapshot
 from helse_desktop.model.events import Emit, Stream, Usage
 from helse_desktop.model.policy import Level, Policy
+
+if TYPE_CHECKING:
+    from helse_desktop.boxes.previews import Previews
+    from helse_desktop.boxes.python.need import EnvironmentNeed
+    from helse_desktop.boxes.sightings import Sightings
+    from helse_desktop.files.dependency_copies import DependencyCopy
+    from helse_desktop.guest.archive import Snapshot
 
 ConnectionHandler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 
