@@ -18,6 +18,7 @@ from helse_desktop.boxes.engine.errors import engine_errors
 from helse_desktop.boxes.images import contents, recipes
 from helse_desktop.boxes.images.context import Context
 from helse_desktop.boxes.images.devcontainer import find_devcontainer, is_devcontainer
+from helse_desktop.boxes.images.dockerfile import parse_dockerfile
 from helse_desktop.boxes.images.jobs import Job, run_job
 from helse_desktop.boxes.images.names import (
     DERIVED_IMAGE_PREFIX,
@@ -134,17 +135,23 @@ class Images:
         return Context(recipes.read_dockerfile(need.path), {})
 
     def packages_in(self, need: ImageNeed) -> list[str]:
-        """The names of the image's Python and npm packages; none while it has to be built or pulled."""
-        if need.action is not ImageAction.NONE or need.untrusted or not need.image_id:
-            return []
+        """The names of the image's Python and npm packages, or of its base's while it has to be built."""
 
         def look() -> list[str]:
-            found = contents.installed_packages(self._engines.connect(), need.image_id)
+            found = contents.installed_packages(self._engines.connect(), image_id)
             return [each.name for each in found if each.kind != "system"]
 
         with contextlib.suppress(HelseError):  # The run will meet the same trouble, and say so.
-            return self.records.fact(need.image_id, "packages", look)
+            is_ready = need.action is ImageAction.NONE and not need.untrusted
+            if image_id := need.image_id if is_ready else self._preset_under(need):
+                return self.records.fact(image_id, "packages", look)
         return []
+
+    def _preset_under(self, need: ImageNeed) -> str:
+        """Only one of Helse's own, since looking into an image starts it, and the Dockerfile may not be approved."""
+        bases = parse_dockerfile(need.dockerfile, need.path).bases if need.path and need.dockerfile else []
+        image = self._find(bases[-1]) if bases and preset_of(bases[-1]) else None
+        return image["Id"] if image else ""
 
     async def provide(self, need: ImageNeed, settings: Settings, emit: Emit) -> str:
         """Do what `need` says, and return the name of the image to run."""

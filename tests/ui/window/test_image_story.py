@@ -41,6 +41,7 @@ def test_a_projects_dockerfile_is_built_and_a_script_with_one_more_package_plots
     workshop.dockerfile(f"RUN echo built-$((6 * 7)) | tee /note # {uuid.uuid4()}", base="helse-sandbox")
     index.add(wheel("tiny"))
     desk.launch(project).paste(PLOTS)
+    desk.sees("Installed", desk.window.preflight.audit)  # The base image has it.
     desk.shot("image-needed")
     desk.click("Approve and run")
     desk.click("Cancel", ui.dialog())
