@@ -97,13 +97,12 @@ class Tree:
     def at(self, path: str) -> _Place:
         parent, _, name = path.rpartition("/")
         opened = self._open
-        if opened and parent and parent in opened and name not in _NO_NAMES and "\0" not in name:
-            opened[parent] = descriptor = opened.pop(parent)  # The way to it was checked when it was opened.
-            return _Place(path, descriptor, name, False)
-        if not is_plain_path(path):
+        is_checked = opened and parent and parent in opened and name not in _NO_NAMES and "\0" not in name
+        if not (is_checked or is_plain_path(path)):
             raise OSError(errno.EINVAL, "The path is not inside the project", path)
         if opened and parent in opened:
-            return _Place(path, opened[parent], name, False)
+            opened[parent] = descriptor = opened.pop(parent)
+            return _Place(path, descriptor, name, False)
         folders = parent.split("/") if parent else []
         if not BY_DESCRIPTOR:
             for depth in range(len(folders) + 1):

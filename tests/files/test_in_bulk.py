@@ -22,6 +22,9 @@ def test_a_tree_in_bulk_follows_no_link_sees_a_folder_made_anew_and_closes_all(t
             tree.make_folder(f"f{number}", 0o755)
             tree.create(f"f{number}/a", [b"1"], 0o644)
             tree.make_hard_link("f0/a", f"f{number}/b")
+        tree.create("top", [b"1"], 0o644)
+        for number in range(19):  # The root's descriptor is in use while each of the others is opened.
+            tree.make_hard_link("top", f"f{number}/top")
         for path in ("out/x", "f19/..", "f19/", "f19//x", "/x", "f19/../../x"):
             with pytest.raises(OSError, match=r"directory|not inside|symbolic"):
                 tree.create(path, [b"1"], 0o644)
