@@ -69,9 +69,6 @@ class Listener:
         self._theirs.sendmsg([b"%d" % os.getpid()], [rights])
         os.close(fd)
 
-    def start(self) -> None:
-        """Nothing is left to do after the fork: the main loop takes the child's descriptor when it comes."""
-
     def _adopt(self) -> None:
         pid, rights = self._ours.recvmsg(16, _socket.CMSG_SPACE(4), _CLOSE_ON_EXEC)[:2]
         if not rights:  # There was no room for it, so the command's first call fails.
