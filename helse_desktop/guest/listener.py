@@ -87,7 +87,10 @@ class Listener:
 
     def _serve(self, queue: _Queue) -> None:
         calls.ask_for_short_turns()
-        self._answer(queue, goes_on=True)
+        while True:
+            with contextlib.suppress(Exception):  # Whatever goes wrong, the next call still needs its answer.
+                self._answer(queue, goes_on=True)
+                break
         with self._threads_lock:
             del self._threads[queue]
 
@@ -124,7 +127,7 @@ class Listener:
             try:
                 if self.observer:
                     self.observer.see(fields[1], kind, folder, path, fields[3:])
-            except Exception:  # Whatever goes wrong, the call still needs its answer.
+            except Exception:  # Evidence is not worth a run.
                 pass
             notification[8:24] = GO_ON
             while True:

@@ -14,6 +14,7 @@ from .signals import Handlers
 
 _SYSTEM = tuple(f"/{name}/" for name in "usr lib lib64 bin sbin proc sys dev run etc nix gnu".split())  # noqa: SIM905
 _LIBRARIES = ("/lib/python3", "/node_modules/", "/site-packages/", "/.git/")
+_ALWAYS_DULL = ("/usr/lib/", "/usr/share/", "/lib/", "/proc/", "/sys/", "/dev/")  # unless they are granted
 _SYSTEM_KEYS = ("/etc/shadow", "/etc/gshadow", "/etc/sudoers", "/etc/ssh/", "/etc/ssl/private")
 _CACHES = (".cache", ".npm", ".cargo/registry", ".rustup", ".m2/repository", ".gradle/caches", "go/pkg")
 _PROCESSORS = ("glibc-hwcaps", "tls", "haswell", "avx512_1", "x86_64", "aarch64", "atomics")
@@ -38,6 +39,8 @@ class Observer:
         folders = map(_inside, (*skipped, *(f"{home}/{name}" for name in _CACHES)))
         self._skipped = tuple(folder for folder in folders if not any(own.startswith(folder) for own in self._own))
         self._libraries = [part for part in _LIBRARIES if part not in self._project]
+        unshared = (each for each in _ALWAYS_DULL if not any(_overlap(each, own) for own in self._own))
+        self._dull_folders = tuple(unshared)
         self._lock = _thread.RLock()  # What an earlier command left running has a thread of its own.
         self._memory = Memory()
         self._processes = Processes()
@@ -74,8 +77,11 @@ class Observer:
                 return
             path, call = self._memory.text(thread, arguments[path_at]), None
             if kind in _TOLD_BY_PATH and path[:1] == "/":  # The usual case, which decides what observing costs.
-                for part in self._libraries:
-                    if part in path and "/../" not in path:
+                if "/../" not in path:
+                    for part in self._libraries:
+                        if part in path:
+                            return
+                    if path.startswith(self._dull_folders):
                         return
                 call = path, kind, kind == OPEN and arguments[path_at + 1]
                 if call in self._seen:
@@ -168,6 +174,8 @@ class Observer:
         if (kind, path) in self._seen:
             return True
         is_own = (path + "/").startswith(self._own)
+        if kind in (LOOK, OPEN) and not is_own and _is_start_up(path):
+            return True
         if kind == _CREATE:
             kind = WRITE
             if not is_own and not climbs and (os.path.dirname(path) + "/" in _TEMPORARY or self._is_scratch(path)):
@@ -175,21 +183,21 @@ class Observer:
                     self._remember((each, path), len(path))
                 return False
         if kind == MAKE:
-            if not is_own and not os.path.lexists(path) and not os.access(os.path.dirname(path), os.W_OK):
+            if not is_own and not _is_in_writable(path) and not os.path.lexists(path):
                 self._add(thread, "refused", path, "other", climbs)
             return False
         place = "own" if is_own else "hidden" if "/." in path else "other"
         if not is_own and not climbs and self._is_scratch(path):
             if kind == LOOK or place == "hidden":
                 return True
+            if kind == OPEN and not path.rpartition("/")[0].endswith("/tmp"):  # Only there does reading back count.
+                return True
             place = SCRATCH
-        try:
-            is_file, is_there = stat.S_ISREG(os.stat(path).st_mode), True
-        except OSError:
-            is_file = is_there = False
+        is_there = os.access(path, os.F_OK)  # Many times quicker than a `stat` that fails.
+        is_file = is_there and kind != LOOK and os.path.isfile(path)
         row = ""
         if kind in (WRITE, _UPDATE) and not is_own and (is_file or not is_there):
-            row = "write" if os.access(os.path.dirname(path), os.W_OK) else "refused"
+            row = "write" if _is_in_writable(path) else "refused"
         elif kind in (OPEN, _UPDATE) and is_file:
             row = "read"
         elif not is_there and kind != WRITE and place != SCRATCH and not _is_start_up(path):
@@ -213,7 +221,7 @@ class Observer:
         if not path.startswith(_TEMPORARY) or path.startswith(self._home):
             return False
         top = path[: path.find("/", path.index("tmp/") + 4) + 1]
-        return bool(top) and not self._project.startswith(top) and os.path.isdir(top)
+        return bool(top) and not self._project.startswith(top) and os.access(top, os.F_OK)  # It ends in a slash.
 
     def _remember(self, call: object, size: int) -> None:
         self._seen_bytes += size + 150
@@ -266,8 +274,16 @@ def _is_start_up(path: str) -> bool:
     return is_library or "/__pycache__" in path or path.endswith(_PYTHONS_MARKERS)
 
 
+def _is_in_writable(path: str) -> bool:
+    return os.access(path.rpartition("/")[0] or "/", os.W_OK)
+
+
 def _can_run(path: str) -> bool:
     return os.access(path, os.X_OK) and os.path.isfile(path)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)
 
 
 def _inside(folder: str) -> str:
