@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import posixpath
 import stat
 from functools import cached_property
 
+from helse_desktop.base.errors import InputError
 from helse_desktop.files.change_set import ChangeSet, FileChange, is_file
 from helse_desktop.files.exclusions import Exclusions, is_dependency_folder
 from helse_desktop.files.held_back import reason_for_path
@@ -22,7 +24,9 @@ class MovedSince:
     def place_of(self, change: FileChange) -> str:
         """For a file that is gone from its path. It is "" unless an apply may write it where it is now."""
         if change.name not in self._places:
-            self._places[change.name] = self._find(change)
+            self._places[change.name] = ""
+            with contextlib.suppress(InputError, OSError):  # Such as a faulty .helseignore. It then counts as deleted.
+                self._places[change.name] = self._find(change)
         return self._places[change.name]
 
     def _find(self, change: FileChange) -> str:

@@ -51,7 +51,7 @@ async def with_answer_stored(service: Service, plan: Plan, shared: SharedCopy | 
         rollback = f"helse workspace rollback {plan.workspace.name} {step.id}"
         way_back = f"The answer was saved in the workspace, as step {step.id}. `{rollback}` takes it back."
     elif step.changes and is_live:
-        way_back = f"The answer was applied to your project, as step {step.id}. `helse undo {step.id}` takes it back."
+        way_back = f"The answer was applied, and has its own entry in history. `helse undo {step.id}` takes that back."
 
     def note() -> Plan:
         note_answer(parts, plan, step.id)
