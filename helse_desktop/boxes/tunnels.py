@@ -10,6 +10,7 @@ from helse_desktop.guest.frames import NAME_SERVER
 
 REFUSED = "ECONNREFUSED"
 RESOLVER_SETTINGS = f"nameserver {NAME_SERVER}\n"  # /etc/resolv.conf in a box that has no network
+OWN_NAMES = "127.0.0.1 localhost helse\n::1 localhost ip6-localhost ip6-loopback\n"  # and its /etc/hosts
 
 _TARGET = re.compile(rb"[\w.:\[\]-]{1,270}")
 _ERRORS = {b"200": "", b"504": "ETIMEDOUT"}

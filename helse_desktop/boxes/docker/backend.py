@@ -44,7 +44,7 @@ from helse_desktop.boxes.scratch import ScratchFolders, account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.sent_files import CAN_WRITE_WHAT_IS_READ
 from helse_desktop.boxes.supervised import SupervisedBox, Traits, say_what_stays
-from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
+from helse_desktop.boxes.tunnels import OWN_NAMES, RESOLVER_SETTINGS
 from helse_desktop.files.tree import remove_tree
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.policy import Level, Mount, Policy
@@ -129,6 +129,8 @@ class DockerBackend(Backend):
         access = choose_access(
             spec, user_of(image), can_bind=can_bind, is_rootless=is_rootless, stays_root=self._stays_root
         )
+        has_runc = not engine.is_podman and (spec.policy.runtime or engine.info.get("DefaultRuntime")) == "runc"
+        access = replace(access, skips_networking=has_runc and access.binds_project and not spec.policy.network)
         return replace(access, in_use=_places_of(image), processor=_PROCESSORS.get(image.get("Architecture", ""), ""))
 
     async def _try_a_container(self, policy: Policy) -> None:
@@ -199,7 +201,8 @@ class DockerBackend(Backend):
             (covers / name).chmod(mode)
         uid, _, gid = access.user.partition(":")
         files = account_files(int(uid), int(gid), access.paths(spec).home) if access.binds_project else {}
-        files |= {"resolv.conf": RESOLVER_SETTINGS} if is_podman else {}
+        files |= {"resolv.conf": RESOLVER_SETTINGS} if is_podman or access.skips_networking else {}
+        files |= {"hosts": OWN_NAMES} if access.skips_networking else {}
         files |= {"closed": ""} if access.starts_as_root else {}
         for name, text in {**files, "blank": ""}.items():
             (covers / name).write_bytes(text.encode())

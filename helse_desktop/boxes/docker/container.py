@@ -43,6 +43,8 @@ class Access:
     # Under a rootless engine, our files are root's. So it starts as root, and its supervisor then becomes `user`.
     starts_as_root: bool = False
     processor: str = ""  # of the image, by Linux's name for it
+    # With no network, runc's loopback is all that it needs. Docker's own set-up of one doubles the time to start.
+    skips_networking: bool = False
 
     def paths(self, spec: BoxSpec) -> BoxPaths:
         on_volume = replace(BOX_PATHS, project=f"{TRANSFER_VOLUME}/project", home=f"{TRANSFER_VOLUME}/home")
@@ -116,6 +118,7 @@ def container_config(
         "User": user,
         "WorkingDir": "/",
         "Hostname": "helse",
+        **({"NetworkDisabled": True} if access.skips_networking else {}),
         "Labels": labels,
         "Healthcheck": {"Test": ["NONE"]},
         "StopSignal": "SIGKILL",
@@ -180,6 +183,8 @@ def container_mounts(spec: BoxSpec, access: Access, covers: Path, *, is_podman: 
         mounts = [_bind(covers / "tmp", BOX_PATHS.tmp, read_only=False)]
     if access.binds_others and is_podman and not spec.policy.network:
         mounts.append(_bind(covers / "resolv.conf", "/etc/resolv.conf"))
+    if access.skips_networking:  # The engine then writes neither.
+        mounts += [_bind(covers / name, f"/etc/{name}") for name in ("hosts", "resolv.conf")]
     if access.binds_project:
         mounts.append(_bind(spec.folder.root, project, read_only=spec.policy.mount is Mount.READ_ONLY))
         mounts += [_bind(covers / name, f"/etc/{name}") for name in ("passwd", "group")]

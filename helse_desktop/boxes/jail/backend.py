@@ -25,14 +25,14 @@ from helse_desktop.boxes.jail.head_start import described, has_just_worked, take
 from helse_desktop.boxes.jail.launching import Launcher, zero_descriptor
 from helse_desktop.boxes.jail.layout import COMMANDS, jail_layout
 from helse_desktop.boxes.jail.tool_mounts import WRITTEN, make_folders, say_if_read_only
-from helse_desktop.boxes.jail.tools import BOX_USER, FIRST_OPEN_PORT, HOSTNAME, Jail, bwrap_arguments, nsjail_config
+from helse_desktop.boxes.jail.tools import BOX_USER, FIRST_OPEN_PORT, Jail, bwrap_arguments, nsjail_config
 from helse_desktop.boxes.places import real_paths, say_if_moved
 from helse_desktop.boxes.python.need import environ_with
 from helse_desktop.boxes.scratch import account_files
 from helse_desktop.boxes.seccomp import seccomp_program
 from helse_desktop.boxes.supervised import ATTACHED, BOX_PATHS, SupervisedBox, Traits
 from helse_desktop.boxes.toolchain import SYSTEM_PATH, Toolchain, find_toolchain, link_commands, supervisor_python
-from helse_desktop.boxes.tunnels import RESOLVER_SETTINGS
+from helse_desktop.boxes.tunnels import OWN_NAMES, RESOLVER_SETTINGS
 from helse_desktop.boxes.user_tools.found import UserTools
 from helse_desktop.boxes.user_tools.search import find_user_tools
 from helse_desktop.model.events import Emit
@@ -207,8 +207,7 @@ class JailBackend(Backend):
 
     def _make_scratch(self, toolchain: Toolchain, home: str, clean_up: contextlib.ExitStack) -> Path:
         scratch = self._launcher.make_scratch(clean_up, "tmp", "home", "helse", "bin", "empty")
-        hosts = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
-        network = {"hosts": hosts, "resolv.conf": RESOLVER_SETTINGS}
+        network = {"hosts": OWN_NAMES, "resolv.conf": RESOLVER_SETTINGS}
         for name, text in {**account_files(BOX_USER, BOX_USER, home), **network, "blank": ""}.items():
             (scratch / name).write_bytes(os.fsencode(text))
         link_commands(toolchain, scratch / "bin")
