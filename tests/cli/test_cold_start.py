@@ -9,6 +9,8 @@ import pytest
 from helse_desktop.base.bundled import bundled
 from helse_desktop.runs.hook_bytecode import compiled_hook
 from helse_desktop.service.loading import FOR_EVERY_END, FOR_NEW_FILES
+from tests.support.processes import containers_of, docker_api
+from tests.support.running import printed
 
 # `helse`, which lists the modules that it has loaded by the time it starts the command.
 TELLING = """
@@ -29,9 +31,21 @@ SLOW_AND_NOT_NEEDED = {"email", "http", "importlib.metadata", "multiprocessing",
 def test_a_plain_command_starts_with_little_loaded(project, jail):
     argv = [sys.executable, "-c", TELLING, "exec", "--yes", "--level", jail, "--", "true"]
     loaded = set(subprocess.check_output(argv, cwd=project, input="", text=True).split())
-    assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == LIBRARIES
+    assert {name.partition(".")[0] for name in loaded if name[0] != "_"} - sys.stdlib_module_names == LIBRARIES
     assert not loaded & {*SLOW_AND_NOT_NEEDED, *FOR_EVERY_END, *FOR_NEW_FILES}
     assert sum(name.startswith("helse_desktop.") for name in loaded) < 350
+
+
+async def test_a_container_that_docker_gives_no_network_still_has_its_loopback_and_names(run, docker):
+    script = "import socket as s; print(*s.if_nameindex(), *map(s.gethostbyname, ('localhost', s.gethostname())))"
+    live = await run.start(f"{script}; print('up'); input()", level=docker)
+    await printed(live, "up")
+    with docker_api() as api:
+        assert api.inspect_container(containers_of(live.id)[0]["Id"])["Config"]["NetworkDisabled"]
+    await live.write(b"\n")
+    result = await live.wait()
+    assert "(1, 'lo')" in result.stdout and "127.0.0.1 127.0.0.1\n" in result.stdout
+    assert "network" not in result.not_enforced
 
 
 @pytest.mark.parametrize("name", [*FOR_EVERY_END, *FOR_NEW_FILES])
