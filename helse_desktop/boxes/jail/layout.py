@@ -54,7 +54,7 @@ def jail_layout(spec: BoxSpec, toolchain: Toolchain, scratch: Path, private: Seq
         for path in system
     ]
     settings = (*_PUBLIC_SETTINGS, *(_NETWORK_SETTINGS if spec.policy.network else ()))
-    entries += [_same_place(Path(name)) for name in settings if os.path.exists(name)]
+    entries += [_setting(Path(name)) for name in settings if os.path.exists(name)]
     own_settings = ("passwd", "group", *(() if spec.policy.network else ("hosts", "resolv.conf")))
     entries += [JailMount(MountKind.READ, str(scratch / name), f"/etc/{name}") for name in own_settings]
     entries += [
@@ -118,6 +118,13 @@ def _project_entries(spec: BoxSpec, place: str, scratch: Path) -> list[JailMount
             cover = scratch / ("empty" if is_folder else "blank")
             entries.append(JailMount(MountKind.READ, str(cover), f"{place}/{path}"))
     return entries
+
+
+def _setting(path: Path) -> JailMount:
+    """Programs read the time zone's name from the link. Without one, Node opens every zone's file, and guesses."""
+    if path.name == "localtime" and path.is_symlink() and (zone := path.resolve()).is_relative_to("/usr"):
+        return JailMount(MountKind.LINK, str(zone), str(path))
+    return _same_place(path)
 
 
 def _same_place(path: Path) -> JailMount:
