@@ -19,8 +19,7 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.home import Home
 from helse_desktop.base.owner import Owner
 from helse_desktop.boxes.engine import labels
-from helse_desktop.boxes.head_start import HEAD_START as HEAD_START
-from helse_desktop.boxes.head_start import SCRATCH, Guess, Recipe
+from helse_desktop.boxes.head_start import HEAD_START, SCRATCH, Guess, Recipe
 from helse_desktop.boxes.scratch import ScratchFolders
 
 if TYPE_CHECKING:
