@@ -57,7 +57,7 @@ def _other(label: str) -> Detection:
 
 
 def _guess(language: Language) -> Detection:
-    message = f"This is taken for {language.label}, but that is a guess. Choose the language if it is wrong."
+    message = f"This may be {language.label}, but that is a guess. Choose the language if it is wrong."
     return Detection(language, sure=False, message=message)
 
 
@@ -88,7 +88,7 @@ def _by_syntax(code: str) -> Detection:
     scores["JavaScript"] += scores.pop("TypeScript", 0)
     (label, best), (_, second) = [*scores.most_common(2), ("", 0)][:2]
     if not best:
-        return Detection(None, sure=False, message=f"The language of this text cannot be told. {_WE_RUN}")
+        return Detection(None, sure=False, message=f"Helse cannot tell which language this is. {_WE_RUN}")
     if label not in _BY_LABEL:
         return _other(label)
     language = _javascript_or_typescript(code) if label == "JavaScript" else _BY_LABEL[label]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from helse_desktop.access.credentials.patterns import redact_patterns
@@ -23,7 +24,7 @@ _BY_ISOLATION = {
     Reach.TEMPORARY: ("That folder is thrown away after the run.", "This is not part of the review."),
     Reach.LEFT_OUT: (
         "Will be blocked: such files are left out of the sandbox.",
-        "A copy leaves it out, but nothing on Host guards the original.",
+        "The copy leaves this file out, but on Host the code can read the original.",
     ),
     Reach.CODE: ("That stays inside the sandbox.", "That will really run, and can do anything that you can."),
     Reach.SYSTEM: (
@@ -46,7 +47,7 @@ _BY_MOUNT = {
 
 
 def action_of(rule: Rule, subjects: Sequence[str]) -> str:
-    shown = [_show(subject) if subject.strip(HOLE) else rule.unknown for subject in subjects[:_MAX_SUBJECTS]]
+    shown = [_named(rule, subject) for subject in subjects[:_MAX_SUBJECTS]]
     if len(subjects) > _MAX_SUBJECTS:
         shown.append(f"{len(subjects) - _MAX_SUBJECTS:,} more")
     return rule.action.format(listing(shown)) + "."
@@ -66,7 +67,7 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
         case Reach.PROJECT_WRITE | Reach.PROJECT_DELETE:
             return _in_project("delete" if rule.reach is Reach.PROJECT_DELETE else "write", policy)
         case Reach.OUTSIDE_DELETE if not on_host and (rule.id == "delete-unset" or {"/", "/*"} & set(subjects)):
-            return f"It sees only the sandbox, but the project is in there. {_in_project('delete', policy)}"
+            return f"The code sees only the sandbox, which includes the project. {_in_project('delete', policy)}"
         case Reach.ENVIRONMENT:
             return _in_environment(rule, subjects, policy)
         case Reach.NETWORK:
@@ -98,6 +99,13 @@ def outcome_of(rule: Rule, subjects: Sequence[str], policy: Policy) -> str:
     )
 
 
+def _named(rule: Rule, subject: str) -> str:
+    known = subject.lstrip(HOLE)
+    if known != subject and rule.unknown.startswith("a file") and re.fullmatch(r"\.\w{1,10}", known):
+        return f"a {known} file"
+    return _show(subject) if subject.strip(HOLE) else rule.unknown
+
+
 def _show(subject: str) -> str:
     text = redact_patterns(subject[:2000])
     text = text if len(text) <= _MAX_SUBJECT_LENGTH else text[:_MAX_SUBJECT_LENGTH] + "…" + "`" * text.endswith("`")
@@ -113,7 +121,7 @@ def _in_project(verb: str, policy: Policy) -> str:
         return f"Will really {verb} in the workspace. A rollback can restore it."
     if not policy.level.traits.isolates and policy.mount is not Mount.READ_WRITE:
         start = "an empty folder" if policy.mount is Mount.NONE else "a copy"
-        return f"Will really {verb}: it starts in {start}, but nothing on {policy.level.label} keeps it there."
+        return f"Will really {verb}. The code starts in {start}, but on {policy.level.label} it can leave that folder."
     return _BY_MOUNT[policy.mount].format(verb=verb)
 
 
@@ -121,13 +129,13 @@ def _in_environment(rule: Rule, names: Sequence[str], policy: Policy) -> str:
     readable = (*policy.env_secrets, *policy.passed_variables)
     if rule.id == "read-environment":
         given = printable(listing(readable))
-        return f"It will really see {given}." if given else "None of your variables is passed to the script."
+        return f"The code will really see {given}." if given else "None of your variables is passed to the script."
     if all(name in readable for name in names):
-        return "It will really see the value."
+        return "The code will really see the value."
     if all(name in readable + policy.secrets for name in names):
-        return "It gets a placeholder, and the gateway adds the real value."
+        return "The code gets a placeholder, and Helse adds the real value to its requests."
     if seen := [name for name in names if name in readable]:
-        return f"It will really see {printable(listing(seen))}, and not the rest."
+        return f"The code will really see {printable(listing(seen))}, and not the rest."
     if any(HOLE in name for name in names):
         return "Your environment variables are not passed to the script."
     return (
@@ -148,7 +156,7 @@ def _on_network(hosts: Sequence[str], policy: Policy) -> str:
     if not blocked and policy.runtime and policy.level.traits.has_local_image:
         return f"You allowed it, but under {printable(policy.runtime)} it may connect only if it uses the proxy."
     if not blocked and policy.secrets and any(":" in host for host in hosts):
-        return "You allowed it, so it can connect. A secret's host takes only HTTP."
+        return "You allowed it, so it can connect. A host that has a secret takes only HTTP and HTTPS."
     if not blocked:
         return "Will really connect: you allowed it."
     if all(HOLE in host for host in blocked) and _has_network(policy):

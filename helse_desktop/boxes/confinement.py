@@ -9,7 +9,7 @@ GAPS = {
     "seccomp": "Helse could not make sure that the code cannot make namespaces or use the kernel's keyring.",
     "filesystem": "The sandbox's own system folders are not read-only.",
     "network": "The sandbox was given a network, although Helse asked for none.",
-    "supervisor": "The code can end Helse's supervisor or speak for it, and so get round the disk limit.",
+    "supervisor": "The code can end Helse's supervisor or impersonate it, and so get round the disk limit.",
     "processes": "The kernel sets no process limit here, so a run can briefly exceed its limit.",
 }
 

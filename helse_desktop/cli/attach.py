@@ -88,7 +88,7 @@ async def choose(
     if refresh:
         server = await with_key(service, lambda: service.tools.setup.look_at(before, current_folder()))
         if dropped := [each for each in before.chosen if each not in (*server.chosen, *tools)]:
-            warn(f"Changed or gone since you chose them: {', '.join(dropped)}.")
+            warn(f"These tools have changed or gone since you chose them: {', '.join(dropped)}.")
     _show(await _save(service, server, () if nothing else tools or server.chosen, everything=everything), as_json)
 
 

@@ -44,7 +44,7 @@ def database() -> None:
 @click.option("--timeout", type=SECONDS, default=DEFAULT_TIMEOUT_S, metavar="S", help="For each query.  [default: 30]")
 @click.option("--max-rows", type=_ROWS, default=DEFAULT_MAX_ROWS, metavar="N", help="The usual limit.  [default: 1000]")
 @click.option("--password-secret", default="", metavar="NAME", help="A secret of yours that holds the password.")
-@click.option("--check/--no-check", default=True, help="Connect to it first.")
+@click.option("--check/--no-check", default=True, help="Try to connect before it is saved.")
 @json_option
 @pass_service
 async def add(
@@ -79,7 +79,7 @@ async def add(
     except UnavailableError as error:
         if type(error) is not UnavailableError:
             raise
-        raise UnavailableError(error.problem, f"{error.fix} --no-check adds it all the same.") from error
+        raise UnavailableError(error.problem, f"{error.fix} To add it anyway, use --no-check.") from error
     if typed:
         warn("The password is now in your shell's history. Leave it out of the URL, and it is asked for.")
     if caution:

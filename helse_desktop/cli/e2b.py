@@ -179,6 +179,6 @@ def _report_key(status: KeyStatus, done: str, as_json: bool) -> None:
         return
     click.echo(printable(done))
     if status.is_outranked:
-        warn(f"Runs here use {status.source}, instead of the saved key.")
+        warn(f"This project's runs use {status.source}, instead of the saved key.")
     if status.in_file:
         warn(f"{status.in_file} holds a key in plain text. `helse e2b key move` puts it in the keyring.")

@@ -82,7 +82,7 @@ async def list_images(service: Service, everything: bool, level: str, project: P
     ]
     print_table(("  IMAGE", "STATE", "SIZE", "CREATED", "LAST USED"), rows, "There are no images yet.")
     if all(found.name != overview.in_use for found in overview.images):
-        say(f"Runs here use {overview.in_use}, which the first run will ask to build or pull.")
+        say(f"This project's runs use {overview.in_use}, which the first run will ask to build or pull.")
 
 
 @image.command()
@@ -229,13 +229,13 @@ async def add(
     addition = await service.images.addition(
         folder, run.policy.packages if run else wanted, run.language if run else None
     )
-    words = f"{addition.path.name} names them already."
+    words = f"{addition.path.name} lists these packages already."
     if addition.lines:
         for line in addition.lines:
             click.echo(f"+ {printable(line)}", err=True)
         confirm(f"{'Add this to' if addition.before else 'Create'} {printable(str(addition.path))}?", yes=yes)
         await service.images.add(addition)
-        words = f"Wrote {addition.path.name}. The next run asks to build it, as does `helse image build`."
+        words = f"Wrote {addition.path.name}. The next run asks to build it, or you can run `helse image build` now."
     report(as_json, {"status": "ok", "path": str(addition.path), "lines": addition.lines}, words, on_stdout=True)
 
 
@@ -253,7 +253,7 @@ async def use(service: Service, name: str | None, reset: bool, project: Path | N
         await service.images.use(required_project(service, project), name)
     overview = await service.images.overview(project_of(service, project))
     if overview.overridden_by:
-        warn(f"{overview.overridden_by} names the image, so a choice made with this command has no effect.")
+        warn(f"{overview.overridden_by} already sets the image, so a choice made with this command has no effect.")
     report(as_json, {"status": "ok", "name": overview.in_use}, overview.in_use, on_stdout=True)
 
 

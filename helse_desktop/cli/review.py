@@ -101,7 +101,9 @@ def _parse_hunks(_context: click.Context, _option: click.Parameter, values: tupl
     help="Settle conflicts this way. Without it, a conflict writes nothing.",
 )
 @click.option("--test", is_flag=True, help="First run the project's tests on just these changes. Apply if they pass.")
-@click.option("--test-command", metavar="COMMAND", help="As --test, with this command, which the project then keeps.")
+@click.option(
+    "--test-command", metavar="COMMAND", help="Like --test, but with this command. Helse remembers it for the project."
+)
 @click.option("--yes", "-y", is_flag=True, help="Approve the run of the tests.")
 @click.option("--branch", metavar="NAME", help="Put the run's commits on this new branch, and write no file.")
 @click.option("--commit", metavar="ID", help="With --branch: end at this commit of the run, not where the run ended.")

@@ -37,16 +37,24 @@ def secret() -> None:
 @secret.command("set")
 @click.argument("name")
 @click.argument("stray", nargs=-1, metavar="")
-@click.option("--host", "hosts", multiple=True, metavar="HOST[:PORT]", help="Where it may be sent. Repeatable.")
+@click.option(
+    "--host", "hosts", multiple=True, metavar="HOST[:PORT]", help="A host that the secret may be sent to. Repeatable."
+)
 @click.option(
     "--header", metavar="HEADER", help="'X-Api-Key' or 'Name: text {value}'.  [default: Authorization: Bearer]"
 )
-@click.option("--method", "methods", multiple=True, metavar="METHOD", help="Only with this method. Repeatable.")
-@click.option("--path", "path_prefixes", multiple=True, metavar="PREFIX", help="Only under this path. Repeatable.")
+@click.option(
+    "--method", "methods", multiple=True, metavar="METHOD", help="Send it only with this HTTP method. Repeatable."
+)
+@click.option(
+    "--path", "path_prefixes", multiple=True, metavar="PREFIX", help="Send it only under this path. Repeatable."
+)
 @click.option("--git-user", metavar="USER", help="Send it to git servers as this user's password.")
-@click.option("--preset", metavar="SERVICE", help=f"The hosts and header of: {', '.join(PRESETS)}.")
-@click.option("--command", metavar="COMMAND", help="Mint it for each run with a command, such as 'gh auth token'.")
-@click.option("--token-url", metavar="URL", help="Mint it by OAuth client credentials. The value is the client secret.")
+@click.option("--preset", metavar="SERVICE", help=f"Use the hosts and header of a known service: {', '.join(PRESETS)}.")
+@click.option("--command", metavar="COMMAND", help="Get it for each run from a command, such as 'gh auth token'.")
+@click.option(
+    "--token-url", metavar="URL", help="Get it with OAuth client credentials. The value is the client secret."
+)
 @click.option("--client-id", metavar="ID", help="The OAuth client.")
 @click.option("--scope", metavar="SCOPES", help="The OAuth scopes, separated by spaces.")
 @click.option("--audience", metavar="NAME", help="The OAuth audience, for servers that want one.")

@@ -32,7 +32,7 @@ async def list_templates(service: Service, project: Path | None, as_json: bool) 
     ]
     print_table(("  TEMPLATE", "STATE", "DISK", "CREATED", "LAST USED"), rows, "Your account has no templates.")
     if overview.in_use and all(found.name != overview.in_use for found in overview.templates):
-        say(f"Runs here use {overview.in_use}.")
+        say(f"This project's runs use {overview.in_use}.")
 
 
 async def remove_templates(service: Service, names: Sequence[str], yes: bool) -> list[str]:

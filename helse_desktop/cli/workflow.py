@@ -55,7 +55,7 @@ def workflow() -> None:
 @name_argument
 @click.argument("file", required=False)
 @code_option
-@click.option("--workspace", "-w", metavar="NAME", help="Hand it this workspace.  [default: a new one of its name]")
+@click.option("--workspace", "-w", metavar="NAME", help="The workspace that it uses.  [default: a new one of its name]")
 @answer_options
 @run_options(*(name for name in OPTION_NAMES if name not in ("mount", "keep")))
 @yes_option

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from helse_desktop.service.core import Service
     from helse_desktop.service.exports.workspaces import Synced
 
-keep_bucket_option = click.option("--keep-bucket", is_flag=True, help="Leave the bucket's copy, for other machines.")
+keep_bucket_option = click.option(
+    "--keep-bucket", is_flag=True, help="Keep the copy in the bucket, so that other machines still have it."
+)
 
 
 @click.group(commands=[*workspace_files.COMMANDS, storage])
@@ -111,7 +113,7 @@ async def rollback(service: Service, workspace: str, reference: str, as_json: bo
     """Put the files back as they were before RUN: a run's id, `last`, or the number of a save."""
     await unlock_workspace(service, workspace)
     save, notices = await service.workspaces.roll_back(workspace, reference)
-    words = "The files are as they were then, so nothing was changed."
+    words = "The files were already in that state, so nothing was changed."
     if save:
         undo = f"`helse workspace rollback {workspace.strip()} {save.number}` takes that back."
         words = f"{save.label}, with {count(save.change_count, 'change')}. {undo}"
@@ -127,7 +129,7 @@ async def rollback(service: Service, workspace: str, reference: str, as_json: bo
 async def trim(service: Service, workspace: str, keep: int, yes: bool, as_json: bool) -> None:
     """Free space by forgetting older saves. The files as they are now are not touched."""
     if (older := len(await service.workspaces.saves(workspace)) - keep) > 0:
-        confirm(f"Forget {count(older, 'save')}? It can then no longer be rolled back that far.", yes=yes)
+        confirm(f"Forget {count(older, 'save')}? You can then no longer roll the workspace back that far.", yes=yes)
     freed = await service.workspaces.trim(workspace, keep)
     report_done(f"Freed {format_size(freed)}.", as_json, freed_bytes=freed)
 

@@ -46,7 +46,7 @@ def report_done(words: str, as_json: bool, notices: Sequence[str] = (), **fields
     default=UPLOADS,
     show_default=True,
     metavar="FOLDER",
-    help="The folder in the workspace. A dot means its top.",
+    help="The folder in the workspace. A dot means its top folder.",
 )
 @json_option
 @pass_service

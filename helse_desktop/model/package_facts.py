@@ -35,7 +35,9 @@ class PackageFacts:
         if self.exists is False:
             found.append(f"Your index has no package named {self.name}. Models sometimes invent names.")
         if self.resembles:
-            found.append(f"{self.name} looks like the well-known package {self.resembles}, but is another name.")
+            found.append(
+                f"{self.name} looks like the well-known package {self.resembles}, but it is a different package."
+            )
         if self.has_no_version:
             found.append(f"No version of {self.name} on your index fits.")
         if self.first_published and _days_since(self.first_published) < NEW_NAME_DAYS:

@@ -83,7 +83,7 @@ def _others(plan: Plan, missed: Iterable[Missed]) -> Iterator[Lack]:
             advice = "Write inside the project, or choose a wider project."
         elif reason == NOT_MOUNTED:
             advice, remedies = (
-                "Choose a mount other than none.",
+                "Give the run a copy of the project.",
                 [Remedy("Give it a copy", {"mount": Mount.REVIEW.value})],
             )
         elif reason == OUTSIDE and is_env_file(posixpath.basename(name)):

@@ -53,7 +53,11 @@ def _about_modules(plan: Plan, said: str) -> Iterator[str]:
     if module := missing_module(said).partition(".")[0]:
         folder = folder_of_module(plan, module)
         if folder and not (plan.staged_project and folder.is_relative_to(plan.staged_project)):
-            fix = "Choose a mount other than none." if folder == plan.project else "Choose that folder as the project."
+            fix = (
+                "Give the run a copy of the project."
+                if folder == plan.project
+                else "Choose that folder as the project."
+            )
             yield f"The module {module} is in {folder}, which the run does not get. {fix}"
 
 

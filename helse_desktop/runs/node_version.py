@@ -40,7 +40,9 @@ async def compare_node(plan: Plan, box: Box, environ: Mapping[str, str], emit: E
     if not in_box or in_box[1] == own:
         return ()
     level = level_with_own_tools()
-    advice = f"--level {level.value} uses yours." if level else "The project's sandbox.Dockerfile can install yours."
+    advice = (
+        f"--level {level.value} uses yours." if level else "The project's sandbox.Dockerfile can install your version."
+    )
     emit(Notice(f"This image has Node {in_box[1]} and you have Node {own}, so results can differ. {advice}"))
     return (Remedy(f"Run in {level.label}", {"level": level.value}),) if level else ()
 

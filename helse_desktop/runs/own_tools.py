@@ -38,7 +38,7 @@ def lacks_of_own_tools(plan: Plan, *untrusted_outputs: str) -> tuple[Lack, ...]:
     if "read-only file system" in said.lower() and (found := _DOWNLOADS.search(said)):
         text = f"Your ~/{found[1]} is read-only in a container, so a build cannot add a dependency there."
     elif found := _LIBRARY.search(said):
-        text = f"Your tools run here with the image's libraries, and it has no {found[1]}."
+        text = f"Your tools run here with the image's libraries, and the image has no {found[1]}."
     else:
         return ()
     remedy = Remedy(f"Run in {level.label}", {"level": level.value})

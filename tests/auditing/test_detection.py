@@ -117,7 +117,7 @@ def test_it_says_when_it_guesses_or_cannot_tell():
     assert (guess.language, guess.sure) == (Language.PYTHON, False)
     assert "guess" in guess.message
     assert prose.language is None
-    assert "cannot be told" in prose.message
+    assert "cannot tell which language" in prose.message
 
 
 @given(st.text())

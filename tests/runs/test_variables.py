@@ -92,6 +92,6 @@ async def test_the_audit_says_which_variables_are_really_seen(service, project):
     async def outcome(code):
         return (await service.audit(Request(code, project=project, options={"env": "MINE"}))).findings[0].outcome
 
-    assert await outcome("echo $MINE") == "It will really see the value."
-    assert await outcome("echo $MINE $OTHER") == "It will really see MINE, and not the rest."
+    assert await outcome("echo $MINE") == "The code will really see the value."
+    assert await outcome("echo $MINE $OTHER") == "The code will really see MINE, and not the rest."
     assert await outcome("echo $OTHER") == "Your OTHER is not passed to the script."

@@ -87,7 +87,7 @@ def checked_secret(secret: Secret) -> Secret:
     header, template = parse_header(secret.header_line)
     command = secret.command.strip()
     if command and secret.oauth:
-        raise InputError("A secret is minted by a command or by OAuth, not both.")
+        raise InputError("A secret comes from a command or from OAuth, not from both.")
     if "\0" in command or len(command) > 4096:
         raise InputError("The command is too long, or is not text.", "Put it in a script, and name that.")
     if not re.fullmatch(r"[!-9;-~]{0,200}", git_user := secret.git_user.strip()):
@@ -95,7 +95,7 @@ def checked_secret(secret: Secret) -> Secret:
     if not secret.hosts and (secret.methods or secret.path_prefixes):
         raise InputError("Methods and paths narrow a secret's hosts, and this one has none.", "Give it a host.")
     if secret.lifetime_s < 0 or (secret.lifetime_s and secret.kind == "stored"):
-        raise InputError("A lifetime is a number of seconds, for a token that a command or OAuth mints.")
+        raise InputError("A lifetime is a number of seconds, for a token from a command or from OAuth.")
     return replace(
         secret,
         name=checked_name(secret.name),

@@ -53,8 +53,8 @@ class Secret:
     def origin(self) -> str:
         """Where the value comes from, in words."""
         if self.command:
-            return f"Minted by the command: {self.command}"
-        return f"Minted by OAuth at {self.oauth.token_url}" if self.oauth else "A stored value"
+            return f"Comes from the command: {self.command}"
+        return f"Comes from OAuth at {self.oauth.token_url}" if self.oauth else "A stored value"
 
     @property
     def reach(self) -> str:

@@ -34,7 +34,7 @@ def minter(
         return await cancellable(lambda cancel: run_command(secret.command, variables, scratch, cancel))
 
     async def mint() -> Token:
-        failed = f"No token could be minted for the secret {secret.name}."
+        failed = f"Helse could not get a token for the secret {secret.name}."
         try:
             async with asyncio.timeout(TIMEOUT_S):
                 answer = await fetch()

@@ -48,7 +48,9 @@ class E2BBackend(Backend):
         if not source:
             raise NoKeyError
         if policy.mount is Mount.READ_WRITE:
-            raise UnavailableError("A cloud sandbox cannot write your project live.", "Use the review mount.")
+            raise UnavailableError(
+                "A cloud sandbox cannot write your project live.", "Run it on a copy of the project."
+            )
         if refresh:
             await (await self._cloud.account(project)).check()
         summary = f"E2B's cloud (key: {source})"

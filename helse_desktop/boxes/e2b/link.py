@@ -207,7 +207,7 @@ def _why_ended(exit_code: int, untrusted_complaint: str) -> BoxLostError:
     if _CANNOT_CONFINE in untrusted_complaint:
         reason = quote(untrusted_complaint[untrusted_complaint.index(_CANNOT_CONFINE) :])
         return BoxLostError(
-            f"{reason}, so none was run.",
+            f"{reason}, so no code was run.",
             "Without that, it opens no direct network, which --network and --with need. "
             "Use --allow-host, another template or another level.",
         )

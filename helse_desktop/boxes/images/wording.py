@@ -24,7 +24,7 @@ def skipped_settings(need: ImageNeed) -> str:
         return ""
     rest = f" and {len(need.skipped) - _SETTINGS_NAMED:,} more" if len(need.skipped) > _SETTINGS_NAMED else ""
     named = ", ".join(need.skipped[:_SETTINGS_NAMED]) + rest
-    return f"Of devcontainer.json, Helse takes only the image, its build and plain variables. It skips {named}."
+    return f"Helse uses only the image, its build and the plain variables from devcontainer.json. It skips {named}."
 
 
 def copied_files(need: ImageNeed) -> str:

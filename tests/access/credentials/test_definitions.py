@@ -85,7 +85,7 @@ def test_settings_as_people_type_them_are_tidied():
         (Secret("API", HOSTS, path_prefixes=("/v1/../admin",)), "not the start of a path"),
         (Secret("API", methods=("GET",)), "has none"),
         (Secret("API", lifetime_s=5), "lifetime"),
-        (Secret("API", command="x", oauth=OAuthClient("https://a.example", "id")), "not both"),
+        (Secret("API", command="x", oauth=OAuthClient("https://a.example", "id")), "not from both"),
         (Secret("API", oauth=OAuthClient("https://a.example", "")), "client id"),
         (Secret("API", oauth=OAuthClient("http://a.example/token", "id")), "https://"),
         (Secret("API", oauth=OAuthClient("ftp://a.example", "id")), "cannot be used"),

@@ -130,7 +130,7 @@ def test_minted_secrets_are_set_up_in_the_form(ui, ui_service, show_page):
     fill(ui, form, Token_URL="https://a.example/t", Client_id="app", Client_secret=VALUE, Audience="api")
     ui.screenshot(form, "secrets-form-oauth")
     ui.click(form, "Save")
-    ui.sees(page, "Minted by OAuth")
+    ui.sees(page, "Comes from OAuth")
     assert ui.wait(ui_service.secrets.describe("APP")).oauth == OAuthClient("https://a.example/t", "app", "", "api")
 
 

@@ -68,7 +68,7 @@ def checked(untrusted_sql: str, kind: str) -> Statement:
     except SqlglotError as error:
         raise InputError("The SQL cannot be read.", "Look for a quote or a comment that is not closed.") from error
     except RecursionError as error:
-        raise InputError("The SQL is nested too deeply.", "Take it apart with WITH.") from error
+        raise InputError("The SQL is nested too deeply.", "Split it up with a WITH clause.") from error
     return Statement(_spelled(text, tokens), start == 0)
 
 
