@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helse_desktop.ui.running.failure import failure_of
-from helse_desktop.ui.widgets.wording import for_window
+from helse_desktop.ui.widgets.wording import ending_in_words, for_window
 from tests.support.past_runs import past_run
 
 NODE = (
@@ -70,3 +70,10 @@ def test_any_output_gives_at_most_one_short_line(lines):
 )  # fmt: skip
 def test_advice_names_a_place_in_the_window_and_not_a_flag(said, shown):
     assert for_window(said) == shown
+
+
+def test_an_ending_has_the_time_that_the_meter_shows():
+    assert ending_in_words("Exit 0 in 60 ms.", 8100) == "Finished in 8.1 s."
+    assert ending_in_words("Exit 2 in 1.5 s. It has it: use --level jail.") == (
+        "Exit code 2 after 1.5 s. It has it: use the Jail level."
+    )

@@ -22,6 +22,7 @@ class AgentsPage(QStackedWidget):
     review_requested = Signal(str)
     run_requested = Signal(str)
     setup_requested = Signal()
+    coding_agent_requested = Signal()
 
     def __init__(self, feed: Feed) -> None:
         super().__init__()
@@ -49,10 +50,11 @@ class AgentsPage(QStackedWidget):
         self._empty = EmptyState(
             "agent",
             "No agent has used Helse yet",
-            "An agent that is connected by MCP runs code and edits a copy of your project. "
-            "Each step shows here as it happens, and the project changes only when you apply.",
+            "Start a coding agent inside the sandbox, or connect one that runs outside by MCP and follow its steps "
+            "here. Both work on a copy, so your project changes only when you apply.",
         )
-        self._empty.add_button("Connect an agent", self.setup_requested.emit, kind="primary")
+        self._empty.add_button("Start a coding agent…", self.coding_agent_requested.emit, kind="primary")
+        self._empty.add_button("Connect an agent", self.setup_requested.emit)
         self.addWidget(self._content)
         self.addWidget(self._empty)
         feed.changed.connect(self._show_steps)

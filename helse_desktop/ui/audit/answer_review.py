@@ -147,7 +147,9 @@ class AnswerReview(Dialog):
             self.status.setText(f"Block {problems[0].number} is refused. Correct its file, or untick it.")
         else:
             self.status.setText(
-                "Give a block a file." if is_empty else f"{count(len(understood.edits), 'file')} to change"
+                "Name the file of at least one block."
+                if is_empty
+                else f"{count(len(understood.edits), 'file')} to change"
             )
         self.status.set_role(Role.WARNING if problems or is_empty else Role.MUTED)
         self.use_button.setEnabled(not problems and not is_empty)

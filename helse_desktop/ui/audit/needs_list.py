@@ -53,7 +53,7 @@ class NeedsList(QWidget):
         self._group(
             "Secrets", "key", needs.secrets, lambda name: secret_grant(name, policy), self.secret_requested.emit
         )
-        self._group("Writes", "edit", needs.writes)
+        self._group("Writes or deletes", "edit", needs.writes)
         self._group("Reads", "file-text", needs.reads)
         self._group("Programs", "terminal", needs.programs)
 

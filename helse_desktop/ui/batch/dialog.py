@@ -33,7 +33,7 @@ class BatchDialog(Dialog):
 
     def __init__(self, parent: QWidget, service: Service, plan: Plan) -> None:
         detail = "Each run gets one file as its first argument, and a copy of the project to itself."
-        super().__init__(parent, f"Run {plan.script.name} for each file", detail, width=560)
+        super().__init__(parent, "Run this script for each file", detail, width=560)
         self.batch: Plan | None = None
         self._service, self._plan = service, plan
         self._tasks = Tasks(self)

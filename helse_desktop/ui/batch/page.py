@@ -12,18 +12,21 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
+from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.batches import Batch, Item, contested_paths, tally
 from helse_desktop.ui.images.tables import Table
+from helse_desktop.ui.running.failure import failure_of
 from helse_desktop.ui.theme.icons import icon, status_icon
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.dialogs import confirm
-from helse_desktop.ui.widgets.labels import ElidedLabel, Heading
+from helse_desktop.ui.widgets.labels import ElidedLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import Banner
 from helse_desktop.ui.widgets.plain import plain_tooltip
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import ending_in_words
 
 _ENDING, _CHANGES = 1, 2
 
@@ -42,13 +45,13 @@ class BatchPage(Panel):
         self._ended: set[str] = set()
         self._banner = Banner(closable=True)
         self._tasks = Tasks(self, self._banner.show_error)
-        self._title, self._tally = Heading(), ElidedLabel(role=Role.MUTED)
+        self._title, self._tally = ElidedLabel(bold=True, scale=1.08), ElidedLabel(role=Role.MUTED)
         self._open = Button("Open run", self._open_selected, icon="history", tooltip="Its output and its changes")
         self._apply = Button("Apply all…", lambda: self._tasks.start(self._apply_all()), icon="check", kind="primary")
         self._stop = Button("Stop all", lambda: self.batch.stop() if self.batch else None, icon="stop", kind="danger")
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Files done")
-        self.table = Table("Runs of the batch", ("File", "Ending", "Changes"), wide_column=_ENDING)
+        self.table = Table("Runs of the batch", ("File", "Result", "Changes"), wide_column=_ENDING)
         # Fitting a column to thousands of rows at each change would stall the window.
         for position, width in ((0, 220), (_CHANGES, 170)):
             self.table.header().setSectionResizeMode(position, QHeaderView.ResizeMode.Interactive)
@@ -63,10 +66,10 @@ class BatchPage(Panel):
     def is_busy(self) -> bool:
         return self.batch is not None and not self.batch.ended
 
-    def follow(self, batch: Batch) -> None:
+    def follow(self, batch: Batch, title: str) -> None:
         self.batch, self._ended = batch, set()
         self._banner.hide()
-        self._title.setText(batch.plan.script.name)
+        self._title.setText(title)
         rows = self.table.fill([(item.file, "Waiting", "") for item in batch.items])
         self._rows = {item.file: shown for item, shown in zip(batch.items, rows, strict=True)}
         for shown in rows:
@@ -99,10 +102,10 @@ class BatchPage(Panel):
     def _show_item(self, item: Item) -> None:
         shown, result = self._rows[item.file], item.result
         shown.setIcon(0, status_icon(result.status if result else Status.RUNNING))
-        shown.setText(_ENDING, printable(result.message) if result else "Running")
+        shown.setText(_ENDING, printable(words := _in_words(result) if result else "Running"))
         if result:
             self._ended.add(item.file)
-            shown.setToolTip(_ENDING, plain_tooltip(result.message))
+            shown.setToolTip(_ENDING, plain_tooltip(words))
             state = "applied" if result.applied else "not applied"
             shown.setText(_CHANGES, f"{count(len(result.changes), 'file')}, {state}" if result.changes else "")
 
@@ -146,3 +149,8 @@ class BatchPage(Panel):
         left = f"Not applied, for the reason that each row gives: {some_paths([item.file for item in refused])}."
         self._banner.show_message(Tone.WARNING if refused else Tone.SUCCESS, done, left if refused else "")
         self.applied.emit()
+
+
+def _in_words(result: RunResult) -> str:
+    failure = failure_of(result) if result.status is Status.FAILED else None
+    return failure.title(result) if failure else ending_in_words(result.message)

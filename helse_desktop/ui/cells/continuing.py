@@ -142,7 +142,9 @@ class Continuing(QObject):
         if plan and gone:
             self._offer_again(document, plan, gone)
         elif plan and plan.script.names:
-            tab.banner.show_message(Tone.INFO, f"This uses {_named(plan)} from the earlier code.", icon="link")
+            tab.banner.show_message(
+                Tone.INFO, f"This code uses {_named(plan)} from the code that ran before it.", icon="link"
+            )
             alone = tab.banner.add_button("Run by itself", partial(self._run_alone, document), kind="ghost")
             go_on = tab.banner.add_button("Continue", controller.start, kind="primary", icon="play")
             for button in (alone, go_on):
@@ -183,7 +185,7 @@ class Continuing(QObject):
 
 
 def _named(plan: Plan) -> str:
-    names = list(plan.script.names)
+    names = [f"“{name}”" for name in plan.script.names]
     if len(names) > _SHOWN_NAMES:
         names[_SHOWN_NAMES - 1 :] = [f"{len(names) - _SHOWN_NAMES + 1} more names"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

@@ -99,7 +99,7 @@ class TemplatesView(LivePage):
         names = [one.name for one in self.rows]
         wanted = next(name for name in (before and before.name, overview.in_use, names[0]) if name in names)
         self.table.setCurrentIndex(self.table.model().index(names.index(str(wanted)), 0))
-        self._in_use.setText(f"At E2B, runs here use {overview.in_use}" if overview.in_use else "")
+        self._in_use.setText(f"This project's runs at E2B use {overview.in_use}" if overview.in_use else "")
         self._screens.setCurrentWidget(self._content)
 
     def _show_actions(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
@@ -18,6 +18,8 @@ from helse_desktop.ui.widgets.layout import STRETCH, Panel, column, row
 
 
 class FindBar(Panel):
+    toggled = Signal()
+
     def __init__(self, area: QPlainTextEdit) -> None:
         super().__init__(kind="window", edge="bottom")
         self._area = area
@@ -46,6 +48,7 @@ class FindBar(Panel):
     def open(self, *, replace: bool = False) -> None:
         self._replacing.setVisible(replace and not self._area.isReadOnly())
         self.show()
+        self.toggled.emit()
         selected = self._area.textCursor().selectedText()
         if selected and "\u2029" not in selected:
             self._query.setText(selected)
@@ -56,6 +59,7 @@ class FindBar(Panel):
     def dismiss(self) -> None:
         self._area.setFocus()
         self.hide()
+        self.toggled.emit()
         self._mark(None)
 
     def step(self, direction: int) -> None:

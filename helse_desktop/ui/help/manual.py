@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QImage, QTextBlock, QTextCursor, QTextDocument, QTextTable
+from PySide6.QtGui import QDesktopServices, QImage, QTextBlock, QTextCursor, QTextDocument, QTextFrameFormat, QTextTable
 from PySide6.QtWidgets import QListWidget, QTextBrowser
 
 from helse_desktop.base.bundled import bundled
@@ -18,6 +18,7 @@ from helse_desktop.ui.theme.current import color, theme
 from helse_desktop.ui.theme.fonts import mono_font, ui_font
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.forms import text_field
+from helse_desktop.ui.widgets.labels import Label
 from helse_desktop.ui.widgets.layout import Panel, column, row
 
 KEYS = "keys"
@@ -72,7 +73,9 @@ class ManualPage(Panel):
         self.contents.ensurePolished()  # or its rows would be measured without their padding
         self.contents.addItems([text.partition("\n")[0].lstrip("# ") for text in self._pages.values()])
         self.text = _Text(manual.pictures)
-        side = Panel(column(self.search, self.contents, margins=8), "window", edge="right")
+        self._nothing = Label("No page has these words.", Role.MUTED, wrap=True)
+        self._nothing.hide()
+        side = Panel(column(self.search, self._nothing, self.contents, margins=8), "window", edge="right")
         side.setFixedWidth(220)
         self.setLayout(row(side, self.text, spacing=0, grow=self.text))
         self.setFocusProxy(self.text)
@@ -107,6 +110,7 @@ class ManualPage(Panel):
         hits = [" ".join(text.casefold().split()).count(query.casefold().strip()) for text in self._pages.values()]
         for position, number in enumerate(hits):
             self.contents.setRowHidden(position, not number)
+        self._nothing.setVisible(not any(hits))
         if query.strip() and any(hits):
             self.contents.setCurrentRow(hits.index(max(hits)))
             self.text.moveCursor(QTextCursor.MoveOperation.Start)
@@ -152,7 +156,10 @@ class _Text(QTextBrowser):
             if isinstance(table, QTextTable):
                 borders = table.format()
                 borders.setBorderBrush(color(Role.BORDER_STRONG))
+                borders.setBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
                 borders.setBorder(1)
+                borders.setTopMargin(8)
+                borders.setBottomMargin(8)
                 borders.setBorderCollapse(True)
                 borders.setCellSpacing(0)
                 borders.setCellPadding(6)

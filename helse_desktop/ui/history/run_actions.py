@@ -138,7 +138,7 @@ def _cost_of_deleting(runs: Sequence[RunSummary]) -> str:
     losses = [f"{run.title}: {loss}" if len(runs) > 1 else loss for run in runs if (loss := loss_of(run))]
     if len(losses) > _LOSSES_SHOWN:
         rest = count(len(losses) - _LOSSES_SHOWN, "more run")
-        losses[_LOSSES_SHOWN:] = [f"And {rest} with a pin, or with changes to apply or undo."]
+        losses[_LOSSES_SHOWN:] = [f"A pin, or changes to apply or undo, would also be lost for {rest}."]
     return "\n".join([*losses, "Your project's files stay as they are."])
 
 

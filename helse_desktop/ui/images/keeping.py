@@ -21,7 +21,9 @@ async def keep_packages(parent: QWidget, service: Service, result: RunResult) ->
         addition = await service.images.addition(Path(result.project), result.policy.packages, result.language)
         if addition.lines:
             title = f"Add to {addition.path.name}?" if addition.before else f"Create {addition.path.name}?"
-            dialog = Dialog(parent, title, "The next run asks to build the image, and then has them.", width=700)
+            dialog = Dialog(
+                parent, title, "The next run asks to build the image, which then includes these packages.", width=700
+            )
             view = DockerfileView()
             view.setLineWrapMode(DockerfileView.LineWrapMode.WidgetWidth)
             view.setFixedHeight(140)

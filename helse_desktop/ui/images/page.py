@@ -159,7 +159,7 @@ class ImagesPage(LivePage):
             self.build(row.name, fresh=True)
 
     async def _ask_what_to_pull(self) -> None:
-        detail = "Its name in a registry, such as python:3.12-slim or node:24. Helse adds Python to one that has none."
+        detail = "Enter its name, such as python:3.12-slim or node:24. Helse adds Python to one that has none."
         if name := await ask_text(self, "Pull an image", detail, action="Pull"):
             self.pull(name)
 
@@ -174,7 +174,9 @@ class ImagesPage(LivePage):
             return
         await self._images.use(self._project, row.name)
         if outranking := self._overview.overridden_by:
-            self.banner.show_message(Tone.WARNING, f"{outranking} names the image, so this choice has no effect.")
+            self.banner.show_message(
+                Tone.WARNING, f"{outranking} already sets the image, so this choice has no effect."
+            )
 
     async def _choose_runtime(self, runtime: str | None) -> None:
         await self._service.settings.save({"runtime": runtime})

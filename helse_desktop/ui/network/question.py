@@ -20,7 +20,7 @@ Answer = Callable[[str, int, HostDecision], object]
 
 # The code decides when a question appears. A click that was meant for whatever stood here must not answer it.
 _SETTLE_MS = 500
-_ONE_LINE_WIDTH = 620
+_ONE_LINE_WIDTH = 760
 
 
 class _Asker(NamedTuple):
@@ -44,7 +44,7 @@ class HostQuestion(QFrame):
         self.setProperty("tone", Tone.WARNING.value)
         # The end of a name tells whose it is, so that is the part that stays when space is short.
         self._host = ElidedLabel(mode=Qt.TextElideMode.ElideLeft, bold=True)
-        self._detail = ElidedLabel(role=Role.MUTED, scale=SMALL)
+        self._detail = ElidedLabel(role=Role.MUTED, mode=Qt.TextElideMode.ElideMiddle, scale=SMALL)
         self._deny = Button("Deny", lambda: self._decide(HostDecision.DENY), tooltip="Refuse it for this run")
         self._always = Button(
             "Always for this project", lambda: self._decide(HostDecision.ALWAYS), tooltip="Revoke it in Settings"

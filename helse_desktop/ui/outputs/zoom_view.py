@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPixmap, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPixmap, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QFrame, QGraphicsScene, QGraphicsView
 
 _STEP = 1.25
@@ -23,6 +23,7 @@ class ZoomView(QGraphicsView):
         self._paper = self._scene.addRect(QRectF(), Qt.PenStyle.NoPen, Qt.GlobalColor.white)
         self._item = self._scene.addPixmap(self._pixmap)
         self.setScene(self._scene)
+        self.setBackgroundBrush(QColor(128, 128, 128, 24))  # so that a white page has an edge in the light theme
         self.setAccessibleName("Picture")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setDragMode(QGraphicsView.DragMode.ScrollHandDrag)

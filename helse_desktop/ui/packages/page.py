@@ -63,7 +63,9 @@ class PackagesPage(LivePage):
         )
         self._prune = Button("Remove all", lambda: self._tasks.start(self._remove_all()), kind="link", small=True)
         self._kept = Panel(column(row(SectionLabel("Kept for runs"), STRETCH, self._prune), self._list, self._empty))
-        heading = page_heading("Packages", "Helse installs them apart from your project and your own Python.", gap=4)
+        heading = page_heading(
+            "Packages", "Helse keeps packages in its own folder, and never touches your project or your Python.", gap=4
+        )
         body = column(self._log_card, self._kept)
         self._arrange(heading, Panel(science, "card"), self.banner, body, grow=body)
         for part in (self._log_card, self._list, self._prune):

@@ -108,4 +108,6 @@ def _standing(commits: Sequence[Commit], branches: Mapping[str, str]) -> str:
     if not branches:
         return commits[-1].subject
     left = sum(commit.id not in branches for commit in commits)
-    return f"On {', '.join(dict.fromkeys(branches.values()))}" + (f"  ·  {left:,} on no branch yet" if left else "")
+    return f"On the branch {', '.join(dict.fromkeys(branches.values()))}" + (
+        f"  ·  {left:,} on no branch yet" if left else ""
+    )

@@ -25,9 +25,7 @@ def standing_of(review: Review) -> Standing:
         return Standing(Tone.NEUTRAL, "trash", "Discarded", "Nothing was written to your project")
     if review.state is ReviewState.SAVED:
         saved = f"{count(len(review.items), 'change')} saved"
-        return Standing(
-            Tone.NEUTRAL, "database", saved, "They are saved in the workspace. To roll them back, open its Saves"
-        )
+        return Standing(Tone.NEUTRAL, "database", saved, "To roll back, open the workspace's Saves tab")
     if review.state is ReviewState.OUTPUTS:
         written = f"{count(len(review.items), 'file')} written"
         return Standing(Tone.NEUTRAL, "file", written, "The run had no project. Save them from Outputs")
@@ -40,7 +38,7 @@ def standing_of(review: Review) -> Standing:
         details = [f"{applied:,} applied, {len(pending):,} pending"]
     else:
         # Without isolation, a run can write outside its copy, so we cannot vouch for the project.
-        details = ["Your project is unchanged" if review.isolated else "None of them is applied yet"]
+        details = ["Your project is unchanged" if review.isolated else "Nothing is applied yet"]
     if held_back := sum(bool(item.change.held_back) for item in pending):
         details.append(f"{held_back:,} held back")
     if ignored := sum(item.change.ignored for item in pending):

@@ -20,7 +20,7 @@ from helse_desktop.ui.widgets.plain import plain_tooltip
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 _Data = Qt.ItemDataRole
-_SIGNS = {ChangeKind.ADDED: "+", ChangeKind.DELETED: "\N{MINUS SIGN}", ChangeKind.MODIFIED: "~"}
+_SIGNS = {ChangeKind.ADDED: "+", ChangeKind.DELETED: "\N{MINUS SIGN}", ChangeKind.MODIFIED: "\N{NOT EQUAL TO}"}
 _WORDS = {ChangeKind.MODIFIED: "changed", ChangeKind.ADDED: "added", ChangeKind.DELETED: "removed"}
 _MAX_CELL_CHARACTERS = 200
 

@@ -153,7 +153,7 @@ class TrialButtons(QWidget):
         if result.status is Status.OK:
             self._show("Tests passed", "success", Role.SUCCESS)
             took = format_duration(result.timings_ms.get("execute", 0) / 1000)
-            self._ending.show_message(Tone.SUCCESS, f"The tests passed in {took}, with just what is ticked.")
+            self._ending.show_message(Tone.SUCCESS, f"The tests passed in {took}, with only the ticked changes.")
             return
         self._show("Tests failed" if result.status is Status.FAILED else result.status.label, "failed", Role.DANGER)
         self._ending.show_message(Tone.DANGER, ending_in_words(result.message))
@@ -183,7 +183,7 @@ class TrialButtons(QWidget):
 
     def _show_tooltip(self) -> None:
         command = self.command.text().strip() or "the project's tests"
-        set_tooltip(self._test, f"Test before applying: run {command} on a copy with just what is ticked")
+        set_tooltip(self._test, f"Test before applying: run {command} on a copy with only the ticked changes")
 
 
 def _added(options: Mapping[str, object], more: Mapping[str, object]) -> dict[str, object]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from helse_desktop.base.text import shorten
@@ -22,6 +23,13 @@ _TRACEBACK = "Traceback (most recent call last)"
 class Failure(NamedTuple):
     untrusted_error: str
     place: Location | None = None
+
+    def title(self, result: RunResult) -> str:
+        if self.place is None:
+            return f"Failed: {self.untrusted_error}"
+        name = PurePosixPath(self.place.untrusted_path).name
+        of_file = f" of {name}" if name != result.name or result.path else ""
+        return f"Failed at line {self.place.line}{of_file}: {self.untrusted_error}"
 
 
 def failure_of(result: RunResult) -> Failure | None:

@@ -49,8 +49,10 @@ class PolicyEditor(Dialog):
     def __init__(
         self, parent: QWidget, settings: Settings, document: Document | None, names: Mapping[str, Sequence[str]]
     ) -> None:
-        detail = "Access applies to this tab, and the other options to this project until you quit."
-        super().__init__(parent, "Run options", detail, width=820)
+        detail = (
+            "Access that you give here is for this tab only. The other options hold for the project until you quit."
+        )
+        super().__init__(parent, "Run options", detail, width=960)
         self.changes: dict[str, object] = {}
         self.args = document.args if document else ()
         self.requirements = document is not None and document.requirements
@@ -59,7 +61,7 @@ class PolicyEditor(Dialog):
         self._fields: dict[str, Control] = {}
         self._error = Banner(rounded=True)
         left = self._side([section for section in Section if section not in _RIGHT])
-        self.add(row(left, self._side(_RIGHT), spacing=32, grow=left))
+        self.add(row(left, self._side(_RIGHT), spacing=32))
         self.add(self._error)
         self._shown = {name: _read(field) for name, field in self._fields.items()}
         self.buttons.insertWidget(0, Button("Reset options", self._reset, kind="ghost", icon="undo"))
@@ -111,7 +113,7 @@ class PolicyEditor(Dialog):
                 is_picked = option.name in _PICKED
                 picker = [self._picker(option, field)] if is_picked and isinstance(field, QLineEdit) else []
                 caption = Label("" if isinstance(field, QCheckBox) else option.label)
-                caption.setMinimumHeight(0 if isinstance(field, QCheckBox) else 28)
+                caption.setMinimumHeight(22 if isinstance(field, QCheckBox) else 28)
                 form.addRow(caption, row(field, *picker, spacing=2))
         return column(form, STRETCH)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
@@ -261,6 +260,7 @@ class RunPanel(Panel):
         self.console.detach()
         self._working.hide()
         self.stages.show_timings(result.timings_ms)
+        self.stages.setVisible(self.shows_stages and bool(result.timings_ms))
         if Stage.EXECUTE in result.timings_ms:
             usage = Usage(result.timings_ms[Stage.EXECUTE] / 1000, result.cpu_s, 0, result.peak_memory_mb)
             self.meter.show_usage(usage, result.policy, ended=True)
@@ -274,7 +274,9 @@ class RunPanel(Panel):
         is_silent = Stage.EXECUTE in result.timings_ms and not result.stdout and not result.stderr
         if is_silent:
             self.console.show_as_text()
-        self.console.display.setPlaceholderText("It printed nothing." if is_silent else "")
+        self.console.display.setPlaceholderText(
+            "It printed nothing." if is_silent else "" if Stage.EXECUTE in result.timings_ms else "No code ran."
+        )
         self.result_shown.emit(result)
 
     async def all_events(self) -> AsyncIterator[Sequence[Event]]:
@@ -342,12 +344,8 @@ class RunPanel(Panel):
             tone, icon, doubt = Tone.WARNING, "warning", "The code reads a file or a variable that the run did not get."
         words = f"{message} {changes}".strip()
         if result.status is Status.FAILED and (failure := failure_of(result)) is not None:
-            place = failure.place
-            name = PurePosixPath(place.untrusted_path).name if place else ""
-            where = f"line {place.line}" + f" of {name}" * (name != result.name or bool(result.path)) if place else ""
-            title = f"Failed at {where}: " if where else "Failed: "
-            self.ending.show_message(tone, title + failure.untrusted_error, words, icon=icon)
-            if place is not None:
+            self.ending.show_message(tone, failure.title(result), words, icon=icon)
+            if (place := failure.place) is not None:
                 self.ending.add_button(
                     "Go to line", partial(self.line_requested.emit, place.untrusted_path, place.line)
                 )

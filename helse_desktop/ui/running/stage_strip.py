@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from PySide6.QtGui import QFont
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QFont, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.text import format_duration, format_size
@@ -14,7 +15,7 @@ from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, row
 
-_SCALE = 0.88
+_SCALE, _GAP = 0.88, 12
 _LABELS = {Stage.PACKAGE: "Prepare"}  # It copies the project, and installs no package.
 
 
@@ -32,7 +33,7 @@ class Figure(QWidget):
         self.setLayout(row(self.icon, self.label, spacing=4))
 
 
-_AS_GOOD_AS_NO_LIMIT_S = 30 * 86400  # of a shell or an agent
+AS_GOOD_AS_NO_LIMIT_S = 30 * 86400  # of a shell or an agent
 
 
 class StageStrip(Panel):
@@ -67,20 +68,40 @@ class Meter(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._time, self._cpu, self._memory = Figure("clock", "Time"), Figure("cpu", "CPU"), Figure("memory", "Memory")
-        self.setLayout(row(self._time, self._cpu, self._memory, spacing=12))
+        self._figures = [self._time, self._cpu, self._memory]
+        self.setLayout(row(STRETCH, *self._figures, spacing=_GAP))
         self.hide()
+
+    def sizeHint(self) -> QSize:
+        """For every figure, whether or not it has room just now."""
+        return QSize(sum(figure.sizeHint().width() + _GAP for figure in self._figures), super().sizeHint().height())
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        """Half a figure says nothing, so the last ones give way whole."""
+        room = self.width()
+        for figure in (self._time, self._cpu, self._memory):
+            room -= figure.sizeHint().width() + _GAP
+            figure.setVisible(figure is self._time or (figure in self._figures and room >= 0))
 
     def show_usage(self, usage: Usage, policy: Policy, *, ended: bool = False, limit_s: float = 0) -> None:
         """`limit_s` is the time limit, if that is no longer the policy's."""
         limit_s = limit_s or policy.timeout_s
         elapsed = format_duration(usage.elapsed_s) if ended else f"{usage.elapsed_s:.1f} s"
         self._time.label.setText(
-            elapsed if ended or limit_s >= _AS_GOOD_AS_NO_LIMIT_S else f"{elapsed} of {format_duration(limit_s)}"
+            elapsed if ended or limit_s >= AS_GOOD_AS_NO_LIMIT_S else f"{elapsed} of {format_duration(limit_s)}"
         )
         self._time.label.set_role(Role.WARNING if usage.elapsed_s > 0.8 * limit_s else Role.MUTED)
         self._cpu.label.setText(f"CPU {format_duration(usage.cpu_s)}")
         memory_mb = usage.peak_memory_mb if ended else usage.memory_mb
         self._memory.label.setText(format_size(memory_mb << 20) + (" peak" if ended else ""))
         self._memory.label.set_role(Role.WARNING if memory_mb > 0.8 * policy.memory_mb else Role.MUTED)
-        self._memory.setVisible(memory_mb > 0)
+        self._figures = [self._time, self._cpu, *[self._memory] * (memory_mb > 0)]
+        self.updateGeometry()
+        self._fit()
         self.show()

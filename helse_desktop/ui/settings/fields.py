@@ -65,7 +65,7 @@ class SettingRow(QWidget):
         if problem := own.problems.get(name) or in_force.problems.get(name):
             self._show_note(for_window(str(problem)), Role.DANGER)
         elif setting.source in (SettingSource.PROJECT, SettingSource.ENVIRONMENT):
-            self._show_note(f"In force: {format_value(setting.value) or 'none'}, by {setting.where}.", Role.WARNING)
+            self._show_note(f"Helse uses {format_value(setting.value) or 'none'}, from {setting.where}.", Role.WARNING)
         else:
             self._show_note("", Role.MUTED)
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
+from helse_desktop.base.text import shorten
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.runs import Run
 from helse_desktop.ui.editor.tabs import Mark, Tabs
@@ -33,7 +34,7 @@ class Activity(QObject):
     def _started(self, runner: Runner, run: Run) -> None:
         if runner.tab is not None:
             self._tabs.mark(runner.tab, _RUNNING)
-            name = f"“{self._tabs.title_of(runner.tab)}”"
+            name = f"“{shorten(self._tabs.title_of(runner.tab), 30)}”"
             self._question.begin(run.answer, has_project=run.plan.project is not None, name=name, source=runner)
 
     def _ended(self, runner: Runner, result: RunResult) -> None:

@@ -52,6 +52,7 @@ class Agents(Panel):
             self.page = AgentsPage(self.start())
             self.page.review_requested.connect(self._window.results.open_review)
             self.page.run_requested.connect(lambda run_id: self._tasks.start(self._open_run(run_id)))
+            self.page.coding_agent_requested.connect(self._window.action["coding_agent"].trigger)
             self.page.setup_requested.connect(lambda: self._window.pages.open_settings("Agents"))
         self._window.tabs.open(self.page, "Agents", "agent")
         return self.page

@@ -104,5 +104,7 @@ class AnswerTabs(QObject):
 def _what_run_does(answer: Understanding) -> str:
     entry = answer.entry.in_words.strip("`") if answer.entry else ""
     if answer.edits:
-        return f"Run changes {count(len(answer.edits), 'file')}" + (f", then starts {entry}." if entry else ".")
-    return "The answer's changes have been made." + (f" Run starts {entry}." if entry else "")
+        return f"Running this answer changes {count(len(answer.edits), 'file')}" + (
+            f", and then starts {entry}." if entry else "."
+        )
+    return "This answer has no more files to change." + (f" Running it starts {entry}." if entry else "")

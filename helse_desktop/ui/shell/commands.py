@@ -232,7 +232,7 @@ class Commands:
         for path in window.projects.recent:
             act = self._later(window.projects.open, path)
             entries.append(PaletteEntry(f"Project: {path.name}", act, icon("folder"), short_path(path.parent)))
-        await offer(window, "Type a command", entries)
+        await offer(window, "Type the name of an action", entries)
 
     async def _quick_open(self) -> None:
         if (project := self._controller.project) is None:

@@ -15,14 +15,12 @@ from PySide6.QtGui import QDesktopServices, QGuiApplication
 
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable
-from helse_desktop.model.languages import Language
+from helse_desktop.ui.shell.files_tree import RUNNABLE
 from helse_desktop.ui.widgets import dialogs
 from helse_desktop.ui.widgets.menus import Item, pop_up
 
 if TYPE_CHECKING:
     from helse_desktop.ui.shell.window import MainWindow
-
-_RUNNABLE = {".ipynb", *(extension for language in Language for extension in language.extensions)}
 
 
 class FileMenu(QObject):
@@ -49,7 +47,7 @@ class FileMenu(QObject):
         if path != folder:
             items = [
                 Item("Open", later(window.documents.show, path), "file"),
-                Item("Run", later(self._run, path), "play", path.suffix.lower() in _RUNNABLE),
+                Item("Run", later(self._run, path), "play", path.suffix.lower() in RUNNABLE),
             ]
         items += [
             None,
@@ -69,7 +67,7 @@ class FileMenu(QObject):
         self._window.controller.start()
 
     async def _create(self, folder: Path, kind: str) -> None:
-        detail = f"It is made in {folder.name}, in your project itself."
+        detail = f"Helse makes it in “{folder.name}”. This changes your project itself, not a run's copy."
         if name := await dialogs.ask_text(self._window, f"New {kind}", detail, action="Create"):
             path = _free_path(folder, name)
             await _on_disk(path.mkdir if kind == "folder" else partial(path.touch, exist_ok=False), path, "created")

@@ -22,12 +22,13 @@ from helse_desktop.model.changes import ChangeKind
 from helse_desktop.model.languages import Language
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
-from helse_desktop.ui.widgets.labels import SectionLabel
+from helse_desktop.ui.widgets.labels import SMALL, Label, SectionLabel
 from helse_desktop.ui.widgets.layout import Panel, column, row
 from helse_desktop.ui.widgets.notices import EmptyState
 from helse_desktop.ui.widgets.plain import plain_tooltip
 
 MAX_LISTED_FILES = 20_000
+RUNNABLE = {".ipynb", *(extension for language in Language for extension in language.extensions)}
 _MAX_PENDING, _PENDING_IN_VIEW = 500, 6
 _UNLISTED = {".git", ".hg", ".svn", ".venv", "venv", "node_modules", "__pycache__"}
 _KIND_ROLES = {
@@ -93,7 +94,10 @@ class FilesTree(QStackedWidget):
         self._files: Mapping[str, bool] = {}
         self._names: list[str] = []
         self._project: Path | None = None
-        self._tree = Panel(column(self.view, self._pending_part, spacing=0, grow=self.view))
+        self._no_files = Label("This folder has no files.", Role.MUTED, wrap=True, scale=SMALL)
+        self._no_files.setContentsMargins(6, 2, 6, 2)
+        self._no_files.hide()
+        self._tree = Panel(column(self._no_files, self.view, self._pending_part, spacing=0, grow=self.view))
         self._tree.setFocusProxy(self.view)
         self._empty = EmptyState(
             "folder", "No project", "Open the folder that a script should work on. The script gets a copy of it."
@@ -109,11 +113,14 @@ class FilesTree(QStackedWidget):
         self.view.clicked.connect(self._clicked)
         self.view.activated.connect(self._open)
         self.model.directoryLoaded.connect(self._hide_git)
+        for listed in (self.model.directoryLoaded, self.model.rowsInserted, self.model.rowsRemoved):
+            listed.connect(self._say_if_empty)
 
     def set_project(self, project: Path | None) -> None:
         if project is not None:
             self.view.setRootIndex(self.model.setRootPath(str(project)))
         self._project, self._files, self._delegate.changed = project, {}, {}
+        self._no_files.hide()
         page = self._empty if project is None else self._tree
         self.setCurrentWidget(page)
         self.setFocusProxy(page)
@@ -138,8 +145,8 @@ class FilesTree(QStackedWidget):
             item.setToolTip(plain_tooltip(f"{name}, {kind}"))
             item.setData(Qt.ItemDataRole.AccessibleTextRole, printable(f"{name}, {kind}"))
         shown = f"{_MAX_PENDING} of " if len(listed) > _MAX_PENDING else ""
-        self._pending_title.setText(f"Pending versions  {shown}{len(listed):,}")
-        self.pending.setFixedHeight(min(len(listed), _PENDING_IN_VIEW) * max(0, self.pending.sizeHintForRow(0)) + 8)
+        self._pending_title.setText(f"Pending changes  {shown}{len(listed):,}")
+        self.pending.setFixedHeight(min(len(listed), _PENDING_IN_VIEW) * max(0, self.pending.sizeHintForRow(0)) + 4)
         self._pending_part.setVisible(bool(files))
 
     def _ask_for_menu(self, point: QPoint) -> None:
@@ -155,6 +162,9 @@ class FilesTree(QStackedWidget):
     def _open(self, index: QModelIndex) -> None:
         if not self.model.isDir(index):
             self.file_requested.emit(Path(self.model.filePath(index)))
+
+    def _say_if_empty(self) -> None:
+        self._no_files.setVisible(not self.model.rowCount(self.view.rootIndex()))
 
     def _hide_git(self, folder: str) -> None:
         if (git := self.model.index(f"{folder}/.git")).isValid():

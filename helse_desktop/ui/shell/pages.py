@@ -110,13 +110,14 @@ class Pages(QObject):
         from helse_desktop.ui.batch.page import BatchPage
 
         if self.batch is None or not self.batch.is_busy:
+            title = self._tabs.title_of(tab) if (tab := self._tabs.current) else ""
             if (batch := await start_batch(self._tabs.window(), self._controller)) is None:
                 return
             if self.batch is None:
                 self.batch = BatchPage(self._service)
                 self.batch.run_opened.connect(self.run_opened)
                 self.batch.applied.connect(lambda: self._tasks.start(self._documents.reload_changed()))
-            self.batch.follow(batch)
+            self.batch.follow(batch, title)
         self._tabs.open(self.batch, "Batch", "rows")
 
     def open_comparison(self, older: RunResult, newer: RunResult) -> None:

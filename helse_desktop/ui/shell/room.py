@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Phase
 from helse_desktop.ui.running.runner import Runner
+from helse_desktop.ui.shell.files_tree import RUNNABLE
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.plain import set_tooltip
@@ -36,6 +37,7 @@ class Room(QObject):
         self._audit_closed: object = None
         self.audit_button = Button("", self.toggle_audit, kind="ghost", small=True)
         self._controller.runner_added.connect(self._watch)
+        window.documents.added.connect(lambda document: document.find_bar.toggled.connect(self.arrange))
         window.tabs.removed.connect(lambda tab: self._ran.pop(tab, None))
 
     def arrange(self) -> None:
@@ -89,7 +91,7 @@ class Room(QObject):
         is_enlarged = self._enlarged == _text_of(document) and not needs_reading
         # A command is a line or two, so its output gets the room. So does a script that draws a whole screen.
         is_short = is_enlarged or document.is_command or window.terminals.fills_screen
-        window.upper.setMaximumHeight(_FEW_LINES if is_short else _ANY_HEIGHT)
+        window.upper.setMaximumHeight(_FEW_LINES if is_short and document.find_bar.isHidden() else _ANY_HEIGHT)
         if panel.run is None and panel.result is None:
             shown = "nothing"
         elif document.edit.document().firstBlock().text().startswith("# %%"):  # Editing and running take turns.
@@ -113,6 +115,8 @@ class Room(QObject):
         # A text that has just run often needs approval again, since it would now start from its own changes.
         is_asking = controller.phase is Phase.NEEDS_APPROVAL and (not self.has_run(document) or bool(controller.prompt))
         is_needed = is_asking or controller.phase in (Phase.UNAVAILABLE, Phase.REFUSED) or preflight.has_warning
+        # A README or a Dockerfile was opened to be read. If the person presses Run, the status bar says why not.
+        is_needed &= not (audit is None and document.path and document.path.suffix.lower() not in RUNNABLE)
         moment = (document, controller.run, document.edit.document().isEmpty(), self.has_run(document))
         is_unread = not self.has_run(document) and self._audit_closed != _text_of(document)
         if is_needed or (is_unread and preflight.has_news):

@@ -72,7 +72,10 @@ class TopBar(Panel):
         level = level_in_force(policy.level, controller.probes)
         self.levels.show_levels(controller.probes, level)
         self._no_isolation.setVisible(not level.traits.isolates)
-        self.policy.setText(policy_summary(controller.preview.policy_with_open_hosts))
+        with_hosts = controller.preview.policy_with_open_hosts
+        if controller.document is None and (run := controller.live_run):  # A shell or an agent has terms of its own.
+            policy = with_hosts = run.plan.policy
+        self.policy.setText(policy_summary(with_hosts))
         self.policy.setAccessibleDescription(self.policy.text())
         self.policy.set_icon("settings", Role.WARNING if policy.widened_access() else Role.MUTED)
         self.policy.setAccessibleName("Run options")

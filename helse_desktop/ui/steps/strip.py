@@ -36,7 +36,7 @@ class StepStrip(QFrame):
         self._back = Button("Go back", self._go_back, kind="ghost", icon="undo", small=True)
         set_tooltip(self._back, "Discard this step. You can bring it back under Steps")
         self._cancel = Button("Cancel the attempt", lambda: steps.choose(None), kind="ghost", small=True)
-        self._timeline = Button("Timeline", self.timeline_requested.emit, kind="ghost", icon="steps", small=True)
+        self._timeline = Button("All steps", self.timeline_requested.emit, kind="ghost", icon="steps", small=True)
         self._review = Button("Review changes", self._request_review, icon="diff", small=True)
         buttons = row(self._back, self._cancel, self._timeline, 4, self._review, spacing=0)
         self.setLayout(row(self.builds_on, self._words, buttons, margins=(12, 3, 8, 3), grow=self._words))
@@ -63,7 +63,7 @@ class StepStrip(QFrame):
         self.builds_on.setEnabled(self._controller.can_build_on_steps)
         self._words.setText(words)
         unseen = len(steps.timeline.unseen)
-        self._timeline.setText(count(unseen, "other attempt") if unseen else "Timeline")
+        self._timeline.setText(count(unseen, "other attempt") if unseen else "All steps")
         set_tooltip(
             self._timeline, "Other runs have pending changes too, which are not part of this step" * bool(unseen)
         )

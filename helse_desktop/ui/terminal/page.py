@@ -95,7 +95,6 @@ class TerminalPage(Panel):
         self.banner.add_button("Approve and start", self.approve, kind="primary", icon="shield-check")
 
     def _describe(self, plan: Plan) -> None:
-        """The top bar shows the options for the next run, which need not be this one's."""
         words = [f"{plan.policy.level.label} level, {plan.files_in_words}.", *(f"{line}." for line in plan.access)]
         self._standing.setText(printable(" ".join(words)))
 

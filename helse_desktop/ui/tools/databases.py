@@ -26,9 +26,7 @@ from helse_desktop.ui.widgets.pages import card
 
 class DatabasesPage(CardsPage):
     def __init__(self, service: Service) -> None:
-        about = (
-            "Agents can read these databases, and so can a run that you give one to. Passwords stay on this machine."
-        )
+        about = "Agents can read these. To give one to a run, use Run options. Passwords stay on this machine."
         empty = EmptyState("database", "No databases yet", "Add a SQLite file, or a PostgreSQL or MySQL server.")
         super().__init__(service, "Databases", about, empty, "Add database")
 
@@ -69,7 +67,9 @@ class DatabaseForm(WorkingDialog):
         shown = source or DatabaseSource("", "")
         self._name = text_field("Name", "shop", text=shown.name)
         self._url = text_field("URL", "postgresql://user@host/name, mysql://… or a file", text=shown.url)
-        self._password = text_field("Password", "Unchanged" if shown.secret else "If it needs one", hidden=True)
+        self._password = text_field(
+            "Password", "Unchanged" if shown.secret else "Only if the database needs one", hidden=True
+        )
         self._timeout = text_field("Time limit", text=f"{shown.timeout_s:g}")
         self._rows = text_field("Row limit", text=str(shown.max_rows))
         self._name.setEnabled(source is None)

@@ -18,7 +18,7 @@ class LogPage(LivePage):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
         self.calls = CallList(
-            "What agents ask of the web, databases and attached servers is listed here.", first_column="When, by"
+            "What agents ask of the web, databases and attached servers is listed here.", first_column="When and who"
         )
         about = f"The last {_SHOWN_CALLS} calls by agents and by you. A run's calls are in its Tools tab."
         refresh = IconButton("refresh", "Read the log again", self.refresh)

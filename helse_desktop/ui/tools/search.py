@@ -24,7 +24,7 @@ _TRIAL_QUERY = "weather"
 
 class SearchPage(CardsPage):
     def __init__(self, service: Service) -> None:
-        about = "Where web_search sends its queries. Grant it to an agent under Agents, and to a run in its options."
+        about = "Choose where searches go. You can allow searching under Agents, or with web_search in Run options."
         empty = EmptyState("search", "No provider yet", "Use a SearXNG instance, or a key for Brave Search.")
         super().__init__(service, "Web search", about, empty, "Choose provider")
 

@@ -22,7 +22,7 @@ from helse_desktop.ui.widgets.plain import plain_caption
 class ServersPage(CardsPage):
     def __init__(self, service: Service) -> None:
         about = "The tools that you choose are offered to agents, and to runs that you give them to. Calls are logged."
-        empty = EmptyState("link", "No servers attached", "Attach another MCP server, by its command or its URL.")
+        empty = EmptyState("link", "No servers attached", "Attach an MCP server, by its command or its URL.")
         super().__init__(service, "Attached servers", about, empty, "Attach server")
 
     async def add(self, server: Server | None = None) -> None:

@@ -6,15 +6,20 @@ import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
-from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QLineEdit, QWidget
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QLineEdit, QToolButton, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable
+from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import Button, Kind
 from helse_desktop.ui.widgets.labels import Label
 from helse_desktop.ui.widgets.layout import STRETCH, column, row
 from helse_desktop.ui.widgets.wording import for_window
+
+_ARROWS = {"backButton": "chevron-left", "forwardButton": "chevron-right", "toParentButton": "arrow-up"}
 
 
 class Dialog(QDialog):
@@ -34,6 +39,11 @@ class Dialog(QDialog):
             column(self.title, self.detail, self.body, 6, self.buttons, spacing=10, margins=20, grow=self.body)
         )
         self.detail.setVisible(bool(detail))
+
+    def sizeHint(self) -> QSize:
+        """Qt would wrap the words at a width of its own choice, and keep the height that they need there."""
+        hint = super().sizeHint().expandedTo(QSize(self.minimumWidth(), 0))
+        return QSize(hint.width(), self.heightForWidth(hint.width())) if self.hasHeightForWidth() else hint
 
     def add(self, item: QWidget | QLayout, stretch: int = 0) -> None:
         if isinstance(item, QLayout):
@@ -112,27 +122,36 @@ async def show_error(parent: QWidget | None, error: HelseError) -> None:
     await show_dialog(dialog)
 
 
+class _FileDialog(QFileDialog):
+    def showEvent(self, event: QShowEvent) -> None:
+        """Where the desktop has no dialog to offer, Qt shows its own, whose arrows are black in both themes."""
+        super().showEvent(event)
+        for name, arrow in _ARROWS.items():
+            if button := self.findChild(QToolButton, name):
+                button.setIcon(icon(arrow))
+
+
 async def pick_file(parent: QWidget | None, title: str, folder: Path | None = None) -> Path | None:
-    dialog = QFileDialog(parent, title, str(folder or ""))
+    dialog = _FileDialog(parent, title, str(folder or ""))
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     return await _picked(dialog)
 
 
 async def pick_files(parent: QWidget | None, title: str, folder: Path | None = None) -> list[Path]:
-    dialog = QFileDialog(parent, title, str(folder or ""))
+    dialog = _FileDialog(parent, title, str(folder or ""))
     dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
     return [Path(name) for name in dialog.selectedFiles()] if await show_dialog(dialog) else []
 
 
 async def pick_folder(parent: QWidget | None, title: str, folder: Path | None = None) -> Path | None:
-    dialog = QFileDialog(parent, title, str(folder or ""))
+    dialog = _FileDialog(parent, title, str(folder or ""))
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     return await _picked(dialog)
 
 
 async def pick_save_path(parent: QWidget | None, title: str, suggestion: Path) -> Path | None:
-    dialog = QFileDialog(parent, title, str(suggestion.parent))
+    dialog = _FileDialog(parent, title, str(suggestion.parent))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.selectFile(suggestion.name)
     return await _picked(dialog)

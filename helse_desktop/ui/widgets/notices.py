@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QWidget
 
 from helse_desktop.base.errors import HelseError
 from helse_desktop.ui.theme.roles import Role, Tone
@@ -15,6 +15,8 @@ from helse_desktop.ui.widgets.labels import IconLabel, Label
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
 from helse_desktop.ui.widgets.plain import restyle
 from helse_desktop.ui.widgets.wording import for_window
+
+_LEAST_FOR_WORDS = 300  # pixels, with the icon and the margins
 
 
 class Banner(QFrame):
@@ -26,11 +28,15 @@ class Banner(QFrame):
         self._icon = IconLabel("info")
         self.title = Label(wrap=True, selectable=True)
         self.detail = Label(role=Role.MUTED, wrap=True, selectable=True)
-        self._buttons = row(spacing=6)
+        self._buttons, self._buttons_width = row(spacing=6), 0
         words = column(self.title, self.detail, spacing=2)
-        line = row(self._icon, words, self._buttons, spacing=10, margins=(12, 8), grow=words)
+        said = row(self._icon, words, spacing=10, grow=words)
         if rounded:  # These hold a paragraph, which its icon heads.
-            line.setAlignment(self._icon, Qt.AlignmentFlag.AlignTop)
+            said.setAlignment(self._icon, Qt.AlignmentFlag.AlignTop)
+        self._parts = row(said, self._buttons, spacing=8, grow=said)
+        self._parts.setAlignment(said, Qt.AlignmentFlag.AlignVCenter)
+        self._parts.setAlignment(self._buttons, Qt.AlignmentFlag.AlignRight)
+        line = row(self._parts, spacing=10, margins=(12, 8), grow=self._parts)
         if closable:
             line.addWidget(IconButton("close", "Dismiss", self.hide))
         self.setLayout(line)
@@ -43,6 +49,8 @@ class Banner(QFrame):
         self.detail.show_text(detail)
         self.setAccessibleName(self.text())
         clear_layout(self._buttons)
+        self._buttons_width = 0
+        self._arrange()
         self.show()
 
     def show_error(self, error: HelseError) -> None:
@@ -53,10 +61,20 @@ class Banner(QFrame):
     ) -> Button:
         button = Button(text, on_click, kind=kind, icon=icon)
         self._buttons.addWidget(button)
+        self._buttons_width += button.sizeHint().width()
+        self._arrange()
         return button
 
     def text(self) -> str:
         return f"{self.title.text()} {self.detail.text()}".strip()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """The buttons go below the words, if they would leave those only a narrow column."""
+        is_narrow = self._buttons_width > 0 and self.width() - self._buttons_width < _LEAST_FOR_WORDS
+        self._parts.setDirection(QBoxLayout.Direction.TopToBottom if is_narrow else QBoxLayout.Direction.LeftToRight)
 
 
 class EmptyState(QWidget):

@@ -157,12 +157,14 @@ class WorkspacePage(LivePage):
         if not await end_own_session(self, self._service, self.name):
             return
         made, notices = await self._workspaces.roll_back(self.name, str(save.number))
-        self._report(f"{made.label}." if made else "The files are as they were then.", notices)
+        self._report(
+            f"Rolled back to before “{save.label}”." if made else "The files were already in that state.", notices
+        )
         if made:
             self.banner.add_button("Undo", lambda: self._act(partial(self._roll_back, made)), icon="undo")
 
     async def _trim(self) -> None:
-        detail = f"The newest {_KEPT_SAVES} stay, and the files are not touched. You can then roll back no further."
+        detail = f"The newest {_KEPT_SAVES} saves stay, and you cannot roll back past them. The files are not touched."
         if await dialogs.confirm(self, "Forget older saves?", detail, "Forget", danger=True):
             self._report(f"Freed {format_size(await self._workspaces.trim(self.name, _KEPT_SAVES))}.")
 

@@ -49,7 +49,7 @@ class WorkflowPage(LivePage):
         self.runs: Sequence[RunResult] = ()
         self._controller = controller
         self._live: Run | None = None
-        self.table = Table("Runs of the workflow", ("Ending", "Started", "Took", "Changes", "Outputs"), wide_column=4)
+        self.table = Table("Runs of the workflow", ("Result", "Started", "Took", "Changes", "Outputs"), wide_column=4)
         self.table.currentItemChanged.connect(self._show_chosen)
         self.panel = RunPanel(self._service, "Run workflow")
         self.panel.review_requested.connect(self._request_review)
@@ -160,7 +160,7 @@ class WorkflowPage(LivePage):
         settings = await self._service.settings.resolve(None, self._service.workflows.request_of(self.workflow).options)
         names = await names_to_pick(self._service)
         editor = PolicyEditor(self, settings, self.script, names)
-        editor.detail.setText(f"For the workflow {self.name}. You approve them next.")
+        editor.detail.setText(f"For the workflow {self.name}. You approve these options in the next step.")
         if await dialogs.show_dialog(editor):
             await self._save(editor.changes, args=editor.args)
 

@@ -70,7 +70,7 @@ def take_and_run(here, answer):
     QApplication.clipboard().setText(answer)
     here.press("Ctrl+Shift+N")
     here.ui.click(here.ui.dialog(), "Use these changes")
-    here.sees("Run changes")
+    here.sees("Running this answer changes")
     here.finish()
     return here.start(
         lambda: here.click("Approve and run") if "Approve and run" in here.text() else here.press("Ctrl+Return")

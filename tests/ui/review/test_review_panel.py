@@ -248,7 +248,7 @@ def test_the_commits_of_a_run_are_listed_and_put_on_a_branch(ui, review, project
     ui.until(lambda: ui.dialog() is not dialog)
     ui.sees(ui.dialog(), "already has a branch")
     ui.type(ui.field(ui.dialog(), "Name of the branch"), "report\n")
-    ui.sees(panel, "On report")
+    ui.sees(panel, "On the branch report")
     ui.screenshot(panel, "review-commits")
     assert sh(project, "git ls-tree --name-only report; ls") == "r.py\n"
 

@@ -147,7 +147,7 @@ def test_an_agent_works_in_sight_and_the_project_changes_only_when_the_person_ap
     desk.click("Approve and run", page)
     assert agent.wait(call).content[0].text == "total written\n"
     ui.until(lambda: page.view.output.text() == "total written\n")
-    desk.sees("Exit 0", page)
+    desk.sees("Finished in", page)
     assert [step.tool for step in page.list.model().steps] == [
         "run_code",
         "edit_file",

@@ -30,7 +30,7 @@ def rows(dialog):
 def use(desk, dialog):
     desk.ui.until(dialog.use_button.isEnabled)
     desk.ui.click(dialog, "Use these changes")
-    desk.sees("Run changes")
+    desk.sees("Running this answer changes")
     desk.settle()
 
 

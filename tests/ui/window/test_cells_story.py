@@ -32,7 +32,7 @@ def test_a_follow_up_uses_the_frame_of_the_analysis_and_shows_a_table_and_a_char
     first = desk.run()
 
     desk.paste(FOLLOW_UP)
-    desk.sees("This uses df from the earlier code.")
+    desk.sees("This code uses “df” from the code that ran before it.")
     desk.shot("follow-up-offered")
     result = desk.run(lambda: desk.click("Continue"))
 
@@ -48,12 +48,12 @@ def test_when_the_box_has_gone_the_window_says_so_and_runs_the_earlier_steps_aga
     desk.paste("import statistics\nnumbers = [1, 2, 6]")
     desk.run()
     desk.paste("numbers")
-    desk.sees("This uses numbers from the earlier code.")
+    desk.sees("This code uses “numbers” from the code that ran before it.")
     desk.ui.wait(desk.window.service.sessions.stop_all())
 
     desk.click("Continue")
     desk.sees("The earlier variables are gone.")
-    desk.sees("The session was stopped. This code needs numbers.")
+    desk.sees("The session was stopped. This code needs “numbers”.")
     desk.shot("follow-up-expired")
     result = desk.run(lambda: desk.click("Run the earlier code again"))
 

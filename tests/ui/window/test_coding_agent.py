@@ -49,6 +49,7 @@ def test_an_agent_gets_a_key_and_one_approval_and_each_turn_is_shown_and_can_be_
     ui.until(lambda: page.changes.review and len(page.changes.review.items) == 2)
     ui.until(lambda: len(desk.window.steps.timeline.steps) >= 2)
     assert unnamed_controls(page) == []
+    assert "Network off" not in desk.window.top.policy.text() and "No time limit" in desk.window.top.policy.text()
     desk.shot("agent-turn")
     desk.click("Take this turn back", page)
     agent.ui.until(lambda: "memory is not rewound" in page.panel.console.text())

@@ -5,7 +5,9 @@ from PySide6.QtCore import QRect
 from PySide6.QtGui import QFontDatabase
 
 from helse_desktop.ui.theme import fonts
-from helse_desktop.ui.widgets.notices import EmptyState
+from helse_desktop.ui.theme.roles import Tone
+from helse_desktop.ui.widgets.dialogs import Dialog
+from helse_desktop.ui.widgets.notices import Banner, EmptyState
 
 
 @pytest.fixture(params=["ours", "wide and large"])
@@ -72,3 +74,30 @@ def test_an_empty_state_that_has_been_wide_can_be_narrow_again(ui):
     empty.resize(1200, 400)
     ui.qtbot.wait(1)
     assert (empty.width(), empty.minimumSizeHint().width()) == (1200, needed)
+
+
+def test_a_banners_buttons_go_below_its_words_only_when_it_is_narrow(ui):
+    banner = Banner()
+    banner.show_message(Tone.INFO, "Jail does not seem to have pandas.")
+    buttons = [banner.add_button("Install the libraries", print) for _ in range(3)]
+    ui.show(banner, 1200, 120)
+    ui.until(lambda: buttons[0].x() > banner.title.geometry().right())
+    banner.resize(sum(button.width() for button in buttons) + 200, 120)
+    ui.until(lambda: buttons[0].y() > banner.title.geometry().bottom())
+
+
+def test_a_dialog_is_only_as_tall_as_its_words(ui):
+    dialog = Dialog(None, "Apply?", "Helse applies the runs that succeeded. " * 6)
+    assert dialog.sizeHint().toTuple() == (460, dialog.heightForWidth(460))
+
+
+def test_a_file_that_is_no_script_opens_without_the_audit_and_find_keeps_its_room(ui, desk, project):
+    (project / "sandbox.Dockerfile").write_text("FROM python:3.11-slim\n")
+    window = desk.launch(project / "sandbox.Dockerfile").window
+    ui.until(lambda: window.controller.preview.problem)
+    desk.settle()
+    assert window.preflight.isHidden()
+    window.action["enlarge"].trigger()
+    window.action["replace"].trigger()
+    bar = window.documents.current.find_bar
+    ui.until(lambda: bar.height() >= bar.sizeHint().height() and window.upper.height() > 130)

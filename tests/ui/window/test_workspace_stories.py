@@ -84,9 +84,9 @@ def test_make_upload_run_roll_back_and_delete(at_jail, tmp_path):
     desk.sees("1 change saved")
     desk.shot("workspace-diff")
     window.tabs.select(page)
-    desk.click("Roll back to before", page)
+    desk.click("Roll back to before this", page)
     ui.click(desk.ui.dialog("End the session"), "End session")
-    desk.sees(f"Rolled back to before run {result.id}", page)
+    desk.sees("Rolled back to before “Writes total.txt”.", page)
     assert list(files_of(desk, "sales")) == ["uploads/q1.csv"]
     desk.shot("workspace-saves")
     assert unnamed_controls(page) + unnamed_controls(window.sidebar) == []
