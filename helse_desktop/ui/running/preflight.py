@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QLayout, QScrollArea, QSizePolicy, QWidget
 from helse_desktop.base.text import shorten
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.model.policy import Level
-from helse_desktop.service.exports.images import DockerfileError
+from helse_desktop.service.exports.dockerfiles import DockerfileError
 from helse_desktop.service.exports.runs import ImageAction, Plan
 from helse_desktop.service.exports.settings import Settings
 from helse_desktop.ui.audit.finding_row import breakable
