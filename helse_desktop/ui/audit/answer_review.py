@@ -41,7 +41,7 @@ _WORDS = {
     Use.LEFT_OUT: "Left out",
     Use.REFUSED: "Refused",
 }
-_DETAIL = "When you press Run, these changes become a step. Your project is untouched until you apply it."
+_DETAIL = "When you press Run, these changes become a step."
 
 
 class AnswerReview(Dialog):
@@ -54,9 +54,10 @@ class AnswerReview(Dialog):
         understand: Callable[[Choices], Awaitable[Understanding]],
         added: Collection[str] = (),
         parent: QWidget | None = None,
+        outcome: str = "",
     ) -> None:
-        """`added` are the packages that the run has already."""
-        super().__init__(parent, "What the answer changes", _DETAIL, width=900)
+        """`added` are the packages that the run has already, and `outcome` says what becomes of the step."""
+        super().__init__(parent, "What the answer changes", f"{_DETAIL} {outcome}".strip(), width=900)
         self.choices, self.understood, self._understand = choices, understood, understand
         self._tasks = Tasks(self)
         self._unticked: dict[int, str] = {}  # the names that the person had given them

@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject
 
 from helse_desktop.base.text import count, normalise_newlines
 from helse_desktop.model.answers import AnswerError, Choices
+from helse_desktop.model.policy import Mount
 from helse_desktop.ui.editor.answer_document import AnswerDocument
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
@@ -46,9 +47,8 @@ class AnswerTabs(QObject):
             understood = await self.understand(document, text, choices)
         added = tab.options.get("with", ()) if tab else ()
         assert isinstance(added, list | tuple)
-        dialog = AnswerReview(
-            understood, choices, partial(self.understand, document, text), added, self._documents.tabs
-        )
+        understand, outcome = partial(self.understand, document, text), self._outcome(tab)
+        dialog = AnswerReview(understood, choices, understand, added, self._documents.tabs, outcome)
         if not await show_dialog(dialog):
             return True
         if dialog.choice == AS_SCRIPT:
@@ -66,6 +66,16 @@ class AnswerTabs(QObject):
         if document is not tab and is_spare and (not document.is_unsaved or document.edit.code() == text):
             self._documents.discard(document)
         return True
+
+    def _outcome(self, tab: AnswerDocument | None) -> str:
+        controller = self._controller
+        if controller.workspace:
+            return "It is saved in the workspace, where you can roll it back."
+        setting = controller.preview.settings.values["mount"]
+        usual = Mount.REVIEW if "mount" in controller.options else setting.value  # Another tab's choice is its own.
+        if controller.options_of(tab).get("mount", usual) == Mount.READ_WRITE:
+            return "It is written to your project at once, and you can undo it."
+        return "Your project is untouched until you apply it."
 
     def _tab_for(self, document: Document, text: str, understood: Understanding) -> AnswerDocument | None:
         """A follow-up goes where the answer before it is, if that one has run. It keeps that tab's access."""

@@ -76,6 +76,7 @@ class Steps(QObject):
         self._is_wanted = True
         self._agreed_to = ""  # a step that was left behind, and is to be built on all the same
         self._chosen: str | None = None  # for another attempt, in place of the pending step
+        self._is_restored = False  # whether `_chosen` stands for the choice of an earlier launch too
         self._seen: object = None
         self._tasks = Tasks(self)
         self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
@@ -100,6 +101,7 @@ class Steps(QObject):
 
     def project_changed(self) -> None:
         self._is_wanted, self._chosen, self._seen = True, None, None
+        self._is_restored = False
         self._show(Timeline())
         self.catch_up()
 
@@ -110,6 +112,7 @@ class Steps(QObject):
     def choose(self, run_id: str | None) -> None:
         """Start the next run from this step, and leave the later ones alone. None goes back to the pending one."""
         self._chosen, self._is_wanted, self._agreed_to = run_id, True, run_id or ""
+        self._is_restored = True
         self.catch_up()
 
     async def attempt_from(self, step: RunResult) -> None:
@@ -165,7 +168,12 @@ class Steps(QObject):
         pending = await steps.pending(project) if recent else None
         if (seen := (recent, pending and pending.id)) == self._seen:
             return
+        saved = await self.service.window_state.attempt(project)
+        if not self._is_restored:
+            self._chosen, self._is_restored = saved, True
         current = await self._chosen_step(pending) or pending
+        if saved != self._chosen:
+            await self.service.window_state.save_attempt(project, self._chosen)
         newest = next((run.id for run in recent if run.change_count and not run.workspace), None)
         anchor = current.id if current else newest
         tree = await steps.timeline(anchor, self.timeline.by_id) if anchor else ()

@@ -177,6 +177,7 @@ def test_another_attempt_keeps_the_first_and_rewinding_can_be_taken_back(ui, at_
     desk.click("Another attempt")
     desk.sees("Build on step 1")
     desk.shot("steps-attempt")
+    desk.restart(desk.window.controller.project).sees("Build on step 1")
     assert command(desk, "cat log").stdout == "one\r\n"
     assert command(desk, "echo other >> log; cat log").stdout == "one\r\nother\r\n"
     assert marks(desk) == ["1 change so far", "Pending", "1 change so far", "Next run starts here"]
