@@ -53,7 +53,9 @@ def messages(sources):
     found = {}
     for name, source in sources.items():
         if re.search(r"--[a-z]|helse ", source):
-            found |= {text: name for text in strings_in(ast.parse(source)) if is_prose(text)}
+            texts = filter(is_prose, strings_in(ast.parse(source)))
+            # A command by itself is quoted where it is used.
+            found |= {f"`{text}`" if text.startswith("helse ") else text: name for text in texts}
     return found
 
 
