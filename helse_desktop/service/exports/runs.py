@@ -9,5 +9,4 @@ from helse_desktop.runs.commands import command_line
 from helse_desktop.runs.plan import Plan, Request
 from helse_desktop.runs.run import Run
 from helse_desktop.runs.script import check_runs_as_shown, read_script
-from helse_desktop.runs.steps import Ticked
 from helse_desktop.runs.terminal import Terminal

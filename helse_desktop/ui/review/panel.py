@@ -19,7 +19,7 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.service.branches import NewBranch
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.reviews import MergePage, Outcome, Resolution
-from helse_desktop.service.exports.runs import Ticked
+from helse_desktop.service.exports.steps import Ticked
 from helse_desktop.service.reviews import LineCounts, Review, ReviewItem
 from helse_desktop.ui.review.choices import Choices
 from helse_desktop.ui.review.commits_bar import CommitsBar

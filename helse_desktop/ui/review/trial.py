@@ -13,7 +13,8 @@ from helse_desktop.base.text import format_duration
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import Origin, Remedy, RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Ticked, Unasked
+from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Unasked
+from helse_desktop.service.exports.steps import Ticked
 from helse_desktop.ui.console.view import Console
 from helse_desktop.ui.running.questions import CalledOffError, ask_before_running
 from helse_desktop.ui.running.remedy_buttons import add_remedies
