@@ -110,7 +110,10 @@ class StorageUsage:
         limit += f" --project {shlex.quote(project.project)}" if project.project else ""
         what, step = {
             StorageUse.PENDING: ("pending changes", f"`helse prune --pending {limit}` gives up the older ones."),
-            StorageUse.UNDO: ("the means to undo", f"`helse prune --give-up-undo {limit}` gives up the older ones."),
+            StorageUse.UNDO: (
+                "the copies that undo needs",
+                f"`helse prune --give-up-undo {limit}` gives up the older ones.",
+            ),
             StorageUse.HISTORY: ("outputs and old changes", f"`helse prune {limit}` deletes the older ones."),
             StorageUse.PINNED: (
                 "pinned runs",

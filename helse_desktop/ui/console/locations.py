@@ -17,7 +17,7 @@ _PATTERNS = (
         r":(?P<line>\d{1,9})(?::\d+)?)"
     ),
 )
-_LIBRARY = re.compile(r"[/\\](?:site-packages|dist-packages|node_modules|lib[/\\]python[\d.]*)[/\\]")
+_LIBRARY = re.compile(r"[/\\](?:site-packages|dist-packages|node_modules|lib[/\\]python[\d.]*)[/\\]|^/helse/tools/")
 
 
 class Location(NamedTuple):
