@@ -52,7 +52,7 @@ def as_batch(plan: Plan, pattern: str, jobs: int | None, home: Home) -> Plan:
     if is_live and jobs not in (None, 1):
         raise InputError(
             "Runs that write to the project itself cannot run together, as their changes would be mixed up.",
-            "Use one job, or the review mount.",
+            "Use one job, or run it on a copy.",
         )
     inputs = find_inputs(pattern, plan.staged_project, home, plan.base.layer.wanted if plan.base else None)
     usual = 1 if is_live else _CLOUD_JOBS if is_remote else min(os.cpu_count() or 1, _LOCAL_JOBS)

@@ -145,7 +145,7 @@ class Planner:
         )
         needs_box = not (reading.answer and reading.answer.entry is None)
         if policy.mount is Mount.READ_WRITE and reading.project is None:
-            raise InputError("There is no project to write to.", "Name one, or use another mount.")
+            raise InputError("There is no project to write to.", "Choose a project, or run without writing to one.")
         self._check_secrets(policy)
         about_variables = check_variables(policy, reading.project, self._parts.environ)
         granted, about_tools = grants_of(self._parts, policy, reading.script)

@@ -28,7 +28,7 @@ def base_of(
             raise
     base, notices = _base_of(parts, replace(request, after=None), project, policy)
     return base, (
-        f"It first ran after step {request.after}. This run cannot, so it starts without those changes.",
+        f"It first ran after step {request.after}. This run cannot build on that, and starts without its changes.",
         *notices,
     )
 
