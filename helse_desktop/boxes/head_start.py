@@ -43,7 +43,7 @@ class HeadStart:
 
     def begin(self, environ: Mapping[str, str]) -> None:
         """On the main thread. Whatever goes wrong here, the run will meet too."""
-        with contextlib.suppress(OSError, HelseError, RuntimeError, ValueError, LookupError, TypeError):
+        with contextlib.suppress(OSError, HelseError, RuntimeError, ValueError, LookupError, TypeError, AttributeError):
             home = Home.locate(environ)
             self._place = repr([os.getcwd(), *(environ.get(name) for name in ("DOCKER_HOST", "DOCKER_CONTEXT"))])
             # Folders share a few names, so that notes never pile up.

@@ -17,12 +17,13 @@ _RUNS_CODE = ("run", "exec", "rerun")
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # Loading makes fewer objects than that, and no garbage worth looking for.
+    command = sys.argv[1] if sys.argv[1:] else ""
+    # Loading makes no garbage worth looking for, and a run makes fewer objects than this. Other commands may last.
+    gc.set_threshold(200_000 if command in _RUNS_CODE else 50_000)
     exit_code: list[int] = []
     atexit.register(_leave, exit_code)  # It is the first, and so is called after all others.
     import_directly()
     _fill_closed_streams()
-    command = sys.argv[1] if sys.argv[1:] else ""
 
     from helse_desktop.base.compile_cache import keep_what_imports_compile
 
