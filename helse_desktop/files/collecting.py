@@ -406,7 +406,7 @@ class Collector:
                 if (data := self.kept.original(path)) is not None:
                     self.blobs.put([data])
         if edited and not self.live:
-            self.notices.append(f"Changed both by the run and in your project while it ran: {some_paths(edited)}.")
+            self.notices.append(f"The run changed these, and so did something else while it ran: {some_paths(edited)}.")
 
     def _keep_bases(self, pairs: Pairs) -> None:
         """Where the project was edited between two steps, that edit must still show as a conflict."""
@@ -444,7 +444,7 @@ class Collector:
             ]
         self.notices += secret_notices(changes)
         if self.live and (risky := sorted(change.name for change in changes if change.held_back)):
-            self.notices.append(f"Written live, though a review would hold them back: {some_paths(risky)}.")
+            self.notices.append(f"The run wrote these, which a review would have held back: {some_paths(risky)}.")
         changes.sort(key=lambda change: change.name)
         linked = tuple(sorted(path for group in hard_links(self.kept.source, pairs.keys()) for path in group))
         project = str(self.project) if self.project else None

@@ -168,6 +168,6 @@ class _Laying:
 def _in_the_way(path: str) -> ConflictError:
     return ConflictError(
         f"The step's changes no longer fit your project: {some_paths([path])} is a folder in one and not in the other.",
-        "Move yours away, or apply or discard the step first.",
+        "Move your version away, or apply or discard the step first.",
         paths=[path],
     )

@@ -114,7 +114,7 @@ def _content_page(change: FileChange, old: bytes, new: bytes, is_whole: bool) ->
     if not (is_whole and is_diffable(old) and is_diffable(new)):
         limits = f"{format_size(MAX_TEXT_BYTES)} or {MAX_LINES:,} lines"
         detail = (
-            f"Files past {limits} are applied whole. Only the first {format_size(PREVIEW_BYTES)} are compared here."
+            f"Files over {limits} are applied whole. Only the first {format_size(PREVIEW_BYTES)} are compared here."
         )
         # Cut both after the same number of lines, or the cut itself would look like a change.
         heads = [data[:PREVIEW_BYTES].splitlines(keepends=True) for data in (old, new)]

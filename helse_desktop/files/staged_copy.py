@@ -169,7 +169,7 @@ class StagedCopy:
         still. What runs wrote in dependency folders stays too.
         """
         self._scan_cache, tick, staged = None, ticker(cancel, None), self._kept.source
-        with disk_errors("The copy could not be brought in step with the project"):
+        with disk_errors("The copy could not be updated from the project"):
             self._remove_scripts()
             survey = self._look(tick)
             if not tidy:  # One run measures coverage, and the next one reports it.
@@ -198,7 +198,7 @@ class StagedCopy:
     def start_over(self, cancel: threading.Event) -> None:
         """For a copy that outlives its runs: drop all that they did."""
         self.follow(Pending(ChangeSet(None, ())), tidy=True, cancel=cancel)
-        with disk_errors("The copy could not be brought in step with the project"):
+        with disk_errors("The copy could not be updated from the project"):
             self._kept.resync(self._project, self._survey, tick := ticker(cancel, None), spared=self.dependencies)
             self._dependencies.reset(self.dependencies, tick)
         self._installed.present = {}
@@ -344,7 +344,10 @@ class StagedCopy:
             drop_note(self._slot)
             installs = {} if self._live else self._save_installs(collector.new_dependencies, notices)
         if unreachable := self._survey.unreachable:
-            notices.insert(0, f"Not copied, because unreadable or too deep: {some_paths(unreachable)}.")
+            notices.insert(
+                0,
+                f"These were not copied, because they are unreadable or nested too deeply: {some_paths(unreachable)}.",
+            )
         unchanged = {folder for folder, key in installs.items() if self.laid.installs.get(folder) == key}
         notices += self._dependencies.not_kept(unchanged) if final else []
         summaries = tuple(change.summary() for change in in_review_order(change_set.changes))

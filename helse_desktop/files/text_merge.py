@@ -18,7 +18,7 @@ from helse_desktop.files.line_diff import MAX_LINES, MAX_TEXT_BYTES, Edit, edits
 T = TypeVar("T")
 Lines = list[bytes]
 
-TOO_LARGE = f"Text past {format_size(MAX_TEXT_BYTES)} or {MAX_LINES:,} lines is not merged"
+TOO_LARGE = f"Text longer than {format_size(MAX_TEXT_BYTES)} or {MAX_LINES:,} lines is not merged"
 _BINARY = "A binary file cannot be merged"
 _TWO_ENCODINGS = "Your version and the run's are in different encodings, and no one file can hold both"
 _UTF_8 = "utf-8"

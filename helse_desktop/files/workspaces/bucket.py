@@ -186,10 +186,10 @@ class Bucket:
             if code == "NoSuchBucket":
                 problem, fix = f"There is no bucket {storage.bucket} at {storage.endpoint}.", "Create it there first."
             elif isinstance(error, FileNotFoundError):
-                problem, fix = f"A file is missing from {storage.url}.", "It may be being deleted."
+                problem, fix = f"A file is missing from {storage.url}.", "Another machine may be deleting it."
             elif isinstance(error, PermissionDeniedError | UnauthenticatedError) or "403 Forbidden" in str(error):
                 problem = f"The bucket {storage.bucket} refused the keys ({code or 'access denied'})."
-                fix = f"Check them (the secret {storage.secret}), the region, and what they may do."
+                fix = f"Check them (the secret {storage.secret}), their permissions and the region."
             else:
                 reason = code or _reason(str(error))
                 problem = f"The bucket {storage.bucket} at {storage.endpoint} cannot be reached ({reason})."

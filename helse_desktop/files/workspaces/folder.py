@@ -69,8 +69,8 @@ class WorkingFolder:
         gone = [path for path in state.manifest.keys() - found.keys() if not f"{path}/".startswith(hidden)]
         self._compare(state, touched, gone, look)
         for paths, words in (
-            (listing.too_deep, f"Not saved, because nested more than {MAX_DEPTH} folders deep"),
-            (listing.unreadable, "Not saved, because they cannot be read"),
+            (listing.too_deep, f"These were not saved, because they are nested more than {MAX_DEPTH} folders deep"),
+            (listing.unreadable, "These were not saved, because they cannot be read"),
         ):
             if paths:
                 look.notices.append(f"{words}: {some_paths(sorted(paths))}.")
