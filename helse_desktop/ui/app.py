@@ -15,6 +15,7 @@ from pathlib import Path
 
 from helse_desktop.base.allocator import share_one_heap
 from helse_desktop.base.compile_cache import keep_what_imports_compile
+from helse_desktop.base.direct_imports import import_directly
 from helse_desktop.base.login_path import adopt_login_path
 from helse_desktop.base.version import __version__
 from helse_desktop.ui.quick_enums import build_enums_quickly
@@ -32,6 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Without a display, Qt would abort the process with a message about its plug-ins.
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         parser.exit(1, f"There is no display to open a window on. {_HEADLESS}\n")
+    import_directly()
     adopt_login_path()
     share_one_heap()
     keep_what_imports_compile("window")
