@@ -133,7 +133,7 @@ class CommandWithArguments(click.Command):
 @project_option
 @workspace_option
 @answer_options
-@click.option("--each", metavar="GLOB", help="Run once for each of the project's files that matches, as its argument.")
+@click.option("--each", metavar="GLOB", help="Run once for each file that matches, with that file as the argument.")
 @click.option("--jobs", "-j", type=click.IntRange(1, 100), metavar="N", help="How many of those runs go at once.")
 @run_options()
 @flag_options

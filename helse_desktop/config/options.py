@@ -26,21 +26,21 @@ _personal = partial(Option, from_project=False)
 # fmt: off
 RUN_OPTIONS = {option.name: option for option in (
     # The language belongs to the script, and an approval covers it there.
-    Option("language", "Language", _LANGUAGE, "The script's language, for when it should not be detected.",
+    Option("language", "Language", _LANGUAGE, "The script's language. By default, Helse detects it.",
            default="auto", section=Section.CHECKS, loosens=never),
     *_GIVEN_FIELDS.values(),
 )}
 OPTIONS = RUN_OPTIONS | {option.name: option for option in (
     Option("e2b_api_key", "E2B key", _KEY, variables=("E2B_API_KEY", "E2_API_KEY"), secret=True, section=None),
-    _personal("mode", "Ask before a run", _MODE, "This is for the command line.",
+    _personal("mode", "Ask before a run", _MODE, "When the command line asks you first.",
               default=Mode.STANDARD.value, section=Section.CHECKS),
-    _personal("build_network", "Network for builds", _NETWORK, "Image builds use it.",
+    _personal("build_network", "Network for builds", _NETWORK, "The Docker network that builds use, such as host.",
               empty="The engine's own", section=Section.BUILDING),
-    _personal("registry_image", "Registry image", IMAGE_NAME, "Pulled as helse-sandbox instead of building it.",
-              section=Section.BUILDING),
+    _personal("registry_image", "Registry image", IMAGE_NAME,
+              "Helse pulls this image instead of building helse-sandbox.", section=Section.BUILDING),
     _personal("idle_timeout", "Idle limit", seconds(0.001), default=900, section=None),
-    _personal("history_runs", "Runs to keep", Number("runs", 0, 100_000_000), "In all projects. 0 means no limit.",
-              default=10_000, section=Section.HISTORY),
+    _personal("history_runs", "Runs to keep", Number("runs", 0, 100_000_000),
+              "How many runs history keeps in all. 0 means no limit.", default=10_000, section=Section.HISTORY),
     _personal("history_days", "Days to keep", Number("days", 0, 36_500, units(d_days=1)),
               "Older runs are deleted. 0 means no limit.", default=0, section=Section.HISTORY),
     _personal("theme", "Theme", _THEME, "The colours of the window.", default="system", section=Section.APPEARANCE),
