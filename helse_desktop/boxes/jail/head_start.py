@@ -6,7 +6,6 @@ import contextlib
 import os
 import socket
 import stat
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -33,7 +32,7 @@ class JailGuess(Guess):
         self._pinned: dict[str, int] = {}  # While a file is held open, no other can get its inode number.
         with contextlib.ExitStack() as held:
             for path in recipe["pinned"]:
-                self._pinned[path] = os.open(path, os.O_PATH if sys.platform == "linux" else os.O_RDONLY)
+                self._pinned[path] = os.open(path, getattr(os, "O_PATH", os.O_RDONLY))
                 held.callback(os.close, self._pinned[path])
             owner = held.enter_context(contextlib.closing(Owner(home.state / "owners")))
             launcher = Launcher(home, owner)
