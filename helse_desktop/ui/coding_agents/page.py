@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from PySide6.QtWidgets import QWidget
 
 from helse_desktop.base.text import printable
+from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Event, FilesRewound, StepRecorded
 from helse_desktop.service.exports.runs import Request, Unasked
 from helse_desktop.ui.coding_agents.dialogs import Choice, ask_for_key
@@ -68,9 +69,12 @@ class AgentPage(TerminalPage):
 
     def _take_back(self) -> None:
         async def take_back(step: str) -> None:
-            if before := (await self._service.history.get(step)).after:
-                await self._service.steps.rewind(before)
+            turn = await self._service.history.get(step)
+            if turn.after:
+                await self._service.steps.rewind(turn.after)
             else:
+                if turn.review is ReviewState.CARRIED:  # What was built on it goes too, as it does after a later turn.
+                    await self._service.steps.rewind(step)
                 await self._service.reviews.discard(step)
             self.setFocus()
 

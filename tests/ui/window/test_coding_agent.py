@@ -70,6 +70,24 @@ def test_an_agent_gets_a_key_and_one_approval_and_each_turn_is_shown_and_can_be_
     assert Shell(desk).run("cat one.txt") == "good" and not (project / "one.txt").exists()
 
 
+def test_the_first_turn_can_be_taken_back_after_a_command_has_built_on_it(at_jail, helse_home):
+    desk, ui, window = at_jail, at_jail.ui, at_jail.window
+    add_preset(helse_home, command=["bash", "-c", LOOP])
+    ui.click(choose(desk, "toy"), "Start")
+    agent = Shell(desk)
+    agent.type("touch one.txt\n")
+    desk.sees("turn 1 changed one.txt", page := window.tabs.current)
+    desk.sees("Build on step 1")
+    result = desk.run(lambda: ui.type(window.command_bar.field, "touch two.txt\n"))
+    assert [change.path for change in result.changes] == ["one.txt", "two.txt"]
+
+    window.tabs.select(page)
+    desk.click("Take this turn back", page)
+    ui.until(lambda: "now has the files of the project" in page.panel.console.text())
+    assert ui.wait(window.service.history.get(result.id)).review is ReviewState.DISCARDED
+    assert page.banner.isHidden()
+
+
 def test_a_broken_preset_and_broken_arguments_are_explained(at_jail, helse_home):
     add_preset(helse_home, "broken", more="memory = 'lots'")
     add_preset(helse_home)
