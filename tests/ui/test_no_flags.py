@@ -2,12 +2,14 @@
 
 import ast
 import re
+import tomllib
 from pathlib import Path
 
 import click
 import pytest
 
 import helse_desktop
+from helse_desktop.base.bundled import bundled
 from helse_desktop.cli.main import helse
 from helse_desktop.model.policy import FIELDS
 from helse_desktop.ui.widgets import wording
@@ -50,7 +52,8 @@ def sources():
 @pytest.fixture(scope="module")
 def messages(sources):
     """By their text, with x for each value that is filled in. Docstrings and command lines are not messages."""
-    found = {}
+    presets = (tomllib.loads(path.read_text(encoding="utf-8")) for path in bundled("resources/agents").glob("*.toml"))
+    found = {preset["sign_in"]: preset["label"] for preset in presets if "sign_in" in preset}
     for name, source in sources.items():
         if re.search(r"--[a-z]|helse ", source):
             texts = filter(is_prose, strings_in(ast.parse(source)))

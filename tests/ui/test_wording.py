@@ -25,7 +25,7 @@ NODE = (
         (sys.executable, "x = 1\ndef f(:", "SyntaxError", 2),
         (sys.executable, "raise SystemExit('No rows')", "No rows", None),
         ("bash", "true\nno-such-command", "no-such-command: command not found", 2),
-        ("bash", "echo '=== 1 failed, 2 passed in 0.1s ==='; false", "Tests: 1 failed, 2 passed", None),
+        ("bash", "echo '=== 1 failed, 2 passed in 0.1s ==='; false", "1 failed, 2 passed", None),
         ("bash", f"printf '%s' '{NODE}' >&2", "TypeError: Cannot read y", 3),
     ],
 )

@@ -60,7 +60,7 @@ class Secret:
     def reach(self) -> str:
         """Where the value may go, in words."""
         if not self.hosts:
-            return "It has no hosts, so the code gets it as a variable and can read it"
+            return "It has no hosts, so a run that is given it gets a variable that the code can read"
         methods = f" with {', '.join(self.methods)}" if self.methods else ""
         paths = f" under {', '.join(self.path_prefixes)}" if self.path_prefixes else ""
         return f"Sent to {', '.join(self.hosts)}{methods}{paths}"

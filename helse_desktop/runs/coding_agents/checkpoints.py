@@ -126,7 +126,7 @@ class Checkpoints:
         if unfinished:
             notices.append(f"What {label} had done since its last turn is kept as step {unfinished.id}.")
         notices.append(
-            f"{label} is still running, and now has the files of {f'step {step}' if step else 'the project'}. "
+            f"{label} now has the files of {'the step that you went back to' if step else 'the project'}. "
             "Its own memory is not rewound, so tell it what you took back."
         )
         self._emit(FilesRewound(step))

@@ -17,6 +17,7 @@ from helse_desktop.ui.widgets.dialogs import confirm
 from helse_desktop.ui.widgets.forms import WorkingDialog, choice_box, text_field
 from helse_desktop.ui.widgets.labels import SMALL, Label
 from helse_desktop.ui.widgets.tasks import Tasks
+from helse_desktop.ui.widgets.wording import for_window
 
 _ABOUT = "The agent works in a sandbox, on a copy of your project. Each turn is a step that you can review and rewind."
 
@@ -76,7 +77,7 @@ async def ask_for_key(parent: QWidget, service: Service, label: str, missing: Mi
     value = text_field("Value", "Paste the key", hidden=True)
     items: list[QWidget] = [names, value]
     if missing.sign_in:
-        items.append(Label(missing.sign_in, Role.MUTED, wrap=True, selectable=True, scale=SMALL))
+        items.append(Label(for_window(missing.sign_in), Role.MUTED, wrap=True, selectable=True, scale=SMALL))
         dialog.buttons.insertWidget(0, Button("Start without a key", dialog.accept))
 
     async def save(*, launch_only: bool = False) -> bool:

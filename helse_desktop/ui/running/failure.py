@@ -23,10 +23,11 @@ _TRACEBACK = "Traceback (most recent call last)"
 class Failure(NamedTuple):
     untrusted_error: str
     place: Location | None = None
+    subject: str = "Failed"
 
     def title(self, result: RunResult) -> str:
         if self.place is None:
-            return f"Failed: {self.untrusted_error}"
+            return f"{self.subject}: {self.untrusted_error}"
         name = PurePosixPath(self.place.untrusted_path).name
         of_file = f" of {name}" if name != result.name or result.path else ""
         return f"Failed at line {self.place.line}{of_file}: {self.untrusted_error}"
@@ -36,7 +37,7 @@ def failure_of(result: RunResult) -> Failure | None:
     """On a terminal, errors arrive as stdout. Only stderr is trusted to end with one, if none is recognised."""
     errors, output = (plain_output(text[-_TAIL:]).rstrip().split("\n") for text in (result.stderr, result.stdout))
     if tests := _TESTS.fullmatch(output[-1][:_LONGEST]):
-        return Failure(f"Tests: {tests[1]}")
+        return Failure(tests[1], subject="The tests failed")
     last = Failure(errors[-1].strip()) if errors[-1] else None
     failure = _recognised(errors, result) or last or _recognised(output, result)
     return failure and Failure(shorten(failure.untrusted_error, _LONGEST), failure.place)

@@ -11,10 +11,9 @@ from helse_desktop.model.findings import Audit
 from helse_desktop.model.option import Option
 from helse_desktop.model.option_kinds import Value
 from helse_desktop.model.policy import Mount, Policy
-from helse_desktop.service.exports.runs import Plan
+from helse_desktop.service.exports.runs import NO_TIME_LIMIT_S, Plan
 from helse_desktop.service.exports.settings import Settings
 from helse_desktop.ui.running.grants import is_grant
-from helse_desktop.ui.running.stage_strip import AS_GOOD_AS_NO_LIMIT_S
 from helse_desktop.ui.theme.roles import Role
 
 if TYPE_CHECKING:
@@ -105,7 +104,7 @@ def policy_summary(policy: Policy) -> str:
     else:
         network = count(len(policy.allowed_hosts), "host") if policy.allowed_hosts else "Network off"
     mounts = {Mount.READ_ONLY: ["Read-only"], Mount.READ_WRITE: ["Live writes"], Mount.NONE: ["No files"]}
-    is_endless = policy.timeout_s >= AS_GOOD_AS_NO_LIMIT_S
+    is_endless = policy.timeout_s >= NO_TIME_LIMIT_S
     limits = [format_size(policy.memory_mb << 20), "No time limit" if is_endless else format_duration(policy.timeout_s)]
     grants = [
         count(len(names), noun) for names, noun in ((policy.databases, "database"), (policy.tools, "tool")) if names

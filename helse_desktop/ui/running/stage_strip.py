@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QWidget
 from helse_desktop.base.text import format_duration, format_size
 from helse_desktop.model.events import Stage, Usage
 from helse_desktop.model.policy import Policy
+from helse_desktop.service.exports.runs import NO_TIME_LIMIT_S
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.labels import ElidedLabel, IconLabel
 from helse_desktop.ui.widgets.layout import STRETCH, Panel, row
@@ -31,9 +32,6 @@ class Figure(QWidget):
         font.setFeature(QFont.Tag("tnum"), 1)  # Digits of one width, so that a running figure does not jitter.
         self.label.setFont(font)
         self.setLayout(row(self.icon, self.label, spacing=4))
-
-
-AS_GOOD_AS_NO_LIMIT_S = 30 * 86400  # of a shell or an agent
 
 
 class StageStrip(Panel):
@@ -94,7 +92,7 @@ class Meter(QWidget):
         limit_s = limit_s or policy.timeout_s
         elapsed = format_duration(usage.elapsed_s) if ended else f"{usage.elapsed_s:.1f} s"
         self._time.label.setText(
-            elapsed if ended or limit_s >= AS_GOOD_AS_NO_LIMIT_S else f"{elapsed} of {format_duration(limit_s)}"
+            elapsed if ended or limit_s >= NO_TIME_LIMIT_S else f"{elapsed} of {format_duration(limit_s)}"
         )
         self._time.label.set_role(Role.WARNING if usage.elapsed_s > 0.8 * limit_s else Role.MUTED)
         self._cpu.label.setText(f"CPU {format_duration(usage.cpu_s)}")

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from helse_desktop.ui.running.controller import Controller, Phase
 from helse_desktop.ui.running.level_selector import LevelSelector, level_in_force
-from helse_desktop.ui.running.preview import policy_summary
+from helse_desktop.ui.running.preview import RunPreview, policy_summary
 from helse_desktop.ui.shell.actions import keys_of
 from helse_desktop.ui.theme.fonts import ui_font
 from helse_desktop.ui.theme.icons import icon
@@ -72,12 +72,12 @@ class TopBar(Panel):
         level = level_in_force(policy.level, controller.probes)
         self.levels.show_levels(controller.probes, level)
         self._no_isolation.setVisible(not level.traits.isolates)
-        with_hosts = controller.preview.policy_with_open_hosts
+        shown = controller.preview
         if controller.document is None and (run := controller.live_run):  # A shell or an agent has terms of its own.
-            policy = with_hosts = run.plan.policy
-        self.policy.setText(policy_summary(with_hosts))
+            shown = RunPreview(plan=run.plan, open_hosts=run.plan.audit.allowed_hosts)
+        self.policy.setText(policy_summary(shown.policy_with_open_hosts))
         self.policy.setAccessibleDescription(self.policy.text())
-        self.policy.set_icon("settings", Role.WARNING if policy.widened_access() else Role.MUTED)
+        self.policy.set_icon("settings", Role.WARNING if shown.policy.widened_access() else Role.MUTED)
         self.policy.setAccessibleName("Run options")
         self.run.setText("Run again" if controller.document and controller.document.past_run else "Run")
         self.run.setEnabled(self._actions["run"].isEnabled())

@@ -10,7 +10,7 @@ from helse_desktop.base.text import format_duration
 from helse_desktop.model.policy import FIELDS, Level
 
 _VALUE = r"(?:'[^']*'|[^\s`]*[^\s`.,;:)])"
-_EXIT = re.compile(r"Exit (\d+) in (.+?)\.(?= |$)")
+_EXIT = re.compile(r"(?:Exit (\d+) in|Stopped after) (.+?)\.(?= |$)")
 _PROSE = "or|and|cannot|names|need|does|relative"  # what follows a flag that has no value
 # Whole phrases come first, where a sentence needs more than another name.
 _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
@@ -71,6 +71,7 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"Read it, then add --trust-project; or .*": "Read and build it under Images.",
     r"those listed by `helse image containers`": "those under “Kept containers”",
     r"`helse agent reset [^`]*` deletes it": "choose “Reset its home” when you start the agent",
+    r"sign in with `helse agent \S+ -- ([^`]*)`": r"sign in by starting it with the arguments `\1`",
     # Settings
     r"raise the database's --timeout": "raise the database's time limit in Settings",
     r"(?:To start again, run|(If it is forgotten, )run) `helse secret reset`": lambda found: (
@@ -132,8 +133,8 @@ def ending_in_words(message: str, execute_ms: int | None = None) -> str:
     if (found := _EXIT.match(message)) is None:
         return for_window(message)
     took = found[2] if execute_ms is None else format_duration(execute_ms / 1000)
-    ending = f"Finished in {took}." if found[1] == "0" else f"Exit code {found[1]} after {took}."
-    return ending + for_window(message[found.end() :])
+    ending = {None: "Stopped after", "0": "Finished in"}.get(found[1], f"Exit code {found[1]} after")
+    return f"{ending} {took}.{for_window(message[found.end() :])}"
 
 
 def _go_to(verb: str, place: str) -> str:
