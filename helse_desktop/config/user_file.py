@@ -52,7 +52,10 @@ class UserFile:
 
 def _text_to_save(option: Option, raw: object) -> str:
     if option.secret:
-        raise InputError(f"Helse does not write {option.variable} to a plain file.", "Set it in the environment.")
+        raise InputError(
+            f"Helse does not write {option.variable} to a plain file.",
+            "Set it in the environment, or with `helse e2b key set`.",
+        )
     if not option.variable:
         raise InputError(
             f"{option.name} cannot be saved as a setting.", f"Give {option.flag} to the run that needs it."
