@@ -18,7 +18,6 @@ from helse_desktop.base.compile_cache import keep_what_imports_compile
 from helse_desktop.base.direct_imports import import_directly
 from helse_desktop.base.login_path import adopt_login_path
 from helse_desktop.base.version import __version__
-from helse_desktop.ui.quick_enums import build_enums_quickly
 
 # Each of the many calls between Qt and Python in one frame can wait this long for a busy worker thread.
 SWITCH_INTERVAL_S = 0.0005
@@ -37,7 +36,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     adopt_login_path()
     share_one_heap()
     keep_what_imports_compile("window")
-    build_enums_quickly()
     gc.disable()  # Starting makes many objects and little garbage.
     try:
         from PySide6.QtWidgets import QApplication
