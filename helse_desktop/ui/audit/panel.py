@@ -89,7 +89,7 @@ class AuditPanel(QWidget):
         self._show_message("search", "Reading the script…", "")
 
     def show_problem(self, message: str) -> None:
-        self._show_message("question", "Not analysed", message, Role.WARNING)
+        self._show_message("question", "This cannot run yet", message, Role.WARNING)
 
     def show_audit(
         self, audit: Audit, policy: Policy, revision: Revision | None = None, lacks: Sequence[Lack] = ()

@@ -68,7 +68,7 @@ async def ask_to_move(
 ) -> None:
     storage = await storage_choice(service, current)
     detail = "In a bucket, other machines can open it too. Add buckets in Settings, under Storage."
-    dialog = WorkingDialog(parent, "Where is it kept?", detail)
+    dialog = WorkingDialog(parent, "Move the workspace", detail)
 
     async def work() -> bool:
         if is_unlocked := await unlock_storage(dialog, service, storage.currentData()):

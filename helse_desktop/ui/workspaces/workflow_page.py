@@ -52,6 +52,7 @@ class WorkflowPage(LivePage):
         self.table = Table("Runs of the workflow", ("Result", "Started", "Took", "Changes", "Outputs"), wide_column=4)
         self.table.currentItemChanged.connect(self._show_chosen)
         self.panel = RunPanel(self._service, "Run workflow")
+        self.panel.nothing.show_message("terminal", "Output appears here", "Choose Run workflow.")
         self.panel.review_requested.connect(self._request_review)
         self.panel.report_requested.connect(lambda: self._tasks.start(self._copy_report()))
         self.panel.remedy_chosen.connect(lambda remedy: self._tasks.start(self._save(remedy.options, adds=True)))
