@@ -1,7 +1,20 @@
 """Python imports this before the script. It starts Helse's hooks, so that the script itself can run unwrapped."""
 
+import _imp
 import os
 import sys
+from _frozen_importlib_external import FileFinder, PathFinder, SourceFileLoader
+
+_HERE = os.path.dirname(__file__)
+
+
+class _HookLoader(SourceFileLoader):
+    """Names a hook's code as Python does that of its own import system, so that coverage leaves it out of its total."""
+
+    def get_code(self, fullname):
+        code = super().get_code(fullname)
+        _imp._fix_co_filename(code, f"<frozen {fullname}>")
+        return code
 
 
 def _add_project():
@@ -11,15 +24,14 @@ def _add_project():
 
 
 def _install_hooks():
+    _imp._fix_co_filename(_HookLoader.get_code.__code__, "<frozen sitecustomize>")  # Some hooks are loaded late.
+    sys.path_importer_cache[_HERE] = FileFinder(_HERE, (_HookLoader, [".py"]))
     for name in os.environ.get("HELSE_HOOKS", "").split():
         __import__(name).install()
 
 
 def _run_the_one_that_this_hides():
-    from _frozen_importlib_external import PathFinder
-
-    here = os.path.dirname(__file__)
-    spec = PathFinder.find_spec("sitecustomize", [folder for folder in sys.path if folder != here])
+    spec = PathFinder.find_spec("sitecustomize", [folder for folder in sys.path if folder != _HERE])
     if spec and spec.loader:
         hidden = type(sys)("sitecustomize")
         hidden.__file__ = spec.origin
