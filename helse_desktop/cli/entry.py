@@ -17,28 +17,38 @@ _RUNS_CODE = ("run", "exec", "rerun")
 
 
 def main() -> None:
+    exit_code: list[int] = []
+    atexit.register(_leave, exit_code)  # It is the first, and so is called after all others.
+    try:
+        with contextlib.ExitStack() as last:
+            exit_code.append(_load_and_carry_out(last))
+    except KeyboardInterrupt:
+        if not exit_code:
+            from helse_desktop.cli.main import report_stop
+
+            exit_code.append(report_stop(sys.argv[1:]))
+    sys.exit(exit_code[0])
+
+
+def _load_and_carry_out(last: contextlib.ExitStack) -> int:
     command = sys.argv[1] if sys.argv[1:] else ""
     # Loading makes no garbage worth looking for, and a run makes fewer objects than this. Other commands may last.
     gc.set_threshold(200_000 if command in _RUNS_CODE else 50_000)
-    exit_code: list[int] = []
-    atexit.register(_leave, exit_code)  # It is the first, and so is called after all others.
-    import_directly()
     _fill_closed_streams()
+    import_directly()
 
     from helse_desktop.base.compile_cache import keep_what_imports_compile
 
     keep_what_imports_compile(command if command in (*_RUNS_CODE, "mcp") else "main")
-    with contextlib.ExitStack() as last:
-        if command in _RUNS_CODE and "--help" not in sys.argv:
-            from helse_desktop.service.exports.head_start import HEAD_START
+    if command in _RUNS_CODE and "--help" not in sys.argv:
+        from helse_desktop.service.exports.head_start import HEAD_START
 
-            last.callback(HEAD_START.end)
-            HEAD_START.begin(os.environ)
+        last.callback(HEAD_START.end)
+        HEAD_START.begin(os.environ)
 
-        from helse_desktop.cli.main import carry_out
+    from helse_desktop.cli.main import carry_out
 
-        exit_code.append(carry_out(sys.argv[1:]))
-    sys.exit(exit_code[0])
+    return carry_out(sys.argv[1:])
 
 
 def _leave(exit_code: list[int]) -> None:

@@ -101,7 +101,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def carry_out(arguments: list[str]) -> int:
     """Returns the exit code, with all output flushed."""
-    as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
+    as_json = _wants_json(arguments)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # An ASCII locale is one that nobody chose, as under cron. Programs' own output passes as UTF-8 there too.
@@ -116,7 +116,7 @@ def carry_out(arguments: list[str]) -> int:
         error.show()
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        code = _fail("Stopped.", as_json, 130)
+        code = report_stop(arguments)
     except HelseError as error:
         code = _fail(str(error), as_json, 1)
     except BrokenPipeError:
@@ -130,6 +130,14 @@ def carry_out(arguments: list[str]) -> int:
     except OSError:  # Its terminal has closed.
         _drop(sys.stderr)
     return code
+
+
+def report_stop(arguments: list[str]) -> int:
+    return _fail("Stopped.", _wants_json(arguments), 130)
+
+
+def _wants_json(arguments: list[str]) -> bool:
+    return "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
 
 
 def _drop(stream: TextIO) -> None:
