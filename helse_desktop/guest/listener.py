@@ -18,16 +18,40 @@ import sys
 from collections import deque
 from fcntl import ioctl
 from functools import partial
-from typing import TYPE_CHECKING, Callable
+from typing import IO, TYPE_CHECKING, Any, Callable
 
 from . import calls
-from .calls import CONNECT, GO_ON, NOTIFICATION, RECEIVE, SEND, Call
+from .calls import CONNECT, GO_ON, HANDLE, NOTIFICATION, RECEIVE, SEND, Call
 from .relay import Relay
 
 if TYPE_CHECKING:
     from .observing import Observer
 
 _CLOSE_ON_EXEC = 0x40000000  # MSG_CMSG_CLOEXEC, which only Linux has
+
+
+class _Latch:
+    """Tells whether a call came after the last one that was received, once all processes have ended.
+
+    By then the kernel has forgotten that call. But epoll lists descriptors in the order in which they were woken.
+    Of these two, the end wakes the second one first, and a call wakes only the first.
+    """
+
+    _calls: IO[bytes]
+    _epoll: Any
+
+    def __init__(self, fd: int) -> None:
+        if sys.platform != "linux":
+            raise OSError("only Linux has epoll")
+        self._calls, self._end = (open(os.dup(fd), "rb", buffering=0) for _ in range(2))  # noqa: SIM115
+        self._epoll = select.epoll()
+        self._epoll.register(self._calls, select.POLLIN)
+        self._epoll.register(self._end, 0)
+
+    def look(self) -> bool | None:
+        """None while they go on. Then it forgets the calls so far."""
+        woken = self._epoll.poll(0, 2)
+        return woken[0][0] == self._calls.fileno() if len(woken) == 2 else None
 
 
 class _Queue:
@@ -37,6 +61,7 @@ class _Queue:
         self.fd = fd
         self.file = open(fd, "rb", buffering=0)  # noqa: SIM115
         self.next_id = 0
+        self.latch: _Latch | None = None
 
     def has_ended(self) -> bool:
         poller = select.poll()
@@ -56,6 +81,7 @@ class Listener:
         self._ours, self._theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_DGRAM)
         self._threads: dict[_Queue, int] = {}
         self._threads_lock = _thread.allocate_lock()
+        self._latches: list[_Latch] = []
         self._connects: deque[Call] = deque()
         self._woken, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
@@ -68,6 +94,14 @@ class Listener:
         rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, fd.to_bytes(4, sys.byteorder))
         self._theirs.sendmsg([b"%d" % os.getpid()], [rights])
         os.close(fd)
+
+    def note_last_calls(self) -> None:
+        """At a command's end, which can come before its thread has learnt of a call that was taken back."""
+        for latch in self._latches[:]:
+            if (was_called := latch.look()) is not None:
+                self._latches.remove(latch)
+                if was_called:
+                    self._note_interruption(0)
 
     def _adopt(self) -> None:
         pid, rights = self._ours.recvmsg(16, _socket.CMSG_SPACE(4), _CLOSE_ON_EXEC)[:2]
@@ -118,6 +152,8 @@ class Listener:
             if queue.next_id != fields[0] and queue.next_id:  # It numbers the calls that it holds.
                 self._note_interruption(fields[1])
             queue.next_id = fields[0] + 1
+            if queue.latch:
+                queue.latch.look()
             kind, folder, path = known[fields[2]]
             if kind == CONNECT:
                 self._connects.append(Call(queue.file, bytes(notification)))
@@ -127,6 +163,9 @@ class Listener:
             try:
                 if self.observer:
                     self.observer.see(fields[1], kind, folder, path, fields[3:])
+                    if kind == HANDLE and not queue.latch and self.observer.handlers.expects_signals:
+                        queue.latch = _Latch(fd)
+                        self._latches.append(queue.latch)
             except Exception:  # Evidence is not worth a run.
                 pass
             notification[8:24] = GO_ON

@@ -44,8 +44,8 @@ class Observer:
         self._lock = _thread.RLock()  # What an earlier command left running has a thread of its own.
         self._memory = Memory()
         self._processes = Processes()
-        self._handlers = Handlers(self._memory, self._processes)
-        self._note_caller = self._handlers.recent_threads.append
+        self.handlers = Handlers(self._memory, self._processes)
+        self._note_caller = self.handlers.recent_threads.append
         self._seen: set[object] = set()  # by kind and path, and also as the call had it
         self._seen_bytes = 0
         self._first = Program(None, "", [])
@@ -73,7 +73,7 @@ class Observer:
         try:
             if kind == HANDLE:
                 with self._lock:
-                    self._handlers.see(thread, arguments[0] & 0xFF, arguments[1])
+                    self.handlers.see(thread, arguments[0] & 0xFF, arguments[1])
                 return
             path, call = self._memory.text(thread, arguments[path_at]), None
             if kind in _TOLD_BY_PATH and path[:1] == "/":  # The usual case, which decides what observing costs.
@@ -98,7 +98,7 @@ class Observer:
         """A signal has taken a call back, just before one of this thread's if that is known."""
         self._note_caller(thread)
         with self._lock:
-            for program in self._handlers.suspects():
+            for program in self.handlers.suspects():
                 self.record.add("interrupted", program, program.path)
 
     def finish(self) -> None:
@@ -240,7 +240,7 @@ class Observer:
             argv = self._memory.words(thread, argv_pointer)
         finally:
             self._memory.forget(thread)  # It is about to have another.
-        self._handlers.note_start(thread)
+        self.handlers.note_start(thread)
         earlier = self._processes.started_by(thread)
         if earlier and (earlier.is_continued_by(argv) or (earlier is self._first and self._is_first_again(argv))):
             return

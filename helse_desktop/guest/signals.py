@@ -24,8 +24,6 @@ _HUP, _INT, _QUIT, _USR1, _ALRM, _TERM, _CHLD, _TSTP, _TTIN, _TTOU, _WINCH = 1, 
 # Many programs handle these just in case, so only one that was making calls at the time is suspected.
 _SELDOM_SENT = (_HUP, _INT, _QUIT, _TERM, _TSTP, _TTIN, _TTOU, _WINCH)
 _SMALL_SHELLS = ("dash", "busybox")
-# What a program handles at every start: to end, or to open its debugger.
-_AT_EVERY_START = {"dash": (_INT,), "busybox": (_INT,), "bash": (_INT,), "node": (_INT, _TERM, _USR1)}
 _MOST_PROCESSES = 1000
 
 
@@ -46,7 +44,7 @@ class Handlers:
                     program.open_signals.discard(signal)
             return
         name = os.path.basename(os.readlink(f"/proc/{thread}/exe"))
-        if signal in _AT_EVERY_START.get(name, ()) or (name == "bash" and _is_bashs_own(thread, signal, blocked)):
+        if _is_routine(name, thread, signal, blocked):
             return
         if signal == _CHLD and name in _SMALL_SHELLS:  # It waits in `sigsuspend`, which a restart does not change.
             with contextlib.suppress(OSError):  # It is the C library's copy for the kernel, so the shell never sees it.
@@ -60,6 +58,10 @@ class Handlers:
             if signal not in _SELDOM_SENT and len(self._expecting) < _MOST_PROCESSES:
                 self._expecting.setdefault(field(status, b"Tgid"), (owner, set()))[1].add(signal)
 
+    @property
+    def expects_signals(self) -> bool:
+        return bool(self._expecting)
+
     def note_start(self, pid: int) -> None:
         """A new program has no handlers. All calls before its start are accounted for, so forget who has ended."""
         self._expecting = {
@@ -68,13 +70,26 @@ class Handlers:
 
     def suspects(self) -> list[Program]:
         """The programs that may have been misled, if a call has just been taken back."""
-        busy = filter(None, map(self._processes.program_of, set(self.recent_threads.copy())))
+        threads = set(self.recent_threads.copy()) - {0}
+        busy = () if any(map(_is_dying, threads)) else filter(None, map(self._processes.program_of, threads))
         waiting = [program for program, signals in self._expecting.values() if signals]
         return [*(program for program in busy if program.open_signals), *waiting]
 
 
-def _is_bashs_own(thread: int, signal: int, blocked: int) -> bool:
-    """As against a `trap`: it tidies up before it dies, with all else blocked, or it edits a line at a terminal."""
-    if blocked:
+def _is_dying(thread: int) -> bool:
+    """Then the call was most likely its own."""
+    status = read(f"/proc/{thread}/status")
+    handled = field(status, b"SigCgt", 16) | field(status, b"SigBlk", 16)
+    return not status or bool(field(status, b"ShdPnd", 16) & ~handled)
+
+
+def _is_routine(name: str, thread: int, signal: int, blocked: int) -> bool:
+    """Whether so many ordinary runs have this handler that calls which were restarted would be blamed on it."""
+    if name.startswith("node"):  # It handles these at every start: to end, or to open its debugger.
+        return signal in (_INT, _TERM, _USR1)
+    if name not in ("bash", *_SMALL_SHELLS):
+        return False
+    if signal in _SELDOM_SENT:  # A script traps these to tidy up, and its children's ends take calls back all the time.
         return True
-    return signal in (*_SELDOM_SENT, _ALRM) and os.readlink(f"/proc/{thread}/fd/2").startswith("/dev/pts/")
+    # Unlike a trap, Bash's own handlers block all else, or are for editing a line at a terminal.
+    return name == "bash" and (blocked != 0 or (signal == _ALRM and "/pts/" in os.readlink(f"/proc/{thread}/fd/2")))
