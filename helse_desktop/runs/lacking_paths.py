@@ -103,7 +103,7 @@ class LackingPaths:
         elif targets and all(map(self._can_show, targets)):
             flags = shlex.join(word for target in targets for word in ("--read", str(target)))
             what = f"{'the folder ' * targets[0].is_dir()}{_short(targets[0])}" if len(targets) == 1 else "these files"
-            remedies.append(Remedy(f"Show {what}", {"read": [str(target) for target in targets]}))
+            remedies.append(Remedy(f"Let it read {what}", {"read": [str(target) for target in targets]}))
             advice = f"To show it, read-only, add: {printable(flags)}"
         else:
             advice = "Name the files that it needs with --read, or copy them into the project."

@@ -65,7 +65,7 @@ def lack_of_command(plan: Plan, name: str, environ: Mapping[str, str]) -> tuple[
     text = (
         f"{where} is not in the sandbox, which gets installed toolchains and compiled programs, but not your scripts."
     )
-    remedy = Remedy(f"Show {name}", {"read": [str(program)]})
+    remedy = Remedy(f"Let it use {name}", {"read": [str(program)]})
     return (Lack((name,), text, f"To run it there, use --read {where}.", (remedy,), frozenset()),)
 
 

@@ -49,10 +49,10 @@ def prepare(service, project, jail):
 @pytest.mark.parametrize(
     ("code", "labels", "printed"),
     [
-        (GLOB, ["Show the folder data", "as the project"], "['rows']"),
-        (HOME_FILE, ["Show x.csv"], "rows"),
-        ("import glob\nprint(glob.glob('shared/*.csv'))", ["Show the folder data"], "['shared/a.csv']"),
-        ("print(open('atad/..'[::-1] + '/a.csv').read())", ["Show a.csv", "as the project"], "rows"),
+        (GLOB, ["Let it read the folder data", "as the project"], "['rows']"),
+        (HOME_FILE, ["Let it read x.csv"], "rows"),
+        ("import glob\nprint(glob.glob('shared/*.csv'))", ["Let it read the folder data"], "['shared/a.csv']"),
+        ("print(open('atad/..'[::-1] + '/a.csv').read())", ["Let it read a.csv", "as the project"], "rows"),
         (DOTENV, ["Pass MODE"], "staging None"),
         ("import os\nprint(os.environ['NOIGER'[::-1]])", ["Pass REGION"], "north"),
     ],

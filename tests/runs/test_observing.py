@@ -94,7 +94,7 @@ async def test_a_script_that_calls_make(run, service, project, isolated_level, w
         (other.port, step.number),
     ]
     assert {Miss(".env", "left out"), Miss("~/Downloads/x.csv", "outside the project")} <= set(seen.missed)
-    assert {"Pass MODE", "Show x.csv"} <= {remedy.label for remedy in result.remedies}
+    assert {"Pass MODE", "Let it read x.csv"} <= {remedy.label for remedy in result.remedies}
     [danger] = [each.text for each in seen.surprises if each.severity is Severity.DANGER]
     assert danger.startswith("python3 tried to read ~/.ssh/id_rsa")
     assert sum(danger in notice for notice in result.notices) == 1

@@ -282,7 +282,7 @@ async def test_a_script_of_your_own_runs_once_it_is_shown(person):
     write(person.home, {"bin/greet": "#!/bin/sh\necho hello"})
     person.put_on_path("bin")
     result = await person.inside("greet")
-    assert (result.exit_code, [remedy.label for remedy in result.remedies]) == (127, ["Show greet"])
+    assert (result.exit_code, [remedy.label for remedy in result.remedies]) == (127, ["Let it use greet"])
     assert (await person.inside("greet", **result.remedies[0].options)).stdout == "hello\n"
 
 

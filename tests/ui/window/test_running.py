@@ -337,7 +337,7 @@ def test_a_finding_and_an_ending_offer_the_folder_and_the_variable_that_the_run_
     desk.paste('#!/bin/bash\n[ -f .env ] && source .env\necho "$MODE"\nls ../data || true')
     audit = desk.window.preflight.audit
     desk.sees("Your MODE is not passed to the script.", audit)
-    desk.ui.button(audit, "Show the folder data")
+    desk.ui.button(audit, "Let it read the folder data")
     desk.shot("lacks-before")
     desk.press("Ctrl+Return")
     assert desk.approve_and_run().stdout == "\n"
@@ -352,7 +352,7 @@ def test_a_finding_and_an_ending_offer_the_folder_and_the_variable_that_the_run_
     assert desk.window.projects.current == tmp_path
     desk.ui.wait(desk.window.projects.open(project))
     desk.click("Pass MODE", audit)
-    desk.click("Show the folder data", audit)
+    desk.click("Let it read the folder data", audit)
     desk.settle()
     desk.press("Ctrl+Return")
     assert desk.approve_and_run().stdout == "staging\na.csv\n"
