@@ -184,7 +184,8 @@ class Supervisor:
         observer = self._listener and self._listener.observer
         if not observer:
             return {"unobserved": self._unobserved}
-        if last:
+        if last and self._listener:
+            self._listener.note_last_calls()
             observer.finish()
         return observer.record.take()
 
