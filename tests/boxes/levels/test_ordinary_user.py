@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import helse_desktop
-from tests.support.processes import KERNEL_GAPS
+from tests.support.processes import KERNEL_GAPS, UNDER_GVISOR
 from tests.support.relay import EngineRelay
 
 USER = 65534
@@ -74,7 +74,10 @@ def test_what_a_run_writes_is_the_users_and_cleaning_up_needs_no_root(as_user):
     code = "whoami; mkdir o; echo 1 > o/a; for d in locked /tmp/locked; do mkdir -p $d/deep; chmod 000 $d; done"
     result = as_user("run", "--language", "bash", "-c", code)
     assert (result["status"], result["stdout"], set(result["not_enforced"])) == ("ok", "sandbox\n", KERNEL_GAPS)
-    assert "/usr/bin/whoami" in result["observed"]["ran"]
+    if UNDER_GVISOR:
+        assert "is not recorded in this sandbox" in result["observed"]["reason"]
+    else:
+        assert "/usr/bin/whoami" in result["observed"]["ran"]
     assert as_user("apply", "last", "o")["applied"]
     assert {(as_user.project / path).stat().st_uid for path in ("o", "o/a")} == {as_user.uid}
     assert as_user("run", "--language", "bash", "-c", "ls")["stdout"] == "o\n"

@@ -12,6 +12,7 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Policy
 from helse_desktop.runs.plan import Request
 from helse_desktop.service.core import Service
+from tests.support.processes import UNDER_GVISOR
 from tests.support.running import Runner
 
 
@@ -47,7 +48,10 @@ async def test_an_odd_name_keeps_its_path_and_its_dependency_folders(service, tm
     (project / "node_modules/a").write_text("a")
     code = "import os; print(os.getcwdb().hex(), *(open(f'{top}/node_modules/a').read() for top in ('.', os.sep + 'project')))"
     result = await Runner(service, project)(code, level=local_isolated_level)
-    assert result.stdout.split() == [bytes(project).hex(), "a", "a"], result.message
+    if UNDER_GVISOR and not name.isascii():
+        assert (result.status, "whose name is not UTF-8" in result.message) == (Status.ERROR, True)
+    else:
+        assert result.stdout.split() == [bytes(project).hex(), "a", "a"], result.message
 
 
 async def test_a_live_project_hides_its_keys_under_both_names(run, project, local_isolated_level):
