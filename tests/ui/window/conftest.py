@@ -56,7 +56,13 @@ class Desk:
         self.ui.until(lambda: QApplication.activeWindow() is self.window)
 
     def settle(self):
-        self.ui.until(lambda: self.window.controller.is_current)
+        """A look at the steps may yet outdate the plan that is on screen."""
+        self.ui.until(lambda: self.window.controller.is_current and self.window.controller.knows_steps.is_set())
+
+    def wait_for_apply(self):
+        """A file appears in the project before the apply has ended, and before the window knows of it."""
+        self.sees("changes applied", self.window.status)
+        self.settle()
 
     def press(self, keys):
         self.focus()

@@ -167,7 +167,7 @@ def test_an_agent_works_in_sight_and_the_project_changes_only_when_the_person_ap
     desk.click("Review 2 changes", page)
     ui.until(lambda: desk.window.action["apply"].isEnabled())
     desk.press("Ctrl+Shift+A")
-    ui.until((project / "total.txt").exists)
+    desk.wait_for_apply()
     assert ((project / "total.txt").read_text(), (project / "rates.py").read_text()) == ("110", "TAX = 0.1\n")
     ui.until(lambda: "Review 2 changes" not in desk.text())
 

@@ -71,7 +71,7 @@ def test_an_app_is_pasted_run_patched_while_it_runs_and_applied(ui, at_jail, pro
     desk.press("Ctrl+Shift+D")
     ui.until(lambda: desk.window.results.review and desk.window.results.review.pages.page)
     desk.press("Ctrl+Shift+A")
-    ui.until((project / "templates/index.html").exists)
+    desk.wait_for_apply()
     assert (project / "templates/index.html").read_text() == "<h1>Again</h1>\n"
 
 

@@ -24,7 +24,8 @@ def test_a_command_runs_with_one_key_is_reviewed_and_is_recalled_after_a_restart
     desk.click("Review")
     assert desk.window.command_bar.isVisible()
     desk.click("Apply selected")
-    ui.until((project / "report.txt").exists)
+    desk.wait_for_apply()
+    assert (project / "report.txt").exists()
     desk.shot("command-review")
     assert desk.run(lambda: enter(desk, "cat report.txt")).stdout == "2 passed\r\n"
     assert [document.title for document in desk.window.tabs.documents if document.is_command] == ["cat report.txt"]

@@ -47,7 +47,8 @@ def test_from_no_key_to_an_applied_run_and_a_killed_sandbox(gnome_keyring, e2b, 
     desk.window.action["review"].trigger()
     ui.until(desk.window.action["apply"].isEnabled)
     desk.window.action["apply"].trigger()
-    ui.until((project / "hello.txt").exists)
+    desk.wait_for_apply()
+    assert (project / "hello.txt").exists()
     desk.press("Ctrl+W")
     desk.settle()
 

@@ -49,7 +49,7 @@ def test_the_first_start_leads_to_a_warning_a_chart_and_a_diff_and_then_to_the_m
 
     desk.click("Review changes")
     desk.click("Apply selected")
-    ui.until(lambda: "NORTH" not in sales.read_text())
+    desk.wait_for_apply()
     ui.wait(window.help.open_example())
     assert "NORTH" not in sales.read_text()
 

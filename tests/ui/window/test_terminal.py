@@ -118,7 +118,8 @@ def test_a_shell_runs_vi_and_top_follows_the_window_and_leaves_its_changes_for_r
     desk.shot("terminal-ended")
     desk.click("Review", shell.page)
     desk.click("Apply selected")
-    desk.ui.until((project / "notes.txt").exists)
+    desk.wait_for_apply()
+    assert (project / "notes.txt").exists()
     (project / "notes.txt").write_text("mine\n")
     desk.press("Ctrl+Shift+J")
     assert Shell(desk).run("cat notes.txt") == "mine"
