@@ -70,7 +70,7 @@ async def main(rounds: int, level: str, project: list[str] | None) -> None:
                 print(f"{name:20}{off * 1000:7.0f} ms{on * 1000:7.0f} ms{on / off:8.2f}{used_on / used_off:11.2f}")
             off, on, used_off, used_on = await medians(service, replace(script, code=ONLY_LOOKS), 3)
             extra, used = ((on - off) / LOOKS * 1e6, (used_on - used_off) / LOOKS * 1e6)
-            print(f"One held call takes {extra:.1f} µs longer, and {used:.1f} µs more of processor time.")
+            print(f"The cheapest held call takes {extra:.1f} µs longer, and {used:.1f} µs more of processor time.")
 
 
 if __name__ == "__main__":
