@@ -254,7 +254,7 @@ for _ in range(500):
     sqlite3.connect("notes.txt").close()
 signal.setitimer(signal.ITIMER_REAL, 0)
 """
-    jobs = "for i in $(seq 60); do true & for j in $(seq 20); do [ -f notes.txt ] || echo gone; done; done; wait"
+    jobs = "trap : TERM; for i in $(seq 60); do true & for j in $(seq 20); do [ -f notes.txt ] || echo gone; done; done; wait"
     write(project, {"timer.py": timer, "jobs": jobs})
     result = await run("python3 timer.py; dash jobs", level=local_isolated_level, language="bash")
     assert (result.stdout, result.stderr) == ("True True True\n", "")
@@ -262,8 +262,15 @@ signal.setitimer(signal.ITIMER_REAL, 0)
     assert {notice.split(" while ")[0] for notice in result.notices} <= {"A signal interrupted python3"}
 
 
-@pytest.mark.parametrize("name", ["SIGUSR1", "SIGTERM", "SIGRTMIN"])
-async def test_compiled_code_that_any_signal_has_misled_is_named(run, project, jail, name):
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("SIGUSR1", "libc._exit(0)"),
+        ("SIGRTMIN", "libc._exit(0)"),
+        ("SIGTERM", "libc.timer_delete(timer); open('a.py')"),
+    ],
+)
+async def test_compiled_code_that_any_signal_has_misled_is_named(run, project, jail, name, ending):
     code = f"""import ctypes, signal, struct
 libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
 signal.signal(signal.{name}, lambda *_: None)
@@ -271,8 +278,7 @@ assert libc.timer_create(1, struct.pack("8xi52x", signal.{name}), ctypes.byref(t
 libc.timer_settime(timer, 0, struct.pack("4l", *[0, 200_000] * 2), None)
 while libc.access(b"notes.txt", 0) == 0:
     pass
-libc.timer_delete(timer)
-open("notes.txt")
+{ending}
 """
     write(project, {"a.py": code})
     result = await run("python3 a.py", level=jail, language="bash")
