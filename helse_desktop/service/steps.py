@@ -17,6 +17,7 @@ from helse_desktop.files.layer import Layer
 from helse_desktop.files.step_record import StepRecord, changes_between
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
+from helse_desktop.model.policy import Mount
 from helse_desktop.model.results import RunResult
 from helse_desktop.runs.history.listing import RunFilter, RunSummary, title_of
 from helse_desktop.runs.plan import Request
@@ -130,7 +131,20 @@ class StepService(SubService):
     async def to_undo(self, reference: str, run_id: str) -> str:
         """As `to_review`. While that step has nothing to undo, `last` means the run that the rewind discarded."""
         step = await asyncio.to_thread(self._parts.history.summary, await self.to_review(reference, run_id))
-        return step.id if step.applied or step.review is ReviewState.DISCARDED else run_id
+        if step.applied or step.review is ReviewState.DISCARDED:
+            return step.id
+        return await self._answer_applied_for(run_id) if reference.strip().lower() == LAST else run_id
+
+    @in_thread
+    def _answer_applied_for(self, run_id: str) -> str:
+        """The step in which a live run's answer was written just before it, or else that run."""
+        history = self._parts.history
+        run, result = history.summary(run_id), history.get(run_id)
+        if result.policy.mount is Mount.READ_WRITE and run.project:
+            for step in history.page(RunFilter.of_project(Path(run.project)), before=run.number, limit=1):
+                if step.applied and any(f"`helse undo {step.id}`" in notice for notice in result.notices):
+                    return step.id
+        return run_id
 
     @in_thread
     def about_nothing(self, run_id: str) -> str:
