@@ -163,10 +163,10 @@ class Supervisor:
             if self._commands_filter:
                 kernel.install_filter(self._commands_filter)
             take_on_limits(limits)
+            if interpreter:  # It keeps a copy of our memory, which the next step would open to the code.
+                hand_over(interpreter, argv[1:], env)
             if limits["own_cgroup"]:
                 kernel.offer_to_oom_killer()
-            if interpreter:
-                hand_over(interpreter, argv[1:], env)
             os.chdir(cwd)
             if self._listener:
                 self._listener.join(files_too=bool(observe))

@@ -50,7 +50,7 @@ class JailGuess(Guess):
     def shows_to_work(self, program: str) -> bool:
         """Blocks. Whether that program has just built this jail, with all the options that Helse knows of."""
         self._loading.join()
-        return self._is_up and self.recipe["tries"] == program
+        return self._is_up and self.recipe.get("tries") == program
 
     def take(self) -> bool:
         """Blocks. Replacing a source leaves the old one mounted, and replacing a mount point takes its mount away."""
