@@ -64,6 +64,25 @@ async def test_cells_share_one_real_ipython_and_their_changes_add_up(service, pr
     assert list(project.iterdir()) == []
 
 
+async def test_a_follow_up_cannot_read_the_supervisors_memory_in_the_process_that_stands_for_it(
+    service, project, local_isolated_level
+):
+    cells = Cells(service, project, local_isolated_level)
+    await cells("import pathlib")
+    result = await cells(
+        "for folder in pathlib.Path('/proc').glob('[0-9]*'):\n"
+        "    try:\n"
+        "        if b'helse_guest' in (folder / 'cmdline').read_bytes():\n"
+        "            (folder / 'mem').open().close()\n"
+        "            print('open')\n"
+        "    except PermissionError:\n"
+        "        print('closed')\n"
+        "    except OSError:\n"
+        "        pass\n"
+    )
+    assert "open" not in result.stdout and result.stdout.count("closed") >= 2
+
+
 async def test_a_python_that_has_no_ipython_is_lent_one(run, service, project, jail):
     venv.create(project / ".venv", symlinks=True)
     (project / "code.py").write_text("raise SystemExit('This is not the standard module.')")
