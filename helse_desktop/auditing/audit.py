@@ -17,7 +17,7 @@ from helse_desktop.auditing.project_view import Changed, ProjectView
 from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.auditing.recipes import reader_of
 from helse_desktop.auditing.report import TOO_DEEP, Report
-from helse_desktop.auditing.rules import RULES
+from helse_desktop.auditing.rules import WORDINGS
 from helse_desktop.auditing.source import with_line_ends
 from helse_desktop.auditing.values import HOLE, literal
 from helse_desktop.auditing.wording import action_of, listing, outcome_of
@@ -139,7 +139,7 @@ def _walk(
 def _findings(report: Report, policy: Policy) -> tuple[Finding, ...]:
     findings = []
     for (line, source, rule_id), found in report.found.items():
-        rule, subjects = RULES[rule_id], sorted(found, key=lambda subject: subject == HOLE)
+        rule, subjects = WORDINGS[rule_id], sorted(found, key=lambda subject: subject == HOLE)
         action, outcome = action_of(rule, subjects), outcome_of(rule, subjects, policy)
         if source := printable(source):
             action = f"In {source}: {action[0].lower()}{action[1:]}"

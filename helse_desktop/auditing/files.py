@@ -113,7 +113,7 @@ def make_folder(report: Report, target: Value) -> None:
         write(report, target, replaces=False)
 
 
-def delete(report: Report, target: Value, *, recursive: bool = False) -> None:
+def delete(report: Report, target: Value, *, recursive: bool = False, moves: bool = False) -> None:
     for path in paths_of(report, target):
         report.need("writes", as_pattern(path))
         place = place_of(path)
@@ -124,7 +124,8 @@ def delete(report: Report, target: Value, *, recursive: bool = False) -> None:
         elif place is Place.TEMPORARY and not re.fullmatch(r".*/(tmp|shm)(/\*)?", path):
             report.add("temporary-file", _shown(path))
         elif place is not Place.PROJECT:
-            report.add("delete-outside", as_pattern(path))
+            is_move = moves and as_pattern(path) not in ("/", "/*")  # That would take the project with it.
+            report.add("move-outside" if is_move else "delete-outside", as_pattern(path))
         elif recursive and _EVERYTHING.fullmatch(path):
             report.add("delete-project")
         elif path == ".git":
@@ -145,7 +146,7 @@ def move(report: Report, source: Value, target: Value) -> None:
             report.need("writes", as_pattern(path))
             report.add("move-file", _shown(path))
         else:
-            delete(report, source)
+            delete(report, source, moves=target.text != "/dev/null")
     write(report, target, merge(contents))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from helse_desktop.model.findings import Severity
@@ -19,6 +19,7 @@ class Reach(Enum):
     OUTSIDE_READ = auto()
     OUTSIDE_WRITE = auto()
     OUTSIDE_DELETE = auto()
+    OUTSIDE_MOVE = auto()
     TEMPORARY = auto()
     LEFT_OUT = auto()
     ENVIRONMENT = auto()
@@ -162,3 +163,9 @@ _TABLE = (
 # fmt: on
 
 RULES = {rule.id: rule for rule in _TABLE}
+# What a walker may report. A move is as grave as a deletion and has its public id, but is said in its own words.
+WORDINGS = RULES | {
+    "move-outside": replace(
+        RULES["delete-outside"], reach=R.OUTSIDE_MOVE, action="Moves or renames {}, outside the project"
+    )
+}

@@ -21,6 +21,7 @@ _BY_ISOLATION = {
     Reach.OUTSIDE_READ: (_OWN_FILES_ONLY, "Will really read it."),
     Reach.OUTSIDE_WRITE: (_OWN_FILES_ONLY, "Will really write there, with no undo."),
     Reach.OUTSIDE_DELETE: (_OWN_FILES_ONLY, "Will really delete, with no undo."),
+    Reach.OUTSIDE_MOVE: (_OWN_FILES_ONLY, "Will really move it, with no undo."),
     Reach.TEMPORARY: ("That folder is thrown away after the run.", "This is not part of the review."),
     Reach.LEFT_OUT: (
         "Will be blocked: such files are left out of the sandbox.",

@@ -293,6 +293,18 @@ def test_hindsight_knows_that_a_folder_or_a_pattern_covers_its_files():
     assert unforeseen(result, [(path, "deleted") for path in ("out/a/b", "a.log", "d/e/a.log")], []) == []
 
 
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("mv ~/a.txt .", "Moves or renames ~/a.txt, outside the project. Will really move it, with no undo."),
+        ("mv ~/a.txt /dev/null", "Deletes ~/a.txt, outside the project. Will really delete, with no undo."),
+    ],
+)
+def test_a_move_outside_the_project_is_called_one_and_is_as_grave_as_a_deletion(code, message):
+    finding = audit(code, Language.BASH, level=Level.HOST).findings[0]
+    assert (finding.rule, finding.severity, finding.message) == ("delete-outside", "danger", message)
+
+
 def test_a_revision_tells_new_findings_from_those_that_only_moved():
     old = "import os\nos.remove('a')\nos.remove('b')\n"
     new = "import os\nimport time\nos.remove('a')\nos.remove('/b')\n"
