@@ -9,12 +9,13 @@ from urllib.parse import quote
 
 from helse_desktop.base.disk import replace_users_file
 from helse_desktop.base.errors import HelseError
+from helse_desktop.files.outputs.reading import without_repeats
 from helse_desktop.files.outputs.saving import check_destination, save_all
 from helse_desktop.model.artifact import Artifact
 
 
 def figures_among(artifacts: Sequence[Artifact]) -> list[Artifact]:
-    return [each for each in artifacts if each.media_type.startswith("image/") or each.media_type == "text/html"]
+    return [each for each in without_repeats(artifacts) if each.media_type.startswith(("image/", "text/html"))]
 
 
 def save_report(markdown: str, artifacts: Sequence[Artifact], path: Path) -> tuple[str, list[Path]]:

@@ -4,15 +4,36 @@ from __future__ import annotations
 
 import base64
 import binascii
+import contextlib
+import filecmp
 import posixpath
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
-from helse_desktop.base.errors import InputError
+from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.base.text import decode, printable
 from helse_desktop.files.outputs.keeping import MAX_FILE_BYTES
 from helse_desktop.files.outputs.saving import stored_file
 from helse_desktop.model.artifact import Artifact
+
+_SHOWN_FIGURE = re.compile(r"figure-\d+\.png")
+
+
+def without_repeats(artifacts: Sequence[Artifact]) -> tuple[Artifact, ...]:
+    """For people: a figure that the script also saved is listed under the script's name alone. Programs get both."""
+    shown = [each for each in artifacts if _SHOWN_FIGURE.fullmatch(each.name)]
+    saved: dict[int, Artifact] = {}  # by size, so that a figure is compared with one file at most
+    repeats = set()
+    with contextlib.suppress(HelseError, OSError):  # Whoever opens it is told what is wrong.
+        for each in artifacts if shown else ():
+            if each.media_type == "image/png" and not _SHOWN_FIGURE.fullmatch(each.name):
+                saved[stored_file(each).stat().st_size] = each
+        for each in shown if saved else ():
+            path = stored_file(each)
+            if (twin := saved.get(path.stat().st_size)) and filecmp.cmp(path, twin.path, shallow=False):
+                repeats.add(each)
+    return tuple(each for each in artifacts if each not in repeats)
 
 
 def read_start(artifact: Artifact, max_bytes: int = MAX_FILE_BYTES) -> tuple[bytes, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
@@ -14,7 +15,7 @@ from helse_desktop.base.text import count, printable
 from helse_desktop.model.artifact import Artifact
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.outputs import Kind, kind_of
+from helse_desktop.service.exports.outputs import Kind, kind_of, without_repeats
 from helse_desktop.ui.outputs.previews import THUMBNAIL, thumbnail_of
 from helse_desktop.ui.outputs.viewer import Viewer
 from helse_desktop.ui.theme.current import color, theme
@@ -79,8 +80,9 @@ class OutputsGallery(QWidget):
 
     def show_run(self, result: RunResult | None) -> None:
         artifacts = result.artifacts if result else ()
-        if artifacts == self._artifacts:
+        if artifacts == (self._result.artifacts if self._result else ()):
             return
+        artifacts = without_repeats(artifacts)
         self._tasks.cancel("thumbnails")
         self._artifacts, self._thumbnails = (), {}
         self.list.clear()
@@ -102,7 +104,8 @@ class OutputsGallery(QWidget):
 
     def open_large(self) -> None:
         if self._result and self._artifacts:
-            self._tasks.start(show_dialog(_LargeView(self, self._service, self._result, self.list.currentRow())))
+            listed = replace(self._result, artifacts=tuple(self._artifacts))
+            self._tasks.start(show_dialog(_LargeView(self, self._service, listed, self.list.currentRow())))
 
     def _choose(self, number: int) -> None:
         if self._result and 0 <= number < len(self._artifacts):

@@ -48,6 +48,12 @@ def pick(ui, path):
     ui.press(field, "Return")
 
 
+def test_a_figure_that_the_script_saved_too_is_listed_once(gallery, show):
+    show({"figure-1.png": png(20, 5), "figure-2.png": png(5, 20), "sales.png": png(20, 5), "copy.png": png(20, 5)})
+    listed = [gallery.list.item(number).text() for number in range(gallery.list.count())]
+    assert listed == ["figure-2.png", "sales.png", "copy.png"]
+
+
 def test_a_figure_can_be_zoomed_copied_and_saved(ui, gallery, show, tmp_path):
     viewer = show({"figure-1.png": png(2000, 500)})
     fitted = viewer.picture.zoom
