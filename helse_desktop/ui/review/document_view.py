@@ -14,6 +14,7 @@ from helse_desktop.service.exports.reviews import DiffPage, PageKind
 from helse_desktop.ui.review.image_view import ImageView, Picture, decode_picture
 from helse_desktop.ui.review.table_view import TableView, summary_of
 from helse_desktop.ui.theme.roles import Role
+from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel
 from helse_desktop.ui.widgets.layout import column, stack
 from helse_desktop.ui.widgets.notices import EmptyState
 from helse_desktop.ui.widgets.part_chooser import PartChooser
@@ -37,7 +38,10 @@ class DocumentView(QWidget):
         self.table, self.pages, self.parts = TableView(), ImageView(), PartChooser()
         self._message = EmptyState("clock", "")
         self._stack = stack(self._message, self.table, self.pages)
-        self.setLayout(column(self._stack, self.parts, spacing=0, grow=self._stack))
+        self._summary = ElidedLabel(role=Role.MUTED, scale=SMALL)  # The tabs of the sheets leave no room for it.
+        self._summary.setContentsMargins(12, 4, 12, 4)
+        self._summary.hide()
+        self.setLayout(column(self._stack, self._summary, self.parts, spacing=0, grow=self._stack))
         self.parts.chosen.connect(self._choose)
 
     def show_page(self, page: DiffPage | None, titles: tuple[str, str] = ("Before", "After")) -> None:
@@ -48,6 +52,7 @@ class DocumentView(QWidget):
         self._tasks.cancel("read")
         self._documents, self._titles, self.sheets = documents, titles, []
         self.parts.hide()
+        self._summary.hide()
         self._say("clock", "", "Reading…")
         if page is not None and page.kind is PageKind.WORKBOOK:
             self._tasks.start(self._compare(), key="read")
@@ -82,7 +87,7 @@ class DocumentView(QWidget):
         else:
             title = "No cell changed in the part that was read" if sheet.last_row else "No cell of this sheet changed"
             self._say("table", title, "Formatting, charts, comments and macros are not compared.")
-        self.parts.note.setText(". ".join(notes))
+        self._summary.show_text(". ".join(notes))
 
     async def _draw(self, number: int) -> None:
         pictures: list[Picture | None] = []

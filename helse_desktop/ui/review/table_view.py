@@ -9,7 +9,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
-from helse_desktop.base.text import count, printable
+from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.model.changes import ChangeKind
 from helse_desktop.service.exports.outputs import for_spreadsheet
 from helse_desktop.service.exports.reviews import TablePage
@@ -23,6 +23,7 @@ _Data = Qt.ItemDataRole
 _SIGNS = {ChangeKind.ADDED: "+", ChangeKind.DELETED: "\N{MINUS SIGN}", ChangeKind.MODIFIED: "\N{NOT EQUAL TO}"}
 _WORDS = {ChangeKind.MODIFIED: "changed", ChangeKind.ADDED: "added", ChangeKind.DELETED: "removed"}
 _MAX_CELL_CHARACTERS = 200
+_COLUMNS_IN_SIGHT = 4
 
 
 def summary_of(table: TablePage) -> str:
@@ -30,7 +31,22 @@ def summary_of(table: TablePage) -> str:
     kinds = Counter(kind for _, kind in table.columns)
     columns = [f"{count(kinds[kind], 'column')} {word}" for kind, word in _WORDS.items() if kinds[kind]]
     cut = f". The first {len(table.rows):,} are shown" if table.totals.total() > len(table.rows) else ""
-    return ", ".join(rows + columns) + cut if rows or columns else "No cell changed; only the file's layout did"
+    if not rows and not columns:
+        return "No cell changed; only the file's layout did"
+    return ", ".join(rows + columns) + (cut or _edited_columns(table))
+
+
+def _edited_columns(table: TablePage) -> str:
+    """In a wide table they may be out of sight."""
+    if len(table.columns) <= _COLUMNS_IN_SIGHT:
+        return ""
+    pairs = [(row.before, row.after) for row in table.rows if row.before and row.after]
+    names = [
+        name or f"column {place + 1}"
+        for place, (name, kind) in enumerate(table.columns)
+        if not kind and any(old[place] != new[place] for old, new in pairs)
+    ]
+    return f". Cells changed in {some_paths(names)}" if names else ""
 
 
 class _Model(QAbstractTableModel):
