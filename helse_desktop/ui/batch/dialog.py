@@ -33,7 +33,12 @@ class BatchDialog(Dialog):
 
     def __init__(self, parent: QWidget, service: Service, plan: Plan) -> None:
         detail = "Each run gets one file as its first argument, and a copy of the project to itself."
-        super().__init__(parent, "Run this script for each file", detail, width=560)
+        if plan.answer:
+            detail = (
+                "Each run gets a copy of the project with the answer's files in it, and one file in place of any "
+                "arguments that the answer gives."
+            )
+        super().__init__(parent, f"Run this {'answer' if plan.answer else 'script'} for each file", detail, width=560)
         self.batch: Plan | None = None
         self._service, self._plan = service, plan
         self._tasks = Tasks(self)
@@ -47,7 +52,7 @@ class BatchDialog(Dialog):
         self.add(row(Label("Files"), self._pattern, 6, Label("At once"), self._jobs, grow=self._pattern))
         self.add(self._found)
         if plan.needs_attention:
-            risks = [f"Line {one.line}: {one.message}" for one in plan.audit.findings if one.severity != "info"]
+            risks = [f"Line {one.line}: {one.message}" for one in plan.shown_audit.findings if one.severity != "info"]
             more = [f"and {count(len(risks) - 4, 'more finding')}"] if len(risks) > 4 else []
             self.add(terms := Banner(rounded=True))
             terms.show_message(Tone.WARNING, "This approves, for every run:", "\n".join(plan.access + risks[:4] + more))
