@@ -18,6 +18,7 @@ from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.network import Target
 from helse_desktop.service.exports.runs import Run
+from helse_desktop.ui.audit.finding_row import breakable
 from helse_desktop.ui.network.question import HostQuestion
 from helse_desktop.ui.pages import engine
 from helse_desktop.ui.pages.question import PageQuestion
@@ -207,7 +208,7 @@ class LivePage(QWidget):
 
     def _offer_link(self, untrusted_url: QUrl) -> None:
         address = untrusted_url.toString(QUrl.ComponentFormattingOption.FullyEncoded)
-        shown = printable(address[:200]) + "…" * (len(address) > 200)
+        shown = breakable(printable(address[:200]), 44) + "…" * (len(address) > 200)
         self.banner.show_message(Tone.NEUTRAL, "Only this run's pages are shown here.", shown, icon="link")
         if untrusted_url.scheme() in ("http", "https"):
             self.banner.add_button("Open the link…", lambda: self._tasks.start(self._open_link(address, shown)))
