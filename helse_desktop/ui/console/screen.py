@@ -55,10 +55,12 @@ class Screen(GutteredText):
         self._first = self._end = 0  # the transcript's rows that the document holds
         self._following = True
         self._moves_itself = False
+        self._left_at = (0, 0)  # the `_top` where it last put itself
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._frame.timeout.connect(self._draw_frame)
         self.verticalScrollBar().valueChanged.connect(self._scrolled)
-        self.verticalScrollBar().rangeChanged.connect(self._keep_following)
+        # Not at once: Qt is about to set the bar itself, and would then seem to scroll back.
+        self.verticalScrollBar().rangeChanged.connect(self._schedule)
         theme().changed.connect(self._redraw)
 
     @property
@@ -126,24 +128,29 @@ class Screen(GutteredText):
         self._following = True
         self._schedule()
 
-    def _scrolled(self, value: int) -> None:
+    def _scrolled(self) -> None:
+        """Qt wraps rows as they come into sight, which moves the bar too. Only a person moves the text back."""
         if not self._moves_itself:
-            self._following = value >= self.verticalScrollBar().maximum()
+            bar = self.verticalScrollBar()
+            self._following = bar.value() >= bar.maximum() or (self._following and self._top() >= self._left_at)
             self._schedule()
+
+    def _top(self) -> tuple[int, int]:
+        """The transcript's row at the top of the view, and how many of its wrapped lines are above that."""
+        block = self.firstVisibleBlock()
+        return self._first + block.blockNumber(), self.verticalScrollBar().value() - block.firstLineNumber()
 
     def _keep_following(self) -> None:
         if self._following:
-            with self._moving_itself():
-                self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
+            self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
 
     @contextlib.contextmanager
     def _moving_itself(self) -> Iterator[None]:
-        """Qt wraps rows as they come into sight, which moves the end away. That is not a person scrolling back."""
         before, self._moves_itself = self._moves_itself, True
         try:
             yield
         finally:
-            self._moves_itself = before
+            self._moves_itself, self._left_at = before, self._top()
 
     def _draw_frame(self) -> None:
         transcript = self.transcript
@@ -162,9 +169,7 @@ class Screen(GutteredText):
     def _catch_up(self) -> bool:
         """Returns whether there is more to draw."""
         transcript = self.transcript
-        top = self.firstVisibleBlock()
-        rows_into_top = self.verticalScrollBar().value() - top.firstLineNumber()
-        top_number = self._first + top.blockNumber()
+        top_number, rows_into_top = self._top()
         if not self._following and top_number < transcript.first:
             return False  # Someone is reading rows that have been cut since. It goes on when they scroll to the end.
         if self._following and (self._end < transcript.first or transcript.end - self._end > _MAX_BACKLOG):

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -134,6 +136,21 @@ def test_one_enormous_line_is_kept_in_bounded_rows(ui, console):
     assert max(map(len, rows)) == ROW_LENGTH
     assert sum(map(len, rows)) <= MAX_CHARACTERS
     assert f"without {5_000_003 - sum(map(len, rows)):,} earlier characters" in ui.text(console)
+
+
+@pytest.mark.parametrize("seed", [6, 45, 57])
+def test_it_follows_a_flood_however_the_frames_divide_it(ui, console, monkeypatch, seed):
+    chance = random.Random(seed)
+
+    def for_some_steps():
+        steps = iter(range(chance.choice([0, 1, 2, 3, 5, 8, 20, 50, 100, 150, 250])))
+        return lambda: next(steps, None) is not None
+
+    monkeypatch.setattr("helse_desktop.ui.console.screen._for_a_moment", for_some_steps)
+    console.write("x" * 5_000_000 + "end")
+    assert drawn(ui, console).endswith("xend")
+    bar = console.display.verticalScrollBar()
+    assert bar.value() == bar.maximum()
 
 
 @pytest.mark.parametrize("length", [90, 200, ROW_LENGTH])
