@@ -46,6 +46,7 @@ _CALLS = {
     "rt_sigaction": ((13, 134), HANDLE, None, 1),
 }
 CURRENT_FOLDER = -100 & 0xFFFFFFFF
+_NO_FOLDER = -4853 & 0xFFFFFFFF  # With it, resources/box/helse_probing.py opens the libraries' bytecode.
 POINTER_BITS = (1 << 56) - 1
 _OLDEST_KERNEL = (5, 9)
 # Those of an IPv4 address, an IPv6 address, and the structure that holds either. Others pass, a Unix socket's too.
@@ -153,6 +154,8 @@ def make_filter(*, files_too: bool) -> bytes:
             then += _if_one_of(_FIRST_ARGUMENT, _HARMLESS_SIGNALS, _ALLOW, _HOLD)
         elif kind == LOOK and folder is not None:  # With a descriptor it is `fstat`, or a walk through what is there.
             then = _if_one_of(_FIRST_ARGUMENT, [CURRENT_FOLDER], _HOLD, _ALLOW)
+        elif kind == OPEN and folder is not None:
+            then = _if_one_of(_FIRST_ARGUMENT, [_NO_FOLDER], _ALLOW, _HOLD)
         else:
             then = [_HOLD]
         steps += [(_IF_EQUAL, 0, len(then), number), *then]

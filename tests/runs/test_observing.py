@@ -314,6 +314,19 @@ async def test_a_folder_of_modules_is_missed_although_pythons_probing_is_not_hel
     )
 
 
+async def test_only_the_bytecode_of_libraries_is_read_unobserved(run, project, jail):
+    write(project, {"own.pyc": "mine"})
+    code = """
+import importlib.machinery, json, os
+read = importlib.machinery.SourceFileLoader("", "").get_data
+print(read(os.path.abspath("own.pyc")), read(json.__file__) == open(json.__file__, "rb").read())
+read(json.__file__ + ".absent.pyc")
+"""
+    result = await run(code, level=jail)
+    assert (result.stdout, result.observed.read) == ("b'mine' True\n", ("own.pyc",))
+    assert "FileNotFoundError" in result.stderr
+
+
 async def test_the_code_cannot_write_to_the_memory_of_a_process_as_the_supervisor_can(run, jail):
     number = {"x86_64": 311, "aarch64": 271}[os.uname().machine]
     code = f"import ctypes\nprint(ctypes.CDLL(None, use_errno=True).syscall({number}, *[0] * 6), ctypes.get_errno())"
