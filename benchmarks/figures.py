@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from helse_desktop.base.bundled import bundled
+from helse_desktop.runs.hook_bytecode import compiled_hook
 
 
 def cpu_s(code: str, env: dict[str, str], repeats: int) -> float:
@@ -26,8 +27,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         hooks, figures = Path(folder, "hooks"), str(Path(folder, "figures"))
         hooks.mkdir()
-        for name in ("sitecustomize.py", "helse_figures.py"):  # A box has them with no bytecode.
+        for name in ("sitecustomize.py", "helse_figures.py", "helse_shown.py"):
             (hooks / name).write_bytes(bundled(f"resources/box/{name}").read_bytes())
+        for name, bytecode in map(compiled_hook, ("sitecustomize", "helse_figures")):  # as a box has them
+            (hooks / name).parent.mkdir(exist_ok=True)
+            (hooks / name).write_bytes(bytecode)
         bare = {"PYTHONPATH": str(hooks), "PATH": os.environ["PATH"]}
         hooked = {**bare, "HELSE_HOOKS": "helse_figures", "HELSE_FIGURES": figures}
         ratio = cpu_s("pass", hooked, 100) / cpu_s("pass", bare, 100)

@@ -20,8 +20,8 @@ import time
 from pathlib import Path
 
 import psutil
-from helse_desktop.access.gateway.trust import trusted_certificates
 
+from helse_desktop.access.credentials.certificates import trusted_certificates
 from helse_desktop.access.credentials.definition import Secret
 from helse_desktop.access.gateway.authority import Authority
 from helse_desktop.access.gateway.box_setup import box_environment, box_files

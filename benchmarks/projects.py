@@ -114,9 +114,10 @@ def measure_suite(project: Path, helse_exec: list[str]) -> None:
         write(project / "work.py", f"STEPS = {steps}\n{squares}")
         return min(outside(), outside())
 
-    idle_s = took_with(0)
-    step_s = (took_with(100_000) - idle_s) / 100_000
-    took_with(max(0, round((SUITE_S - idle_s) / step_s)))
+    idle_s, steps = took_with(0), 100_000
+    for _ in range(3):  # Later steps have larger numbers, and so take longer.
+        steps = round(steps * (SUITE_S - idle_s) / (took_with(steps) - idle_s))
+    took_with(steps)
     first_s = inside()
     times = in_turns({"outside": outside, "inside": inside})
     ratio = statistics.median(a / b for a, b in zip(times["inside"], times["outside"], strict=True))
