@@ -73,18 +73,17 @@ def main(files=20_000, rounds=3):
             os.sync()  # This also keeps one case from paying for what the last one wrote.
             return shutil.disk_usage(folder).free
 
-        cases, size = defaultdict(list), folder_size(project)
+        cases, taken = defaultdict(list), {}
         for number in range(rounds):
             # Nothing is deleted between rounds: ext4 is slow to hand out inodes just after it has freed many.
             command, home = ["cp", "-a", project, folder / f"copy{number}"], Home.under(folder / f"helse{number}")
-            free_bytes()
-            cases["cp -a"].append(timed(partial(subprocess.run, command, check=True)))
-            free = free_bytes()
-            cases["first run"].append(timed(partial(run, home)))
-            taken = free - free_bytes()
-            cases["later run"].append(timed(partial(run, home)))
+            copying, running = partial(subprocess.run, command, check=True), partial(run, home)
+            for name, work in (("cp -a", copying), ("first run", running), ("later run", running)):
+                free = free_bytes()
+                cases[name].append(timed(work))
+                taken[name] = (free - free_bytes()) / folder_size(project)
     print_ratios(cases)
-    print(f"The first run took {taken / size:.2f}x the project's size on disk.")
+    print(f"On disk, beside the project's size: `cp -a` {taken['cp -a']:.2f}x, the first run {taken['first run']:.2f}x")
 
 
 if __name__ == "__main__":

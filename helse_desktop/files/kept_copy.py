@@ -14,7 +14,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from helse_desktop.base.disk import write_atomically
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_size
 from helse_desktop.files.change_set import Entry, EntryKind, Metadata
-from helse_desktop.files.copier import Contents, Copied, Copier
+from helse_desktop.files.copier import Batch, Contents, Copied, Copier, in_batches
 from helse_desktop.files.databases import LOG, checkpointed_digest, is_database
 from helse_desktop.files.git.places import read_places
 from helse_desktop.files.metadata import identity_of, users_own
@@ -281,16 +281,13 @@ class KeptCopy:
         survey: Survey,
         tick: Callable[[int], None],
     ) -> None:
-        with self._adding_originals(stale) as keep, project.in_bulk(), Tree(self.tree.root).in_bulk() as copy:
-            copier, done = Copier(project, copy, keep, self._user), 0
-
-            def tick_again() -> None:
-                tick(done)
-
+        to_copy: Batch = []
+        later_names: Batch = []
+        with Tree(self.tree.root).in_bulk() as copy:
             # A folder sorts before what it holds.
-            for done, path in enumerate(stale):
-                if done % 256 == 0:
-                    tick(done)
+            for number, path in enumerate(stale):
+                if number % 256 == 0:
+                    tick(0)
                 signature = survey.files[path]
                 if path in self.source:
                     self._forget(path)
@@ -298,38 +295,50 @@ class KeptCopy:
                 if path in present and not (is_folder and stat.S_ISDIR(present[path][0])):
                     (copy.remove_empty_folder if stat.S_ISDIR(present[path][0]) else copy.unlink)(path)
                     del present[path]
-                if is_folder and path in present:
-                    copy.set_folder_mode(path, signature[0] & 0o777 | 0o700)
-                elif is_folder:
-                    copy.make_folder(path, signature[0] & 0o777 | 0o700, user=self._user)
-                elif made := (
-                    (path in first_names and self._link(first_names[path], path))
-                    or (stat.S_ISREG(signature[0]) and copier.copy(path, signature, tick_again))
-                    or (stat.S_ISLNK(signature[0]) and self._copy_link(project, path, signature))
-                ):
-                    self._contents[path], status = made
-                    self.copied[path], self.source[path] = signature_of(status), _as_copied(signature, status)
-                else:
-                    survey.unreachable.append(path)
                 if is_folder:
+                    if path in present:
+                        copy.set_folder_mode(path, signature[0] & 0o777 | 0o700)
+                    else:
+                        copy.make_folder(path, signature[0] & 0o777 | 0o700, user=self._user)
                     self.copied[path], self.source[path] = signature_of(os.lstat(f"{copy.root}/{path}")), signature
+                elif stat.S_ISLNK(signature[0]):
+                    self._note({path: self._copy_link(project, path, signature)}, survey)
+                else:
+                    (later_names if path in first_names else to_copy).append((path, signature))
+        copier = Copier(project.root, self.tree.root, Originals(self._originals.path), self._user)
+        self._copy_files(copier, to_copy, survey, tick)
+        linked = {path: made for path, _ in later_names if (made := self._link(first_names[path], path))}
+        self._note(linked, survey)
+        self._copy_files(copier, [file for file in later_names if file[0] not in linked], survey, tick)
 
-    @contextlib.contextmanager
-    def _adding_originals(self, paths: list[str]) -> Iterator[Callable[[bytes], int]]:
+    def _copy_files(self, copier: Copier, files: Batch, survey: Survey, tick: Callable[[int], None]) -> None:
+        done = 0
         try:
-            with self._originals.adding() as add:
-                yield add
-        except OSError:  # Some of the originals may never have been written, so these must be copied again.
-            for path in self._contents.keys() & paths:
-                self.source[path] = (*self.source[path][:3], -1, self.source[path][4])
+            with contextlib.closing(copier.copy_all(files, lambda: tick(done))) as batches:
+                for batch in batches:
+                    self._note(batch, survey)
+                    tick(done := done + len(batch))
+        except BaseException:  # A file that we made and have no note of would be taken for a run's.
+            with Tree(self.tree.root).in_bulk() as copy:
+                for path in (path for path, _ in files if path not in self.copied):
+                    with contextlib.suppress(OSError):
+                        copy.unlink(path)
             raise
+
+    def _note(self, batch: Mapping[str, Copied | None], survey: Survey) -> None:
+        for path, made in batch.items():
+            if made:
+                self._contents[path], self.source[path], self.copied[path] = made
+            else:
+                survey.unreachable.append(path)
 
     def _link(self, first_name: str, path: str) -> Copied | None:
         if first_name in self.copied:
             with contextlib.suppress(OSError):  # On a disk without hard links, each name gets a copy.
                 self.tree.make_hard_link(first_name, path)
                 os.utime(self.tree.root / path, ns=(time.time_ns() + ATIME_LEAD_NS, self.copied[first_name][2]))
-                return self._contents[first_name], os.lstat(self.tree.root / path)
+                status = os.lstat(self.tree.root / path)
+                return self._contents[first_name], self.source[first_name], signature_of(status)
         return None
 
     def _copy_link(self, project: Tree, path: str, signature: Signature) -> Copied | None:
@@ -341,7 +350,7 @@ class KeptCopy:
         self.tree.set_date(path, signature[2])
         status = project.status(path)
         owner = (status.st_uid, status.st_gid) if status else (-1, -1)
-        return (target, -1, 0, 0, *owner, (), ()), os.lstat(self.tree.root / path)
+        return (target, -1, 0, 0, *owner, (), ()), signature, signature_of(os.lstat(self.tree.root / path))
 
     def _forget(self, path: str) -> None:
         for table in (self.source, self.copied, self._contents):
@@ -361,9 +370,11 @@ class KeptCopy:
         if not old.path.exists() or old.path.stat().st_size < 2 * project_bytes + _SLACK_BYTES:
             return
         kept = sorted((known[1], path) for path, known in self._contents.items() if known[1] >= 0)
-        (draft := old.path.with_suffix(".draft")).unlink(missing_ok=True)
-        with Originals(draft).adding() as add:
-            places = {path: add(old.read(place, self.source[path][1])) for place, path in kept}
+        (draft := old.path.with_suffix(".draft")).write_bytes(b"")
+        places: dict[str, int] = {}
+        for batch in in_batches((path, self.source[path]) for _, path in kept):
+            files = {path: old.read(self._contents[path][1], signature[1]) for path, signature in batch}
+            places.update(zip(files, Originals(draft).add([*files.values()]), strict=True))
         self._originals = Originals(draft.replace(old.path))
         for path, place in places.items():
             self._contents[path] = self._contents[path][0], place, *self._contents[path][2:]
@@ -378,16 +389,6 @@ class KeptCopy:
     def _read_the_clock(self) -> int:
         (probe := self._folder / "clock").touch()
         return probe.stat().st_mtime_ns
-
-
-def _as_copied(signature: Signature, copy: os.stat_result) -> Signature:
-    """The signature to remember for a project file: one that never matches if it changed too recently to trust."""
-    mode, size, mtime_ns, ctime_ns, inode = signature
-    changed_ns = ctime_ns or mtime_ns
-    tick_ns = 20_000_000 if changed_ns % 1_000_000_000 else 2_000_000_000
-    if stat.S_ISREG(mode) and (size != copy.st_size or abs(time.time_ns() - changed_ns) < tick_ns):
-        return mode, copy.st_size, mtime_ns, -1, inode
-    return signature
 
 
 def staged_target(project: Path, path: str, target: str) -> str:

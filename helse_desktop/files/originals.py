@@ -1,17 +1,19 @@
 """A second copy of a project's small text files, compressed, in one file.
 
 A run may overwrite a file in its copy while the person edits it in the project. The diff and the merge then take their
-"before" side from here. Each pass of copying appends blocks of whole files, so one that was cut short spoils no other.
+"before" side from here. Each pass appends blocks of whole files in one write, so several processes can add at once,
+and a pass that was cut short spoils no other.
 """
 
 from __future__ import annotations
 
 import contextlib
+import errno
+import itertools
 import os
 import struct
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
@@ -19,6 +21,7 @@ from typing import BinaryIO
 _BLOCK_BYTES = 1 << 20
 _HEADER = struct.Struct("<II")  # a block's size as it is stored, and its own. If they are equal, it is not compressed.
 _MAX_PASS_BYTES = 1 << 48
+_WORTH_COMPRESSING_BYTES = 128 << 10  # A run that copies less does not load the library.
 
 
 class Originals:
@@ -29,16 +32,20 @@ class Originals:
         self._block = b""  # the one that was read last
         self._block_place, self._block_end = -1, 0
 
-    @contextlib.contextmanager
-    def adding(self) -> Iterator[Callable[[bytes], int]]:
-        """Gives a function that takes a file's bytes and returns their place. Another thread compresses them."""
+    def add(self, files: Sequence[bytes]) -> list[int]:
+        """Returns their places. None may be larger than a block."""
+        starts = [0, *itertools.accumulate(map(len, files))]
+        zstd = _zstd() if starts[-1] >= _WORTH_COMPRESSING_BYTES else None
+        parts: list[bytes] = []
+        for block in _blocks(files):
+            stored = min(block, zstd.compress(block, 1), key=len) if zstd else block
+            parts += _HEADER.pack(len(stored), len(block)), stored
         self._block_place = -1
-        with self.path.open("ab") as file, ThreadPoolExecutor(1) as thread:
-            writer = _Writer(file, thread)
-            try:
-                yield writer.add
-            finally:
-                writer.finish()
+        with self.path.open("ab", buffering=0) as file:
+            if file.write(data := b"".join(parts)) < len(data):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self.path)
+            begins = (file.tell() - len(data)) * _MAX_PASS_BYTES
+        return [begins + start for start in starts[:-1]]
 
     def read(self, place: int, size: int) -> bytes:
         """Quickest in order of place. If the file is damaged, so is the result: check it against its digest."""
@@ -71,35 +78,12 @@ class Originals:
             self._block, self._block_place, self._block_end = block, at, file.tell()
 
 
-class _Writer:
-    def __init__(self, file: BinaryIO, thread: ThreadPoolExecutor) -> None:
-        self._file, self._thread = file, thread
-        self._place = self._block_place = file.tell() * _MAX_PASS_BYTES
-        self._files: list[bytes] = []
-        self._writing: Future[None] | None = None
-
-    def add(self, data: bytes) -> int:
-        if self._place - self._block_place >= _BLOCK_BYTES:
-            self._wait()
-            self._writing = self._thread.submit(self._write, self._files, _zstd())
-            self._files, self._block_place = [], self._place
-        self._files.append(data)
-        self._place += len(data)
-        return self._place - len(data)
-
-    def finish(self) -> None:
-        """The last block stays as it is, so that a run that copies little needs neither the thread nor the library."""
-        self._wait()
-        self._write(self._files, None)
-
-    def _wait(self) -> None:
-        if self._writing:
-            self._writing.result()
-
-    def _write(self, files: list[bytes], zstd: ModuleType | None) -> None:
-        if block := b"".join(files):
-            stored = min(block, zstd.compress(block, 1), key=len) if zstd else block
-            self._file.writelines((_HEADER.pack(len(stored), len(block)), stored))
+def _blocks(files: Sequence[bytes]) -> Iterator[bytes]:
+    first = size = 0
+    for end, data in enumerate(files, 1):
+        if (size := size + len(data)) >= _BLOCK_BYTES or (size and end == len(files)):
+            yield b"".join(files[first:end])
+            first, size = end, 0
 
 
 def _zstd() -> ModuleType | None:

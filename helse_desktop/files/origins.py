@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import stat
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Set
 from dataclasses import dataclass
+from operator import itemgetter
 
 from helse_desktop.files.change_set import Entry
 from helse_desktop.files.scanning import Signature
@@ -64,6 +65,9 @@ def _lasting_identity(entry: Entry) -> str:
 
 def hard_links(files: Mapping[str, Signature], paths: Set[str]) -> list[list[str]]:
     """All the names of each of these paths that has more than one."""
+    counts = Counter(map(itemgetter(4), files.values()) if paths else ())
+    if len(counts) + max(counts[0] - 1, 0) == len(files):  # Folders have 0.
+        return []
     inodes = {files[path][4] for path in paths if path in files and stat.S_ISREG(files[path][0])} - {0}
     names = defaultdict(list)
     for path, signature in files.items() if inodes else ():

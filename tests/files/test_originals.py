@@ -28,12 +28,12 @@ def befores(bench, names):
 @pytest.mark.parametrize("seed", range(5))
 def test_each_file_is_found_in_any_order_whatever_is_left_of_another_pass(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(originals, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(originals, "_WORTH_COMPRESSING_BYTES", 0)
     chance, store, files, passes = random.Random(seed), Originals(tmp_path / "originals"), [], []
     for _ in range(4):
-        with store.adding() as add:
-            for size in chance.choices(range(500), k=30):
-                data = chance.choice([chance.randbytes(size), bytes([size % 256]) * size, b""])
-                files.append((add(data), data))
+        sizes = chance.choices(range(500), k=30)
+        added = [chance.choice([chance.randbytes(size), bytes([size % 256]) * size, b""]) for size in sizes]
+        files += zip(store.add(added), added, strict=True)
         passes.append(store.path.stat().st_size)
         with store.path.open("ab") as file:
             file.write(chance.randbytes(chance.randrange(20)))
@@ -65,8 +65,8 @@ def test_files_whose_originals_could_not_be_written_are_copied_again(bench, monk
 
     bench.write(TEXTS)
     with monkeypatch.context() as patch:
-        patch.setattr(kept_copy, "_as_copied", lambda signature, _: signature)  # as if they were written long ago
-        patch.setattr(originals._Writer, "_write", full)
+        patch.setattr(copier, "_CLOCK_TICK_NS", 0)  # as if they were written long ago
+        patch.setattr(Originals, "add", full)
         with pytest.raises(HelseError, match="No space"):
             bench.run("true")
     assert befores(bench, TEXTS) == TEXTS

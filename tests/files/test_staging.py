@@ -246,7 +246,7 @@ def test_cancelled_staging_frees_the_copy_for_the_next_run(bench):
     bench.write({f"{number}": "x" for number in range(600)})
     cancel = threading.Event()
     with pytest.raises(AbandonedError):
-        bench.stages.acquire(bench.project, cancel=cancel, progress=lambda files: files == 256 and cancel.set())
+        bench.stages.acquire(bench.project, cancel=cancel, progress=lambda files: 0 < files < 600 and cancel.set())
     assert bench.staged() == snapshot(bench.project)
     assert len(list(bench.home.cache.glob("stages/*/copy"))) == 1
 
