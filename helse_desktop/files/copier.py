@@ -18,9 +18,9 @@ from helse_desktop.files.change_set import Attributes
 from helse_desktop.files.metadata import attributes_of, generation_of, users_own, write_attributes
 from helse_desktop.files.originals import Originals
 from helse_desktop.files.scanning import Signature, signature_of
-from helse_desktop.files.tree import BY_DESCRIPTOR, CREATE_FLAGS, READ_FLAGS, Tree, User, give
+from helse_desktop.files.tree import BY_DESCRIPTOR, READ_FLAGS, Tree, User, give
 from helse_desktop.guest.archive import ATIME_LEAD_NS
-from helse_desktop.store.blobs import CHUNK_BYTES, digest_of, read_chunks, write_chunks
+from helse_desktop.store.blobs import CHUNK_BYTES, CREATE_FLAGS, digest_of, read_chunks, write_chunks
 
 if sys.platform == "linux":
     import fcntl

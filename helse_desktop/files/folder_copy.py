@@ -24,7 +24,8 @@ from helse_desktop.files.exclusions import BYTECODE_FOLDER, HOOKS_POINTER, Exclu
 from helse_desktop.files.kept_copy import staged_target
 from helse_desktop.files.metadata import write_attributes
 from helse_desktop.files.relocating import may_name_project, relocated, relocated_link
-from helse_desktop.files.tree import CREATE_FLAGS, READ_FLAGS, Tree, User, is_real_folder, remove_tree
+from helse_desktop.files.tree import READ_FLAGS, Tree, User, is_real_folder, remove_tree
+from helse_desktop.store.blobs import CREATE_FLAGS
 
 _FORMAT = (1, *sys.version_info[:2])
 _SECOND_NS = 1_000_000_000

@@ -14,14 +14,13 @@ from typing import BinaryIO
 
 from helse_desktop.files.change_set import NO_METADATA, Entry, EntryKind, Metadata, is_folder
 from helse_desktop.files.metadata import read_metadata, write_attributes
-from helse_desktop.store.blobs import digest_of, read_chunks, write_chunks, write_sparsely
+from helse_desktop.store.blobs import BUFFER_BYTES, CREATE_FLAGS, digest_of, read_chunks, write_chunks, write_sparsely
 
 BY_DESCRIPTOR = os.open in os.supports_dir_fd  # false on Windows
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 FOLDER_FLAGS = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | _NO_FOLLOW
 # Without O_NONBLOCK, opening a pipe would wait for ever.
 READ_FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _MAKES_UP_BITS = sys.platform == "win32"
 _UNREAD = "unread-"
@@ -29,7 +28,6 @@ _NO_NAMES = frozenset(("", ".", ".."))
 _FORBIDDEN = frozenset("\0\\:" if sys.platform == "win32" else "\0")
 _OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
 _MAX_OPEN_FOLDERS = 4
-_BUFFER_BYTES = 8192  # Naming a size spares `open` asking whether the file is a terminal.
 
 User = tuple[int, int]
 
@@ -237,7 +235,7 @@ class Tree:
     def create_as(self, path: str, chunks: Iterable[bytes], entry: Entry, owner: User | None) -> None:
         """As `create` and `set_metadata`, for chunks that are known to be the entry's."""
         with self.at(path) as (folder, name):
-            with open(descriptor := os.open(name, CREATE_FLAGS, 0o600, dir_fd=folder), "wb", _BUFFER_BYTES) as file:
+            with open(descriptor := os.open(name, CREATE_FLAGS, 0o600, dir_fd=folder), "wb", BUFFER_BYTES) as file:
                 write_sparsely(file, chunks)
                 if BY_DESCRIPTOR:
                     _set_metadata(name, folder, os.fstat(descriptor), descriptor, entry, owner)

@@ -16,6 +16,8 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.flushing import MANY_FILES, flush_file_systems
 
 CHUNK_BYTES = 1 << 20
+BUFFER_BYTES = 8192  # Naming a size spares `open` asking whether the file is a terminal.
+CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _ZEROS = bytes(CHUNK_BYTES)
 
 
@@ -30,13 +32,16 @@ class Blobs:
         """Store the bytes and return their digest. A blob appears whole or not at all."""
         chunks = iter(chunks)
         first = list(itertools.islice(chunks, 2))
-        if len(first) == 1 and self._holds(digest := digest_of(first), first[0]):
+        digest = digest_of(first) if len(first) == 1 else ""
+        if digest and self._holds(digest, first[0]):
             return digest
-        draft = os.path.join(self._folder, f"draft-{os.urandom(8).hex()}")
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = f"{self._folder}{os.sep}draft-{os.urandom(8).hex()}"
         try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                digest = write_chunks(file, itertools.chain(first, chunks))
+            with self._create(draft) as file:
+                if digest:
+                    write_sparsely(file, first)
+                else:
+                    digest = write_chunks(file, itertools.chain(first, chunks))
             # Replacing a blob that is there already also mends one that a power cut damaged.
             os.replace(draft, self.path_of(digest))
         except BaseException:
@@ -44,6 +49,14 @@ class Blobs:
                 os.unlink(draft)
             raise
         return digest
+
+    def _create(self, path: str) -> BinaryIO:
+        try:
+            descriptor = os.open(path, CREATE_FLAGS, 0o600)
+        except FileNotFoundError:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor = os.open(path, CREATE_FLAGS, 0o600)
+        return open(descriptor, "wb", BUFFER_BYTES)
 
     def _holds(self, digest: str, data: bytes) -> bool:
         try:
