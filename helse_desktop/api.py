@@ -17,7 +17,7 @@ from helse_desktop.model.answers import Choices
 from helse_desktop.model.findings import Audit
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.history import RunFilter
+from helse_desktop.service.exports.listing import RunFilter
 from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Request, Run, Unasked, command_line
 from helse_desktop.service.exports.settings import RUN_OPTIONS
 

@@ -7,6 +7,7 @@ could change Helse itself can write. An entry is found by its whole source, so n
 from __future__ import annotations
 
 import atexit
+import builtins
 import contextlib
 import dataclasses
 import importlib.util
@@ -24,8 +25,11 @@ _MAX_ENTRIES = 5000  # Those of code that has changed since are never asked for 
 _Entries = dict[object, Any]
 
 
-def keep_what_imports_compile(command: str, path: Path | None = None) -> None:
-    """Each kind of command has a file of its own, so that a run never loads what the window or a server needs."""
+def keep_what_imports_compile(command: str, path: Path | None = None, *, also_of: str = "") -> None:
+    """Each kind of command has a file of its own, so that a run never loads what the window or a server needs.
+
+    `also_of` is a library that carries modules as text, and compiles them at every start. It is imported here.
+    """
     file = path or Path(importlib.util.cache_from_source(str(Path(__file__).with_name(f"compiled_for_{command}.py"))))
     entries: _Entries = {}
     with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
@@ -47,6 +51,25 @@ def keep_what_imports_compile(command: str, path: Path | None = None) -> None:
     with contextlib.suppress(KeyError):  # A Python whose `re` is built otherwise compiles them as usual.
         _keep_patterns(entries)
     atexit.register(save)
+    if also_of:
+        _import_keeping_sources(also_of, entries)
+
+
+def _import_keeping_sources(name: str, entries: _Entries) -> None:
+    usual = builtins.compile
+
+    def compile_once(*arguments: Any, **options: Any) -> Any:
+        if options or len(arguments) != 3 or type(arguments[0]) not in (str, bytes):
+            return usual(*arguments, **options)
+        if arguments not in entries:
+            entries[arguments] = marshal.dumps(usual(*arguments))
+        return marshal.loads(entries[arguments])
+
+    vars(builtins)["compile"] = compile_once
+    try:
+        importlib.import_module(name)
+    finally:
+        vars(builtins)["compile"] = usual
 
 
 def _keep_methods(entries: _Entries) -> None:

@@ -28,7 +28,8 @@ from helse_desktop.cli.common import (
 from helse_desktop.cli.outputs import artifacts_option, describe_outputs
 from helse_desktop.model.events import Status
 from helse_desktop.model.policy import Level
-from helse_desktop.service.exports.history import Pruned, RunFilter, loss_of
+from helse_desktop.service.exports.history import Pruned, loss_of
+from helse_desktop.service.exports.listing import RunFilter
 from helse_desktop.service.exports.settings import parse_option
 
 if TYPE_CHECKING:

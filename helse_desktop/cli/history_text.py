@@ -16,7 +16,6 @@ from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.exports.history import (
     REVIEW_WORDS,
-    RunSummary,
     describe_activity,
     describe_change,
     describe_connections,
@@ -26,6 +25,7 @@ from helse_desktop.service.exports.history import (
     lines_of,
     plain_output,
 )
+from helse_desktop.service.exports.listing import RunSummary
 
 if TYPE_CHECKING:
     from helse_desktop.service.exports.history import Comparison

@@ -11,7 +11,8 @@ from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import count, printable
 from helse_desktop.cli.common import json_option, pass_service, print_json, project_of, project_option, say, warn
 from helse_desktop.model.events import Status
-from helse_desktop.service.exports.history import REVIEW_WORDS, title_of
+from helse_desktop.service.exports.history import REVIEW_WORDS
+from helse_desktop.service.exports.listing import title_of
 
 if TYPE_CHECKING:
     from helse_desktop.service.core import Service

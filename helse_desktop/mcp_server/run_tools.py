@@ -17,7 +17,7 @@ from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Output, Progress, SetupOutput, Stage, StageStarted, Status
 from helse_desktop.model.languages import SHELL, USUAL, Language
 from helse_desktop.model.results import blank_result, result_of_error
-from helse_desktop.service.exports.history import title_of
+from helse_desktop.service.exports.listing import title_of
 from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan, Request, Run
 from helse_desktop.service.exports.tools import Arguments, Tool, ToolResult, takes, text_argument
 

@@ -35,18 +35,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     import_directly()
     adopt_login_path()
     share_one_heap()
-    keep_what_imports_compile("window")
     gc.disable()  # Starting makes many objects and little garbage.
     try:
+        keep_what_imports_compile("window", also_of="PySide6")
         from PySide6.QtWidgets import QApplication
-
-        from helse_desktop.ui.event_loop import EventLoop
     except ModuleNotFoundError:
         parser.exit(1, f"This Helse was installed without PySide6, so it has no window. {_HEADLESS}\n")
     except ImportError as error:
         parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
     # PySide reads the source of each module that is imported after it, to look for a feature that Helse never uses.
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+    from helse_desktop.ui.event_loop import EventLoop
     from helse_desktop.ui.theme.current import theme
     from helse_desktop.ui.theme.icons import app_icon
     from helse_desktop.ui.widgets.garbage import collecting_on_this_thread

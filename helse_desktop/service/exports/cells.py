@@ -9,4 +9,3 @@ from helse_desktop.auditing.notebooks import (
     read_notebook,
     with_cells,
 )
-from helse_desktop.runs.earlier_cells import uses_names_of

@@ -12,7 +12,6 @@ from helse_desktop.runs.history.facts import (
     lines_of,
     plain_output,
 )
-from helse_desktop.runs.history.listing import RunFilter, RunSummary, title_of
 from helse_desktop.runs.history.retention import Pruned, PrunePlan, loss_of
 from helse_desktop.runs.history.search import MAX_QUERY_LENGTH
 from helse_desktop.runs.history.usage import SHARED_LABELS, ProjectUsage, StorageUsage, StorageUse

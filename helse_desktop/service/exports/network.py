@@ -3,4 +3,3 @@
 from helse_desktop.access.gateway.allowlist import normalise_entry
 from helse_desktop.access.gateway.grants import Grant
 from helse_desktop.access.gateway.refusals import entry_to_allow
-from helse_desktop.access.hosts import USER_LOOPBACK, Target

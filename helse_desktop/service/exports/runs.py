@@ -1,12 +1,9 @@
 """For the faces: a request, its plan, its approval and its run."""
 
-from helse_desktop.auditing.detection import detect_language
-from helse_desktop.auditing.source import as_source
 from helse_desktop.boxes.base import Probe
 from helse_desktop.boxes.images.need import ImageAction, ImageNeed
 from helse_desktop.runs.approval import CHANGED, Approval, ApprovalNeededError, Unasked
 from helse_desktop.runs.commands import command_line
 from helse_desktop.runs.plan import NO_TIME_LIMIT_S, Plan, Request
 from helse_desktop.runs.run import Run
-from helse_desktop.runs.script import check_runs_as_shown, read_script
 from helse_desktop.runs.terminal import Terminal

@@ -12,7 +12,7 @@ from helse_desktop.model.agent_steps import Answer, Step
 from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
 from helse_desktop.service.exports.agents import KEPT_STEPS
-from helse_desktop.service.exports.history import RunSummary
+from helse_desktop.service.exports.listing import RunSummary
 from helse_desktop.ui.widgets.tasks import Tasks
 
 _LOOK_FOR_THE_DEAD_MS = 2000

@@ -61,7 +61,7 @@ def _for_editor(path: Path, decoded: Decoded, stamp: tuple[int, int] | None) -> 
             raise InputError(f"The cells of {path.name} are too long: the limit is {format_size(MAX_FILE_BYTES)}.")
     check_line_lengths(decoded.text, path.name)
     if "\r" in decoded.original or not decoded.encoding.startswith("utf"):
-        from helse_desktop.service.exports.runs import as_source, detect_language
+        from helse_desktop.service.exports.scripts import as_source, detect_language
 
         decoded = as_source(decoded, detect_language(decoded.text, path.name).language)
     return TextFile(path, decoded, stamp)

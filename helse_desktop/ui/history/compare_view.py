@@ -7,7 +7,8 @@ from PySide6.QtWidgets import QTabBar, QWidget
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.history import ComparedText, Comparison, title_of
+from helse_desktop.service.exports.history import ComparedText, Comparison
+from helse_desktop.service.exports.listing import title_of
 from helse_desktop.ui.history.rows import full_time
 from helse_desktop.ui.review.diff_view import DiffView
 from helse_desktop.ui.theme.icons import status_icon_name

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from helse_desktop.model.events import Status
 from helse_desktop.model.levels import LEVELS
 from helse_desktop.model.policy import Level
-from helse_desktop.service.exports.history import MAX_QUERY_LENGTH, RunFilter
+from helse_desktop.service.exports.history import MAX_QUERY_LENGTH
+from helse_desktop.service.exports.listing import RunFilter
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role
 from helse_desktop.ui.widgets.buttons import IconButton

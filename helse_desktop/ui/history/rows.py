@@ -12,7 +12,8 @@ from PySide6.QtGui import QPainter
 from helse_desktop.base.text import count, format_duration, printable
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.results import Origin
-from helse_desktop.service.exports.history import REVIEW_WORDS, RunSummary
+from helse_desktop.service.exports.history import REVIEW_WORDS
+from helse_desktop.service.exports.listing import RunSummary
 from helse_desktop.ui.theme.icons import status_icon_name
 from helse_desktop.ui.theme.roles import Role, Tone, status_tone
 from helse_desktop.ui.widgets.plain import plain_tooltip

@@ -15,7 +15,8 @@ from helse_desktop.base.text import count
 from helse_desktop.model.events import Status
 from helse_desktop.model.levels import AUTO_LEVELS, UNISOLATED
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.history import RunFilter, RunSummary, loss_of
+from helse_desktop.service.exports.history import loss_of
+from helse_desktop.service.exports.listing import RunFilter, RunSummary
 from helse_desktop.ui.history.naming import ask_for_title
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.widgets.dialogs import confirm, pick_save_path

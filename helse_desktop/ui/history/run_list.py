@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractItemView, QListView, QWidget
 from helse_desktop.base.errors import HelseError
 from helse_desktop.model.events import Status
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.history import RunFilter, RunSummary
+from helse_desktop.service.exports.listing import RunFilter, RunSummary
 from helse_desktop.ui.history.filter_bar import FilterBar
 from helse_desktop.ui.history.rows import RunDelegate, RunModel
 from helse_desktop.ui.history.run_actions import RunActions

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from helse_desktop.base.text import format_size, printable
 from helse_desktop.model.events import Connection
-from helse_desktop.service.exports.network import Target
+from helse_desktop.service.exports.hosts import Target
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.icons import icon
 from helse_desktop.ui.theme.roles import Role

@@ -10,7 +10,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame
 
 from helse_desktop.model.events import Event, HostAnswered, HostAsked, HostDecision
-from helse_desktop.service.exports.network import USER_LOOPBACK, Target
+from helse_desktop.service.exports.hosts import USER_LOOPBACK, Target
 from helse_desktop.ui.theme.roles import Role, Tone
 from helse_desktop.ui.widgets.buttons import Button
 from helse_desktop.ui.widgets.labels import SMALL, ElidedLabel, IconLabel

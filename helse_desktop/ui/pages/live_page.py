@@ -16,7 +16,7 @@ from helse_desktop.base.text import count, printable, some_paths
 from helse_desktop.model.events import Connection, Event
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.network import Target
+from helse_desktop.service.exports.hosts import Target
 from helse_desktop.service.exports.runs import Run
 from helse_desktop.ui.audit.finding_row import breakable
 from helse_desktop.ui.network.question import HostQuestion

@@ -16,16 +16,7 @@ from helse_desktop.base.errors import HelseError, InputError
 from helse_desktop.model.policy import Level, Mount
 from helse_desktop.model.results import Origin, RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.runs import (
-    Approval,
-    ApprovalNeededError,
-    Plan,
-    Probe,
-    Request,
-    Run,
-    Unasked,
-    check_runs_as_shown,
-)
+from helse_desktop.service.exports.runs import Approval, ApprovalNeededError, Plan, Probe, Request, Run, Unasked
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.grants import Grants, belongs_to_tab, is_revision
 from helse_desktop.ui.running.preview import RunPreview
@@ -358,6 +349,8 @@ class Controller(QObject):
         return await self._preview_of(plan, document)
 
     async def _preview_of(self, plan: Plan, document: Document) -> RunPreview:
+        from helse_desktop.service.exports.scripts import check_runs_as_shown
+
         if plan.answer:  # The tab shows all that it writes.
             return RunPreview(plan.settings, plan, plan.shown_audit, open_hosts=plan.audit.allowed_hosts)
         try:

@@ -23,7 +23,6 @@ from helse_desktop.ui.console.stdin_line import StdinLine
 from helse_desktop.ui.console.transcript import TextSource
 from helse_desktop.ui.editor.find_bar import FindBar
 from helse_desktop.ui.pages.following import PreviewFollower
-from helse_desktop.ui.running.failure import failure_of
 from helse_desktop.ui.running.remedy_buttons import add_remedies
 from helse_desktop.ui.running.stage_strip import Meter, StageStrip
 from helse_desktop.ui.terminal.console import RunConsole
@@ -333,6 +332,8 @@ class RunPanel(Panel):
             self.show_page("Outputs")
 
     def _show_ending(self, result: RunResult) -> None:
+        from helse_desktop.ui.running.failure import failure_of
+
         changes = _REVIEW_WORDS.get(result.review, "").format(count(len(result.changes), "change"))
         if result.review is ReviewState.OUTPUTS:
             changes = (

@@ -18,7 +18,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.findings import Finding
 from helse_desktop.model.results import RunResult
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.history import title_of
+from helse_desktop.service.exports.listing import title_of
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.editor.drafts import Draft, Drafts
 from helse_desktop.ui.editor.files import TextFile, UnencodableError, read_file, save_file

@@ -26,7 +26,8 @@ from helse_desktop.ui.widgets.wording import for_window
 
 _log = logging.getLogger(__name__)
 _NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runs.pipeline", "helse_desktop.service.reviews")
-_PANELS = tuple(f"helse_desktop.ui.{name}" for name in ("review.panel", "outputs.gallery", "history.run_list"))
+_SOON_SHOWN = ("review.panel", "outputs.gallery", "history.run_list", "running.failure")
+_PANELS = tuple(f"helse_desktop.ui.{name}" for name in _SOON_SHOWN)
 _WARM_UP_PAUSE_S = 0.02
 _FIRST_SIZE = QSize(1360, 860)
 

@@ -118,8 +118,7 @@ class Pasting(QObject):
                 return
 
     async def _take_script(self, document: Document, answer: ChatAnswer, script: AnswerScript) -> None:
-        from helse_desktop.service.exports.cells import uses_names_of
-        from helse_desktop.service.exports.runs import detect_language
+        from helse_desktop.service.exports.scripts import detect_language, uses_names_of
 
         code, language, packages = script
         detected = await asyncio.to_thread(detect_language, code)

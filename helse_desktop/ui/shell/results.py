@@ -20,7 +20,7 @@ from helse_desktop.base.threads import uncancellable
 from helse_desktop.model.events import Output
 from helse_desktop.model.kept_packages import can_keep_packages
 from helse_desktop.model.results import Remedy, RunResult
-from helse_desktop.service.exports.history import title_of
+from helse_desktop.service.exports.listing import title_of
 from helse_desktop.ui.editor.document import Document
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.running.run_panel import RunPanel

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QTabBar
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.events import Status
 from helse_desktop.model.results import RunResult
-from helse_desktop.service.exports.history import title_of
+from helse_desktop.service.exports.listing import title_of
 from helse_desktop.ui.editor.code_edit import CodeEdit
 from helse_desktop.ui.steps.changes_view import ChangesView
 from helse_desktop.ui.steps.state import Steps

@@ -14,7 +14,7 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 from helse_desktop.base.errors import InputError
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.results import RunResult
-from helse_desktop.service.exports.history import RunFilter, RunSummary
+from helse_desktop.service.exports.listing import RunFilter, RunSummary
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.widgets.tasks import Tasks
 

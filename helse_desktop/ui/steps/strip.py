@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QFrame
 
 from helse_desktop.base.text import count
-from helse_desktop.service.exports.history import title_of
+from helse_desktop.service.exports.listing import title_of
 from helse_desktop.ui.running.controller import Controller
 from helse_desktop.ui.steps.state import Steps
 from helse_desktop.ui.theme.roles import Role, Tone

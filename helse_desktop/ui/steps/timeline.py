@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractItemView, QListWidget, QListWidgetItem, Q
 from helse_desktop.base.text import count, printable
 from helse_desktop.model.changes import ReviewState
 from helse_desktop.model.results import RunResult
-from helse_desktop.service.exports.history import title_of
+from helse_desktop.service.exports.listing import title_of
 from helse_desktop.ui.steps.state import Steps, Timeline
 from helse_desktop.ui.theme.current import color
 from helse_desktop.ui.theme.icons import status_icon_name

@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QSpinBox, QWidget
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import format_duration
 from helse_desktop.service.core import Service
-from helse_desktop.service.exports.runs import Approval, Plan, Request, check_runs_as_shown
+from helse_desktop.service.exports.runs import Approval, Plan, Request
+from helse_desktop.service.exports.scripts import check_runs_as_shown
 from helse_desktop.service.exports.workspaces import TIME_LIMIT_S
 from helse_desktop.ui.audit.panel import AuditPanel
 from helse_desktop.ui.packages.facts import PackageFactsList
