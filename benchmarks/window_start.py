@@ -48,11 +48,11 @@ window.show()
 qasync.QEventLoop(app).run_forever()
 """
 HELSE = """
-import gc, sys
+import sys
 from helse_desktop.ui import app
-live = app._live
 
-async def watched(target):
+def watch(interval_s):
+    set_interval(interval_s)
     import asyncio
     from helse_desktop.ui.editor.code_edit import CodeEdit
     paint = CodeEdit.paintEvent
@@ -75,9 +75,9 @@ async def watched(target):
             seen.append(edit.window().tasks.start(go_on(edit.window())))
 
     seen, CodeEdit.paintEvent = [], first_paint
-    await live(target)
 
-app._live = watched
+# The app sets this once it has loaded the window. Importing the editor any sooner would change how it is loaded.
+set_interval, sys.setswitchinterval = sys.setswitchinterval, watch
 app.main(sys.argv[1:2])
 """
 

@@ -1,4 +1,4 @@
-"""Keeps what imports compile besides modules: regular expressions, and the methods that `dataclasses` writes.
+"""Keeps what imports compile besides files: regular expressions, the methods of dataclasses, and PySide's helpers.
 
 Compiling them anew was a third of a short command's time. They lie among Helse's own bytecode, where only those who
 could change Helse itself can write. An entry is found by its whole source, so none can be stale.
@@ -25,11 +25,8 @@ _MAX_ENTRIES = 5000  # Those of code that has changed since are never asked for 
 _Entries = dict[object, Any]
 
 
-def keep_what_imports_compile(command: str, path: Path | None = None, *, also_of: str = "") -> None:
-    """Each kind of command has a file of its own, so that a run never loads what the window or a server needs.
-
-    `also_of` is a library that carries modules as text, and compiles them at every start. It is imported here.
-    """
+def keep_what_imports_compile(command: str, path: Path | None = None) -> _Entries:
+    """Each kind of command has a file of its own, so that a run never loads what the window or a server needs."""
     file = path or Path(importlib.util.cache_from_source(str(Path(__file__).with_name(f"compiled_for_{command}.py"))))
     entries: _Entries = {}
     with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
@@ -51,11 +48,11 @@ def keep_what_imports_compile(command: str, path: Path | None = None, *, also_of
     with contextlib.suppress(KeyError):  # A Python whose `re` is built otherwise compiles them as usual.
         _keep_patterns(entries)
     atexit.register(save)
-    if also_of:
-        _import_keeping_sources(also_of, entries)
+    return entries
 
 
-def _import_keeping_sources(name: str, entries: _Entries) -> None:
+def import_keeping_sources(name: str, entries: _Entries) -> None:
+    """For a library that carries modules as text and compiles them at every start. No other thread may run yet."""
     usual = builtins.compile
 
     def compile_once(*arguments: Any, **options: Any) -> Any:

@@ -47,3 +47,24 @@ def test_patterns_of_imports_are_kept_and_later_ones_never_are(tmp_path):
     assert first[0] == second[0]
     assert (first[1], second[1]) == (b"6", b"1")
     assert b"hunter2" not in (tmp_path / "cache").read_bytes()
+
+
+LIBRARY = """
+import builtins, pathlib, sys
+from helse_desktop.base.compile_cache import import_keeping_sources, keep_what_imports_compile
+sys.dont_write_bytecode = False
+usual, compiled = compile, []
+sys.addaudithook(lambda event, given: event == "compile" and compiled.append(given[1]))
+import_keeping_sources("carrier", keep_what_imports_compile("test", pathlib.Path("cache")))
+print(compiled.count("carried"), builtins.compile is usual)
+"""
+
+
+def test_text_that_a_library_compiles_is_kept_until_it_changes(tmp_path):
+    def printed(word):
+        (tmp_path / "carrier.py").write_text(f"exec(compile('print({word})', 'carried', 'exec'))")
+        return subprocess.check_output([sys.executable, "-c", LIBRARY], cwd=tmp_path, text=True).split()
+
+    assert printed(1) == ["1", "1", "True"]
+    assert printed(1) == ["1", "0", "True"]
+    assert printed(22) == ["22", "1", "True"]
