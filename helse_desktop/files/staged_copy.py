@@ -100,6 +100,7 @@ class StagedCopy:
         self._scan_cache: ScanCache | None = None
         self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
         self._stored: set[str] = set()  # the paths that earlier runs on this copy have pending
+        self._contested: set[str] = set()
         self._cached: set[str] = set()  # what runs have changed in tools' caches
         self._slot = kept.tree.root.parent
         self._tree = Tree(project) if live and project else kept.tree
@@ -384,6 +385,8 @@ class StagedCopy:
             seen=self._seen,
             arrivals=self._dependencies.arrivals,
             laid=self.laid,
+            pending=self._stored,
+            contested=self._contested,
         )
 
     def _store_in_little_room(

@@ -89,6 +89,10 @@ async def test_the_persons_edits_reach_the_agent_and_one_to_the_same_file_is_a_c
     with pytest.raises(ConflictError):
         await service.reviews.apply(result["id"])
     assert (project / "shared").read_text() == "person"
+    assert [notice for notice in result["notices"] if "shared" in notice] == [
+        "These have pending changes from an earlier run, and have since changed in the project too: shared."
+    ]
+    assert not any("shared" in notice for notice in (await agent.shell("true")).get("notices", ()))
 
 
 async def test_a_change_survives_the_person_deleting_its_folder(agent, project):
