@@ -222,6 +222,9 @@ class Box(Protocol):
     async def has(self, path: str) -> bool:
         """Whether anything is there. Asking is much quicker than downloading nothing."""
 
+    async def real_path(self, path: str) -> str:
+        """With its links followed. The answer is the box's own text."""
+
     async def sightings(self, *, last: bool) -> Sightings:
         """The next of what has been seen. With `last`, it goes on to what the command has left behind."""
 

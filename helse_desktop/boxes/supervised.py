@@ -168,6 +168,9 @@ class SupervisedBox:
     async def has(self, path: str) -> bool:
         return bool((await self._channel.request("look", path=path)).get("found"))
 
+    async def real_path(self, path: str) -> str:
+        return str((await self._channel.request("resolve", path=path)).get("path"))
+
     async def sightings(self, *, last: bool) -> Sightings:
         return read_sightings(await self._channel.request("take_sightings", last=last))
 

@@ -239,6 +239,9 @@ class Supervisor:
     def _do_look(self, _: int, __: bytes, path: str) -> dict[str, bool]:
         return {"found": os.path.lexists(path)}
 
+    def _do_resolve(self, _: int, __: bytes, path: str) -> dict[str, str]:
+        return {"path": os.path.realpath(path)}
+
     def _do_unpack(
         self, number: int, _: bytes, folder: str, read_only: bool, links: dict[str, str], spared: tuple[str, ...] = ()
     ) -> None:

@@ -25,6 +25,7 @@ from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Plan
 from helse_desktop.runs.projects import whole_repository
 from helse_desktop.runs.python_path import keep_hooks_in_environment
+from helse_desktop.runs.python_version import compare_python
 from helse_desktop.runs.sent_modules import offer_to_send_modules
 from helse_desktop.runs.tools import RunTools
 from helse_desktop.runs.variables import variables_for
@@ -63,6 +64,7 @@ class BoxSetup:
             await self._bytecode.install(box_files, files)
         self.remedies += await offer_to_send_modules(self._parts, self._plan, box, files)
         self.remedies += await compare_node(self._plan, box, self._parts.environ, self._emit)
+        await compare_python(self._plan, box, self._emit)
         await self.access.connect(box_files)
         await self.tools.install(box_files, self.access)
         await lend_ipython(self._parts.home, self._plan, box_files)

@@ -25,10 +25,15 @@ def environment_setting(prefix: Path, name: str) -> str:
     return found[1].strip() if found else ""
 
 
+def pin_of(project: Path | None) -> str:
+    """What the project's `.python-version` asks for first, or ""."""
+    return _first_word(project / ".python-version") if project else ""
+
+
 def pinned_python(project: Path | None, environ: Mapping[str, str], home: Path) -> Path | None:
     """The installed Python that `.python-version`, or else pyenv when it leads PATH, asks for."""
     pyenv = Path(environ.get("PYENV_ROOT") or home / ".pyenv")
-    wanted = _first_word(project / ".python-version") if project else ""
+    wanted = pin_of(project)
     if shutil.which("python3", path=environ.get("PATH", "")) == str(pyenv / "shims" / "python3"):
         wanted = environ.get("PYENV_VERSION") or wanted or _first_word(pyenv / "version")
     if not re.fullmatch(r"\w[\w.+-]*", wanted):

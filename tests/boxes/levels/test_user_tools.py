@@ -344,3 +344,16 @@ async def test_a_build_that_must_add_a_download_in_a_container_is_offered_jail(p
     result = await person.inside('touch "$(go env GOMODCACHE)/new"', "docker")
     assert any("~/go/pkg/mod is read-only in a container" in notice for notice in result.notices), result.stderr
     assert (await person.inside(result.code, **result.remedies[0].options)).status is Status.OK
+
+
+@BOTH
+async def test_a_run_says_when_its_python_is_not_the_pinned_one(person, level):
+    async def said(pin, command="python3 -c 'import sys; print(*sys.version_info[:2], sep=\".\", end=\"\")'"):
+        (person.project / ".python-version").write_text(f"{pin}\r\n", encoding="utf-8-sig")
+        result = await person.inside(command, level)
+        return result.stdout, [notice.partition(",")[0] for notice in result.notices if ".python-version" in notice]
+
+    version, notices = await said("3.99.1")
+    assert notices == [f"The project's .python-version names Python 3.99 and this run has {version}"]
+    assert await said(f"{version}.0") == await said("my-environment") == (version, [])
+    assert await said("3.99", "true") == ("", [])
