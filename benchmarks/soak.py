@@ -29,6 +29,7 @@ PROGRAMS = [
     ("import urllib.request as web; web.urlopen('http://refused.invalid')", {}, "failed"),
 ]
 WARM_UP = 100  # Caches and thread pools fill during these.
+POOLS = ("asyncio_", "briefly_")  # Each has a fixed largest size, and keeps its idle threads.
 MEMORY_SLACK = 1.1  # The allocator does not hand everything back.
 
 
@@ -42,8 +43,9 @@ async def take_stock(service, has_docker):
         "containers": len(service.parts.engines.connect().api.containers(all=True, filters=mine)) if has_docker else 0,
         "processes": len(process.children(recursive=True)),
         "scratch folders": len(list(home.cache.glob("boxes/*"))),
-        "descriptors": process.num_fds(),
-        "threads": threading.active_count(),
+        # The database keeps as many connections as were ever in use at once.
+        "other descriptors": process.num_fds() - sum(".sqlite3" in file.path for file in process.open_files()),
+        "other threads": sum(not thread.name.startswith(POOLS) for thread in threading.enumerate()),
         "tasks": len(asyncio.all_tasks()),
         "memory, MB": round(process.memory_info().rss / 2**20),
     }
@@ -77,7 +79,6 @@ def main():
     for name in before:
         print(f"{name:<18}{before[name]:>8}{after[name]:>18}")
     before["memory, MB"] *= MEMORY_SLACK
-    before["threads"] = max(before["threads"], min(32, (os.cpu_count() or 1) + 4) + 1)  # asyncio's pool, when full
     sys.exit(any(after[name] > before[name] for name in before))
 
 

@@ -19,3 +19,12 @@ def share_one_heap() -> None:
 
         if tune := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none, and no heap for each thread
             tune(_M_ARENA_MAX, 1)
+
+
+def hand_back_free_memory() -> None:
+    """By itself, glibc shrinks its heap only from the top, so one small object there keeps all that is free below."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)

@@ -40,7 +40,7 @@ async def briefly(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
 @functools.cache
 def _pool() -> concurrent.futures.ThreadPoolExecutor:
-    return concurrent.futures.ThreadPoolExecutor(max_workers=32)
+    return concurrent.futures.ThreadPoolExecutor(max_workers=32, thread_name_prefix="briefly")
 
 
 async def uncancellable(work: Awaitable[T]) -> T:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from helse_desktop.base.allocator import hand_back_free_memory
 from helse_desktop.base.errors import HelseError, RefusedError
 from helse_desktop.base.threads import briefly
 from helse_desktop.model.events import Notice
@@ -278,6 +279,8 @@ class Door:
             self._retention_is_due = False
             for notice in await self._service.history.enforce_retention():
                 self._service.on_notice(notice)
+            if self._service.stays_open:
+                await asyncio.to_thread(hand_back_free_memory)
 
 
 def refusal_of(plan: Plan, approval: Approval) -> HelseError | None:

@@ -21,6 +21,7 @@ from helse_desktop.store import migrations
 _OLDEST_SQLITE = (3, 34)  # brought the trigram index
 _BUSY_TIMEOUT_S = 30
 _WAL_KEPT_BYTES = 16 << 20
+_CACHE_KB = 256  # Each connection has a cache of its own, and the system has the file in memory anyway.
 
 _FileId = tuple[int, int]
 _P = ParamSpec("_P")
@@ -152,6 +153,7 @@ class Database:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute(f"PRAGMA journal_size_limit = {_WAL_KEPT_BYTES}")
+            connection.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
             if version < migrations.latest_version():
                 # Two processes that both switch to WAL fail instead of waiting for each other.
                 with self._setup_lock():
