@@ -98,6 +98,7 @@ class Theme(QObject):
             palette.setColor(QPalette.ColorGroup.Disabled, part, color(Role.FAINT))
         app.setPalette(palette)
         if self._is_styled:
+            app.setStyleSheet("")  # Going from one sheet straight to another takes Qt five times as long.
             app.setStyleSheet(self._style_sheet())
         self.changed.emit()
 

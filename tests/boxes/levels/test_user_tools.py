@@ -348,7 +348,7 @@ async def test_a_build_that_must_add_a_download_in_a_container_is_offered_jail(p
 
 @BOTH
 async def test_a_run_says_when_its_python_is_not_the_pinned_one(person, level):
-    async def said(pin, command="python3 -c 'import sys; print(*sys.version_info[:2], sep=\".\", end=\"\")'"):
+    async def said(pin, command='python3 -c \'import sys; print(*sys.version_info[:2], sep=".", end="")\''):
         (person.project / ".python-version").write_text(f"{pin}\r\n", encoding="utf-8-sig")
         result = await person.inside(command, level)
         return result.stdout, [notice.partition(",")[0] for notice in result.notices if ".python-version" in notice]
