@@ -36,8 +36,7 @@ _CLONE = 0x40049409  # FICLONE
 _WRITE_AND_READ = CREATE_FLAGS & ~os.O_WRONLY | os.O_RDWR
 _FILE_BYTES = 40 << 10  # Making a file takes as long as copying this much.
 _BATCH_BYTES = 4 << 20
-_BATCHES_FOR_A_PROCESS = 20  # Fewer are copied before it has started.
-_LARGE_BYTES = 32 << 20  # Only our own process copies these, since it can be stopped half-way through one.
+_BYTES_FOR_A_PROCESS = 100 << 20  # Less is copied before one has started.
 
 
 class Copier:
@@ -50,17 +49,17 @@ class Copier:
 
     def copy_all(self, files: Batch, tick: Callable[[], None]) -> Generator[dict[str, Copied | None]]:
         """Yields what has been done, by path: None if the project's file cannot be opened. Close the iterator."""
-        batches = list(in_batches(file for file in files if file[1][1] < _LARGE_BYTES))
-        if processes := len(batches) // _BATCHES_FOR_A_PROCESS:
-            from helse_desktop.base.spreading import spare_processors, spread
+        batches, cost = list(in_batches(files)), sum(signature[1] + _FILE_BYTES for _, signature in files)
+        processes = min(cost // _BYTES_FOR_A_PROCESS, len(batches) - 1)
+        if processes > 0:
+            from helse_desktop.base.spreading import spread
 
-            with spread(self._copy_batch, batches, min(processes, spare_processors())) as results:
+            with spread(self._copy_batch, batches, tick, processes) as results:
                 yield from results
         else:
-            yield from map(self._copy_batch, batches)
-        yield from (self._copy_batch([file], tick) for file in files if file[1][1] >= _LARGE_BYTES)
+            yield from (self._copy_batch(batch, tick) for batch in batches)
 
-    def _copy_batch(self, batch: Batch, tick: Callable[[], None] = lambda: None) -> dict[str, Copied | None]:
+    def _copy_batch(self, batch: Batch, tick: Callable[[], None]) -> dict[str, Copied | None]:
         copied: dict[str, Copied | None] = {}
         texts: dict[str, bytes] = {}
         with self._project.in_bulk(), self._copy.in_bulk():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from helse_desktop.base.env_files import is_env_template
@@ -105,4 +106,8 @@ def _matcher(lines: list[str]) -> Callable[[str], bool] | None:
             ) from error
     # Letter case is ignored, because a pattern that misses by case would reveal what it was meant to hide.
     spec = pathspec.GitIgnoreSpec.from_lines([line.lower() for line in lines], backend="simple")
-    return lambda candidate: spec.match_file(candidate.lower().replace("\n", " "))
+    return partial(_matches, spec.match_file)  # Unlike a lambda, this can be sent to a process that helps to copy.
+
+
+def _matches(match_file: Callable[[str], bool], candidate: str) -> bool:
+    return match_file(candidate.lower().replace("\n", " "))

@@ -7,6 +7,7 @@ the record lies out of a box's reach. Nothing may write to the copy meanwhile.
 from __future__ import annotations
 
 import contextlib
+import copy as copying
 import marshal
 import os
 import posixpath
@@ -30,6 +31,7 @@ from helse_desktop.store.blobs import CREATE_FLAGS
 _FORMAT = (1, *sys.version_info[:2])
 _SECOND_NS = 1_000_000_000
 _BLOCK_BYTES = 4096
+_MANY_FILES, _MANY_FOLDERS = 1000, 10  # With so many done and so many to go, a first copy is shared out.
 _HOLDS_PACKAGES = re.compile(r"|@[^/]+|conda-meta|lib/[^/]+/site-packages")
 
 # A folder's inode in the project and in the copy, the bytes in its own files, and its names joined by "/".
@@ -184,8 +186,16 @@ class FolderCopy:
     def _mend(self, changed: set[str], tick: Callable[[int], None], keep_writes: bool) -> None:
         known = self._folders.keys() | {""}
         waiting = sorted((changed | set(map(posixpath.dirname, changed))) & known, reverse=True)  # Parents come first.
-        done = set()
+        self._mend_all(waiting, changed, tick, keep_writes, may_spread=not self._folders)
+
+    def _mend_all(
+        self, waiting: list[str], changed: set[str], tick: Callable[[int], None], keep_writes: bool, *, may_spread: bool
+    ) -> None:
+        done, many = set(), self._files_copied + _MANY_FILES
         while waiting:
+            if may_spread and self._files_copied > many and len(waiting) > _MANY_FOLDERS:
+                self._fill_all(waiting, tick)
+                return
             if (folder := waiting.pop()) in done:
                 continue
             done.add(folder)
@@ -203,6 +213,24 @@ class FolderCopy:
                         self._folders[folder] = self._folders[folder][0], 0, *self._folders[folder][2:]
                     continue
                 waiting += self._mend_folder(folder, real, copy, wanted, changed, keep_writes)
+
+    def _fill_all(self, folders: list[str], tick: Callable[[int], None]) -> None:
+        """For the empty folders of a first copy."""
+        from helse_desktop.base.spreading import spread
+
+        with spread(self._fill, folders, lambda: tick(self._files_copied), len(folders) // _MANY_FOLDERS) as parts:
+            for records, placed, newest_ns, files_copied in parts:
+                self._folders |= records
+                self._placed |= placed
+                self._newest_ns = max(self._newest_ns, newest_ns)
+                self._files_copied += files_copied
+                tick(self._files_copied)
+
+    def _fill(self, folder: str, tick: Callable[[], None]) -> tuple[dict[str, _Folder], set[str], int, int]:
+        part = copying.copy(self)
+        part._folders, part._placed, part._files_copied = {}, set(), 0
+        part._mend_all([folder], set(), lambda _: tick(), keep_writes=False, may_spread=False)
+        return part._folders, part._placed, part._newest_ns, part._files_copied
 
     def _admitted(self, folder: str, listing: _Listing) -> _Listing:
         if (left_out := self._left_out) is None:

@@ -8,9 +8,10 @@ import pytest
 
 from helse_desktop.base import spreading
 from helse_desktop.base.threads import AbandonedError
-from helse_desktop.files import copier
+from helse_desktop.files import copier, folder_copy
+from helse_desktop.files.dependency_copies import Filling
 from helse_desktop.files.kept_copy import KeptCopy
-from tests.files.bench import act, age, in_full
+from tests.files.bench import act, age, identities, in_full
 from tests.support.folders import snapshot, write
 
 FILES = {f"folder{number % 3}/{number}.txt": f"line {number}\n" * number for number in range(120)}
@@ -29,11 +30,12 @@ def shared(bench, monkeypatch):
     monkeypatch.setattr(spreading._Crew, "_take", take_later)
     monkeypatch.setattr(spreading, "spare_processors", lambda: 2)
     monkeypatch.setattr(copier, "_BATCH_BYTES", 100_000)
-    monkeypatch.setattr(copier, "_LARGE_BYTES", 1000)
-    bench.write(FILES)
+    monkeypatch.setattr(copier, "_BYTES_FOR_A_PROCESS", 1_000_000)
+    monkeypatch.setattr(folder_copy, "_MANY_FILES", 0)
 
 
 def test_the_copy_is_as_the_project_and_every_original_is_kept(bench):
+    bench.write(FILES)
     act(bench.project, "ln folder0/3.txt twin; ln -s twin link; chmod 751 folder1/1.txt")
     age(bench.project)
     project, seen = in_full(bench.project), {}
@@ -50,6 +52,7 @@ def test_the_copy_is_as_the_project_and_every_original_is_kept(bench):
 
 
 def test_stopping_leaves_no_process_and_no_file_that_is_not_known(bench):
+    bench.write(FILES)
     stop, children = threading.Event(), psutil.Process().children()
     copying = bench.home.cache.glob
 
@@ -64,3 +67,23 @@ def test_stopping_leaves_no_process_and_no_file_that_is_not_known(bench):
     assert (kept := KeptCopy(slot, None)).load()
     assert snapshot(slot / "copy").keys() == kept.copied.keys() < snapshot(bench.project).keys()
     assert bench.staged() == snapshot(bench.project)
+
+
+@pytest.mark.parametrize("filling", [Filling.COPIED, Filling.SENT])
+def test_a_dependency_folder_is_whole_and_is_then_only_mended(bench, filling):
+    def copy_and(deed):
+        copy = bench.stages.acquire(bench.project, filling=filling)
+        seen = snapshot(copy.root), identities(copy.root)
+        act(copy.root, deed)
+        copy.release()
+        return seen
+
+    packages = {f"node_modules/p{number % 30}/lib{number % 4}/{number}.js": str(number) for number in range(120)}
+    bench.write({**packages, "node_modules/list": "1", "node_modules/p3/a.secret": "1", ".helseignore": "*.secret"})
+    expected = snapshot(bench.project)
+    if filling is Filling.SENT:
+        del expected["node_modules/p3/a.secret"]
+    first, files = copy_and("echo spoilt > node_modules/p1/lib1/1.js; rm -r node_modules/p29")
+    second, files_later = copy_and("true")
+    assert first == second == expected
+    assert all(files[path] == files_later[path] for path in packages if "/p1/" not in path and "/p29/" not in path)
