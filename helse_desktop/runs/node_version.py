@@ -12,7 +12,6 @@ from pathlib import Path
 from helse_desktop.boxes.base import Box
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.model.results import Origin, Remedy
-from helse_desktop.runs.missing_commands import level_with_own_tools
 from helse_desktop.runs.plan import Plan, Script
 
 _HEADER = "include/node/node_version.h"  # Reading it is far quicker than starting Node.
@@ -39,6 +38,8 @@ async def compare_node(plan: Plan, box: Box, environ: Mapping[str, str], emit: E
     in_box = _MAJOR.search((await box.survey(header)).untrusted_note)
     if not in_box or in_box[1] == own:
         return ()
+    from helse_desktop.runs.missing_commands import level_with_own_tools
+
     level = level_with_own_tools()
     advice = (
         f"--level {level.value} uses yours." if level else "The project's sandbox.Dockerfile can install your version."

@@ -15,7 +15,6 @@ from helse_desktop.base.errors import HelseError
 from helse_desktop.base.text import printable, some_paths
 from helse_desktop.base.threads import briefly
 from helse_desktop.boxes.images.need import ImageAction
-from helse_desktop.boxes.packages.cache import PackageCache, key_of
 from helse_desktop.boxes.packages.interpreters import top_dependencies
 from helse_desktop.boxes.places import can_be_made
 from helse_desktop.boxes.python.contents import read_contents
@@ -26,7 +25,6 @@ from helse_desktop.boxes.python.environment import (
     nearest_below_top,
 )
 from helse_desktop.boxes.python.installation import environment_setting
-from helse_desktop.boxes.python.mounts import base_interpreter, find_uv, is_linux_program, mounts_for
 from helse_desktop.boxes.python.need import COMMANDS, LIBRARY, EnvironmentNeed, Way
 from helse_desktop.model.languages import Installer
 from helse_desktop.runs.parts import Parts
@@ -48,6 +46,8 @@ async def with_environment(parts: Parts, plan: Plan) -> Plan:
         with contextlib.suppress(HelseError, OSError):  # The run will meet the same trouble, and say so.
             need = await decided(parts, plan, need, plan.image.derived or plan.image.name)
     if need.way is Way.REBUILT:
+        from helse_desktop.boxes.packages.cache import PackageCache
+
         key = await asyncio.to_thread(rebuild_key, parts, plan, need)
         need = replace(need, is_cached=PackageCache(parts.home).get(key) is not None)
     if plan.script.language.traits.installer is not Installer.PIP:
@@ -57,6 +57,7 @@ async def with_environment(parts: Parts, plan: Plan) -> Plan:
 
 async def decided(parts: Parts, plan: Plan, need: EnvironmentNeed, image: str) -> EnvironmentNeed:
     """With the first way that works in a local image."""
+    from helse_desktop.boxes.python.mounts import is_linux_program
     from helse_desktop.boxes.python.trial import try_interpreter
 
     environment, home = need.environment, Path.home().resolve()
@@ -77,6 +78,8 @@ async def decided(parts: Parts, plan: Plan, need: EnvironmentNeed, image: str) -
 
 
 def rebuild_key(parts: Parts, plan: Plan, need: EnvironmentNeed) -> str:
+    from helse_desktop.boxes.packages.cache import key_of
+
     image, identity = plan.image, ""
     if image and plan.policy.level.traits.has_local_image:
         identity = (parts.engines.connect().find_image(image.name) or {}).get("Id", "")
@@ -111,6 +114,8 @@ def _find(parts: Parts, plan: Plan, project: Path) -> EnvironmentNeed | None:
         environ = nearest.activated_in(environ)
     if (environment := find_environment(project, top_dependencies(project, environ), environ)) is None:
         return None
+    from helse_desktop.boxes.python.mounts import base_interpreter, find_uv, mounts_for
+
     need = EnvironmentNeed(environment, project, read_contents(environment, project))
     if traits.uses_host_tools:
         return replace(need, way=Way.AS_IT_IS)

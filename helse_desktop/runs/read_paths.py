@@ -6,18 +6,21 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from helse_desktop.auditing.real_places import RealPlaces
 from helse_desktop.base.errors import InputError
 from helse_desktop.base.text import printable, some_paths
 from helse_desktop.boxes.places import can_be_made, place_of
 from helse_desktop.config.settings import Settings
-from helse_desktop.files.read_survey import LeftOut
 from helse_desktop.model.policy import Mount, Policy
 from helse_desktop.model.results import Origin
 from helse_desktop.runs.parts import Parts
 from helse_desktop.runs.plan import Request
 from helse_desktop.runs.projects import is_too_broad
+
+if TYPE_CHECKING:
+    from helse_desktop.files.read_survey import LeftOut
 
 _KERNELS = ("/proc", "/sys", "/dev", "/run")
 _MAX_LINKS = 40
@@ -91,6 +94,8 @@ def why_not_readable(parts: Parts, real: Path, project: Path | None) -> InputErr
 
 
 def left_out_of(parts: Parts, real: Path, project: Path | None) -> LeftOut:
+    from helse_desktop.files.read_survey import LeftOut
+
     return LeftOut(real, parts.home.folders, [_expanded("~", parts), *([project] if project else [])])
 
 

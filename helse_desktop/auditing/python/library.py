@@ -9,7 +9,6 @@ from helse_desktop.auditing.calls import Call, flags, gives, table
 from helse_desktop.auditing.python.imports import import_module
 from helse_desktop.auditing.python.magics import is_harmless
 from helse_desktop.auditing.python.methods import as_path
-from helse_desktop.auditing.shell import programs
 from helse_desktop.auditing.values import (
     HOLE,
     UNKNOWN,
@@ -90,6 +89,8 @@ def _edits_in_place(call: Call) -> Value:
 
 
 def _starts(call: Call) -> Value:
+    from helse_desktop.auditing.shell import programs
+
     command = call.get(0, "args", "cmd", "command")
     if call.name.startswith(("os.exec", "os.spawn", "os.posix_spawn")):
         program, *rest = call.arguments[call.name.startswith("os.spawn") :] or [UNKNOWN]
@@ -217,12 +218,16 @@ def qualified(owner: str, attribute: str) -> str:
 
 def _runs_git(call: Call) -> None:
     """GitPython turns `repo.git.reset(hard=True)` into `git reset --hard`."""
+    from helse_desktop.auditing.shell import programs
+
     options = [literal("-" * min(len(name), 2) + name.replace("_", "-")) for name in call.keywords]
     action = call.name.rpartition(".")[2].removesuffix("_from")
     programs.run(call.report, [literal("git"), literal(action), *options, *call.arguments])
 
 
 def _runs_pip(call: Call) -> None:
+    from helse_desktop.auditing.shell import programs
+
     programs.run(call.report, [literal("pip"), *(call.get(0).items or ())])
 
 

@@ -9,14 +9,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from helse_desktop.base.bundled import bundled
 from helse_desktop.base.errors import UnavailableError
 from helse_desktop.boxes.python.environment import activated_folders, find_environment, is_plain_folder
 from helse_desktop.boxes.python.installation import environment_setting
-from helse_desktop.boxes.toolchain import Toolchain, find_toolchain
 from helse_desktop.files.exclusions import Exclusions, is_dependency_folder
 from helse_desktop.model.policy import Policy
+
+if TYPE_CHECKING:
+    from helse_desktop.boxes.toolchain import Toolchain
 
 _VERSIONED = re.compile(r"(?:python|pypy)(\d\.\d+)\w*")
 _MAX_PROGRAM_BYTES = 64 << 20
@@ -32,6 +35,8 @@ class Interpreter:
 
 
 def local_python(project: Path | None, dependencies: Sequence[str], environ: Mapping[str, str]) -> Interpreter:
+    from helse_desktop.boxes.toolchain import find_toolchain
+
     toolchain = find_toolchain(project, dependencies, environ)
     usual = python_of(find_toolchain(None, (), environ) if project else toolchain, None).resolve()
     python = python_of(toolchain, project)
@@ -73,6 +78,8 @@ def python_patch(policy: Policy, project: Path | None, environ: Mapping[str, str
 
 
 def local_node(environ: Mapping[str, str]) -> Interpreter:
+    from helse_desktop.boxes.toolchain import find_toolchain
+
     node = find_toolchain(None, (), environ).commands.get("node")
     if node is None:
         raise UnavailableError(

@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from helse_desktop.base.disk import write_atomically
-from helse_desktop.files.git.baseline import contents_of, make_baseline
-from helse_desktop.files.git.history import Layer, checked_layers, packed_layers
 from helse_desktop.files.git.index import SKIP_WORKTREE, SUBMODULE, IndexEntry, read_index, read_tree
 from helse_desktop.files.git.locating import Location, read_small
 from helse_desktop.files.git.program import GitError, GitProgram, lines
@@ -102,6 +100,8 @@ class SourceCache:
         return Source()
 
     def _build(self, view: View, source: Source) -> None:
+        from helse_desktop.files.git.baseline import contents_of
+
         refs, prefix = view.refs(), self.location.prefix
         committed = read_tree(view, refs.head, prefix) if refs.head else []
         staged = read_index(view, prefix)
@@ -128,6 +128,8 @@ class SourceCache:
         source.state = digest(source.files, [entry[:4] for entry in entries])
 
     def _add_history(self, view: View, refs: Refs, source: Source) -> None:
+        from helse_desktop.files.git.history import Layer, checked_layers, packed_layers
+
         merging = _OBJECT_ID.findall(read_small(view.own, "MERGE_HEAD").decode("latin-1"))
         tips = {*refs.ids.values(), *merging, refs.head} - {""}
         layers = checked_layers(view, [Layer(*layer) for layer in source.layers], tips, self.is_left_out)
@@ -148,6 +150,8 @@ class SourceCache:
                 source.files[name] = data
 
     def _add_baseline(self, view: View, refs: Refs, committed: list[IndexEntry], source: Source) -> None:
+        from helse_desktop.files.git.baseline import make_baseline
+
         if not refs.head:
             return
         if source.baseline[0] != refs.head:
