@@ -25,7 +25,10 @@ from helse_desktop.ui.widgets.tasks import close_tasks, tasks_held
 from helse_desktop.ui.widgets.wording import for_window
 
 _log = logging.getLogger(__name__)
-_NEEDED_SOON = ("helse_desktop.auditing.answers", "helse_desktop.runs.pipeline", "helse_desktop.service.reviews")
+_NEEDED_SOON = tuple(
+    f"helse_desktop.{name}"
+    for name in ("auditing.answers", "runs.pipeline", "service.reviews", "service.exports.history")
+)
 _SOON_SHOWN = ("review.panel", "outputs.gallery", "history.run_list", "running.failure")
 _PANELS = tuple(f"helse_desktop.ui.{name}" for name in _SOON_SHOWN)
 _WARM_UP_PAUSE_S = 0.02

@@ -121,7 +121,8 @@ def for_window(text: str) -> str:
     for phrase, replacement in _PHRASES.items():
         text = re.sub(phrase, replacement, text)
     for command, place in _PLACES.items():
-        pattern = rf"`helse (?:{command})\b[^`]*`"
+        if not re.search(pattern := rf"`helse (?:{command})\b[^`]*`", text):
+            continue
         text = re.sub(rf"\b([Rr]un|with|[Ss]ee) {pattern}", lambda found: _go_to(found[1], place), text)  # noqa: B023
         text = re.sub(rf"(?:^|(?<=[.?] )){pattern}", place[0].upper() + place[1:], text)
         text = re.sub(pattern, place, text)
