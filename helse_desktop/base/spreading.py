@@ -57,19 +57,21 @@ class _Crew(Generic[Job, Result]):
         self._work, self._jobs = work, deque(jobs)
         self._count = len(self._jobs)
         self._outcomes: queue.SimpleQueue[Result | Exception] = queue.SimpleQueue()
-        self._hired: list[tuple[subprocess.Popen[bytes], threading.Thread]] = []
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._threads: list[threading.Thread] = []
 
     def hire(self, processes: int) -> None:
         pipe, work = subprocess.PIPE, pickle.dumps(self._work)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RuntimeError):  # The limit on processes also counts threads.
             for _ in range(processes):
                 # In a session of its own, it gets no Ctrl+C. We end it, or else it ends when its stdin closes.
                 process = subprocess.Popen(
                     module_command(__name__), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
                 )
+                self._processes.append(process)
                 thread = threading.Thread(target=self._supply, args=(work, process.stdin, process.stdout))
                 thread.start()
-                self._hired.append((process, thread))
+                self._threads.append(thread)
 
     def results(self, tick: Tick) -> Iterator[Result]:
         for _ in range(self._count):
@@ -82,10 +84,11 @@ class _Crew(Generic[Job, Result]):
 
     def dismiss(self) -> None:
         self._jobs.clear()
-        for process, _ in self._hired:
+        for process in self._processes:
             process.kill()
-        for process, thread in self._hired:
+        for thread in self._threads:
             thread.join()
+        for process in self._processes:
             with contextlib.suppress(BrokenPipeError), process:  # This closes its pipes, and waits for it.
                 pass
 

@@ -7,6 +7,7 @@ it is removed and made again. The manifest lies beside the copy, out of a box's 
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import marshal
 import os
@@ -14,7 +15,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -319,11 +320,17 @@ class KeptCopy:
                     self._note(batch, survey)
                     tick(done := done + len(batch))
         except BaseException:  # A file that we made and have no note of would be taken for a run's.
-            with Tree(self.tree.root).in_bulk() as copy:
-                for path in (path for path, _ in files if path not in self.copied):
-                    with contextlib.suppress(OSError):
-                        copy.unlink(path)
+            self._remove_exactly(path for path, _ in files if path not in self.copied)
             raise
+
+    def _remove_exactly(self, paths: Iterable[str]) -> None:
+        """Where letter case is ignored, a name can also lead to a file that a run made, and that must stay."""
+        names_in = functools.cache(lambda folder: set(self.tree.names(folder)))
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            with contextlib.suppress(OSError):
+                if name in names_in(folder):
+                    self.tree.unlink(path)
 
     def _note(self, batch: Mapping[str, Copied | None], survey: Survey) -> None:
         for path, made in batch.items():

@@ -108,3 +108,13 @@ def test_the_caller_does_it_all_where_no_process_starts(monkeypatch, command):
     monkeypatch.setattr(spreading, "module_command", lambda _: command)
     with spread(negated, range(-9, 0), idle, 2) as results:
         assert sorted(results) == list(range(1, 10))
+
+
+def test_the_caller_does_it_all_where_no_thread_starts(work, monkeypatch):
+    def refuse(_thread):
+        raise RuntimeError("can't start new thread")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(spreading.threading.Thread, "start", refuse)
+        with spread(negated, [1, 2], idle, 2) as results:
+            assert sorted(results) == [-2, -1]
