@@ -10,7 +10,7 @@ from helse_desktop.boxes.python.need import Way
 from helse_desktop.model.events import Emit, Notice
 from helse_desktop.runs.plan import Plan
 
-_STARTS_PYTHON = re.compile(r"\b(python3?|pytest|pip3?)\b")
+_STARTS_PYTHON = frozenset(("python", "python3", "pytest", "pip", "pip3"))
 _PINNED = re.compile(r"(?:cpython[-@])?(\d\.\d{1,3})(?!\d)")
 _PROGRAM = re.compile(r"/python(\d\.\d{1,3})t?$")  # Every usual installation has `python3` as a link to such a name.
 
@@ -19,7 +19,7 @@ async def compare_python(plan: Plan, box: Box, emit: Emit) -> None:
     """The project's own environment is what runs outside too, and a kept box would say it for every command."""
     if plan.request.keeps_box or (plan.python and plan.python.way is Way.AS_IT_IS) or "python3" not in box.tools:
         return
-    if not ("python3" in plan.script.language.traits.tools or _STARTS_PYTHON.search(plan.script.code)):
+    if _STARTS_PYTHON.isdisjoint((*plan.script.language.traits.tools, *plan.audit.needs.programs)):
         return
     if not (pinned := _PINNED.match(pin_of(plan.staged_project))):
         return

@@ -356,4 +356,4 @@ async def test_a_run_says_when_its_python_is_not_the_pinned_one(person, level):
     version, notices = await said("3.99.1")
     assert notices == [f"The project's .python-version names Python 3.99 and this run has {version}"]
     assert await said(f"{version}.0") == await said("my-environment") == (version, [])
-    assert await said("3.99", "true") == ("", [])
+    assert await said("3.99", "true python") == ("", [])
