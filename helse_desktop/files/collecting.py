@@ -70,8 +70,8 @@ class Collector:
     seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = field(default_factory=dict)
     arrivals: Callable[[], Iterable[str]] = tuple  # what runs have put into the dependency folders
     laid: Laid = field(default_factory=Laid)  # what the run found of earlier steps
-    pending: Set[str] = frozenset()  # the paths that earlier runs on the same copy changed
-    contested: set[str] = field(default_factory=set)  # those that the project has changed too, kept between looks
+    pending: Set[str] = frozenset()  # the paths that earlier runs left changed
+    contested: list[str] = field(default_factory=list)  # the changed paths that have changed in the project too
     scan_cache: ScanCache | None = None  # set when the whole copy could be seen
     caches: dict[str, set[str]] = field(default_factory=dict)  # those that the run changed, with their changed paths
     new_dependencies: list[str] = field(default_factory=list)  # the dependency folders that the project lacks
@@ -407,14 +407,9 @@ class Collector:
                 edited.append(path)
                 if (data := self.kept.original(path)) is not None:
                     self.blobs.put([data])
-        news = [] if self.live else [path for path in edited if path not in self.contested]
-        self.contested.clear()
-        self.contested.update(edited)
-        if fresh := [path for path in news if path not in self.pending]:
+        self.contested = [] if self.live else edited
+        if fresh := [path for path in self.contested if path not in self.pending]:
             self.notices.append(f"The run changed these, and so did something else while it ran: {some_paths(fresh)}.")
-        if earlier := [path for path in news if path in self.pending]:
-            words = "These have pending changes from an earlier run, and have since changed in the project too"
-            self.notices.append(f"{words}: {some_paths(earlier)}.")
 
     def _keep_bases(self, pairs: Pairs) -> None:
         """Where the project was edited between two steps, that edit must still show as a conflict."""

@@ -8,7 +8,7 @@ import os
 import posixpath
 import stat
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -60,6 +60,7 @@ class Collected:
     notices: tuple[str, ...]
     earlier: frozenset[str] = frozenset()  # the paths among the changes that earlier runs on the copy left so
     caches: frozenset[str] = frozenset()  # the tools' caches that it changed, which are not among the changes
+    contested: frozenset[str] = frozenset()  # the paths among the changes that have changed in the project too
     commits: tuple[Commit, ...] = ()
     change_set: ChangeSet | None = None
     record: StepRecord = field(default_factory=StepRecord)  # for later steps; whoever knows of those saves it
@@ -100,7 +101,6 @@ class StagedCopy:
         self._scan_cache: ScanCache | None = None
         self._seen: dict[str, tuple[Signature, Entry, tuple[str, ...]]] = {}
         self._stored: set[str] = set()  # the paths that earlier runs on this copy have pending
-        self._contested: set[str] = set()
         self._cached: set[str] = set()  # what runs have changed in tools' caches
         self._slot = kept.tree.root.parent
         self._tree = Tree(project) if live and project else kept.tree
@@ -316,13 +316,22 @@ class StagedCopy:
         self._uncollected = note
 
     def collect(
-        self, changes: ChangeStore, run_id: str, *, max_bytes: int, scan: SecretScan | None = None, final: bool = True
+        self,
+        changes: ChangeStore,
+        run_id: str,
+        *,
+        max_bytes: int,
+        scan: SecretScan | None = None,
+        final: bool = True,
+        pending: Set[str] = frozenset(),
     ) -> Collected:
         """Store what the run changed. `scan` names the secrets whose values some bytes hold.
 
         `final` says that nothing more will run on this copy, so that the next run may rely on what is seen now.
+        `pending` are the paths that earlier runs left changed.
         """
         collector, self._scan_cache, self._uncollected = self._collector(changes, max_bytes, scan), None, None
+        collector.pending = pending
         with disk_errors("The run's changes could not be stored"):
             try:
                 with changes.storing():
@@ -353,7 +362,8 @@ class StagedCopy:
         notices += self._dependencies.not_kept(unchanged) if final else []
         summaries = tuple(change.summary() for change in in_review_order(change_set.changes))
         collected = Collected(summaries, ledger.state(len(summaries)), tuple(notices), change_set=change_set)
-        return replace(collected, caches=frozenset(collector.caches), record=StepRecord(installs=installs))
+        caches, contested = frozenset(collector.caches), frozenset(collector.contested)
+        return replace(collected, caches=caches, contested=contested, record=StepRecord(installs=installs))
 
     def _save_installs(self, new_folders: list[str], notices: list[str]) -> dict[str, str]:
         try:
@@ -385,8 +395,6 @@ class StagedCopy:
             seen=self._seen,
             arrivals=self._dependencies.arrivals,
             laid=self.laid,
-            pending=self._stored,
-            contested=self._contested,
         )
 
     def _store_in_little_room(

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from helse_desktop.base.errors import HelseError
+from helse_desktop.base.text import some_paths
 from helse_desktop.base.threads import briefly, cancellable, uncancellable
 from helse_desktop.boxes.python.need import Way
 from helse_desktop.files.change_set import ChangeSet, Ledger
@@ -48,6 +49,7 @@ class ProjectCopy:
         self._pending = Pending(_NO_CHANGES)
         self._ledger = Ledger()
         self._record = StepRecord()
+        self._contested = frozenset[str]()  # the pending paths that a run has said have changed in the project too
         self._git: Git | None = None  # what the copy's repository was last made for
         self._scans: dict[tuple[str, ...], SecretScan] = {}
 
@@ -106,6 +108,7 @@ class ProjectCopy:
                 if ledger != self._ledger:
                     self._pending, self._ledger = Pending.of(self._pending.change_set, ledger), ledger
                     self.is_accounted_for, was_given_up = False, ledger.discarded
+                    self._contested &= self._pending.paths
             steps = Steps(self._parts, plan.project)
             if was_given_up and self._step and (rewound := steps.rewound_to(self._step)):
                 self._move_to(plan, steps.base(rewound, None, {}), cancel)
@@ -155,11 +158,17 @@ class ProjectCopy:
             self.staged.repositories.renewed = False
         if plan.policy.mount is Mount.READ_ONLY or plan.request.ticked:
             return NOTHING_COLLECTED
+        untold = self._pending.paths - self._contested
         try:
-            return await uncancellable(briefly(self.store, plan, run_id, scan))
+            collected = await uncancellable(briefly(self.store, plan, run_id, scan))
         except HelseError:
             await self.rest()  # A live run's snapshot is now the only way back, and must be free to be collected.
             raise
+        self._contested = collected.contested
+        if news := sorted(collected.contested & untold):
+            words = "These have pending changes from an earlier run, and have since changed in the project too"
+            return replace(collected, notices=(*collected.notices, f"{words}: {some_paths(news)}."))
+        return collected
 
     def store(self, plan: Plan, run_id: str, scan: SecretScan | None, *, only_if_changed: bool = False) -> Collected:
         """Blocks. Everything that is pending becomes the changes of `run_id`, which is the next step."""
@@ -169,7 +178,9 @@ class ProjectCopy:
         changes, budget = self._parts.changes, plan.policy.disk_mb << 20
         scan = self._find_secrets if self._scans else None
         self._allow_for_an_apply()
-        collected = self.staged.collect(changes, run_id, max_bytes=budget, scan=scan, final=not self._adds_up)
+        collected = self.staged.collect(
+            changes, run_id, max_bytes=budget, scan=scan, final=not self._adds_up, pending=self._pending.paths
+        )
         with changes.storing():
             collected = self.staged.with_commits(collected, run_id, budget)
             change_set, after = collected.change_set or _NO_CHANGES, self._step

@@ -1,5 +1,6 @@
 """A connection's changes add up to one set, while the person goes on editing, applying and discarding."""
 
+import os
 import random
 import shutil
 
@@ -83,6 +84,7 @@ async def test_the_persons_edits_reach_the_agent_and_one_to_the_same_file_is_a_c
     (project / "shared").write_text("person")
     (project / "theirs").write_text("new")
     (project / "removed").unlink()
+    await agent.text("write_file", path="shared", content="oldagent")  # Its reply has no notices.
     result = await agent.shell("ls; cat shared theirs")
 
     assert result["stdout"] == "shared\ntheirs\noldagentnew" and changed(result) == {"shared": "modified"}
@@ -93,6 +95,23 @@ async def test_the_persons_edits_reach_the_agent_and_one_to_the_same_file_is_a_c
         "These have pending changes from an earlier run, and have since changed in the project too: shared."
     ]
     assert not any("shared" in notice for notice in (await agent.shell("true")).get("notices", ()))
+
+
+async def test_a_failed_copy_spares_a_pending_file_that_answers_to_another_spelling(agent, project, monkeypatch):
+    def ignoring_case(call):
+        def folded(name, *more, dir_fd=None, **options):
+            is_alias = name == "notes" and "Notes" in os.listdir(dir_fd)
+            return call("Notes" if is_alias else name, *more, dir_fd=dir_fd, **options)
+
+        return folded
+
+    await agent.shell("printf precious > Notes")
+    (project / "notes").write_text("the person's")
+    with monkeypatch.context() as patch:
+        for call in (os.open, os.unlink):
+            patch.setattr(os, call.__name__, ignoring_case(call))
+        assert "File exists" in await agent.error("run_command", command="true")
+    assert (await agent.shell("cat Notes"))["stdout"] == "precious"
 
 
 async def test_a_change_survives_the_person_deleting_its_folder(agent, project):
