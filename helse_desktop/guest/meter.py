@@ -51,7 +51,7 @@ class Sample:
 def _status(pid: int) -> dict[bytes, int]:
     status = numbers(read(f"/proc/{pid}/status"))
     if b"RssAnon" not in status and status.get(b"Threads", 0) > 1:  # Its first thread has exited; ask another.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, IndexError):  # The others may have just exited too.
             return numbers(read(f"/proc/{pid}/task/{os.listdir(f'/proc/{pid}/task')[-1]}/status"))
     return status
 
