@@ -46,8 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.exit(1, f"Qt cannot be loaded: {error}. Install the system library that it names. {_HEADLESS}\n")
     # PySide reads the source of each module that is imported after it, to look for a feature that Helse never uses.
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
-    from helse_desktop.ui.living import live_in
+    from helse_desktop.ui.main_loop import run_main_loop
 
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    live_in(QApplication(["helse-desktop"]), target)
+    run_main_loop(QApplication(["helse-desktop"]), target)
     return 0

@@ -1,4 +1,4 @@
-"""The application's life, from its first window until nothing of it is left running."""
+"""Runs the event loop, from opening the window until nothing of it is left running."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from helse_desktop.ui.theme.icons import app_icon
 from helse_desktop.ui.widgets.garbage import collecting_on_this_thread
 
 
-def live_in(app: QApplication, target: Path | None) -> None:
+def run_main_loop(app: QApplication, target: Path | None) -> None:
     app.setApplicationName("Helse Desktop")
     app.setDesktopFileName("helse-desktop")
     app.setWindowIcon(app_icon())
@@ -27,10 +27,10 @@ def live_in(app: QApplication, target: Path | None) -> None:
     gc.freeze()
     with collecting_on_this_thread(), EventLoop(app) as loop:
         asyncio.set_event_loop(loop)
-        loop.run_until_complete(_live(target))
+        loop.run_until_complete(_open_until_closed(target))
 
 
-async def _live(target: Path | None) -> None:
+async def _open_until_closed(target: Path | None) -> None:
     try:
         current_folder = Path.cwd()
     except OSError:  # It has been deleted.
